@@ -1,0 +1,60 @@
+# Sourced by the other scripts. Installs what is missing, says so first, and leaves .venv on the PATH.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export PATH="$PATH:$HOME/.local/bin:/usr/sbin"
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# install_packages WHAT DEBIAN_PACKAGE HOMEBREW_PACKAGE
+install_packages() {
+  if command -v apt-get >/dev/null; then
+    echo "$1 is missing. Installing the package '$2' with apt-get." >&2
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$2" >/dev/null
+  elif command -v brew >/dev/null; then
+    echo "$1 is missing. Installing '$3' with Homebrew." >&2
+    brew install "$3"
+  else
+    echo "$1 is missing, and there is neither apt-get nor Homebrew. Install it, then run this again." >&2
+    exit 1
+  fi
+}
+
+need_postgresql() {
+  command -v initdb >/dev/null && return
+  for place in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin {/opt/homebrew,/usr/local}/opt/postgresql*/bin; do
+    [ -x "$place/initdb" ] && return
+  done
+  install_packages PostgreSQL postgresql postgresql@17
+}
+
+need_uv() {
+  export PATH="$PATH:$PWD/.tools/bin"
+  uv --version >/dev/null 2>&1 && return
+  if ! command -v apt-get >/dev/null; then
+    install_packages uv uv uv
+    return
+  fi
+  # Debian and Ubuntu do not package uv, and their Python takes packages only in a virtual environment.
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages "Python's venv module" python3-venv python
+  echo "uv is missing. Installing it from PyPI into .tools/." >&2
+  python3 -m venv --clear .tools
+  .tools/bin/pip install --quiet uv
+}
+
+# need_stocktake [more arguments of `uv pip install`]
+need_stocktake() {
+  need_uv
+  [ -x .venv/bin/python ] || uv venv --quiet .venv
+  uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[s3,qdrant,code]' "$@"
+  export PATH="$PWD/.venv/bin:$PATH"
+}
+
+need_browser() {
+  for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome; do
+    command -v "$browser" >/dev/null && return
+  done
+  [ -d /Applications/Chromium.app ] || [ -d "/Applications/Google Chrome.app" ] || install_packages Chromium chromium google-chrome
+}
