@@ -1,0 +1,180 @@
+"""The table of conditions: what each mismatch is called, how severe it is, and what to do about it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["info", "warning", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "high", "critical")
+
+ISSUE_SOURCE = "registries-pivot-count-integrity"
+
+# Existing issue stores use these spellings.
+_NO_IDENTITY = "thiếu_mã_định_danh"
+_NO_RELATION = "thiếu_quan_hệ"
+_DATA_SKEW = "sai_lệch_dữ_liệu"
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    title: str
+    issue_type: str
+    next_action: str
+    escalates_to: Severity | None = None
+    severity: Severity = "warning"
+    issue_class: str = "data_fault"
+    is_mismatch: bool = True  # False where the finding says only that something was not checked
+    needs_ratifying: bool = False
+
+    def flag(self, ratified: Collection[str]) -> str:
+        return f"{self.name}(unconfirmed)" if self.needs_ratifying and self.name not in ratified else self.name
+
+
+# The order is that of urgency: a registry's next action is that of its first condition here.
+_TABLE = (
+    Condition(
+        "unverifiable",
+        "Could not be checked",
+        "count_integrity_failed",
+        "Restore access to the source, then scan again.",
+        "critical",
+        issue_class="infra_fault",
+        is_mismatch=False,
+    ),
+    Condition(
+        "missing_table",
+        "Table is missing",
+        "count_integrity_phantom",
+        "Restore the table, or remove the registry that names it.",
+        "critical",
+        issue_class="sync_fault",
+    ),
+    Condition(
+        "phantom",
+        "Counted but absent",
+        "count_integrity_phantom",
+        "Restore what is missing from a backup, or correct the records if it was removed on purpose.",
+        "critical",
+        issue_class="sync_fault",
+        needs_ratifying=True,
+    ),
+    Condition("missing_birth", "No birth record", _NO_IDENTITY, "Register the rows in the birth table.", "high"),
+    Condition(
+        "stray_file",
+        "File without a row",
+        _NO_IDENTITY,
+        "Give each file a row, quarantine it, or add it to `ignore`.",
+        "high",
+    ),
+    Condition(
+        "missing_relation",
+        "Broken relation",
+        _NO_RELATION,
+        "Point each row at a target that exists, or restore the target.",
+        "high",
+    ),
+    Condition(
+        "file_mismatch",
+        "File differs from its row",
+        _DATA_SKEW,
+        "Correct the row's path or size, or restore the original file.",
+    ),
+    Condition(
+        "mis_stabled",
+        "Born in another table",
+        _DATA_SKEW,
+        "Correct the birth record, or move the row to the table that it names.",
+        needs_ratifying=True,
+    ),
+    Condition(
+        "rollup_mismatch",
+        "Total does not add up",
+        "count_integrity_failed",
+        "Recount: set the stored total to the sum of its children.",
+        "critical",
+        issue_class="sync_fault",
+    ),
+    Condition(
+        "drift",
+        "Stored count is out of date",
+        _DATA_SKEW,
+        "Recount: set the stored counts to the live figures.",
+        issue_class="sync_fault",
+    ),
+    Condition(
+        "counter_drift",
+        "Counter column is wrong",
+        _DATA_SKEW,
+        "Recount: set each counter to the rows that it counts.",
+        issue_class="sync_fault",
+    ),
+    Condition(
+        "ghost",
+        "Indexed without a row",
+        "kb_pg_sync_drift",
+        "Delete these points from the index.",
+        issue_class="sync_fault",
+    ),
+    Condition("unindexed", "Not indexed", "kb_pg_sync_drift", "Index these rows.", issue_class="sync_fault"),
+    Condition(
+        "stale_index", "Index is out of date", "kb_pg_sync_drift", "Index these rows again.", issue_class="sync_fault"
+    ),
+    Condition(
+        "phantom_approval",
+        "Approved but not applied",
+        "apr_phantom_applied",
+        "Apply the change again, or correct the approval's status.",
+        severity="info",
+    ),
+    Condition(
+        "unregistered",
+        "Table is not registered",
+        "collection_onboarding_gap",
+        "Add a registry for the table, or list it in `coverage.ignore`.",
+        "critical",
+    ),
+    Condition(
+        "unmonitored",
+        "Nothing checks this registry",
+        "collection_onboarding_gap",
+        "Give the registry a `table`, `children` or `files` in stocktake.toml.",
+        "critical",
+        is_mismatch=False,
+    ),
+    Condition("untyped_issues", "Issues without a type", _DATA_SKEW, "Give these issues an issue_type."),
+    Condition(
+        "label_missing",
+        "Long list without groups",
+        "label_missing",
+        "Set `group_by` on the registry, or approve the suggested label.",
+        issue_class="render_fault",
+    ),
+    Condition(
+        "hardcode",
+        "Hard-coded catalog data",
+        "hardcode_violation",
+        "Read these values from the catalog, or waive the line with a reason.",
+        "critical",
+        issue_class="render_fault",
+    ),
+    Condition(
+        "database_hardcode",
+        "Hard-coded catalog data in SQL",
+        "hc_finding_builtin",
+        "Rewrite these views and functions to read from the catalog.",
+        "critical",
+        issue_class="render_fault",
+    ),
+    Condition("sql_check", "SQL check returned rows", "hc_finding_sql", "Correct the rows that it found.", "critical"),
+    Condition(
+        "function_check",
+        "Check function returned rows",
+        "hc_finding_function",
+        "Correct the rows that it found.",
+        "critical",
+    ),
+)
+
+CONDITIONS = {condition.name: condition for condition in _TABLE}
+URGENCY = {name: rank for rank, name in enumerate(CONDITIONS)}

@@ -1,0 +1,1 @@
+"""The settings in stocktake.toml and in the environment."""

@@ -1,0 +1,90 @@
+"""The kinds of value that options take."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+_SECONDS = {
+    spelling: seconds
+    for seconds, spellings in {
+        0.001: "ms msec millisecond milliseconds",
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+        604800: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+_DURATION_PART = r"(\d{1,12}(?:\.\d+)?)\s*([A-Za-z]+)\s*"
+_LONGEST = timedelta(days=3650)
+_LONGEST_TIMEOUT = timedelta(days=24)  # PostgreSQL counts timeouts in 32-bit milliseconds
+
+
+class Section(BaseModel):
+    # Building validators on first use keeps the sections that a file leaves out from costing start-up time.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def parse_duration(value: object) -> timedelta:
+    """Read `10m`, `10 min`, `1h30m` or `1.5 hours`. A bare number has no unit, so only 0 is taken."""
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip()
+    if text == "0":
+        return timedelta()
+    parts = re.findall(_DURATION_PART, text) if re.fullmatch(f"(?:{_DURATION_PART})+", text[:100]) else []
+    if any(unit == "M" for _, unit in parts):
+        raise ValueError(f"'{text}' could mean minutes or months; write 'm' for minutes or 'd' for days")
+    if not parts or len(text) > 100 or any(unit.lower() not in _SECONDS for _, unit in parts):
+        raise ValueError(f'{text[:40]!r} is not a length of time; write a number and a unit, such as "10m" or "24h"')
+    seconds = sum(float(number) * _SECONDS[unit.lower()] for number, unit in parts)
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"'{text}' is longer than ten years")
+    return timedelta(seconds=seconds)
+
+
+def _positive(value: timedelta) -> timedelta:
+    if value < timedelta(milliseconds=1):
+        raise ValueError("must be longer than zero")
+    return value
+
+
+def _timeout(value: timedelta) -> timedelta:
+    if value > _LONGEST_TIMEOUT:
+        raise ValueError(f"must be at most {_LONGEST_TIMEOUT.days} days")
+    return value
+
+
+def _text(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be empty")
+    if "\0" in value:
+        raise ValueError("must not hold a NUL character")
+    return value
+
+
+def _statement(value: str) -> str:
+    return _text(value.rstrip("; \t\r\n"))
+
+
+def _variable(value: str) -> str:
+    # The value is not echoed: the usual mistake is to paste the secret itself.
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value) or value.startswith("whsec_"):
+        raise ValueError("must be the name of an environment variable, not the secret itself")
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
+Interval = Annotated[Duration, AfterValidator(_positive)]
+Timeout = Annotated[Interval, AfterValidator(_timeout)]
+Name = Annotated[str, AfterValidator(_text)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Sql = Annotated[str, AfterValidator(_statement)]
+Variable = Annotated[str, AfterValidator(_variable)]

@@ -1,0 +1,1 @@
+"""Connections, named queries and what PostgreSQL knows about its own tables."""

@@ -1,0 +1,118 @@
+"""Opens connections and translates the driver's errors, without letting a password through."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from stocktake.config.urls import DatabaseUrl
+from stocktake.errors import ConfigError, StocktakeError, Unreachable
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+# The keepalives turn a peer that has silently vanished into an error within about a minute.
+_DEFAULTS = {
+    "connect_timeout": "10",
+    "fallback_application_name": "stocktake",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
+_TRUST_IDLE_SECONDS = 0.5
+
+
+def conninfo(url: DatabaseUrl) -> str:
+    """The URL as a libpq connection string with Stocktake's defaults."""
+    # libpq quotes the part of a URL that it cannot parse, and that part is usually the password.
+    malformed = ConfigError(
+        f"{url.variable} is not a valid PostgreSQL URL. Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "and percent-encode any @ / ? # % or space in the password."
+    )
+    text = re.sub(r"\Apostgres(ql)?\+\w+://", "postgresql://", url.text)  # SQLAlchemy names its driver here
+    try:
+        given = conninfo_to_dict(text)
+    except (psycopg.Error, UnicodeError):
+        raise malformed from None
+    if re.match(r"\w+://[^@/]*[@/][^?]*@", text) or not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+        raise malformed
+    return make_conninfo("", **(_DEFAULTS | given | {"client_encoding": "UTF8"}))
+
+
+def connect(url: DatabaseUrl) -> Connection:
+    """An autocommit connection that keeps no session state, so that it works through PgBouncer."""
+    try:
+        return psycopg.connect(conninfo(url), autocommit=True, prepare_threshold=None)
+    except (psycopg.Error, UnicodeError) as error:
+        cause = re.sub(r"\Aconnection (failed|is bad): ", "", str(error).partition("\n")[0])
+        cause = re.sub(r"\s+", " ", cause).rstrip(".")
+        hint = f"Check {url.variable}." if url.text else f"Set {url.variable} to its URL."
+        raise Unreachable(f"Cannot connect to {url.purpose}: {cause}. {hint}") from None
+
+
+def translate(error: psycopg.Error, url: DatabaseUrl, otherwise: type[StocktakeError]) -> StocktakeError:
+    """Our own error for the driver's. It leaves out the server's DETAIL, which quotes rows."""
+    message = (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")
+    state = error.sqlstate or ""
+    if isinstance(error, psycopg.OperationalError) and (not state or state.startswith(("08", "57P"))):
+        return Unreachable(f"The connection to {url.purpose} broke: {message}")
+    return otherwise(message)
+
+
+def milliseconds(span: timedelta) -> int:
+    return round(span.total_seconds() * 1000)
+
+
+class Connections:
+    """Reuses idle connections between threads. Unlike a pool that retries, it reports a failure at once."""
+
+    def __init__(self, url: DatabaseUrl) -> None:
+        self.url = url
+        self._lock = threading.Lock()
+        self._idle: list[tuple[float, Connection]] = []
+        self._busy: set[Connection] = set()
+        self._closed = False
+
+    @contextmanager
+    def borrow(self) -> Iterator[Connection]:
+        connection = self._reuse() or connect(self.url)
+        with self._lock:
+            self._busy.add(connection)
+        try:
+            yield connection
+        finally:
+            with self._lock:
+                self._busy.discard(connection)
+                if self._closed or connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                    connection.close()
+                else:
+                    self._idle.append((time.monotonic(), connection))
+
+    def _reuse(self) -> Connection | None:
+        while True:
+            with self._lock:
+                if self._closed:
+                    raise Unreachable(f"The connection to {self.url.purpose} was closed")
+                if not self._idle:
+                    return None
+                idle_since, connection = self._idle.pop()
+            with suppress(psycopg.Error):
+                if time.monotonic() - idle_since > _TRUST_IDLE_SECONDS:
+                    connection.execute("")
+                return connection
+            connection.close()
+
+    def close(self) -> None:
+        """Close idle connections, and cancel what other threads still run."""
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._idle.pop()[1].close()
+            for connection in self._busy:
+                with suppress(psycopg.Error):
+                    connection.cancel_safe(timeout=2)

@@ -1,0 +1,60 @@
+"""Finds tables by the names that people write."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from stocktake.db.queries import Queries
+from stocktake.db.tables import Column, Table, TableName
+from stocktake.errors import ConfigError
+from stocktake.text import suggestion
+
+QUERIES = Queries(__file__)
+
+
+class Inventory:
+    """The tables and views of one database, whether or not the role may read them.
+
+    `fetch(query, *parameters)` runs a query with $1 placeholders, as `Reader.rows` does.
+    """
+
+    def __init__(self, fetch: Callable[..., list[tuple[Any, ...]]], store_schema: str) -> None:
+        self._fetch = fetch
+        self._described: dict[int, Table] = {}
+        self._by_name: dict[str, TableName] = {}
+        self.tables: list[TableName] = []
+        for *fields, on_search_path in fetch(QUERIES["tables"], store_schema):
+            table = TableName(*fields)
+            self.tables.append(table)
+            self._by_name.setdefault(table.qualified, table)
+            if on_search_path:
+                self._by_name.setdefault(table.name, table)
+
+    def schemas(self) -> set[str]:
+        return {name for (name,) in self._fetch(QUERIES["schemas"])}
+
+    def exists(self, name: str) -> bool:
+        return name in self._by_name
+
+    def find(self, name: str) -> Table | None:
+        """The table that `block_Hero` or `sales.orders` names. Names are exact: nothing is folded or quoted."""
+        self.preload([name])
+        return self._described.get(self._by_name[name].oid) if name in self._by_name else None
+
+    def require(self, name: str, option: str) -> Table:
+        if table := self.find(name):
+            return table
+        raise ConfigError(f"{option}: there is no table '{name}'.{suggestion(name, self._by_name)}")
+
+    def preload(self, names: Iterable[str]) -> None:
+        """Describe many tables in one round trip."""
+        named = (self._by_name[name] for name in names if name in self._by_name)
+        wanted = {table.oid: table for table in named if table.oid not in self._described}
+        if not wanted:
+            return
+        columns: defaultdict[int, dict[str, Column]] = defaultdict(dict)
+        for oid, name, *facts in self._fetch(QUERIES["columns"], list(wanted)):
+            columns[oid][name] = Column(wanted[oid].schema, wanted[oid].name, name, *facts)
+        keys = {oid: tuple(key) for oid, key in self._fetch(QUERIES["keys"], list(wanted))}
+        for oid, table in wanted.items():
+            self._described[oid] = Table(**vars(table), columns=columns[oid], key=keys.get(oid, ()))

@@ -1,0 +1,44 @@
+-- name: tables
+-- pg_class, because information_schema hides what the role may not read. The search path is read as written,
+-- because current_schemas() drops a schema that the role may not use, and a denied table is not a missing one.
+-- A bare name never means a table of the store, even when "$user" puts its schema on the path.
+WITH search_path AS (
+    SELECT array_remove(
+        array_agg(replace(btrim(btrim(entry), '"'), '$user', current_user::text) ORDER BY place) || 'public'::text,
+        $1::text) AS schemas
+    FROM unnest(string_to_array(current_setting('search_path') || ',', ',')) WITH ORDINALITY AS path (entry, place)
+)
+SELECT c.oid, n.nspname, c.relname, c.relkind::text, c.relispartition,
+       c.oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'),
+       greatest(c.reltuples, 0)::bigint,
+       n.nspname = ANY (search_path.schemas)
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace CROSS JOIN search_path
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+ORDER BY array_position(search_path.schemas, n.nspname::text), n.nspname, c.relname;
+
+-- name: schemas
+SELECT nspname FROM pg_namespace;
+
+-- name: columns
+SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), base.typname, base.typcategory::text,
+       a.attnotnull OR t.typnotnull,
+       a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL,
+       CASE WHEN base.typname IN ('varchar', 'bpchar') THEN nullif(greatest(a.atttypmod, t.typtypmod), -1) - 4 END,
+       nullif(nullif(a.attcollation, 0), 100)::regcollation::text
+FROM pg_attribute a
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attrelid, a.attnum;
+
+-- name: keys
+SELECT DISTINCT ON (i.indrelid) i.indrelid, key.columns
+FROM pg_index i, LATERAL (
+    SELECT array_agg(a.attname::text ORDER BY part.place) AS columns, bool_and(a.attnotnull) AS not_null
+    FROM unnest(i.indkey::int2[]) WITH ORDINALITY AS part (attnum, place)
+    JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = part.attnum
+    WHERE part.place <= i.indnkeyatts
+) key
+WHERE i.indrelid = ANY ($1::oid[]) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+  AND key.not_null
+ORDER BY i.indrelid, i.indisprimary DESC, i.indnkeyatts, i.indexrelid;

@@ -1,0 +1,68 @@
+"""A table and its columns, as PostgreSQL describes them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.errors import ConfigError
+from stocktake.text import suggestion
+
+
+@dataclass(frozen=True)
+class Column:
+    schema: str
+    table: str
+    name: str
+    declared_type: str  # as format_type spells it, quoted where needed
+    base_type: str  # pg_type.typname, looking through a domain
+    category: str  # pg_type.typcategory: S for strings, N for numbers, A for arrays, ...
+    not_null: bool
+    has_default: bool
+    max_length: int | None
+    collation: str | None  # quoted; None for the default one
+
+    @property
+    def sql(self) -> Identifier:
+        """The fully qualified name, which no alias in a subquery can shadow."""
+        return Identifier(self.schema, self.table, self.name)
+
+    @property
+    def type_sql(self) -> SQL:
+        return SQL(self.declared_type)
+
+
+@dataclass(frozen=True)
+class TableName:
+    oid: int
+    schema: str
+    name: str
+    kind: str  # pg_class.relkind
+    is_partition: bool
+    in_extension: bool
+    estimated_rows: int
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    @property
+    def sql(self) -> Identifier:
+        return Identifier(self.schema, self.name)
+
+    @property
+    def lockable(self) -> bool:
+        """PostgreSQL cannot LOCK a materialized view or a foreign table."""
+        return self.kind in "rpv"
+
+
+@dataclass(frozen=True)
+class Table(TableName):
+    columns: Mapping[str, Column] = field(compare=False, repr=False)
+    key: tuple[str, ...]  # the primary key, or else the narrowest unique index on NOT NULL columns
+
+    def column(self, name: str, option: str) -> Column:
+        """The column that the configuration's `option` names."""
+        if name not in self.columns:
+            raise ConfigError(f"{option}: {self.qualified} has no column '{name}'.{suggestion(name, self.columns)}")
+        return self.columns[name]
