@@ -1,0 +1,1 @@
+"""One module for each family of conditions. They return findings and write nothing."""

@@ -1,0 +1,169 @@
+"""Counts rows, and holds the catalog's stored counts against the live figures."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from psycopg.sql import SQL
+
+from stocktake.db.reader import Snapshot
+from stocktake.detect.ledger import Check, Ledger, Scope, Tally
+from stocktake.errors import Unreadable
+from stocktake.model import Figures
+from stocktake.sources.catalog import Catalog, CatalogEntry
+from stocktake.sources.registries import Registry, leaves
+from stocktake.sources.rows import Rows
+from stocktake.sources.site import Site
+from stocktake.text import plural
+from stocktake.units import Units
+
+
+def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+    def count() -> None:
+        tally = ledger.tallies[registry.code]
+        with site.reader.snapshot(registry.rows.table) as snapshot:
+            tally.rows, tally.own_rows = count_rows(snapshot, registry.rows)
+
+    return [Check(f"{registry.code}: rows", (Scope(registry.code),), count, registry.rows.table.estimated_rows)]
+
+
+def count_rows(snapshot: Snapshot, rows: Rows) -> tuple[int, int]:
+    """How many rows the site has there, and how many Stocktake has."""
+    if rows.own is None:
+        return snapshot.value(rows.select(SQL("count(*)"))), 0
+    everything = replace(rows, own=None).select(SQL("count(*), count(*) FILTER (WHERE {})").format(rows.own))
+    [(total, own)] = snapshot.rows(everything)
+    return total - own, own
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A registry's stored counts, and the live figure that each should equal."""
+
+    stored: Mapping[str, int]
+    live: Mapping[str, int | None]
+
+    @property
+    def differences(self) -> dict[str, dict[str, int]]:
+        return {
+            name: {"stored": stored, "live": live}
+            for name, stored in self.stored.items()
+            if (live := self.live[name]) is not None and live != stored
+        }
+
+    @property
+    def complete(self) -> bool:
+        return all(self.live[name] is not None for name in self.stored)
+
+
+def settle(site: Site, selected: Sequence[Registry], ledger: Ledger) -> dict[str, Figures]:
+    """After every other check: each registry's figures, and the findings about its stored counts."""
+    latest: Mapping[str, CatalogEntry] = {}
+    if site.catalog and any(registry.entry for registry in selected):
+        with (
+            ledger.sparing(*(Scope(registry.code) for registry in selected if registry.entry)),
+            site.reader.snapshot(site.catalog.table) as snapshot,
+        ):
+            latest = site.catalog.entries(snapshot)
+    figures: dict[str, Figures] = {}
+    for registry in sorted(selected, key=lambda registry: registry.outline.model == "rollup"):
+        parts = leaves(site.registries, registry.code)
+        reading = _Reading({}, _live_figures(parts, ledger.tallies))
+        compared = registry.entry is None and not site.catalog_failure
+        if site.catalog and registry.code in latest:
+            try:
+                reading, compared = _read(site, site.catalog, registry, latest[registry.code], ledger), True
+            except Unreadable as error:
+                ledger.fail(Scope(registry.code), error)
+        figures[registry.code] = _figures(registry, reading, [figures.get(part.code) for part in parts], ledger)
+        if not compared:
+            ledger.tallies[registry.code].partly_checked = True
+            figures[registry.code] = replace(figures[registry.code], counted=None)
+            if registry.outline.model == "A":
+                figures[registry.code] = replace(figures[registry.code], phantom=None)
+        elif registry.entry:
+            _judge(registry, reading, ledger)
+    return figures
+
+
+def _total(figures: Iterable[int | None]) -> int | None:
+    known = list(figures)
+    return None if None in known or not known else sum(figure or 0 for figure in known)
+
+
+def _live_figures(parts: Sequence[Registry], tallies: Mapping[str, Tally]) -> dict[str, int | None]:
+    measured = [(part.outline.model == "B", tallies[part.code]) for part in parts]
+    return {
+        "record_count": _total(tally.rows for _, tally in measured),
+        "actual_count": _total(tally.files if has_files else tally.rows for has_files, tally in measured),
+        "orphan_count": _total(
+            _total([tally.orphan_rows, tally.stray_files if has_files else 0]) for has_files, tally in measured
+        ),
+    }
+
+
+def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry, ledger: Ledger) -> _Reading:
+    """Stored and live figures that may fairly be compared, although the site writes to both during a scan."""
+    parts = leaves(site.registries, registry.code)
+    earliest = registry.entry.stored if registry.entry else {}
+    tallies = {part.code: ledger.tallies[part.code] for part in parts}
+    stored, live = latest.stored, _live_figures(parts, tallies)
+    of_rows = ["record_count", *(["actual_count"] if all(part.outline.model == "A" for part in parts) else [])]
+    doubtful = any(name in stored and {earliest.get(name), live[name]} != {stored[name]} for name in of_rows)
+    if doubtful and live["record_count"] is not None:
+        with site.reader.snapshot(catalog.table, *(part.rows.table for part in parts)) as snapshot:
+            stored = (catalog.entry(snapshot, registry.code) or latest).stored
+            for part in parts:
+                rows, own_rows = count_rows(snapshot, part.rows)
+                tallies[part.code] = replace(tallies[part.code], rows=rows, own_rows=own_rows)
+        live = _live_figures(parts, tallies)
+    own_rows = sum(tally.own_rows for tally in tallies.values())
+    for name, claimed in stored.items():
+        if (figure := live[name]) is None:
+            continue
+        if name in of_rows:
+            # The site's own counter may or may not have counted the rows that Stocktake added.
+            agrees = figure <= claimed <= figure + own_rows
+        else:
+            # Files and orphans have no snapshot, so any value that the count passed through meanwhile will do.
+            before = earliest.get(name, claimed)
+            agrees = min(before, claimed) <= figure <= max(before, claimed)
+        live[name] = claimed if agrees else figure
+    return _Reading(stored, live)
+
+
+def _figures(registry: Registry, reading: _Reading, parts: Sequence[Figures | None], ledger: Ledger) -> Figures:
+    rows = reading.live["record_count"]
+    counted = reading.stored.get("record_count", rows)
+    if registry.outline.model == "rollup":
+        phantom = _total(part.phantom if part else None for part in parts)
+    elif registry.outline.model == "B":
+        phantom = ledger.tallies[registry.code].absent_files
+    else:
+        phantom = None if rows is None or counted is None else max(counted - rows, 0)
+    return Figures(rows, counted, reading.live["actual_count"], reading.live["orphan_count"], phantom)
+
+
+def _judge(registry: Registry, reading: _Reading, ledger: Ledger) -> None:
+    scope, differences, rows = Scope(registry.code), reading.differences, reading.live["record_count"]
+    if registry.outline.model == "A" and rows is not None:
+        counted = reading.stored.get("record_count", rows)
+        ledger.record(
+            "phantom",
+            scope,
+            Units.unnamed(max(counted - rows, 0)),
+            f"The catalog counts {plural(counted, 'row')} in {registry.code}, but the table holds {rows:,}.",
+            next_action="Find out where the rows went. If they were deleted on purpose, recount.",
+        )
+        if counted > rows:
+            del differences["record_count"]
+    is_rollup = registry.outline.model == "rollup"
+    truth = "its children add up to" if is_rollup else "the live figure is"
+    clauses = [f"{name} is {pair['stored']:,} but {truth} {pair['live']:,}" for name, pair in differences.items()]
+    ledger.record(
+        "rollup_mismatch" if is_rollup else "drift",
+        scope,
+        Units.of(differences),
+        f"In the catalog row of {registry.code}, {'; '.join(clauses)}.",
+        complete=reading.complete,
+        columns=differences,
+    )

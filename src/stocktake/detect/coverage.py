@@ -1,0 +1,62 @@
+"""Registries that have nothing behind them, and tables that no registry covers."""
+
+from fnmatch import fnmatchcase
+
+from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.errors import ConfigError
+from stocktake.sources.own_rows import OwnRows
+from stocktake.sources.registries import Registry
+from stocktake.sources.site import Site
+from stocktake.text import suggestion
+from stocktake.units import Units
+
+
+def judge_definition(registry: Registry, ledger: Ledger) -> None:
+    """`missing_table` and `unmonitored`, which need no query."""
+    scope, outline = Scope(registry.code), registry.outline
+    missing = Units.of([outline.table] if outline.table and not registry.has_rows else [])
+    ledger.record(
+        "missing_table", scope, missing, f"{scope.code} names the table {outline.table}, which does not exist."
+    )
+    lack = None
+    if outline.model == "B" and not registry.settings.files:
+        lack = "stands for files, but has no `files` section that says where they are"
+    elif outline.model == "A" and not outline.table:
+        lack = "has neither a table nor children"
+    ledger.record("unmonitored", scope, Units.unnamed(int(bool(lack))), f"{scope.code} {lack}, so nothing checks it.")
+
+
+def checks(site: Site, ledger: Ledger) -> list[Check]:
+    settings = site.config.coverage
+    if settings is None:
+        return []
+    schemas = site.inventory.schemas()
+    for schema in settings.schemas:
+        if schema not in schemas:
+            raise ConfigError(f"coverage.schemas: there is no schema '{schema}'.{suggestion(schema, schemas)}")
+    if site.catalog_failure:
+        return []
+    accounted, own = _accounted_for(site), OwnRows(site.config.store, site.inventory)
+
+    def find_unregistered() -> None:
+        for table in site.inventory.tables:
+            if (
+                table.schema in settings.schemas
+                and table.kind in "rp"
+                and not (table.is_partition or table.in_extension or own.is_store_table(table.oid, table.schema))
+                and table.oid not in accounted
+                and not any(
+                    fnmatchcase(name, glob) for name in (table.name, table.qualified) for glob in settings.ignore
+                )
+            ):
+                summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
+                ledger.record("unregistered", Scope(table.qualified, "table"), Units.of([table.qualified]), summary)
+        ledger.swept.update(f"unregistered:{schema}." for schema in settings.schemas)
+
+    return [Check("coverage", (), find_unregistered)]
+
+
+def _accounted_for(site: Site) -> set[int]:
+    names = [registry.outline.table for registry in site.registries.values()]
+    names += [section.table for section in (site.config.catalog, site.config.births) if section]
+    return {table.oid for name in names if name and (table := site.inventory.find(name))}

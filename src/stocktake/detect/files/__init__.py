@@ -1,0 +1,1 @@
+"""Model B: rows held against the files that they stand for."""

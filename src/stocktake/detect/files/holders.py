@@ -1,0 +1,161 @@
+"""The registries that hold files, and which of them share a root."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.config.registry import FilesSettings
+from stocktake.db.reader import Reader
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.sources.buckets import Buckets
+from stocktake.sources.file_store import QUARANTINE_FOLDER, FileStore, open_store
+from stocktake.sources.registries import Registry
+from stocktake.sources.site import Site
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_IGNORED_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"})
+_IGNORED_FOLDERS = frozenset({"@eaDir", "lost+found", QUARANTINE_FOLDER})
+
+
+@dataclass(frozen=True, eq=False)
+class Holder:
+    """A registry with `files`."""
+
+    registry: Registry
+    settings: FilesSettings
+    store: FileStore
+    reader: Reader
+
+    @property
+    def code(self) -> str:
+        return self.registry.code
+
+    @property
+    def value_sql(self) -> Composable:
+        return self._text(self.settings.column, "column")
+
+    @property
+    def size_sql(self) -> Composable:
+        return self._text(self.settings.size, "size") if self.settings.size else SQL("''")
+
+    def _text(self, name: str, option: str) -> Composable:
+        column = self.registry.rows.table.column(name, f"{self.registry.option}.files.{option}")
+        if column.category == "A":
+            raise ConfigError(
+                f"{self.registry.option}.files.{option}: '{name}' is an array. Use a view that unnests it."
+            )
+        as_text = "{} #>> ARRAY[]::text[]" if column.base_type in ("json", "jsonb") else "{}::text"
+        return SQL("coalesce({}, '')").format(SQL(as_text).format(column.sql))
+
+    def stripped(self, value: str) -> str:
+        return value.removeprefix(self.settings.strip_prefix)
+
+    def addresses(self) -> Iterator[str]:
+        """Every address that a row refers to now, whatever `where` says."""
+        table, values = self.registry.rows.table, Buckets()
+        with self.reader.snapshot(table) as snapshot:
+            query = SQL("SELECT {} FROM {}").format(self.value_sql, table.sql)
+            values.extend((row[0], row) for row in snapshot.stream(query))
+        # Following links touches the disk, so it waits until the transaction is over.
+        for (value,) in values:
+            if value := self.stripped(value):
+                yield from self.store.addresses_of(value)
+
+    @cached_property
+    def addresses_elsewhere(self) -> Buckets:
+        """What rows reach outside their own root, by a link or an odd path. Read once, however many roots ask."""
+        found = Buckets()
+        # That this registry cannot be read is its own finding, and must not switch off every other root's check.
+        with suppress(Unreadable, ConfigError):
+            found.extend((each, (each,)) for each in self.addresses() if not each.startswith(self.store.location))
+        return found
+
+
+class Root:
+    """One root, seen with the rules of every registry whose own root is the same, lies above it or lies below it."""
+
+    def __init__(self, store: FileStore, everyone: Sequence[Holder], unclaimed_folders: Sequence[str]) -> None:
+        self.store = store
+        location = store.location
+        self.holders = [holder for holder in everyone if holder.store.location == location]
+        self.above = [h for h in everyone if h not in self.holders and location.startswith(h.store.location)]
+        self.below = [h for h in everyone if h not in self.holders and h.store.location.startswith(location)]
+        self.apart = [h for h in everyone if h not in {*self.holders, *self.above, *self.below}]
+        sharing = self.holders + self.above
+        self.owner = self.holders[0]
+        self.grace: timedelta = max(holder.settings.grace for holder in sharing)
+        # Stray files under these paths are another registry's to report.
+        self.ceded = tuple(
+            {
+                *(holder.store.location[len(location) :] for holder in self.below),
+                *(folder[len(location) :] for folder in unclaimed_folders if folder.startswith(location)),
+            }
+        )
+        patterns = {holder.settings.derived for holder in sharing + self.below}
+        self.derived = [re.compile(pattern) for pattern in patterns if pattern]
+        self._markers = {
+            (holder.store.location + holder.settings.marker.removeprefix("./")).removeprefix(location)
+            for holder in sharing + self.below
+            if holder.settings.marker
+        }
+
+    @cached_property
+    def _ignore_rules(self) -> "list[tuple[str, GitIgnoreSpec]]":
+        holders = [holder for holder in self.holders + self.above + self.below if holder.settings.ignore]
+        if not holders:
+            return []
+        from pathspec import GitIgnoreSpec
+
+        return [(holder.store.location, GitIgnoreSpec.from_lines(holder.settings.ignore)) for holder in holders]
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether a file, or a folder written with a closing slash, is never stray."""
+        folder, _, name = path.rpartition("/")
+        if name in _IGNORED_FILES or path in self._markers:
+            return True
+        if folder and not _IGNORED_FOLDERS.isdisjoint(folder.split("/")):
+            return True
+        for location, rules in self._ignore_rules:
+            address = self.store.location + path
+            if address.startswith(location) and rules.match_file(address[len(location) :]):
+                return True
+        return False
+
+    def stems_of(self, path: str) -> Iterator[str]:
+        """The stems of the originals that a file may be derived from."""
+        name = path.rpartition("/")[2]
+        return (found["stem"] for pattern in self.derived if (found := pattern.search(name)) and found["stem"])
+
+    def require_mounted(self) -> None:
+        for holder in self.holders:
+            self.store.require_mounted(holder.settings.marker)
+
+
+def stem(path: str) -> str:
+    """A file's base name, less its extension."""
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
+
+
+def roots(site: Site) -> list[Root]:
+    stores: dict[str, FileStore] = {}
+    holders, unclaimed = [], []
+    for registry in site.registries.values():
+        if registry.root is None:
+            continue
+        if registry.settings.files:
+            store = open_store(registry.root, site.config)
+            store = stores.setdefault(store.location, store)
+            holders.append(Holder(registry, registry.settings.files, store, site.reader))
+        elif registry.outline.model == "B" and "://" not in registry.root:
+            # Rows stand for these files, and nobody has said which column names them.
+            unclaimed.append(open_store(registry.root, site.config).location)
+    return [Root(store, holders, unclaimed) for store in stores.values()]

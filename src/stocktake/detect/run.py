@@ -1,0 +1,122 @@
+"""Plans the checks that a configuration asks for, and runs them."""
+
+from collections.abc import Callable
+
+from stocktake.config.settings import Config
+from stocktake.db.reader import Reader
+from stocktake.detect import counts, coverage, orphans, untyped
+from stocktake.detect.births import Births
+from stocktake.detect.files import check as files
+from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.detect.report import assemble, blind_report
+from stocktake.detect.schedule import Progress, run_checks
+from stocktake.errors import ConfigError, Unreachable, Unreadable
+from stocktake.model import DATABASE_SCOPE, Decisions, Report, Selection
+from stocktake.sources import replica
+from stocktake.sources.registries import Registry, descendants
+from stocktake.sources.site import Site
+from stocktake.text import suggestion
+
+# A new family of conditions is one entry here. Planning raises ConfigError for a wrong option, and reads no rows.
+REGISTRY_PLANNERS: tuple[Callable[[Site, Registry, Ledger], list[Check]], ...] = (
+    counts.checks,
+    orphans.checks,
+    files.validate,
+)
+SITE_PLANNERS: tuple[Callable[[Site, Ledger], list[Check]], ...] = (
+    coverage.checks,
+    untyped.checks,
+)
+
+
+class Detection:
+    """One run. Making it finds what is wrong with the configuration; `run` does the reading.
+
+    With `unattended`, a registry whose options no longer fit its table is unverifiable, and the others go on.
+    """
+
+    def __init__(
+        self, config: Config, reader: Reader, decisions: Decisions, selection: Selection, *, unattended: bool = False
+    ) -> None:
+        if not config.checks_something:
+            raise ConfigError("The configuration checks nothing. Add a [registry.NAME], or run `stocktake init`.")
+        self._selection, self._unattended = selection, unattended
+        self._ledger = Ledger()
+        self.site = site = Site.survey(config, reader, decisions)
+        Births.of(site)
+        self._selected = self._select()
+        self._checks = self._plan_registries() + self._plan_site()
+
+    def _select(self) -> list[Registry]:
+        site, codes = self.site, self._selection.codes
+        if not (site.registries or site.catalog_failure or site.config.has_site_checks):
+            raise ConfigError("The configuration checks nothing: the catalog has no row that `where` lets through.")
+        if codes is None:
+            return list(site.registries.values())
+        known = [*site.registries, *site.config.check]
+        unknown = sorted(codes.difference(known))
+        if unknown and not (self._unattended or site.catalog_failure):
+            raise ConfigError(f"There is no registry or check '{unknown[0]}'.{suggestion(unknown[0], known)}")
+        named = codes.intersection(site.registries)
+        wanted = named.union(child.code for code in named for child in descendants(site.registries, code))
+        return [registry for code, registry in site.registries.items() if code in wanted]
+
+    def _plan_registries(self) -> list[Check]:
+        checks, checkable = [], set()
+        for registry in self._selected:
+            try:
+                if registry.problem:
+                    raise registry.problem
+                coverage.judge_definition(registry, self._ledger)
+                if registry.has_rows:
+                    checks += [check for plan in REGISTRY_PLANNERS for check in plan(self.site, registry, self._ledger)]
+                    checkable.add(registry.code)
+            except (ConfigError, Unreadable) as error:
+                if isinstance(error, ConfigError) and not (self._unattended or self.site.catalog_failure):
+                    raise
+                self._ledger.fail(Scope(registry.code), error)
+        selected = {registry.code for registry in self._selected}
+        return checks + files.checks(self.site, selected, checkable, self._ledger)
+
+    def _plan_site(self) -> list[Check]:
+        named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
+        if not self._selection.site_checks and not named:
+            return []
+        checks = [check for plan in SITE_PLANNERS for check in plan(self.site, self._ledger)]
+        if self._selection.site_checks:
+            return checks
+        return [check for check in checks if any(Scope(name, "check") in check.scopes for name in named)]
+
+    def run(self, progress: Progress | None = None) -> Report:
+        site, ledger = self.site, self._ledger
+        try:
+            keep_up = self._replay_barrier()
+            keep_up()
+            run_checks(self._checks, ledger, site.config.scan.connections, progress or (lambda *_: None), keep_up)
+            figures = counts.settle(site, self._selected, ledger)
+            keep_up()
+        except Unreadable as error:
+            return blind_report(error)
+        tried = [Scope(DATABASE_SCOPE, "source"), *(Scope(registry.code) for registry in self._selected)]
+        tried += [scope for check in self._checks for scope in check.scopes]
+        if site.catalog:
+            tried.append(Scope(site.catalog.table.qualified, "table"))
+            if site.catalog_failure:
+                ledger.fail(tried[-1], site.catalog_failure)
+        return assemble(site, self._selected, figures, tried, ledger, site_checks=self._selection.site_checks)
+
+    def _replay_barrier(self) -> Callable[[], None]:
+        """A call that returns once the watched database shows the present, which a primary always does."""
+        config, reader = self.site.config, self.site.reader
+        if not replica.is_replica(reader):
+            return lambda: None
+
+        def keep_up() -> None:
+            try:
+                with Reader(config.urls.store, config.scan) as store:
+                    primary = replica.primary_position(store)
+            except Unreachable:  # `check` needs no store
+                primary = None
+            replica.await_replay(reader, config.scan.replica_wait, primary)
+
+        return keep_up

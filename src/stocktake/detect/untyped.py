@@ -1,0 +1,37 @@
+"""Rows of an adopted issue table that have no type."""
+
+from psycopg.sql import SQL
+
+from stocktake.db.inventory import Inventory
+from stocktake.db.reader import Reader
+from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
+from stocktake.detect.probes import Probe
+from stocktake.sources.own_rows import OwnRows
+from stocktake.sources.rows import Rows
+from stocktake.sources.site import Site
+
+
+def checks(site: Site, ledger: Ledger) -> list[Check]:
+    config = site.config
+    name = config.store.issues
+    if name is None:
+        return []
+    known = site.inventory.find(name)
+    scope = Scope(known.qualified if known else name, "table")
+
+    def find_untyped() -> Steps:
+        with Reader(config.urls.store, config.scan) as store:
+            inventory = Inventory(store.rows, config.store.schema_name)
+            table = inventory.require(name, "store.issues")
+            column = table.columns.get("issue_type")
+            untyped = SQL("coalesce({}::text, '') = ''").format(column.sql) if column else SQL("true")
+            probe = Probe(Rows.whole(table, own=OwnRows(config.store, inventory).condition(table)), untyped)
+            units = probe.suspects(store)
+        if units:
+            yield
+            with Reader(config.urls.store, config.scan) as store:
+                units = probe.confirm(store, units)
+        summary = f"{counted(units, 'issue', 'has', 'have')} no issue_type in {scope.code}."
+        ledger.record("untyped_issues", scope, units, summary)
+
+    return [Check("untyped issues", (scope,), find_untyped)]

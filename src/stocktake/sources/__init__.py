@@ -1,0 +1,1 @@
+"""Read-only views of reality: tables, folders, buckets, indexes and source code."""

@@ -1,0 +1,65 @@
+"""What detection needs from a place that holds files."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+from stocktake.config.settings import Config
+from stocktake.errors import ConfigError
+
+QUARANTINE_FOLDER = ".stocktake-quarantine"
+
+
+class FileFacts(NamedTuple):
+    size: int
+    modified: float
+    changed: float  # ctime, where the store has one
+
+
+Inspector = Callable[[str], FileFacts | None]
+
+
+class FileStore(Protocol):
+    """A root. A *path* is relative to it; an *address* is `location` plus a path, and is unique across stores.
+
+    Every method raises `Unreadable` where it cannot give the whole truth.
+    """
+
+    location: str  # canonical, and ending in "/"
+    lists_sizes: bool
+
+    def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+        """Each file's path, and its size in digits if `lists_sizes`. It may fail to read folders that `may_skip`."""
+
+    def inspector(self, expected: int) -> Inspector:
+        """A fresh look at about `expected` paths, one at a time. It gives None for an absent file."""
+
+    def path_of(self, value: str) -> str | None:
+        """The path that a row's value names; None if that lies outside the root."""
+
+    def addresses_of(self, value: str) -> list[str]:
+        """Every address that a row's value depends on, links and their targets included, inside the root or not."""
+
+    def require_mounted(self, marker: str | None) -> None:
+        """Raise unless the root is there with its marker, and is the one that the previous call saw."""
+
+
+def open_store(root: str, config: Config) -> FileStore:
+    """The store for a configured root. Nothing is read yet."""
+    if "://" in root:
+        raise ConfigError(f"A files root is a folder or s3://bucket/prefix, not {root.partition('://')[0]}://.")
+    from stocktake.sources.folder import Folder
+
+    return Folder(config.path(root))
+
+
+def fold(path: str) -> str:
+    """The form that paths share if they differ only in case or Unicode form."""
+    if path.isascii():
+        return path.lower()
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
+
+
+def is_plain(value: str) -> bool:
+    """Whether a row's value is, in every store, its own path."""
+    return value != "" and value[0] not in "./" and "//" not in value and "/." not in value

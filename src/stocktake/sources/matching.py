@@ -1,0 +1,74 @@
+"""SQL that matches keys of different types by value, and never fails on a value of the wrong form."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from stocktake.db.queries import Queries
+from stocktake.db.tables import Column, Table
+
+QUERIES = Queries(__file__)
+TARGET = "stocktake_target"
+
+_INTEGERS = ("int2", "int4", "int8")
+_NUMBERS = (*_INTEGERS, "numeric", "float4", "float8")
+
+
+@dataclass(frozen=True)
+class Value:
+    """An expression, and enough about its type to compare it."""
+
+    sql: Composable
+    type: str = "text"
+    is_string: bool = True
+    collation: str | None = None
+
+    @classmethod
+    def of(cls, column: Column, alias: str | None = None) -> "Value":
+        name = Identifier(alias, column.name) if alias else column.sql
+        if column.base_type in ("json", "jsonb"):
+            return cls(QUERIES["json_scalar"].format(value=name))
+        return cls(name, column.base_type, column.category == "S", column.collation)
+
+    @property
+    def text(self) -> Composable:
+        return SQL("{}::text").format(self.sql)
+
+
+def equalities(source: Value, target: Value) -> list[Composable]:
+    """Ways in which `source` may equal `target`. The first leaves `target` uncast where it can, for its index."""
+    if source.type in _NUMBERS and target.type in _NUMBERS:
+        return [_equal(source.sql, target.sql)]
+    if source.is_string and target.is_string:
+        return [_equal(_as_string(source, target), target.sql)]
+    if source.type == target.type:
+        return [_equal(source.sql, target.sql)]
+    if target.type in _NUMBERS or target.type == "uuid":
+        form = "as_integer" if target.type in _INTEGERS else "as_uuid" if target.type == "uuid" else "as_number"
+        return [_equal(QUERIES[form].format(value=source.text), target.sql)]
+    exact = _equal(source.text, target.sql if target.is_string else target.text)
+    if source.type == "uuid":
+        return [exact, _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
+    return [exact]
+
+
+def absent(
+    source: Value, table: Table, column: Column, also: Callable[[str], Composable] = lambda _: SQL("true")
+) -> Composable:
+    """True where no row of `table` holds `source` in `column` and meets `also(alias)`. NULL is always absent."""
+    return SQL(" AND ").join(
+        QUERIES["absent"].format(table=table.sql, alias=Identifier(TARGET), equal=equal, also=also(TARGET))
+        for equal in equalities(source, Value.of(column, TARGET))
+    )
+
+
+def _equal(left: Composable, right: Composable) -> Composable:
+    return SQL("{} = {}").format(left, right)
+
+
+def _as_string(source: Value, target: Value) -> Composable:
+    if source.collation and target.collation and source.collation != target.collation:
+        # PostgreSQL refuses to choose between two columns' own collations.
+        return SQL("{} COLLATE {}").format(source.sql, SQL(target.collation))
+    return source.sql

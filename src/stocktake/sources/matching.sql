@@ -1,0 +1,22 @@
+-- name: absent
+NOT EXISTS (SELECT FROM {table} AS {alias} WHERE {equal} AND {also})
+
+-- name: json_scalar
+({value} #>> ARRAY[]::text[])
+
+-- name: as_integer
+-- Nested CASE is the only way to make PostgreSQL test before it casts.
+CASE WHEN {value} ~ '^[ ]*[+-]?[0-9]{{1,40}}([.]0{{1,40}})?[ ]*$' THEN
+    CASE WHEN {value}::numeric BETWEEN -9223372036854775808 AND 9223372036854775807 THEN {value}::numeric::bigint END
+END
+
+-- name: as_number
+CASE WHEN {value} ~ '^[ ]*[+-]?[0-9]{{1,100}}([.][0-9]{{1,100}})?[ ]*$' THEN {value}::numeric END
+
+-- name: as_uuid
+-- Any case, with or without hyphens, braces and the URN prefix. btrim tests for hex far faster than a regex.
+CASE WHEN octet_length({value}) BETWEEN 32 AND 50 THEN
+    CASE WHEN octet_length(translate(replace(lower({value}), 'urn:uuid:', ''), '-{{}} ', '')) = 32
+          AND btrim(replace(lower({value}), 'urn:uuid:', ''), '0123456789abcdef-{{}} ') = ''
+         THEN translate(replace(lower({value}), 'urn:uuid:', ''), '-{{}} ', '')::uuid END
+END

@@ -1,0 +1,181 @@
+"""Merges the configuration and the catalog into one tree of registries."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from stocktake.config.registry import RegistrySettings
+from stocktake.config.settings import Config
+from stocktake.db.inventory import Inventory
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.model import Model, RegistryOutline
+from stocktake.sources.catalog import CatalogEntry
+from stocktake.sources.own_rows import OwnRows
+from stocktake.sources.rows import Rows
+from stocktake.text import suggestion
+
+
+@dataclass(frozen=True)
+class Registry:
+    outline: RegistryOutline
+    settings: RegistrySettings
+    entry: CatalogEntry | None
+    children: tuple[str, ...]
+    _rows: Rows | None = field(repr=False)
+    problem: ConfigError | Unreadable | None = None  # why the rows cannot even be described
+
+    @property
+    def code(self) -> str:
+        return self.outline.code
+
+    @property
+    def option(self) -> str:
+        return f"registry.{self.code}"
+
+    @property
+    def has_rows(self) -> bool:
+        return self._rows is not None
+
+    @property
+    def rows(self) -> Rows:
+        if self.problem:
+            raise self.problem
+        if self._rows is None:
+            raise Unreadable(f"the table {self.outline.table} of {self.code} does not exist")
+        return self._rows
+
+    @property
+    def root(self) -> str | None:
+        """Where its files lie, as written."""
+        configured = self.settings.files.root if self.settings.files else None
+        return configured or (self.entry.folder if self.entry else None)
+
+
+def build_registries(
+    config: Config,
+    declared: Mapping[str, RegistrySettings],
+    entries: Mapping[str, CatalogEntry] | None,
+    inventory: Inventory,
+    labels: Mapping[str, str],
+) -> dict[str, Registry]:
+    """`entries` is None where the catalog could not be read, so that what it would say is unknown."""
+    known = entries or {}
+    plain = RegistrySettings.model_construct()
+    settings = {code: declared.get(code, plain) for code in sorted({*known, *declared})}
+    children = _children(settings, entries)
+    parents = {child: code for code in reversed(children) for child in children[code]}
+    tables = {code: _table_name(code, settings[code], known.get(code), children, inventory) for code in settings}
+    inventory.preload(name for name in tables.values() if name)
+    own = OwnRows(config.store, inventory)
+    registries = {}
+    for code, options in settings.items():
+        entry, table_name = known.get(code), tables[code]
+        model = _model(options, entry, is_rollup=not table_name and code in children)
+        outline = _outline(config, code, options, entry, model, table_name, parents.get(code), labels.get(code))
+        rows, problem = None, None
+        try:
+            if entries is None and not options.table and not inventory.exists(code):
+                raise Unreadable("the catalog, which describes this registry, could not be read")
+            rows = _rows(code, options, table_name, inventory, own)
+        except (ConfigError, Unreadable) as error:
+            problem = error
+        registries[code] = Registry(outline, options, entry, tuple(children.get(code, ())), rows, problem)
+    return registries
+
+
+def _children(
+    settings: Mapping[str, RegistrySettings], entries: Mapping[str, CatalogEntry] | None
+) -> dict[str, list[str]]:
+    children: defaultdict[str, set[str]] = defaultdict(set)
+    for code, options in settings.items():
+        for child in options.children:
+            if child in settings:
+                children[code].add(child)
+            elif entries is not None:
+                raise ConfigError(f"registry.{code}.children: '{child}' is no registry.{suggestion(child, settings)}")
+    for entry in (entries or {}).values():
+        if entry.parent_code and entry.parent_code in settings:
+            children[entry.parent_code].add(entry.code)
+    try:
+        graphlib.TopologicalSorter(children).prepare()
+    except graphlib.CycleError as error:
+        raise ConfigError(f"These rollups form a cycle: {' -> '.join(reversed(error.args[1]))}.") from None
+    return {code: sorted(children[code]) for code in sorted(children)}
+
+
+def _table_name(
+    code: str,
+    options: RegistrySettings,
+    entry: CatalogEntry | None,
+    parents: Mapping[str, object],
+    inventory: Inventory,
+) -> str | None:
+    if options.table or options.children:
+        return options.table
+    if entry:
+        return entry.table_name(inventory)
+    return code if options.row_options or code not in parents else None
+
+
+def _model(options: RegistrySettings, entry: CatalogEntry | None, *, is_rollup: bool) -> Model:
+    if is_rollup:
+        return "rollup"
+    return "B" if options.files or (entry and (entry.source_model or "").upper() == "B") else "A"
+
+
+def _outline(
+    config: Config,
+    code: str,
+    options: RegistrySettings,
+    entry: CatalogEntry | None,
+    model: Model,
+    table: str | None,
+    parent_code: str | None,
+    label: str | None,
+) -> RegistryOutline:
+    def described(name: str) -> str | None:
+        return getattr(options, name) or getattr(entry, name, None)
+
+    every = options.every or config.scan.every
+    return RegistryOutline(
+        code=code,
+        name=described("name") or code,
+        model=model,
+        table=table,
+        parent_code=parent_code,
+        composition_level=described("composition_level"),
+        species=described("species"),
+        group_by=described("group_by") or label,
+        every=every,
+        stale_after=config.scan.staleness(every),
+    )
+
+
+def _rows(code: str, options: RegistrySettings, name: str | None, inventory: Inventory, own: OwnRows) -> Rows | None:
+    if name is None and options.row_options:
+        raise ConfigError(f"registry.{code}.{options.row_options[0]} needs a table, and the catalog names none.")
+    table = inventory.find(name) if name else None
+    if table is None:
+        return None
+    key = tuple(table.column(column, f"registry.{code}.key") for column in options.key or table.key)
+    return Rows(table, key, options.where, own.condition(table))
+
+
+def descendants(registries: Mapping[str, Registry], code: str) -> list[Registry]:
+    """Every registry that the rollup `code` sums, each once, inner rollups included."""
+    found: dict[str, Registry] = {}
+    waiting = [registries[code]]
+    while waiting:
+        parent = waiting.pop()
+        if parent.outline.model == "rollup":
+            fresh = {child: registries[child] for child in parent.children if child not in found}
+            found |= fresh
+            waiting += fresh.values()
+    return list(found.values())
+
+
+def leaves(registries: Mapping[str, Registry], code: str) -> list[Registry]:
+    """The registries whose rows make up `code`: itself, unless it is a rollup."""
+    below = [registries[code], *descendants(registries, code)]
+    return [registry for registry in below if registry.outline.model != "rollup"]
