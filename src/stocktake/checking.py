@@ -1,0 +1,24 @@
+"""`check`: detection with the store's decisions, and no write anywhere."""
+
+from stocktake.config.settings import Config
+from stocktake.db.reader import Reader
+from stocktake.detect.run import Detection
+from stocktake.detect.schedule import Progress
+from stocktake.model import Decisions, Report, Selection
+from stocktake.store.decisions import read_decisions
+
+
+def run_check(
+    config: Config, selection: Selection, progress: Progress | None = None, *, unattended: bool = False
+) -> Report:
+    with Reader(config.urls.watched, config.scan) as reader:
+        return Detection(config, reader, decisions_for(config, reader), selection, unattended=unattended).run(progress)
+
+
+def decisions_for(config: Config, watched: Reader) -> Decisions:
+    if config.urls.store.text == config.urls.watched.text:
+        with watched.snapshot():  # an unreachable database is an error here, and must not cost two timeouts
+            pass
+        return read_decisions(watched, config.store.schema_name)
+    with Reader(config.urls.store, config.scan) as store:
+        return read_decisions(store, config.store.schema_name)

@@ -1,0 +1,1 @@
+"""The outbox: emitting events, and reading them back."""

@@ -1,0 +1,1 @@
+"""Issues: their lifecycle, their units, and the status surface."""

@@ -1,0 +1,46 @@
+"""What people settle about the surface: ratified definitions, and pins."""
+
+from stocktake.conditions import CONDITIONS
+from stocktake.db.queries import Queries
+from stocktake.errors import NotFound
+from stocktake.events.outbox import Event, emit
+from stocktake.store.session import Record, Transaction
+from stocktake.text import suggestion
+
+QUERIES = Queries(__file__)
+
+
+def ratify(transaction: Transaction, condition: str, by: str) -> Record:
+    """Ratify a definition, and return its row. The first ratification stands."""
+    transaction.execute(QUERIES["ratify"], {"condition": condition, "by": by})
+    definition = transaction.row(QUERIES["definition"], {"condition": condition})
+    if definition is None:
+        choices = " and ".join(name for name, kind in CONDITIONS.items() if kind.needs_ratifying)
+        raise NotFound(f"'{condition}' needs no ratifying; only {choices} do.")
+    return definition
+
+
+def pin(transaction: Transaction, code: str) -> bool:
+    """Return whether anything changed."""
+    _require_registry(transaction, code)
+    return _signal(transaction, "pin.created", transaction.value(QUERIES["pin"], {"code": code}), code)
+
+
+def unpin(transaction: Transaction, code: str) -> bool:
+    """Return whether anything changed. The pin of a registry that is gone can still be removed."""
+    changed = _signal(transaction, "pin.removed", transaction.value(QUERIES["unpin"], {"code": code}), code)
+    if not changed:
+        _require_registry(transaction, code)
+    return changed
+
+
+def _signal(transaction: Transaction, event_type: str, pin_id: int | None, code: str) -> bool:
+    if pin_id is not None:
+        emit(transaction, Event(event_type, "pins", str(pin_id), note=code))
+    return pin_id is not None
+
+
+def _require_registry(transaction: Transaction, code: str) -> None:
+    codes = [row["code"] for row in transaction.rows(QUERIES["codes"])]
+    if code not in codes:
+        raise NotFound(f"No scan has recorded a registry '{code}'.{suggestion(code, codes)}")

@@ -1,0 +1,70 @@
+-- Every statement on the issue table names Stocktake's source, so no other source's row is ever touched.
+
+-- name: finding
+SELECT holds, digest, escalated, archived_count,
+       archived_until <= now() AS archive_expired, opened_at + %(escalate_after)s <= now() AS overdue
+FROM {schema}.findings WHERE coalesce_key = %(coalesce_key)s;
+
+-- name: issue
+-- The row lock keeps another writer from closing the issue between this read and the update.
+SELECT id::text, lower(status::text) AS status, severity::text,
+       coalesce(reopen_count, 0) = 0 AND first_seen_at + %(escalate_after)s <= now() AS overdue
+FROM {issues} WHERE source = {source} AND coalesce_key = %(issue_key)s FOR NO KEY UPDATE;
+
+-- name: remember
+INSERT INTO {schema}.findings (
+    coalesce_key, issue_key, condition, entity_type, scope, is_mismatch, urgency, holds, rechecked, summary,
+    next_action, evidence, unit_count, units_kept, digest)
+VALUES (%(coalesce_key)s, %(issue_key)s, %(condition)s, %(entity_type)s, %(scope)s, %(is_mismatch)s, %(urgency)s,
+        true, true, %(summary)s, %(next_action)s, %(evidence)s, %(unit_count)s, %(units_kept)s, %(digest)s)
+ON CONFLICT (coalesce_key) DO UPDATE SET
+    issue_key = excluded.issue_key, entity_type = excluded.entity_type, urgency = excluded.urgency, holds = true,
+    rechecked = true, summary = excluded.summary, next_action = excluded.next_action, evidence = excluded.evidence,
+    unit_count = excluded.unit_count, units_kept = excluded.units_kept, digest = excluded.digest
+RETURNING id;
+
+-- name: restart
+UPDATE {schema}.findings SET opened_at = now(), escalated = false, archived_count = NULL, archived_until = NULL
+WHERE coalesce_key = %(coalesce_key)s;
+
+-- name: unarchive
+UPDATE {schema}.findings SET archived_count = NULL, archived_until = NULL WHERE coalesce_key = %(coalesce_key)s;
+
+-- name: seen
+UPDATE {issues}
+SET occurrence_count = coalesce(occurrence_count, 0) + 1, last_seen_at = now(), title = %(title)s,
+    violation_hash = %(violation_hash)s, evidence_snapshot = %(evidence_snapshot)s
+WHERE source = {source} AND coalesce_key = %(issue_key)s;
+
+-- name: reopen
+UPDATE {issues} SET status = 'open', severity = %(severity)s, reopen_count = coalesce(reopen_count, 0) + 1
+WHERE source = {source} AND coalesce_key = %(issue_key)s;
+
+-- name: escalate
+WITH noted AS (UPDATE {schema}.findings SET escalated = true WHERE coalesce_key = %(coalesce_key)s)
+UPDATE {issues} SET severity = %(severity)s WHERE source = {source} AND coalesce_key = %(issue_key)s;
+
+-- name: unsettled
+SELECT id, coalesce_key, issue_key, condition, entity_type, scope FROM {schema}.findings
+WHERE holds OR issue_key IN (SELECT coalesce_key FROM {issues} WHERE source = {source} AND status = 'open')
+ORDER BY id;
+
+-- name: gone
+UPDATE {schema}.findings
+SET holds = false, rechecked = true, units_kept = 0, archived_count = NULL, archived_until = NULL WHERE id = %(id)s;
+
+-- name: resolve
+UPDATE {issues} SET status = 'resolved'
+WHERE source = {source} AND coalesce_key = %(issue_key)s AND status IS DISTINCT FROM 'resolved'
+RETURNING id::text, severity::text;
+
+-- name: not_rechecked
+UPDATE {schema}.findings SET rechecked = false WHERE id = %(id)s AND rechecked;
+
+-- name: archive
+WITH noted AS (
+    UPDATE {schema}.findings SET archived_count = unit_count, archived_until = %(until)s
+    WHERE id = %(finding_id)s AND coalesce(%(until)s::timestamptz > now(), true)
+    RETURNING issue_key
+)
+UPDATE {issues} SET status = 'archived' WHERE source = {source} AND coalesce_key = (SELECT issue_key FROM noted);

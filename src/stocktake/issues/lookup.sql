@@ -1,0 +1,13 @@
+-- name: own
+SELECT i.id, f.id AS finding_id, f.coalesce_key, f.issue_key, f.condition, i.issue_type::text, i.severity::text,
+       lower(i.status::text) AS status, f.entity_type, f.scope AS entity_code, f.summary, f.next_action,
+       f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_until, f.urgency,
+       i.occurrence_count, i.reopen_count, i.first_seen_at::timestamptz, i.last_seen_at::timestamptz
+FROM {schema}.findings f JOIN {issues} i ON i.source = {source} AND i.coalesce_key = f.issue_key;
+
+-- name: list
+SELECT * FROM ({own}) issue WHERE %(status)s::text IS NULL OR status = %(status)s
+ORDER BY array_position(ARRAY['critical', 'high', 'warning', 'info'], severity), urgency, coalesce_key;
+
+-- name: find
+SELECT * FROM ({own}) issue WHERE %(name)s IN (coalesce_key, issue_key, id::text);

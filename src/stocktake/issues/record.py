@@ -1,0 +1,115 @@
+"""Records one scan: all of it, or none."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+
+from stocktake.db.queries import Queries
+from stocktake.issues import lifecycle
+from stocktake.model import Extent, Report
+from stocktake.store.session import Record, Store, Transaction
+
+QUERIES = Queries(__file__)
+HISTORY_RETENTION = timedelta(days=90)
+
+# Ordered like scopes, so that an old scan cannot bring back what a newer one has removed.
+_REGISTRY_LIST = "\x1fregistries"
+_SITE_CHECKS = "\x1fsite checks"
+# Removing the registry is how these are fixed. Any other issue stays open when its check is removed.
+_ABOUT_THE_DEFINITION = ("missing_table", "unmonitored")
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A scan's place in the order of scans, drawn before it reads anything."""
+
+    scan_id: int
+    started_at: datetime
+
+
+def draw_ticket(store: Store) -> Ticket:
+    with store.transaction() as transaction:
+        schema = {"schema": store.config.store.schema_name}
+        return Ticket(**transaction.rows(QUERIES["ticket"], schema)[0])
+
+
+def has_scans(store: Store) -> bool:
+    with store.transaction() as transaction:
+        return bool(transaction.value(QUERIES["has_scans"]))
+
+
+def record(transaction: Transaction, ticket: Ticket, report: Report) -> None:
+    lifecycle.lock_issues(transaction)
+    overtaken = _claim_scopes(transaction, ticket, report)
+    swept_later = tuple(overtaken & report.extent.swept)
+
+    def is_current(coalesce_key: str, scope: str) -> bool:
+        return scope not in overtaken and not coalesce_key.startswith(swept_later)
+
+    seen = {finding.coalesce_key for finding in report.findings}
+    for finding in report.findings:
+        if is_current(finding.coalesce_key, finding.entity_code):
+            lifecycle.observe(transaction, finding, ticket.scan_id)
+    knows_the_list = report.extent.defined is not None and _REGISTRY_LIST not in overtaken
+    defined = {outline.code for outline in report.extent.defined or ()} if knows_the_list else None
+    for known in lifecycle.unsettled(transaction):
+        if known["coalesce_key"] not in seen and is_current(known["coalesce_key"], known["scope"]):
+            _settle(transaction, known, ticket, report.extent, defined)
+    _record_registries(transaction, ticket, report, overtaken)
+    _record_scan(transaction, ticket, report, overtaken)
+
+
+def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> set[str]:
+    """Make this the last scan of its scopes, and return the scopes that a newer scan has already recorded."""
+    extent = report.extent
+    scopes = {_REGISTRY_LIST, *extent.scopes, *extent.swept, *([_SITE_CHECKS] if extent.site_checks else [])}
+    transaction.execute(QUERIES["claim"], {"scopes": sorted(scopes), "scan": ticket.scan_id})
+    return {row["scope"] for row in transaction.rows(QUERIES["overtaken"], {"scan": ticket.scan_id})}
+
+
+def _settle(transaction: Transaction, known: Record, ticket: Ticket, extent: Extent, defined: set[str] | None) -> None:
+    """Deal with an issue that this scan did not see."""
+    is_registry = known["entity_type"] == "registry"
+    removed = is_registry and defined is not None and known["scope"] not in defined
+    if extent.covers(known["coalesce_key"]) or (removed and known["condition"] in _ABOUT_THE_DEFINITION):
+        lifecycle.resolve(transaction, known, ticket.scan_id)
+    elif (
+        removed or known["scope"] in extent.scopes or extent.defined is None or (extent.site_checks and not is_registry)
+    ):
+        lifecycle.leave_unchecked(transaction, known)
+
+
+def _record_registries(transaction: Transaction, ticket: Ticket, report: Report, overtaken: set[str]) -> None:
+    defined, is_newest = report.extent.defined, _REGISTRY_LIST not in overtaken
+    if is_newest and defined is None:
+        transaction.execute(QUERIES["doubt_registries"])
+    elif is_newest and defined is not None:
+        outlines = json.dumps([asdict(outline) for outline in defined], default=_interval)
+        transaction.execute(QUERIES["define_registries"], {"outlines": outlines})
+    figures = [
+        {
+            "code": result.code,
+            **result.figures.to_json(),
+            "fully_checked": result.fully_checked,
+            "details": result.details,
+        }
+        for result in report.registries
+        if result.code not in overtaken
+    ]
+    measured = {"figures": json.dumps(figures), "started_at": ticket.started_at}
+    transaction.execute(QUERIES["measure_registries"], measured)
+
+
+def _interval(span: timedelta) -> str:
+    return f"{span.total_seconds():f} seconds"
+
+
+def _record_scan(transaction: Transaction, ticket: Ticket, report: Report, overtaken: set[str]) -> None:
+    config = transaction.config
+    if not config.has_site_checks:
+        transaction.execute(QUERIES["no_site_checks"])
+    elif _SITE_CHECKS not in overtaken:
+        scanned_at = ticket.started_at if report.extent.site_checks else None
+        facts = {"stale_after": config.scan.staleness(config.scan.every), "scanned_at": scanned_at}
+        transaction.execute(QUERIES["site_checks"], facts)
+    transaction.execute(QUERIES["finish"], asdict(ticket) | {"complete": report.complete, "keep": HISTORY_RETENTION})

@@ -1,0 +1,64 @@
+-- name: ticket
+SELECT nextval(format('%%I.scan_numbers', %(schema)s::text)) AS scan_id, now() AS started_at;
+
+-- name: has_scans
+SELECT EXISTS (SELECT FROM {schema}.scans);
+
+-- name: claim
+INSERT INTO {schema}.scopes AS known (scope, last_scan) SELECT unnest(%(scopes)s::text[]), %(scan)s
+ON CONFLICT (scope) DO UPDATE SET last_scan = excluded.last_scan WHERE known.last_scan < excluded.last_scan;
+
+-- name: overtaken
+SELECT scope FROM {schema}.scopes WHERE last_scan > %(scan)s;
+
+-- name: doubt_registries
+UPDATE {schema}.registries SET fully_checked = false WHERE fully_checked;
+
+-- name: define_registries
+WITH outline AS (
+    SELECT * FROM jsonb_to_recordset(%(outlines)s::jsonb) AS outline (
+        code text, name text, model text, "table" text, parent_code text, composition_level text, species text,
+        group_by text, every interval, stale_after interval)
+), removed AS (
+    DELETE FROM {schema}.registries r WHERE NOT EXISTS (SELECT FROM outline WHERE outline.code = r.code)
+)
+INSERT INTO {schema}.registries (
+    code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after)
+SELECT * FROM outline
+EXCEPT
+SELECT code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after
+FROM {schema}.registries
+ON CONFLICT (code) DO UPDATE SET
+    name = excluded.name, model = excluded.model, table_name = excluded.table_name,
+    parent_code = excluded.parent_code, composition_level = excluded.composition_level, species = excluded.species,
+    group_by = excluded.group_by, every = excluded.every, stale_after = excluded.stale_after;
+
+-- name: measure_registries
+-- The age of a figure counts from the start of its scan, which is when it was last known to be true.
+WITH measured AS (
+    UPDATE {schema}.registries r
+    SET counted = f.counted, actual = f.actual, orphan = f.orphan, phantom = f.phantom,
+        fully_checked = f.fully_checked, details = f.details, scanned_at = %(started_at)s
+    FROM jsonb_to_recordset(%(figures)s::jsonb) AS f (
+        code text, counted bigint, actual bigint, orphan bigint, phantom bigint, fully_checked boolean, details jsonb)
+    WHERE r.code = f.code
+    RETURNING r.code, date_trunc('hour', r.scanned_at, 'UTC'), r.counted, r.actual, r.orphan, r.phantom
+)
+INSERT INTO {schema}.registry_history AS h (code, hour, counted, actual, orphan, phantom) SELECT * FROM measured
+ON CONFLICT (code, hour) DO UPDATE
+SET counted = excluded.counted, actual = excluded.actual, orphan = excluded.orphan, phantom = excluded.phantom
+WHERE h IS DISTINCT FROM excluded;
+
+-- name: no_site_checks
+DELETE FROM {schema}.site_checks;
+
+-- name: site_checks
+INSERT INTO {schema}.site_checks AS known (stale_after, scanned_at) VALUES (%(stale_after)s, %(scanned_at)s)
+ON CONFLICT (one_row) DO UPDATE
+SET stale_after = excluded.stale_after, scanned_at = coalesce(excluded.scanned_at, known.scanned_at);
+
+-- name: finish
+WITH old_scans AS (DELETE FROM {schema}.scans WHERE started_at < now() - %(keep)s),
+     old_history AS (DELETE FROM {schema}.registry_history WHERE hour < now() - %(keep)s)
+INSERT INTO {schema}.scans (id, started_at, finished_at, complete)
+VALUES (%(scan_id)s, %(started_at)s, clock_timestamp(), %(complete)s);

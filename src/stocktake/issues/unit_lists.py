@@ -1,0 +1,52 @@
+"""The full list of units that is kept beside each issue."""
+
+from collections.abc import Iterator
+
+from stocktake.db.queries import Queries
+from stocktake.store.session import Store, Transaction
+from stocktake.units import Units, batches
+
+QUERIES = Queries(__file__)
+_BATCH = 20_000
+
+
+def replace_units(transaction: Transaction, finding_id: int, units: Units) -> int:
+    """Write only the difference from what is stored, and return how many units are new."""
+    new, gone = set(units.names), []
+    stored = transaction.compose(QUERIES["stored"])
+    for place, unit in transaction.connection.cursor().stream(stored, {"finding": finding_id}, size=_BATCH):
+        if unit in new:
+            new.remove(unit)
+        else:
+            gone.append(place)
+    for places in batches(gone, _BATCH):
+        transaction.execute(QUERIES["delete"], {"places": places})
+    if new:
+        with transaction.connection.cursor().copy(transaction.compose(QUERIES["copy"]), {}) as copy:
+            for unit in units.names:
+                if unit in new:
+                    copy.write_row((finding_id, unit))
+    return len(new)
+
+
+def forget_units(transaction: Transaction, finding_id: int) -> None:
+    transaction.execute(QUERIES["forget"], {"finding": finding_id})
+
+
+def first_units(transaction: Transaction, finding_id: int, limit: int | None) -> list[str]:
+    """An issue's units in order; all of them if `limit` is None."""
+    query = transaction.compose(QUERIES["first"])
+    rows = transaction.connection.cursor().stream(query, {"finding": finding_id, "limit": limit}, size=_BATCH)
+    return [unit for (unit,) in rows]
+
+
+def all_units(store: Store, finding_id: int) -> Iterator[str]:
+    """An issue's units in order, a page for each transaction, so that a slow reader holds none open."""
+    after = ""
+    while True:
+        with store.transaction() as transaction:
+            page = transaction.rows(QUERIES["page"], {"finding": finding_id, "after": after, "limit": _BATCH})
+        if not page:
+            return
+        yield from (row["unit"] for row in page)
+        after = page[-1]["place"] + "\x01"  # the least text that sorts after it

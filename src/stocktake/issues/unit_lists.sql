@@ -1,0 +1,22 @@
+-- name: stored
+-- The caller holds the issue lock, so these rows keep their places until it deletes them.
+SELECT ctid::text, unit FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+
+-- name: delete
+DELETE FROM {schema}.issue_units WHERE ctid = ANY (%(places)s::tid[]);
+
+-- name: copy
+COPY {schema}.issue_units (finding_id, unit) FROM STDIN;
+
+-- name: forget
+DELETE FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+
+-- name: first
+SELECT unit FROM {schema}.issue_units WHERE finding_id = %(finding)s
+ORDER BY {schema}.unit_order(unit) COLLATE "C" LIMIT %(limit)s;
+
+-- name: page
+-- WITH TIES keeps units that sort alike on one page.
+SELECT unit, {schema}.unit_order(unit) COLLATE "C" AS place FROM {schema}.issue_units
+WHERE finding_id = %(finding)s AND {schema}.unit_order(unit) COLLATE "C" >= %(after)s
+ORDER BY place FETCH FIRST (%(limit)s) ROWS WITH TIES;

@@ -1,0 +1,110 @@
+"""Transactions on the store."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+
+import psycopg
+from psycopg.rows import dict_row
+from psycopg.sql import SQL, Composable, Identifier
+
+from stocktake.conditions import ISSUE_SOURCE
+from stocktake.config.settings import Config
+from stocktake.db.connections import Connection, Connections, milliseconds, translate
+from stocktake.db.inventory import Inventory
+from stocktake.db.queries import Queries
+from stocktake.errors import Refused, StoreError, Unreachable
+from stocktake.store.layout import Layout, escaped
+
+QUERIES = Queries(__file__)
+Record = dict[str, Any]
+Parameters = Mapping[str, Any] | None
+
+
+class Store:
+    """Connections to the store, safe to share between threads. `migrate.open_store` makes one that is ready."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.connections = Connections(config.urls.store)
+
+    @cached_property
+    def layout(self) -> Layout:
+        with self.transaction() as transaction:
+            return Layout.of(self.config.store, transaction.inventory())
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """An autocommit connection whose errors come out as Stocktake's own."""
+        try:
+            with self.connections.borrow() as connection:
+                yield connection
+        except psycopg.Error as error:
+            failure = translate(error, self.connections.url, StoreError)
+            prefix = "" if isinstance(failure, Unreachable) else "The store refused a statement: "
+            raise type(failure)(f"{prefix}{failure}.") from error
+        except UnicodeEncodeError as error:
+            raise Refused("The input holds bytes that are not valid text.") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator["Transaction"]:
+        """Commits at the end of the block, unless it raises."""
+        with self.connection() as connection, connection.transaction():
+            timeout = milliseconds(self.config.scan.statement_timeout)
+            connection.execute(QUERIES["begin"].format(statement_timeout=timeout))
+            yield Transaction(self, connection)
+
+    def close(self) -> None:
+        self.connections.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Transaction:
+    """Queries take `%(name)s` parameters. `{schema}`, `{issues}`, `{source}` and any `{fragment}` are filled in.
+
+    The search path stays the role's own, because a site's triggers and `issue_values` depend on it.
+    """
+
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self.store = store
+        self.config = store.config
+        self.connection = connection
+
+    @property
+    def layout(self) -> Layout:
+        return self.store.layout
+
+    def compose(self, query: SQL, **fragments: Composable) -> psycopg.sql.Composed:
+        if "{issues}" in query.as_string():
+            fragments["issues"] = escaped(self.layout.issues.table.sql)
+        schema = escaped(Identifier(self.config.store.schema_name))
+        return query.format(schema=schema, source=ISSUE_SOURCE, **fragments)
+
+    def execute(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> psycopg.Cursor[Record]:
+        return self.connection.cursor(row_factory=dict_row).execute(self.compose(query, **fragments), parameters or {})
+
+    def rows(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> list[Record]:
+        return self.execute(query, parameters, **fragments).fetchall()
+
+    def row(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Record | None:
+        return self.execute(query, parameters, **fragments).fetchone()
+
+    def value(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Any:
+        """The first column of the first row; None if there is no row."""
+        return next(iter((self.row(query, parameters, **fragments) or {}).values()), None)
+
+    def lock(self, name: str) -> None:
+        """Take this store's advisory lock `name` until the transaction ends."""
+        self.execute(QUERIES["lock"], {"name": f"stocktake:{self.config.store.schema_name}:{name}"})
+
+    def inventory(self) -> Inventory:
+        def fetch(query: SQL, *parameters: object) -> list[tuple[Any, ...]]:
+            return psycopg.RawCursor(self.connection).execute(query, parameters).fetchall()
+
+        return Inventory(fetch, self.config.store.schema_name)

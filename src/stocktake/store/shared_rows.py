@@ -1,0 +1,60 @@
+"""Inserts Stocktake's rows into the issue table and the outbox, whoever owns them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from psycopg.sql import SQL, Composed
+
+from stocktake.conditions import ISSUE_SOURCE
+from stocktake.db.connections import Connection
+from stocktake.errors import StoreError
+from stocktake.event_types import OUTBOX_MARKER
+from stocktake.model import Finding
+from stocktake.store.layout import SharedTable
+from stocktake.text import printable
+
+
+def changing_columns(issues: SharedTable, finding: Finding, digest: str) -> dict[str, Any]:
+    """The columns of an issue that every sighting rewrites."""
+    evidence = {**finding.evidence, "count": finding.count, "next_action": finding.next_action}
+    return {
+        "title": issues.clipped("title", printable(finding.summary)),
+        "violation_hash": digest[: issues.table.columns["violation_hash"].max_length],
+        "evidence_snapshot": json.dumps(evidence, ensure_ascii=False),
+    }
+
+
+def insert_issue(connection: Connection, issues: SharedTable, finding: Finding, digest: str) -> str:
+    columns = changing_columns(issues, finding, digest) | {
+        "issue_type": finding.kind.issue_type,
+        "severity": finding.kind.severity,
+        "status": "open",
+        "entity_type": finding.entity_type,
+        "entity_code": issues.clipped("entity_code", finding.entity_code),
+        "source": ISSUE_SOURCE,
+        "issue_class": finding.kind.issue_class,
+        "sub_class": finding.condition,
+        "coalesce_key": issues.shortened_key("coalesce_key", finding.coalesce_key),
+        "occurrence_count": 1,
+        "reopen_count": 0,
+    }
+    statement = issues.insert_returning_key(columns, first_seen_at=SQL("now()"), last_seen_at=SQL("now()"))
+    return str(_run(connection, statement, columns))
+
+
+def insert_event(
+    connection: Connection, outbox: SharedTable, event_type: str, ref_table: str, ref_id: str
+) -> str | None:
+    columns = {"event_type": event_type, "payload": json.dumps({"ref_table": ref_table, "ref_id": ref_id})}
+    if OUTBOX_MARKER in outbox.table.columns:
+        columns[OUTBOX_MARKER] = event_type
+    return _run(connection, outbox.insert_returning_key(columns), columns)
+
+
+def _run(connection: Connection, statement: Composed, columns: Mapping[str, Any]) -> str | None:
+    row = connection.execute(statement, columns).fetchone()
+    if row is None:
+        raise StoreError("A trigger or rule on an adopted table discarded Stocktake's row.")
+    key: str | None = row[0]
+    return key

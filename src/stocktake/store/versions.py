@@ -1,0 +1,41 @@
+"""The numbered migrations, and which of them a store has had."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.config.settings import StoreSettings
+from stocktake.errors import ConfigError
+from stocktake.store.steps import Step
+
+_FOLDER = Path(__file__).with_name("migrations")
+
+
+def refuse_newer(applied: Collection[str], schema: str) -> None:
+    if unknown := sorted(set(applied) - {path.stem for path in _FOLDER.glob("*.sql")}):
+        raise ConfigError(
+            f"The store in schema '{schema}' is newer than this program (it has migration {unknown[-1]}). "
+            "Upgrade Stocktake."
+        )
+
+
+def pending(applied: Collection[str], settings: StoreSettings) -> list[Step]:
+    """A migration that starts `-- unless adopted: issues` waits for as long as that table is the site's."""
+    refuse_newer(applied, settings.schema_name)
+    steps = []
+    for path in sorted(_FOLDER.glob("*.sql")):
+        script = "" if path.stem in applied else path.read_text("utf-8")
+        unless = re.match(r"-- unless adopted: (\w+)\n", script)
+        if script and not (unless and getattr(settings, unless[1])):
+            record = SQL("INSERT INTO migrations (name) VALUES ({});").format(path.stem).as_string()
+            body = f"{script[unless.end() if unless else 0 :].strip()}\n{record}"
+            steps.append(Step(f"Apply migration {path.stem}", in_schema(body, settings.schema_name)))
+    return steps
+
+
+def in_schema(script: str, schema: str) -> str:
+    """A script whose unqualified names are the store's. pg_temp comes last, so that nothing can shadow them."""
+    enter = SQL("SET LOCAL search_path = {}, pg_temp;").format(Identifier(schema)).as_string()
+    return f"{enter}\n{script}\nSET LOCAL search_path TO DEFAULT;"
