@@ -1,0 +1,1 @@
+"""The governed workflow: plans, their approval, their effects and their undoing."""

@@ -1,0 +1,63 @@
+"""`check` and `scan`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import AllUnits, ConfigFile
+from stocktake.model import Report, Selection
+
+
+class ReportFormat(StrEnum):
+    text = "text"
+    json = "json"
+    csv = "csv"
+
+
+Only = Annotated[
+    list[str] | None, typer.Option("--only", metavar="CODE", help="Only this registry or named check. Repeatable.")
+]
+Formatted = Annotated[ReportFormat, typer.Option("--format", help="How to print the report. CSV lists every unit.")]
+
+
+def check(
+    config_file: ConfigFile = None, only: Only = None, form: Formatted = ReportFormat.text, all_units: AllUnits = False
+) -> None:
+    """Find mismatches and print them. Writes nothing."""
+    from stocktake.checking import run_check
+    from stocktake.config.load import load_config
+
+    config = load_config(config_file)
+    with output.progress("Connecting") as progress:
+        report = run_check(config, Selection.only(only), progress)
+    _finish(report, form, all_units=all_units)
+
+
+def scan(
+    config_file: ConfigFile = None, only: Only = None, form: Formatted = ReportFormat.text, all_units: AllUnits = False
+) -> None:
+    """Find mismatches, print them, keep an issue for each and emit events."""
+    from stocktake.config.load import load_config
+    from stocktake.scan import open_or_create_store, run_scan
+
+    config, selection = load_config(config_file), Selection.only(only)
+    with output.progress("Connecting") as progress, open_or_create_store(config, selection) as store:
+        report = run_scan(store, selection, progress)
+    _finish(report, form, all_units=all_units)
+
+
+def _finish(report: Report, form: ReportFormat, *, all_units: bool) -> None:
+    if form is ReportFormat.json:
+        output.print_json(report.to_json(all_units=all_units))
+    elif form is ReportFormat.csv:
+        output.print_csv([("coalesce_key", "count", "unit")])
+        output.print_csv(
+            (finding.coalesce_key, finding.count, unit) for finding in report.findings for unit in finding.units or [""]
+        )
+    else:
+        from stocktake.cli.report_text import print_report
+
+        print_report(report, all_units=all_units)
+    raise typer.Exit(report.exit_code)

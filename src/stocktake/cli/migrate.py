@@ -1,0 +1,32 @@
+"""`migrate`."""
+
+from typing import Annotated
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import ConfigFile, Format, Formatted
+
+
+def migrate(
+    config_file: ConfigFile = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the SQL, and change nothing.")] = False,
+    form: Formatted = Format.text,
+) -> None:
+    """Create or upgrade the store, and adopt a site's existing tables."""
+    from stocktake.config.load import load_config
+    from stocktake.store import migrate as migrations
+
+    config = load_config(config_file, required=False)
+    if dry_run:
+        script = migrations.script(config)
+        output.print_json({"sql": script}) if form is Format.json else output.print_utf8([script, "\n"])
+        return
+    with output.progress("Migrating"):
+        done = [step.description for step in migrations.migrate(config)]
+    if form is Format.json:
+        output.print_json({"done": done})
+        return
+    for description in done:
+        output.say(f"{description}.")
+    output.say("The store is up to date.", "bold")

@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from stocktake.store.session import Store, Transaction
+
+CONFIG_VARIABLE = "STOCKTAKE_CONFIG"
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def _person(name: str) -> str:
+    if not name.strip():
+        raise typer.BadParameter("must name a person")
+    return name.strip()
+
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", envvar=CONFIG_VARIABLE, metavar="FILE", help="Default: ./stocktake.toml."),
+]
+Formatted = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+AllUnits = Annotated[bool, typer.Option("--all-units", help="List every unit, not only the first 20.")]
+By = Annotated[str, typer.Option("--by", metavar="NAME", callback=_person, help="Who decides this.")]
+IssueName = Annotated[str, typer.Argument(metavar="ISSUE", help="An issue's id or coalesce_key.")]
+
+
+def ready_store(config_file: Path | None) -> "Store":
+    """The store of a command that needs no registries, and so can do without a configuration file."""
+    from stocktake.config.load import load_config
+    from stocktake.store.migrate import open_store
+
+    return open_store(load_config(config_file, required=False))
+
+
+@contextmanager
+def store_transaction(config_file: Path | None) -> Iterator["Transaction"]:
+    with ready_store(config_file) as store, store.transaction() as transaction:
+        yield transaction

@@ -1,0 +1,61 @@
+"""`status`, and the commands that curate it: `ratify`, `pin` and `unpin`."""
+
+from typing import Annotated
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import By, ConfigFile, Format, Formatted, store_transaction
+
+Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
+
+
+def status(
+    config_file: ConfigFile = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="DIMENSION", help="Total by composition_level, species, model or verification_status."),
+    ] = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Show each registry's figures, status, flags and next action, as last scanned."""
+    from stocktake.cli.status_text import print_status, read_status
+
+    with store_transaction(config_file) as transaction:
+        surface = read_status(transaction, by)
+    output.print_json(surface) if form is Format.json else print_status(surface)
+
+
+def ratify(
+    condition: Annotated[str, typer.Argument(metavar="CONDITION", help="phantom or mis_stabled.")],
+    by: By,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Confirm a condition's definition, so that its flag no longer reads (unconfirmed)."""
+    from stocktake.issues import curation
+
+    with store_transaction(config_file) as transaction:
+        definition = curation.ratify(transaction, condition, by)
+    if form is Format.json:
+        output.print_json(definition)
+    else:
+        output.say(f"{definition['ratified_by']} ratified {condition} on {output.shown(definition['ratified_at'])}.")
+
+
+def pin(code: Code, config_file: ConfigFile = None) -> None:
+    """Keep a registry at the top of the status surface."""
+    from stocktake.issues import curation
+
+    with store_transaction(config_file) as transaction:
+        changed = curation.pin(transaction, code)
+    output.say(f"Pinned {code}." if changed else f"{code} was already pinned.")
+
+
+def unpin(code: Code, config_file: ConfigFile = None) -> None:
+    """Let a pinned registry go back to its place."""
+    from stocktake.issues import curation
+
+    with store_transaction(config_file) as transaction:
+        changed = curation.unpin(transaction, code)
+    output.say(f"Unpinned {code}." if changed else f"{code} was not pinned.")

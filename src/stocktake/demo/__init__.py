@@ -1,0 +1,1 @@
+"""The whole job on a sample site, in a private PostgreSQL."""

@@ -1,0 +1,64 @@
+import itertools
+import os
+from contextlib import ExitStack
+
+import psycopg
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stocktake.demo.cluster import private_cluster
+from tests.support.site import Site
+
+# No test may reach a developer's own database, cloud account or proxy.
+for name in list(os.environ):
+    if name.startswith(("STOCKTAKE_", "DATABASE_", "PG", "AWS_", "QDRANT_API")) or name.lower().endswith("_proxy"):
+        del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "PGHOST": "/nonexistent",
+    "STOCKTAKE_DEBUG": "1",
+}
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with private_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def new_site(cluster, tmp_path):
+    """Makes sites, each with a new database, in the shared cluster or in a given one."""
+
+    def make(on=cluster):
+        database = f"site_{next(_numbers)}"
+        with psycopg.connect(on.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {database}")
+        folder = tmp_path.resolve() / database
+        folder.mkdir()
+        if on is cluster:
+            cleanup.callback(drop, database)
+        site = Site(on, database, folder)
+        cleanup.callback(site.close)
+        return site
+
+    def drop(database):
+        with psycopg.connect(cluster.url(), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {database} WITH (FORCE)")
+
+    with ExitStack() as cleanup:
+        yield make
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
