@@ -14,6 +14,7 @@ class FileFacts(NamedTuple):
     size: int
     modified: float
     changed: float  # ctime, where the store has one
+    identity: str = ""  # set where two names are never one file, however alike their sizes and times
 
 
 Inspector = Callable[[str], FileFacts | None]
@@ -46,6 +47,10 @@ class FileStore(Protocol):
 
 def open_store(root: str, config: Config) -> FileStore:
     """The store for a configured root. Nothing is read yet."""
+    if root[:5].lower() == "s3://":
+        from stocktake.sources.s3 import S3Store
+
+        return S3Store(root)
     if "://" in root:
         raise ConfigError(f"A files root is a folder or s3://bucket/prefix, not {root.partition('://')[0]}://.")
     from stocktake.sources.folder import Folder

@@ -1,0 +1,43 @@
+"""`ghost`, `unindexed` and `stale_index`, with one check for each collection or mirror table."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.sources.registries import Registry
+from stocktake.sources.site import Site
+
+
+def validate(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+    """The check itself belongs to a mirror; only what is wrong with the options belongs to the registry."""
+    if registry.settings.mirror:
+        from stocktake.detect.mirrors.indexed import Indexed
+
+        Indexed.of(site, registry).validate()
+    return []
+
+
+def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str], ledger: Ledger) -> list[Check]:
+    if not any(site.registries[code].settings.mirror for code in checkable):
+        return []
+    from stocktake.detect.mirrors.comparison import Comparison
+    from stocktake.detect.mirrors.indexed import Indexed
+
+    groups: defaultdict[tuple[str, str], list[Indexed]] = defaultdict(list)
+    for code in sorted(checkable):
+        if site.registries[code].settings.mirror:
+            indexed = Indexed.of(site, site.registries[code])
+            groups[indexed.mirror.place, indexed.mirror.name].append(indexed)
+    return [
+        Check(
+            f"points in {members[0].mirror.label}",
+            tuple(Scope(member.code) for member in members),
+            Comparison(site, members, selected, ledger).run,
+            100 * sum(member.registry.rows.table.estimated_rows for member in members),
+        )
+        for members in groups.values()
+    ]
+
+
+def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+    return validate(site, registry, ledger) + shared_checks(site, [registry.code], [registry.code], ledger)

@@ -1,0 +1,134 @@
+"""Looks at a mirror twice, and reports what was wrong in the same way both times."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from stocktake.detect.ledger import Ledger, Scope, Steps, counted
+from stocktake.detect.mirrors.agreement import plain_agreement
+from stocktake.detect.mirrors.indexed import Indexed
+from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.sources.buckets import BUCKETS, Buckets
+from stocktake.sources.site import Site
+from stocktake.text import plural
+from stocktake.units import Units
+
+_MOST_LOOKUPS = 50_000  # with more suspects than this, the second look reads every row again
+
+
+class Comparison:
+    """`members` are the registries to report on. Others that share the mirror are read to tell its ghosts."""
+
+    def __init__(self, site: Site, members: Sequence[Indexed], selected: Collection[str], ledger: Ledger) -> None:
+        self._site, self._members, self._selected, self._ledger = site, members, selected, ledger
+        self._mirror = members[0].mirror
+        self._unreadable: dict[str, Exception] = {}
+
+    def run(self) -> Steps:
+        sharers = self._fit(self._members[0].sharers(self._site))
+        if len(sharers) == 1 and not self._unreadable and (counts := plain_agreement(sharers[0])):
+            self._note(sharers[0], *counts)
+            self._ledger.clear(Scope(sharers[0].code), "ghost", "unindexed", "stale_index")
+            return
+        first = second = self._look(sharers, None)
+        suspects = len(first.unwanted) + sum(map(len, first.faults.values()))
+        if any(map(len, first.faults.values())) or any(first.ghosts(bucket) for bucket in range(BUCKETS)):
+            yield
+            second = self._look(sharers, set(_forms(first)) if suspects <= _MOST_LOOKUPS else None)
+        for member in self._members:
+            if member.code in self._unreadable:
+                self._ledger.fail(Scope(member.code), self._unreadable[member.code])
+                continue
+            self._note(member, first.points, first.pending[member.code])
+            self._record_rows(member, first, second)
+            if self._unreadable:
+                self._withhold_ghosts(member)
+            else:
+                self._record_ghosts(member, first, second)
+
+    def _fit(self, sharers: list[Indexed]) -> list[Indexed]:
+        """Leave out a neighbour whose table is gone, or whose options do not fit it."""
+        for sharer in sharers:
+            try:
+                sharer.validate()
+            except (ConfigError, Unreadable) as error:
+                self._unreadable[sharer.code] = error
+        return [sharer for sharer in sharers if sharer.code not in self._unreadable]
+
+    def _look(self, sharers: list[Indexed], forms: set[str] | None) -> Look:
+        look = Look(sharers, forms).take(self._mirror.points(fields_of(sharers)))
+        self._unreadable |= look.unreadable
+        return look
+
+    def _note(self, member: Indexed, points: int, pending: int) -> None:
+        self._ledger.tallies[member.code].details |= {"mirror_points": points, "pending_rows": pending}
+
+    def _record_rows(self, member: Indexed, first: Look, second: Look) -> None:
+        scope, where = Scope(member.code), self._mirror.label
+        before, after = first.faults.pop(member.code), second.faults.pop(member.code, Buckets(4))
+        unindexed = Units.of(unit for _, unit, fault, _ in _in_both(before, after) if fault == "unindexed")
+        lacking = counted(unindexed, "row", f"of {member.code} has", f"of {member.code} have")
+        self._ledger.record("unindexed", scope, unindexed, f"{lacking} no point in {where}.")
+        reasons: Counter[str] = Counter()
+
+        def stale_units() -> Iterator[str]:
+            for _, unit, fault, _ in _in_both(before, after):
+                if fault != "unindexed":
+                    reasons[fault] += 1
+                    yield unit
+
+        stale = Units.of(stale_units())
+        differ = counted(stale, "row", f"of {member.code} has", f"of {member.code} have")
+        what = " or ".join(
+            text
+            for fault, text in (("version", "another version"), ("chunks", "the wrong number of chunks"))
+            if reasons[fault]
+        )
+        self._ledger.record("stale_index", scope, stale, f"{differ} {what} in {where}.", reasons=dict(reasons))
+
+    def _withhold_ghosts(self, member: Indexed) -> None:
+        self._ledger.tallies[member.code].partly_checked = True
+        for code, error in self._unreadable.items():
+            if code not in self._selected:  # a selected one has a finding of its own
+                self._ledger.fail(Scope(member.code), f"{code}, which shares the mirror, cannot be read: {error}")
+
+    def _record_ghosts(self, member: Indexed, first: Look, second: Look) -> None:
+        points: Counter[str] = Counter()
+
+        def ghost_units() -> Iterator[str]:
+            for bucket in range(BUCKETS):
+                before = {ghost.point_id: ghost for ghost in first.ghosts(bucket)}
+                for ghost in second.ghosts(bucket):
+                    if ghost.code == member.code and before.get(ghost.point_id) == ghost:
+                        points["all"] += 1
+                        points["keyless"] += not ghost.keys
+                        yield from ghost.keys or [KEYLESS + ghost.point_id]
+
+        units, option = Units.of(ghost_units()), f"{member.registry.option}.mirror.key"
+        belong = "belongs" if points["all"] == 1 else "belong"
+        summary = (
+            f"{plural(points['all'], 'point')} in {self._mirror.label} {belong} to no row of {member.code} "
+            "that should be indexed."
+        )
+        none_has_a_key = points["keyless"] == second.points
+        self._ledger.record(
+            "ghost",
+            Scope(member.code),
+            units,
+            summary,
+            next_action=f"No point has a value at '{member.settings.key}'. Check {option}." if none_has_a_key else None,
+            points=points["all"],
+            points_without_a_key=points["keyless"],
+        )
+
+
+def _forms(look: Look) -> Iterator[str]:
+    yield from (record[2] for record in look.unwanted)
+    for faults in look.faults.values():
+        yield from (record[0] for record in faults)
+
+
+def _in_both(before: Buckets, after: Buckets) -> Iterator[tuple[str, ...]]:
+    """A fault names what the row expected, so a row that changed between the looks drops out."""
+    for bucket in range(BUCKETS):
+        yield from set(zip(*before.columns(bucket), strict=True)).intersection(zip(*after.columns(bucket), strict=True))

@@ -1,0 +1,1 @@
+"""Indexes that mirror a registry's rows: Qdrant collections and tables."""

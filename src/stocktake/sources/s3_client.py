@@ -1,0 +1,86 @@
+"""Makes an S3 client with bounded waits, and translates its errors without letting a credential through."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import boto3
+import botocore.session
+from botocore import exceptions
+from botocore.config import Config
+from botocore.parsers import ResponseParserError
+from botocore.utils import parse_timestamp
+
+from stocktake.errors import Unreadable
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 30
+ATTEMPTS = 3
+
+_REFUSED_KEYS = "the credentials were refused; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+_CODES = {
+    "NoSuchBucket": "the bucket does not exist",
+    "AccessDenied": "access is denied",
+    "403": "access is denied",
+    "InvalidAccessKeyId": _REFUSED_KEYS,
+    "SignatureDoesNotMatch": _REFUSED_KEYS,
+    "ExpiredToken": "the credentials have expired",
+    "InvalidObjectState": "the object is archived, and must be restored first",
+}
+_FAILURES: tuple[tuple[type[Exception], str], ...] = (
+    (exceptions.NoCredentialsError, "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    (exceptions.PartialCredentialsError, "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    (exceptions.ProfileNotFound, "the profile that AWS_PROFILE names does not exist"),
+    (exceptions.SSLError, "the endpoint's TLS certificate was not accepted; check AWS_CA_BUNDLE"),
+    (exceptions.ConnectionError, "the endpoint cannot be reached; check AWS_ENDPOINT_URL and the network"),
+    (exceptions.ReadTimeoutError, f"no answer came within {READ_SECONDS} seconds"),
+    (exceptions.HTTPClientError, "the connection broke"),
+    (exceptions.PaginationError, "the listing goes round in a circle"),
+    (ResponseParserError, "the answer was cut off, or is not from S3"),
+)
+
+
+def new_client(read_seconds: int = READ_SECONDS) -> "S3Client":
+    """The endpoint, the region and the credentials come from AWS's own variables and files."""
+    session = botocore.session.get_session()
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
+    limits = Config(
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=read_seconds,
+        retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
+    )
+    try:
+        return boto3.Session(botocore_session=session).client("s3", config=limits)
+    except ValueError:
+        raise Unreadable("AWS_ENDPOINT_URL or AWS_DEFAULT_REGION is not valid") from None
+
+
+def _timestamp(text: str) -> datetime:
+    """botocore's own parser takes most of the time of a listing."""
+    try:
+        return datetime.fromisoformat(text)
+    except (ValueError, TypeError):
+        return parse_timestamp(text)
+
+
+def status(error: exceptions.ClientError) -> int:
+    return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+
+
+@contextmanager
+def translated(doing: str) -> Iterator[None]:
+    """The library's own messages are left out: they may quote a URL, an access key or a signature."""
+    try:
+        yield
+    except exceptions.ClientError as error:
+        code = re.sub(r"\W", "", error.response.get("Error", {}).get("Code") or "")[:60]
+        answer = f"{status(error)} {'' if code.isdigit() else code}".strip()
+        raise Unreadable(f"cannot {doing}: {_CODES.get(code, 'the store refused')} ({answer})") from None
+    except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
+        cause = next((text for kind, text in _FAILURES if isinstance(error, kind)), type(error).__name__)
+        raise Unreadable(f"cannot {doing}: {cause}") from None
