@@ -50,6 +50,7 @@ class CounterSettings(Section):
 class FilesSettings(Section):
     root: Name | None = None
     column: Name
+    path: Sql | None = None  # computes the path, where the column alone is not it
     required: bool = False
     strip_prefix: str = ""
     size: Name | None = None
