@@ -11,7 +11,7 @@ from stocktake.sources.rows import Rows
 from stocktake.units import Units
 
 # With more suspects than this, one more pass over the table is cheaper than a look-up for each.
-_MOST_LOOKUPS = 50_000
+MOST_LOOKUPS = 50_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Probe:
             return suspects
         if suspects.is_cut or not self.rows.key:  # these cannot be told again by name
             return self.suspects(reader)
-        near, parameters = self.rows.near(suspects.names) if suspects.count <= _MOST_LOOKUPS else (None, [])
+        near, parameters = self.rows.near(suspects.names) if suspects.count <= MOST_LOOKUPS else (None, [])
         cleared = set(suspects.names)
         with reader.snapshot(*self.tables) as snapshot:
             for (unit,) in snapshot.stream(self.query(near), *parameters):
