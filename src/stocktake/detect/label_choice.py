@@ -1,0 +1,112 @@
+"""Suggests the dimension that splits a long list best. A sample makes the shortlist, and a full count decides."""
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from psycopg.sql import SQL
+
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Reader
+from stocktake.db.tables import Column
+from stocktake.sources.dimensions import MOST_GROUPS, TIME_TYPES, Dimension, Groups
+from stocktake.sources.rows import Rows
+
+QUERIES = Queries(__file__)
+_SAMPLE_ROWS = 3000
+_MOST_CANDIDATES = 200
+_MOST_FULL_COUNTS = 3
+_LARGEST_SHARE = 0.8
+_ENOUGH_GROUPS = 8
+
+# Labels are kept in the store and shown on the surface, so these columns and values are never suggested.
+_PRIVATE_NAME = re.compile(
+    r"passw|passphrase|secret|token|credential|apikey|mail|phone|address|birth|username|nickname|surname|firstname"
+    r"|lastname|fullname|salary|ethnic|religio|diagnos|passport|national|medical|health|disab|marital|politic"
+    r"|\b(pass|pwd?|pin|otp|totp|mfa|tfa|key|hash|salt|digest|signature|session|cookie|auth|private|login|mobile|tel"
+    r"|fax|ip|ssn|tax|iban|card|cvv|account|dob|born|age|gender|sex|race|blood|orientation|income|wage|street|city|zip"
+    r"|postcode|postal|lat|lon|lng|user|author|owner|customer|client|patient|employee|member|person|contact|assignee"
+    r"|reviewer|sender|recipient|actor|by|name)s?\b"
+)
+_PRIVATE_VALUE = re.compile(
+    r"@|://|\d{7}|\d+\.\d+\.\d+\.\d+|\d{3}[ .-]\d{2,4}[ .-]\d{3}|^\$\w+\$|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}"
+    r"|(?=[A-Za-z+=]*\d)[A-Za-z0-9+=]{16}|(^|/)(home|[Uu]sers)/|.{61}|\n"
+)
+_THING_NAME = re.compile(r"\b(file|table|collection|category|type|group|class|schema|event|queue|folder) name\b")
+_CLASSIFYING = re.compile(r"\b(category|kind|type|class|group|section|species|status|state|level|topic|collection)\b")
+_PATH = re.compile(r"\b(path|filepath|file|filename|folder|dir|directory|location|route|slug|image|attachment)\b")
+_CREATION = re.compile(r"\b(created|published|inserted|uploaded)\b")
+_MEASURE = re.compile(r"\b(count|total|size|bytes|price|amount|quantity|qty|sort|position|width|height|duration)\b")
+
+
+def suggest(reader: Reader, rows: Rows, count: int) -> tuple[Dimension, Groups] | None:
+    """The best dimension for a list of about `count` rows, if any splits it."""
+    appeal = dict(itertools.islice(_candidates(rows), _MOST_CANDIDATES))
+    sampled = _sample(reader, rows, list(appeal), count) if appeal else {}
+    scores = {
+        dimension: appeal[dimension] * _spread(groups) for dimension, groups in sampled.items() if is_useful(groups)
+    }
+    for dimension in sorted(scores, key=lambda dimension: -scores[dimension])[:_MOST_FULL_COUNTS]:
+        with reader.snapshot(rows.table) as snapshot:
+            groups = dimension.groups(snapshot, rows)
+        if is_useful(groups):
+            return dimension, groups
+    return None
+
+
+def is_useful(groups: Groups) -> bool:
+    """Whether these groups split the list, and their labels are fit to show."""
+    return (
+        2 <= groups.count <= min(MOST_GROUPS, groups.rows / 2)
+        and max(groups.sizes.values()) <= _LARGEST_SHARE * groups.rows
+        and groups.sizes.get(None, 0) < groups.rows / 2
+        and sum(size == 1 for size in groups.sizes.values()) <= groups.rows / 5
+        and not any(_PRIVATE_VALUE.search(label) for label in groups.sizes if label)
+    )
+
+
+def _spread(groups: Groups) -> float:
+    """The entropy of the split. Past a handful of even groups, more are no better."""
+    shares = (size / groups.rows for size in groups.sizes.values())
+    return min(-sum(share * math.log(share) for share in shares), math.log(_ENOUGH_GROUPS))
+
+
+def _candidates(rows: Rows) -> Iterator[tuple[Dimension, float]]:
+    for column in rows.table.columns.values():
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", column.name).lower()
+        if not _PRIVATE_NAME.search(_THING_NAME.sub(r"\1", words)):
+            yield from ((Dimension(form, column), appeal) for form, appeal in _forms(column, words).items())
+
+
+def _forms(column: Column, words: str) -> dict[str, float]:
+    """The ways to group by a column, and how much each says to a reader."""
+    named_for_it = 2 if _CLASSIFYING.search(words) else 1
+    if column.category == "S":
+        folders = {"folder": 0.9, "top_folder": 0.85} if _PATH.search(words) else {}
+        return {"column": named_for_it, "prefix": 0.9, **folders}
+    if column.category in ("E", "B"):
+        return {"column": named_for_it}
+    if column.base_type in ("int2", "int4", "int8") and not _MEASURE.search(words):
+        return {"column": 0.3 * named_for_it}
+    if column.base_type in TIME_TYPES:
+        return {"month": 0.4, "year": 0.3} if _CREATION.search(words) else {"month": 0.3, "year": 0.2}
+    return {}
+
+
+def _sample(reader: Reader, rows: Rows, dimensions: list[Dimension], count: int) -> dict[Dimension, Groups]:
+    query = QUERIES["sample_pages" if rows.table.kind in "rpm" else "sample_rows"].format(
+        labels=SQL(", ").join(dimension.sql for dimension in dimensions),
+        table=rows.table.sql,
+        filter=rows.filter,
+        percent=min(100, 100 * _SAMPLE_ROWS / max(count, 1)),
+        most=3 * _SAMPLE_ROWS,
+    )
+    tallies = {dimension: Counter[str | None]() for dimension in dimensions}
+    with reader.snapshot(rows.table) as snapshot:
+        for labels in snapshot.stream(query):
+            for tally, label in zip(tallies.values(), labels, strict=True):
+                if len(tally) <= MOST_GROUPS:
+                    tally[label] += 1
+    return {dimension: Groups(dict(tally), len(tally), tally.total()) for dimension, tally in tallies.items()}

@@ -1,0 +1,69 @@
+"""Long lists that nothing groups, and the groups of those that have a dimension."""
+
+import json
+
+from stocktake.detect.counts import count_rows
+from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.sources.dimensions import Dimension
+from stocktake.sources.registries import Registry
+from stocktake.sources.site import Site
+from stocktake.text import plural, suggestion
+from stocktake.units import Units
+
+
+def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+    scope, rows, labels = Scope(registry.code), registry.rows, site.config.labels
+    dimension = _dimension(registry)
+
+    def count_groups() -> None:
+        if dimension:
+            with site.reader.snapshot(rows.table) as snapshot:
+                ledger.tallies[registry.code].details["groups"] = dimension.groups(snapshot, rows).to_json()
+
+    def judge_length() -> None:
+        if labels:
+            _judge_length(site, registry, labels.threshold, ledger)
+
+    # A catalog's group_by may be meant for the site's own pages. An adopted label whose column is gone groups nothing.
+    if dimension or (registry.entry and registry.entry.group_by):
+        if labels:
+            ledger.clear(scope, "label_missing")
+        return [Check(f"{registry.code}: groups", (scope,), count_groups, rows.table.estimated_rows)]
+    return [Check(f"{registry.code}: label", (scope,), judge_length, rows.table.estimated_rows)] if labels else []
+
+
+def _dimension(registry: Registry) -> Dimension | None:
+    table, text = registry.rows.table, registry.outline.group_by
+    dimension = Dimension.parse(text, table) if text else None
+    if dimension is None and (written := registry.settings.group_by):
+        raise ConfigError(
+            f"{registry.option}.group_by: '{written}' is no column of {table.qualified}, nor prefix(), folder() or "
+            f"top_folder() of one, nor month() or year() of a date.{suggestion(written, table.columns)}"
+        )
+    return dimension
+
+
+def _judge_length(site: Site, registry: Registry, threshold: int, ledger: Ledger) -> None:
+    from stocktake.detect.label_choice import suggest
+
+    scope = Scope(registry.code)
+    with site.reader.snapshot(registry.rows.table) as snapshot:
+        count, _ = count_rows(snapshot, registry.rows)
+    if count <= threshold:
+        ledger.clear(scope, "label_missing")
+        return
+    if site.decisions.unreadable:
+        raise Unreadable(f"the store, which may hold a label for it, could not be read: {site.decisions.unreadable}")
+    if site.catalog_failure:
+        raise Unreadable("the catalog, which may hold a group_by for it, could not be read")
+    summary = f"{registry.code} has {plural(count, 'row')} and nothing to group them by (the threshold is {threshold})."
+    next_action = "Set `group_by` on the registry. No column splits it well, so it may need a new one."
+    evidence: dict[str, object] = {"threshold": threshold}
+    with ledger.sparing(scope):
+        if suggested := suggest(site.reader, registry.rows, count):
+            dimension, groups = suggested
+            setting = f"group_by = {json.dumps(str(dimension), ensure_ascii=False)}"
+            next_action = f"Set {setting} on the registry ({groups.count} groups), or approve the plan that adopts it."
+            evidence |= {"suggested_group_by": str(dimension), "suggested_groups": groups.to_json()}
+    ledger.record("label_missing", scope, Units.unnamed(1), summary, complete=True, next_action=next_action, **evidence)

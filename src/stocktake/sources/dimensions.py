@@ -1,0 +1,72 @@
+"""Ways to group a registry's rows, as `group_by` writes them: `kind`, `prefix(code)`, `month(created_at)`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Snapshot
+from stocktake.db.tables import Column, Table
+from stocktake.sources.rows import Rows
+from stocktake.text import plural
+
+QUERIES = Queries(__file__)
+MOST_GROUPS = 60
+TIME_TYPES = ("date", "timestamp", "timestamptz")
+
+_CALL = re.compile(r"(prefix|folder|top_folder|month|year)\((.+)\)")
+_SHOWN_GROUPS = 12
+_LONGEST_LABEL = 60
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The sizes of the largest groups, largest first. The label None holds the rows that have no value."""
+
+    sizes: dict[str | None, int]
+    count: int
+    rows: int
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """A short list whose rows add up to the registry's."""
+        largest = list(self.sizes.items())[:_SHOWN_GROUPS]
+        shown = [("(none)" if label is None else label[:_LONGEST_LABEL], size) for label, size in largest]
+        if self.count > len(shown):
+            rest = self.rows - sum(size for _, size in shown)
+            shown.append((f"({plural(self.count - len(shown), 'more group')})", rest))
+        return [{"label": label, "rows": size} for label, size in shown]
+
+
+@dataclass(frozen=True)
+class Dimension:
+    form: str
+    column: Column
+
+    @classmethod
+    def parse(cls, text: str, table: Table) -> "Dimension | None":
+        """None where `text` names no dimension of `table`. The text itself never reaches SQL."""
+        if text in table.columns:
+            return cls("column", table.columns[text])
+        call = _CALL.fullmatch(text)
+        column = table.columns.get(call[2]) if call else None
+        if not call or not column or (call[1] in ("month", "year") and column.base_type not in TIME_TYPES):
+            return None
+        return cls(call[1], column)
+
+    def __str__(self) -> str:
+        return self.column.name if self.form == "column" else f"{self.form}({self.column.name})"
+
+    @property
+    def sql(self) -> Composable:
+        """A row's label."""
+        value: Composable = self.column.sql
+        if self.column.base_type == "timestamptz":  # the groups must not depend on who asks
+            value = QUERIES["in_utc"].format(column=value)
+        return QUERIES[self.form].format(column=value)
+
+    def groups(self, snapshot: Snapshot, rows: Rows) -> Groups:
+        found = snapshot.rows(QUERIES["groups"].format(labelled=rows.select(self.sql, SQL("count(*)"))), MOST_GROUPS)
+        count, total = found[0][2:] if found else (0, 0)
+        return Groups({label: size for label, size, *_ in found}, count, total)
