@@ -1,0 +1,70 @@
+"""The `[check.NAME]` sections: a query or a function whose rows are faults."""
+
+import re
+from functools import partial
+
+from psycopg.sql import Composable, Composed, Identifier
+
+from stocktake.config.settings import CheckSettings
+from stocktake.db.queries import Queries, configured
+from stocktake.db.reader import Reader
+from stocktake.detect.ledger import Check, Ledger, Scope, Steps
+from stocktake.errors import Unreadable
+from stocktake.sources.site import Site
+from stocktake.text import plural
+from stocktake.units import NULL_KEY, Units
+
+QUERIES = Queries(__file__)
+_MOST_LOOKS = 6
+_MOST_ATTEMPTS = 3
+# A semicolon with only comments after it. A quote on the last line might close a string that holds the semicolon.
+_TERMINATOR = re.compile(r";(?:\s|--[^\n]*\n|/\*[^*']*\*/)*+(?:--[^\n']*)?\Z")
+
+
+def checks(site: Site, ledger: Ledger) -> list[Check]:
+    return [
+        Check(f"check {name}", (Scope(name, "check"),), partial(_run, site.reader, name, settings, ledger))
+        for name, settings in site.config.check.items()
+    ]
+
+
+def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> Steps:
+    if settings.function:
+        condition, source = "function_check", _call(reader, settings.function)
+    else:
+        condition, source = "sql_check", configured(_TERMINATOR.sub("", settings.sql or ""))
+    query = QUERIES["units"].format(check=source, null=NULL_KEY)
+    units = _look(reader, query)
+    # Rows that differ at each look are writes in flight, or a first column such as a count or a time. If the check
+    # never comes back empty, its last rows are reported.
+    for _ in range(_MOST_LOOKS - 1):
+        if not units:
+            break
+        yield
+        earlier, units = units, _look(reader, query)
+        if earlier.is_cut or units.is_cut:
+            break
+        if lasting := set(earlier.names).intersection(units.names):
+            units = Units.of(lasting)
+            break
+    ledger.record(condition, Scope(name, "check"), units, f"The check {name} found {plural(units.count, 'row')}.")
+
+
+def _call(reader: Reader, function: str) -> Composable:
+    found = reader.rows(QUERIES["function"], function.removesuffix("()"))
+    if not found:
+        raise Unreadable(f"there is no function {function} that can be called without arguments")
+    schema, name, returns_set = found[0]
+    if not returns_set:
+        raise Unreadable(f"the function {function} always returns one row; it must return SETOF or TABLE")
+    return QUERIES["call"].format(function=Identifier(schema, name))
+
+
+def _look(reader: Reader, query: Composed) -> Units:
+    """Nobody knows a check's tables in time to lock them first, so ask afterwards whether one was rewritten."""
+    for _ in range(_MOST_ATTEMPTS):
+        with reader.snapshot() as snapshot:
+            units = Units.of(unit for (unit,) in snapshot.stream(query))
+            if not snapshot.value(QUERIES["read_a_rewritten_table"]):
+                return units
+    raise Unreadable("its tables were truncated or rewritten each time it ran")
