@@ -1,0 +1,1 @@
+"""Source code, views and functions that fake what should come from the catalog."""

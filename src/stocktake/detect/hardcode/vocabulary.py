@@ -1,0 +1,52 @@
+"""What the catalog's data looks like in code: the shapes of its codes, and the names of its stored counts."""
+
+import re
+from collections.abc import Iterable
+
+from stocktake.sources.catalog import STORED_COUNTS
+
+_SPELLINGS = {
+    spelling: name
+    for name in STORED_COUNTS
+    for spelling in (name, name.upper(), name.replace("_c", "C"), name.replace("_", "-"))
+}
+COUNT_PATTERN = "|".join(_SPELLINGS)
+
+_WORD_AND_NUMBER = re.compile(r"([A-Za-z]+(?:[-_.:][A-Za-z]+)*[-_.:]?)(\d{2,}|(?<=[-_.:])\d)((?:[-_.]\d+)*)")
+_CAPITALS = re.compile(r"([A-Z][A-Z0-9]+)-[A-Z0-9]+(?:[-_.][A-Z0-9]+)*")
+# A catalog may use one of these prefixes, but most strings that start with them name a standard.
+_STANDARDS = re.compile("AES|CP|CRC|CVE|DES|ECMA|HTTP|IEEE|ISO|PEP|RFC|RSA|SHA|TLS|UCS|US|UTF|WIN")
+
+
+def stored_count(name: str) -> str | None:
+    """The stored count that `record_count`, `recordCount`, `RECORD_COUNT` or `record-count` names."""
+    return _SPELLINGS.get(name)
+
+
+class Vocabulary:
+    """Patterns here are valid both for Python and for ast-grep, so they use no look-around."""
+
+    def __init__(self, codes: Iterable[str]) -> None:
+        shapes = sorted({shape for code in codes if (shape := _shape(code))})
+        self.code_pattern = "|".join(shapes) or None
+        self._code = re.compile(self.code_pattern or "(?!)")
+
+    def is_code(self, literal: str) -> bool:
+        return bool(self._code.fullmatch(literal))
+
+    def appears_in(self, text: str) -> bool:
+        """Whether `text` could hold a finding. Most files cannot, and need no parsing."""
+        if any(spelling in text for spelling in _SPELLINGS):
+            return True
+        return self.code_pattern is not None and any(
+            not text[max(found.start() - 1, 0) : found.start()].isalnum() for found in self._code.finditer(text)
+        )
+
+
+def _shape(code: str) -> str | None:
+    """`CAT-006` teaches `CAT-` and any capitals or digits; `cat_006` only `cat_` and three digits; `posts` nothing."""
+    if (capitals := _CAPITALS.fullmatch(code)) and not _STANDARDS.fullmatch(capitals[1]):
+        return f"{capitals[1]}-[A-Z0-9]+(?:[-_.][A-Z0-9]+)*"
+    if numbered := _WORD_AND_NUMBER.fullmatch(code):
+        return re.sub(r"\d+", lambda digits: f"[0-9]{{{len(digits[0])}}}", re.escape(numbered[0]))
+    return None
