@@ -1,6 +1,7 @@
 """`check` and `scan`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,12 +15,17 @@ class ReportFormat(StrEnum):
     text = "text"
     json = "json"
     csv = "csv"
+    sarif = "sarif"
+    junit = "junit"
 
 
 Only = Annotated[
     list[str] | None, typer.Option("--only", metavar="CODE", help="Only this registry or named check. Repeatable.")
 ]
-Formatted = Annotated[ReportFormat, typer.Option("--format", help="How to print the report. CSV lists every unit.")]
+Formatted = Annotated[
+    ReportFormat,
+    typer.Option("--format", help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI."),
+]
 
 
 def check(
@@ -32,7 +38,7 @@ def check(
     config = load_config(config_file)
     with output.progress("Connecting") as progress:
         report = run_check(config, Selection.only(only), progress)
-    _finish(report, form, all_units=all_units)
+    _finish(report, form, config_file, all_units=all_units)
 
 
 def scan(
@@ -45,10 +51,10 @@ def scan(
     config, selection = load_config(config_file), Selection.only(only)
     with output.progress("Connecting") as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
-    _finish(report, form, all_units=all_units)
+    _finish(report, form, config_file, all_units=all_units)
 
 
-def _finish(report: Report, form: ReportFormat, *, all_units: bool) -> None:
+def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all_units: bool) -> None:
     if form is ReportFormat.json:
         output.print_json(report.to_json(all_units=all_units))
     elif form is ReportFormat.csv:
@@ -56,6 +62,15 @@ def _finish(report: Report, form: ReportFormat, *, all_units: bool) -> None:
         output.print_csv(
             (finding.coalesce_key, finding.count, unit) for finding in report.findings for unit in finding.units or [""]
         )
+    elif form is ReportFormat.sarif:
+        from stocktake.cli.sarif import sarif_log
+        from stocktake.config.load import DEFAULT_PATH
+
+        output.print_json(sarif_log(report, config_file or DEFAULT_PATH))
+    elif form is ReportFormat.junit:
+        from stocktake.cli.junit import junit_xml
+
+        output.print_utf8([junit_xml(report, all_units=all_units)])
     else:
         from stocktake.cli.report_text import print_report
 

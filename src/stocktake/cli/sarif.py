@@ -1,0 +1,111 @@
+"""A report as SARIF 2.1.0, in the subset that GitHub code scanning reads."""
+
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from stocktake.conditions import CONDITIONS, Condition
+from stocktake.model import SAMPLE_SIZE, Finding, Report
+from stocktake.sources.source_tree import repository_root
+from stocktake.text import printable
+from stocktake.units import file_path
+
+MOST_RESULTS = 25_000  # GitHub refuses a run with more
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_RULE_NUMBERS = {name: number for number, name in enumerate(CONDITIONS)}
+
+
+def sarif_log(report: Report, config_file: Path) -> dict[str, Any]:
+    places = _Places(config_file)
+    # Lines of code come last, so that only they can be cut.
+    findings = sorted(report.findings, key=lambda finding: finding.condition == "hardcode")
+    results = (result for finding in findings for result in _results(finding, places))
+    kept = list(itertools.islice(results, MOST_RESULTS))
+    notes = [_note("error", finding.summary) for finding in findings if finding.condition == "unverifiable"]
+    if left_out := sum(1 for _ in results):
+        notes.append(_note("warning", f"{left_out:,} more lines are left out. `--format csv` lists them all."))
+    driver = {"name": "Stocktake", "version": version("stocktake"), "rules": list(map(_rule, CONDITIONS.values()))}
+    invocation = {"executionSuccessful": report.complete, "toolExecutionNotifications": notes}
+    run = {"tool": {"driver": driver}, "invocations": [invocation], "results": kept}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+class _Places:
+    """Locations from the repository's root. A finding about data points at the configuration that asked for it."""
+
+    def __init__(self, config_file: Path) -> None:
+        self._config = Path(os.path.abspath(config_file))
+        self._root = repository_root(self._config.parent) or self._config.parent
+        try:
+            self._lines = self._config.read_text("utf-8-sig", "replace").split("\n") if self._config.is_file() else []
+        except OSError:
+            self._lines = []
+
+    def of_line(self, unit: str) -> dict[str, Any]:
+        name, _, line = unit.rpartition(":")
+        return self._location(self._config.parent / file_path(name), int(line))
+
+    def of_scope(self, code: str) -> dict[str, Any]:
+        section = re.compile(rf"""\s*\[*\s*(registry|check)\.["']?{re.escape(code)}["']?\s*[].=]""")
+        line = next((number for number, text in enumerate(self._lines, 1) if section.match(text)), 1)
+        return self._location(self._config, line)
+
+    def _location(self, path: Path, line: int) -> dict[str, Any]:
+        uri = quote(os.fsencode(os.path.relpath(path, self._root)))
+        return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}
+
+
+def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
+    shared = {
+        "ruleId": finding.condition,
+        "ruleIndex": _RULE_NUMBERS[finding.condition],
+        "level": _level(finding.kind),
+        "properties": {"coalesce_key": finding.coalesce_key, "count": finding.count},
+    }
+    if finding.condition == "hardcode":
+        for unit in finding.units:
+            fault = finding.evidence["examples"].get(unit, "this line fakes what the catalog should say")
+            message = _message(f"Hard-coded: {fault}. {finding.next_action}")
+            yield shared | {"message": message, "locations": [places.of_line(unit)]}
+        return
+    sample = ", ".join(unit[:200] for unit in finding.units[:SAMPLE_SIZE])
+    listed = f" Units: {sample}{', ...' if finding.count > SAMPLE_SIZE else '.'}" if sample else ""
+    # Many findings can share a line of the configuration, so the line cannot be what tells their alerts apart.
+    fingerprint = hashlib.sha256(printable(finding.coalesce_key).encode()).hexdigest()[:16]
+    yield shared | {
+        "message": _message(f"{finding.summary}{listed} {finding.next_action}"),
+        "locations": [places.of_scope(finding.entity_code)],
+        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
+    }
+
+
+def _rule(condition: Condition) -> dict[str, Any]:
+    return {
+        "id": condition.name,
+        "shortDescription": {"text": condition.title},
+        "fullDescription": {"text": f"{condition.title}. {condition.next_action}"},
+        "help": {"text": condition.next_action},
+        "defaultConfiguration": {"level": _level(condition)},
+    }
+
+
+def _level(condition: Condition) -> str:
+    if condition.name == "unverifiable":
+        return "error"
+    return {"info": "note", "warning": "warning"}.get(condition.severity, "error")
+
+
+def _note(level: str, text: str) -> dict[str, Any]:
+    return {"level": level, "message": _message(text)}
+
+
+def _message(text: str) -> dict[str, str]:
+    """In SARIF's plain text, square brackets make a link, and braces a placeholder."""
+    return {"text": re.sub(r"[\[\]]", r"\\\g<0>", re.sub(r"[{}]", r"\g<0>\g<0>", printable(text)))}
