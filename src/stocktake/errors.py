@@ -1,6 +1,7 @@
 """Failures that are told to the user in one message, each with its exit code."""
 
 import importlib
+import os
 from types import ModuleType
 
 
@@ -38,6 +39,16 @@ class StoreError(StocktakeError):
     exit_code = 3
 
 
+class DeliveryFailed(StocktakeError):
+    """A destination did not take a message. `retry_after` is how many seconds it asked us to wait."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
@@ -47,3 +58,14 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the '{extra}' extra ({module} is not installed). "
             f'In the Stocktake checkout, run: pip install ".[{extra}]"'
         ) from error
+
+
+def describe_bug(error: Exception) -> str:
+    """Only the type and the place, because the message of an unforeseen error may hold a secret."""
+    import traceback
+
+    if os.environ.get("STOCKTAKE_DEBUG"):
+        traceback.print_exception(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}"
+    return f"internal error ({where}). Set STOCKTAKE_DEBUG=1 to see more."

@@ -128,6 +128,7 @@ class Selection:
     """The part of the configuration that one run checks. The default is all of it."""
 
     codes: frozenset[str] | None = None  # registries and named checks; None for every one
+    every: timedelta | None = None  # only the registries that are scanned this often
     site_checks: bool = True  # what belongs to no registry: coverage, hard-coding, the user's checks
 
     @classmethod

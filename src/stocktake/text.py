@@ -47,3 +47,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def size(byte_count: int) -> str:
+    for unit, scale in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if byte_count >= scale:
+            return f"{byte_count / scale:.1f} {unit} ({byte_count:,} bytes)"
+    return plural(byte_count, "byte")

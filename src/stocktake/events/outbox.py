@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from stocktake.db.queries import Queries
+from stocktake.events.subscribers import fan_out
 from stocktake.store.session import Record, Transaction
 from stocktake.store.shared_rows import insert_event
 
@@ -25,10 +26,12 @@ class Event:
 
 
 def emit(transaction: Transaction, event: Event) -> int:
-    """Write the event, and return its id in `events`."""
+    """Write the event and a job for each subscriber, and return its id in `events`."""
     outbox = transaction.layout.outbox
     outbox_id = insert_event(transaction.connection, outbox, event.event_type, event.ref_table, event.ref_id)
-    return int(transaction.value(QUERIES["log"], asdict(event) | {"outbox_id": outbox_id}))
+    event_id = int(transaction.value(QUERIES["log"], asdict(event) | {"outbox_id": outbox_id}))
+    fan_out(transaction, event_id, event.event_type, event.finding_id)
+    return event_id
 
 
 def recent_events(transaction: Transaction, limit: int, finding_id: int | None = None) -> list[Record]:

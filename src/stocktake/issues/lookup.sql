@@ -1,7 +1,7 @@
 -- name: own
 SELECT i.id, f.id AS finding_id, f.coalesce_key, f.issue_key, f.condition, i.issue_type::text, i.severity::text,
        lower(i.status::text) AS status, f.entity_type, f.scope AS entity_code, f.summary, f.next_action,
-       f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_until, f.urgency,
+       f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_until, f.urgency, f.digest,
        i.occurrence_count, i.reopen_count, i.first_seen_at::timestamptz, i.last_seen_at::timestamptz
 FROM {schema}.findings f JOIN {issues} i ON i.source = {source} AND i.coalesce_key = f.issue_key;
 

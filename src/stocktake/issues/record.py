@@ -3,13 +3,17 @@
 import json
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from stocktake.db.queries import Queries
+from stocktake.events import digests, subscribers
 from stocktake.issues import lifecycle
+from stocktake.issues.repairs import with_failed_repairs
 from stocktake.model import Extent, Report
 from stocktake.store.session import Record, Store, Transaction
 
 QUERIES = Queries(__file__)
+Cause = Literal["plan", "recheck"]
 HISTORY_RETENTION = timedelta(days=90)
 
 # Ordered like scopes, so that an old scan cannot bring back what a newer one has removed.
@@ -25,12 +29,13 @@ class Ticket:
 
     scan_id: int
     started_at: datetime
+    cause: Cause | None
 
 
-def draw_ticket(store: Store) -> Ticket:
+def draw_ticket(store: Store, cause: Cause | None = None) -> Ticket:
     with store.transaction() as transaction:
         schema = {"schema": store.config.store.schema_name}
-        return Ticket(**transaction.rows(QUERIES["ticket"], schema)[0])
+        return Ticket(**transaction.rows(QUERIES["ticket"], schema)[0], cause=cause)
 
 
 def has_scans(store: Store) -> bool:
@@ -38,9 +43,12 @@ def has_scans(store: Store) -> bool:
         return bool(transaction.value(QUERIES["has_scans"]))
 
 
-def record(transaction: Transaction, ticket: Ticket, report: Report) -> None:
+def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
+    """Return the report, with the findings that only the store can add."""
     lifecycle.lock_issues(transaction)
     overtaken = _claim_scopes(transaction, ticket, report)
+    subscribers.remember_webhooks(transaction)
+    report = with_failed_repairs(transaction, ticket.scan_id, report, overtaken)
     swept_later = tuple(overtaken & report.extent.swept)
 
     def is_current(coalesce_key: str, scope: str) -> bool:
@@ -57,6 +65,8 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> None:
             _settle(transaction, known, ticket, report.extent, defined)
     _record_registries(transaction, ticket, report, overtaken)
     _record_scan(transaction, ticket, report, overtaken)
+    digests.announce(transaction, ticket.scan_id)
+    return report
 
 
 def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> set[str]:

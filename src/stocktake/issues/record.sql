@@ -60,5 +60,5 @@ SET stale_after = excluded.stale_after, scanned_at = coalesce(excluded.scanned_a
 -- name: finish
 WITH old_scans AS (DELETE FROM {schema}.scans WHERE started_at < now() - %(keep)s),
      old_history AS (DELETE FROM {schema}.registry_history WHERE hour < now() - %(keep)s)
-INSERT INTO {schema}.scans (id, started_at, finished_at, complete)
-VALUES (%(scan_id)s, %(started_at)s, clock_timestamp(), %(complete)s);
+INSERT INTO {schema}.scans (id, started_at, finished_at, complete, cause)
+VALUES (%(scan_id)s, %(started_at)s, clock_timestamp(), %(complete)s, %(cause)s);

@@ -21,7 +21,7 @@ _ISSUE_TEXTS = (
     *("title", "issue_type", "severity", "status", "entity_type", "entity_code", "source"),
     *("issue_class", "sub_class", "coalesce_key", "violation_hash"),
 )
-_WRITTEN_COLUMNS: Mapping[str, Mapping[str, str]] = {
+WRITTEN_COLUMNS: Mapping[str, Mapping[str, str]] = {
     "issues": {
         **dict.fromkeys(_ISSUE_TEXTS, "text"),
         "evidence_snapshot": "jsonb",
@@ -69,7 +69,7 @@ def steps(transaction: Transaction, inventory: Inventory) -> list[Step]:
 
 
 def _problems(shared: SharedTable) -> Iterator[str]:
-    table, written, option = shared.table, _WRITTEN_COLUMNS[shared.role], f"store.{VALUES_OPTIONS[shared.role]}"
+    table, written, option = shared.table, WRITTEN_COLUMNS[shared.role], f"store.{VALUES_OPTIONS[shared.role]}"
     if table.kind != "r" and (shared.role == "issues" or table.kind != "p"):
         yield f"store.{shared.role}: {table.qualified} is not an ordinary table."
     if shared.role == "issues" and "id" not in table.columns:
@@ -96,7 +96,7 @@ def _step(description: str, query: str, *, concurrent: bool = False, **fragments
 
 def _add_columns(shared: SharedTable) -> Iterator[Step]:
     table = shared.table
-    missing = {name: kind for name, kind in _WRITTEN_COLUMNS[shared.role].items() if name not in table.columns}
+    missing = {name: kind for name, kind in WRITTEN_COLUMNS[shared.role].items() if name not in table.columns}
     if missing:
         clauses = (SQL("ADD COLUMN {} {}").format(Identifier(name), SQL(kind)) for name, kind in missing.items())
         description = f"Add {', '.join(missing)} to {table.qualified}"

@@ -14,7 +14,7 @@ from stocktake.db.connections import milliseconds
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, StoreError
 from stocktake.model import Finding
-from stocktake.store import adoption, versions
+from stocktake.store import adoption, job_schema, versions
 from stocktake.store.layout import Layout
 from stocktake.store.session import Store, Transaction
 from stocktake.store.shared_rows import insert_event, insert_issue
@@ -51,7 +51,8 @@ def plan(transaction: Transaction) -> Migration:
     if not exists and settings.schema_name not in inventory.schemas():
         create = QUERIES["create_schema"].format(schema=Identifier(settings.schema_name))
         steps.append(Step(f"Create the schema {settings.schema_name}", f"{create.as_string()};"))
-    steps += versions.pending(applied, settings)
+    numbered = versions.pending(applied, settings)
+    steps += job_schema.steps(transaction, inventory) + numbered
     steps += adoption.steps(transaction, inventory)
     return Migration(steps, exists)
 

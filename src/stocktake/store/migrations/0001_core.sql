@@ -12,7 +12,8 @@ CREATE TABLE scans (
     id bigint PRIMARY KEY,
     started_at timestamptz NOT NULL,
     finished_at timestamptz NOT NULL,
-    complete boolean NOT NULL
+    complete boolean NOT NULL,
+    cause text  -- 'plan' or 'recheck' for a scan that the cleanup workflow ran
 );
 CREATE INDEX scans_by_age ON scans (started_at);
 

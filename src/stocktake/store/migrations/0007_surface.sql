@@ -85,6 +85,9 @@ LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
     UNION ALL
     SELECT '(scans)', false, 'stale: the checks that belong to no registry have not run in time'
     FROM site_checks WHERE scanned_at IS NULL OR scanned_at + stale_after < now()
+    UNION ALL
+    SELECT '(jobs)', false, 'dead jobs: ' || count(*) || '; see `stocktake events dead`'
+    FROM procrastinate_jobs WHERE status = 'failed' HAVING count(*) > 0
 $$;
 
 -- From this table an outside watchdog learns what to call.

@@ -1,0 +1,37 @@
+-- name: note_openings
+-- Every opening starts out muted. A first one has never been told, so the next statement tells it at once.
+INSERT INTO {schema}.mentions (finding_id, told_at, muted)
+SELECT finding_id, '-infinity', true FROM {schema}.events WHERE scan_id = %(scan)s AND event_type = 'issue_opened'
+ON CONFLICT (finding_id) DO UPDATE SET muted = true;
+
+-- name: tell_openings
+-- A reopening that was muted is told a day after the last mention, if it still holds.
+WITH told AS (
+    UPDATE {schema}.mentions m SET told_at = now(), muted = false FROM {schema}.findings f
+    WHERE f.id = m.finding_id AND m.muted AND m.told_at <= now() - %(quiet)s AND f.holds AND f.archived_count IS NULL
+    RETURNING f.*
+)
+INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action)
+SELECT %(scan)s, coalesce_key, 'opened', condition, opening.severity, summary, next_action
+FROM told, LATERAL (
+    SELECT severity FROM {schema}.events WHERE finding_id = told.id AND event_type = 'issue_opened'
+    ORDER BY id DESC LIMIT 1) opening;
+
+-- name: tell_the_rest
+-- An escalation is always told. A resolution is not, if its opening was not.
+WITH unmuted AS (
+    UPDATE {schema}.mentions SET muted = false, told_at = now()
+    WHERE finding_id IN (
+        SELECT finding_id FROM {schema}.events WHERE scan_id = %(scan)s AND event_type = 'count_integrity.escalated')
+)
+INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action)
+SELECT e.scan_id, f.coalesce_key, CASE e.event_type WHEN 'issue_resolved' THEN 'resolved' ELSE 'escalated' END,
+       f.condition, coalesce(lower(e.severity), 'warning'), f.summary, f.next_action
+FROM {schema}.events e
+JOIN {schema}.findings f ON f.id = e.finding_id
+LEFT JOIN {schema}.mentions m ON m.finding_id = f.id
+WHERE e.scan_id = %(scan)s
+  AND (e.event_type = 'count_integrity.escalated' OR (e.event_type = 'issue_resolved' AND m.muted IS NOT TRUE));
+
+-- name: items
+SELECT * FROM {schema}.digest_items WHERE scan_id = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key;

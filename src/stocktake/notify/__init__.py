@@ -1,0 +1,1 @@
+"""Messages for people, webhooks for programs, and the heartbeat for an outside monitor."""

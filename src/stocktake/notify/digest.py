@@ -1,0 +1,70 @@
+"""Writes one short message about a scan, however many issues it touched."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stocktake.conditions import CONDITIONS, URGENCY
+from stocktake.store.session import Record
+from stocktake.text import printable
+
+_CHANGES = ("escalated", "opened", "resolved")
+_MOST_CHARACTERS = 1800  # Discord takes 2,000, the least of the common chat services
+_MOST_SENTENCES = 2  # a condition with more issues than this gets one line for all of them
+_MOST_NAMES = 3
+# Look-alikes for the characters with which a name could mention a channel, or make a link or a tag.
+_INERT = str.maketrans({"<": "‹", ">": "›", "@": "＠", "`": "'", "[": "［", "]": "］", "*": "∗"})
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    tone: Literal["good", "bad", "grave"]
+
+
+def write_digest(items: Sequence[Record]) -> Message:
+    by_change = {change: [item for item in items if item["change"] == change] for change in _CHANGES}
+    counts = ", ".join(f"{len(group):,} {change}" for change, group in by_change.items() if group)
+    lines: list[str] = []
+    room = _MOST_CHARACTERS // sum(map(bool, by_change.values()))
+    for change, group in by_change.items():
+        if group:
+            lines += [f"{change.capitalize()}:", *_within(room, list(_entries(change, group))), ""]
+    if len(by_change["resolved"]) == len(items):
+        return Message(f"Stocktake: {counts}", "\n".join(lines).strip(), "good")
+    body = "\n".join([*lines, "Details: stocktake issues list"])
+    return Message(f"Stocktake: {counts}", body, "grave" if by_change["escalated"] else "bad")
+
+
+def _entries(change: str, items: Sequence[Record]) -> Iterator[str]:
+    by_condition: defaultdict[str, list[Record]] = defaultdict(list)
+    for item in sorted(items, key=lambda item: URGENCY[item["condition"]]):
+        by_condition[item["condition"]].append(item)
+    for condition, group in by_condition.items():
+        if change != "resolved" and len(group) <= _MOST_SENTENCES:
+            for item in group:
+                heading = f"{_inert(item['coalesce_key'], 80)} ({item['severity']})"
+                yield f"- {heading}: {_inert(item['summary'], 220)}\n  Next: {_inert(item['next_action'], 160)}"
+            continue
+        names = ", ".join(_inert(item["coalesce_key"].partition(":")[2], 60) for item in group[:_MOST_NAMES])
+        more = f" and {len(group) - _MOST_NAMES:,} more" if len(group) > _MOST_NAMES else ""
+        advice = "" if change == "resolved" else f"\n  Next: {_inert(CONDITIONS[condition].next_action, 160)}"
+        yield f"- {CONDITIONS[condition].title} ({condition}): {names}{more}{advice}"
+
+
+def _within(room: int, entries: list[str]) -> Iterator[str]:
+    for index, entry in enumerate(entries):
+        room -= len(entry)
+        if room < 0 and index:
+            yield f"- and {len(entries) - index:,} more"
+            return
+        yield entry
+
+
+def _inert(text: str, longest: int) -> str:
+    # The zero-width space keeps chat services from turning a name into a link.
+    text = re.sub("://", ":\u200b//", printable(text).translate(_INERT))
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"

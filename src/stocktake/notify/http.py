@@ -1,0 +1,54 @@
+"""HTTP for webhooks and the heartbeat. A URL often holds a token, so no message repeats one."""
+
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from stocktake.errors import ConfigError, DeliveryFailed
+
+TIMEOUT_SECONDS = 15
+
+
+def secret(variable: str, option: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    raise ConfigError(f"{option} names the environment variable {variable}, which is not set.")
+
+
+def require_url(url: str, what: str) -> str:
+    import httpx
+
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, UnicodeError):
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise ConfigError(f"{what} is not an http:// or https:// URL.")
+    return url
+
+
+def request(method: str, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None) -> None:
+    """Only 2xx succeeds. A redirect is not followed, and the answer's body is not read."""
+    import httpx
+
+    try:
+        with httpx.stream(method, url, headers=headers, content=body, timeout=TIMEOUT_SECONDS) as response:
+            if not response.is_success:
+                hint = ", and redirects are not followed" if 300 <= response.status_code < 400 else ""
+                wait = _seconds(response.headers.get("Retry-After", ""))
+                raise DeliveryFailed(f"the receiver answered {response.status_code}{hint}", wait)
+    except httpx.ConnectError as error:
+        raise DeliveryFailed(f"cannot connect to the receiver: {error}") from None
+    except (httpx.HTTPError, UnicodeError) as error:
+        raise DeliveryFailed(f"the receiver gave no proper answer ({type(error).__name__})") from None
+
+
+def _seconds(retry_after: str) -> float:
+    if retry_after.isascii() and retry_after.isdigit():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0
+    return max((moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0)
