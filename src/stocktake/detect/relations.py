@@ -54,8 +54,8 @@ class Relation:
         kind = SQL("{}::text").format(table_from.sql)
         with self.site.reader.snapshot(self.rows.table) as snapshot:
             names = [name for (name,) in snapshot.stream(self.rows.select(SQL("DISTINCT ") + kind)) if name is not None]
-        self.site.inventory.preload(names)
-        targets = {name: self.site.inventory.find(name) for name in names}
+        inventory, schema = self.site.inventory, self.rows.table.schema
+        targets = {name: inventory.find(f"{schema}.{name}") or inventory.find(name) for name in names}
         nowhere = [name for name, target in targets.items() if target is None]
         no_table = SQL("({kind} IS NULL OR {kind} = ANY ({names}::text[]))").format(kind=kind, names=nowhere)
         probes: list[Probe | Unreadable] = [Probe(self.rows, SQL("{} AND {}").format(no_table, self._needs_target))]

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from stocktake.config.settings import Config
 from stocktake.db.reader import Reader
-from stocktake.detect import counts, coverage, orphans, untyped
+from stocktake.detect import counters, counts, coverage, labels, orphans, untyped, user_checks
 from stocktake.detect.births import Births
 from stocktake.detect.files import check as files
+from stocktake.detect.hardcode import check as hardcode
 from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.detect.mirrors import check as mirrors
 from stocktake.detect.report import assemble, blind_report
 from stocktake.detect.schedule import Progress, run_checks
 from stocktake.errors import ConfigError, Unreachable, Unreadable
@@ -22,10 +24,15 @@ REGISTRY_PLANNERS: tuple[Callable[[Site, Registry, Ledger], list[Check]], ...] =
     counts.checks,
     orphans.checks,
     files.validate,
+    mirrors.validate,
+    counters.checks,
+    labels.checks,
 )
 SITE_PLANNERS: tuple[Callable[[Site, Ledger], list[Check]], ...] = (
     coverage.checks,
     untyped.checks,
+    user_checks.checks,
+    hardcode.checks,
 )
 
 
@@ -52,7 +59,8 @@ class Detection:
         if not (site.registries or site.catalog_failure or site.config.has_site_checks):
             raise ConfigError("The configuration checks nothing: the catalog has no row that `where` lets through.")
         if codes is None:
-            return list(site.registries.values())
+            every = self._selection.every
+            codes = frozenset(code for code, each in site.registries.items() if every in (None, each.outline.every))
         known = [*site.registries, *site.config.check]
         unknown = sorted(codes.difference(known))
         if unknown and not (self._unattended or site.catalog_failure):
@@ -76,7 +84,9 @@ class Detection:
                     raise
                 self._ledger.fail(Scope(registry.code), error)
         selected = {registry.code for registry in self._selected}
-        return checks + files.checks(self.site, selected, checkable, self._ledger)
+        for plan_shared in (files.checks, mirrors.shared_checks):  # one reading of a source that registries share
+            checks += plan_shared(self.site, selected, checkable, self._ledger)
+        return checks
 
     def _plan_site(self) -> list[Check]:
         named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
@@ -99,10 +109,10 @@ class Detection:
             return blind_report(error)
         tried = [Scope(DATABASE_SCOPE, "source"), *(Scope(registry.code) for registry in self._selected)]
         tried += [scope for check in self._checks for scope in check.scopes]
-        if site.catalog:
-            tried.append(Scope(site.catalog.table.qualified, "table"))
-            if site.catalog_failure:
-                ledger.fail(tried[-1], site.catalog_failure)
+        for table, failure in site.listings.items():
+            tried.append(Scope(table, "table"))
+            if failure:
+                ledger.fail(tried[-1], failure)
         return assemble(site, self._selected, figures, tried, ledger, site_checks=self._selection.site_checks)
 
     def _replay_barrier(self) -> Callable[[], None]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.registry import FilesSettings
+from stocktake.db.queries import configured
 from stocktake.db.reader import Reader
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.buckets import Buckets
@@ -40,6 +41,8 @@ class Holder:
 
     @property
     def value_sql(self) -> Composable:
+        if self.settings.path:  # concat, unlike coalesce, lets the expression return several rows
+            return SQL("concat({})").format(configured(self.settings.path))
         return self._text(self.settings.column, "column")
 
     @property
@@ -49,9 +52,7 @@ class Holder:
     def _text(self, name: str, option: str) -> Composable:
         column = self.registry.rows.table.column(name, f"{self.registry.option}.files.{option}")
         if column.category == "A":
-            raise ConfigError(
-                f"{self.registry.option}.files.{option}: '{name}' is an array. Use a view that unnests it."
-            )
+            raise ConfigError(f"{self.registry.option}.files.{option}: '{name}' is an array. Unnest it in `path`.")
         as_text = "{} #>> ARRAY[]::text[]" if column.base_type in ("json", "jsonb") else "{}::text"
         return SQL("coalesce({}, '')").format(SQL(as_text).format(column.sql))
 

@@ -28,10 +28,10 @@ def stray_files(
     """Those of the `expected` candidates that are stray now. The others are counted in `tally`, by reason."""
     inspect = None
     for batch in batches((path for path in candidates if not path.startswith(root.ceded)), _BATCH):
-        unclaimed = _unclaimed(root, batch, tally)
+        unclaimed = unclaimed_files(root, batch, tally)
         if len(root.holders + root.above) > 1:
             # Each table is read in its own snapshot, and a file may just have moved from one to another.
-            unclaimed = _unclaimed(root, unclaimed, tally)
+            unclaimed = unclaimed_files(root, unclaimed, tally)
         for path in unclaimed:
             inspect = inspect or root.store.inspector(expected)
             facts = inspect(path)
@@ -43,7 +43,7 @@ def stray_files(
                 yield path, facts
 
 
-def _unclaimed(root: Root, candidates: list[str], tally: Counter[str]) -> list[str]:
+def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> list[str]:
     """The candidates that no row of any registry refers to, whatever `where` says."""
     if not candidates:
         return []

@@ -1,0 +1,9 @@
+-- name: count
+SELECT count(DISTINCT code) FROM ({codes}) AS unborn (code) WHERE code <> '';
+
+-- name: insert
+INSERT INTO {table} ({columns}) VALUES ({values});
+
+-- name: delete
+-- Only if no one has written the row since.
+DELETE FROM {table} WHERE {row} AND xmin = {transaction}::xid8::xid;

@@ -1,0 +1,2 @@
+-- name: blindness
+SELECT summary FROM {schema}.findings WHERE holds AND condition = 'unverifiable' AND scope = ANY (%(scopes)s) LIMIT 1;

@@ -1,0 +1,80 @@
+"""The record of how far a plan has got, unit by unit."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from stocktake.cleanup.actions.base import Item
+from stocktake.db.queries import Queries
+from stocktake.store.session import Store, Transaction
+from stocktake.text import printable
+
+QUERIES = Queries(__file__)
+
+
+class Stopped(Exception):
+    """A person rejected the plan, or asked for its undo, before this batch."""
+
+
+class Journal:
+    def __init__(self, store: Store, plan_id: int, lock: Transaction) -> None:
+        self._store, self._plan_id, self._lock = store, plan_id, lock
+
+    @classmethod
+    @contextmanager
+    def locked(cls, store: Store, plan_id: int) -> Iterator["Journal"]:
+        """One worker at a time. The lock belongs to a transaction, so it dies with its worker, and works in a pooler.
+
+        That transaction reads and writes nothing, so it holds back no vacuum.
+        """
+        with store.transaction() as lock:
+            lock.lock(f"plan {plan_id}")
+            lock.execute(QUERIES["stay_open"])
+            yield cls(store, plan_id, lock)
+
+    def batches(self, state: str, size: int) -> Iterator[list[Item]]:
+        after = 0
+        while True:
+            self._lock.execute(QUERIES["stay_open"])  # raises if the lock was lost with its connection
+            with self._store.transaction() as transaction:
+                rows = transaction.rows(
+                    QUERIES["batch"], {"id": self._plan_id, "state": state, "after": after, "size": size}
+                )
+            if not rows:
+                return
+            yield [Item(**row) for row in rows]
+            after = rows[-1]["position"]
+
+    @contextmanager
+    def while_approved(self) -> Iterator[Transaction]:
+        """A transaction that records an intent. It and a person's change of mind exclude each other."""
+        self._lock.execute(QUERIES["stay_open"])
+        with self._store.transaction() as transaction:
+            if not transaction.row(QUERIES["lock_if_approved"], {"id": self._plan_id}):
+                raise Stopped
+            yield transaction
+
+    def intend(self, items: Sequence[Item]) -> None:
+        with self.while_approved() as transaction:
+            self._write(transaction, items, "started", "skipped")
+
+    def mark(self, items: Sequence[Item], state: str, *, if_left_alone: str = "skipped") -> None:
+        with self._store.transaction() as transaction:
+            self._write(transaction, items, state, if_left_alone)
+
+    def _write(self, transaction: Transaction, items: Sequence[Item], state: str, if_left_alone: str) -> None:
+        def outcome(item: Item) -> str:
+            if item.note is None:
+                return state
+            return "failed" if item.failed and if_left_alone == "skipped" else if_left_alone
+
+        units = [
+            {
+                "position": item.position,
+                "state": outcome(item),
+                "saved": item.saved,
+                "note": item.note and printable(item.note),
+            }
+            for item in items
+        ]
+        transaction.execute(QUERIES["write"], {"id": self._plan_id, "units": json.dumps(units)})

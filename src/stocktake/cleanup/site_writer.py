@@ -1,0 +1,71 @@
+"""The only code that writes to a site's own tables."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import psycopg
+from psycopg.sql import SQL, Composed, Identifier
+
+from stocktake.config.settings import Config
+from stocktake.db.connections import Connections, milliseconds, translate
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Snapshot
+from stocktake.errors import Refused, Unreadable
+
+QUERIES = Queries(__file__)
+
+
+class Change(Snapshot):
+    """A transaction that may write. Each statement sees what had committed when it began."""
+
+    def execute(self, query: SQL | Composed, *parameters: object) -> int:
+        """Run one statement, and return how many rows it touched. Binary results force the extended protocol."""
+        return psycopg.RawCursor(self._connection).execute(query, parameters or None, binary=True).rowcount
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Where the site refuses the block's statements, undo only those, and raise `Refused`."""
+        try:
+            with self._connection.transaction():
+                yield
+        except psycopg.OperationalError:
+            raise
+        except psycopg.Error as error:
+            raise Refused(error.diag.message_primary or type(error).__name__) from error
+
+    def transaction_id(self) -> str:
+        return str(self.value(QUERIES["transaction_id"]))
+
+    def call(self, name: str) -> None:
+        """Run a function or a procedure without arguments."""
+        routine = Identifier(*name.split(".", 1))
+        is_procedure = self.value(QUERIES["is_procedure"], f"{routine.as_string()}()")
+        self.execute(QUERIES["call" if is_procedure else "select"].format(routine=routine))
+
+
+class SiteWriter:
+    def __init__(self, config: Config) -> None:
+        self._connections = Connections(config.urls.cleanup)
+        self._begin = QUERIES["begin"].format(
+            lock_timeout=milliseconds(config.scan.lock_timeout),
+            statement_timeout=milliseconds(config.scan.statement_timeout),
+        )
+
+    @contextmanager
+    def transaction(self) -> Iterator[Change]:
+        """Commits at the end of the block. A timeout, a deadlock or a broken connection is `Unreadable`."""
+        try:
+            with self._connections.borrow() as connection, connection.transaction(), ExitStack() as open_streams:
+                connection.execute(self._begin)
+                yield Change(connection, open_streams)
+        except psycopg.Error as error:
+            may_pass = isinstance(error, psycopg.OperationalError)
+            raise translate(error, self._connections.url, Unreadable if may_pass else Refused) from error
+
+    def has_committed(self, transaction_id: str) -> bool:
+        # A transaction that is still open holds the lock that `begin` takes, so its fate is known by now.
+        with self.transaction() as change:
+            return bool(change.value(QUERIES["has_committed"], transaction_id))
+
+    def close(self) -> None:
+        self._connections.close()

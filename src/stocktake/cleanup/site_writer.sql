@@ -1,0 +1,25 @@
+-- name: begin
+-- One repair at a time, so that two plans cannot both find the same thing missing and both add it.
+-- That lock is taken before lock_timeout is set: waiting for it holds up nothing of the site's.
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET LOCAL statement_timeout = {statement_timeout};
+SET LOCAL idle_in_transaction_session_timeout = '30s';
+SET LOCAL row_security = off;
+SELECT pg_advisory_xact_lock(hashtextextended('stocktake:repair', 0));
+SET LOCAL lock_timeout = {lock_timeout};
+
+-- name: transaction_id
+SELECT pg_current_xact_id()::text;
+
+-- name: has_committed
+-- After a crash, an id that was never written to disk lies in the future, and asking about it is an error.
+SELECT CASE WHEN $1::xid8 < pg_current_xact_id() THEN pg_xact_status($1::xid8) = 'committed' END;
+
+-- name: is_procedure
+SELECT EXISTS (SELECT FROM pg_proc WHERE oid = to_regprocedure($1) AND prokind = 'p');
+
+-- name: call
+CALL {routine}();
+
+-- name: select
+SELECT {routine}()::text;

@@ -1,0 +1,1 @@
+"""Where quarantined files are kept: one module for each kind of file store."""

@@ -1,0 +1,28 @@
+-- name: history
+-- What has happened since the scan that last opened or changed the issue.
+SELECT s.cause,
+       (SELECT last_scan FROM {schema}.scopes WHERE scope = f.scope) > e.scan_id AS scanned_since,
+       EXISTS (SELECT FROM {schema}.plans WHERE finding_id = f.id AND finished_after_scan >= e.scan_id)
+           AS repaired_since,
+       EXISTS (SELECT FROM {schema}.events
+               WHERE finding_id = f.id AND event_type = 'label.classify' AND created_at >= f.opened_at) AS classified
+FROM {schema}.findings f
+LEFT JOIN LATERAL (
+    SELECT scan_id FROM {schema}.events
+    WHERE finding_id = f.id AND event_type IN ('issue_opened', 'count_integrity.changed') ORDER BY id DESC LIMIT 1
+) e ON true
+LEFT JOIN {schema}.scans s ON s.id = e.scan_id
+WHERE f.id = %(finding_id)s;
+
+-- name: needless
+-- A plan that a person asked for outlives the archiving of its issue, but not its resolution.
+SELECT id FROM {schema}.plans
+WHERE finding_id = %(finding_id)s AND status = 'pending' AND NOT (asked_for AND %(holds)s) FOR NO KEY UPDATE;
+
+-- name: held_back_plans
+SELECT p.id FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id
+WHERE p.status = 'approved' AND (%(scope)s::text IS NULL OR f.scope = %(scope)s);
+
+-- name: held_back_issues
+SELECT coalesce_key FROM {schema}.findings
+WHERE holds AND condition = ANY (%(conditions)s) AND (%(scope)s::text IS NULL OR scope = %(scope)s);
