@@ -1,13 +1,16 @@
 """`events`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stocktake.cli import output
 from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
+from stocktake.errors import ConfigError
+from stocktake.text import plural
 
-app = typer.Typer(help="The events that Stocktake has emitted.", no_args_is_help=True)
+app = typer.Typer(help="Emitted events, and the dead-letter queue.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -37,3 +40,52 @@ def list_(
         output.print_table(["id", "when", "event", "refers to", "about"], rows)
     else:
         output.say("No events.")
+
+
+@app.command()
+def dead(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+    """List the jobs that have used up their attempts."""
+    from stocktake.events import jobs
+
+    with store_transaction(config_file) as transaction:
+        found = jobs.dead_jobs(transaction)
+    if form is Format.json:
+        output.print_json(found)
+    elif found:
+        rows = (
+            [str(job["id"]), *(job[name] for name in ("subscriber", "subject", "attempts", "last_error"))]
+            for job in found
+        )
+        output.print_table(["job", "for", "about", "attempts", "last error"], rows)
+        output.say("Mend the cause, then run `stocktake events retry JOB`, or `--all`.", "dim")
+    else:
+        output.say("No dead jobs.")
+
+
+Jobs = Annotated[list[int] | None, typer.Argument(metavar="[JOB]...", help="Ids from `events dead`.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every dead job.")]
+
+
+@app.command()
+def retry(job_ids: Jobs = None, everything: Everything = False, config_file: ConfigFile = None) -> None:
+    """Queue dead jobs again."""
+    count = _for_dead_jobs("retry", job_ids, everything, config_file)
+    output.say(f"Queued {plural(count, 'job')} for the next worker.")
+
+
+@app.command()
+def discard(job_ids: Jobs = None, everything: Everything = False, config_file: ConfigFile = None) -> None:
+    """Give up dead jobs for good, such as those for a destination that is gone."""
+    output.say(f"Discarded {plural(_for_dead_jobs('discard', job_ids, everything, config_file), 'job')}.")
+
+
+def _for_dead_jobs(verb: str, job_ids: list[int] | None, everything: bool, config_file: Path | None) -> int:
+    from stocktake.events import jobs
+
+    if bool(job_ids) == everything:
+        raise ConfigError(f"Name the jobs to {verb}, or pass --all. `stocktake events dead` lists them.")
+    with store_transaction(config_file) as transaction:
+        chosen = set(job_ids or (job["id"] for job in jobs.dead_jobs(transaction)))
+        for job_id in sorted(chosen):
+            (jobs.retry if verb == "retry" else jobs.discard)(transaction, job_id)
+    return len(chosen)

@@ -17,7 +17,7 @@ from stocktake.model import SAMPLE_SIZE
 
 app = typer.Typer(help="List, show and archive issues.", no_args_is_help=True)
 
-_INTERNAL = ("finding_id", "issue_key", "urgency", "holds")
+_INTERNAL = ("finding_id", "issue_key", "urgency", "holds", "digest")
 _TIMELINE_LENGTH = 20
 
 

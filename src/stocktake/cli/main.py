@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from stocktake.cli import detection, events, issues, migrate, status
+from stocktake.cli import detection, events, init, issues, migrate, notify, plans, serve, status, tokens, worker
 from stocktake.cli.options import CONFIG_VARIABLE, ConfigFile
-from stocktake.errors import StocktakeError
+from stocktake.errors import StocktakeError, describe_bug
 from stocktake.text import printable
 
 app = typer.Typer(
@@ -21,9 +21,12 @@ app = typer.Typer(
 )
 
 for command in (
+    init.init,
     detection.check,
     detection.scan,
     status.status,
+    worker.worker,
+    serve.serve,
     migrate.migrate,
     status.ratify,
     status.pin,
@@ -31,7 +34,10 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(issues.app, name="issues")
+app.add_typer(plans.app, name="plans")
 app.add_typer(events.app, name="events")
+app.add_typer(notify.app, name="notify")
+app.add_typer(tokens.app, name="tokens")
 
 
 def _print_version(wanted: bool) -> None:
@@ -62,12 +68,5 @@ def main() -> None:
         print(f"stocktake: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
     except Exception as error:  # noqa: BLE001 - Python's own exit code, 1, would read as "findings"
-        import traceback
-
-        # Only the type and the place: the message of an unforeseen error may hold a secret.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        where = f"{type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}"
-        print(f"stocktake: internal error ({where}). Set STOCKTAKE_DEBUG=1 to see more.", file=sys.stderr)
-        if os.environ.get("STOCKTAKE_DEBUG"):
-            traceback.print_exc()
+        print(f"stocktake: {describe_bug(error)}", file=sys.stderr)
         sys.exit(3)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from stocktake.errors import ConfigError
 
 if TYPE_CHECKING:
     from stocktake.store.session import Store, Transaction
@@ -35,15 +38,24 @@ By = Annotated[str, typer.Option("--by", metavar="NAME", callback=_person, help=
 IssueName = Annotated[str, typer.Argument(metavar="ISSUE", help="An issue's id or coalesce_key.")]
 
 
-def ready_store(config_file: Path | None) -> "Store":
-    """The store of a command that needs no registries, and so can do without a configuration file."""
+def ready_store(config_file: Path | None, *, needs_registries: bool = False) -> "Store":
+    """The store. A command that needs no registries can do without a configuration file."""
     from stocktake.config.load import load_config
     from stocktake.store.migrate import open_store
 
-    return open_store(load_config(config_file, required=False))
+    return open_store(load_config(config_file, required=needs_registries))
 
 
 @contextmanager
 def store_transaction(config_file: Path | None) -> Iterator["Transaction"]:
     with ready_store(config_file) as store, store.transaction() as transaction:
         yield transaction
+
+
+def duration(text: str, option: str) -> timedelta:
+    from stocktake.config.values import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ConfigError(f"{option}: {error}.") from error

@@ -1,0 +1,32 @@
+"""`notify test`."""
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import ConfigFile, Format, Formatted
+from stocktake.errors import ConfigError, DeliveryFailed
+
+app = typer.Typer(help="Where notifications go.", no_args_is_help=True)
+
+
+@app.command("test")
+def send_tests(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+    """Send a test message to every destination, webhook and heartbeat."""
+    from stocktake.config.load import load_config
+    from stocktake.notify.destinations import all_destinations
+
+    destinations = all_destinations(load_config(config_file))
+    if not destinations:
+        raise ConfigError("There is nothing to test. Add a [notify.NAME], [webhook.NAME] or [heartbeat] section.")
+    errors: dict[str, str | None] = dict.fromkeys(destinations)
+    for name, destination in destinations.items():
+        try:
+            destination.send_test()
+        except DeliveryFailed as error:
+            errors[name] = str(error)
+    if form is Format.json:
+        output.print_json([{"destination": name, "ok": not error, "error": error} for name, error in errors.items()])
+    else:
+        for name, failure in errors.items():
+            output.say(f"{name}: {f'failed: {failure}' if failure else 'delivered'}", "red" if failure else "green")
+    raise typer.Exit(DeliveryFailed.exit_code if any(errors.values()) else 0)

@@ -1,0 +1,168 @@
+"""`plans`."""
+
+import sys
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import (
+    AllUnits,
+    By,
+    ConfigFile,
+    Format,
+    Formatted,
+    IssueName,
+    duration,
+    ready_store,
+    store_transaction,
+)
+from stocktake.errors import Refused
+from stocktake.model import SAMPLE_SIZE
+from stocktake.text import plural, size
+
+app = typer.Typer(help="Review, approve and undo repairs.", no_args_is_help=True)
+
+PlanId = Annotated[int, typer.Argument(metavar="PLAN", help="A plan's id.")]
+_WORKER_HINT = "If no worker is running, run `stocktake worker --drain`."
+
+
+class Status(StrEnum):
+    pending = "pending"
+    approved = "approved"
+    applied = "applied"
+    rejected = "rejected"
+    superseded = "superseded"
+    failed = "failed"
+    undone = "undone"
+
+
+@app.command("list")
+def list_(
+    config_file: ConfigFile = None,
+    status: Annotated[Status | None, typer.Option(help="Only plans with this status.")] = None,
+    form: Formatted = Format.text,
+) -> None:
+    """List plans, newest first."""
+    from stocktake.cleanup import plans
+
+    with store_transaction(config_file) as transaction:
+        found = plans.list_plans(transaction, status=status.value if status else None)
+    if form is Format.json:
+        output.print_json([plans.public(plan) for plan in found])
+    elif found:
+        names = ("action", "coalesce_key", "count", "status", "proposed_at")
+        rows = ([str(plan["id"]), *(plan[name] for name in names)] for plan in found)
+        output.print_table(["id", "action", "issue", "units", "status", "proposed"], rows)
+    else:
+        output.say("No plans. A worker proposes them after a scan, and so does `stocktake plans propose`.")
+
+
+@app.command()
+def show(
+    plan_id: PlanId, config_file: ConfigFile = None, all_units: AllUnits = False, form: Formatted = Format.text
+) -> None:
+    """Show exactly what a plan changes, and who decided what."""
+    from stocktake.cli.plan_text import print_plan, read_plan
+
+    with store_transaction(config_file) as transaction:
+        plan = read_plan(transaction, plan_id, None if all_units else SAMPLE_SIZE)
+    output.print_json(plan) if form is Format.json else print_plan(plan)
+
+
+@app.command()
+def propose(
+    issue: IssueName,
+    action: Annotated[str, typer.Option(help="register, recount, onboard, label, quarantine or delete_points.")],
+    by: By,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Make a plan for an issue. Nothing changes until it is approved."""
+    from stocktake.cleanup import propose as planner
+    from stocktake.cli.plan_text import print_plan, read_plan
+
+    with ready_store(config_file, needs_registries=True) as store:
+        with output.progress("Checking each unit again"):
+            plan_id = planner.propose(store, issue, action, by)["id"]
+        with store.transaction() as transaction:
+            plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
+    output.print_json(plan) if form is Format.json else print_plan(plan)
+
+
+@app.command()
+def approve(
+    plan_id: PlanId,
+    by: By,
+    allow_large: Annotated[bool, typer.Option("--allow-large", help="Consent to a plan above max_share.")] = False,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Approve a plan's list of units, for a worker to apply."""
+    from stocktake.cleanup import plans
+
+    with store_transaction(config_file) as transaction:
+        plan = plans.approve(transaction, plan_id, by, allow_large=allow_large)
+    _tell(plans.public(plan), form, f"Approved plan {plan_id}. A worker will apply it. {_WORKER_HINT}")
+
+
+@app.command()
+def reject(
+    plan_id: PlanId,
+    by: By,
+    reason: Annotated[str | None, typer.Option(help="Why, for the audit log.")] = None,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Turn a plan down."""
+    from stocktake.cleanup import plans
+
+    with store_transaction(config_file) as transaction:
+        plan = plans.reject(transaction, plan_id, by, reason)
+    _tell(plans.public(plan), form, f"Rejected plan {plan_id}. Its units will not be proposed again unasked.")
+
+
+@app.command()
+def undo(plan_id: PlanId, by: By, config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+    """Restore what a plan removed or overwrote. Nothing newer is overwritten."""
+    from stocktake.cleanup import plans
+
+    with store_transaction(config_file) as transaction:
+        plan = plans.request_undo(transaction, plan_id, by)
+    _tell(plans.public(plan), form, f"A worker will undo plan {plan_id}. {_WORKER_HINT}")
+
+
+def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:
+    output.print_json(plan) if form is Format.json else output.say(sentence)
+
+
+@app.command()
+def purge(
+    by: By,
+    older_than: Annotated[str, typer.Option(metavar="TIME", help="Only plans applied at least this long ago.")] = "30d",
+    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
+    config_file: ConfigFile = None,
+) -> None:
+    """Delete old quarantined files for good. This cannot be undone."""
+    from stocktake.cleanup import purge as purging
+
+    age = duration(older_than, "--older-than")
+    with ready_store(config_file, needs_registries=True) as store:
+        old = purging.purgeable(store, age)
+        if not old:
+            output.say(f"No file has been in quarantine for {older_than}.")
+            return
+        rows = (
+            [str(plan["id"]), plan["coalesce_key"], plan["finished_at"], plan["files"], size(plan["bytes"])]
+            for plan in old
+        )
+        output.print_table(["plan", "issue", "quarantined", "files", "size"], rows)
+        question = f"Delete {plural(sum(plan['files'] for plan in old), 'file')} for good?"
+        if not yes and not (sys.stdin.isatty() and typer.confirm(question)):
+            raise Refused("Nothing was deleted. Confirm at the prompt, or pass --yes.")
+        for plan in old:
+            deleted, kept = purging.purge(store, plan["id"], by)
+            needed = f", and kept {kept:,} that rows refer to now (undo the plan to restore them)" if kept else ""
+            output.say(f"Plan {plan['id']}: deleted {plural(deleted, 'file')}{needed}.")

@@ -1,0 +1,38 @@
+"""`worker`."""
+
+from typing import Annotated
+
+import typer
+
+from stocktake.cli.options import ConfigFile, duration
+
+
+def worker(
+    config_file: ConfigFile = None,
+    drain: Annotated[bool, typer.Option("--drain", help="Do the jobs that are due, start no scan, and exit.")] = False,
+    concurrency: Annotated[int, typer.Option(min=1, max=32, help="How many jobs to run at once.")] = 3,
+    retry_for: Annotated[str, typer.Option(metavar="TIME", help="How long to retry a job before it is dead.")] = "24h",
+    job_timeout: Annotated[str, typer.Option(metavar="TIME", help="When a scan or a plan counts as hung.")] = "2h",
+) -> None:
+    """Run scheduled scans, cleanup and notifications."""
+    import logging
+
+    from stocktake.config.load import load_config
+    from stocktake.model import Selection
+    from stocktake.scan import open_or_create_store, require_sound_configuration
+    from stocktake.worker.loop import Worker
+    from stocktake.worker.policy import Policy
+    from stocktake.worker.runner import log_to_stderr
+
+    policy = Policy(concurrency, duration(retry_for, "--retry-for"), duration(job_timeout, "--job-timeout"))
+    config = load_config(config_file)
+    if config.notify or config.webhook or config.heartbeat:
+        from stocktake.notify.destinations import all_destinations
+
+        all_destinations(config)
+    with open_or_create_store(config, Selection()) as store:
+        log_to_stderr()
+        if not drain:
+            require_sound_configuration(config)
+            logging.getLogger("stocktake").info("The worker is running.")
+        Worker(store, policy).run(drain=drain)

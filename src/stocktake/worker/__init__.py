@@ -1,0 +1,1 @@
+"""Runs scheduled scans, cleanup and notifications as Procrastinate jobs."""

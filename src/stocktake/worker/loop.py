@@ -1,0 +1,162 @@
+"""The worker process."""
+
+import asyncio
+import itertools
+import logging
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, cast
+
+import procrastinate
+from procrastinate.jobs import Job
+
+from stocktake.errors import StocktakeError
+from stocktake.events.jobs import PRIORITIES, Task
+from stocktake.store.session import Store
+from stocktake.text import roughly
+from stocktake.worker import upkeep
+from stocktake.worker.connector import StoreConnector
+from stocktake.worker.policy import HEARTBEAT_SECONDS, SHUTDOWN_SECONDS, STALLED_AFTER, Policy
+from stocktake.worker.runner import JobFailed, Runner
+
+log = logging.getLogger(__name__)
+_TICK_SECONDS = 1
+_DRAIN_TICK_SECONDS = 0.05
+_TICKS_BETWEEN_PRUNES = 3600
+
+
+class _Backoff(procrastinate.BaseRetryStrategy):
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def get_retry_decision(self, *, exception: BaseException, job: Job) -> procrastinate.RetryDecision | None:
+        if isinstance(exception, asyncio.CancelledError):  # cut short by a shutdown, so another worker goes on at once
+            return procrastinate.RetryDecision(retry_at=datetime.now(UTC))
+        delay = self._policy.delay(job.task_name, job.attempts, getattr(exception, "retry_after", 0))
+        return None if delay is None else procrastinate.RetryDecision(retry_at=datetime.now(UTC) + delay)
+
+
+class Worker:
+    def __init__(self, store: Store, policy: Policy) -> None:
+        self._store, self._policy = store, policy
+        self._runners = [Runner(store.config) for _ in range(policy.concurrency)]
+        self._idle = list(self._runners)
+        self._jobs_finished = 0
+        self._stopping = False
+        self._interrupted = asyncio.Event()
+        self._failure: StocktakeError | None = None
+        self._app = procrastinate.App(connector=StoreConnector(store, self._on_failure))
+        for task in PRIORITIES:
+            self._app.task(name=task, pass_context=True, retry=_Backoff(policy))(self._run_job)
+
+    def run(self, *, drain: bool) -> None:
+        """Work until SIGTERM or SIGINT. With `drain`, start no scan, and stop when nothing is due."""
+        try:
+            asyncio.run(self._main(drain))
+        finally:
+            for runner in self._runners:
+                runner.close()
+
+    async def _main(self, drain: bool) -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_exception_handler(self._on_stray_error)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self._stop)
+        await (self._drain() if drain else self._keep_working())
+
+    async def _drain(self) -> None:
+        since = await asyncio.to_thread(upkeep.store_time, self._store)
+        await asyncio.to_thread(upkeep.prune_finished_jobs, self._store)
+        await self._shift(self._until_drained(since), _DRAIN_TICK_SECONDS)
+        if self._failure:
+            raise self._failure
+
+    async def _until_drained(self, since: datetime) -> None:
+        while True:
+            await asyncio.to_thread(upkeep.recover_stalled_jobs, self._store, self._policy)
+            # A job that runs here may cause others, so the look at the queue counts only if none ran meanwhile.
+            finished, was_idle = self._jobs_finished, self._is_idle
+            has_work = await asyncio.to_thread(upkeep.has_work, self._store, since)
+            await asyncio.sleep(_DRAIN_TICK_SECONDS)
+            if was_idle and self._is_idle and finished == self._jobs_finished and not has_work:
+                return
+
+    async def _keep_working(self) -> None:
+        reported = None
+        while not self._stopping:
+            await self._shift(self._keep_up(), _TICK_SECONDS)
+            if self._failure and not self._stopping:
+                if str(self._failure) != reported:
+                    log.warning("%s The worker keeps trying.", reported := str(self._failure))
+                await asyncio.sleep(_TICK_SECONDS)
+
+    async def _keep_up(self) -> None:
+        for tick in itertools.count():
+            await asyncio.to_thread(upkeep.recover_stalled_jobs, self._store, self._policy)
+            await asyncio.to_thread(upkeep.queue_due_scans, self._store)
+            if tick % _TICKS_BETWEEN_PRUNES == 0:
+                await asyncio.to_thread(upkeep.prune_finished_jobs, self._store)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _shift(self, alongside: Coroutine[Any, Any, None], polling_seconds: float) -> None:
+        """One life of a Procrastinate worker: until a stop, a failure of the store, or the end of `alongside`."""
+        self._failure = None
+        self._interrupted.clear()
+        work = self._app.run_worker_async(
+            concurrency=self._policy.concurrency,
+            listen_notify=False,  # LISTEN needs a session of its own, which a transaction pooler does not give
+            fetch_job_polling_interval=polling_seconds,
+            abort_job_polling_interval=3600,
+            update_heartbeat_interval=HEARTBEAT_SECONDS,
+            stalled_worker_timeout=STALLED_AFTER.total_seconds(),
+            shutdown_graceful_timeout=SHUTDOWN_SECONDS,
+            install_signal_handlers=False,
+        )
+        tasks = [asyncio.ensure_future(each) for each in (work, alongside, self._interrupted.wait())]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+        for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(outcome, StocktakeError):
+                self._failure = self._failure or outcome
+            elif isinstance(outcome, Exception):
+                raise outcome
+
+    @property
+    def _is_idle(self) -> bool:
+        return len(self._idle) == len(self._runners)
+
+    async def _run_job(self, context: procrastinate.JobContext, /, **arguments: Any) -> None:
+        job, runner = context.job, self._idle.pop()
+        try:
+            await runner.run(cast(Task, job.task_name), arguments, self._policy.timeout(job.task_name))
+        except JobFailed as failure:
+            delay = self._policy.delay(job.task_name, job.attempts, failure.retry_after)
+            fate = "It is dead; see `stocktake events dead`" if delay is None else f"Next try in {roughly(delay)}"
+            log.warning("Job %s (%s) failed: %s. %s.", job.id, job.task_name, failure.reason.rstrip("."), fate)
+            with suppress(StocktakeError):  # with the store away, the job is recovered as a stalled one
+                await asyncio.to_thread(self._note_failure, job, failure.reason)
+            raise
+        finally:
+            self._idle.append(runner)
+            self._jobs_finished += 1
+
+    def _note_failure(self, job: Job, reason: str) -> None:
+        with self._store.transaction() as transaction:
+            upkeep.note_failure(transaction, job.id, reason)
+
+    def _stop(self) -> None:
+        log.info("Stopping. Running jobs have %s seconds to finish.", SHUTDOWN_SECONDS)
+        self._stopping = True
+        self._interrupted.set()
+
+    def _on_failure(self, error: StocktakeError) -> None:
+        self._failure = self._failure or error
+        self._interrupted.set()
+
+    def _on_stray_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """A failure of the store in one of Procrastinate's own tasks has been reported through `_on_failure`."""
+        if not isinstance(context.get("exception"), StocktakeError):
+            loop.default_exception_handler(context)
