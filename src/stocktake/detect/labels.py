@@ -25,12 +25,16 @@ def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
         if labels:
             _judge_length(site, registry, labels.threshold, ledger)
 
-    # A catalog's group_by may be meant for the site's own pages. An adopted label whose column is gone groups nothing.
-    if dimension or (registry.entry and registry.entry.group_by):
+    if has_dimension(registry):
         if labels:
             ledger.clear(scope, "label_missing")
         return [Check(f"{registry.code}: groups", (scope,), count_groups, rows.table.estimated_rows)]
     return [Check(f"{registry.code}: label", (scope,), judge_length, rows.table.estimated_rows)] if labels else []
+
+
+def has_dimension(registry: Registry) -> bool:
+    """A catalog's group_by counts even if only the site understands it. An adopted label needs its column."""
+    return bool(_dimension(registry) or (registry.entry and registry.entry.group_by))
 
 
 def _dimension(registry: Registry) -> Dimension | None:

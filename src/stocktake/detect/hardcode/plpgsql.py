@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sqlglot.dialects.postgres import Postgres
 from sqlglot import Token, TokenType
+from sqlglot.dialects.postgres import Postgres
 
 _FRAME = ("BEGIN", "ATOMIC", "DECLARE", "ELSE", "THEN", "LOOP", "END", "EXCEPTION", "EXIT", "CONTINUE")
 _CONDITIONS = ("IF", "ELSIF", "ELSEIF", "WHILE", "CASE", "WHEN")

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import Token, exp
 from sqlglot.errors import SqlglotError
-from sqlglot import Token
 
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader

@@ -29,7 +29,7 @@ class Vocabulary:
     def __init__(self, codes: Iterable[str]) -> None:
         shapes = sorted({shape for code in codes if (shape := _shape(code))})
         self.code_pattern = "|".join(shapes) or None
-        self._code = re.compile(self.code_pattern or "(?!)")
+        self._code = re.compile(self.code_pattern or r"\A(?!)")
 
     def is_code(self, literal: str) -> bool:
         return bool(self._code.fullmatch(literal))
@@ -38,9 +38,14 @@ class Vocabulary:
         """Whether `text` could hold a finding. Most files cannot, and need no parsing."""
         if any(spelling in text for spelling in _SPELLINGS):
             return True
-        return self.code_pattern is not None and any(
-            not text[max(found.start() - 1, 0) : found.start()].isalnum() for found in self._code.finditer(text)
+        return any(
+            _stands_alone(text[max(found.start() - 1, 0) : found.start()], text[found.end() : found.end() + 1])
+            for found in self._code.finditer(text)
         )
+
+
+def _stands_alone(before: str, after: str) -> bool:
+    return not (before.isalnum() or before == "-" or after.isalnum())
 
 
 def _shape(code: str) -> str | None:

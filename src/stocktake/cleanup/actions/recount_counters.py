@@ -1,0 +1,187 @@
+"""`recount` for counter columns: sets each to the number of rows that it counts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from decimal import Decimal
+from functools import cached_property
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
+from stocktake.cleanup.actions.recount import Recount
+from stocktake.cleanup.site_writer import Change
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Snapshot
+from stocktake.db.tables import Column
+from stocktake.errors import Refused
+from stocktake.sources.counters import Counter
+from stocktake.text import plural
+
+QUERIES = Queries(__file__)
+
+# For each wrong column of a row: the stored value as text, and the live count.
+Readings = dict[str, tuple[str | None, int]]
+
+
+class RecountCounters(DatabaseAction):
+    batch_size = 1000
+    _unplanned_fall = 0
+
+    @cached_property
+    def _counters(self) -> list[Counter]:
+        registry = self.context.registry
+        if not registry.settings.counters:
+            raise Refused(f"{registry.code} no longer has a counter in the configuration.")
+        return [Counter.of(self.site, registry, settings) for settings in registry.settings.counters]
+
+    def target(self) -> Mapping[str, str | None]:
+        rows = self.context.registry.rows
+        return {
+            "table": rows.table.qualified,
+            "key": ", ".join(column.name for column in rows.key),
+            **{f"counter {counter.column.name}": _meaning(counter) for counter in self._counters},
+        }
+
+    def propose(self, units: Sequence[str]) -> Proposal:
+        rows = self.context.registry.rows
+        with self.site.reader.snapshot(*(table for counter in self._counters for table in counter.tables)) as snapshot:
+            wrong = self._read(snapshot, units)
+            totals = rows.select(*(QUERIES["total"].format(column=counter.column.sql) for counter in self._counters))
+            scope_size = sum(snapshot.rows(totals)[0])
+        items = [Item(unit, _shown(wrong[unit]), {"fall": _fall(wrong[unit])}) for unit in units if unit in wrong]
+        columns = " and ".join(sorted({name for readings in wrong.values() for name in readings}))
+        return Proposal(
+            f"Set {columns} in {plural(len(items), 'row')} of {rows.table.qualified} "
+            "to what is counted when the plan is applied.",
+            items,
+            removes=sum(item.detail["fall"] for item in items),
+            scope_size=scope_size,
+            preview=[f"{counter.column.name} counts {_meaning(counter)}" for counter in self._counters],
+        )
+
+    def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        def recount(change: Change, locked: Sequence[Item]) -> None:
+            self.change(change, locked)
+            transaction_id = change.transaction_id()
+            for item in live(locked):
+                item.saved["transaction"] = transaction_id
+            intend()
+
+        for item in items:
+            item.saved = {}
+        self._under_lock(live(items), recount, if_gone=NO_LONGER_HOLDS)
+
+    def took_effect(self, items: Sequence[Item]) -> list[Item]:
+        return super().took_effect([item for item in items if item.saved])
+
+    def change(self, change: Change, items: Sequence[Item]) -> None:
+        # The rows are locked, and this later statement sees all that has committed since. So a writer is either
+        # counted, and has adjusted the old value, or is not, and will adjust the new one.
+        wrong = self._read(change, [item.unit for item in items])
+        extra = {item.unit: max(_fall(wrong.get(item.unit, {})) - item.detail["fall"], 0) for item in items}
+        too_many = self._exceeds_approval(sum(extra.values()))
+        for item in items:
+            if item.unit not in wrong:
+                item.skip(NO_LONGER_HOLDS)
+            elif too_many and extra[item.unit]:
+                item.skip(f"would now be {_shown(wrong[item.unit])}, which needs a new approval")
+            else:
+                item.saved = {"columns": wrong[item.unit]}
+        for counter in self._counters:
+            name = counter.column.name
+            counts = {item.unit: str(wrong[item.unit][name][1]) for item in live(items) if name in wrong[item.unit]}
+            self._set(change, counter.column, counts)
+
+    def _exceeds_approval(self, unplanned_fall: int) -> bool:
+        """Whether rows have vanished since the approval in numbers that would have made the plan a large one."""
+        plan = self.context.plan
+        self._unplanned_fall += unplanned_fall
+        planned = 0 if plan["allow_large"] else plan["removes"]
+        return self.context.is_large(planned + self._unplanned_fall, plan["scope_size"])
+
+    def undo(self, items: Sequence[Item]) -> None:
+        self._under_lock([item for item in items if item.saved], self.revert, if_gone=CHANGED_SINCE)
+
+    def revert(self, change: Change, items: Sequence[Item]) -> None:
+        rows = self.context.registry.rows
+        near, parameters = rows.near([item.unit for item in items])
+        for name in sorted({name for item in items for name in item.saved["columns"]}):
+            column = rows.table.column(name, f"{self.context.registry.option}.counters")
+            values = QUERIES["values"].format(unit=rows.unit, column=column.sql)
+            current: dict[str, str | None] = dict(change.rows(rows.select(values, where=near), *parameters))
+            restored = {}
+            for item in (item for item in items if name in item.saved["columns"]):
+                (before, after), now = item.saved["columns"][name], current.get(item.unit)
+                if now is not None and Decimal(now) == after:
+                    restored[item.unit] = before
+                elif now != before:
+                    item.skip(CHANGED_SINCE)
+            self._set(change, column, restored)
+
+    @contextmanager
+    def around_site_function(self, change: Change) -> Iterator[None]:
+        """`cleanup.call.recount` is one function for both kinds of recount, and may rewrite the catalog."""
+        with Recount(self.context).around_site_function(change) if self.site.catalog else nullcontext():
+            yield
+
+    def _under_lock(self, items: Sequence[Item], work: Callable[[Change, Sequence[Item]], None], if_gone: str) -> None:
+        """Do `work` with the rows locked: in one transaction for all that are free, then one for each that was busy.
+
+        Waiting for a row while holding another could deadlock with the site, and the site might be the one to lose.
+        """
+        with self.context.writer.transaction() as change:
+            free = self._lock(change, items, SQL("SKIP LOCKED"))
+            if free:
+                work(change, [item for item in items if item.unit in free])
+        for item in (item for item in items if item.unit not in free):
+            with self.context.writer.transaction() as change:
+                if self._lock(change, [item], SQL("")):
+                    work(change, [item])
+                else:
+                    item.skip(if_gone)
+
+    def _lock(self, change: Change, items: Sequence[Item], if_busy: SQL) -> set[str]:
+        rows, units = self.context.registry.rows, [item.unit for item in items]
+        near, parameters = rows.near(units)
+        query = QUERIES["lock"].format(
+            unit=rows.unit, table=rows.table.sql, filter=rows.filter, near=near, units=units, if_busy=if_busy
+        )
+        return {unit for (unit,) in change.rows(query, *parameters)}
+
+    def _read(self, snapshot: Snapshot, units: Sequence[str]) -> dict[str, Readings]:
+        near, parameters = self.context.registry.rows.near(units)
+        wrong: dict[str, Readings] = {}
+        for counter in self._counters:
+            for unit, stored, count in snapshot.stream(counter.readings(near), *parameters):
+                wrong.setdefault(unit, {})[counter.column.name] = stored, count
+        return wrong
+
+    def _set(self, change: Change, column: Column, values: Mapping[str, str | None]) -> None:
+        if not values:
+            return
+        rows = self.context.registry.rows
+        near, parameters = rows.near(list(values))
+        parts = {"table": rows.table.sql, "filter": rows.filter, "unit": rows.unit, "near": near}
+        query = QUERIES["set"].format(
+            name=Identifier(column.name),
+            type=column.type_sql,
+            units=list(values),
+            values=list(values.values()),
+            **parts,
+        )
+        change.execute(query, *parameters)
+
+
+def _meaning(counter: Counter) -> str:
+    where = f", where {counter.where}" if counter.where else ""
+    return f"the rows of {counter.counted.qualified} whose {counter.reference.name} is its {counter.target.name}{where}"
+
+
+def _shown(readings: Readings) -> str:
+    return "; ".join(f"{name} {stored or 'NULL'} -> {count}" for name, (stored, count) in readings.items())
+
+
+def _fall(readings: Readings) -> int:
+    """How many rows the new values uncount."""
+    values = ((Decimal(stored or 0), count) for stored, count in readings.values())
+    return sum(max(int(stored) - count, 0) for stored, count in values if stored.is_finite())
