@@ -63,6 +63,11 @@ class CatalogSettings(Section):
     where: Sql | None = None
 
 
+class DirectusSettings(Section):
+    schema_name: Name = Field("public", alias="schema")
+    ignore: Names = ()
+
+
 class BirthsSettings(Section):
     table: Name
     code: Name
@@ -99,6 +104,7 @@ class Config(Section):
     scan: ScanSettings = Field(default_factory=lambda: ScanSettings.model_construct())
     store: StoreSettings = Field(default_factory=lambda: StoreSettings.model_construct())
     catalog: CatalogSettings | None = None
+    directus: DirectusSettings | None = None
     births: BirthsSettings | None = None
     coverage: CoverageSettings | None = None
     labels: LabelsSettings | None = None
@@ -135,7 +141,8 @@ class Config(Section):
     def has_site_checks(self) -> bool:
         """Whether anything is checked that belongs to no registry."""
         hardcode = self.hardcode and (self.hardcode.paths or self.hardcode.schemas)
-        return bool((self.coverage and self.coverage.schemas) or hardcode or self.check or self.store.issues)
+        coverage = self.coverage and self.coverage.schemas
+        return bool(coverage or hardcode or self.check or self.store.issues or self.directus)
 
     @property
     def checks_something(self) -> bool:

@@ -1,4 +1,4 @@
-"""Registries that have nothing behind them, and tables that no registry covers."""
+"""Registries that have nothing behind them, and tables and storage locations that no registry covers."""
 
 from fnmatch import fnmatchcase
 
@@ -7,7 +7,7 @@ from stocktake.errors import ConfigError
 from stocktake.sources.own_rows import OwnRows
 from stocktake.sources.registries import Registry
 from stocktake.sources.site import Site
-from stocktake.text import suggestion
+from stocktake.text import plural, suggestion
 from stocktake.units import Units
 
 
@@ -27,6 +27,37 @@ def judge_definition(registry: Registry, ledger: Ledger) -> None:
 
 
 def checks(site: Site, ledger: Ledger) -> list[Check]:
+    return _tables(site, ledger) + _storage_locations(site, ledger)
+
+
+def _storage_locations(site: Site, ledger: Ledger) -> list[Check]:
+    """Directus's files in a location that no `files` section reaches are unmonitored, not missing."""
+    directus = site.directus
+    if directus is None:
+        return []
+    files = directus.files
+    holders = [registry for registry in site.registries.values() if registry.settings.files]
+    if any(registry.problem for registry in holders):
+        return []  # it is unverifiable already, and may be the one that reaches a location
+    watched = [registry.rows for registry in holders if registry.has_rows and registry.rows.table.oid == files.oid]
+
+    def find_unwatched() -> None:
+        for location, count in directus.unwatched_locations(site.reader, watched).items():
+            ledger.record(
+                "unmonitored",
+                Scope(f"{files.name}@{location}", "source"),
+                Units.unnamed(1),
+                f"Directus keeps {plural(count, 'file')} in the storage location '{location}', which nothing checks.",
+                next_action="Run `stocktake init --print --files` with that location's folder or s3:// address, "
+                "and copy its sections into stocktake.toml.",
+                files=count,
+            )
+        ledger.swept.add(f"unmonitored:{files.name}@")
+
+    return [Check("storage locations", (Scope(files.qualified, "table"),), find_unwatched, files.estimated_rows)]
+
+
+def _tables(site: Site, ledger: Ledger) -> list[Check]:
     settings = site.config.coverage
     if settings is None:
         return []

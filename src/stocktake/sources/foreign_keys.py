@@ -1,0 +1,21 @@
+"""The foreign keys of a database, and whether PostgreSQL stands behind each."""
+
+from typing import NamedTuple
+
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Snapshot
+
+QUERIES = Queries(__file__)
+
+
+class ForeignKey(NamedTuple):
+    name: str
+    table_oid: int
+    target_oid: int
+    columns: list[str]
+    target_columns: list[str]
+    enforced: bool
+
+
+def foreign_keys(snapshot: Snapshot) -> list[ForeignKey]:
+    return [ForeignKey(*row) for row in snapshot.stream(QUERIES["all"])]
