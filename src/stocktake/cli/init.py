@@ -1,0 +1,94 @@
+"""`init`."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import ConfigFile
+from stocktake.errors import ConfigError, Refused
+from stocktake.text import printable
+
+if TYPE_CHECKING:
+    from stocktake.discover.draft import Draft
+
+Folders = Annotated[
+    list[str] | None,
+    typer.Option("--files", metavar="DIR", help="A folder of uploads, or s3://bucket/prefix. Repeatable."),
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
+Print = Annotated[bool, typer.Option("--print", help="Print the configuration, and write nothing.")]
+
+
+def init(folders: Folders = None, config_file: ConfigFile = None, force: Force = False, show: Print = False) -> None:
+    """Look at the database and write a commented stocktake.toml."""
+    from stocktake.config.load import DEFAULT_PATH
+    from stocktake.config.settings import Config
+    from stocktake.config.urls import Urls
+    from stocktake.discover.proposal import propose
+    from stocktake.store.adoption import WRITTEN_COLUMNS
+
+    path = config_file or DEFAULT_PATH
+    if not show:
+        _require_room(path, force=force)
+    blank = Config.model_validate({}).located(path.absolute().parent, Urls.from_environment())
+    with output.progress("Looking at the database"):
+        draft = propose(blank, folders or [], WRITTEN_COLUMNS)
+    if show:
+        output.print_utf8([draft.text()])
+        for note in draft.attention:
+            print(f"To do: {printable(note)}", file=sys.stderr)
+        return
+    _write(path, draft.text(), force=force)
+    _report(draft, path, "" if path == DEFAULT_PATH else f" --config {shlex.quote(str(path))}")
+
+
+def _require_room(path: Path, *, force: bool) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ConfigError(f"{path} is not a file. To see the configuration without writing it, use --print.")
+    if os.path.lexists(path) and not force:
+        raise Refused(f"{path} exists already. Use --print to compare, or --force to replace it.")
+    if not os.path.isdir(path.parent):
+        raise ConfigError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+def _write(path: Path, text: str, *, force: bool) -> None:
+    """A failed write leaves the old file whole, or no file."""
+    target = Path(os.path.realpath(path))
+    replacing = force and target.exists()
+    written = target.with_name(f".{target.name}.{os.getpid()}") if replacing else target
+    try:
+        with written.open("x", encoding="utf-8") as file:
+            try:
+                file.write(text)
+                file.flush()
+                if replacing:
+                    written.chmod(target.stat().st_mode)
+                    written.replace(target)
+            except OSError:
+                written.unlink()
+                raise
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _report(draft: "Draft", path: Path, config_option: str) -> None:
+    output.say(f"Wrote {path}. Found:", "bold")
+    for line in draft.found:
+        output.say(f"- {line}", indent=2)
+    if draft.guesses:
+        guesses = "1 guess is" if draft.guesses == 1 else f"{draft.guesses:,} guesses are"
+        output.say(f"{guesses} commented out in the file, each with its reason.")
+    if draft.attention:
+        output.say()
+        output.say("To do:", "yellow")
+    for note in draft.attention:
+        output.say(f"- {note}", indent=2)
+    output.say()
+    output.say(f"Next: stocktake check{config_option}", "bold")
+    if draft.adopts:
+        output.say(f"Then, to see what adoption would change: stocktake migrate --dry-run{config_option}")

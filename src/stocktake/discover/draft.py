@@ -1,0 +1,85 @@
+"""A configuration in the making, and what to tell the person who asked for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from stocktake.db.tables import Table
+from stocktake.discover.toml_text import Block, comment
+
+_PREFACE = (
+    "Written by `stocktake init`, and yours to edit. Sections that are commented out are guesses: switch on those "
+    "that are right. The database URL stays out of this file, in STOCKTAKE_DATABASE_URL."
+)
+
+
+@dataclass
+class RegistryDraft:
+    code: str
+    table: Table | None
+    head: Block
+    implied: bool = False  # the catalog or Directus defines it, so it needs no section of its own
+    extra: bool = False  # a second view of a table that another registry covers
+    catalogued: bool = False
+    takes_files: bool = True  # false for a model A catalog row, whose stored counts are about rows
+    folder: str | None = None  # the location of the catalog's File: folder
+    parts: list[Block] = field(default_factory=list)
+
+    def part(self, name: str, why: str = "", *, active: bool = True) -> Block:
+        self.parts.append(Block(("registry", self.code, name), why=why, active=active, repeated=name != "files"))
+        return self.parts[-1]
+
+    @property
+    def has_files(self) -> bool:
+        return any(part.active and part.header[-1] == "files" for part in self.parts)
+
+    def lines(self) -> Iterator[str]:
+        if self.head.options or not self.implied:
+            # A section would outlive the catalog row or collection, so it is switched on only where it says something.
+            says_something = not self.implied or any(option.active for option in self.head.options)
+            yield from replace(self.head, active=says_something).lines()
+        for part in self.parts:
+            yield from part.lines()
+
+
+@dataclass
+class Draft:
+    sections: list[Block] = field(default_factory=list)
+    registries: dict[str, RegistryDraft] = field(default_factory=dict)
+    found: list[str] = field(default_factory=list)
+    adopts: bool = False
+    childless: list[str] = field(default_factory=list)  # catalog rows that can only be rollups
+    attention: list[str] = field(default_factory=list)  # what only a person can settle
+    _by_table: dict[int, RegistryDraft] = field(default_factory=dict)
+
+    def section(self, *header: str, why: str = "", active: bool = True) -> Block:
+        self.sections.append(Block(header, why=why, active=active))
+        return self.sections[-1]
+
+    def register(self, code: str, table: Table | None, *, implied: bool = False, extra: bool = False) -> RegistryDraft:
+        """A new registry, under `code` if that is free."""
+        while code in self.registries:
+            code += "_"
+        self.registries[code] = RegistryDraft(code, table, Block(("registry", code)), implied, extra)
+        if table and not extra:
+            self._by_table.setdefault(table.oid, self.registries[code])
+        return self.registries[code]
+
+    def registry_of(self, table: Table) -> RegistryDraft | None:
+        return self._by_table.get(table.oid)
+
+    def is_active(self, section: str) -> bool:
+        return any(block.active and block.header == (section,) for block in self.sections)
+
+    @property
+    def guesses(self) -> int:
+        parts = (part for registry in self.registries.values() for part in registry.parts)
+        return sum(not block.active for block in (*self.sections, *parts))
+
+    def text(self) -> str:
+        paragraphs = [comment(_PREFACE), *(comment(f"To do: {note}") for note in self.attention)]
+        paragraphs += [list(section.lines()) for section in self.sections]
+        registries = [list(self.registries[code].lines()) for code in sorted(self.registries)]
+        paragraphs += [lines for lines in registries if len(lines) > 1]
+        if plain := [lines[0] for lines in registries if len(lines) == 1]:
+            paragraphs.append([*comment("These tables are counted, and need nothing more."), *plain])
+        return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"

@@ -1,0 +1,106 @@
+"""Relations that PostgreSQL does not enforce, and guesses at relations and counters from the names of columns."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.db.queries import Queries
+from stocktake.db.tables import Table
+from stocktake.discover.database import Database
+from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.sources.foreign_keys import ForeignKey
+from stocktake.sources.rows import Rows
+from stocktake.text import plural
+
+QUERIES = Queries(__file__)
+_REFERENCE = re.compile(r"(.+?)(?:_(?i:id)|(?<=[a-z])I[dD])")
+_COUNTER = re.compile(r"(.+?)(?:_count|Count)|(?:num|number_of|count)_(.+)")
+
+
+def add_unenforced(draft: Draft, database: Database, left_to_directus: Collection[Table]) -> None:
+    total = 0
+    for key in database.foreign_keys:
+        table, target = database.by_oid(key.table_oid), database.by_oid(key.target_oid)
+        if key.enforced or not table or not target or (table in left_to_directus and len(key.columns) == 1):
+            continue
+        why = f"PostgreSQL does not vouch for the foreign key {key.name}: it is NOT VALID, or switched off."
+        registry, column = draft.registry_of(table), table.columns[key.columns[0]]
+        if registry and len(key.columns) == 1 and column.category != "A" and "." not in key.target_columns[0]:
+            to = f"{database.name(target)}.{key.target_columns[0]}"
+            registry.part("relations", why).set("column", column.name).set("to", to)
+        elif registry or table.is_partition:
+            draft.section("check", f"{database.name(table)}.{key.name}", why=why).set(
+                "sql", _dangling(table, target, key)
+            )
+        else:
+            continue
+        total += 1
+    if total:
+        draft.found.append(f"{plural(total, 'foreign key')} that PostgreSQL does not enforce")
+
+
+def _dangling(table: Table, target: Table, key: ForeignKey) -> str:
+    """A relation takes one column of a registry, so any other key becomes a check in SQL."""
+    columns = [table.columns[name].sql for name in key.columns]
+    pairs = zip(key.target_columns, columns, strict=True)
+    query = QUERIES["dangling"].format(
+        unit=Rows.whole(table).unit,
+        table=table.sql,
+        target=target.sql,
+        present=SQL(" AND ").join(SQL("{} IS NOT NULL").format(column) for column in columns),
+        equal=SQL(" AND ").join(SQL("{} = {}").format(Identifier("target", name), own) for name, own in pairs),
+    )
+    return query.as_string()
+
+
+class Guesser:
+    def __init__(self, database: Database, related: Collection[tuple[int, str]]) -> None:
+        """`related` holds the columns, by table oid and name, that something other than a foreign key relates."""
+        self._database = database
+        self._bound = {*related, *((key.table_oid, name) for key in database.foreign_keys for name in key.columns)}
+        self._tables = {(table.schema, _plain(table.name)): table for table in database.tables}
+
+    def add_guesses(self, registry: RegistryDraft, table: Table) -> None:
+        for name, column in table.columns.items():
+            if column.category == "A" or (table.oid, name) in self._bound:
+                continue
+            if (target := self._target(table, name)) and target != table:
+                why = f"Guess: {name} has no foreign key, and its name points to {target.name}."
+                to = f"{self._database.name(target)}.{target.key[0]}"
+                registry.part("relations", why, active=False).set("column", name).set("to", to)
+            elif column.category == "N" and (counted := self._counted(table, name)):
+                why = f"Guess: by its name, {name} counts these rows. Add `where` if it counts only some."
+                registry.part("counters", why, active=False).set("column", name).set("of", counted)
+
+    def _target(self, table: Table, column: str) -> Table | None:
+        found = _REFERENCE.fullmatch(column)
+        target = self._called(table.schema, found[1]) if found else None
+        return target if target and len(target.key) == 1 else None
+
+    def _counted(self, table: Table, column: str) -> str | None:
+        found = _COUNTER.fullmatch(column)
+        child = self._called(table.schema, found[1] or found[2]) if found else None
+        if child is None or len(table.key) != 1:
+            return None
+        keys = (key for key in self._database.foreign_keys if (key.table_oid, key.target_oid) == (child.oid, table.oid))
+        links = [key.columns[0] for key in keys] or [
+            each for each in child.columns if self._target(child, each) == table
+        ]
+        return f"{self._database.name(child)}.{links[0]}" if links else None
+
+    def _called(self, schema: str, noun: str) -> Table | None:
+        names = _forms(_plain(noun))
+        return next(
+            filter(None, (self._tables.get((each, name)) for name in names for each in (schema, "public"))), None
+        )
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")
+
+
+def _forms(noun: str) -> Iterator[str]:
+    yield from (noun, f"{noun}s", f"{noun}es", f"{noun.removesuffix('y')}ies", noun.removesuffix("s"))
+    if noun == "person":
+        yield "people"

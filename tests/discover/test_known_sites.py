@@ -1,0 +1,232 @@
+"""Directus, a site with a catalog, and the two together."""
+
+import re
+
+import pytest
+
+from stocktake.sources.directus import Directus
+from tests.support.site import found
+
+DIRECTUS = """
+    CREATE TABLE directus_collections (collection varchar(64) PRIMARY KEY);
+    CREATE TABLE directus_fields (collection varchar(64), field varchar(64));
+    CREATE TABLE directus_relations (many_collection text, many_field text, one_collection text,
+                                     one_collection_field text);
+    CREATE TABLE directus_files (id int PRIMARY KEY, storage text, filename_disk text, filesize bigint, tus_id text,
+                                 created_on timestamptz DEFAULT now() - interval '1 day');
+    CREATE TABLE authors (id int PRIMARY KEY, code text); INSERT INTO authors VALUES (1, 'AU-1');
+    CREATE TABLE posts (id int PRIMARY KEY, code text, editor int); INSERT INTO posts VALUES (1, 'PO-1', 1);
+    CREATE TABLE blocks (id int PRIMARY KEY, item text, collection text); INSERT INTO blocks VALUES (1, '1', 'posts');
+    INSERT INTO directus_collections VALUES ('authors'), ('posts'), ('blocks'), ('a_folder'), ('directus_files');
+    INSERT INTO directus_fields VALUES ('authors', 'id'), ('posts', 'id'), ('blocks', 'id');
+    INSERT INTO directus_relations VALUES ('posts', 'editor', 'authors', NULL), ('blocks', 'item', NULL, 'collection'),
+                                          ('posts', 'dropped_field', 'authors', NULL);
+    INSERT INTO directus_files VALUES (1, 'local', 'a.png', 4, NULL), (2, 'local', 'half.bin', 900, 'tus');
+    INSERT INTO directus_files VALUES (3, 'local', NULL, NULL, NULL, now());
+"""
+NEW_COLLECTION = """
+    CREATE TABLE notes (id int PRIMARY KEY, post int); INSERT INTO notes VALUES (1, 1);
+    INSERT INTO directus_collections VALUES ('notes'); INSERT INTO directus_fields VALUES ('notes', 'id');
+    INSERT INTO directus_relations VALUES ('notes', 'post', 'posts', NULL)
+"""
+CATALOG = """
+    CREATE TABLE meta_catalog (code text, source_model text, source_location text, registry_collection text,
+                               record_count int, status text DEFAULT 'active');
+    CREATE TABLE scripts (id int PRIMARY KEY, code text, location text);
+    INSERT INTO scripts VALUES (1, 'SC-1', 'bin/backup'), (2, 'SC-2', 'bin/deploy');
+    INSERT INTO meta_catalog VALUES ('C-SC', 'B', 'File:bin/', 'scripts', 2),
+                                    ('C-BI', 'A', 'birth_registry', NULL, NULL);
+    INSERT INTO meta_catalog VALUES ('C-OLD', 'A', 'Directus:dropped', NULL, 5, 'retired');
+    CREATE TABLE birth_registry (entity_code text UNIQUE, collection_name text);
+    INSERT INTO birth_registry VALUES ('SC-1', 'scripts'), ('SC-2', 'scripts'), ('PO-1', 'posts');
+    CREATE SEQUENCE issue_ticket_seq;
+    CREATE TABLE system_issues (id serial PRIMARY KEY, ticket text NOT NULL, title text, issue_type text);
+    INSERT INTO system_issues (ticket, title, issue_type) VALUES ('T-' || nextval('issue_ticket_seq'), 'Old', 'bug');
+    CREATE TABLE event_outbox (id serial PRIMARY KEY, event_type text NOT NULL, payload jsonb, queue text NOT NULL);
+    INSERT INTO event_outbox (event_type, queue) VALUES ('old', 'main');
+"""
+
+
+def codes(report):
+    return {result.code for result in report.registries}
+
+
+def append(site, text):
+    site.configure((site.folder / "stocktake.toml").read_text("utf-8") + text)
+
+
+def lay_out_directus(site, before=""):
+    site.sql(before + DIRECTUS)
+    for name in ("a.png", f"a__{'0' * 40}.webp", "half.bin", "directus-health-file"):
+        site.write(f"uploads/{name}", "data")
+
+
+@pytest.fixture
+def directus(site):
+    lay_out_directus(site)
+    site.run("init --files uploads")
+    return site
+
+
+@pytest.mark.parametrize(
+    ("damage", "findings"),
+    [
+        ("SELECT", {}),
+        ("DELETE FROM authors", {"missing_relation:posts": ["1"]}),
+        ("DELETE FROM posts", {"missing_relation:blocks": ["1"]}),
+        ("DROP TABLE blocks", {"missing_table:blocks": ["blocks"]}),
+        ("CREATE TABLE scratch (x int)", {"unregistered:public.scratch": ["public.scratch"]}),
+        ("UPDATE directus_files SET filesize = 5", {"file_mismatch:directus_files": ["1"]}),
+        ("UPDATE directus_files SET created_on = '2020-01-01'", {"phantom:directus_files": ["3"]}),
+        ("INSERT INTO directus_files VALUES (4, 's3', 'far.png')", {"unmonitored:directus_files@s3": 1}),
+        (
+            "ALTER TABLE authors ADD boss int DEFAULT 9; "
+            "ALTER TABLE authors ADD FOREIGN KEY (boss) REFERENCES authors NOT VALID",
+            {"missing_relation:authors": ["1"]},
+        ),
+    ],
+)
+def test_directus_faults(directus, damage, findings):
+    directus.sql(damage)
+    assert found(directus.check()) == findings
+
+
+def test_collections_come_and_go_without_editing(directus):
+    directus.sql(NEW_COLLECTION)
+    assert found(directus.check()) == {}
+    directus.sql("UPDATE notes SET post = 9")
+    assert found(directus.check()) == {"missing_relation:notes": ["1"]}
+    directus.sql("""
+        DROP TABLE notes, blocks; DELETE FROM directus_collections WHERE collection IN ('notes', 'blocks');
+        DELETE FROM directus_fields WHERE collection IN ('notes', 'blocks')""")
+    report = directus.check()
+    assert (found(report), codes(report)) == ({}, {"authors", "posts", "directus_files"})
+
+
+def test_a_collection_made_during_the_survey_is_not_missing(directus, monkeypatch):
+    read, pending = Directus.data_model, [NEW_COLLECTION]
+
+    def create_then_read(self, reader):
+        while pending:
+            directus.sql(pending.pop())
+        return read(self, reader)
+
+    monkeypatch.setattr(Directus, "data_model", create_then_read)
+    report = directus.check()
+    assert found(report) == {}
+    assert "notes" in codes(report)
+
+
+def test_the_files_own_detail_wins(directus):
+    append(
+        directus,
+        "[registry.articles]\ntable = 'posts'\nrelations = [{ column = 'editor', to = 'authors.id', required = true }]",
+    )
+    directus.sql("UPDATE posts SET editor = NULL")
+    report = directus.check()
+    assert found(report) == {"missing_relation:articles": ["1"]}
+    assert "posts" not in codes(report)
+
+
+def test_unreadable_directus_tables_resolve_nothing(directus):
+    append(directus, "[registry.posts]\nrelations = [{ column = 'id', to = 'posts.id' }]")
+    directus.sql("DELETE FROM authors; DROP TABLE blocks")
+    directus.scan()
+    directus.read_as(
+        "GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}; REVOKE ALL ON directus_relations FROM {role}"
+    )
+    assert found(directus.scan()) == {"unverifiable:public.directus_collections": 1, "unverifiable:posts": 1}
+    assert directus.column("SELECT DISTINCT status FROM stocktake.system_issues") == ["open"]
+
+
+def test_a_location_is_monitored_once_init_is_given_its_folder(directus):
+    directus.sql("INSERT INTO directus_files VALUES (4, 'nas', 'far.png', 4), (5, 'nas', 'lost.png', 4)")
+    directus.write("nas/far.png", "data")
+    directus.scan()
+    directus.run("init --force --files nas --files uploads")
+    assert found(directus.scan()) == {"phantom:directus_files.nas": ["5"]}
+    assert directus.value("SELECT status FROM stocktake.system_issues WHERE sub_class = 'unmonitored'") == "resolved"
+
+
+def test_a_new_directus_with_no_uploads_is_ready_for_them(site):
+    site.sql(DIRECTUS + "TRUNCATE directus_files")
+    (site.folder / "uploads").mkdir()
+    site.run("init --files uploads")
+    site.files("uploads/stray.png")
+    assert found(site.check()) == {"stray_file:directus_files": ["stray.png"]}
+
+
+def test_the_wrong_folder_makes_no_phantoms(site):
+    site.sql(DIRECTUS + "INSERT INTO directus_files SELECT n, 'local', n || '.png' FROM generate_series(10, 20) n")
+    site.files("themes/site.css")
+    site.run("init --files themes")
+    assert found(site.check()) == {"unmonitored:directus_files@local": 1}
+
+
+def test_directus_off_the_search_path(site):
+    lay_out_directus(site, "CREATE TABLE posts (id int PRIMARY KEY); CREATE SCHEMA cms; SET search_path = cms;")
+    site.run("init --files uploads")
+    assert found(site.check()) == {}
+    site.sql("DELETE FROM cms.authors")
+    assert found(site.check()) == {"missing_relation:cms.posts": ["1"]}
+
+
+@pytest.fixture
+def catalogued(site):
+    site.sql(CATALOG)
+    site.files("bin/backup", "bin/deploy")
+    return site
+
+
+def test_a_catalog_site_is_checked_straight_after_init(catalogued):
+    catalogued.sql("CREATE TABLE countries (code text PRIMARY KEY); INSERT INTO countries VALUES ('VN')")
+    catalogued.run("init")
+    report = catalogued.check()
+    assert (found(report), codes(report)) == ({}, {"C-SC", "C-BI", "countries"})
+    catalogued.sql("UPDATE scripts SET code = 'PO-1' WHERE id = 1; UPDATE scripts SET code = 'new' WHERE id = 2")
+    (catalogued.folder / "bin/deploy").unlink()
+    assert found(catalogued.check()) == {"phantom:C-SC": ["2"], "missing_birth:C-SC": ["2"], "mis_stabled:C-SC": ["1"]}
+
+
+def test_required_columns_wait_for_a_person(catalogued):
+    assert "store.outbox_values" in catalogued.run("init").stdout
+    assert "ticket" in catalogued.run("migrate", 2).stderr
+    text = (catalogued.folder / "stocktake.toml").read_text("utf-8")
+    catalogued.configure(re.sub(r"^# (\w+_values =)", r"\1", text, flags=re.MULTILINE))
+    catalogued.run("migrate")
+    (catalogued.folder / "bin/deploy").unlink()
+    catalogued.scan()
+    assert catalogued.column("SELECT left(ticket, 2) FROM system_issues") == ["T-", "T-"]
+    assert catalogued.column("SELECT DISTINCT queue FROM event_outbox") == ["main"]
+
+
+def test_a_rollups_children_are_only_guessed(catalogued):
+    catalogued.sql("INSERT INTO meta_catalog (code, record_count) VALUES ('ALL', 2)")
+    assert '# children = ["C-SC"]' in catalogued.run("init --print").stdout
+    catalogued.run("init")
+    assert found(catalogued.check()) == {"unmonitored:ALL": 1}
+
+
+def test_a_broken_catalog_is_named_and_check_still_works(catalogued):
+    catalogued.sql("INSERT INTO meta_catalog (code) VALUES ('C-SC')")
+    assert "repeats the code 'C-SC'" in catalogued.run("init").stdout
+    assert codes(catalogued.check()) == {"scripts"}
+
+
+def test_directus_with_a_catalog_registers_no_table_twice(catalogued):
+    lay_out_directus(catalogued)
+    catalogued.sql("""
+        INSERT INTO meta_catalog VALUES ('C-PO', 'A', 'Directus:posts', NULL, 1);
+        INSERT INTO directus_collections VALUES ('scripts'), ('meta_catalog'), ('system_issues'), ('birth_registry')""")
+    catalogued.run("init --files uploads")
+    catalogued.sql(NEW_COLLECTION)
+    report = catalogued.check()
+    assert found(report) == {}
+    assert codes(report) == {"C-SC", "C-BI", "C-PO", "authors", "blocks", "notes", "directus_files"}
+    assert not catalogued.config().registry.keys() & {"authors", "blocks"}
+    append(catalogued, "[registry.blocks]\ngroup_by = 'collection'\n")
+    catalogued.sql("DELETE FROM authors")
+    assert found(catalogued.check()) == {"missing_relation:C-PO": ["1"]}
+    text = (catalogued.folder / "stocktake.toml").read_text("utf-8")
+    catalogued.configure(text.replace('# ignore = ["*"]', 'ignore = ["*"]'))
+    assert "unregistered:public.notes" in found(catalogued.check())
