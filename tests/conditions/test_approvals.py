@@ -55,3 +55,11 @@ def test_the_issue_resolves_once_the_change_is_applied(approvals):
     approvals.sql("INSERT INTO docs (path) VALUES ('b')")
     approvals.scan()
     assert approvals.column("SELECT status FROM stocktake.system_issues") == ["resolved"]
+
+
+def test_an_absent_effect(approvals):
+    approvals.sql("CREATE TABLE change_log (approval int); INSERT INTO change_log VALUES (1)")
+    applied(approvals, "docs", "1")
+    effect = "{ column = 'id', to = 'change_log.approval', report_as = 'phantom_approval' }"
+    approvals.configure(CONFIG.replace("}]", f"}}, {effect}]"))
+    assert found(approvals.check()) == {"phantom_approval:approvals": ["3"]}

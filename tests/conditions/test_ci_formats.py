@@ -63,7 +63,7 @@ def test_sarif_says_when_a_run_is_incomplete_or_cut(project, monkeypatch):
 
 @pytest.mark.parametrize("command", ["check", "scan"])
 def test_junit_has_passes_failures_and_errors(project, command):
-    project.configure(CONFIG + BROKEN)
+    project.configure(f"{CONFIG}{BROKEN}\n[coverage]")
     suites = ElementTree.fromstring(project.run(f"{command} --format junit", 3).stdout.encode())
     outcomes = {case.get("name"): [problem.tag for problem in case] for case in suites.iter("testcase")}
     assert {name: tags for name, tags in outcomes.items() if tags} == {
@@ -71,7 +71,7 @@ def test_junit_has_passes_failures_and_errors(project, command):
         "sql_check:odd": ["failure"],
         "hardcode:web": ["failure"],
     }
-    assert {"sql_check:fine", "unverifiable:docs"} <= outcomes.keys()
+    assert {"sql_check:fine", "unverifiable:docs", "unregistered:public.*"} <= outcomes.keys()
     assert "sql_check:broken" not in outcomes
     assert [suites[0].get(name) for name in ("tests", "failures", "errors")] == [str(len(outcomes)), "2", "1"]
     assert r"<a> & [b](c) {0} ]]>\x01\uffffé" in suites.find(".//failure[@type='sql_check']").text

@@ -101,6 +101,14 @@ def test_a_row_with_two_wrong_counters_is_one_unit(blog):
     assert (finding.units, finding.evidence["counters"]) == (["2"], {"likes": 1, "replies": 1})
 
 
+def test_the_count_stays_exact_where_the_list_of_units_is_cut(blog, monkeypatch):
+    monkeypatch.setattr("stocktake.units.MAX_UNITS", 4)
+    blog.sql("CREATE TABLE likes (post int); INSERT INTO posts SELECT n, 1, 1 FROM generate_series(10, 19) n")
+    blog.configure(CONFIG.replace("}]", "}, { column = 'likes', of = 'likes.post' }]"))
+    [finding] = blog.check().findings
+    assert (finding.count, len(finding.units)) == (10, 4)
+
+
 @pytest.mark.parametrize("likes", ["", "CREATE TABLE likes (post int)"], ids=["missing", "denied"])
 def test_an_unreadable_counter_spares_the_other_and_resolves_nothing(blog, likes):
     blog.sql(f"UPDATE posts SET replies = 5 WHERE id = 2; {likes}")

@@ -112,6 +112,11 @@ VUE = """
   <a @click="go(); row.record_count = 309" /> <!-- BAD -->
   <!-- stocktake-allow: the legend shows a sample -->
   <td>CAT-001</td>
+  <!-- stocktake-allow: this page is about one registry -->
+  <Card
+    code="CAT-001">
+    {{ a &lt; b ? 'CAT-PHA' : '' }} <!-- BAD -->
+  </Card>
 </template>
 <script setup lang="ts" generic="T extends Array<Row>">
 const record_count = ref<number>(309) // BAD
@@ -152,6 +157,9 @@ def test_a_waiver_needs_a_reason(comment):
         (".js", "const a = { record_count 309 ))) ", True),
         (".js", "f(row.record_count);\nfunction g() { ))) }", False),
         (".vue", '<template lang="pug">\ntd {{ row.record_count }}\n</template>', True),
+        (".vue", "<template><template><p></template><script>a = { record_count: 309 }</script>", True),
+        (".vue", '<style src="a.css" /><script>a = { record_count: 309 }</script>', True),
+        (".vue", '<script src="a.js" /><template><p>{{ a.record_count - a.actual_count }}</p></template>', True),
         (".vue", "<script>\nconst a = { record_count: 309 }\n", True),
     ],
 )
@@ -166,6 +174,7 @@ def test_only_syntax_that_could_hide_a_fault_is_reported(suffix, source, unparse
         (["CAT-001"], ["CAT-001", "CAT-PHA", "CAT-9", "CAT-ALL-2"], ["DOG-001", "CAT-a", "CAT_001", "CAT-001 "]),
         (["col-001"], ["col-002"], ["col-6", "col-span"]),
         (["REG_01", "T100"], ["REG_07", "T200"], ["REG_EXP", "T1", "TEXT"]),
+        (["REG_TOOLS", "REG_PAGES", "USER_ROLES"], ["REG_FAKE"], ["USER_ID", "REG_", "REGION"]),
         (["A-01"], ["A-02"], ["A-Z"]),
         (["ISO-001", "UTF-001"], ["ISO-002"], ["ISO-8859-1", "UTF-8"]),
         (["posts", "blog_posts", "USER_ROLES", "F", "v2", "a.b|c"], [], ["posts", "USER_ID", "F", "v2", ""]),

@@ -10,7 +10,9 @@ from stocktake.text import printable
 def junit_xml(report: Report, *, all_units: bool) -> str:
     findings = {finding.coalesce_key: finding for finding in report.findings}
     suite = ElementTree.Element("testsuite", name="stocktake")
-    keys = (key.partition(":") for key in {*report.extent.checked, *findings})
+    # A sweep, such as that of a schema for unregistered tables, has no key of its own when it finds nothing.
+    sweeps = (f"{start}*" for start in report.extent.swept if not any(key.startswith(start) for key in findings))
+    keys = (key.partition(":") for key in {*report.extent.checked, *findings, *sweeps})
     for scope, condition in sorted((scope, condition) for condition, _, scope in keys):
         case = ElementTree.SubElement(suite, "testcase", classname=_text(scope), name=_text(f"{condition}:{scope}"))
         if finding := findings.get(f"{condition}:{scope}"):

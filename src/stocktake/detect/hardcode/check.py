@@ -24,7 +24,7 @@ def checks(site: Site, ledger: Ledger) -> list[Check]:
 
     # A code that is only its table's name has no shape to learn.
     registries = site.registries.values() if site.catalog else ()
-    vocabulary = Vocabulary(one.code for one in registries if one.code != one.outline.table)
+    vocabulary = Vocabulary([one.code for one in registries if one.code != one.outline.table])
     reviewers: list[tuple[str, Scope, Reviewer]] = []
     for path in dict.fromkeys(settings.paths):
         import_extra("ast_grep_py", "code")

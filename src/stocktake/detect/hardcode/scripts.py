@@ -53,7 +53,10 @@ class Review:
         place, before, after = comment.range(), comment.prev(), comment.next()
         alone = not (before and before.range().end.line == place.start.line and before.kind() != "jsx_text")
         alone = alone and not (after and after.range().start.line == place.end.line and after.kind() != "jsx_text")
-        self.waivers[first_line + (place.end.line + 1 if alone else place.start.line)] = has_reason
+        first = last = place.end.line + 1 if alone else place.start.line
+        if alone and after and after.kind() == "element":  # no comment can stand among a tag's attributes
+            last = after.children()[0].range().end.line
+        self.waivers |= dict.fromkeys(range(first_line + first, first_line + last + 1), has_reason)
 
     def standing(self) -> dict[int, str]:
         """The faults that are not waived."""

@@ -1,7 +1,8 @@
 """What the catalog's data looks like in code: the shapes of its codes, and the names of its stored counts."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 
 from stocktake.sources.catalog import STORED_COUNTS
 
@@ -14,6 +15,7 @@ COUNT_PATTERN = "|".join(_SPELLINGS)
 
 _WORD_AND_NUMBER = re.compile(r"([A-Za-z]+(?:[-_.:][A-Za-z]+)*[-_.:]?)(\d{2,}|(?<=[-_.:])\d)((?:[-_.]\d+)*)")
 _CAPITALS = re.compile(r"([A-Z][A-Z0-9]+)-[A-Z0-9]+(?:[-_.][A-Z0-9]+)*")
+_CONSTANT = re.compile(r"([A-Z][A-Z0-9]+[_.:/])[A-Z0-9][A-Z0-9_.-]*")
 # A catalog may use one of these prefixes, but most strings that start with them name a standard.
 _STANDARDS = re.compile("AES|CP|CRC|CVE|DES|ECMA|HTTP|IEEE|ISO|PEP|RFC|RSA|SHA|TLS|UCS|US|UTF|WIN")
 
@@ -26,8 +28,8 @@ def stored_count(name: str) -> str | None:
 class Vocabulary:
     """Patterns here are valid both for Python and for ast-grep, so they use no look-around."""
 
-    def __init__(self, codes: Iterable[str]) -> None:
-        shapes = sorted({shape for code in codes if (shape := _shape(code))})
+    def __init__(self, codes: Sequence[str]) -> None:
+        shapes = sorted({*filter(None, map(_shape, codes)), *_shared_shape(codes)})
         self.code_pattern = "|".join(shapes) or None
         self._code = re.compile(self.code_pattern or r"\A(?!)")
 
@@ -55,3 +57,10 @@ def _shape(code: str) -> str | None:
     if numbered := _WORD_AND_NUMBER.fullmatch(code):
         return re.sub(r"\d+", lambda digits: f"[0-9]{{{len(digits[0])}}}", re.escape(numbered[0]))
     return None
+
+
+def _shared_shape(codes: Sequence[str]) -> list[str]:
+    """`REG_TOOLS` looks like any constant, so its prefix counts only where most of the catalog has it."""
+    prefixes = Counter(found[1] for code in codes if (found := _CONSTANT.fullmatch(code)))
+    shared = (prefix for prefix, times in prefixes.items() if times > max(len(codes) / 2, 1))
+    return [f"{re.escape(prefix)}[A-Z0-9][A-Z0-9_.-]*" for prefix in shared]

@@ -28,15 +28,19 @@ class _Component:
         root = SgRoot(masked, "html").root()
         for block in [root] if root.kind() == "ERROR" else root.children():
             if block.kind() == "script_element":
-                language = _LANGUAGES.get(self._language(block), "javascript")
-                for code in block.find_all(kind="raw_text"):
-                    self._script(self._text(code), _line(code), language)
+                self._script_block(block)
             elif block.kind() == "ERROR":
                 self._give_up(block)
             elif (name := block.find(kind="tag_name")) and name.text() == "template":
                 self._template(block)
 
+    def _script_block(self, block: SgNode) -> None:
+        for code in block.find_all(kind="raw_text"):
+            self._script(self._text(code), _line(code), _LANGUAGES.get(self._language(block), "javascript"))
+
     def _template(self, template: SgNode) -> None:
+        for block in template.find_all(kind="script_element"):  # a template that is left open swallows what follows
+            self._script_block(block)
         if self._language(template) not in ("", "html"):
             self._give_up(template)
             return
@@ -45,7 +49,8 @@ class _Component:
         for text in template.find_all(kind="text"):
             self._literal(self._text(text), _line(text))
             for found in _INTERPOLATION.finditer(self._text(text)):
-                self._script(f"({found[1]}\n)", _line(text) + found.string.count("\n", 0, found.start()))
+                line = _line(text) + found.string.count("\n", 0, found.start())
+                self._script(f"({html.unescape(found[1])}\n)", line)
         for comment in template.find_all(kind="comment"):
             self._review.add_comment(comment, 1)
         for error in template.find_all(kind="ERROR"):
