@@ -161,7 +161,7 @@ def test_strays_stay_with_the_owner_when_another_column_mentions_files(site):
 def test_a_bucket_serves_as_the_folder(site, bucket):
     site.docs(["a.png", f"s3://{bucket.name}/up/b.png", "gone.png"], [])
     bucket.put("up/a.png", "up/b.png")
-    site.run(f"init --files s3://{bucket.name}/up")
+    site.run(f"init --force --files s3://{bucket.name}/up")
     assert found(site.check()) == {"phantom:docs": ["3"]}
 
 
@@ -170,4 +170,13 @@ def test_a_mention_deep_in_a_long_text_keeps_its_file(site):
     site.sql("""CREATE TABLE pages AS SELECT string_agg(md5(n::text), ' ') || '<img src="/m/b.png">' AS html
                 FROM generate_series(1, 400) n""")
     init(site)
+    assert found(site.check()) == {}
+
+
+def test_the_first_upload_to_an_empty_column_is_not_stray(site):
+    site.docs(["/m/a.png"], ["a.png"])
+    site.sql("CREATE TABLE users (id int PRIMARY KEY, avatar text, logo text); INSERT INTO users VALUES (1, '', NULL)")
+    init(site)
+    site.sql("UPDATE users SET avatar = '/m/me.png', logo = 'https://elsewhere.example/l.png'")
+    site.files("up/me.png")
     assert found(site.check()) == {}

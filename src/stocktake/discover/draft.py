@@ -33,6 +33,8 @@ class RegistryDraft:
         return any(part.active and part.header[-1] == "files" for part in self.parts)
 
     def lines(self) -> Iterator[str]:
+        if self.table and not (self.table.key or self.extra) and any(part.active for part in self.parts):
+            yield from comment("No key: a row at fault is named by its ctid. Set `key` if a column can name it.")
         if self.head.options or not self.implied:
             # A section would outlive the catalog row or collection, so it is switched on only where it says something.
             says_something = not self.implied or any(option.active for option in self.head.options)

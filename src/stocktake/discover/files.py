@@ -1,27 +1,19 @@
 """Drafts the `files` sections."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.excuses import excuse
 from stocktake.discover.file_columns import Candidate, Match, matches_among
-from stocktake.discover.place import Place, base_name
+from stocktake.discover.layout import Layout
+from stocktake.discover.place import Place
 from stocktake.discover.roles import assign_roles
 from stocktake.discover.toml_text import Block
 from stocktake.text import plural
 
-_SIZE_NAMES = "thumb|thumbnail|small|medium|large|preview"
-_THUMBNAILS = (
-    r"^(?P<stem>.+)[-_]\d+x\d+\.\w+$",
-    r"^(?P<stem>.+)\.\w+\.\d+x\d+[^/]*\.\w+$",
-    rf"^(?P<stem>.+)[-_](?:{_SIZE_NAMES})\.\w+$",
-    rf"^(?:{_SIZE_NAMES})[-_](?P<stem>.+)\.\w+$",
-)
-# Where sorl-thumbnail, django-imagekit and django-versatileimagefield keep what they can make again.
-_CACHES = {"/cache/": r"cache/\w\w/\w\w/\w{32}\.", "/CACHE/": "CACHE/", "/__sized__/": "__sized__/"}
 _MOST_GUESSES = 5
 
 
@@ -61,13 +53,17 @@ def _add_place(
     blocks = [_add(draft, database, place, each) for each in active]
     blocks += _hold_for_unread(draft, database, place, unmatched, known)
     if blocks:
-        _excuse(draft, blocks[0], place, active, known)
+        excuse(draft, blocks[0], place, active, known)
     guesses = [
         (each.candidate, f"{_evidence(each)}, by chance or as copies") for each in matches if each.role == "guess"
     ]
     if not place.claimed:
         untried = (each for each in unmatched if database.can_read(each.table) and not (blocks and each.samples))
-        guesses += [(each, "only its name says so") for each in untried]
+        for each in untried:
+            if place.code and active and not (each.is_history or database.is_sampled_in_part(each.table)):
+                _keep_for_later(draft, database, place, each, active[0].layout)
+            else:
+                guesses.append((each, "only its name says so"))
     for candidate, why in guesses[:_MOST_GUESSES]:
         _guess(draft, database, place, candidate, why)
     if not blocks and not place.claimed:
@@ -89,11 +85,7 @@ def _add(draft: Draft, database: Database, place: Place, match: Match) -> Block:
         registry = files_registry(draft, database, candidate.table, candidate.column.name)
         place.code = place.code or registry.code
     else:
-        # The first code of a root reports its stray files, so this one sorts after the owner's.
-        code = f"{place.code}+{candidate.label}" if place.code else candidate.label
-        registry = draft.register(code, candidate.table, extra=True)
-        registry.head.set("table", database.name(candidate.table))
-        registry.head.set("where", "false", "only keeps these files from being stray; a value without one is no fault")
+        registry = _keeper(draft, database, place, candidate)
     if match.layout.only_prefixed and not match.is_shared:
         draft.attention.append(f"{candidate.label} also names files outside {place.root}, and nothing checks those.")
     elif match.is_shared and not is_owner:
@@ -111,6 +103,23 @@ def _add(draft: Draft, database: Database, place: Place, match: Match) -> Block:
     return block
 
 
+def _keeper(draft: Draft, database: Database, place: Place, candidate: Candidate) -> RegistryDraft:
+    # The first code of a root reports its stray files, so this one sorts after the owner's.
+    code = f"{place.code}+{candidate.label}" if place.code else candidate.label
+    registry = draft.register(code, candidate.table, extra=True)
+    registry.head.set("table", database.name(candidate.table))
+    registry.head.set("where", "false", "only keeps these files from being stray; a value without one is no fault")
+    return registry
+
+
+def _keep_for_later(draft: Draft, database: Database, place: Place, candidate: Candidate, layout: Layout) -> None:
+    """The first upload to a column that is still empty must not be a stray file."""
+    registry = _keeper(draft, database, place, candidate)
+    registry.head.why = f"{candidate.label} is empty so far. If it is for files in {place.root}, remove `where`."
+    block = registry.part("files").set("root", place.root).set("column", candidate.column.name)
+    block.set("strip_prefix", next(iter(layout.prefixes), None))
+
+
 def _hold_for_unread(
     draft: Draft, database: Database, place: Place, columns: Sequence[Candidate], known: set[str]
 ) -> list[Block]:
@@ -124,34 +133,6 @@ def _hold_for_unread(
             registry = files_registry(draft, database, candidate.table, candidate.column.name)
             blocks.append(registry.part("files", why).set("root", place.root).set("column", candidate.column.name))
     return blocks
-
-
-def _excuse(draft: Draft, block: Block, place: Place, matches: Sequence[Match], known: set[str]) -> None:
-    """One section's `ignore` and `derived` hold for the whole root."""
-    others = [path for path in place.paths if path not in known]
-    caches = [folder for folder, shape in _CACHES.items() if any(re.match(shape, path) for path in others)]
-    unplaced: set[str] = set()
-    for each in matches:
-        if each.is_chance:
-            unplaced.update(_top_folder(path) for path in each.elsewhere)
-            draft.attention.append(
-                f"{each.candidate.label} holds the names of files in {place.root}, but not their folders. Write the "
-                "rule in SQL as its `path`, then remove its `where`, and the `ignore` that stands in for the rule."
-            )
-    block.set("ignore", [*place.ignore, *caches, *sorted(unplaced)[:50]] or None, "never stray")
-    names = {base_name(path) for path in others}
-    stems = {base_name(path).rpartition(".")[0] for path in known}
-    thumbnails = {
-        pattern: sum(found["stem"] in stems for name in names if (found := re.match(pattern, name)))
-        for pattern in _THUMBNAILS
-    }
-    best = max(thumbnails, key=lambda pattern: thumbnails[pattern])
-    block.set("derived", best if thumbnails[best] else None, "thumbnails belong to their original's row")
-
-
-def _top_folder(path: str) -> str:
-    folder, slash, _ = path.partition("/")
-    return f"/{folder}/" if slash and re.fullmatch(r"[\w .-]*[^\W\d][\w .-]*", folder) else "*"
 
 
 def _guess(draft: Draft, database: Database, place: Place, candidate: Candidate, why: str) -> None:

@@ -114,8 +114,6 @@ class _Proposal:
             table.qualified if name in self._draft.registries else name, table, implied=implied
         )
         registry.head.set("table", None if registry.code == name else name)
-        if not table.key and not implied:
-            registry.head.why = "No key: a row at fault is named by its ctid. Set `key` if a column can name it."
 
     def _add_tables(self, tables: Sequence[Table]) -> None:
         fresh = [table for table in tables if not self._draft.registry_of(table)]
