@@ -37,7 +37,3 @@ def shared_checks(site: Site, selected: Collection[str], checkable: Collection[s
         )
         for members in groups.values()
     ]
-
-
-def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
-    return validate(site, registry, ledger) + shared_checks(site, [registry.code], [registry.code], ledger)

@@ -7,13 +7,13 @@ from stocktake.detect.ledger import Ledger, Scope, Steps, counted
 from stocktake.detect.mirrors.agreement import plain_agreement
 from stocktake.detect.mirrors.indexed import Indexed
 from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
+from stocktake.detect.mirrors.suspicions import Suspicions
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.buckets import BUCKETS, Buckets
 from stocktake.sources.site import Site
 from stocktake.text import plural
 from stocktake.units import Units
 
-_MOST_LOOKUPS = 50_000  # with more suspects than this, the second look reads every row again
+_STALENESS = {"version": "another version", "chunks": "the wrong number of chunks"}
 
 
 class Comparison:
@@ -30,11 +30,10 @@ class Comparison:
             self._note(sharers[0], *counts)
             self._ledger.clear(Scope(sharers[0].code), "ghost", "unindexed", "stale_index")
             return
-        first = second = self._look(sharers, None)
-        suspects = len(first.unwanted) + sum(map(len, first.faults.values()))
-        if any(map(len, first.faults.values())) or any(first.ghosts(bucket) for bucket in range(BUCKETS)):
+        first, second = Suspicions(self._look(sharers, None)), Look(sharers)
+        if first:
             yield
-            second = self._look(sharers, set(_forms(first)) if suspects <= _MOST_LOOKUPS else None)
+            second = self._look(sharers, first.forms)
         for member in self._members:
             if member.code in self._unreadable:
                 self._ledger.fail(Scope(member.code), self._unreadable[member.code])
@@ -63,27 +62,22 @@ class Comparison:
     def _note(self, member: Indexed, points: int, pending: int) -> None:
         self._ledger.tallies[member.code].details |= {"mirror_points": points, "pending_rows": pending}
 
-    def _record_rows(self, member: Indexed, first: Look, second: Look) -> None:
+    def _record_rows(self, member: Indexed, first: Suspicions, second: Look) -> None:
         scope, where = Scope(member.code), self._mirror.label
-        before, after = first.faults.pop(member.code), second.faults.pop(member.code, Buckets(4))
-        unindexed = Units.of(unit for _, unit, fault, _ in _in_both(before, after) if fault == "unindexed")
+        unindexed = Units.of(unit for unit, fault, _ in first.faults(second, member.code) if fault == "unindexed")
         lacking = counted(unindexed, "row", f"of {member.code} has", f"of {member.code} have")
         self._ledger.record("unindexed", scope, unindexed, f"{lacking} no point in {where}.")
         reasons: Counter[str] = Counter()
 
         def stale_units() -> Iterator[str]:
-            for _, unit, fault, _ in _in_both(before, after):
+            for unit, fault, _ in first.faults(second, member.code):
                 if fault != "unindexed":
                     reasons[fault] += 1
                     yield unit
 
         stale = Units.of(stale_units())
         differ = counted(stale, "row", f"of {member.code} has", f"of {member.code} have")
-        what = " or ".join(
-            text
-            for fault, text in (("version", "another version"), ("chunks", "the wrong number of chunks"))
-            if reasons[fault]
-        )
+        what = " or ".join(text for fault, text in _STALENESS.items() if reasons[fault])
         self._ledger.record("stale_index", scope, stale, f"{differ} {what} in {where}.", reasons=dict(reasons))
 
     def _withhold_ghosts(self, member: Indexed) -> None:
@@ -92,17 +86,14 @@ class Comparison:
             if code not in self._selected:  # a selected one has a finding of its own
                 self._ledger.fail(Scope(member.code), f"{code}, which shares the mirror, cannot be read: {error}")
 
-    def _record_ghosts(self, member: Indexed, first: Look, second: Look) -> None:
+    def _record_ghosts(self, member: Indexed, first: Suspicions, second: Look) -> None:
         points: Counter[str] = Counter()
 
         def ghost_units() -> Iterator[str]:
-            for bucket in range(BUCKETS):
-                before = {ghost.point_id: ghost for ghost in first.ghosts(bucket)}
-                for ghost in second.ghosts(bucket):
-                    if ghost.code == member.code and before.get(ghost.point_id) == ghost:
-                        points["all"] += 1
-                        points["keyless"] += not ghost.keys
-                        yield from ghost.keys or [KEYLESS + ghost.point_id]
+            for ghost in first.ghosts(second, member.code):
+                points["all"] += 1
+                points["keyless"] += not ghost.keys
+                yield from ghost.keys or [KEYLESS + ghost.point_id]
 
         units, option = Units.of(ghost_units()), f"{member.registry.option}.mirror.key"
         belong = "belongs" if points["all"] == 1 else "belong"
@@ -120,15 +111,3 @@ class Comparison:
             points=points["all"],
             points_without_a_key=points["keyless"],
         )
-
-
-def _forms(look: Look) -> Iterator[str]:
-    yield from (record[2] for record in look.unwanted)
-    for faults in look.faults.values():
-        yield from (record[0] for record in faults)
-
-
-def _in_both(before: Buckets, after: Buckets) -> Iterator[tuple[str, ...]]:
-    """A fault names what the row expected, so a row that changed between the looks drops out."""
-    for bucket in range(BUCKETS):
-        yield from set(zip(*before.columns(bucket), strict=True)).intersection(zip(*after.columns(bucket), strict=True))

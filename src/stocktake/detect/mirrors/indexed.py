@@ -13,7 +13,7 @@ from stocktake.config.registry import MirrorSettings
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Column
-from stocktake.detect.mirrors.values import canonical, is_uuid
+from stocktake.detect.mirrors.values import canonical, has_one_spelling, is_uuid
 from stocktake.errors import ConfigError
 from stocktake.sources.mirrors.base import Mirror, open_mirror
 from stocktake.sources.mirrors.table import NUMBER_TYPES, as_text
@@ -131,6 +131,9 @@ class Indexed:
         if forms is not None and self.key_type in ("int2", "int4", "int8"):
             integers = [form for form in forms if _INTEGER.fullmatch(form) and -(2**63) <= int(form) < 2**63]
             return QUERIES["among_integers"].format(key=key), [integers]
+        is_text = len(self.registry.rows.key) == 1 and self.key_type in ("text", "varchar")
+        if forms is not None and is_text and all(map(has_one_spelling, forms)):
+            return QUERIES["among_texts"].format(key=key), [list(forms)]
         return SQL("true"), []
 
 

@@ -19,3 +19,6 @@ CASE WHEN {pending} THEN '?' WHEN {filter} AND {where} THEN '+' ELSE '-' END
 
 -- name: among_integers
 {key} = ANY ($1::text[]::bigint[])
+
+-- name: among_texts
+{key} = ANY ($1::text[])

@@ -23,7 +23,7 @@ class Ghost(NamedTuple):
 
     point_id: str
     code: str  # the registry that reports it
-    keys: list[str]  # that registry's units; none for a point without a key
+    keys: tuple[str, ...]  # that registry's units; none for a point without a key
 
 
 def fields_of(sharers: Sequence[Indexed]) -> list[Field]:
@@ -43,11 +43,12 @@ class Look:
         self.unreadable: dict[str, Exception] = {}
         self.points = 0
         self.pending: Counter[str] = Counter()
+        self.indexed_rows: Counter[str] = Counter()
         self.keyless = Buckets()
-        # The records are: form, unit, what is wrong, and what the row expected.
-        self.faults = {each.code: Buckets(4) for each in sharers}
-        # Point id, the point's number of claims, form, code, unit, and whether the row exists.
-        self.unwanted = Buckets(6)
+        # The records are: unit, what is wrong, and what the row expected.
+        self.faults = {each.code: Buckets(3) for each in sharers}
+        # Point id, the point's number of claims, code, unit, and whether the row exists.
+        self.unwanted = Buckets(5)
 
     def take(self, points: Iterable[Point]) -> "Look":
         """The points come first: a row is written before its points, so it cannot then be missed."""
@@ -61,7 +62,7 @@ class Look:
                 continue
             own = claims.pop(indexed.code)
             for bucket in range(BUCKETS):
-                self._pair(indexed, _records(rows, bucket), _records(own, bucket))
+                self._pair(indexed, records(rows, bucket), records(own, bucket))
         return self
 
     def _read_claims(self, points: Iterable[Point]) -> dict[str, Buckets]:
@@ -104,12 +105,13 @@ class Look:
                 held[unit].append(claim)
             if not units:
                 unit = owners[0][1] if owners else indexed.unit_for(key, form)
-                unwanted.append((point_id, (point_id, total, form, indexed.code, unit, "row" if owners else "")))
+                unwanted.append((point_id, (point_id, total, indexed.code, unit, "row" if owners else "")))
         self.unwanted.extend(unwanted)
+        self.indexed_rows[indexed.code] += len(held)
         self.pending[indexed.code] += sum(row[2] == PENDING for row in rows)
         self.faults[indexed.code].extend(
-            (form, (form, unit, fault, f"{version} {chunks}"))
-            for form, unit, state, version, chunks in rows
+            (unit, (unit, fault, f"{version} {chunks}"))
+            for _, unit, state, version, chunks in rows
             if state == WANTED and (fault := _fault(indexed, version, chunks, held.get(unit, [])))
         )
 
@@ -118,18 +120,19 @@ class Look:
         if self.unreadable:
             return []
         by_point: defaultdict[str, list[Record]] = defaultdict(list)
-        for record in _records(self.unwanted, bucket):
+        for record in records(self.unwanted, bucket):
             by_point[record[0]].append(record)
-        found = [Ghost(point_id, self._sharers[0].code, []) for point_id in self.keyless.columns(bucket)[0]]
-        for point_id, records in by_point.items():
-            if len(records) >= int(records[0][1]):
+        found = [Ghost(point_id, self._sharers[0].code, ()) for point_id in self.keyless.columns(bucket)[0]]
+        for point_id, claims in by_point.items():
+            if len(claims) >= int(claims[0][1]):
                 # A registry that still has the row reports the point; among equals, the first by code.
-                _, code = min((not has_row, code) for *_, code, _, has_row in records)
-                found.append(Ghost(point_id, code, [record[4] for record in records if record[3] == code]))
+                _, code = min((not has_row, code) for *_, code, _, has_row in claims)
+                keys = sorted(claim[3] for claim in claims if claim[2] == code)
+                found.append(Ghost(point_id, code, tuple(keys)))
         return found
 
 
-def _records(buckets: Buckets, bucket: int) -> list[Record]:
+def records(buckets: Buckets, bucket: int) -> list[Record]:
     return list(zip(*buckets.columns(bucket), strict=True))
 
 

@@ -34,6 +34,11 @@ def canonical(text: str) -> str:
     return text
 
 
+def has_one_spelling(form: str) -> bool:
+    """Whether a canonical form is that of plain text, which matches only itself."""
+    return not (_NUMBER.fullmatch(form) or is_uuid(form))
+
+
 def is_uuid(form: str) -> bool:
     """Whether a canonical form is that of a UUID."""
     return _UUID.fullmatch(form) is not None

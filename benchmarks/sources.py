@@ -1,0 +1,132 @@
+"""Peak memory and time of a whole `stocktake check` process over a million objects, and a million points.
+
+moto and Qdrant's local mode cannot hold a million entries cheaply, so light stand-ins on loopback generate the pages.
+They share the machine with the check and add no network delay: the memory carries over to a real service, the time
+does not. Run as `python -m benchmarks.sources [SIZE [WORD]]`, where WORD picks the cases whose name holds it.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import psycopg
+
+from benchmarks import measure
+from stocktake.demo.cluster import private_cluster
+from tests.support.loopback import serving
+from tests.support.s3 import environment, listing_page
+
+LIMIT_MB = 300
+FAULTS = 1000
+
+SCHEMA = """
+CREATE TABLE docs AS SELECT md5(n::text)::uuid AS id, n, 'media/2024/' || md5(n::text)::uuid || '.jpg' AS path,
+                            1 AS bytes, 1 AS rev FROM generate_series(0, {last}) AS n;
+ALTER TABLE docs ADD PRIMARY KEY (id);
+VACUUM ANALYZE docs
+"""
+EMBEDDINGS = """
+DROP TABLE IF EXISTS embeddings;
+CREATE TABLE embeddings AS SELECT n AS id, md5(n::text)::uuid AS doc, 1 AS rev
+                           FROM generate_series({first}, {last}) AS n;
+ALTER TABLE embeddings ADD PRIMARY KEY (id);
+VACUUM ANALYZE embeddings
+"""
+FILES = "registry.docs.files = { root = 's3://bench/up', column = 'path', size = 'bytes' }"
+MIRROR = "registry.docs.mirror = {{ {place}, key = 'doc', version = {{ column = 'rev', mirror = 'rev' }} }}"
+
+
+def key(number):
+    return str(uuid.UUID(bytes=hashlib.md5(str(number).encode()).digest()))
+
+
+def bucket_of(numbers):
+    strays = {key(number) for number in numbers[-FAULTS:]}
+
+    def answer(method, path, *_):
+        if method == "HEAD":  # asked only about candidates, and the stray ones are the last
+            return (
+                (200, b"x", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT"})
+                if path[-40:-4] in strays
+                else (404, b"")
+            )
+        query = parse_qs(urlsplit(path).query)
+        start = int(query.get("continuation-token", [0])[0])
+        end = start + int(query["max-keys"][0])
+        keys = (f"up/media/2024/{key(number)}.jpg" for number in numbers[start:end])
+        return 200, listing_page(keys, end if end < len(numbers) else None)
+
+    return answer
+
+
+def collection_of(numbers):
+    def answer(_method, _path, _headers, body):
+        request = json.loads(body)
+        start = request.get("offset") or 0
+        end = start + request["limit"]
+        points = [{"id": key(-1 - number), "payload": {"doc": key(number), "rev": 1}} for number in numbers[start:end]]
+        result = {"points": points, "next_page_offset": end if end < len(numbers) else None}
+        return 200, json.dumps({"result": result, "status": "ok"}).encode()
+
+    return answer
+
+
+def execute(url, statements):
+    with psycopg.connect(url, autocommit=True) as connection:
+        for statement in statements.split(";"):
+            connection.execute(statement)
+
+
+def check(url, config, variables):
+    private = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "QDRANT_API_KEY": ""}
+    urls = {"STOCKTAKE_DATABASE_URL": url, "STOCKTAKE_STORE_URL": url, "no_proxy": "127.0.0.1"}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "stocktake.toml").write_text(config)
+        return measure.run([measure.STOCKTAKE, "check", "--format", "json"], folder, private | urls | variables)
+
+
+def check_bucket(url, numbers):
+    with serving(bucket_of(numbers)) as endpoint:
+        return check(url, FILES, environment(endpoint))
+
+
+def check_collection(url, numbers):
+    with serving(collection_of(numbers)) as endpoint:
+        return check(url, MIRROR.format(place=f"qdrant = '{endpoint}', collection = 'kb'"), {})
+
+
+def check_table(url, numbers):
+    execute(url, EMBEDDINGS.format(first=numbers[0], last=numbers[-1]))
+    return check(url, MIRROR.format(place="table = 'embeddings'"), {})
+
+
+SOURCES = {
+    "S3 objects": (check_bucket, ("phantom", "stray_file")),
+    "Qdrant points": (check_collection, ("unindexed", "ghost")),
+    "table points": (check_table, ("unindexed", "ghost")),
+}
+
+
+def main(size=1_000_000, word=""):
+    size = int(size)
+    # The source is shifted against the rows, so that as many entries are missing from it as are left over in it.
+    shifts = {"healthy": 0, f"{FAULTS:,} wrong": FAULTS, "all wrong": size}
+    with private_cluster() as cluster:
+        execute(cluster.url(), SCHEMA.format(last=size - 1))
+        for source, (run, conditions) in SOURCES.items():
+            for state, shift in shifts.items():
+                if word in (name := f"{size:,} {source}, {state}"):
+                    done = run(cluster.url(), range(shift, size + shift))
+                    verdict = "" if done.megabytes < LIMIT_MB else f"  over the limit of {LIMIT_MB} MB"
+                    print(f"{name:<42}{done.seconds:7.1f} s{done.megabytes:6.0f} MB{verdict}", flush=True)
+                    counts = {found["condition"]: found["count"] for found in json.loads(done.stdout)["findings"]}
+                    assert counts == (dict.fromkeys(conditions, shift) if shift else {}), counts
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

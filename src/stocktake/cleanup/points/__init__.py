@@ -1,0 +1,1 @@
+"""Takes points out of a mirror, and puts them back."""

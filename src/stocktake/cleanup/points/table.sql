@@ -1,0 +1,35 @@
+-- name: obstacle
+-- Bit 8 of tgtype is DELETE. A foreign key that only restricts is no obstacle: it makes the delete fail.
+WITH family AS (SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid))
+SELECT CASE
+    WHEN EXISTS (SELECT FROM pg_constraint
+                 WHERE contype = 'f' AND confrelid IN (TABLE family) AND confdeltype NOT IN ('a', 'r'))
+        THEN 'is the target of a foreign key that acts on delete'
+    WHEN EXISTS (SELECT FROM pg_trigger
+                 WHERE tgrelid IN (TABLE family) AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 8 <> 0)
+      OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (TABLE family))
+        THEN 'has a delete trigger or a rule'
+    WHEN EXISTS (SELECT FROM pg_inherits WHERE inhparent = $1::oid AND inhrelid NOT IN (TABLE family))
+        THEN 'has tables that inherit from it'
+END;
+
+-- name: exact_text
+-- With fewer digits, a float's text would be rounded.
+SELECT set_config('extra_float_digits', '3', true);
+
+-- name: writable
+SELECT attname::text FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
+
+-- name: among
+({near} AND {unit} = ANY ({ids}::text[]))
+
+-- name: delete
+DELETE FROM {table} WHERE {among};
+
+-- name: value
+(saved ->> {name}::text)::{type}
+
+-- name: insert
+INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
+SELECT {values} FROM jsonb_array_elements($1::text::jsonb) AS saved
+ON CONFLICT DO NOTHING;
