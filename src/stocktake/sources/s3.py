@@ -22,6 +22,7 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _AWS_URL = re.compile(r"https?://(?:([^/]+)\.)?s3(?:[.-][a-z0-9-]+){0,2}\.amazonaws\.com(?:\.cn)?/([^?#]*)")
 _REWRITTEN_ON_THE_WAY = re.compile(r"(?:\A|/)\.{0,2}/|(?:\A|/)\.{1,2}\Z")  # proxies tidy such a URL into another
 _FEW_LOOKS = 50
+_OBJECTS_ASSUMED = 500_000  # until a listing has counted them; cleanup makes none first
 _OBJECTS_LISTED_PER_LOOK = 100  # a page of 1,000 objects takes about as long as ten HEAD requests
 
 _Object = tuple[str, int, int]  # path, size, whole seconds: HEAD tells no finer time
@@ -37,7 +38,7 @@ class S3Store:
         import_extra("boto3", "s3")
         self._prefix = prefix.removesuffix("/") + "/" if prefix else ""
         self.location = f"s3://{self.bucket}/{self._prefix}"
-        self._listed: int | None = None
+        self._listed = _OBJECTS_ASSUMED
         self._has_urls_as_keys = False
 
     @cached_property
@@ -80,7 +81,7 @@ class S3Store:
                     yield path, entry["Size"], int(entry["LastModified"].timestamp())
 
     def inspector(self, expected: int) -> Inspector:
-        if self._listed is None or expected <= max(_FEW_LOOKS, self._listed // _OBJECTS_LISTED_PER_LOOK):
+        if expected <= max(_FEW_LOOKS, self._listed // _OBJECTS_LISTED_PER_LOOK):
             return self.inspect
         return _Relisting(self._objects()).inspect
 
