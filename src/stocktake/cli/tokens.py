@@ -1,0 +1,62 @@
+"""`tokens create`, `list` and `revoke`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from stocktake.cli import output
+from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
+
+app = typer.Typer(help="Create, list and revoke the tokens of the web surface.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Whose token it is. The audit log shows this name.")]
+
+
+class Role(StrEnum):
+    viewer = "viewer"
+    approver = "approver"
+
+
+@app.command()
+def create(
+    name: Name,
+    role: Annotated[Role, typer.Option(help="A viewer reads. An approver also decides.")] = Role.viewer,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Make a token and print it, once."""
+    from stocktake.web import tokens
+
+    with store_transaction(config_file) as transaction:
+        token = tokens.create_token(transaction, name, role.value)
+    if form is Format.json:
+        output.print_json({"name": tokens.tidy_name(name), "role": role.value, "token": token})
+    else:
+        print(token, flush=True)
+        typer.echo(f"This is the {role} token of {tokens.tidy_name(name)}. It cannot be shown again.", err=True)
+
+
+@app.command("list")
+def list_(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+    """List tokens, without their secrets."""
+    from stocktake.web import tokens
+
+    with store_transaction(config_file) as transaction:
+        found = tokens.list_tokens(transaction)
+    if form is Format.json:
+        output.print_json(found)
+    elif found:
+        output.print_table(["name", "role", "created", "last used", "revoked"], (list(row.values()) for row in found))
+    else:
+        output.say("No tokens. Make one with `stocktake tokens create NAME --role approver`.")
+
+
+@app.command()
+def revoke(name: Name, config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+    """End a token, and every browser session that was opened with it."""
+    from stocktake.web import tokens
+
+    with store_transaction(config_file) as transaction:
+        revoked = tokens.revoke_token(transaction, name)
+    output.print_json(revoked) if form is Format.json else output.say(f"Revoked the token of {revoked['name']}.")

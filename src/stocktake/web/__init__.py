@@ -1,0 +1,1 @@
+"""The web surface: pages, a JSON API, metrics and a health URL."""

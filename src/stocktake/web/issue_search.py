@@ -1,0 +1,92 @@
+"""Lists and finds issues: Stocktake's own, and those of an adopted table's other sources."""
+
+import re
+import time
+from contextlib import suppress
+from uuid import UUID
+
+from pydantic_core import from_json
+
+from stocktake.conditions import CONDITIONS, ISSUE_SOURCE
+from stocktake.db.queries import Queries
+from stocktake.errors import NotFound
+from stocktake.issues import lookup
+from stocktake.store.session import Record, Transaction
+from stocktake.web.matching import like_patterns
+from stocktake.web.parameters import IssueFilter, Listing
+
+QUERIES = Queries(__file__)
+_CHOICES_SECONDS = 60
+
+
+def search_issues(transaction: Transaction, wanted: IssueFilter) -> Listing:
+    """Stocktake's issues come first, most urgent first. The others follow by descending id."""
+    values = wanted.model_dump() | {"patterns": like_patterns(wanted.q)}
+    own, own_total = _matches(transaction, "own", values | wanted.window)
+    rest = {"limit": wanted.per_page - len(own), "offset": max(wanted.offset - own_total, 0)}
+    others, other_total = _matches(transaction, "other", values | rest)
+    return Listing([*map(as_own, own), *map(_as_other, others)], own_total + other_total, wanted)
+
+
+def _matches(transaction: Transaction, kind: str, values: Record) -> tuple[list[Record], int]:
+    own = transaction.compose(lookup.QUERIES["own"])
+    wanted = transaction.compose(QUERIES["wanted"])
+    matches = transaction.compose(QUERIES[f"{kind}_matches"], own=own, wanted=wanted)
+    columns = transaction.compose(QUERIES["other_columns"])
+    rows = transaction.rows(QUERIES[f"{kind}_page"], values, matches=matches, columns=columns)
+    # A short page is the last, which spares a rare word a second pass over the table.
+    if len(rows) < values["limit"] and (rows or not values["offset"]):
+        return rows, values["offset"] + len(rows)
+    return rows, transaction.value(QUERIES["count"], values, matches=matches)
+
+
+def find_any_issue(transaction: Transaction, name: str) -> Record:
+    """By id or coalesce_key. Other sources may repeat a key, and then the highest id wins."""
+    with suppress(NotFound):
+        return as_own(lookup.find_issue(transaction, name))
+    columns = transaction.compose(QUERIES["other_columns"])
+    for query, value in (("other_by_id", _as_id(transaction, name)), ("other_by_key", name)):
+        if value is not None and (row := transaction.row(QUERIES[query], {"value": value}, columns=columns)):
+            with suppress(ValueError):  # what is not JSON, or is cut short, stays text
+                row["evidence"] = row["evidence"] and from_json(row["evidence"], allow_inf_nan=False)
+            return _as_other(row)
+    raise NotFound(f"There is no issue '{name}'.")
+
+
+def _as_id(transaction: Transaction, name: str) -> object:
+    """A value of the id column's own type, so that its index is used; None if `name` cannot be one."""
+    column = transaction.layout.issues.table.columns["id"]
+    if column.category == "N":
+        return int(name) if re.fullmatch(r"-?[0-9]{1,19}", name) else None
+    try:
+        return UUID(name) if column.base_type == "uuid" else name
+    except ValueError:
+        return None
+
+
+def as_own(issue: Record) -> Record:
+    title = CONDITIONS[issue["condition"]].title
+    return issue | {"id": _plain(issue["id"]), "title": title, "source": ISSUE_SOURCE, "read_only": False}
+
+
+def _as_other(issue: Record) -> Record:
+    return issue | {"id": _plain(issue["id"]), "read_only": True}
+
+
+def _plain(issue_id: object) -> int | str:
+    return issue_id if isinstance(issue_id, int) else str(issue_id)
+
+
+class FilterChoices:
+    """The sources and types that the filter offers. Finding them reads the whole table, so they are kept a minute."""
+
+    def __init__(self) -> None:
+        self._choices: Record = {}
+        self._expires = 0.0
+
+    def read(self, transaction: Transaction) -> Record:
+        if not self._choices or time.monotonic() > self._expires:
+            self._choices = transaction.rows(QUERIES["choices"])[0]
+            self._expires = time.monotonic() + _CHOICES_SECONDS
+        types = {*self._choices["types"], *(condition.issue_type for condition in CONDITIONS.values())}
+        return {"sources": self._choices["sources"], "types": sorted(types)}

@@ -1,0 +1,61 @@
+-- Other sources' rows have no index but their key, and may hold anything. Each query reads them at most once.
+
+-- name: wanted
+-- An unknown or absent status counts as open, so that the default view hides nothing.
+(%(status)s = 'all' OR %(status)s = CASE lower(status::text COLLATE "C")
+    WHEN 'resolved' THEN 'resolved' WHEN 'closed' THEN 'resolved' WHEN 'archived' THEN 'archived' ELSE 'open' END)
+AND (%(severity)s = 'all' OR lower(severity::text COLLATE "C") = %(severity)s)
+AND (%(type)s = '' OR coalesce(issue_type::text, '(none)') = %(type)s)
+AND (%(scope)s = '' OR entity_code::text = %(scope)s);
+
+-- name: own_matches
+({own}) issue
+WHERE %(source)s IN ('', 'stocktake', {source}) AND {wanted}
+  AND (%(patterns)s::text[] IS NULL OR lower((summary || ' ' || coalesce_key) COLLATE "C") LIKE ANY (%(patterns)s));
+
+-- name: own_page
+SELECT * FROM {matches}
+ORDER BY holds DESC, array_position(ARRAY['critical', 'high', 'warning', 'info'], severity), urgency, coalesce_key
+LIMIT %(limit)s OFFSET %(offset)s;
+
+-- name: other_matches
+{issues} i
+WHERE %(source)s <> 'stocktake' AND (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
+  AND (%(patterns)s::text[] IS NULL
+       OR lower(title::text COLLATE "C") LIKE ANY (%(patterns)s)
+       OR lower(coalesce_key::text COLLATE "C") LIKE ANY (%(patterns)s))
+  AND {wanted}
+  AND (source::text = {source} AND coalesce_key::text IN (SELECT issue_key FROM {schema}.findings)) IS NOT TRUE;
+
+-- name: other_columns
+-- The driver cannot read a time such as 'infinity'.
+id, left(title::text, 2000) AS title, source::text, coalesce_key::text, issue_type::text,
+lower(severity::text) AS severity, lower(status::text) AS status, entity_type::text, entity_code::text,
+occurrence_count::bigint, reopen_count::bigint,
+CASE WHEN first_seen_at::timestamptz BETWEEN '0002-01-01' AND '9999-01-01' THEN first_seen_at::timestamptz END
+    AS first_seen_at,
+CASE WHEN last_seen_at::timestamptz BETWEEN '0002-01-01' AND '9999-01-01' THEN last_seen_at::timestamptz END
+    AS last_seen_at;
+
+-- name: other_page
+-- Only the page's own rows have their columns worked out, however many are skipped.
+SELECT {columns} FROM {issues}
+WHERE id = ANY (ARRAY(SELECT id FROM {matches} ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s)) ORDER BY id DESC;
+
+-- name: count
+SELECT count(*) FROM {matches};
+
+-- name: other_by_id
+SELECT {columns}, left(evidence_snapshot::text, 100000) AS evidence FROM {issues} WHERE id = %(value)s;
+
+-- name: other_by_key
+SELECT {columns}, left(evidence_snapshot::text, 100000) AS evidence FROM {issues}
+WHERE coalesce_key::text = %(value)s ORDER BY id DESC LIMIT 1;
+
+-- name: choices
+WITH pairs AS (
+    SELECT coalesce(source::text, '(none)') AS source, coalesce(issue_type::text, '(none)') AS type
+    FROM (SELECT source, issue_type FROM {issues} GROUP BY source, issue_type) present
+)
+SELECT ARRAY(SELECT DISTINCT source FROM pairs WHERE source NOT IN ({source}, '') ORDER BY 1 LIMIT 200) AS sources,
+       ARRAY(SELECT DISTINCT type FROM pairs WHERE type <> '' ORDER BY 1 LIMIT 200) AS types;

@@ -1,0 +1,124 @@
+"""Renders pages and downloads. Whatever came from a user stays text in both."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from stocktake.conditions import CONDITIONS
+from stocktake.text import csv_lines, plural, printable, roughly, size
+from stocktake.units import batches
+from stocktake.web import sparkline, wording
+from stocktake.web.access import known_visitor
+
+_DASH = "–"
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    def link(**changes: object) -> str:
+        return address_with(request, **changes)
+
+    common = {
+        "visitor": known_visitor(request),
+        "path": request.scope["path"],
+        "here": own_address(request),
+        "link": link,
+    }
+    return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(common | values), status)
+
+
+def own_address(request: Request) -> str:
+    return address_with(request)
+
+
+def address_with(request: Request, **changes: object) -> str:
+    """This page's address with some parameters changed. None removes one."""
+    values = {name: value for name, value in {**request.query_params, **changes}.items() if value is not None}
+    path = "/" + quote(request.scope["path"].lstrip("/"), safe="/:")
+    return f"{path}?{urlencode(values)}" if values else path
+
+
+def segment(name: object) -> str:
+    """A name as one part of a path."""
+    return quote(str(name), safe=":")
+
+
+def see(address: str) -> RedirectResponse:
+    """The answer to a form, so that reloading the page does not send it again."""
+    return RedirectResponse(address, 303)
+
+
+def download(name: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> StreamingResponse:
+    lines = csv_lines(itertools.chain([header], rows))
+    # Without the byte-order mark, Excel reads UTF-8 in the machine's legacy encoding.
+    chunks = itertools.chain(["\ufeff"], map("".join, batches(lines, 5000)))
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", name)[:100]
+    disposition = f'attachment; filename="{stem}.csv"'
+    return StreamingResponse(chunks, media_type="text/csv", headers={"Content-Disposition": disposition})
+
+
+def _as_text(value: object) -> object:
+    if value is None:
+        return _DASH
+    return printable(value) if type(value) is str else value
+
+
+def _figure(value: object) -> object:
+    return f"{value:,}" if type(value) is int else value
+
+
+def _clock(moment: datetime) -> str:
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
+def _ago(moment: datetime) -> str:
+    span = datetime.now(UTC) - moment
+    if abs(span.total_seconds()) < 5:
+        return "just now"
+    return f"{roughly(span)} ago" if span.total_seconds() > 0 else f"in {roughly(-span)}"
+
+
+def _prose(sentence: str) -> Markup:
+    """Stocktake's messages put commands and options in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(sentence))))
+
+
+def _verbatim(value: object) -> Markup:
+    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    return escape("\n".join(map(printable, text.split("\n"))))
+
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("stocktake.web"),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"words": wording, "conditions": CONDITIONS, "sparkline": sparkline}
+_TEMPLATES.filters |= {
+    "figure": _figure,
+    "clock": _clock,
+    "ago": _ago,
+    "prose": _prose,
+    "verbatim": _verbatim,
+    "segment": segment,
+    "plural": plural,
+    "roughly": roughly,
+    "size": size,
+}
+
+
+def compile_templates() -> None:
+    """Spares the first visitor the wait."""
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
