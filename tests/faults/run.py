@@ -1,0 +1,105 @@
+"""Plays one lane of a run."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tests.faults import person
+from tests.faults.adoption import TheirTables, migrate_in_peace, strike_migration
+from tests.faults.recovery import settle
+from tests.faults.strike import Strike
+from tests.faults.violations import Violation
+from tests.faults.world import open_world
+
+_STRIKES_BETWEEN_SETTLING = 15  # until then, the recovery from one fault meets the next
+_TRIES = 12
+
+
+@dataclass
+class Outcome:
+    faults: Counter = field(default_factory=Counter)  # (kind, moment, setup): how many hit
+    checked: Counter = field(default_factory=Counter)
+    failure: str | None = None
+
+
+class NeverHit(Exception):
+    pass
+
+
+class _Player:
+    def __init__(self, lane, world, outcome):
+        self._lane, self._world, self._outcome = lane, world, outcome
+        self._their_tables = None
+        self.strikes = []
+
+    def play(self):
+        world, cards = self._world, list(enumerate(self._lane.cards))
+        for number, card in cards:
+            if card.strike is strike_migration:
+                self._their_tables = self._play_card(number, card)
+        if not self._their_tables:
+            self._their_tables = TheirTables(world.store) if world.setup.adopted else None
+            migrate_in_peace(world)
+        world.install_witness()
+        for number, card in cards:
+            if card.strike is not strike_migration:
+                self._play_card(number, card)
+            if (number + 1) % _STRIKES_BETWEEN_SETTLING == 0:
+                settle(world)
+        settle(world)
+        person.restore_everything(world)
+        if self._their_tables:
+            self._their_tables.check_rows()
+
+    def _play_card(self, number, card):
+        """Play it again until all its faults have hit. A program may finish before the chosen step."""
+        lane, hits = self._lane, 0
+        for attempt in range(_TRIES):
+            dice = random.Random(f"{lane.seed} {lane.number} {number} {attempt}")
+            self.strikes.append(strike := Strike(self._world, dice.choice(card.moments), dice))
+            result = card.strike(strike, card.faults)
+            self._outcome.faults.update((kind, strike.moment.name, lane.setup.name) for kind in strike.hits)
+            if (hits := len(strike.hits)) == card.size:
+                return result
+            self._outcome.checked["strikes that missed, and were repeated"] += 1
+            if attempt % 3 == 2 and card.strike is not strike_migration:
+                settle(self._world)
+        raise NeverHit(f"only {hits} of {[fault.__name__ for fault in card.faults]} hit in {_TRIES} tries")
+
+
+def play(lane):
+    outcome = Outcome()
+    with open_world(lane.setup) as world:
+        player = _Player(lane, world, outcome)
+        try:
+            player.play()
+        except (Violation, NeverHit) as failure:
+            outcome.failure = f"Lane {lane.number} ({lane.setup.name}): {failure}\n{_story(player.strikes)}"
+        else:
+            outcome.checked += _what_was_checked(world)
+    return outcome
+
+
+def _what_was_checked(world):
+    plans = world.store.rows(
+        "SELECT 'plans ' || status, count(*) FROM stocktake.plans WHERE decided_at IS NOT NULL GROUP BY 1"
+    )
+    moved = world.store.value("SELECT count(*) FROM stocktake.plan_units WHERE state = 'restored'")
+    return Counter(
+        {
+            "states of issues": world.issues.states,
+            "resolutions": world.issues.resolutions,
+            "events delivered": len(world.receiver.accepted),
+            "rows repaired": world.model.repairs.total(),
+            "files quarantined and restored": moved,
+            **dict(plans),
+        }
+    )
+
+
+def _story(strikes):
+    lines = ["The last strikes, oldest first:"]
+    for strike in strikes[-_STRIKES_BETWEEN_SETTLING:]:
+        said = strike.process.errors.splitlines()[-4:] if strike.process else []
+        lines += [f"  {strike.moment.name}", *(f"    {line[:300]}" for line in strike.story + said)]
+    return "\n".join(lines)
