@@ -51,15 +51,14 @@ def store_of(request: Request) -> Store:
 
 @contextmanager
 def reading(request: Request) -> Iterator[Transaction]:
-    with store_of(request).transaction() as transaction:
-        transaction.execute(QUERIES["one_snapshot"])
-        transaction.execute(QUERIES["limit_time"], {"limit": "10s"})
-        yield transaction
+    store = store_of(request)
+    with store.connection() as connection, connection.transaction():
+        connection.execute(QUERIES["begin_reading"])
+        yield Transaction(store, connection)
 
 
 @contextmanager
 def writing(request: Request) -> Iterator[Transaction]:
-    """A write may have to wait for a scan to commit, so it gets longer."""
     with store_of(request).transaction() as transaction:
-        transaction.execute(QUERIES["limit_time"], {"limit": "30s"})
+        transaction.execute(QUERIES["begin_writing"])
         yield transaction

@@ -21,7 +21,8 @@ _CHOICES_SECONDS = 60
 
 def search_issues(transaction: Transaction, wanted: IssueFilter) -> Listing:
     """Stocktake's issues come first, most urgent first. The others follow by descending id."""
-    values = wanted.model_dump() | {"patterns": like_patterns(wanted.q)}
+    titled = [name for name, kind in CONDITIONS.items() if wanted.q.strip().lower() in kind.title.lower()]
+    values = wanted.model_dump() | {"patterns": like_patterns(wanted.q), "titled": titled}
     own, own_total = _matches(transaction, "own", values | wanted.window)
     rest = {"limit": wanted.per_page - len(own), "offset": max(wanted.offset - own_total, 0)}
     others, other_total = _matches(transaction, "other", values | rest)

@@ -11,7 +11,8 @@ AND (%(scope)s = '' OR entity_code::text = %(scope)s);
 -- name: own_matches
 ({own}) issue
 WHERE %(source)s IN ('', 'stocktake', {source}) AND {wanted}
-  AND (%(patterns)s::text[] IS NULL OR lower((summary || ' ' || coalesce_key) COLLATE "C") LIKE ANY (%(patterns)s));
+  AND (%(patterns)s::text[] IS NULL OR condition = ANY (%(titled)s)
+       OR lower((summary || ' ' || coalesce_key) COLLATE "C") LIKE ANY (%(patterns)s));
 
 -- name: own_page
 SELECT * FROM {matches}

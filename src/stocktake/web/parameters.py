@@ -52,7 +52,7 @@ class PlanFilter(Paging):
 
 
 class IssueFilter(Paging):
-    q: Search = Field("", description="Text in the summary or the key, in any case.")
+    q: Search = Field("", description="Text in the title, the summary or the key, in any case.")
     status: Literal["open", "archived", "resolved", "all"] = "open"
     severity: Literal["critical", "high", "warning", "info", "all"] = "all"
     type: str = Field("", description="An issue_type, or `(none)` for untyped rows.")

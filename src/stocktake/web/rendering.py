@@ -87,7 +87,7 @@ def _ago(moment: datetime) -> str:
 
 def _prose(sentence: str) -> Markup:
     """Stocktake's messages put commands and options in backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(sentence))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(sentence)))))
 
 
 def _verbatim(value: object) -> Markup:

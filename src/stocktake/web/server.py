@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
+from fastapi import FastAPI
 
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError
@@ -31,21 +32,21 @@ def serve(
 ) -> None:
     """Block until SIGINT or SIGTERM. `on_ready` gets the URL once requests are answered. Port 0 takes a free one."""
     names = parse_names(allowed_hosts)
-    with open_bounded_store(config) as store, _listen(host, port) as listener:
+    with open_bounded_store(config) as store, listen(host, port) as listener:
         address = ipaddress.ip_address(listener.getsockname()[0])
         if not address.is_loopback and (own_name := host_name(host)):
             names |= {own_name}
         exposure = Exposure(address.is_loopback, names)
         if not exposure.is_private:
             log.warning("Every request needs a token: see `stocktake tokens create --help`.")
-        server = Server(_settings(create_app(store, exposure)), lambda: on_ready and on_ready(_url(listener)))
+        server = Server(create_app(store, exposure), lambda: on_ready and on_ready(url_of(listener)))
         with _stopped_by_signals(server):
             server.run([listener])
 
 
 class Server(uvicorn.Server):
-    def __init__(self, settings: uvicorn.Config, on_ready: Callable[[], object]) -> None:
-        super().__init__(settings)
+    def __init__(self, app: FastAPI, on_ready: Callable[[], object]) -> None:
+        super().__init__(_settings(app))
         self._on_ready = on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -53,7 +54,7 @@ class Server(uvicorn.Server):
         await asyncio.to_thread(self._on_ready)  # in a thread, so that it may make a request itself
 
 
-def _settings(app: Callable[..., object]) -> uvicorn.Config:
+def _settings(app: FastAPI) -> uvicorn.Config:
     # Uvicorn would log tracebacks, whose messages may hold secrets. `failures` logs what went wrong.
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
     logging.getLogger("uvicorn").propagate = False
@@ -69,7 +70,7 @@ def _settings(app: Callable[..., object]) -> uvicorn.Config:
     )
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         listener = socket.create_server(address, family=family, backlog=512)
@@ -83,7 +84,7 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _url(listener: socket.socket) -> str:
+def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

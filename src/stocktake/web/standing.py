@@ -24,7 +24,7 @@ def verdict(checks: Sequence[Record], registries: Sequence[Record], last_scan: R
     if last_scan is None:
         return Verdict("unverified", "Nothing has been scanned yet")
     if "failed" in statuses:
-        return Verdict("failed", "Some records do not match what exists")
+        return Verdict("failed", "Mismatches need attention")
     if "unverified" in statuses or not last_scan["complete"]:
         return Verdict("unverified", "Not everything could be checked")
     if "stale" in statuses:
