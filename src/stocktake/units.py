@@ -1,15 +1,18 @@
 """Units are the rows, files and points that a finding is about, each named by text."""
 
 import hashlib
+import heapq
 import itertools
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 MAX_UNITS = 1_000_000
 NULL_KEY = r"\N"
+_RUN = 100_000  # names that are sorted in memory at a time
+_CHUNK = 2000
 
 _NEEDS_ESCAPE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))|[\udc80-\udcff]")
 _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
@@ -17,29 +20,53 @@ _KEY_PART = re.compile(r"(?:\A|,)((?:[^\\,]|\\.)*)", re.DOTALL)
 _Item = TypeVar("_Item")
 
 
+class _Packed(Sequence[str]):
+    """Names in compressed chunks. A million of them take a tenth of the memory of a list."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._chunks: list[bytes] = []
+        self._length = 0
+        for chunk in batches(names, _CHUNK):
+            self._chunks.append(zlib.compress("\0".join(chunk).encode(), level=1))
+            self._length += len(chunk)
+
+    def _unpack(self, chunk: bytes) -> list[str]:
+        return zlib.decompress(chunk).decode().split("\0")
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(map(self._unpack, self._chunks))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(itertools.islice(self, *index.indices(self._length)))
+        chunk, place = divmod(range(self._length)[index], _CHUNK)
+        return self._unpack(self._chunks[chunk])[place]
+
+
 @dataclass(frozen=True)
 class Units:
     """A sorted set of unit names. Past MAX_UNITS the list is cut; the count and the digest still cover all."""
 
-    names: list[str] = field(default_factory=list, repr=False)
+    names: Sequence[str] = field(default_factory=list, repr=False)
     count: int = 0
     _cut_checksum: int = field(default=0, repr=False)
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Units":
-        kept: list[str] = []
-        cut = checksum = 0
-        for batch in batches(names, MAX_UNITS // 4):
-            kept += batch
-            if len(kept) > MAX_UNITS:
-                # Keeping the smallest names makes the cut the same whatever order they arrive in.
-                kept = _sorted_once(kept)
-                cut += len(kept[MAX_UNITS:])
-                checksum += sum(zlib.crc32(name.encode()) for name in kept[MAX_UNITS:])
-                del kept[MAX_UNITS:]
-        kept = _sorted_once(kept)
-        if all(map(str.isdigit, kept)):
-            kept.sort(key=len)
+        """No name may hold NUL, which PostgreSQL could not store either."""
+        runs: list[Sequence[str]] = []
+        for batch in batches(names, _RUN):
+            run = sorted(set(batch), key=_order)
+            runs.append(run if len(batch) < _RUN else _Packed(run))
+        if len(runs) <= 1 and sum(map(len, runs)) <= MAX_UNITS:
+            return cls(runs[0], len(runs[0])) if runs else cls()
+        merged = (name for name, _ in itertools.groupby(heapq.merge(*runs, key=_order)))
+        kept, cut, checksum = _Packed(itertools.islice(merged, MAX_UNITS)), 0, 0
+        for name in merged:
+            cut, checksum = cut + 1, checksum + zlib.crc32(name.encode())
         return cls(kept, len(kept) + cut, checksum)
 
     @classmethod
@@ -60,9 +87,9 @@ class Units:
         return self.count > 0
 
 
-def _sorted_once(names: list[str]) -> list[str]:
-    names.sort()
-    return [name for name, _ in itertools.groupby(names)]
+def _order(name: str) -> str:
+    """Whole numbers sort by value."""
+    return name.zfill(20) + name if name.isdigit() else name
 
 
 def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

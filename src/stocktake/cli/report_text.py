@@ -28,10 +28,11 @@ def print_report(report: Report, *, all_units: bool) -> None:
 def _print_finding(finding: Finding, *, all_units: bool) -> None:
     say(f"{finding.kind.title} ({finding.coalesce_key})", f"bold {STYLES.get(finding.kind.severity, '')}")
     say(finding.summary, indent=2)
+    names = finding.unit_set.names
     if finding.condition not in _NAMED_IN_THE_SUMMARY:
-        print_units(finding.units if all_units else finding.units[:SAMPLE_SIZE], finding.count, finding.evidence)
+        print_units(names if all_units else names[:SAMPLE_SIZE], finding.count, finding.evidence)
     if all_units and finding.unit_set.is_cut:
-        say(f"The list is cut at {len(finding.units):,} units.", indent=4)
+        say(f"The list is cut at {len(names):,} units.", indent=4)
     say(f"Next: {finding.next_action}", indent=2)
     say()
 

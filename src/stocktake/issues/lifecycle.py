@@ -76,7 +76,7 @@ def _facts(finding: Finding, digest: str) -> dict[str, object]:
         "next_action": finding.next_action,
         "evidence": json.dumps(dict(finding.evidence)),
         "unit_count": finding.count,
-        "units_kept": len(finding.units),
+        "units_kept": len(finding.unit_set.names),
         "digest": digest,
     }
 

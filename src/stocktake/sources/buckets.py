@@ -45,6 +45,10 @@ class Buckets:
         fields += self._loose[bucket]
         return [fields[start :: self._width] for start in range(self._width)]
 
+    def discard(self, bucket: int) -> None:
+        """Free a bucket that has been joined."""
+        self._packed[bucket], self._loose[bucket] = [], []
+
     def __iter__(self) -> Iterator[tuple[str, ...]]:
         for bucket in range(BUCKETS):
             yield from zip(*self.columns(bucket), strict=True)

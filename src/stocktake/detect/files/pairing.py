@@ -94,10 +94,9 @@ class Pairing:
                 maybe_derived.extend((name, (name, path)) for path, name in stems.items())
                 unclaimed -= stems.keys()
             self.unclaimed.extend((path, (path,)) for path in unclaimed)
+            for joined in (self._files, *(claims.rows for claims in self.claims)):
+                joined.discard(bucket)
         self.unclaimed.extend((path, (path,)) for path in self._without_original(maybe_derived))
-        self._files = self._stems = Buckets()
-        for claims in self.claims:
-            claims.rows = Buckets()
 
     def _pair_bucket(self, claims: Claims, bucket: int, files: Mapping[str, str], ignored: set[str]) -> set[str]:
         """Sort one bucket's rows into sound ones and suspects, and return the files that they refer to."""
@@ -131,6 +130,7 @@ class Pairing:
     def _without_original(self, maybe_derived: Buckets) -> Iterator[str]:
         for bucket in range(BUCKETS):
             originals = set(self._stems.columns(bucket)[0])
+            self._stems.discard(bucket)
             for name, path in zip(*maybe_derived.columns(bucket), strict=True):
                 if name in originals:
                     self.tally["derived"] += 1

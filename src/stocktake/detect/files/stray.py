@@ -10,7 +10,7 @@ from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.file_store import FileFacts, fold
 from stocktake.units import batches
 
-_BATCH = 400_000  # candidates held in memory for one pass over the rows
+_BATCH = 250_000  # candidates held in memory for one pass over the rows
 
 
 class UnreadableNeighbour(Unreadable):
