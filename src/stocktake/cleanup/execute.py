@@ -87,7 +87,7 @@ def _call_once(journal: Journal, action: Action, plan: Record, function: str) ->
     with writer.transaction() as change:
         with action.around_site_function(change):
             change.call(function)
-        transaction_id = change.transaction_id()
+        transaction_id = writer.lasting_id(change)
         with journal.while_approved() as transaction:
             transaction.execute(QUERIES["calling"], {"id": plan["id"], "transaction": transaction_id})
 

@@ -23,19 +23,16 @@ class Journal:
     @classmethod
     @contextmanager
     def locked(cls, store: Store, plan_id: int) -> Iterator["Journal"]:
-        """One worker at a time. The lock belongs to a transaction, so it dies with its worker, and works in a pooler.
-
-        That transaction reads and writes nothing, so it holds back no vacuum.
-        """
+        """One worker at a time."""
         with store.transaction() as lock:
             lock.lock(f"plan {plan_id}")
-            lock.execute(QUERIES["stay_open"])
+            lock.stay_open()
             yield cls(store, plan_id, lock)
 
     def batches(self, state: str, size: int) -> Iterator[list[Item]]:
         after = 0
         while True:
-            self._lock.execute(QUERIES["stay_open"])  # raises if the lock was lost with its connection
+            self._lock.stay_open()
             with self._store.transaction() as transaction:
                 rows = transaction.rows(
                     QUERIES["batch"], {"id": self._plan_id, "state": state, "after": after, "size": size}
@@ -48,7 +45,7 @@ class Journal:
     @contextmanager
     def while_approved(self) -> Iterator[Transaction]:
         """A transaction that records an intent. It and a person's change of mind exclude each other."""
-        self._lock.execute(QUERIES["stay_open"])
+        self._lock.stay_open()
         with self._store.transaction() as transaction:
             if not transaction.row(QUERIES["lock_if_approved"], {"id": self._plan_id}):
                 raise Stopped

@@ -1,6 +1,3 @@
--- name: stay_open
-SET LOCAL idle_in_transaction_session_timeout = 0;
-
 -- name: batch
 SELECT unit, change, detail, saved, position FROM {schema}.plan_units
 WHERE plan_id = %(id)s AND state = %(state)s AND position > %(after)s ORDER BY position LIMIT %(size)s;

@@ -28,7 +28,7 @@ def propose(store: Store, issue_name: str, action: str, by: str | None, *, autom
         issue = _plannable(transaction, issue_name, action, by)
         units, wanted = _units(transaction, issue, action, by)
     with open_action(store, issue, action) as planner:
-        target, proposal = target_of(planner, action), planner.propose(units)
+        proposal, target = planner.propose(units), target_of(planner, action)
         # A plan that takes only the first part of a long list is as grave as the whole list.
         gravity = proposal.removes * wanted // len(units) if units else proposal.removes
         is_large = planner.context.is_large(gravity, proposal.scope_size)

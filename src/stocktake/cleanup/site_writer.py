@@ -33,9 +33,6 @@ class Change(Snapshot):
         except psycopg.Error as error:
             raise Refused(error.diag.message_primary or type(error).__name__) from error
 
-    def transaction_id(self) -> str:
-        return str(self.value(QUERIES["transaction_id"]))
-
     def call(self, name: str) -> None:
         """Run a function or a procedure without arguments."""
         routine = Identifier(*name.split(".", 1))
@@ -46,6 +43,7 @@ class Change(Snapshot):
 class SiteWriter:
     def __init__(self, config: Config) -> None:
         self._connections = Connections(config.urls.cleanup)
+        self._holds_the_store = config.urls.cleanup.text == config.urls.store.text
         self._begin = QUERIES["begin"].format(
             lock_timeout=milliseconds(config.scan.lock_timeout),
             statement_timeout=milliseconds(config.scan.statement_timeout),
@@ -61,6 +59,18 @@ class SiteWriter:
         except psycopg.Error as error:
             may_pass = isinstance(error, psycopg.OperationalError)
             raise translate(error, self._connections.url, Unreadable if may_pass else Refused) from error
+
+    def lasting_id(self, change: Change) -> str:
+        """The id of an open transaction, made safe to store.
+
+        A server that crashes hands out again any id that had not reached its disk. A later commit flushes it there,
+        and where the store is in the same database, the commit that stores the id is one.
+        """
+        transaction_id = str(change.value(QUERIES["transaction_id"]))
+        if not self._holds_the_store:
+            with self._connections.borrow() as connection:
+                connection.execute(QUERIES["flush_log"])
+        return transaction_id
 
     def has_committed(self, transaction_id: str) -> bool:
         # A transaction that is still open holds the lock that `begin` takes, so its fate is known by now.

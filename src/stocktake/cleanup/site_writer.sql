@@ -5,14 +5,19 @@ SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET LOCAL statement_timeout = {statement_timeout};
 SET LOCAL idle_in_transaction_session_timeout = '30s';
 SET LOCAL row_security = off;
+SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off';
 SELECT pg_advisory_xact_lock(hashtextextended('stocktake:repair', 0));
 SET LOCAL lock_timeout = {lock_timeout};
 
 -- name: transaction_id
 SELECT pg_current_xact_id()::text;
 
+-- name: flush_log
+-- A commit waits for the disk only if it has logged something, and an empty message is the least that can be logged.
+SELECT set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, 'stocktake', '');
+
 -- name: has_committed
--- After a crash, an id that was never written to disk lies in the future, and asking about it is an error.
+-- After a failover or a restore, the id may lie in the future, and asking about that is an error.
 SELECT CASE WHEN $1::xid8 < pg_current_xact_id() THEN pg_xact_status($1::xid8) = 'committed' END;
 
 -- name: is_procedure

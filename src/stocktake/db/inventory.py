@@ -36,6 +36,10 @@ class Inventory:
     def exists(self, name: str) -> bool:
         return name in self._by_name
 
+    def spelling(self, table: TableName) -> str:
+        """The shortest name that means this table."""
+        return table.name if self.exists(table.name) and self._by_name[table.name].oid == table.oid else table.qualified
+
     def find(self, name: str) -> Table | None:
         """The table that `block_Hero` or `sales.orders` names. Names are exact: nothing is folded or quoted."""
         self.preload([name])

@@ -1,7 +1,10 @@
 """Registries that have nothing behind them, and tables and storage locations that no registry covers."""
 
+import json
+import re
 from fnmatch import fnmatchcase
 
+from stocktake.db.tables import TableName
 from stocktake.detect.ledger import Check, Ledger, Scope
 from stocktake.errors import ConfigError
 from stocktake.sources.own_rows import OwnRows
@@ -81,10 +84,21 @@ def _tables(site: Site, ledger: Ledger) -> list[Check]:
                 )
             ):
                 summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
-                ledger.record("unregistered", Scope(table.qualified, "table"), Units.of([table.qualified]), summary)
+                scope, units = Scope(table.qualified, "table"), Units.of([table.qualified])
+                ledger.record("unregistered", scope, units, summary, next_action=_how_to_register(site, table))
         ledger.swept.update(f"unregistered:{schema}." for schema in settings.schemas)
 
     return [Check("coverage", (), find_unregistered)]
+
+
+def _how_to_register(site: Site, table: TableName) -> str:
+    if site.catalog:
+        return "Add a catalog row for it (a worker proposes one), or list it in `coverage.ignore`."
+    return f"Add {registry_heading(site.inventory.spelling(table))} to stocktake.toml, or list it in `coverage.ignore`."
+
+
+def registry_heading(code: str) -> str:
+    return f"[registry.{code if re.fullmatch('[A-Za-z0-9_-]+', code) else json.dumps(code, ensure_ascii=False)}]"
 
 
 def _accounted_for(site: Site) -> set[int]:

@@ -35,6 +35,8 @@ class Folder:
             folder = waiting.pop()
             try:
                 with os.scandir(self.location + folder) as entries:
+                    if not folder:
+                        self.require_same_root()
                     # The kind comes with the directory entry, so only a link costs a stat.
                     for entry in entries:
                         if entry.is_file(follow_symlinks=False):
@@ -49,6 +51,7 @@ class Folder:
                 deleted_meanwhile = error.errno in (errno.ENOENT, errno.ENOTDIR)
                 if not folder or not (deleted_meanwhile or may_skip(folder)):
                     raise self._unreadable(folder, error) from error
+                self.require_same_root()
         self._links = links
 
     def inspector(self, expected: int) -> Inspector:
@@ -59,6 +62,7 @@ class Folder:
             found = os.stat(self.location + path)
         except OSError as error:
             if error.errno in _ABSENT:
+                self.require_same_root()
                 return None
             raise self._unreadable(path, error) from error
         return FileFacts(found.st_size, found.st_mtime, found.st_ctime) if stat.S_ISREG(found.st_mode) else None
@@ -105,15 +109,19 @@ class Folder:
         return posixpath.join(self._real_folder(folder), name)
 
     def require_mounted(self, marker: str | None) -> None:
+        self.require_same_root()
+        if marker and not os.path.exists(self.location + marker):
+            raise Unreadable(f"the marker {marker} is missing from {self._as_written}; is the volume mounted?")
+
+    def require_same_root(self) -> None:
+        """Called whenever a file seems absent: a volume can drop out and come back within one scan."""
         try:
             found = os.stat(self._as_written)
         except OSError as error:
             raise self._unreadable("", error) from error
         self._identity = self._identity or (found.st_dev, found.st_ino)
         if self._identity != (found.st_dev, found.st_ino):
-            raise Unreadable(f"the folder {self._as_written} was replaced or unmounted during the scan")
-        if marker and not os.path.exists(self.location + marker):
-            raise Unreadable(f"the marker {marker} is missing from {self._as_written}; is the volume mounted?")
+            raise Unreadable(f"the folder {self._as_written} was replaced or unmounted meanwhile")
 
     def _unreadable(self, path: str, error: OSError) -> Unreadable:
         return Unreadable(f"cannot read {self._as_written}{path}: {error.strerror}")

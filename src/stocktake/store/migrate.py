@@ -153,24 +153,23 @@ def _blaming_the_configuration(what: str) -> Iterator[None]:
 
 
 def _apply_concurrent(store: Store) -> None:
-    # A session lock, tried and not awaited: the build would wait for the waiter's snapshot, and deadlock.
-    with store.connection() as connection:
-        name = {"name": f"stocktake:{store.config.store.schema_name}:index"}
-        if connection.execute(QUERIES["try_session_lock"], name).fetchone() != (True,):
+    # The lock is tried and not awaited: the build would wait for the waiter's snapshot, and deadlock.
+    with store.transaction() as lock, store.connection() as connection:
+        if not lock.try_lock("index"):
             raise Refused("Another `stocktake migrate` is building the index. Wait for it to finish.")
-        try:
-            with store.transaction() as transaction:
-                steps = plan(transaction).steps
+        lock.stay_open()
+        with store.transaction() as transaction:
+            steps = plan(transaction).steps
+        # Behind a pooler, a session's setting would reach the site's own clients. The build blocks none of them.
+        if connection.execute(QUERIES["backend"]).fetchone() == (connection.info.backend_pid,):
             connection.execute(QUERIES["set_lock_timeout"].format(limit=_index_patience(store.config)))
+        try:
             for step in steps:
                 connection.execute(step.sql.encode())
         except psycopg.errors.LockNotAvailable as error:
             raise StoreError(
                 "A long transaction held up the index build. Run `stocktake migrate` again when it has finished."
             ) from error
-        finally:
-            if not connection.broken:
-                connection.execute(QUERIES["leave_session_clean"])
 
 
 def _index_patience(config: Config) -> int:

@@ -7,12 +7,8 @@ CREATE SCHEMA {schema};
 -- name: limit_lock_waits
 SELECT set_config('lock_timeout', %(limit)s, true);
 
--- name: try_session_lock
-SELECT pg_try_advisory_lock(hashtextextended(%(name)s, 0));
+-- name: backend
+SELECT pg_backend_pid();
 
 -- name: set_lock_timeout
 SET lock_timeout = {limit};
-
--- name: leave_session_clean
-RESET lock_timeout;
-SELECT pg_advisory_unlock_all();

@@ -101,7 +101,21 @@ class Transaction:
 
     def lock(self, name: str) -> None:
         """Take this store's advisory lock `name` until the transaction ends."""
-        self.execute(QUERIES["lock"], {"name": f"stocktake:{self.config.store.schema_name}:{name}"})
+        self.execute(QUERIES["lock"], self._lock_name(name))
+
+    def try_lock(self, name: str) -> bool:
+        return bool(self.value(QUERIES["try_lock"], self._lock_name(name)))
+
+    def _lock_name(self, name: str) -> dict[str, str]:
+        return {"name": f"stocktake:{self.config.store.schema_name}:{name}"}
+
+    def stay_open(self) -> None:
+        """Let a transaction that only holds a lock idle without limit. Raises if the lock has been lost.
+
+        Such a lock dies with its process and works through a pooler. From here on the transaction has no snapshot,
+        so it holds back neither vacuum nor an index build.
+        """
+        self.connection.execute(QUERIES["stay_open"])
 
     def inventory(self) -> Inventory:
         def fetch(query: SQL, *parameters: object) -> list[tuple[Any, ...]]:

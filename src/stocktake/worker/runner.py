@@ -80,14 +80,14 @@ def _serve(config: Config, pipe: Connection, logs: bool) -> None:
         log_to_stderr()
     from stocktake.worker.tasks import TASKS
 
+    store = Store(config)
     while True:
         try:
             task, arguments = pipe.recv()
         except EOFError:
             return
         try:
-            with Store(config) as store:
-                TASKS[task](store, **arguments)
+            TASKS[task](store, **arguments)
             pipe.send(None)
         except StocktakeError as error:
             pipe.send(JobFailed(printable(str(error)), error.retry_after if isinstance(error, DeliveryFailed) else 0))

@@ -130,11 +130,14 @@ class DatabaseAction(Action):
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         with self.context.writer.transaction() as change:
-            self.change(change, live(items))
-            transaction_id = change.transaction_id()
-            for item in live(items):
-                item.saved["transaction"] = transaction_id
-            intend()
+            self.change_and_intend(change, live(items), intend)
+
+    def change_and_intend(self, change: Change, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        self.change(change, items)
+        transaction_id = self.context.writer.lasting_id(change)
+        for item in live(items):
+            item.saved["transaction"] = transaction_id
+        intend()
 
     def took_effect(self, items: Sequence[Item]) -> list[Item]:
         committed = set(filter(self.context.writer.has_committed, {item.saved["transaction"] for item in items}))

@@ -1,6 +1,5 @@
 """`onboard`: gives an unregistered table a catalog row, and its rows birth records."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,7 +8,7 @@ from dataclasses import replace
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.actions.register_births import delete_births, insert_births, spelled
+from stocktake.cleanup.actions.register_births import delete_births, insert_births
 from stocktake.cleanup.site_writer import Change
 from stocktake.config.registry import RegistrySettings
 from stocktake.db.queries import Queries
@@ -17,6 +16,7 @@ from stocktake.db.reader import Snapshot
 from stocktake.db.tables import Table
 from stocktake.detect.births import Births
 from stocktake.detect.counts import count_rows
+from stocktake.detect.coverage import registry_heading
 from stocktake.errors import Refused, Unreadable
 from stocktake.sources.catalog import Catalog
 from stocktake.sources.registries import Registry, build_registries
@@ -36,13 +36,13 @@ class Onboard(DatabaseAction):
 
     @property
     def _name(self) -> str:
-        return spelled(self._table, self.site.inventory)
+        return self.site.inventory.spelling(self._table)
 
     @property
     def _catalog(self) -> Catalog:
         catalog = self.site.catalog
         if catalog is None or not {"source_location", "registry_collection"} & catalog.table.columns.keys():
-            section = f"[registry.{json.dumps(self._name, ensure_ascii=False)}]"
+            section = registry_heading(self._name)
             raise Refused(f"There is no catalog that could name the table. Add this line to stocktake.toml: {section}")
         return catalog
 

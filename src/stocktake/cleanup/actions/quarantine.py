@@ -93,7 +93,7 @@ class Quarantine(Action):
                 if vault.holds(self._kept(item)):
                     vault.move(self._kept(item), file_path(item.unit))
                 elif not vault.holds(file_path(item.unit)):
-                    item.skip("is not in the quarantine folder")
+                    item.skip("is not in the quarantine folder; if the volume was not mounted, undo again")
             except Refused as error:
                 item.skip(f"stays in quarantine: {error}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 
 from psycopg.sql import SQL, Identifier
 
@@ -60,16 +60,9 @@ class RecountCounters(DatabaseAction):
         )
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        def recount(change: Change, locked: Sequence[Item]) -> None:
-            self.change(change, locked)
-            transaction_id = change.transaction_id()
-            for item in live(locked):
-                item.saved["transaction"] = transaction_id
-            intend()
-
         for item in items:
             item.saved = {}
-        self._under_lock(live(items), recount, if_gone=NO_LONGER_HOLDS)
+        self._under_lock(live(items), partial(self.change_and_intend, intend=intend), if_gone=NO_LONGER_HOLDS)
 
     def took_effect(self, items: Sequence[Item]) -> list[Item]:
         return super().took_effect([item for item in items if item.saved])

@@ -6,10 +6,8 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
 from stocktake.cleanup.site_writer import Change
-from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
-from stocktake.db.tables import Table
 from stocktake.detect.births import Births
 from stocktake.errors import Refused
 from stocktake.sources.registries import Registry
@@ -17,11 +15,6 @@ from stocktake.text import plural
 from stocktake.units import batches
 
 QUERIES = Queries(__file__)
-
-
-def spelled(table: Table, inventory: Inventory) -> str:
-    """The shortest name that means this table."""
-    return table.name if inventory.find(table.name) == table else table.qualified
 
 
 def insert_births(change: Change, births: Births, codes: Composable, collection: str, *parameters: object) -> int:
@@ -70,7 +63,7 @@ class RegisterBirths(DatabaseAction):
         for item in items:
             if codes.get(item.unit) != item.detail["code"]:
                 item.skip(NO_LONGER_HOLDS)
-        collection = spelled(registry.rows.table, self.site.inventory)
+        collection = self.site.inventory.spelling(registry.rows.table)
         insert_births(change, births, QUERIES["given"], collection, [item.detail["code"] for item in live(items)])
 
     def revert(self, change: Change, items: Sequence[Item]) -> None:

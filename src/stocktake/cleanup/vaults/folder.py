@@ -16,19 +16,22 @@ _TAKEN = "another file is there now"
 
 class FolderVault:
     def __init__(self, store: Folder) -> None:
+        self._store = store
         self._root = store.location
 
     def holds(self, path: str) -> bool:
-        with _translated():
+        with self._translated():
             try:
                 os.lstat(self._root + path)
             except (FileNotFoundError, NotADirectoryError):
+                self._store.require_same_root()
                 return False
         return True
 
     def move(self, source: str, destination: str) -> None:
-        with _translated():
+        with self._translated():
             old, new = self._unlinked(source), self._unlinked(destination)
+            self._store.require_same_root()
             self._make_folders(destination)
             if destination.startswith(f"{QUARANTINE_FOLDER}/"):
                 _rename_if_free(old, new)  # one atomic step; nothing but this plan writes to its folder
@@ -37,9 +40,20 @@ class FolderVault:
             self._drop_empty_folders(source)
 
     def delete(self, path: str) -> None:
-        with _translated(), suppress(FileNotFoundError):
-            os.unlink(self._unlinked(path))
+        with self._translated():
+            if self.holds(path):
+                os.unlink(self._unlinked(path))
         self._drop_empty_folders(path)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno in _MAY_PASS:
+                raise Unreadable(f"cannot move files: {error.strerror}") from error
+            self._store.require_same_root()
+            raise Refused(error.strerror or "cannot be moved") from error
 
     def _unlinked(self, path: str) -> str:
         """The file's address, unless a folder on the way has become a link, which could lead anywhere."""
@@ -82,13 +96,3 @@ def _restore(old: str, new: str) -> None:
         _rename_if_free(old, new)
         return
     os.unlink(old)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in _MAY_PASS:
-            raise Unreadable(f"cannot move files: {error.strerror}") from error
-        raise Refused(error.strerror or "cannot be moved") from error
