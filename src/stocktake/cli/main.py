@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stocktake.cli import detection, events, init, issues, migrate, notify, plans, serve, status, tokens, worker
+from stocktake.cli import demo, detection, events, init, issues, migrate, notify, plans, serve, status, tokens, worker
 from stocktake.cli.options import CONFIG_VARIABLE, ConfigFile
 from stocktake.errors import StocktakeError, describe_bug
 from stocktake.text import printable
@@ -31,6 +31,7 @@ for command in (
     status.ratify,
     status.pin,
     status.unpin,
+    demo.demo,
 ):
     app.command()(command)
 app.add_typer(issues.app, name="issues")

@@ -51,13 +51,14 @@ class Worker:
         for task in PRIORITIES:
             self._app.task(name=task, pass_context=True, retry=_Backoff(policy))(self._run_job)
 
-    def run(self, *, drain: bool) -> None:
-        """Work until SIGTERM or SIGINT. With `drain`, start no scan, and stop when nothing is due."""
+    def run(self, *, drain: bool) -> bool:
+        """Work until SIGTERM or SIGINT, and return whether one came. With `drain`, stop when nothing is due."""
         try:
             asyncio.run(self._main(drain))
         finally:
             for runner in self._runners:
                 runner.close()
+        return self._stopping
 
     async def _main(self, drain: bool) -> None:
         loop = asyncio.get_running_loop()

@@ -1,0 +1,29 @@
+"""`demo`."""
+
+from typing import Annotated
+
+import typer
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Show the sample site in a browser instead.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --serve; 0 picks a free one.")] = 0,
+) -> None:
+    """Run the whole job on a sample site, in a private PostgreSQL that is gone afterwards."""
+    import tempfile
+    from pathlib import Path
+
+    from stocktake.cli import demo_tour, output
+    from stocktake.demo import sample_site
+    from stocktake.demo.cluster import private_cluster
+    from stocktake.model import Selection
+    from stocktake.scan import open_or_create_store
+
+    demo_tour.exit_on_signals()
+    output.say("Starting a private PostgreSQL, and building a sample site with planted faults.", "dim")
+    with private_cluster() as cluster, tempfile.TemporaryDirectory(prefix="stocktake-demo-") as folder:
+        config = sample_site.build(Path(folder), cluster.url())
+        with open_or_create_store(config, Selection()) as store:
+            demo_tour.serve(store, port) if serve else demo_tour.walk(store)
+    output.say()
+    output.say("The sample site is gone. For your own: set DATABASE_URL, then run `stocktake init --files DIR`.", "dim")

@@ -1,0 +1,103 @@
+"""What the demo shows: a scan, two repairs and their result, each with the command that does it."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import webbrowser
+from contextlib import suppress
+
+from stocktake.cleanup import plans
+from stocktake.cleanup.propose import propose
+from stocktake.cli.output import say
+from stocktake.cli.plan_text import print_plan, read_plan
+from stocktake.cli.report_text import print_report
+from stocktake.cli.status_text import print_status, read_status
+from stocktake.config.settings import Config
+from stocktake.issues.lookup import list_issues
+from stocktake.model import SAMPLE_SIZE, Selection
+from stocktake.scan import run_scan
+from stocktake.store.session import Store
+from stocktake.worker.loop import Worker
+from stocktake.worker.policy import Policy
+
+_ACTOR = "demo"
+
+
+def exit_on_signals() -> None:
+    """Unwind on any request to stop, so that the private PostgreSQL is stopped too."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
+def _command(words: str, purpose: str) -> None:
+    say()
+    say(f"$ stocktake {words}", "bold magenta")
+    say(f"# {purpose}", "dim")
+    say()
+
+
+def _drain(store: Store) -> None:
+    was_stopped = Worker(store, Policy(concurrency=1)).run(drain=True)
+    exit_on_signals()  # the worker had its own handlers
+    if was_stopped:
+        raise KeyboardInterrupt
+
+
+def walk(store: Store) -> None:
+    _command("scan", "Holds the database against the disk, the index and its own counts. It repairs nothing.")
+    print_report(run_scan(store, Selection()), all_units=False)
+
+    _command("worker --drain", "A worker proposes the repairs that remove nothing. Each waits for approval.")
+    _drain(store)
+    with store.transaction() as transaction:
+        for plan in reversed(plans.list_plans(transaction, status="pending")):
+            say(f"Plan {plan['id']}: {plan['description']}")
+
+    _command(f"plans propose stray_file:photos --action quarantine --by {_ACTOR}", "Files move only if a person asks.")
+    quarantine = propose(store, "stray_file:photos", "quarantine", _ACTOR)
+    with store.transaction() as transaction:
+        print_plan(read_plan(transaction, quarantine["id"], SAMPLE_SIZE))
+
+    _command(
+        f"plans approve PLAN --by {_ACTOR}", "A worker checks each unit again, acts, and scans. Only a scan resolves."
+    )
+    with store.transaction() as transaction:
+        for plan in plans.list_plans(transaction, status="pending"):
+            plans.approve(transaction, plan["id"], _ACTOR)
+    _drain(store)
+    with store.transaction() as transaction:
+        for issue in list_issues(transaction, "resolved"):
+            say(f"Resolved: {issue['coalesce_key']}", "green")
+        _command("status", "What is left needs a person. A row is never removed because its file is missing.")
+        print_status(read_status(transaction, None))
+
+
+def serve(store: Store, port: int) -> None:
+    from stocktake.web import server, tokens
+
+    run_scan(store, Selection())
+    _drain(store)
+    with store.transaction() as transaction:
+        token = tokens.create_token(transaction, _ACTOR, "approver")
+
+    def announce(url: str) -> None:
+        say(f"The sample site is at {url}", "bold")
+        say(f"To approve a plan, sign in with this token: {token}")
+        say("Press Ctrl-C to stop.", "dim")
+        sys.stdout.flush()
+        if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
+            webbrowser.open(url)
+
+    worker = multiprocessing.get_context("spawn").Process(target=_work, args=(store.config,))
+    worker.start()
+    try:
+        server.serve(store.config, port=port, on_ready=announce)
+    finally:
+        worker.terminate()
+        worker.join()
+
+
+def _work(config: Config) -> None:
+    with suppress(KeyboardInterrupt), Store(config) as store:
+        Worker(store, Policy(concurrency=1)).run(drain=False)

@@ -1,0 +1,31 @@
+-- name: create
+-- A small magazine. Each comment marks a planted fault.
+CREATE TABLE authors (id int PRIMARY KEY, name text NOT NULL);
+INSERT INTO authors SELECT n, 'Author ' || n FROM generate_series(1, 8) n;
+
+CREATE TABLE articles (
+    id int PRIMARY KEY, title text NOT NULL, author_id int, published boolean NOT NULL, comment_count int NOT NULL);
+INSERT INTO articles SELECT n, 'Article ' || n, 1 + n % 8, true, 2 FROM generate_series(1, 40) n;
+UPDATE articles SET author_id = 99 WHERE id = 17;  -- its author was deleted
+
+CREATE TABLE comments (id serial PRIMARY KEY, article_id int NOT NULL, posted_on date NOT NULL);
+INSERT INTO comments (article_id, posted_on)
+SELECT id, date '2025-01-01' + 3 * id FROM articles, generate_series(1, 2);
+UPDATE articles SET comment_count = 5 WHERE id = 3;  -- a counter that was not lowered
+
+CREATE TABLE embeddings (id serial PRIMARY KEY, article_id int NOT NULL);
+INSERT INTO embeddings (article_id) SELECT id FROM articles;
+UPDATE articles SET published = false WHERE id = 25;  -- withdrawn, and still in the search index
+
+CREATE TABLE photos (id int PRIMARY KEY, path text NOT NULL);
+INSERT INTO photos SELECT n, 'photo-' || n || '.jpg' FROM generate_series(1, 30) n;
+
+CREATE TABLE catalog (
+    code text PRIMARY KEY, name text, source_location text, parent_code text, record_count int,
+    composition_level text, species text);
+INSERT INTO catalog VALUES
+    ('site', 'The whole site', NULL, NULL, 158, NULL, NULL),
+    ('articles', 'Articles', 'articles', 'site', 40, 'molecule', 'content'),
+    ('authors', 'Authors', 'authors', 'site', 8, 'atom', 'people'),
+    ('comments', 'Comments', 'comments', 'site', 74, 'atom', 'content'),  -- a stored count that fell behind
+    ('photos', 'Ảnh (photos)', 'photos', 'site', 30, 'atom', 'media');
