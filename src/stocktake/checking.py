@@ -12,7 +12,11 @@ def run_check(
     config: Config, selection: Selection, progress: Progress | None = None, *, unattended: bool = False
 ) -> Report:
     with Reader(config.urls.watched, config.scan) as reader:
-        return Detection(config, reader, decisions_for(config, reader), selection, unattended=unattended).run(progress)
+        decisions = decisions_for(config, reader)
+        report = Detection(config, reader, decisions, selection, unattended=unattended).run(progress)
+        if reader.saw_a_table_vanish:  # a migration ran meanwhile, so the list of tables was out of date
+            report = Detection(config, reader, decisions, selection, unattended=unattended).run(progress)
+        return report
 
 
 def decisions_for(config: Config, watched: Reader) -> Decisions:

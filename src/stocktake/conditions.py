@@ -37,7 +37,7 @@ _TABLE = (
         "unverifiable",
         "Could not be checked",
         "count_integrity_failed",
-        "Restore access to the source, then scan again.",
+        "Remove the cause, then scan again.",
         "critical",
         issue_class="infra_fault",
         is_mismatch=False,

@@ -41,7 +41,7 @@ class Finding:
 
     @property
     def units(self) -> list[str]:
-        return self.unit_set.names
+        return list(self.unit_set.names)
 
     def to_json(self, *, all_units: bool = False) -> dict[str, Any]:
         return {
@@ -55,7 +55,7 @@ class Finding:
             "summary": self.summary,
             "next_action": self.next_action,
             "count": self.count,
-            "units": self.units if all_units else self.units[:SAMPLE_SIZE],
+            "units": self.units if all_units else self.unit_set.names[:SAMPLE_SIZE],
             "units_cut": self.unit_set.is_cut,
             "evidence": dict(self.evidence),
         }
@@ -70,6 +70,7 @@ class Figures:
     actual: int | None = None
     orphan: int | None = None
     phantom: int | None = None
+    counted_is_stored: bool = False
 
     @property
     def gap(self) -> int | None:
@@ -93,6 +94,7 @@ class RegistryOutline:
     group_by: str | None
     every: timedelta
     stale_after: timedelta
+    leaves: tuple[str, ...] = ()  # what a rollup sums
 
 
 @dataclass(frozen=True)

@@ -220,6 +220,9 @@ def test_directus_with_a_catalog_registers_no_table_twice(catalogued):
         INSERT INTO directus_collections VALUES ('scripts'), ('meta_catalog'), ('system_issues'), ('birth_registry')""")
     catalogued.run("init --files uploads")
     catalogued.sql(NEW_COLLECTION)
+    assert "unregistered:public.notes" in found(catalogued.check())
+    text = (catalogued.folder / "stocktake.toml").read_text("utf-8")
+    catalogued.configure(text.replace('ignore = ["*"]', "# "))
     report = catalogued.check()
     assert found(report) == {}
     assert codes(report) == {"C-SC", "C-BI", "C-PO", "authors", "blocks", "notes", "directus_files"}
@@ -227,6 +230,3 @@ def test_directus_with_a_catalog_registers_no_table_twice(catalogued):
     append(catalogued, "[registry.blocks]\ngroup_by = 'collection'\n")
     catalogued.sql("DELETE FROM authors")
     assert found(catalogued.check()) == {"missing_relation:C-PO": ["1"]}
-    text = (catalogued.folder / "stocktake.toml").read_text("utf-8")
-    catalogued.configure(text.replace('# ignore = ["*"]', 'ignore = ["*"]'))
-    assert "unregistered:public.notes" in found(catalogued.check())

@@ -25,7 +25,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     if plan["left_out"]:
         say(f"It leaves out {plural(plan['left_out'], 'unit')} of the issue.", indent=2)
     undo = "It can be undone." if plan["undoable"] else "It cannot be undone."
-    say(f"It moves {size(plan['bytes']) if plan['bytes'] else 'no bytes'}. {undo}", indent=2)
+    say(f"It moves {size(plan['bytes'])}. {undo}" if plan["action"] == "quarantine" else undo, indent=2)
     if plan["is_large"]:
         say(
             f"It is large: it removes, moves or uncounts {plan['removes']:,} of {plan['scope_size']:,}.",

@@ -43,7 +43,7 @@ def print_status(status: Mapping[str, Any]) -> None:
         for check in others:
             say(f"{check['code']}: {check['reason']}", indent=2)
     say()
-    age = f" The last scan finished {roughly(status['last_scan']['age'])} ago." if status["last_scan"] else ""
+    age = f" Last scan: {roughly(status['last_scan']['age'])} ago." if status["last_scan"] else ""
     say(f"{'Everything is verified' if status['ok'] else 'Needs attention'}.{age}", "green" if status["ok"] else "bold")
 
 

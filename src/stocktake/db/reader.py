@@ -44,6 +44,7 @@ class Reader:
 
     def __init__(self, url: DatabaseUrl, limits: ScanSettings) -> None:
         self._connections = Connections(url)
+        self.saw_a_table_vanish = False
         self._begin = QUERIES["begin"].format(
             lock_timeout=milliseconds(limits.lock_timeout), statement_timeout=milliseconds(limits.statement_timeout)
         )
@@ -72,6 +73,8 @@ class Reader:
         names = ", ".join(dict.fromkeys(table.qualified for table in tables)) or "a table"
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return Unreadable(f"another session kept {names} locked for longer than scan.lock_timeout")
+        if isinstance(error, psycopg.errors.UndefinedTable):
+            self.saw_a_table_vanish |= any(table.name in str(error.diag.message_primary) for table in tables)
         failure = translate(error, self._connections.url, Unreadable)
         if isinstance(error, psycopg.errors.QueryCanceled):
             return Unreadable(f"{failure} (the limit is scan.statement_timeout)")

@@ -140,7 +140,8 @@ def _figures(registry: Registry, reading: _Reading, parts: Sequence[Figures | No
         phantom = ledger.tallies[registry.code].absent_files
     else:
         phantom = None if rows is None or counted is None else max(counted - rows, 0)
-    return Figures(rows, counted, reading.live["actual_count"], reading.live["orphan_count"], phantom)
+    actual, orphan = reading.live["actual_count"], reading.live["orphan_count"]
+    return Figures(rows, counted, actual, orphan, phantom, counted_is_stored="record_count" in reading.stored)
 
 
 def _judge(registry: Registry, reading: _Reading, ledger: Ledger) -> None:

@@ -25,7 +25,10 @@ def assemble(
     site_checks: bool,
 ) -> Report:
     scopes = _record_failures(tried, ledger)
-    details = {registry.code: _details(ledger.tallies[registry.code], figures[registry.code]) for registry in selected}
+    details = {
+        registry.code: _details(registry, ledger.tallies[registry.code], figures[registry.code])
+        for registry in selected
+    }
     findings, by_registry = [], defaultdict(list)
     for finding in sorted(ledger.findings.values(), key=lambda found: (URGENCY[found.condition], found.entity_code)):
         code = finding.entity_code
@@ -75,12 +78,14 @@ def _record_failures(tried: Iterable[Scope], ledger: Ledger) -> frozenset[str]:
     return frozenset(scopes)
 
 
-def _details(tally: Tally, figures: Figures) -> dict[str, Any]:
+def _details(registry: Registry, tally: Tally, figures: Figures) -> dict[str, Any]:
     """What else was measured. `gap_parts` adds up to the gap."""
     details = dict(tally.details)
     if figures.gap is not None and figures.counted is not None and figures.rows is not None:
         parts = {"stored_count_less_rows": figures.counted - figures.rows, **details.get("gap_parts", {})}
         rest = "rows_changed_during_the_scan" if "gap_parts" in details else "rows_less_files_of_children"
+        if registry.settings.files and registry.settings.files.path:
+            rest = "rows_less_their_paths"  # the expression may give a row several paths, or none
         parts[rest] = parts.get(rest, 0) + figures.gap - sum(parts.values())
         details |= {"rows": figures.rows, "gap_parts": {name: count for name, count in parts.items() if count}}
     return details

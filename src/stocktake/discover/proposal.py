@@ -88,7 +88,7 @@ class _Proposal:
             "schema", None if directus.schema == "public" else directus.schema
         )
         if has_catalog:
-            section.set("ignore", ["*"], "makes a collection outside the catalog unregistered", active=False)
+            section.set("ignore", ["*"], "a collection outside the catalog is unregistered, until it is onboarded")
         try:
             model = directus.data_model(self._database.reader)
         except Unreachable:

@@ -99,7 +99,7 @@ def _record_registries(transaction: Transaction, ticket: Ticket, report: Report,
     figures = [
         {
             "code": result.code,
-            **result.figures.to_json(),
+            **asdict(result.figures),
             "fully_checked": result.fully_checked,
             "details": result.details,
         }
@@ -108,6 +108,7 @@ def _record_registries(transaction: Transaction, ticket: Ticket, report: Report,
     ]
     measured = {"figures": json.dumps(figures), "started_at": ticket.started_at}
     transaction.execute(QUERIES["measure_registries"], measured)
+    transaction.execute(QUERIES["follow_leaves"], measured)
 
 
 def _interval(span: timedelta) -> str:

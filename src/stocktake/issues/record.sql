@@ -18,29 +18,32 @@ UPDATE {schema}.registries SET fully_checked = false WHERE fully_checked;
 WITH outline AS (
     SELECT * FROM jsonb_to_recordset(%(outlines)s::jsonb) AS outline (
         code text, name text, model text, "table" text, parent_code text, composition_level text, species text,
-        group_by text, every interval, stale_after interval)
+        group_by text, every interval, stale_after interval, leaves text[])
 ), removed AS (
     DELETE FROM {schema}.registries r WHERE NOT EXISTS (SELECT FROM outline WHERE outline.code = r.code)
 )
 INSERT INTO {schema}.registries (
-    code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after)
+    code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after, leaves)
 SELECT * FROM outline
 EXCEPT
-SELECT code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after
+SELECT code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after, leaves
 FROM {schema}.registries
 ON CONFLICT (code) DO UPDATE SET
     name = excluded.name, model = excluded.model, table_name = excluded.table_name,
     parent_code = excluded.parent_code, composition_level = excluded.composition_level, species = excluded.species,
-    group_by = excluded.group_by, every = excluded.every, stale_after = excluded.stale_after;
+    group_by = excluded.group_by, every = excluded.every, stale_after = excluded.stale_after,
+    leaves = excluded.leaves;
 
 -- name: measure_registries
 -- The age of a figure counts from the start of its scan, which is when it was last known to be true.
 WITH measured AS (
     UPDATE {schema}.registries r
     SET counted = f.counted, actual = f.actual, orphan = f.orphan, phantom = f.phantom,
-        fully_checked = f.fully_checked, details = f.details, scanned_at = %(started_at)s
+        live_rows = f.rows, counted_is_stored = f.counted_is_stored, fully_checked = f.fully_checked,
+        details = f.details, scanned_at = %(started_at)s
     FROM jsonb_to_recordset(%(figures)s::jsonb) AS f (
-        code text, counted bigint, actual bigint, orphan bigint, phantom bigint, fully_checked boolean, details jsonb)
+        code text, counted bigint, actual bigint, orphan bigint, phantom bigint, rows bigint,
+        counted_is_stored boolean, fully_checked boolean, details jsonb)
     WHERE r.code = f.code
     RETURNING r.code, date_trunc('hour', r.scanned_at, 'UTC'), r.counted, r.actual, r.orphan, r.phantom
 )
@@ -48,6 +51,21 @@ INSERT INTO {schema}.registry_history AS h (code, hour, counted, actual, orphan,
 ON CONFLICT (code, hour) DO UPDATE
 SET counted = excluded.counted, actual = excluded.actual, orphan = excluded.orphan, phantom = excluded.phantom
 WHERE h IS DISTINCT FROM excluded;
+
+-- name: follow_leaves
+-- A scan of some leaves keeps the sums above them in step. Their stored counts wait for their own scan.
+UPDATE {schema}.registries r
+SET counted = CASE WHEN r.counted_is_stored THEN r.counted ELSE sums.live_rows END,
+    actual = sums.actual, orphan = sums.orphan, phantom = sums.phantom, details = '{{}}',
+    fully_checked = r.fully_checked AND num_nulls(sums.actual, sums.orphan, sums.phantom) = 0
+FROM (
+    SELECT rollup.code, {schema}.total(leaf.live_rows) AS live_rows, {schema}.total(leaf.actual) AS actual,
+           {schema}.total(leaf.orphan) AS orphan, {schema}.total(leaf.phantom) AS phantom
+    FROM {schema}.registries rollup, unnest(rollup.leaves) AS part (code) JOIN {schema}.registries leaf USING (code)
+    WHERE rollup.scanned_at < %(started_at)s
+    GROUP BY rollup.code HAVING bool_or(leaf.scanned_at = %(started_at)s)
+) sums
+WHERE r.code = sums.code;
 
 -- name: no_site_checks
 DELETE FROM {schema}.site_checks;

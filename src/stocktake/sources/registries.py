@@ -3,7 +3,7 @@
 import graphlib
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
@@ -81,7 +81,18 @@ def build_registries(
         except (ConfigError, Unreadable) as error:
             problem = error
         registries[code] = Registry(outline, options, entry, tuple(children.get(code, ())), rows, problem)
-    return registries
+    return {code: _with_leaves(config, registries, registry) for code, registry in registries.items()}
+
+
+def _with_leaves(config: Config, registries: Mapping[str, Registry], registry: Registry) -> Registry:
+    """Scanning a rollup scans its children, so it must not come round more often than any of them."""
+    if registry.outline.model != "rollup":
+        return registry
+    parts = leaves(registries, registry.code)
+    every = max(each.outline.every for each in (registry, *parts))
+    codes = tuple(sorted(part.code for part in parts))
+    outline = replace(registry.outline, every=every, stale_after=config.scan.staleness(every), leaves=codes)
+    return replace(registry, outline=outline)
 
 
 def _children(
