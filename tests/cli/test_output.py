@@ -1,0 +1,76 @@
+import os
+import pty
+import shutil
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+HOSTILE = "=[red]x\x1b[2J\n"
+
+
+def test_a_finding_reads_as_a_sentence_with_examples_and_a_next_step(site):
+    site.docs(["a", "gone"], ["a"])
+    done = site.run("check", 1)
+    assert done.stderr == ""
+    for text in ("1 row of docs has no file in up.", "2: gone is absent", "Next: Restore", "1 finding."):
+        assert text in done.stdout
+
+
+def test_twenty_units_are_listed_unless_all_are_asked_for(site):
+    site.docs(["a"], ["a", *map(str, range(25))])
+    assert len(site.json("scan", 1)["findings"][0]["units"]) == 20
+    assert len(site.json("check --all-units", 1)["findings"][0]["units"]) == 25
+    assert site.run("issues show stray_file:docs --format csv").stdout.split() == ["unit", *map(str, range(25))]
+
+
+def test_a_hostile_name_stays_text(site):
+    site.docs(["a"], ["a", HOSTILE])
+    assert site.json("scan", 1)["findings"][0]["units"] == [HOSTILE]
+    for command, exit_code in (("check", 1), ("issues show 1", 0)):
+        assert "=[red]x\\x1b[2J\\n" in site.run(command, exit_code).stdout
+    for command, exit_code in (("check", 1), ("issues show 1", 0)):
+        assert "'=[red]x\\x1b[2J\\n" in site.run(f"{command} --format csv", exit_code).stdout
+
+
+def test_a_terminal_gets_progress(site):
+    site.docs(["a"], ["a"])
+    site.env["TERM"] = "xterm"
+    ours, theirs = pty.openpty()
+    process = site.start("check", stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    screen = b""
+    with suppress(OSError):  # Linux ends a terminal's output with an error
+        while chunk := os.read(ours, 4096):
+            screen += chunk
+    os.close(ours)
+    assert (process.wait(), b"Connecting" in screen, b"No findings" in screen) == (0, True, True)
+
+
+def test_relative_paths_start_at_the_configuration(site):
+    site.docs(["a"], ["a"])
+    site.write("etc/other.toml", "registry.docs.files = { root = '../up', column = 'path' }")
+    (site.folder / "stocktake.toml").unlink()
+    for command in ("check --config etc/other.toml", "--config etc/other.toml check"):
+        site.run(command)
+
+
+def test_version_and_completion(site):
+    assert site.run("--version").stdout.startswith("stocktake 0.")
+    site.env |= {"_STOCKTAKE_COMPLETE": "complete_bash", "COMP_WORDS": "stocktake mig", "COMP_CWORD": "1"}
+    assert site.run("").stdout.split() == ["migrate"]
+
+
+def test_a_built_wheel_holds_all_that_a_scan_needs(site, tmp_path):
+    site.docs(["a"], ["a", "x"])
+    checkout = Path(__file__).parents[2]
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=checkout, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+    site.env["PYTHONPATH"] = str(tmp_path / "installed")
+    site.run("scan", 1)
+    shutil.rmtree(tmp_path / "installed/stocktake/cli")
+    assert site.start("scan").communicate()[1], "the checkout was used, not the wheel"

@@ -1,0 +1,67 @@
+"""Runs due jobs in the test's own process, which is quicker than a worker and shows their errors."""
+
+from stocktake.cleanup import plans
+from stocktake.cleanup.propose import propose
+from stocktake.worker.tasks import TASKS
+
+_NEXT = """
+DELETE FROM stocktake.procrastinate_jobs WHERE id = (
+    SELECT id FROM stocktake.procrastinate_jobs WHERE status = 'todo' ORDER BY priority DESC, id LIMIT 1)
+RETURNING task_name, args"""
+
+
+class Cleanup:
+    """What people and workers do with a site's plans."""
+
+    def __init__(self, site):
+        self.site = site
+        self.store_site = site
+
+    def drain(self):
+        with self.site.store() as store:
+            while jobs := self.store_site.sql(_NEXT):
+                [(task, arguments)] = jobs
+                TASKS[task](store, **arguments)
+
+    def scan(self):
+        report = self.site.scan()
+        self.drain()
+        return report
+
+    def do(self, act, *arguments, **options):
+        with self.site.store() as store, store.transaction() as transaction:
+            return act(transaction, *arguments, **options)
+
+    def pending(self):
+        return [
+            (plan["action"], plan["coalesce_key"], plan["count"])
+            for plan in self.do(plans.list_plans, status="pending")
+        ]
+
+    def newest(self):
+        return self.do(plans.list_plans)[0]["id"]
+
+    def propose(self, issue, action):
+        with self.site.store() as store:
+            return propose(store, issue, action, "dev")["id"]
+
+    def approve(self, plan_id=None, **options):
+        return self.do(plans.approve, plan_id or self.newest(), "ops", **options)["id"]
+
+    def apply(self, plan_id=None, **options):
+        plan_id = self.approve(plan_id, **options)
+        self.drain()
+        return plan_id
+
+    def undo(self, plan_id):
+        self.do(plans.request_undo, plan_id, "ops")
+        self.drain()
+
+    def status(self, plan_id):
+        return self.do(plans.find_plan, plan_id)["status"]
+
+    def states(self, plan_id):
+        return {unit["unit"]: unit["state"] for unit in self.do(plans.plan_units, plan_id, None)}
+
+    def issues(self):
+        return dict(self.store_site.sql("SELECT coalesce_key, status FROM stocktake.system_issues"))
