@@ -23,22 +23,32 @@ def search_issues(transaction: Transaction, wanted: IssueFilter) -> Listing:
     """Stocktake's issues come first, most urgent first. The others follow by descending id."""
     titled = [name for name, kind in CONDITIONS.items() if wanted.q.strip().lower() in kind.title.lower()]
     values = wanted.model_dump() | {"patterns": like_patterns(wanted.q), "titled": titled}
-    own, own_total = _matches(transaction, "own", values | wanted.window)
+    own, own_total = _own_page(transaction, values | wanted.window)
     rest = {"limit": wanted.per_page - len(own), "offset": max(wanted.offset - own_total, 0)}
-    others, other_total = _matches(transaction, "other", values | rest)
+    others, other_total = _other_page(transaction, values | rest)
     return Listing([*map(as_own, own), *map(_as_other, others)], own_total + other_total, wanted)
 
 
-def _matches(transaction: Transaction, kind: str, values: Record) -> tuple[list[Record], int]:
-    own = transaction.compose(lookup.QUERIES["own"])
-    wanted = transaction.compose(QUERIES["wanted"])
-    matches = transaction.compose(QUERIES[f"{kind}_matches"], own=own, wanted=wanted)
-    columns = transaction.compose(QUERIES["other_columns"])
-    rows = transaction.rows(QUERIES[f"{kind}_page"], values, matches=matches, columns=columns)
-    # A short page is the last, which spares a rare word a second pass over the table.
-    if len(rows) < values["limit"] and (rows or not values["offset"]):
-        return rows, values["offset"] + len(rows)
+def _own_page(transaction: Transaction, values: Record) -> tuple[list[Record], int]:
+    parts = {"own": transaction.compose(lookup.QUERIES["own"]), "wanted": transaction.compose(QUERIES["wanted"])}
+    matches = transaction.compose(QUERIES["own_matches"], **parts)
+    rows = transaction.rows(QUERIES["own_page"], values, matches=matches)
     return rows, transaction.value(QUERIES["count"], values, matches=matches)
+
+
+def _other_page(transaction: Transaction, values: Record) -> tuple[list[Record], int]:
+    """Reads the whole table once: to count if the newest rows fill the page, and otherwise to find and count."""
+    wanted, columns = transaction.compose(QUERIES["wanted"]), transaction.compose(QUERIES["other_columns"])
+    among_newest, among_all = (
+        transaction.compose(QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), wanted=wanted)
+        for name in ("newest_rows", "all_rows")
+    )
+    rows = transaction.rows(QUERIES["other_page"], values, matches=among_newest, columns=columns)
+    if len(rows) < values["limit"]:
+        rows = transaction.rows(QUERIES["other_page"], values, matches=among_all, columns=columns)
+        if rows or not values["offset"]:
+            return rows, rows[0]["total"] if rows else 0
+    return rows, transaction.value(QUERIES["count"], values, matches=among_all)
 
 
 def find_any_issue(transaction: Transaction, name: str) -> Record:

@@ -19,8 +19,14 @@ SELECT * FROM {matches}
 ORDER BY holds DESC, array_position(ARRAY['critical', 'high', 'warning', 'info'], severity), urgency, coalesce_key
 LIMIT %(limit)s OFFSET %(offset)s;
 
+-- name: all_rows
+{issues};
+
+-- name: newest_rows
+(SELECT * FROM {issues} ORDER BY id DESC LIMIT 3000);
+
 -- name: other_matches
-{issues} i
+{rows} i
 WHERE %(source)s <> 'stocktake' AND (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
   AND (%(patterns)s::text[] IS NULL
        OR lower(title::text COLLATE "C") LIKE ANY (%(patterns)s)
@@ -40,8 +46,9 @@ CASE WHEN last_seen_at::timestamptz BETWEEN '0002-01-01' AND '9999-01-01' THEN l
 
 -- name: other_page
 -- Only the page's own rows have their columns worked out, however many are skipped.
-SELECT {columns} FROM {issues}
-WHERE id = ANY (ARRAY(SELECT id FROM {matches} ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s)) ORDER BY id DESC;
+SELECT {columns}, page.total
+FROM (SELECT id, count(*) OVER () AS total FROM {matches} ORDER BY id DESC LIMIT %(limit)s OFFSET %(offset)s) page
+JOIN {issues} USING (id) ORDER BY id DESC;
 
 -- name: count
 SELECT count(*) FROM {matches};

@@ -23,4 +23,14 @@ def like_patterns(wanted: str) -> list[str] | None:
     """None if there is nothing to look for."""
     if not wanted.strip():
         return None
-    return ["%" + re.sub(r"[\\%_]", r"\\\g<0>", spelling) + "%" for spelling in spellings(wanted)]
+    return [_containing([spelling]) for spelling in spellings(wanted)]
+
+
+def rough_pattern(wanted: str) -> str | None:
+    """The ASCII parts that all spellings share. Trying it first spares most rows the other patterns."""
+    parts = re.findall(r"[ -~]+", fold(unicodedata.normalize("NFC", wanted.strip())))
+    return _containing(parts) if parts and len(spellings(wanted)) > 2 else None
+
+
+def _containing(parts: list[str]) -> str:
+    return "%".join(["", *(re.sub(r"[\\%_]", r"\\\g<0>", part) for part in parts), ""])

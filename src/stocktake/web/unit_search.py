@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stocktake.db.queries import Queries
 from stocktake.issues.unit_lists import all_units
 from stocktake.store.session import Store, Transaction
-from stocktake.web.matching import fold, like_patterns, spellings
+from stocktake.web.matching import fold, like_patterns, rough_pattern, spellings
 from stocktake.web.parameters import UnitFilter
 
 QUERIES = Queries(__file__)
@@ -21,9 +21,10 @@ class UnitPage:
 
 
 def unit_page(transaction: Transaction, finding_id: int, wanted: UnitFilter) -> UnitPage:
-    values = {"finding": finding_id, "limit": wanted.per_page, "after": wanted.after}
+    values: dict[str, object] = {"finding": finding_id, "limit": wanted.per_page, "after": wanted.after}
     if patterns := like_patterns(wanted.q):
-        found = [row["unit"] for row in transaction.rows(QUERIES["search"], values | {"patterns": patterns})]
+        values |= {"patterns": patterns, "rough": rough_pattern(wanted.q)}
+        found = [row["unit"] for row in transaction.rows(QUERIES["search"], values)]
         return UnitPage(found[: wanted.per_page], len(found) > wanted.per_page, None)
     units = [row["unit"] for row in transaction.rows(QUERIES["page"], values)]
     last = units[-1][:_SORTED_LENGTH] if units else None

@@ -35,7 +35,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         "overview",
         verdict=standing.verdict(checks, registries, last_scan),
         last_scan=last_scan,
-        overdue=any(row["is_stale"] for row in registries),
+        overdue=any(row["is_stale"] for row in registries) or any(check["code"] == "(scans)" for check in checks),
         listing=listing,
         wanted=wanted,
         outside=[check for check in checks if not check["ok"] and check["code"] not in codes and last_scan],
