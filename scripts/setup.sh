@@ -2,6 +2,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export PATH="$PATH:$HOME/.local/bin:/usr/sbin"
+unset PYTHONDONTWRITEBYTECODE  # tests and benchmarks start Python hundreds of times
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi

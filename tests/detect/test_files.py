@@ -1,10 +1,18 @@
 import os
 import unicodedata
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stocktake.db.reader import Reader
+from stocktake.detect.files import holders
+from stocktake.detect.files.paths import are_plain, fold_all
+from stocktake.detect.files.stray import unclaimed_files
+from stocktake.model import Decisions
+from stocktake.sources.file_store import fold, is_plain
+from stocktake.sources.site import Site
 from tests.support.site import DOCS, found, registry
 from tests.support.timing import check_with_a_write_between_looks
 
@@ -215,3 +223,27 @@ def test_findings_equal_set_differences_and_the_evidence_explains_the_gap(site, 
     docs = registry(report, "docs")
     assert docs["gap"] == len(rows) - len(files) == sum(docs["details"]["gap_parts"].values())
     assert not {"rows_changed_during_the_scan", "files_of_other_rows"} & docs["details"]["gap_parts"].keys()
+
+
+awkward = st.lists(st.sampled_from(["a", "A", "é", "É", ".", "/", "_x", ".log", "tmp", "@eaDir"]), max_size=5).map(
+    "".join
+)
+
+
+@settings(max_examples=60)
+@given(rows=st.lists(awkward, max_size=6), files=st.lists(awkward.filter(is_plain), min_size=1, max_size=6))
+def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
+    assert fold_all(rows) == list(map(fold, rows))
+    assert not are_plain(rows) or all(map(is_plain, rows))
+    site.sql(f"DROP TABLE IF EXISTS docs; {DOCS}")
+    site.sql(
+        "INSERT INTO docs (path) SELECT unnest(%s::text[])", [rows + [f"./{name.swapcase()}" for name in files[3:]]]
+    )
+    site.files("up/.here")
+    site.configure(files_config("derived = '(?P<stem>.+)_x', ignore = ['tmp/', '*.log', '!a*', '/A']"))
+    with Reader(site.config().urls.watched, site.config().scan) as reader, pytest.MonkeyPatch.context() as patch:
+        [root] = holders.roots(Site.survey(site.config(), reader, Decisions()))
+        assert root.ignored_among(files) == set(filter(root.is_ignored, files))
+        filtered_in_sql = unclaimed_files(root, files, Counter())
+        patch.setattr(holders, "_MOST_NAMES", 0)
+        assert filtered_in_sql == unclaimed_files(root, files, Counter())

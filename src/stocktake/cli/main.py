@@ -1,5 +1,6 @@
 """The `stocktake` command."""
 
+import gc
 import io
 import os
 import sys
@@ -61,6 +62,7 @@ def _before_any_command(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a scan makes millions of tuples and no cycles; collecting every 700 only costs time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from stocktake.units import batches
 
 BUCKETS = 64
-_LOOSE_FIELDS = 250_000  # up to here, packing would cost time and save little
+_LOOSE_FIELDS = 700_000  # up to here, packing would cost time and save little
 
 
 class Buckets:
@@ -27,7 +27,7 @@ class Buckets:
                 loose[hash(key) % BUCKETS] += record
             self._count += len(batch)
             self._loose_fields += len(batch) * self._width
-            if self._loose_fields > _LOOSE_FIELDS:
+            if self._count * self._width > _LOOSE_FIELDS and self._loose_fields > _LOOSE_FIELDS // 8:
                 self._pack()
 
     def _pack(self) -> None:

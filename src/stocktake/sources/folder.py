@@ -94,10 +94,14 @@ class Folder:
                 break
         return hops
 
-    def _may_pass_a_link(self, path: str) -> bool:
-        """One listing tells all the links, so a path that passes none needs no system call of its own."""
+    def has_links(self) -> bool:
         if self._links is None:
             deque(self.listing(may_skip=lambda _: True), maxlen=0)
+        return bool(self._links)
+
+    def _may_pass_a_link(self, path: str) -> bool:
+        """One listing tells all the links, so a path that passes none needs no system call of its own."""
+        self.has_links()
         while self._links and path:
             if path in self._links:
                 return True

@@ -1,7 +1,7 @@
 """The registries that hold files, and which of them share a root."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.registry import FilesSettings
-from stocktake.db.queries import configured
+from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.buckets import Buckets
@@ -22,6 +22,8 @@ from stocktake.sources.site import Site
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+QUERIES = Queries(__file__)
+_MOST_NAMES = 50_000
 _IGNORED_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"})
 _IGNORED_FOLDERS = frozenset({"@eaDir", "lost+found", QUARANTINE_FOLDER})
 
@@ -59,12 +61,21 @@ class Holder:
     def stripped(self, value: str) -> str:
         return value.removeprefix(self.settings.strip_prefix)
 
-    def addresses(self) -> Iterator[str]:
-        """Every address that a row refers to now, whatever `where` says."""
+    def addresses_near(self, names: Collection[str], stems: Collection[str]) -> Iterator[str]:
+        """The addresses that rows refer to now, whatever `where` says: at least those with these base names or stems.
+
+        `names` are folded. Letting PostgreSQL pass over the other rows spares sending a million to ask about ten.
+        """
+        prefix_ends_a_name = self.settings.strip_prefix[-1:] in ("", "/")
+        if len(names) > _MOST_NAMES or self.store.has_links() or not prefix_ends_a_name:
+            return self._addresses(SQL("true"))
+        return self._addresses(QUERIES["may_name"], list(names), list(stems))
+
+    def _addresses(self, condition: Composable, *parameters: object) -> Iterator[str]:
         table, values = self.registry.rows.table, Buckets()
+        query = QUERIES["values"].format(value=self.value_sql, table=table.sql, condition=condition)
         with self.reader.snapshot(table) as snapshot:
-            query = SQL("SELECT {} FROM {}").format(self.value_sql, table.sql)
-            values.extend((row[0], row) for row in snapshot.stream(query))
+            values.extend((row[0], row) for row in snapshot.stream(query, *parameters))
         # Following links touches the disk, so it waits until the transaction is over.
         for (value,) in values:
             if value := self.stripped(value):
@@ -76,7 +87,9 @@ class Holder:
         found = Buckets()
         # That this registry cannot be read is its own finding, and must not switch off every other root's check.
         with suppress(Unreadable, ConfigError):
-            found.extend((each, (each,)) for each in self.addresses() if not each.startswith(self.store.location))
+            every = self.store.has_links() or self.settings.strip_prefix
+            addresses = self._addresses(SQL("true") if every else QUERIES["is_odd"])
+            found.extend((each, (each,)) for each in addresses if not each.startswith(self.store.location))
         return found
 
 
@@ -130,6 +143,18 @@ class Root:
                 return True
         return False
 
+    def ignored_among(self, paths: Collection[str]) -> set[str]:
+        """The same for many files. Searches that run at C speed pick the few that are worth asking about."""
+        joined = "\0".join(paths)
+        present = [name for name in (*_IGNORED_FILES, *_IGNORED_FOLDERS, *self._markers) if name in joined]
+        likely = {path for name in present for path in paths if name in path}
+        for location, rules in self._ignore_rules:
+            if location != self.store.location:
+                likely.update(paths)
+                break
+            likely.update(*(filter(pattern.regex.search, paths) for pattern in rules.patterns if pattern.regex))
+        return set(filter(self.is_ignored, likely))
+
     def stems_of(self, path: str) -> Iterator[str]:
         """The stems of the originals that a file may be derived from."""
         name = path.rpartition("/")[2]
@@ -138,12 +163,6 @@ class Root:
     def require_mounted(self) -> None:
         for holder in self.holders:
             self.store.require_mounted(holder.settings.marker)
-
-
-def stem(path: str) -> str:
-    """A file's base name, less its extension."""
-    name = path.rpartition("/")[2]
-    return name.rpartition(".")[0] or name
 
 
 def roots(site: Site) -> list[Root]:

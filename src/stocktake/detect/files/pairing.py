@@ -1,12 +1,14 @@
 """The first look: lists a root, reads the rows, and pairs them off one bucket at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from psycopg.sql import SQL
 
-from stocktake.detect.files.holders import Holder, Root, stem
+from stocktake.detect.files.holders import Holder, Root
+from stocktake.detect.files.paths import are_plain, fold_all, stem
 from stocktake.sources.buckets import BUCKETS, Buckets
 from stocktake.sources.file_store import fold, is_plain
 from stocktake.units import batches
@@ -36,8 +38,8 @@ class Pairing:
 
     def list_files(self) -> None:
         """Comes before the rows are read: an upload that finishes in between then has its row, not only its file."""
-        listing = self._root.store.listing(self._root.is_ignored)
-        self._files.extend((fold(file[0]), file) for file in listing)
+        for batch in batches(self._root.store.listing(self._root.is_ignored), 5000):
+            self._files.extend(_by_folded_path(batch))
 
     def read_rows(self, holder: Holder) -> None:
         claims, rows = Claims(holder), holder.registry.rows
@@ -55,10 +57,10 @@ class Pairing:
     def _file_plain(self, claims: Claims, batch: list[tuple[str, ...]], odd: Buckets) -> None:
         if prefix := claims.holder.settings.strip_prefix:
             batch = [(value.removeprefix(prefix), unit, size) for value, unit, size in batch]
-        plain = [row for row in batch if is_plain(row[0])]
-        if len(plain) < len(batch):
+        if not are_plain(list(map(itemgetter(0), batch))):
             odd.extend((row[0], row) for row in batch if not is_plain(row[0]))
-        self._file(claims, plain)
+            batch = [row for row in batch if is_plain(row[0])]
+        self._file(claims, batch)
 
     def _file_odd(self, claims: Claims, batch: list[tuple[str, ...]]) -> None:
         placed: list[tuple[str, ...]] = []
@@ -76,7 +78,7 @@ class Pairing:
         self._file(claims, placed)
 
     def _file(self, claims: Claims, rows: list[tuple[str, ...]]) -> None:
-        claims.rows.extend((fold(row[0]), row) for row in rows)
+        claims.rows.extend(_by_folded_path(rows))
         if self._root.derived:
             self._stems.extend((name, (name,)) for row in rows if (name := stem(row[0])))
 
@@ -84,7 +86,7 @@ class Pairing:
         maybe_derived = Buckets(2)
         for bucket in range(BUCKETS):
             files = dict(zip(*self._files.columns(bucket), strict=True))
-            ignored = set(filter(self._root.is_ignored, files))
+            ignored = self._root.ignored_among(files)
             self.tally.update(listed=len(files), ignored=len(ignored))
             unclaimed = files.keys() - ignored
             for claims in self.claims:
@@ -101,22 +103,21 @@ class Pairing:
     def _pair_bucket(self, claims: Claims, bucket: int, files: Mapping[str, str], ignored: set[str]) -> set[str]:
         """Sort one bucket's rows into sound ones and suspects, and return the files that they refer to."""
         paths, units, sizes = claims.rows.columns(bucket)
-        referred, sound = set(paths), []
-        twins = {} if referred <= files.keys() else {fold(path): path for path in sorted(files)}
+        referred = set(paths)
+        absent = referred - files.keys()
+        twins = _twins(absent, files)
+        referred.update(twins.values())
         inspect = self._root.store.inspector(0)
-        suspects = []
+        sound, suspects = [], []
         for path, unit, size in zip(paths, units, sizes, strict=True):
-            if path not in files:
-                twin = twins.get(fold(path), "")
-                referred.add(twin)
-                if unit != _EXCLUDED:
-                    suspects.append((unit, (unit[1:], path, twin, "")))
-            elif unit != _EXCLUDED:
-                found = size and (files[path] or (str(facts.size) if (facts := inspect(path)) else "gone"))
-                if found == size:
-                    sound.append(path)
-                else:
-                    suspects.append((unit, (unit[1:], path, "", found)))
+            if unit == _EXCLUDED:
+                continue
+            if path in absent:
+                suspects.append((unit, (unit[1:], path, twins.get(fold(path), ""), "")))
+            elif size and size != (found := files[path] or (str(facts.size) if (facts := inspect(path)) else "gone")):
+                suspects.append((unit, (unit[1:], path, "", found)))
+            else:
+                sound.append(path)
         claims.suspects.extend(suspects)
         distinct = set(sound)
         claims.tally.update(
@@ -136,3 +137,16 @@ class Pairing:
                     self.tally["derived"] += 1
                 else:
                     yield path
+
+
+def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:
+    """For the folded form of each absent path, the first file that has it too."""
+    wanted = set(fold_all(absent))
+    folded = fold_all(files) if wanted else []
+    if wanted.isdisjoint(folded):
+        return {}
+    return dict(sorted((pair for pair in zip(folded, files, strict=True) if pair[0] in wanted), reverse=True))
+
+
+def _by_folded_path(records: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    return zip(fold_all(list(map(itemgetter(0), records))), records, strict=True)

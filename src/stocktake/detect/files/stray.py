@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from stocktake.detect.files.holders import Root, stem
+from stocktake.detect.files.holders import Root
+from stocktake.detect.files.paths import stem
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.file_store import FileFacts, fold
 from stocktake.units import batches
@@ -56,7 +57,8 @@ def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> l
         for name in root.stems_of(path) if root.derived else ():
             by_stem[name].append(path)
     inspect, derived = root.store.inspector(0), set[str]()
-    for address in _claimed_addresses(root):
+    names = {fold(path.rpartition("/")[2]) for path in candidates}
+    for address in _claimed_addresses(root, names, list(by_stem)):
         if by_stem:
             derived.update(by_stem.pop(stem(address), ()))
         if not address.startswith(location):
@@ -73,14 +75,14 @@ def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> l
     return [path for path in candidates if path in remaining and path not in derived]
 
 
-def _claimed_addresses(root: Root) -> Iterator[str]:
+def _claimed_addresses(root: Root, names: Collection[str], stems: Collection[str]) -> Iterator[str]:
     for holder in root.holders + root.above:
         try:
-            yield from holder.addresses()
+            yield from holder.addresses_near(names, stems)
         except (Unreadable, ConfigError) as error:
             raise UnreadableNeighbour(holder.code, error) from error
     for holder in root.below:
         with suppress(Unreadable, ConfigError):  # what lies in its own root is ceded to it anyway
-            yield from holder.addresses()
+            yield from holder.addresses_near(names, stems)
     for holder in root.apart:
         yield from (address for (address,) in holder.addresses_elsewhere)
