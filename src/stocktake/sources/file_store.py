@@ -41,6 +41,9 @@ class FileStore(Protocol):
     def addresses_of(self, value: str) -> list[str]:
         """Every address that a row's value depends on, links and their targets included, inside the root or not."""
 
+    def has_links(self) -> bool:
+        """Whether a file may be reached under another name than its own."""
+
     def require_mounted(self, marker: str | None) -> None:
         """Raise unless the root is there with its marker, and is the one that the previous call saw."""
 

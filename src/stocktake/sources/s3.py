@@ -118,6 +118,9 @@ class S3Store:
         address = self._address(value) if _URL.match(value) else None
         return [self.location + value, address] if address else [self.location + value]
 
+    def has_links(self) -> bool:
+        return False
+
     def _address(self, url: str) -> str | None:
         """The s3:// form of an object's URI, or of its URL at AWS or at the configured endpoint."""
         scheme, _, rest = url.partition("://")
