@@ -71,8 +71,8 @@ def _plannable(transaction: Transaction, issue_name: str, action: str, by: str |
         raise Refused(f"No plan is made while the source is unverifiable. {why}")
     if not issue["rechecked"]:
         raise Refused(f"No plan is made for {key}, because the last scan did not check it.")
-    if running := plans.list_plans(transaction, status="approved", finding_id=issue["finding_id"]):
-        raise Refused(f"Plan {running[0]['id']} for {key} is approved, and a worker has yet to finish it.")
+    if running := transaction.value(QUERIES["unfinished"], issue):
+        raise Refused(f"A worker has yet to finish applying or undoing plan {running} for {key}.")
     return issue
 
 

@@ -1,3 +1,6 @@
+-- name: unfinished
+SELECT id FROM {schema}.plans WHERE finding_id = %(finding_id)s AND (status = 'approved' OR undo_by IS NOT NULL) LIMIT 1;
+
 -- name: turned_down
 SELECT DISTINCT u.unit FROM {schema}.plans p JOIN {schema}.plan_units u ON u.plan_id = p.id
 WHERE p.finding_id = %(finding_id)s AND p.action = %(action)s
