@@ -43,10 +43,8 @@ def main():
     with multiprocessing.get_context("fork").Pool(min(arguments.jobs, len(arguments.lanes))) as pool:
         for outcome in pool.imap_unordered(play, arguments.lanes):
             outcomes.append(outcome)
-            verdict = outcome.failure.partition("\n")[0] if outcome.failure else "passed"
-            print(
-                f"{len(outcomes)}/{len(arguments.lanes)}: {outcome.faults.total()} faults, {verdict}", file=sys.stderr
-            )
+            progress = f"{len(outcomes)} of {len(arguments.lanes)} lanes, after {outcome.faults.total()} faults:"
+            print(progress, outcome.failure or "passed", flush=True)
     print(summary(outcomes))
     print(f"Seed {arguments.seed}, {time.monotonic() - started:.0f} seconds.")
     return 1 if any(outcome.failure for outcome in outcomes) else 0

@@ -10,6 +10,7 @@ import psycopg
 from tests.faults.issue_audit import SOURCE
 from tests.faults.outages import kill, terminate
 from tests.faults.processes import wait_for
+from tests.faults.recovery import come_to_rest
 from tests.faults.violations import Broken, Violation, require
 from tests.faults.world import sql_file
 
@@ -24,7 +25,7 @@ WHERE (code, issue_type, status, source, coalesce_key) = ('theirs', 'theirs', 'o
 """
 _THEIR_EVENTS = "SELECT payload ->> 'title' FROM event_outbox WHERE (event_type, lane) = ('theirs', 'theirs')"
 _INVALID_INDEXES = "SELECT count(*) FROM pg_index WHERE NOT indisvalid"
-_RUNNING = "SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'migrate%' AND state <> 'idle'"
+_ADVISORY_LOCKS = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
 _TWINS = "INSERT INTO system_issues (code, title, source) VALUES ('twin', 'a', %s), ('twin', 'b', %s)"
 
 
@@ -86,9 +87,10 @@ def strike_migration(strike, faults):
     world, tables = strike.world, TheirTables(strike.world.store)
     with tables.being_written():
         strike.inject("migrate", faults)
-        world.launcher.reap()
-        wait_for(lambda: not world.store.value(_RUNNING), "the interrupted statement to end")
+        come_to_rest(world)
         migrate_in_peace(world)
+    come_to_rest(world)
+    require(not world.store.value(_ADVISORY_LOCKS), Broken.NO_RECOVERY, "`migrate` has left a lock in the pool")
     tables.check_rows()
     tables.check_index()
     return tables
@@ -104,4 +106,5 @@ def break_index(strike):
         strike.dice.choice([kill, terminate])(strike)
         strike.process.wait()
         if store.value(_INVALID_INDEXES):
-            strike.hits[:] = ["break_index"]
+            strike.hits.clear()  # the interruption counts once, under this name
+            strike.hit("break_index")

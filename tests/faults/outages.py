@@ -15,7 +15,11 @@ _WAITS = "SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'riv
 
 
 def kill(strike):
-    strike.process.kill_group()
+    """With its children, as systemd does, or alone, which must end them too."""
+    if strike.dice.random() < 0.7:
+        strike.process.kill_group()
+    else:
+        strike.process.send(signal.SIGKILL)
     strike.step.dropped = True
     if strike.process.wait() == -signal.SIGKILL:
         strike.hit("kill")

@@ -43,6 +43,7 @@ def jobs(world, *statuses):
 
 def come_to_rest(world):
     world.launcher.reap()
+    wait_for(lambda: world.relay.is_idle, "the children of Stocktake's processes to end")
     for database in world.databases:
         wait_for(lambda database=database: not database.value(_BUSY), "Stocktake's sessions to end")
     if world.replica:

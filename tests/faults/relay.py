@@ -41,6 +41,10 @@ class Relay:
     def for_file_steps(self, path):
         return _listening(path, self._file_step)
 
+    @property
+    def is_idle(self):
+        return not self._clients
+
     def cut(self, program):
         """Close every connection of a program, and return how many there were."""
         clients = [client for client, actor in self._clients.copy().items() if actor.partition(".")[0] == program]

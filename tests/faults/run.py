@@ -12,7 +12,7 @@ from tests.faults.violations import Violation
 from tests.faults.world import open_world
 
 _STRIKES_BETWEEN_SETTLING = 15  # until then, the recovery from one fault meets the next
-_TRIES = 12
+_TRIES = 30
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Player:
             dice = random.Random(f"{lane.seed} {lane.number} {number} {attempt}")
             self.strikes.append(strike := Strike(self._world, dice.choice(card.moments), dice))
             result = card.strike(strike, card.faults)
-            self._outcome.faults.update((kind, strike.moment.name, lane.setup.name) for kind in strike.hits)
+            self._outcome.faults.update((kind, moment, lane.setup.name) for kind, moment in strike.hits)
             if (hits := len(strike.hits)) == card.size:
                 return result
             self._outcome.checked["strikes that missed, and were repeated"] += 1
@@ -100,6 +100,6 @@ def _what_was_checked(world):
 def _story(strikes):
     lines = ["The last strikes, oldest first:"]
     for strike in strikes[-_STRIKES_BETWEEN_SETTLING:]:
-        said = strike.process.errors.splitlines()[-4:] if strike.process else []
+        said = strike.process.errors.splitlines()[-3:] if strike.process else []
         lines += [f"  {strike.moment.name}", *(f"    {line[:300]}" for line in strike.story + said)]
     return "\n".join(lines)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import psycopg
 
@@ -96,12 +96,13 @@ class Pooler:
 
     def answers(self):
         assert self._process.poll() is None, "PgBouncer has stopped"
-        with (
-            suppress(psycopg.OperationalError),
-            psycopg.connect(host=str(self.folder), port=PORT, user="postgres") as c,
-        ):
-            return c.execute("SELECT true").fetchone()
-        return False
+        try:
+            for role in ("postgres", "reader"):  # each has a pool of its own
+                with psycopg.connect(host=str(self.folder), port=PORT, dbname="site", user=role) as connection:
+                    connection.execute("SELECT")
+        except psycopg.OperationalError:
+            return False
+        return True
 
     def stop(self):
         self._process.kill()

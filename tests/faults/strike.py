@@ -9,6 +9,7 @@ from tests.faults.moments import MOVING
 from tests.faults.outages import kill
 from tests.faults.processes import wait_for
 from tests.faults.recovery import audited, jobs, let_time_pass, scan_in_peace, settle
+from tests.faults.traffic import claim
 from tests.faults.tripwire import Aim
 from tests.faults.violations import Broken, require
 from tests.faults.world import IMPATIENT
@@ -21,10 +22,10 @@ class Strike:
         self.world, self.moment, self.dice = world, moment, dice
         self.afterwards = ExitStack()  # unwound when the program has ended
         self.hits, self.story = [], []
-        self.process = self.step = None
+        self.process = self.step = self._where = None
 
     def hit(self, kind):
-        self.hits.append(kind)
+        self.hits.append((kind, self._where))
 
     def release(self):
         self.world.tripwire.release()
@@ -40,8 +41,10 @@ class Strike:
                 self.process = self.process or self.world.launcher.start(self.moment.actor.partition(".")[0], words)
                 wait_for(lambda: tripwire.wait(0.01) or self._has_passed(), self.moment.name, pause=0)
                 self.step = tripwire.held
-            if not self.step or not self.process.alive:
+            where = self.moment.at_the_end if aim.ended else self.moment.name
+            if not (self.step and where and self.process.alive):
                 break
+            self._where = where
             self.story.append(f"{fault.__name__} at step {position}: {self.step}")
             fault(self)
         self.release()
@@ -64,7 +67,9 @@ def strike_worker(strike, faults):
     _make_work(world, strike.moment.work, strike.dice)
     with audited(world), strike.afterwards:
         let_time_pass(world)
-        strike.inject(f"worker --drain --concurrency {strike.dice.choice([1, 1, 1, 2])} {IMPATIENT}", faults)
+        # `claim` surveys the folder, which a second job could be changing with a step that has already passed.
+        concurrency = 1 if claim in faults else strike.dice.choice([1, 1, 1, 2])
+        strike.inject(f"worker --drain --concurrency {concurrency} {IMPATIENT}", faults)
         world.launcher.reap()
 
 

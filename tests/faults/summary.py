@@ -29,7 +29,9 @@ def summary(outcomes):
     lines += [f"NOT RUN: {kind} ({reason})" for kind, reason in not_run().items()]
     failures = [outcome.failure for outcome in outcomes if outcome.failure]
     verdict = f"{len(failures)} of {len(outcomes)} lanes FAILED" if failures else "every invariant held"
-    return "\n".join([*failures, *lines, f"{faults.total():,} faults; {verdict}."])
+    return "\n".join(
+        ["", *lines, *(failure.partition("\n")[0] for failure in failures), f"{faults.total():,} faults; {verdict}."]
+    )
 
 
 def _table(heading, counts):

@@ -23,7 +23,7 @@ class Step:
 
 
 class Aim:
-    """Counts the steps of one moment. Past the moment's end, every position means its last step."""
+    """Counts the steps of one moment. It also springs at the moment's end, if that comes before the position."""
 
     def __init__(self, moment):
         self._moment, self._begun, self._count = moment, False, 0
