@@ -183,3 +183,20 @@ def test_a_search_reaches_the_oldest_rows_of_a_long_table(site, serve):
     pages = [web.get(f"/api/issues?q=row 4&per_page=500&page={number}") for number in range(1, 5)]
     assert [issue["title"] for page in pages for issue in page.json()] == expected
     assert {page.headers["x-total-count"] for page in pages} == {str(len(expected))}
+
+
+def test_ghost_points_are_deleted_from_the_issue_page(site, serve):
+    site.sql("""
+        CREATE TABLE posts (id int PRIMARY KEY); INSERT INTO posts VALUES (1);
+        CREATE TABLE embeddings (id serial PRIMARY KEY, post int); INSERT INTO embeddings (post) VALUES (1), (2)""")
+    site.configure("registry.posts.mirror = { table = 'embeddings', key = 'post' }")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    assert "Make a plan: delete the points" in web.read("/issues/ghost:posts")
+    first, second = (web.submit("/issues/ghost:posts/plans", action="delete_points").headers["location"] for _ in "12")
+    assert "A superseded plan keeps no list" in web.read(first)
+    web.submit(f"{second}/approve")
+    assert "Withdraw" in web.read(second)
+    site.run("worker --drain")
+    assert site.column("SELECT post FROM embeddings") == [1]
