@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from stocktake.config.values import Duration, Interval, Name, Names, Section, Sql, Variable
+from stocktake.config.values import Duration, Interval, Name, Names, Section, Sql, UnitSql, Variable
 
 
 def split_column(reference: str) -> tuple[str, str]:
@@ -24,7 +24,7 @@ class RelationSettings(Section):
     table_from: Name | None = None
     required: bool = False
     report_as: Literal["missing_relation", "phantom_approval"] = "missing_relation"
-    register_sql: Sql | None = Field(None, alias="register")
+    register_sql: UnitSql | None = Field(None, alias="register")
 
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
@@ -58,7 +58,7 @@ class FilesSettings(Section):
     derived: Name | None = None
     marker: Name | None = None
     grace: Duration = timedelta(hours=1)
-    register_sql: Sql | None = Field(None, alias="register")
+    register_sql: UnitSql | None = Field(None, alias="register")
 
     @field_validator("derived")
     @classmethod

@@ -7,6 +7,7 @@ from stocktake.detect.ledger import Ledger, Scope, Steps, counted
 from stocktake.detect.mirrors.agreement import plain_agreement
 from stocktake.detect.mirrors.indexed import Indexed
 from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
+from stocktake.detect.mirrors.memory import release_freed_memory
 from stocktake.detect.mirrors.suspicions import Suspicions
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.site import Site
@@ -32,6 +33,7 @@ class Comparison:
             return
         first, second = Suspicions(self._look(sharers, None)), Look(sharers)
         if first:
+            release_freed_memory()
             yield
             second = self._look(sharers, first.forms)
         for member in self._members:
@@ -40,6 +42,7 @@ class Comparison:
                 continue
             self._note(member, first.points, first.pending[member.code])
             self._record_rows(member, first, second)
+            del second.faults[member.code]
             if self._unreadable:
                 self._withhold_ghosts(member)
             else:
@@ -57,6 +60,7 @@ class Comparison:
     def _look(self, sharers: list[Indexed], forms: set[str] | None) -> Look:
         look = Look(sharers, forms).take(self._mirror.points(fields_of(sharers)))
         self._unreadable |= look.unreadable
+        release_freed_memory()
         return look
 
     def _note(self, member: Indexed, points: int, pending: int) -> None:

@@ -111,7 +111,7 @@ class Indexed:
             return str(UUID(form))
         return form if self.key_type in NUMBER_TYPES and not is_uuid(form) else key
 
-    def rows(self, forms: Collection[str] | None) -> Iterator[tuple[str, ...]]:
+    def rows(self, forms: Collection[str] | None) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each row's canonical key and its `expectations`, whatever `where` says; only for `forms`, if given."""
         self.validate()
         table = self.registry.rows.table
@@ -121,7 +121,7 @@ class Indexed:
             for row in snapshot.stream(query, *parameters):
                 form = canonical(row[0])
                 if forms is None or form in forms:
-                    yield form, *row
+                    yield form, row
 
     def _near(self, forms: Collection[str] | None) -> tuple[Composable, list[list[str]]]:
         """A condition that the key's index can serve, where a value has only one spelling in the table."""

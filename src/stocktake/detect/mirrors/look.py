@@ -54,22 +54,22 @@ class Look:
         """The points come first: a row is written before its points, so it cannot then be missed."""
         claims = self._read_claims(points)
         for indexed in self._sharers:
-            rows = Buckets(5)
+            rows = Buckets(4)
             try:
-                rows.extend((row[0], row) for row in indexed.rows(self._forms))
+                rows.extend(indexed.rows(self._forms))
             except (Unreadable, ConfigError) as error:
                 self.unreadable[indexed.code] = error
                 continue
             own = claims.pop(indexed.code)
             for bucket in range(BUCKETS):
-                self._pair(indexed, records(rows, bucket), records(own, bucket))
+                self._pair(indexed, _with_forms(rows, bucket), _with_forms(own, bucket))
         return self
 
     def _read_claims(self, points: Iterable[Point]) -> dict[str, Buckets]:
-        """For each registry: form, key, its kind, version, its kind, point id, and the point's number of claims."""
+        """For each registry: key, its kind, version, its kind, point id, and the point's number of claims."""
         fields = fields_of(self._sharers)
         keys_at = [fields.index(each.settings.key) for each in self._sharers]
-        claims = {each.code: Buckets(7) for each in self._sharers}
+        claims = {each.code: Buckets(6) for each in self._sharers}
         for batch in batches(points, 5000):
             self.points += len(batch)
             totals = [sum([len(values[at]) for at in keys_at]) for _, values in batch]
@@ -89,7 +89,7 @@ class Look:
                 form = canonical(text)
                 if self._forms is None or form in self._forms:
                     version = "" if version_at is None else _version(values[version_at], position, len(keys))
-                    yield form, (form, text, _kind(key), str(version), _kind(version), point_id, str(total))
+                    yield form, (text, _kind(key), str(version), _kind(version), point_id, str(total))
 
     def _pair(self, indexed: Indexed, rows: list[Record], claims: list[Record]) -> None:
         by_form: defaultdict[str, list[Record]] = defaultdict(list)
@@ -134,6 +134,13 @@ class Look:
 
 def records(buckets: Buckets, bucket: int) -> list[Record]:
     return list(zip(*buckets.columns(bucket), strict=True))
+
+
+def _with_forms(buckets: Buckets, bucket: int) -> list[Record]:
+    """Take out a bucket's records, each led by its key's canonical form. That is not stored, to save memory."""
+    columns = buckets.columns(bucket)
+    buckets.discard(bucket)
+    return list(zip(map(canonical, columns[0]), *columns, strict=True))
 
 
 def _kind(value: Scalar) -> str:

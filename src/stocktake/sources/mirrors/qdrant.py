@@ -110,7 +110,7 @@ class QdrantServer:
                 if (
                     error.status_code not in (400, 403)
                     or b"limit" not in error.content.lower()
-                    or self._page_points < 10
+                    or self._page_points == 1
                 ):
                     raise
                 self._page_points //= 2
