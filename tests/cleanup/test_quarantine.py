@@ -1,5 +1,7 @@
 import errno
 import os
+import shutil
+from contextlib import contextmanager
 
 import psycopg
 import pytest
@@ -173,3 +175,35 @@ def test_purge_needs_confirming_and_keeps_what_a_row_now_needs(site, cleanup, pl
     assert quarantined(site) == [b"up/y"]
     cleanup.undo(plan)
     assert in_root(site) == {"a", "y"}
+
+
+def test_a_bare_mount_point_spends_no_approval_undo_or_purge(site, cleanup, plan):
+    @contextmanager
+    def unmounted():
+        (site.folder / "up").rename(site.folder / "volume")
+        site.files("up/.gitkeep")
+        yield
+        shutil.rmtree(site.folder / "up")
+        (site.folder / "volume").rename(site.folder / "up")
+
+    with unmounted():
+        cleanup.apply(plan)
+    cleanup.scan()
+    assert in_root(site) == {"a"}
+    with unmounted():
+        assert "may not be mounted" in site.run("plans purge --by ops --older-than 0 --yes", 3).stderr
+        site.run(f"plans undo {plan} --by ops")
+        site.run("worker --drain --retry-for 0")
+    site.run("events discard --all")
+    cleanup.undo(plan)
+    assert in_root(site) == {"a", "d/x", "y"}
+
+
+def test_two_plans_for_the_same_files_take_turns(site, cleanup):
+    register = "INSERT INTO docs (path) SELECT %(unit)s FROM pg_sleep(0.3)"
+    site.docs(["a"], ["a", "x", "y"], CONFIG.replace(" }", f", register = '{register}' }}"))
+    cleanup.scan()
+    for plan in (cleanup.newest(), cleanup.propose("stray_file:docs", "quarantine")):
+        cleanup.approve(plan)
+    site.run("worker --drain")
+    assert set(site.column("SELECT path FROM docs")) == in_root(site)

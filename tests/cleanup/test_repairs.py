@@ -53,14 +53,40 @@ def test_a_small_recount_does_not_cover_a_later_mass_deletion(site, cleanup):
     assert (stored(site), cleanup.states(plan)) == ((101, None), {"record_count": "skipped"})
 
 
-def test_the_sites_function_cannot_count_away_another_registrys_loss(site, cleanup):
-    counted(site, "90, NULL", "cleanup = { auto = ['recount'], call = { recount = 'refresh' } }")
+def test_the_sites_function_is_no_way_around_approval_or_undo(site, cleanup):
+    counted(site, "200, NULL", "cleanup.call.recount = 'refresh'")
     site.sql("""
-        CREATE TABLE u (); INSERT INTO catalog VALUES ('CAT-010', 'u', 500, NULL);
-        CREATE PROCEDURE refresh() LANGUAGE sql AS $$ UPDATE catalog SET record_count = 0 WHERE code = 'CAT-010' $$""")
+        INSERT INTO catalog VALUES ('CAT-010', 't', 500, NULL), ('CAT-011', 't', 105, NULL), ('CAT-012', 't', 90, NULL);
+        CREATE PROCEDURE refresh() LANGUAGE sql AS 'UPDATE catalog SET record_count = 100'""")
     cleanup.scan()
-    assert site.value("SELECT record_count FROM catalog WHERE code = 'CAT-010'") == 500
-    assert "--allow-large" in site.value("SELECT outcome FROM stocktake.plans WHERE status = 'failed'")
+    plan_for = {plan["entity_code"]: plan["id"] for plan in cleanup.do(plans.list_plans)}
+    cleanup.do(plans.reject, plan_for["CAT-011"], "ops")
+    cleanup.apply(plan_for["CAT-009"], allow_large=True)
+    assert site.column("SELECT record_count FROM catalog ORDER BY code") == [100, 500, 105, 100]
+    cleanup.undo(plan_for["CAT-009"])
+    assert stored(site) == (200, None)
+
+
+def test_automatic_recounts_keep_up_with_a_busy_table(site, cleanup):
+    counted(site, "90, NULL", "cleanup.auto = ['recount']")
+    site.sql("""
+        CREATE FUNCTION grow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO t VALUES (0); RETURN NULL; END';
+        CREATE TRIGGER grow AFTER UPDATE ON catalog FOR EACH ROW EXECUTE FUNCTION grow()""")
+    for count in (100, 101, 102):
+        cleanup.scan()
+        assert (stored(site), cleanup.issues()) == ((count, None), {"drift:CAT-009": "open"})
+
+
+def test_a_register_statement_that_mends_nothing_runs_once_unasked(site, cleanup):
+    files = "registry.docs.files = { root = 'up', column = 'path', grace = '0s' }"
+    site.docs(["a"], ["a", "x"], f"cleanup.auto = ['register']\n{files}")
+    cleanup.scan()
+    wrong = ", register = 'INSERT INTO docs (path) VALUES (nullif(%(unit)s, %(unit)s))' }"
+    site.configure(f"cleanup.auto = ['register']\n{files.replace(' }', wrong)}")
+    cleanup.scan()
+    site.files("up/y")
+    cleanup.scan()
+    assert (site.value("SELECT count(*) FROM docs"), cleanup.pending()) == (2, [("register", "stray_file:docs", 2)])
 
 
 def test_a_recount_measures_files_and_rollups(site, cleanup):
@@ -109,6 +135,13 @@ def test_births_are_written_once_and_undone_unless_changed(site, cleanup):
 
 
 @pytest.mark.usefixtures("unborn")
+def test_a_code_that_the_birth_table_refuses_spares_the_others(site, cleanup):
+    site.sql("ALTER TABLE births ADD CHECK (code <> 'A')")
+    plan = cleanup.apply()
+    assert (cleanup.states(plan), cleanup.status(plan)) == ({"1": "failed", "2": "done", "5": "failed"}, "failed")
+
+
+@pytest.mark.usefixtures("unborn")
 def test_new_units_never_change_a_plan(site, cleanup):
     first = cleanup.newest()
     site.sql("INSERT INTO things VALUES (6, 'B')")
@@ -151,14 +184,20 @@ def test_requests_that_make_no_sense_change_nothing(site, cleanup):
 
 
 def test_onboarding_follows_the_catalogs_style_and_is_undone(site, cleanup):
-    counted(site, "100, 100", f"{BIRTHS}[coverage]\n[registry.CAT-009]\nbirths = false")
+    counted(
+        site,
+        "100, 100",
+        f"catalog.where = \"status = 'active'\"\n{BIRTHS}[coverage]\n[registry.CAT-009]\nbirths = false",
+    )
     site.sql("""
+        ALTER TABLE catalog ADD status text DEFAULT 'draft'; UPDATE catalog SET status = 'active';
         CREATE TABLE births AS SELECT 'old' code, 'New' tbl; CREATE TABLE "New" (code text);
         INSERT INTO "New" VALUES ('old'), ('n1')""")
     cleanup.scan()
     plan = cleanup.apply()
-    assert site.sql("SELECT * FROM catalog ORDER BY code")[1] == ("CAT-010", "Directus:New", 2, 2)
+    assert site.sql("SELECT * FROM catalog ORDER BY code")[1] == ("CAT-010", "Directus:New", 2, 2, "active")
     assert (site.scan().findings, site.value("SELECT count(*) FROM births")) == ([], 2)
+    site.sql('DELETE FROM "New"')
     cleanup.undo(plan)
     assert (site.value("SELECT count(*) FROM catalog"), site.column("SELECT code FROM births")) == (1, ["old"])
 

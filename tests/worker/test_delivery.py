@@ -157,3 +157,22 @@ def test_the_heartbeat_follows_complete_scans_only(site, receiver):
     (site.folder / "up").rename(site.folder / "away")
     site.run("scan", 3)
     assert len(receiver.requests) == 1
+
+
+def test_a_scan_whose_configuration_lists_no_destination_still_reaches_them(site, receiver):
+    site.docs(["a"], ["a"], receiver.chat(site) + receiver.webhook(site) + DOCS_CONFIG)
+    site.run("worker --drain")
+    site.files("up/x")
+    site.write("ci.toml", DOCS_CONFIG)
+    site.run("scan --config ci.toml", 1)
+    site.run("worker --drain")
+    assert sorted(path for path, *_ in receiver.requests) == ["/app", "/ops/t0ken"]
+
+
+def test_a_resolution_is_told_whenever_people_last_heard_that_it_was_open(site, receiver):
+    stray(site, receiver.chat(site))
+    site.sql("UPDATE stocktake.system_issues SET status = 'closed'")
+    site.scan()
+    (site.folder / "up/x").unlink()
+    site.scan()
+    assert site.column("SELECT change FROM stocktake.digest_items ORDER BY scan_id") == ["opened", "resolved"]

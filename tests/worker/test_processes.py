@@ -10,7 +10,7 @@ from tests.support.site import DOCS_CONFIG, wait_until
 from tests.support.timing import wait_for_a_blocked_session
 
 FORGET_DEAD_WORKERS = "UPDATE stocktake.procrastinate_workers SET last_heartbeat = now() - interval '1h'"
-REGISTER = "registry.docs.files = { root = 'up', column = 'path', register = 'INSERT INTO effects VALUES (%(unit)s)' }"
+REGISTER = DOCS_CONFIG.replace(" }", ", grace = '0s', register = 'INSERT INTO effects VALUES (%(unit)s)' }")
 
 
 def kill(process):

@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.base import Action
+from stocktake.cleanup.actions.base import Action, DatabaseAction
 from stocktake.cleanup.context import blindness, open_action, selection_of, site_function, target_of
 from stocktake.cleanup.journal import Journal, Stopped
+from stocktake.cleanup.site_function import call_once
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, Unreadable
 from stocktake.events.subscribers import wake_workflow
@@ -68,7 +69,7 @@ def _apply(store: Store, journal: Journal, action: Action, plan: Record) -> None
     if target_of(action, plan["action"]) != plan["target"]:
         raise Refused("The configuration has changed since the plan was made.")
     if function := site_function(action, plan["action"]):
-        _call_once(journal, action, plan, function)
+        call_once(journal, action.context, function)
     for state in ("started", "planned"):
         for items in journal.batches(state, action.batch_size):
             action.apply(items, partial(journal.intend, items))
@@ -78,18 +79,9 @@ def _apply(store: Store, journal: Journal, action: Action, plan: Record) -> None
 def _settle_interrupted(journal: Journal, action: Action) -> None:
     for items in journal.batches("started", action.batch_size):
         journal.mark(action.took_effect(items), "done")
-
-
-def _call_once(journal: Journal, action: Action, plan: Record, function: str) -> None:
-    writer = action.context.writer
-    if plan["call_transaction"] and writer.has_committed(plan["call_transaction"]):
-        return
-    with writer.transaction() as change:
-        with action.around_site_function(change):
-            change.call(function)
-        transaction_id = writer.lasting_id(change)
-        with journal.while_approved() as transaction:
-            transaction.execute(QUERIES["calling"], {"id": plan["id"], "transaction": transaction_id})
+    if isinstance(action, DatabaseAction):  # its other units were rolled back, so they have nothing to undo
+        for items in journal.batches("started", action.batch_size):
+            journal.mark(items, "planned")
 
 
 def _undo(store: Store, journal: Journal, plan: Record) -> None:

@@ -1,9 +1,6 @@
 -- name: note
 UPDATE {schema}.plans SET outcome = %(outcome)s WHERE id = %(id)s AND status = 'approved';
 
--- name: calling
-UPDATE {schema}.plans SET call_transaction = %(transaction)s WHERE id = %(id)s;
-
 -- name: finish
 UPDATE {schema}.plans
 SET status = %(status)s, outcome = %(outcome)s, finished_at = now(),

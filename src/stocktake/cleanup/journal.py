@@ -23,9 +23,9 @@ class Journal:
     @classmethod
     @contextmanager
     def locked(cls, store: Store, plan_id: int) -> Iterator["Journal"]:
-        """One worker at a time."""
+        """One worker at a time for all the plans of an issue, since two of them may cover the same units."""
         with store.transaction() as lock:
-            lock.lock(f"plan {plan_id}")
+            lock.lock(f"plans of {lock.value(QUERIES['finding'], {'id': plan_id})}")
             lock.stay_open()
             yield cls(store, plan_id, lock)
 

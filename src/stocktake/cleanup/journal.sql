@@ -9,3 +9,6 @@ SELECT id FROM {schema}.plans WHERE id = %(id)s AND status = 'approved' AND undo
 UPDATE {schema}.plan_units u SET state = new.state, saved = new.saved, note = new.note
 FROM jsonb_to_recordset(%(units)s::jsonb) AS new (position integer, state text, saved jsonb, note text)
 WHERE u.plan_id = %(id)s AND u.position = new.position;
+
+-- name: finding
+SELECT finding_id FROM {schema}.plans WHERE id = %(id)s;

@@ -32,6 +32,8 @@ def attend(store: Store, coalesce_key: str) -> None:
             _stand_down(transaction, issue)
             return
         history = transaction.rows(QUERIES["history"], issue)[0]
+        if not history["seen_by_an_ordinary_scan"]:
+            transaction.execute(QUERIES["ask_to_be_woken"], issue)
         if issue["condition"] == "label_missing" and not history["classified"]:
             table = transaction.layout.issues.table.name
             emit(transaction, Event("label.classify", table, str(issue["id"]), issue["finding_id"]))
@@ -40,8 +42,9 @@ def attend(store: Store, coalesce_key: str) -> None:
             run_unattended_scan(store, selection_of(issue), "recheck")
         return
     for action in ACTIONS.get(issue["condition"], {}).keys() - REMOVING_ACTIONS:
-        needs_a_person = history["cause"] == "plan" or history["repaired_since"]
-        _propose(store, issue, action, automatic=action in store.config.cleanup.auto and not needs_a_person)
+        # The scan after a plan starts no automatic plan, and a repair that does not hold needs a person.
+        trusted = history["seen_by_an_ordinary_scan"] and not history["last_repair_failed"]
+        _propose(store, issue, action, automatic=action in store.config.cleanup.auto and trusted)
 
 
 def _propose(store: Store, issue: Record, action: str, *, automatic: bool) -> None:

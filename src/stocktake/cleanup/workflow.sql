@@ -2,8 +2,10 @@
 -- What has happened since the scan that last opened or changed the issue.
 SELECT s.cause,
        (SELECT last_scan FROM {schema}.scopes WHERE scope = f.scope) > e.scan_id AS scanned_since,
-       EXISTS (SELECT FROM {schema}.plans WHERE finding_id = f.id AND finished_after_scan >= e.scan_id)
-           AS repaired_since,
+       coalesce(f.last_ordinary_scan >= e.scan_id AND f.last_ordinary_scan > coalesce(p.finished_after_scan, 0), false)
+           AS seen_by_an_ordinary_scan,
+       p.status = 'failed' OR EXISTS (SELECT FROM {schema}.plans WHERE finding_id = f.id AND unconfirmed)
+           AS last_repair_failed,
        EXISTS (SELECT FROM {schema}.events
                WHERE finding_id = f.id AND event_type = 'label.classify' AND created_at >= f.opened_at) AS classified
 FROM {schema}.findings f
@@ -11,8 +13,15 @@ LEFT JOIN LATERAL (
     SELECT scan_id FROM {schema}.events
     WHERE finding_id = f.id AND event_type IN ('issue_opened', 'count_integrity.changed') ORDER BY id DESC LIMIT 1
 ) e ON true
+LEFT JOIN LATERAL (
+    SELECT status, finished_after_scan FROM {schema}.plans
+    WHERE finding_id = f.id AND finished_at >= f.opened_at ORDER BY finished_at DESC LIMIT 1
+) p ON true
 LEFT JOIN {schema}.scans s ON s.id = e.scan_id
 WHERE f.id = %(finding_id)s;
+
+-- name: ask_to_be_woken
+UPDATE {schema}.findings SET planned_under = NULL WHERE id = %(finding_id)s;
 
 -- name: needless
 -- A plan that a person asked for outlives the archiving of its issue, but not its resolution.

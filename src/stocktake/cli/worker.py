@@ -18,6 +18,8 @@ def worker(
     import logging
 
     from stocktake.config.load import load_config
+    from stocktake.events import subscribers
+    from stocktake.issues.lifecycle import lock_issues
     from stocktake.model import Selection
     from stocktake.scan import open_or_create_store, require_sound_configuration
     from stocktake.worker.loop import Worker
@@ -31,8 +33,12 @@ def worker(
 
         all_destinations(config)
     with open_or_create_store(config, Selection()) as store:
-        log_to_stderr()
         if not drain:
             require_sound_configuration(config)
+        with store.transaction() as transaction:
+            lock_issues(transaction)
+            subscribers.remember(transaction, forget_others=True)
+        log_to_stderr()
+        if not drain:
             logging.getLogger("stocktake").info("The worker is running.")
         Worker(store, policy).run(drain=drain)

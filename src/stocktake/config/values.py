@@ -70,6 +70,12 @@ def _statement(value: str) -> str:
     return _text(value.rstrip("; \t\r\n"))
 
 
+def _takes_a_unit(statement: str) -> str:
+    if "%(unit)s" not in statement or "'%(unit)s'" in statement:
+        raise ValueError("must mention %(unit)s, without quotes around it")
+    return statement
+
+
 def _variable(value: str) -> str:
     # The value is not echoed: the usual mistake is to paste the secret itself.
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value) or value.startswith("whsec_"):
@@ -87,4 +93,5 @@ Timeout = Annotated[Interval, AfterValidator(_timeout)]
 Name = Annotated[str, AfterValidator(_text)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
 Sql = Annotated[str, AfterValidator(_statement)]
+UnitSql = Annotated[Sql, AfterValidator(_takes_a_unit)]
 Variable = Annotated[str, AfterValidator(_variable)]

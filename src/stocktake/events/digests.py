@@ -13,13 +13,14 @@ QUIET_AFTER_A_MENTION = timedelta(days=1)
 
 def announce(transaction: Transaction, scan_id: int) -> None:
     """Fix the scan's digest, and defer one job for each destination that it has news for."""
-    if not transaction.config.notify:
+    destinations = transaction.rows(QUERIES["destinations"])
+    if not destinations:
         return
-    for step in ("note_openings", "tell_openings", "tell_the_rest"):
+    for step in ("note_openings", "tell_openings", "tell_the_rest", "note_the_rest"):
         transaction.execute(QUERIES[step], {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION})
-    for name, destination in transaction.config.notify.items():
-        if digest_items(transaction, scan_id, destination.min_severity):
-            subject = f"digest of scan {scan_id}"
+    for destination in destinations:
+        if digest_items(transaction, scan_id, destination["min_severity"]):
+            name, subject = destination["name"], f"digest of scan {scan_id}"
             jobs.defer(transaction, "digest", f"notify.{name}", subject, destination=name, scan_id=scan_id)
 
 

@@ -7,7 +7,7 @@ ON CONFLICT (finding_id) DO UPDATE SET muted = true;
 -- name: tell_openings
 -- A reopening that was muted is told a day after the last mention, if it still holds.
 WITH told AS (
-    UPDATE {schema}.mentions m SET told_at = now(), muted = false FROM {schema}.findings f
+    UPDATE {schema}.mentions m SET told_at = now(), muted = false, believed_open = true FROM {schema}.findings f
     WHERE f.id = m.finding_id AND m.muted AND m.told_at <= now() - %(quiet)s AND f.holds AND f.archived_count IS NULL
     RETURNING f.*
 )
@@ -18,12 +18,7 @@ FROM told, LATERAL (
     ORDER BY id DESC LIMIT 1) opening;
 
 -- name: tell_the_rest
--- An escalation is always told. A resolution is not, if its opening was not.
-WITH unmuted AS (
-    UPDATE {schema}.mentions SET muted = false, told_at = now()
-    WHERE finding_id IN (
-        SELECT finding_id FROM {schema}.events WHERE scan_id = %(scan)s AND event_type = 'count_integrity.escalated')
-)
+-- An escalation is always told. A resolution is not, if that is the last thing that people heard anyway.
 INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action)
 SELECT e.scan_id, f.coalesce_key, CASE e.event_type WHEN 'issue_resolved' THEN 'resolved' ELSE 'escalated' END,
        f.condition, coalesce(lower(e.severity), 'warning'), f.summary, f.next_action
@@ -31,7 +26,16 @@ FROM {schema}.events e
 JOIN {schema}.findings f ON f.id = e.finding_id
 LEFT JOIN {schema}.mentions m ON m.finding_id = f.id
 WHERE e.scan_id = %(scan)s
-  AND (e.event_type = 'count_integrity.escalated' OR (e.event_type = 'issue_resolved' AND m.muted IS NOT TRUE));
+  AND (e.event_type = 'count_integrity.escalated' OR (e.event_type = 'issue_resolved' AND m.believed_open IS NOT FALSE));
+
+-- name: note_the_rest
+UPDATE {schema}.mentions m SET believed_open = e.event_type <> 'issue_resolved', muted = false
+FROM {schema}.events e
+WHERE e.finding_id = m.finding_id AND e.scan_id = %(scan)s AND e.event_type IN ('issue_resolved', 'count_integrity.escalated');
+
+-- name: destinations
+SELECT name, min_severity FROM {schema}.subscribers WHERE kind = 'notify' ORDER BY name;
 
 -- name: items
-SELECT * FROM {schema}.digest_items WHERE scan_id = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key;
+SELECT item.*, scan.finished_at FROM {schema}.digest_items item JOIN {schema}.scans scan ON scan.id = scan_id
+WHERE scan_id = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key;

@@ -33,4 +33,13 @@ SELECT {schema}.procrastinate_retry_job_v2(%(id)s, now(), NULL, NULL, NULL);
 UPDATE {schema}.procrastinate_jobs SET attempts = 0 WHERE id = %(id)s;
 
 -- name: discard
-DELETE FROM {schema}.procrastinate_jobs WHERE id = %(id)s;
+-- A plan whose job is given up stops waiting, so that it can be undone, or asked to be undone, again.
+WITH job AS (DELETE FROM {schema}.procrastinate_jobs WHERE id = %(id)s RETURNING (args ->> 'plan_id')::bigint AS plan_id),
+released AS (
+    UPDATE {schema}.plans
+    SET undo_by = NULL, status = replace(status, 'approved', 'failed'), finished_at = coalesce(finished_at, now()),
+        finished_after_scan = (SELECT last_value FROM {schema}.scan_numbers), outcome = 'Its dead job was discarded.'
+    WHERE id = (SELECT plan_id FROM job) AND (status = 'approved' OR undo_by IS NOT NULL)
+    RETURNING id
+)
+INSERT INTO {schema}.audit_log (plan_id, actor, act) SELECT id, 'stocktake', 'job discarded' FROM released;

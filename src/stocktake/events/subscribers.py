@@ -1,25 +1,38 @@
 """Who gets a job for an event. Deferring it with the event means that no order of commits can lose one."""
 
 import json
+import zlib
+from collections.abc import Sequence
 
 from stocktake.conditions import CONDITIONS
 from stocktake.db.queries import Queries
 from stocktake.events import jobs
+from stocktake.model import Finding
 from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
 _WAKE_THE_WORKFLOW = ("issue_opened", "count_integrity.changed", "issue_resolved", "issue_archived")
 
 
-def remember_webhooks(transaction: Transaction) -> None:
-    conditions = {
-        name: None
-        if webhook.issue_types is None
-        else [kind.name for kind in CONDITIONS.values() if kind.issue_type in webhook.issue_types]
-        for name, webhook in transaction.config.webhook.items()
-    }
-    webhooks = [{"name": name, "conditions": wanted} for name, wanted in conditions.items()]
-    transaction.execute(QUERIES["remember"], {"webhooks": json.dumps(webhooks)})
+def remember(transaction: Transaction, *, forget_others: bool = False) -> None:
+    """Add the configuration's subscribers. Only a worker forgets any: a scan from CI may not list them all."""
+    config = transaction.config
+    subscribers = [
+        {"kind": "notify", "name": name, "min_severity": each.min_severity} for name, each in config.notify.items()
+    ]
+    webhooks = [
+        {"kind": "webhook", "name": name, "conditions": _conditions(each.issue_types)}
+        for name, each in config.webhook.items()
+    ]
+    transaction.execute(
+        QUERIES["remember"], {"subscribers": json.dumps(subscribers + webhooks), "forget": forget_others}
+    )
+
+
+def _conditions(issue_types: Sequence[str] | None) -> list[str] | None:
+    return (
+        None if issue_types is None else [kind.name for kind in CONDITIONS.values() if kind.issue_type in issue_types]
+    )
 
 
 def fan_out(transaction: Transaction, event_id: int, event_type: str, finding_id: int | None) -> None:
@@ -40,3 +53,14 @@ def wake_workflow(transaction: Transaction, coalesce_key: str, event_id: int | N
     """
     if not jobs.is_waiting(transaction, "workflow", coalesce_key):
         jobs.defer(transaction, "workflow", "cleanup", coalesce_key, event_id, coalesce_key=coalesce_key)
+
+
+def wake_workflow_if_due(transaction: Transaction, scan_id: int, findings: Sequence[Finding]) -> None:
+    """After an ordinary scan: the workflow also looks again where the options have changed, or where it asked to."""
+    config = transaction.config
+    shared = repr((config.cleanup, config.births, config.catalog))
+    digests = [zlib.crc32(f"{shared}{config.registry.get(finding.entity_code)!r}".encode()) for finding in findings]
+    seen = {"scan": scan_id, "keys": [finding.coalesce_key for finding in findings], "digests": list(map(str, digests))}
+    for finding in transaction.rows(QUERIES["seen"], seen):
+        if finding["is_due"]:
+            wake_workflow(transaction, finding["coalesce_key"])

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Literal
 
 from stocktake.conditions import CONDITIONS, URGENCY
 from stocktake.store.session import Record
 from stocktake.text import printable
 
+Tone = Literal["good", "bad", "grave"]
 _CHANGES = ("escalated", "opened", "resolved")
 _MOST_CHARACTERS = 1800  # Discord takes 2,000, the least of the common chat services
 _MOST_SENTENCES = 2  # a condition with more issues than this gets one line for all of them
@@ -22,7 +24,7 @@ _INERT = str.maketrans({"<": "‹", ">": "›", "@": "＠", "`": "'", "[": "［"
 class Message:
     title: str
     body: str
-    tone: Literal["good", "bad", "grave"]
+    tone: Tone
 
 
 def write_digest(items: Sequence[Record]) -> Message:
@@ -33,10 +35,10 @@ def write_digest(items: Sequence[Record]) -> Message:
     for change, group in by_change.items():
         if group:
             lines += [f"{change.capitalize()}:", *_within(room, list(_entries(change, group))), ""]
-    if len(by_change["resolved"]) == len(items):
-        return Message(f"Stocktake: {counts}", "\n".join(lines).strip(), "good")
-    body = "\n".join([*lines, "Details: stocktake issues list"])
-    return Message(f"Stocktake: {counts}", body, "grave" if by_change["escalated"] else "bad")
+    # A retried digest can arrive after a later one.
+    lines.append(f"As of {items[0]['finished_at'].astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC. Details: stocktake status")
+    tone: Tone = "grave" if by_change["escalated"] else "bad" if by_change["opened"] else "good"
+    return Message(f"Stocktake: {counts}", "\n".join(lines), tone)
 
 
 def _entries(change: str, items: Sequence[Record]) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """What an action is. The same class proposes, applies and undoes, so the preview and the effect cannot diverge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -108,11 +107,6 @@ class Action(ABC):
         """Restore each item, and `skip` one that would overwrite something newer. It may be called twice."""
         raise Refused("This action cannot be undone.")
 
-    @contextmanager
-    def around_site_function(self, change: Change) -> Iterator[None]:
-        """Wraps the call of `cleanup.call` in its transaction. Raising rolls the call back."""
-        yield
-
 
 class DatabaseAction(Action):
     """An action whose effect on a batch is one transaction in the site's database.
@@ -140,8 +134,9 @@ class DatabaseAction(Action):
         intend()
 
     def took_effect(self, items: Sequence[Item]) -> list[Item]:
-        committed = set(filter(self.context.writer.has_committed, {item.saved["transaction"] for item in items}))
-        return [item for item in items if item.saved["transaction"] in committed]
+        transactions = {item.saved["transaction"] for item in items if "transaction" in item.saved}
+        committed = set(filter(self.context.writer.has_committed, transactions))
+        return [item for item in items if item.saved.get("transaction") in committed]
 
     def undo(self, items: Sequence[Item]) -> None:
         with self.context.writer.transaction() as change:

@@ -92,6 +92,7 @@ class Onboard(DatabaseAction):
             "registry_collection": name,
             "record_count": rows,
             "actual_count": rows,
+            **_demanded_by(catalog.rows.where),
         }
         return {column: value for column, value in values.items() if column in catalog.table.columns}
 
@@ -124,7 +125,22 @@ class Onboard(DatabaseAction):
             if catalog.entry(change, item.saved["code"]):
                 item.skip(CHANGED_SINCE)
             elif item.saved.get("births") and (births := self._births()):
-                delete_births(change, births[0], births[1], item.saved["transaction"])
+                delete_births(
+                    change, births[0], self._codes_born_here(births[0]) or births[1], item.saved["transaction"]
+                )
+
+    def _codes_born_here(self, births: Births) -> Composable | None:
+        """With these, an undo also reaches the records of rows that have been deleted since."""
+        if births.collection is None:
+            return None
+        parts = {"code": births.code.sql, "table": births.table.sql, "collection": births.collection.sql}
+        return QUERIES["born_here"].format(**parts, name=self._name)
+
+
+def _demanded_by(where: str | None) -> dict[str, str]:
+    """The values that a filter such as `status = 'active'` asks of a new row."""
+    tests = (re.fullmatch(r"\s*(\w+)\s*=\s*'([^']*)'\s*", test) for test in re.split(r"(?i)\bAND\b", where or ""))
+    return {test[1].lower(): test[2] for test in tests if test}
 
 
 def _free_code(name: str, taken: set[str], catalog_codes: Sequence[str], longest: int | None) -> str:

@@ -1,34 +1,23 @@
 """`quarantine`: moves stray files to a folder of the plan's own in the same root."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from stocktake.cleanup.actions.base import Action, Context, Item, Proposal, live
+from stocktake.cleanup.actions.base import Action, Item, Proposal, live
+from stocktake.cleanup.actions.stray_files import (
+    as_planned,
+    current_root,
+    objection_to,
+    require_quarantine,
+    still_stray,
+)
 from stocktake.cleanup.vaults.base import Vault, open_vault
-from stocktake.detect.files.holders import Root, roots
-from stocktake.detect.files.stray import stray_files, unclaimed_files
-from stocktake.errors import Refused, Unreadable
-from stocktake.sources.file_store import QUARANTINE_FOLDER, FileFacts, open_store
+from stocktake.detect.files.stray import unclaimed_files
+from stocktake.errors import Refused
+from stocktake.sources.file_store import QUARANTINE_FOLDER, open_store
 from stocktake.text import plural
-from stocktake.units import file_path, file_unit
-
-
-def current_root(context: Context) -> Root:
-    """The registry's root, with nothing remembered from an earlier look."""
-    if context.site.catalog_failure:
-        raise context.site.catalog_failure
-    for root in roots(context.site):
-        if any(holder.code == context.registry.code for holder in root.holders):
-            root.require_mounted()
-            return root
-    raise Refused(f"{context.registry.code} no longer has `files`.")
-
-
-def still_stray(root: Root, units: Sequence[str]) -> dict[str, FileFacts]:
-    paths = [path for path in map(file_path, units) if not root.is_ignored(path)]
-    return {file_unit(path): facts for path, facts in stray_files(root, paths, len(paths), Counter())}
+from stocktake.units import file_path
 
 
 class Quarantine(Action):
@@ -38,15 +27,15 @@ class Quarantine(Action):
         return {"root": self.context.registry.root}
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        stray = still_stray(current_root(self.context), units)
+        root = current_root(self.context)
+        stray = still_stray(root, units)
         items = [
-            Item(unit, f"move {plural(facts.size, 'byte')}", {"size": facts.size, "modified": facts.modified})
+            Item(unit, f"move {plural(facts.size, 'byte')}", as_planned(facts))
             for unit in units
             if (facts := stray.get(unit))
         ]
-        root = self.context.registry.root
         return Proposal(
-            f"Move {plural(len(items), 'file')} in {root} to a new folder under {QUARANTINE_FOLDER}/ there.",
+            f"Move {plural(len(items), 'file')} to a new folder under {QUARANTINE_FOLDER}/ in {root.owner.place}.",
             items,
             bytes=sum(item.detail["size"] for item in items),
             removes=len(items),
@@ -59,7 +48,7 @@ class Quarantine(Action):
         moved_before = {item.unit for item in items if item.saved and vault.holds(self._kept(item))}
         stray = still_stray(root, [item.unit for item in items if item.unit not in moved_before])
         for item in items:
-            if item.unit not in moved_before and (objection := _objection(item, stray.get(item.unit), root)):
+            if item.unit not in moved_before and (objection := objection_to(item, stray.get(item.unit), root)):
                 item.skip(objection)
             item.saved["intended"] = True
         intend()
@@ -67,7 +56,7 @@ class Quarantine(Action):
         for item in live(items):
             try:
                 facts = inspect(file_path(item.unit)) if vault.holds(file_path(item.unit)) else None
-                if facts and (objection := _objection(item, facts, root)):
+                if facts and (objection := objection_to(item, facts, root)):
                     raise Refused(objection)
                 vault.move(file_path(item.unit), self._kept(item))
             except Refused as error:
@@ -93,7 +82,7 @@ class Quarantine(Action):
                 if vault.holds(self._kept(item)):
                     vault.move(self._kept(item), file_path(item.unit))
                 elif not vault.holds(file_path(item.unit)):
-                    item.skip("is not in the quarantine folder; if the volume was not mounted, undo again")
+                    item.skip("is not in the quarantine folder")
             except Refused as error:
                 item.skip(f"stays in quarantine: {error}")
 
@@ -103,7 +92,7 @@ class Quarantine(Action):
             raise Refused("The registry's root is no longer the plan's, so its rows cannot vouch for these files.")
         root = current_root(self.context)
         unclaimed = set(unclaimed_files(root, [file_path(item.unit) for item in items], Counter()))
-        vault = open_vault(root.store)
+        vault = self._vault()
         for item in items:
             if file_path(item.unit) in unclaimed:
                 vault.delete(self._kept(item))
@@ -115,10 +104,7 @@ class Quarantine(Action):
         store = open_store(self.context.plan["target"]["root"], self.site.config)
         registry = self.site.registries.get(self.context.issue["entity_code"])
         files = registry.settings.files if registry and registry.root == self.context.plan["target"]["root"] else None
-        try:
-            store.require_mounted(files.marker if files else None)
-        except Unreadable as error:
-            raise Unreadable(f"the quarantine cannot be reached: {error}") from error
+        require_quarantine(store, files.marker if files else None)
         return open_vault(store)
 
     def _kept(self, item: Item) -> str:
@@ -128,13 +114,3 @@ class Quarantine(Action):
 def quarantine_folder(plan: Mapping[str, object]) -> str:
     """Unguessable, because a web server often serves the whole root."""
     return f"{QUARANTINE_FOLDER}/{plan['id']}-{plan['token']}"
-
-
-def _objection(item: Item, facts: FileFacts | None, root: Root) -> str | None:
-    if facts is None:
-        return "no longer stray"
-    if (facts.size, facts.modified) != (item.detail["size"], item.detail["modified"]):
-        return "its size or modification time differs from the plan's"
-    if root.grace and time.time() - max(facts.modified, facts.changed) < root.grace.total_seconds():
-        return "changed within the grace period"
-    return None

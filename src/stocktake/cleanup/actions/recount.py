@@ -1,7 +1,6 @@
 """`recount`: sets a catalog row's stored counts to the live figures."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 
 from psycopg.sql import Identifier
 
@@ -87,7 +86,7 @@ class Recount(DatabaseAction):
                 item.skip(f"would now fall from {before:,} to {after:,}, which needs a new approval")
             else:
                 item.saved = {"before": before, "after": after}
-                self._set(change, item.unit, after)
+                set_count(change, self._catalog, self._code, item.unit, after)
 
     def _still_holds(self, column: str, stored: int, live: int) -> bool:
         is_phantom = column == "record_count" and stored > live and self.context.registry.outline.model == "A"
@@ -101,7 +100,7 @@ class Recount(DatabaseAction):
         stored = self._lock(change)
         for item in items:
             if stored.get(item.unit) == item.saved["after"]:
-                self._set(change, item.unit, item.saved["before"])
+                set_count(change, self._catalog, self._code, item.unit, item.saved["before"])
             elif stored.get(item.unit) != item.saved["before"]:
                 item.skip(CHANGED_SINCE)
 
@@ -115,21 +114,7 @@ class Recount(DatabaseAction):
         entry = catalog.entry(change, self._code)
         return entry.stored if entry else {}
 
-    def _set(self, change: Change, column: str, count: int) -> None:
-        catalog = self._catalog
-        parts = {"table": catalog.table.sql, "filter": catalog.rows.filter, "row": catalog.has_code(self._code)}
-        change.execute(QUERIES["set"].format(column=Identifier(column), **parts), str(count))
 
-    @contextmanager
-    def around_site_function(self, change: Change) -> Iterator[None]:
-        """A site's function refreshes every row, and must not count away a mass deletion that nobody approved."""
-        before = self._catalog.entries(change)
-        yield
-        for code, entry in self._catalog.entries(change).items():
-            was = before[code].stored.get("record_count", 0) if code in before else 0
-            now = entry.stored.get("record_count", was)
-            if self.context.is_large(was - now, was) and not self.context.plan["allow_large"]:
-                raise Refused(
-                    f"cleanup.call would lower the record_count of {code} from {was:,} to {now:,}, "
-                    "which needs a plan approved with --allow-large"
-                )
+def set_count(change: Change, catalog: Catalog, code: str, column: str, count: int) -> None:
+    parts = {"table": catalog.table.sql, "filter": catalog.rows.filter, "row": catalog.has_code(code)}
+    change.execute(QUERIES["set"].format(column=Identifier(column), **parts), str(count))

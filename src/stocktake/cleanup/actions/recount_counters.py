@@ -1,14 +1,12 @@
 """`recount` for counter columns: sets each to the number of rows that it counts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
 
 from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
-from stocktake.cleanup.actions.recount import Recount
 from stocktake.cleanup.site_writer import Change
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
@@ -64,9 +62,6 @@ class RecountCounters(DatabaseAction):
             item.saved = {}
         self._under_lock(live(items), partial(self.change_and_intend, intend=intend), if_gone=NO_LONGER_HOLDS)
 
-    def took_effect(self, items: Sequence[Item]) -> list[Item]:
-        return super().took_effect([item for item in items if item.saved])
-
     def change(self, change: Change, items: Sequence[Item]) -> None:
         # The rows are locked, and this later statement sees all that has committed since. So a writer is either
         # counted, and has adjusted the old value, or is not, and will adjust the new one.
@@ -110,12 +105,6 @@ class RecountCounters(DatabaseAction):
                 elif now != before:
                     item.skip(CHANGED_SINCE)
             self._set(change, column, restored)
-
-    @contextmanager
-    def around_site_function(self, change: Change) -> Iterator[None]:
-        """`cleanup.call.recount` is one function for both kinds of recount, and may rewrite the catalog."""
-        with Recount(self.context).around_site_function(change) if self.site.catalog else nullcontext():
-            yield
 
     def _under_lock(self, items: Sequence[Item], work: Callable[[Change, Sequence[Item]], None], if_gone: str) -> None:
         """Do `work` with the rows locked: in one transaction for all that are free, then one for each that was busy.

@@ -1,6 +1,6 @@
 """`register`, for rows without a birth record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
@@ -15,6 +15,7 @@ from stocktake.text import plural
 from stocktake.units import batches
 
 QUERIES = Queries(__file__)
+_HOPELESS_AFTER = 50
 
 
 def insert_births(change: Change, births: Births, codes: Composable, collection: str, *parameters: object) -> int:
@@ -56,6 +57,24 @@ class RegisterBirths(DatabaseAction):
         if not items:
             raise Refused("None of these rows has a code that a birth record could hold. Give them codes first.")
         return Proposal(f"Add birth records for {plural(len(items), 'row')} to {births.table.qualified}.", items)
+
+    def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        try:
+            super().apply(items, intend)
+        except Refused:
+            self._apply_singly(live(items), intend)
+
+    def _apply_singly(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        """One code that the birth table refuses must not hold back the rest. A savepoint would hide whose a row is."""
+        refused = 0
+        for tried, item in enumerate(items, 1):
+            try:
+                super().apply([item], intend)
+            except Refused as error:
+                item.fail(str(error))
+                refused += 1
+                if refused == tried == _HOPELESS_AFTER:
+                    raise
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
         births, registry = self._births, self.context.registry

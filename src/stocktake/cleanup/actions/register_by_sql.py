@@ -3,19 +3,20 @@
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 from psycopg.sql import SQL
 
 from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.actions.quarantine import current_root, still_stray
+from stocktake.cleanup.actions.stray_files import as_planned, current_root, objection_to, still_stray
 from stocktake.cleanup.site_writer import Change
+from stocktake.detect.files.holders import Root
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation
 from stocktake.errors import Refused, Unreadable
 from stocktake.text import plural
 from stocktake.units import Units, file_path
 
-_PLACEHOLDER = "%(unit)s"
 # PostgreSQL tracks 64 savepoints of a transaction in memory. More would slow down every other session.
 _MOST_SAVEPOINTS = 50
 
@@ -31,13 +32,12 @@ def _run(change: Change, statement: str, item: Item, value: str) -> None:
         item.fail(str(error))
 
 
-def _require_placeholder(statement: str) -> None:
-    if _PLACEHOLDER not in statement or f"'{_PLACEHOLDER}'" in statement:
-        raise Refused(f"`register` must mention {_PLACEHOLDER}, without quotes around it.")
-
-
 class RegisterFiles(DatabaseAction):
     batch_size = _MOST_SAVEPOINTS
+
+    @cached_property
+    def _root(self) -> Root:
+        return current_root(self.context)
 
     @property
     def _statement(self) -> str:
@@ -46,7 +46,6 @@ class RegisterFiles(DatabaseAction):
             raise Refused(
                 f"Set `register` under [{self.context.registry.option}.files] to say how a file gets its row."
             )
-        _require_placeholder(files.register_sql)
         return files.register_sql
 
     def target(self) -> Mapping[str, str | None]:
@@ -54,15 +53,16 @@ class RegisterFiles(DatabaseAction):
 
     def propose(self, units: Sequence[str]) -> Proposal:
         # A name that is not UTF-8 cannot be written into a row.
-        items = [Item(unit, "register") for unit in units if not re.search("[\udc80-\udcff]", file_path(unit))]
+        stray = still_stray(self._root, [unit for unit in units if not re.search("[\udc80-\udcff]", file_path(unit))])
+        items = [Item(unit, "register", as_planned(stray[unit])) for unit in units if unit in stray]
         description = f"Run the site's `register` statement for {plural(len(items), 'file')}."
         return Proposal(description, items, undoable=False, preview=self._statement.splitlines())
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        stray = still_stray(current_root(self.context), [item.unit for item in items])
+        stray = still_stray(self._root, [item.unit for item in items])
         for item in items:
-            if item.unit not in stray:
-                item.skip(NO_LONGER_HOLDS)
+            if objection := objection_to(item, stray.get(item.unit), self._root):
+                item.skip(objection)
         super().apply(items, intend)
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
@@ -82,8 +82,6 @@ class RegisterRelations(DatabaseAction):
         ]
         if not relations:
             raise Refused(f"Set `register` on a relation of {self.context.registry.code} to say how a row is mended.")
-        for statement, _ in relations:
-            _require_placeholder(statement)
         return relations
 
     def _find_probes(self) -> list[tuple[str, Probe]]:

@@ -1,9 +1,12 @@
 -- Delivery and scheduling, on top of Procrastinate's tables.
 
--- As the last scan's configuration named them, so that a command run without that file still reaches them.
-CREATE TABLE webhooks (
-    name text PRIMARY KEY,
-    conditions text[]  -- NULL for every event
+-- Kept here, so that a command whose configuration does not list them still reaches them.
+CREATE TABLE subscribers (
+    kind text CHECK (kind IN ('notify', 'webhook')),
+    name text,
+    conditions text[],  -- for a webhook; NULL for every event
+    min_severity text,  -- for people
+    PRIMARY KEY (kind, name)
 );
 
 -- What a job is about, and why it last failed.
@@ -29,7 +32,8 @@ CREATE TABLE schedules (
 CREATE TABLE mentions (
     finding_id bigint PRIMARY KEY REFERENCES findings,
     told_at timestamptz NOT NULL,
-    muted boolean NOT NULL
+    muted boolean NOT NULL,
+    believed_open boolean NOT NULL DEFAULT false  -- the last thing that they heard was not its resolution
 );
 
 -- What a scan's digest says, fixed when the scan commits, so that a retry sends the same message.
