@@ -1,6 +1,6 @@
 """What a check finds. Plain values, with no I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal
@@ -12,6 +12,7 @@ DATABASE_SCOPE = "watched-database"
 SAMPLE_SIZE = 20
 
 Model = Literal["A", "B", "rollup"]
+Proviso = Callable[[Mapping[str, Any]], bool]
 VerificationStatus = Literal["failed", "unverified", "stale", "verified"]
 
 
@@ -157,7 +158,12 @@ class Extent:
     site_checks: bool
     defined: tuple[RegistryOutline, ...] | None  # all registries, selected or not; None if the list is unreadable
 
-    def covers(self, coalesce_key: str) -> bool:
+    provisos: Mapping[str, Proviso] = field(default_factory=dict)
+
+    def covers(self, coalesce_key: str, evidence: Mapping[str, Any] | None = None) -> bool:
+        """Whether the run checked all that an earlier finding with this key and evidence was about."""
+        if evidence and coalesce_key in self.provisos:
+            return self.provisos[coalesce_key](evidence)
         return coalesce_key in self.checked or coalesce_key.startswith(tuple(self.swept))
 
 
@@ -166,10 +172,13 @@ class Report:
     findings: list[Finding]
     registries: list[RegistryResult]
     extent: Extent = field(repr=False)
+    not_rechecked: Sequence[str] = ()  # after a scan: the open issues that it could neither confirm nor resolve
 
     @property
     def complete(self) -> bool:
         """Whether every source could be read."""
+        if not self.findings:  # with --only, what spoiled a check may lie outside the selection
+            return all(registry.fully_checked for registry in self.registries)
         return all(finding.condition != "unverifiable" for finding in self.findings)
 
     @property
@@ -180,4 +189,5 @@ class Report:
         return {
             "findings": [finding.to_json(all_units=all_units) for finding in self.findings],
             "registries": [registry.to_json() for registry in self.registries],
+            "not_rechecked": list(self.not_rechecked),
         }

@@ -13,7 +13,7 @@ from stocktake.detect.files.stray import unclaimed_files
 from stocktake.model import Decisions
 from stocktake.sources.file_store import fold, is_plain
 from stocktake.sources.site import Site
-from tests.support.site import DOCS, found, registry
+from tests.support.site import DOCS, DOCS_CONFIG, found, registry
 from tests.support.timing import check_with_a_write_between_looks
 
 
@@ -222,7 +222,7 @@ def test_findings_equal_set_differences_and_the_evidence_explains_the_gap(site, 
     assert found(report) == {key: units for key, units in expected.items() if units}
     docs = registry(report, "docs")
     assert docs["gap"] == len(rows) - len(files) == sum(docs["details"]["gap_parts"].values())
-    assert not {"rows_changed_during_the_scan", "files_of_other_rows"} & docs["details"]["gap_parts"].keys()
+    assert not {"rows_changed_during_the_scan", "files_of_excluded_rows"} & docs["details"]["gap_parts"].keys()
 
 
 awkward = st.lists(st.sampled_from(["a", "A", "é", "É", ".", "/", "_x", ".log", "tmp", "@eaDir"]), max_size=5).map(
@@ -247,3 +247,37 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
         filtered_in_sql = unclaimed_files(root, files, Counter())
         patch.setattr(holders, "_MOST_NAMES", 0)
         assert filtered_in_sql == unclaimed_files(root, files, Counter())
+
+
+def test_each_file_counts_for_one_registry(site):
+    site.docs(["a"], ["a", "x", "b", "inner/c"])
+    two_registries(site, "up", ["b"])
+    site.sql("CREATE TABLE inner_docs AS SELECT 'c' path")
+    config = (site.folder / "stocktake.toml").read_text()
+    site.configure(f"{config}\nregistry.inner_docs.files = {{ root = 'up/inner', column = 'path' }}")
+    assert {each.code: each.figures.actual for each in site.check().registries} == {
+        "docs": 2,
+        "extras": 1,
+        "inner_docs": 1,
+    }
+
+
+def test_an_inner_roots_files_do_not_make_an_empty_outer_one_believable(site):
+    site.docs(["a"], ["inner/b"])
+    two_registries(site, "up/inner", ["b"])
+    assert found(site.check()) == {"unverifiable:docs": 1}
+
+
+def test_a_root_that_an_unmonitored_registry_shares_is_not_called_clean(site):
+    site.docs(["a"], ["a", "x"], f"catalog.table = 'c'\n{DOCS_CONFIG}")
+    site.sql("CREATE TABLE c AS SELECT 'PAGES' code, 'B' source_model, 'File:up' source_location")
+    report = site.check("docs")
+    assert (found(report), registry(report, "docs")["verification_status"], report.exit_code) == ({}, "unverified", 3)
+
+
+def test_a_prefix_needs_no_closing_slash_and_a_root_may_lie_beyond_a_link(site):
+    site.docs(["/media/a"], ["a"], files_config("strip_prefix = '/media'").replace("'up'", "'../../up'"))
+    (site.folder / "releases/5").mkdir(parents=True)
+    (site.folder / "stocktake.toml").rename(site.folder / "releases/5/stocktake.toml")
+    (site.folder / "current").symlink_to("releases/5")
+    site.run("check --config current/stocktake.toml")

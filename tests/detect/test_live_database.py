@@ -104,3 +104,14 @@ def test_a_table_that_is_dropped_during_a_scan_is_judged_by_a_new_survey(site):
         wait_for_a_blocked_session(site)
         writer.commit()
         assert found(checking.result()) == {"missing_table:docs": ["docs"]}
+
+
+def test_a_table_that_only_a_where_names_does_not_look_empty_either(site):
+    site.docs(["a"], ["a"], "scan.lock_timeout = '1m'\nregistry.docs.where = 'id IN (TABLE allowed)'")
+    site.sql("CREATE TABLE allowed AS SELECT 1")
+    with site.connect() as writer, ThreadPoolExecutor() as pool:
+        writer.execute("TRUNCATE allowed; INSERT INTO allowed VALUES (1)")
+        checking = pool.submit(site.check)
+        wait_for_a_blocked_session(site)
+        writer.commit()
+        assert checking.result().registries[0].figures.rows == 1

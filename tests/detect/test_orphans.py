@@ -18,6 +18,10 @@ def relation(site, options="to = 'targets.id'"):
         ("int", "2", "text", ["2", " 02 ", "+2", "2.0"], ["3", "two", "", "9" * 30, "2.5", "٢"]),
         ("bigint", "9007199254740993001", "varchar", ["9007199254740993001"], ["9007199254740993002"]),
         ("text", "2", "int", ["2"], ["3"]),
+        ("text", "007", "int", ["7"], ["0"]),
+        ("text", "2", "numeric(9, 2)", ["2"], ["2.1"]),
+        ("date", "2024-01-02", "timestamp", ["2024-01-02"], ["2024-01-02 10:00"]),
+        ("hidden.citext", "Ab", "text", ["aB"], ["b"]),
         ("smallint", "2", "numeric", ["2.0"], ["2.5", "70000"]),
         ("numeric", "2.5", "text", ["2.50"], ["NaN?"]),
         (
@@ -36,6 +40,8 @@ def relation(site, options="to = 'targets.id'"):
     ],
 )
 def test_keys_match_by_value(site, target_type, target, source_type, matching, dangling):
+    if "citext" in target_type:
+        site.sql("CREATE SCHEMA hidden; CREATE EXTENSION citext SCHEMA hidden")
     site.sql(f"CREATE TABLE targets (id {target_type} PRIMARY KEY)")
     site.sql(f"CREATE TABLE links (id serial PRIMARY KEY, value {source_type})")
     site.sql("INSERT INTO targets VALUES (%s)", [target])
@@ -70,6 +76,8 @@ def test_a_table_without_a_key_is_counted_and_checked(site):
     report = site.check()
     assert found(report) == {"missing_relation:links": ["(0,1)", "(0,2)"]}
     assert registry(report, "links")["actual"] == 3
+    site.sql("CREATE TABLE child () INHERITS (links); INSERT INTO child VALUES (1)")
+    assert found(site.check()) == {"missing_relation:links": ["(0,1)", "(0,2)", "child(0,1)"]}
 
 
 @pytest.fixture
@@ -120,6 +128,8 @@ def test_a_row_that_is_mended_during_the_scan_is_not_reported(site):
 @pytest.mark.usefixtures("things")
 def test_a_table_without_birth_codes_is_unverifiable_until_exempted(site):
     site.configure(BIRTHS + "[registry.owners]\n[registry.births]")
+    assert "births.column: public.owners has no column 'code'" in site.run("check", 2).stderr
+    site.configure(BIRTHS + "[registry.owners]\n[registry.things]\nwhere = 'false'")
     assert found(site.check()) == {"unverifiable:owners": 1}
     site.configure(BIRTHS + "registry.owners.births = false")
     assert found(site.check()) == {}

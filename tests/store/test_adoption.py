@@ -102,6 +102,7 @@ def test_a_dry_run_changes_nothing_and_prints_all_that_is_needed(site):
         ('"tickets"', '"ticket"', "", "Did you mean 'tickets'"),
         ("", "", "ALTER TABLE tickets ALTER source TYPE varchar(20)", "needs 32"),
         ("", "", "ALTER TABLE outbox ADD CHECK (lane = 'fast')", "refuses a trial event"),
+        ("", "", "ALTER TABLE tickets ADD CHECK (status = 'open')", "refuses the status 'resolved'"),
         ("", "", f"UPDATE tickets SET {OURS}", "several rows"),
     ],
 )
@@ -168,3 +169,11 @@ def test_a_role_that_owns_only_the_schema_can_scan(site):
     site.read_as("GRANT SELECT ON docs TO {role}; CREATE SCHEMA stocktake AUTHORIZATION {role}")
     del site.env["STOCKTAKE_STORE_URL"]
     assert found(site.scan()) == {"stray_file:docs": ["x"]}
+
+
+def test_an_open_issue_from_before_the_schema_was_made_is_resolved_too(site):
+    legacy(site)
+    site.sql(f"UPDATE tickets SET {OURS}, coalesce_key = 'phantom:docs' WHERE id = -1")
+    site.run("migrate")
+    site.scan()
+    assert site.value("SELECT status FROM tickets WHERE id = -1") == "resolved"

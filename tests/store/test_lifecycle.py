@@ -201,3 +201,32 @@ def test_a_store_elsewhere_learns_that_the_database_is_gone(site, new_site):
     site.env["STOCKTAKE_DATABASE_URL"] = site.url
     site.scan()
     assert store.value("SELECT bool_and(ok) FROM stocktake.fn_count_integrity_check()")
+
+
+def test_a_condition_that_was_read_in_part_leaves_its_issue_as_it_is(site):
+    site.sql("CREATE TABLE a (id int); CREATE TABLE b (id int); CREATE TABLE t (id serial PRIMARY KEY, a int, b int)")
+    site.sql("INSERT INTO t (a, b) VALUES (1, NULL), (NULL, 1)")
+    relations = "[{ column = 'a', to = 'a.id' }, { column = 'b', to = 'b.id' }]"
+    site.configure(f"scan.lock_timeout = '50ms'\nregistry.t.relations = {relations}")
+    site.scan()
+    with site.connect() as holder:
+        holder.execute("LOCK b")
+        assert site.scan().not_rechecked == ["missing_relation:t"]
+    site.scan()
+    assert events(site) == ["issue_opened", "issue_opened", "issue_resolved"]
+
+
+def test_counting_rows_does_not_resolve_missing_files_or_what_was_not_measured(site):
+    site.docs(["a", "gone"], ["a"], "catalog.table = 'c'\nregistry.D.files = { root = 'up', column = 'path' }")
+    site.sql(
+        "CREATE TABLE c AS SELECT 'D' code, 'docs' source_location, NULL source_model, 1 record_count, 1 actual_count"
+    )
+    site.scan()
+    site.configure("catalog.table = 'c'")
+    assert "not checked again: phantom:D" in site.run("scan", 1).stdout
+    site.sql("UPDATE c SET source_model = 'B', record_count = 2")
+    site.scan()
+    assert (issue(site, "phantom:D")[0], issue(site, "drift:D")[0]) == ("open", "open")
+    site.sql("UPDATE c SET actual_count = NULL")
+    site.scan()
+    assert issue(site, "drift:D")[0] == "resolved"

@@ -14,6 +14,7 @@ from stocktake.cli.plan_text import print_plan, read_plan
 from stocktake.cli.report_text import print_report
 from stocktake.cli.status_text import print_status, read_status
 from stocktake.config.settings import Config
+from stocktake.demo import sample_site
 from stocktake.issues.lookup import list_issues
 from stocktake.model import SAMPLE_SIZE, Selection
 from stocktake.scan import run_scan
@@ -79,6 +80,7 @@ def serve(store: Store, port: int) -> None:
     run_scan(store, Selection())
     _drain(store)
     with store.transaction() as transaction:
+        sample_site.add_history(transaction)
         token = tokens.create_token(transaction, _ACTOR, "approver")
 
     def announce(url: str) -> None:

@@ -60,7 +60,9 @@ def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all
     elif form is ReportFormat.csv:
         output.print_csv([("coalesce_key", "count", "unit")])
         output.print_csv(
-            (finding.coalesce_key, finding.count, unit) for finding in report.findings for unit in finding.units or [""]
+            (finding.coalesce_key, finding.count, unit)
+            for finding in report.findings
+            for unit in finding.unit_set.names or [""]
         )
     elif form is ReportFormat.sarif:
         from stocktake.cli.sarif import sarif_log

@@ -32,7 +32,10 @@ def junit_xml(report: Report, *, all_units: bool) -> str:
 
 
 def _details(finding: Finding, *, all_units: bool) -> list[str]:
-    units, examples = finding.units if all_units else finding.units[:SAMPLE_SIZE], finding.evidence.get("examples", {})
+    units, examples = (
+        finding.unit_set.names if all_units else finding.unit_set.names[:SAMPLE_SIZE],
+        finding.evidence.get("examples", {}),
+    )
     lines = [f"  {unit}: {examples[unit]}" if unit in examples else f"  {unit}" for unit in units]
     if units and finding.count > len(units):
         lines.append(f"  ... and {finding.count - len(units):,} more")

@@ -17,6 +17,9 @@ def print_report(report: Report, *, all_units: bool) -> None:
             say(f"{registry.code} was only partly checked. {registry.next_action}", "yellow")
         if pending := registry.details.get("pending_files"):
             say(f"{registry.code}: {plural(pending, 'new file')} without a row, still within the grace period.", "dim")
+    if keys := report.not_rechecked:
+        named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
+        say(f"Still open, and not checked again: {named}. Archive an issue whose check you have removed.", "yellow")
     statuses = Counter(registry.verification_status for registry in report.registries)
     parts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     verdict = plural(len(report.findings), "finding") if report.findings else "No findings"

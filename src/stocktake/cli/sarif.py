@@ -70,12 +70,12 @@ def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
         "properties": {"coalesce_key": finding.coalesce_key, "count": finding.count},
     }
     if finding.condition == "hardcode":
-        for unit in finding.units:
+        for unit in finding.unit_set.names:
             fault = finding.evidence["examples"].get(unit, "this line fakes what the catalog should say")
             message = _message(f"Hard-coded: {fault}. {finding.next_action}")
             yield shared | {"message": message, "locations": [places.of_line(unit)]}
         return
-    sample = ", ".join(unit[:200] for unit in finding.units[:SAMPLE_SIZE])
+    sample = ", ".join(unit[:200] for unit in finding.unit_set.names[:SAMPLE_SIZE])
     listed = f" Units: {sample}{', ...' if finding.count > SAMPLE_SIZE else '.'}" if sample else ""
     # Many findings can share a line of the configuration, so the line cannot be what tells their alerts apart.
     fingerprint = hashlib.sha256(printable(finding.coalesce_key).encode()).hexdigest()[:16]

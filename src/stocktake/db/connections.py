@@ -35,11 +35,17 @@ def conninfo(url: DatabaseUrl) -> str:
         "and percent-encode any @ / ? # % or space in the password."
     )
     text = re.sub(r"\Apostgres(ql)?\+\w+://", "postgresql://", url.text)  # SQLAlchemy names its driver here
+    if re.match(r"\w+://([^@/]*[@/][^?]*|[^@/]*\?[^/]*)@", text):  # part of the password would pass for something else
+        raise malformed
     try:
         given = conninfo_to_dict(text)
-    except (psycopg.Error, UnicodeError):
+    except (psycopg.Error, UnicodeError) as error:
+        if unknown := re.match(r'invalid URI query parameter: "(\w+)"', str(error)):
+            raise ConfigError(
+                f"{url.variable} has the parameter '{unknown[1]}', which PostgreSQL does not know."
+            ) from None
         raise malformed from None
-    if re.match(r"\w+://[^@/]*[@/][^?]*@", text) or not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+    if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise malformed
     return make_conninfo("", **(_DEFAULTS | given | {"client_encoding": "UTF8"}))
 

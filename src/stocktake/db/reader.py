@@ -45,17 +45,21 @@ class Reader:
     def __init__(self, url: DatabaseUrl, limits: ScanSettings) -> None:
         self._connections = Connections(url)
         self.saw_a_table_vanish = False
-        self._begin = QUERIES["begin"].format(
-            lock_timeout=milliseconds(limits.lock_timeout), statement_timeout=milliseconds(limits.statement_timeout)
-        )
+        self._limits = {name: milliseconds(getattr(limits, name)) for name in ("lock_timeout", "statement_timeout")}
 
     @contextmanager
-    def snapshot(self, *tables: Table) -> Iterator[Snapshot]:
-        """Lock `tables` before the snapshot is taken: to an older snapshot, a rewritten table looks empty."""
+    def snapshot(self, *tables: Table, frozen: bool = False) -> Iterator[Snapshot]:
+        """Lock `tables` before anything is read: to an older snapshot, a rewritten table looks empty.
+
+        Each statement sees the moment after it got its own locks, which covers the tables that a `where` brings in.
+        With `frozen`, all statements see the moment of the first.
+        """
+        isolation = SQL("REPEATABLE READ" if frozen else "READ COMMITTED")
+        begin = QUERIES["begin"].format(isolation=isolation, **self._limits)
         try:
             with self._connections.borrow() as connection:
                 try:
-                    connection.execute(self._begin + _lock(tables))
+                    connection.execute(begin + _lock(tables))
                     with ExitStack() as open_streams:
                         yield Snapshot(connection, open_streams)
                 finally:

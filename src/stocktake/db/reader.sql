@@ -2,7 +2,7 @@
 -- Every setting is LOCAL, so none leaks to another client of a transaction pooler.
 -- With row_security off, a policy that would hide rows raises an error instead.
 -- JIT compilation costs more than it saves on counts and anti-joins.
-BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+BEGIN ISOLATION LEVEL {isolation} READ ONLY;
 SET LOCAL lock_timeout = {lock_timeout};
 SET LOCAL statement_timeout = {statement_timeout};
 SET LOCAL idle_in_transaction_session_timeout = '60s';

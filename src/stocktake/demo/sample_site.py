@@ -7,6 +7,7 @@ from stocktake.config.settings import Config
 from stocktake.config.urls import Urls
 from stocktake.db.connections import connect
 from stocktake.db.queries import Queries
+from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
 
@@ -39,3 +40,8 @@ def build(folder: Path, database_url: str) -> Config:
         path.write_bytes(bytes(24_000))
     (folder / "stocktake.toml").write_text(_CONFIG, "utf-8")
     return load_config(folder / "stocktake.toml", urls)
+
+
+def add_history(transaction: Transaction) -> None:
+    """The sample site's past is as made up as its present. Without one, each trend would be a single dot."""
+    transaction.execute(QUERIES["history"])

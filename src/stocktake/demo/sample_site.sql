@@ -29,3 +29,10 @@ INSERT INTO catalog VALUES
     ('authors', 'Authors', 'authors', 'site', 8, 'atom', 'people'),
     ('comments', 'Comments', 'comments', 'site', 74, 'atom', 'content'),  -- a stored count that fell behind
     ('photos', 'Ảnh (photos)', 'photos', 'site', 30, 'atom', 'media');
+
+-- name: history
+-- Two weeks in which the site grew, and the faults appeared in the last four days.
+INSERT INTO {schema}.registry_history (code, hour, counted, actual, orphan, phantom)
+SELECT code, hour - days * interval '1 day', counted * (100 - days) / 100, actual * (100 - days) / 100,
+       orphan * (days < 4)::int, phantom * (days < 2)::int
+FROM {schema}.registry_history, generate_series(1, 14) AS days;

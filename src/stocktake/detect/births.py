@@ -28,6 +28,13 @@ class Births:
         collection = table.column(settings.collection, "births.collection") if settings.collection else None
         return cls(table, table.column(settings.code, "births.code"), collection, settings.column)
 
+    def require_row_column(self, site: Site) -> None:
+        """A column that no registry has is a misspelling, not many tables without codes."""
+        described = (each for each in site.registries.values() if each.has_rows and not each.problem)
+        tables = [each.rows.table for each in described if self.apply_to(each)]
+        if self.row_column and tables and not any(self.row_column in table.columns for table in tables):
+            tables[0].column(self.row_column, "births.column")
+
     def apply_to(self, registry: Registry) -> bool:
         return registry.settings.births and registry.rows.table.oid != self.table.oid
 

@@ -51,8 +51,8 @@ class _Reading:
         }
 
     @property
-    def complete(self) -> bool:
-        return all(self.live[name] is not None for name in self.stored)
+    def unmeasured(self) -> set[str]:
+        return {name for name in self.stored if self.live[name] is None}
 
 
 def settle(site: Site, selected: Sequence[Registry], ledger: Ledger) -> dict[str, Figures]:
@@ -110,7 +110,7 @@ def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry
     of_rows = ["record_count", *(["actual_count"] if all(part.outline.model == "A" for part in parts) else [])]
     doubtful = any(name in stored and {earliest.get(name), live[name]} != {stored[name]} for name in of_rows)
     if doubtful and live["record_count"] is not None:
-        with site.reader.snapshot(catalog.table, *(part.rows.table for part in parts)) as snapshot:
+        with site.reader.snapshot(catalog.table, *(part.rows.table for part in parts), frozen=True) as snapshot:
             stored = (catalog.entry(snapshot, registry.code) or latest).stored
             for part in parts:
                 rows, own_rows = count_rows(snapshot, part.rows)
@@ -136,6 +136,7 @@ def _figures(registry: Registry, reading: _Reading, parts: Sequence[Figures | No
     counted = reading.stored.get("record_count", rows)
     if registry.outline.model == "rollup":
         phantom = _total(part.phantom if part else None for part in parts)
+        counted = reading.stored.get("record_count", _total(part.counted if part else None for part in parts))
     elif registry.outline.model == "B":
         phantom = ledger.tallies[registry.code].absent_files
     else:
@@ -155,16 +156,22 @@ def _judge(registry: Registry, reading: _Reading, ledger: Ledger) -> None:
             f"The catalog counts {plural(counted, 'row')} in {registry.code}, but the table holds {rows:,}.",
             next_action="Find out where the rows went. If they were deleted on purpose, recount.",
         )
+        # Counting rows says nothing about files that were missing while the registry still had `files`.
+        ledger.provisos[f"phantom:{registry.code}"] = lambda evidence: evidence.get("model") != "B"
         if counted > rows:
             del differences["record_count"]
     is_rollup = registry.outline.model == "rollup"
     truth = "its children add up to" if is_rollup else "the live figure is"
     clauses = [f"{name} is {pair['stored']:,} but {truth} {pair['live']:,}" for name, pair in differences.items()]
+    condition = "rollup_mismatch" if is_rollup else "drift"
+    ledger.provisos[f"{condition}:{registry.code}"] = lambda evidence: reading.unmeasured.isdisjoint(
+        evidence["columns"]
+    )
     ledger.record(
-        "rollup_mismatch" if is_rollup else "drift",
+        condition,
         scope,
         Units.of(differences),
         f"In the catalog row of {registry.code}, {'; '.join(clauses)}.",
-        complete=reading.complete,
+        complete=not reading.unmeasured,
         columns=differences,
     )

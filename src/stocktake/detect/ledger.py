@@ -8,7 +8,7 @@ from typing import Any
 
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import Unreadable
-from stocktake.model import Finding
+from stocktake.model import Finding, Proviso
 from stocktake.text import plural, printable
 from stocktake.units import Units
 
@@ -54,6 +54,7 @@ class Ledger:
         self.failures: defaultdict[Scope, list[str]] = defaultdict(list)
         self.checked: set[str] = set()
         self.swept: set[str] = set()
+        self.provisos: dict[str, Proviso] = {}  # for keys where it depends on what the issue is about
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
 
     def record(

@@ -51,7 +51,9 @@ def assemble(
     ]
     defined = None if site.catalog_failure else tuple(registry.outline for registry in site.registries.values())
     return Report(
-        findings, results, Extent(scopes, frozenset(ledger.checked), frozenset(ledger.swept), site_checks, defined)
+        findings,
+        results,
+        Extent(scopes, frozenset(ledger.checked), frozenset(ledger.swept), site_checks, defined, ledger.provisos),
     )
 
 

@@ -50,7 +50,8 @@ class Detection:
         self._selection, self._unattended = selection, unattended
         self._ledger = Ledger()
         self.site = site = Site.survey(config, reader, decisions)
-        Births.of(site)
+        if (births := Births.of(site)) and not unattended:
+            births.require_row_column(site)
         self._selected = self._select()
         self._checks = self._plan_registries() + self._plan_site()
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from stocktake.detect.ledger import Check, Ledger, Steps
+from stocktake.detect.memory import release_freed_memory
 
 Progress = Callable[[int, int, str], None]  # checks done, checks in all, the one that just started
 
@@ -46,6 +47,7 @@ def run_checks(
                 else:
                     done += 1
             if waiting:
+                release_freed_memory()
                 between_looks()
     finally:
         # On Ctrl-C this must not wait: the caller closes the reader, which cancels the queries.

@@ -63,7 +63,7 @@ def _call(reader: Reader, function: str) -> Composable:
 def _look(reader: Reader, query: Composed) -> Units:
     """Nobody knows a check's tables in time to lock them first, so ask afterwards whether one was rewritten."""
     for _ in range(_MOST_ATTEMPTS):
-        with reader.snapshot() as snapshot:
+        with reader.snapshot(frozen=True) as snapshot:
             units = Units.of(unit for (unit,) in snapshot.stream(query))
             if not snapshot.value(QUERIES["read_a_rewritten_table"]):
                 return units

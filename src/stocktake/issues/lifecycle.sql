@@ -45,9 +45,16 @@ WITH noted AS (UPDATE {schema}.findings SET escalated = true WHERE coalesce_key 
 UPDATE {issues} SET severity = %(severity)s WHERE source = {source} AND coalesce_key = %(issue_key)s;
 
 -- name: unsettled
-SELECT id, coalesce_key, issue_key, condition, entity_type, scope FROM {schema}.findings
-WHERE holds OR issue_key IN (SELECT coalesce_key FROM {issues} WHERE source = {source} AND status = 'open')
-ORDER BY id;
+-- An adopted table may hold open rows of Stocktake's from before this schema was made. They have no finding yet.
+SELECT f.id, coalesce(f.coalesce_key, i.coalesce_key) AS coalesce_key, coalesce(f.issue_key, i.coalesce_key) AS issue_key,
+       f.condition, f.entity_type, f.holds, f.evidence,
+       coalesce(f.scope, substr(i.coalesce_key, strpos(i.coalesce_key, ':') + 1)) AS scope
+FROM {schema}.findings f
+FULL JOIN (
+    SELECT coalesce_key::text FROM {issues} WHERE source = {source} AND status = 'open' AND coalesce_key IS NOT NULL
+) i ON i.coalesce_key = f.issue_key
+WHERE f.holds OR i.coalesce_key IS NOT NULL
+ORDER BY f.id;
 
 -- name: gone
 UPDATE {schema}.findings

@@ -1,7 +1,7 @@
 """Records one scan: all of it, or none."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -47,26 +47,36 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     """Return the report, with the findings that only the store can add."""
     lifecycle.lock_issues(transaction)
     overtaken = _claim_scopes(transaction, ticket, report)
-    subscribers.remember_webhooks(transaction)
+    subscribers.remember(transaction)
     report = with_failed_repairs(transaction, ticket.scan_id, report, overtaken)
     swept_later = tuple(overtaken & report.extent.swept)
 
     def is_current(coalesce_key: str, scope: str) -> bool:
         return scope not in overtaken and not coalesce_key.startswith(swept_later)
 
-    seen = {finding.coalesce_key for finding in report.findings}
+    unsettled = {known["coalesce_key"]: known for known in lifecycle.unsettled(transaction)}
+    observed = []
     for finding in report.findings:
-        if is_current(finding.coalesce_key, finding.entity_code):
+        key = finding.coalesce_key
+        # A part of the units must not replace the whole, or an unchanged issue would seem to change twice.
+        partial = (
+            key in unsettled and unsettled[key]["holds"] and not report.extent.covers(key, unsettled[key]["evidence"])
+        )
+        if is_current(key, finding.entity_code) and not partial:
             lifecycle.observe(transaction, finding, ticket.scan_id)
+            unsettled.pop(key, None)
+            observed.append(finding)
+    if ticket.cause != "plan":
+        subscribers.wake_workflow_if_due(transaction, ticket.scan_id, observed)
     knows_the_list = report.extent.defined is not None and _REGISTRY_LIST not in overtaken
     defined = {outline.code for outline in report.extent.defined or ()} if knows_the_list else None
-    for known in lifecycle.unsettled(transaction):
-        if known["coalesce_key"] not in seen and is_current(known["coalesce_key"], known["scope"]):
+    for key, known in unsettled.items():
+        if is_current(key, known["scope"]):
             _settle(transaction, known, ticket, report.extent, defined)
     _record_registries(transaction, ticket, report, overtaken)
     _record_scan(transaction, ticket, report, overtaken)
     digests.announce(transaction, ticket.scan_id)
-    return report
+    return replace(report, not_rechecked=[row["coalesce_key"] for row in transaction.rows(QUERIES["not_rechecked"])])
 
 
 def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> set[str]:
@@ -78,10 +88,12 @@ def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> s
 
 
 def _settle(transaction: Transaction, known: Record, ticket: Ticket, extent: Extent, defined: set[str] | None) -> None:
-    """Deal with an issue that this scan did not see."""
+    """Deal with an issue that this scan did not see, or saw only in part."""
     is_registry = known["entity_type"] == "registry"
     removed = is_registry and defined is not None and known["scope"] not in defined
-    if extent.covers(known["coalesce_key"]) or (removed and known["condition"] in _ABOUT_THE_DEFINITION):
+    if extent.covers(known["coalesce_key"], known["evidence"]) or (
+        removed and known["condition"] in _ABOUT_THE_DEFINITION
+    ):
         lifecycle.resolve(transaction, known, ticket.scan_id)
     elif (
         removed or known["scope"] in extent.scopes or extent.defined is None or (extent.site_checks and not is_registry)

@@ -39,10 +39,10 @@ ON CONFLICT (code) DO UPDATE SET
 WITH measured AS (
     UPDATE {schema}.registries r
     SET counted = f.counted, actual = f.actual, orphan = f.orphan, phantom = f.phantom,
-        live_rows = f.rows, counted_is_stored = f.counted_is_stored, fully_checked = f.fully_checked,
+        counted_is_stored = f.counted_is_stored, fully_checked = f.fully_checked,
         details = f.details, scanned_at = %(started_at)s
     FROM jsonb_to_recordset(%(figures)s::jsonb) AS f (
-        code text, counted bigint, actual bigint, orphan bigint, phantom bigint, rows bigint,
+        code text, counted bigint, actual bigint, orphan bigint, phantom bigint,
         counted_is_stored boolean, fully_checked boolean, details jsonb)
     WHERE r.code = f.code
     RETURNING r.code, date_trunc('hour', r.scanned_at, 'UTC'), r.counted, r.actual, r.orphan, r.phantom
@@ -55,11 +55,11 @@ WHERE h IS DISTINCT FROM excluded;
 -- name: follow_leaves
 -- A scan of some leaves keeps the sums above them in step. Their stored counts wait for their own scan.
 UPDATE {schema}.registries r
-SET counted = CASE WHEN r.counted_is_stored THEN r.counted ELSE sums.live_rows END,
+SET counted = CASE WHEN r.counted_is_stored THEN r.counted ELSE sums.counted END,
     actual = sums.actual, orphan = sums.orphan, phantom = sums.phantom, details = '{{}}',
     fully_checked = r.fully_checked AND num_nulls(sums.actual, sums.orphan, sums.phantom) = 0
 FROM (
-    SELECT rollup.code, {schema}.total(leaf.live_rows) AS live_rows, {schema}.total(leaf.actual) AS actual,
+    SELECT rollup.code, {schema}.total(leaf.counted) AS counted, {schema}.total(leaf.actual) AS actual,
            {schema}.total(leaf.orphan) AS orphan, {schema}.total(leaf.phantom) AS phantom
     FROM {schema}.registries rollup, unnest(rollup.leaves) AS part (code) JOIN {schema}.registries leaf USING (code)
     WHERE rollup.scanned_at < %(started_at)s
@@ -74,6 +74,9 @@ DELETE FROM {schema}.site_checks;
 INSERT INTO {schema}.site_checks AS known (stale_after, scanned_at) VALUES (%(stale_after)s, %(scanned_at)s)
 ON CONFLICT (one_row) DO UPDATE
 SET stale_after = excluded.stale_after, scanned_at = coalesce(excluded.scanned_at, known.scanned_at);
+
+-- name: not_rechecked
+SELECT coalesce_key FROM {schema}.findings WHERE holds AND NOT rechecked AND archived_count IS NULL ORDER BY 1;
 
 -- name: finish
 WITH old_scans AS (DELETE FROM {schema}.scans WHERE started_at < now() - %(keep)s),

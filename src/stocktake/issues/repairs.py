@@ -22,7 +22,8 @@ def with_failed_repairs(transaction: Transaction, scan_id: int, report: Report, 
     for scope, plans in plans_by_scope.items():
         key = f"phantom_approval:{scope}"
         if scope in overtaken or not all(
-            report.extent.covers(plan["coalesce_key"]) and plan["finished_after_scan"] < scan_id for plan in plans
+            report.extent.covers(plan["coalesce_key"], plan["evidence"]) and plan["finished_after_scan"] < scan_id
+            for plan in plans
         ):
             checked.discard(key)
             continue
@@ -45,8 +46,8 @@ def _unfixed(transaction: Transaction, plan: Record, finding: Finding | None) ->
         stored = {name: pair["stored"] for name, pair in finding.evidence.get("columns", {}).items()}
         stored = stored or {"record_count": finding.evidence["counted"]}
         return [row["unit"] for row in claimed if stored.get(row["unit"], row["wrote"]) != row["wrote"]]
-    found = set(finding.units)
-    return [row["unit"] for row in claimed if row["unit"] in found or not found]
+    units = {row["unit"] for row in claimed}
+    return list(units.intersection(finding.unit_set.names) if finding.unit_set.names else units)
 
 
 def _finding(about: Record, unfixed: dict[int, list[str]], sites_own: Finding | None) -> Finding:

@@ -55,7 +55,7 @@ class Directus:
 
     def data_model(self, reader: Reader) -> DataModel:
         names = {name: table.sql for name, table in self._tables.items()}
-        with reader.snapshot(*self._tables.values()) as snapshot:
+        with reader.snapshot(*self._tables.values(), frozen=True) as snapshot:
             listed = snapshot.rows(QUERIES["collections"].format(**names))
             declared = snapshot.rows(QUERIES["relations"].format(**names))
             keys = foreign_keys(snapshot)

@@ -23,7 +23,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.location = os.path.join(os.path.realpath(path), "")
-        self._as_written = os.path.join(os.path.normpath(path), "")
+        self._as_written = os.path.join(path, "")  # not normalized: `..` after a link is not its parent
         self._identity: tuple[int, int] | None = None
         self._links: set[str] | None = None
         self._real_folder = lru_cache(maxsize=10_000)(os.path.realpath)
@@ -115,7 +115,7 @@ class Folder:
     def require_mounted(self, marker: str | None) -> None:
         self.require_same_root()
         if marker and not os.path.exists(self.location + marker):
-            raise Unreadable(f"the marker {marker} is missing from {self._as_written}; is the volume mounted?")
+            raise Unreadable(f"the marker {marker} is missing from {self._as_written}; the volume may not be mounted")
 
     def require_same_root(self) -> None:
         """Called whenever a file seems absent: a volume can drop out and come back within one scan."""

@@ -12,6 +12,7 @@ QUERIES = Queries(__file__)
 TARGET = "stocktake_target"
 
 _INTEGERS = ("int2", "int4", "int8")
+_MOMENTS = ("date", "timestamp", "timestamptz")
 _NUMBERS = (*_INTEGERS, "numeric", "float4", "float8")
 
 
@@ -41,16 +42,24 @@ def equalities(source: Value, target: Value) -> list[Composable]:
     if source.type in _NUMBERS and target.type in _NUMBERS:
         return [_equal(source.sql, target.sql)]
     if source.is_string and target.is_string:
-        return [_equal(_as_string(source, target), target.sql)]
-    if source.type == target.type:
+        exact = _equal(_as_string(source, target), target.sql)
+        # citext's own operator is found only while its schema is on the search path.
+        ignoring_case = QUERIES["ignoring_case"].format(source=source.text, target=target.text)
+        return [exact, ignoring_case] if target.type == "citext" else [exact]
+    if source.type == target.type or (source.type in _MOMENTS and target.type in _MOMENTS):
         return [_equal(source.sql, target.sql)]
     if target.type in _NUMBERS or target.type == "uuid":
         form = "as_integer" if target.type in _INTEGERS else "as_uuid" if target.type == "uuid" else "as_number"
         return [_equal(QUERIES[form].format(value=source.text), target.sql)]
-    exact = _equal(source.text, target.sql if target.is_string else target.text)
+    text = target.sql if target.is_string else target.text
     if source.type == "uuid":
-        return [exact, _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
-    return [exact]
+        return [_equal(source.text, text), _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
+    if source.type in _NUMBERS:
+        as_number = _equal(source.sql, QUERIES["as_number"].format(value=target.text))
+        if source.type not in _INTEGERS:
+            return [_equal(source.text, text), as_number]
+        return [_equal(source.text, text), QUERIES["zero_padded"].format(target=text, equal=as_number)]
+    return [_equal(source.text, text)]
 
 
 def absent(

@@ -1,6 +1,13 @@
 -- name: absent
 NOT EXISTS (SELECT FROM {table} AS {alias} WHERE {equal} AND {also})
 
+-- name: ignoring_case
+lower({source}) = lower({target})
+
+-- name: zero_padded
+-- The range lets an index find the few such keys, where parsing every key would read the whole table.
+({target} >= '0' AND {target} < '1' AND {equal})
+
 -- name: json_scalar
 ({value} #>> ARRAY[]::text[])
 

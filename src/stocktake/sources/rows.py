@@ -40,8 +40,9 @@ class Rows:
         if self.key:
             parts = (QUERIES["key_part"].format(column=column.sql, null=NULL_KEY) for column in self.key)
             return SQL("({})").format(SQL(" || ',' || ").join(parts))
-        place = {"r": "place", "m": "place", "p": "place_in_partition"}.get(self.table.kind, "digest")
-        return QUERIES[place].format(table=self.table.sql)
+        return QUERIES["place" if self.table.kind in "rmp" else "digest"].format(
+            table=self.table.sql, oid=self.table.oid
+        )
 
     def select(self, *expressions: Composable, where: Composable | None = None) -> Composed:
         return QUERIES["select"].format(

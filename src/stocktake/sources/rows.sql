@@ -9,10 +9,8 @@ coalesce({column}::text, {null})
 coalesce(replace(replace({column}::text, E'\\', E'\\\\'), ',', E'\\,'), {null})
 
 -- name: place
-{table}.ctid::text
-
--- name: place_in_partition
-({table}.tableoid::regclass::text || {table}.ctid::text)
+-- A row that lies in a partition or a child table has that table's name first.
+concat(nullif({table}.tableoid, {oid}::oid)::regclass, {table}.ctid)
 
 -- name: digest
 md5(ROW({table}.*)::text)

@@ -9,13 +9,14 @@ from datetime import timedelta
 import psycopg
 from psycopg.sql import Identifier
 
+from stocktake.conditions import SEVERITIES
 from stocktake.config.settings import Config
 from stocktake.db.connections import milliseconds
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, StoreError
 from stocktake.model import Finding
 from stocktake.store import adoption, job_schema, versions
-from stocktake.store.layout import Layout
+from stocktake.store.layout import Layout, escaped
 from stocktake.store.session import Store, Transaction
 from stocktake.store.shared_rows import insert_event, insert_issue
 from stocktake.store.steps import Step
@@ -46,6 +47,10 @@ def plan(transaction: Transaction) -> Migration:
     settings, inventory = transaction.config.store, transaction.inventory()
     exists = inventory.exists(f"{settings.schema_name}.migrations")
     applied = [row["name"] for row in transaction.rows(QUERIES["applied"])] if exists else []
+    if not exists and (encoding := transaction.value(QUERIES["encoding"])) not in ("UTF8", "SQL_ASCII"):
+        raise ConfigError(
+            f"The store needs a UTF8 database, and this one is {encoding}. Set STOCKTAKE_STORE_URL to one."
+        )
     steps = []
     # Creating a schema takes a privilege even with IF NOT EXISTS, and an administrator may have made it for us.
     if not exists and settings.schema_name not in inventory.schemas():
@@ -138,6 +143,10 @@ def _try_a_row(transaction: Transaction) -> None:
     with connection.transaction(force_rollback=True):
         with _blaming_the_configuration(f"{layout.issues.table.qualified} refuses a trial issue (see issue_values)"):
             issue_id = insert_issue(connection, layout.issues, trial, trial.unit_set.digest())
+        for column, value in [*(("severity", severity) for severity in SEVERITIES), ("status", "resolved")]:
+            with _blaming_the_configuration(f"{layout.issues.table.qualified} refuses the {column} '{value}'"):
+                parts = {"table": escaped(layout.issues.table.sql), "column": Identifier(column)}
+                connection.execute(QUERIES["try_a_value"].format(**parts), {"value": value, "id": issue_id})
         with _blaming_the_configuration(f"{layout.outbox.table.qualified} refuses a trial event (see outbox_values)"):
             insert_event(connection, layout.outbox, "issue_opened", layout.issues.table.name, issue_id)
 
@@ -147,7 +156,8 @@ def _blaming_the_configuration(what: str) -> Iterator[None]:
     try:
         yield
     except psycopg.errors.InsufficientPrivilege as error:
-        raise StoreError(f"{what}: {error.diag.message_primary}. Nothing was changed.") from error
+        advice = "STOCKTAKE_STORE_URL can name a role that may, or another database"
+        raise StoreError(f"{what}: {error.diag.message_primary}. Nothing was changed. {advice}.") from error
     except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError, psycopg.NotSupportedError) as error:
         raise ConfigError(f"{what}: {error.diag.message_primary}. Nothing was changed.") from error
 

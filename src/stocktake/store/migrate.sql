@@ -12,3 +12,9 @@ SELECT pg_backend_pid();
 
 -- name: set_lock_timeout
 SET lock_timeout = {limit};
+
+-- name: encoding
+SHOW server_encoding;
+
+-- name: try_a_value
+UPDATE {table} SET {column} = %(value)s WHERE id = %(id)s;

@@ -65,7 +65,9 @@ class _RootCheck:
 
     def _confirm(self, claims: Claims) -> RowVerdicts:
         verdict, files = RowVerdicts(claims), self._pairing.tally
-        empty = files["listed"] == files["ignored"] and not claims.tally["rows_whose_file_is_not_listed"]
+        empty = (
+            files["listed"] == files["ignored"] + files["ceded"] and not claims.tally["rows_whose_file_is_not_listed"]
+        )
         if empty and verdict.reasons["absent"] and not any(holder.settings.marker for holder in self._root.holders):
             raise Unreadable(
                 f"{self._root.store.location} holds no file, while rows expect {verdict.reasons['absent']:,}. "
@@ -80,7 +82,7 @@ class _RootCheck:
     def _strays(self, *, all_read: bool) -> Units | None:
         """The root's stray files; None where they cannot be told."""
         root, candidates = self._root, self._pairing.unclaimed
-        if not all_read or self._rootless_holder():
+        if not all_read or root.has_unknown_claims or self._rootless_holder():
             return None
         try:
             paths = (path for (path,) in candidates)
@@ -96,10 +98,11 @@ class _RootCheck:
 
     def _rootless_holder(self) -> bool:
         """Whether a registry holds files in a root that only the unreadable catalog names."""
-        return any(registry.settings.files and not registry.root for registry in self._site.registries.values())
+        rootless = (each.settings.files and not each.root for each in self._site.registries.values())
+        return bool(self._site.catalog_failure) and any(rootless)
 
     def _record_rows(self, holder: Holder, verdict: RowVerdicts) -> None:
-        scope, where = Scope(holder.code), holder.registry.root
+        scope, where = Scope(holder.code), holder.place
         self._ledger.tallies[holder.code].absent_files = verdict.phantoms.count
         missing = counted(verdict.phantoms, "row", f"of {holder.code} has no file", f"of {holder.code} have no file")
         self._ledger.record(
@@ -108,6 +111,7 @@ class _RootCheck:
             verdict.phantoms,
             f"{missing} in {where}.",
             next_action="Restore the files from a backup, or correct the rows if the files were removed on purpose.",
+            model="B",
             examples=verdict.examples["phantom"],
         )
         differ = counted(
@@ -134,12 +138,15 @@ class _RootCheck:
             return
         own_strays = strays if holder is self._root.owner else Units()
         tally.stray_files = own_strays.count
-        tally.files = files["listed"] - sum(files[kind] for kind in ("ignored", "derived", "pending", "deleted"))
+        if self._root.is_shared:  # each file counts for the registry that it belongs to, so that totals add up
+            tally.files = claims.files + own_strays.count
+        else:
+            tally.files = files["listed"] - sum(files[kind] for kind in ("ignored", "derived", "pending", "deleted"))
         tally.details |= {
             "derived_files": files["derived"],
             "gap_parts": _gap_parts(claims.tally, tally.files, own_strays),
         }
-        summary = f"No row refers to {plural(own_strays.count, 'file')} in {holder.registry.root}."
+        summary = f"No row refers to {plural(own_strays.count, 'file')} in {holder.place}."
         self._ledger.record("stray_file", Scope(holder.code), own_strays, summary)
 
 
@@ -147,5 +154,5 @@ def _gap_parts(rows: Counter[str], files: int, strays: Units) -> dict[str, int]:
     """Signed parts that add up to the rows less the files."""
     parts = {name: count for name, count in rows.items() if name not in ("rows", "own_files")}
     parts["stray_files"] = -strays.count
-    parts["files_of_other_rows"] = rows["own_files"] + strays.count - files
+    parts["files_of_excluded_rows"] = rows["own_files"] + strays.count - files
     return {name: count for name, count in parts.items() if count}

@@ -42,6 +42,12 @@ class Holder:
         return self.registry.code
 
     @property
+    def place(self) -> str:
+        """The root, for a sentence."""
+        root = self.registry.root or ""
+        return root if "://" in root else f"the folder {root}"
+
+    @property
     def value_sql(self) -> Composable:
         if self.settings.path:  # concat, unlike coalesce, lets the expression return several rows
             return SQL("concat({})").format(configured(self.settings.path))
@@ -59,7 +65,11 @@ class Holder:
         return SQL("coalesce({}, '')").format(SQL(as_text).format(column.sql))
 
     def stripped(self, value: str) -> str:
-        return value.removeprefix(self.settings.strip_prefix)
+        """A prefix written without its closing slash takes the slash along."""
+        prefix = self.settings.strip_prefix
+        if prefix and not prefix.endswith("/") and value.startswith(f"{prefix}/"):
+            return value[len(prefix) + 1 :]
+        return value.removeprefix(prefix)
 
     def addresses_near(self, names: Collection[str], stems: Collection[str]) -> Iterator[str]:
         """The addresses that rows refer to now, whatever `where` says: at least those with these base names or stems.
@@ -69,7 +79,13 @@ class Holder:
         prefix_ends_a_name = self.settings.strip_prefix[-1:] in ("", "/")
         if len(names) > _MOST_NAMES or self.store.has_links() or not prefix_ends_a_name:
             return self._addresses(SQL("true"))
-        return self._addresses(QUERIES["may_name"], list(names), list(stems))
+        return self._addresses(QUERIES["may_name"], *(list(filter(str.isascii, each)) for each in (names, stems)))
+
+    def expects_files(self) -> bool:
+        rows = self.registry.rows
+        query = QUERIES["any_value"].format(values=rows.select(self.value_sql))
+        with self.reader.snapshot(rows.table) as snapshot:
+            return bool(snapshot.value(query))
 
     def _addresses(self, condition: Composable, *parameters: object) -> Iterator[str]:
         table, values = self.registry.rows.table, Buckets()
@@ -107,12 +123,10 @@ class Root:
         self.owner = self.holders[0]
         self.grace: timedelta = max(holder.settings.grace for holder in sharing)
         # Stray files under these paths are another registry's to report.
-        self.ceded = tuple(
-            {
-                *(holder.store.location[len(location) :] for holder in self.below),
-                *(folder[len(location) :] for folder in unclaimed_folders if folder.startswith(location)),
-            }
-        )
+        inner = {*(holder.store.location for holder in self.below), *unclaimed_folders} - {location}
+        self.ceded = tuple(folder[len(location) :] for folder in inner if folder.startswith(location))
+        self.has_unknown_claims = location in unclaimed_folders
+        self.is_shared = len(sharing) > 1 or bool(self.ceded)
         patterns = {holder.settings.derived for holder in sharing + self.below}
         self.derived = [re.compile(pattern) for pattern in patterns if pattern]
         self._markers = {

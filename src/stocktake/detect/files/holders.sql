@@ -12,3 +12,6 @@ OR right(value, 1) IN ('/', '.') OR strpos(value, '://') > 0;
 -- name: is_odd
 -- Only such a value can lead out of a root that holds no link.
 left(value, 1) = '/' OR strpos(value, '//') > 0 OR strpos(value, '..') > 0;
+
+-- name: any_value
+SELECT EXISTS (SELECT FROM ({values}) AS claims (value) WHERE value <> '');

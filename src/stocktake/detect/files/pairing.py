@@ -25,6 +25,7 @@ class Claims:
     rows: Buckets = field(default_factory=lambda: Buckets(3))  # path, marked unit, size
     suspects: Buckets = field(default_factory=lambda: Buckets(4))  # unit, path, twin's path, size on disk
     tally: Counter[str] = field(default_factory=Counter)
+    files: int = 0  # the listed files that its rows refer to, whatever `where` says
 
 
 class Pairing:
@@ -55,8 +56,8 @@ class Pairing:
         self.claims.append(claims)
 
     def _file_plain(self, claims: Claims, batch: list[tuple[str, ...]], odd: Buckets) -> None:
-        if prefix := claims.holder.settings.strip_prefix:
-            batch = [(value.removeprefix(prefix), unit, size) for value, unit, size in batch]
+        if claims.holder.settings.strip_prefix:
+            batch = [(claims.holder.stripped(value), unit, size) for value, unit, size in batch]
         if not are_plain(list(map(itemgetter(0), batch))):
             odd.extend((row[0], row) for row in batch if not is_plain(row[0]))
             batch = [row for row in batch if is_plain(row[0])]
@@ -87,8 +88,9 @@ class Pairing:
         for bucket in range(BUCKETS):
             files = dict(zip(*self._files.columns(bucket), strict=True))
             ignored = self._root.ignored_among(files)
-            self.tally.update(listed=len(files), ignored=len(ignored))
             unclaimed = files.keys() - ignored
+            ceded = sum(path.startswith(self._root.ceded) for path in unclaimed) if self._root.ceded else 0
+            self.tally.update(listed=len(files), ignored=len(ignored), ceded=ceded)
             for claims in self.claims:
                 unclaimed -= self._pair_bucket(claims, bucket, files, ignored)
             if self._root.derived:
@@ -119,6 +121,7 @@ class Pairing:
             else:
                 sound.append(path)
         claims.suspects.extend(suspects)
+        claims.files += len(referred.intersection(files) - ignored)
         distinct = set(sound)
         claims.tally.update(
             rows=len(sound) + len(suspects),

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from stocktake.detect.ledger import Ledger, Scope, Steps, counted
+from stocktake.detect.memory import release_freed_memory
 from stocktake.detect.mirrors.agreement import plain_agreement
 from stocktake.detect.mirrors.indexed import Indexed
 from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
-from stocktake.detect.mirrors.memory import release_freed_memory
 from stocktake.detect.mirrors.suspicions import Suspicions
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.site import Site

@@ -42,7 +42,6 @@ CREATE TABLE registries (
     every interval NOT NULL,
     stale_after interval NOT NULL,
     leaves text[] NOT NULL,
-    live_rows bigint,
     counted_is_stored boolean NOT NULL DEFAULT false,
     counted bigint,
     actual bigint,
@@ -84,6 +83,8 @@ CREATE TABLE findings (
     unit_count bigint NOT NULL,
     units_kept bigint NOT NULL,
     digest text NOT NULL,
+    last_ordinary_scan bigint,  -- the last to see it that did not follow a plan
+    planned_under text,  -- a digest of the cleanup options then; NULL asks that scan's successor to wake the workflow
     opened_at timestamptz NOT NULL DEFAULT now(),
     escalated boolean NOT NULL DEFAULT false,
     archived_count bigint,  -- not null while a person's archiving stands
