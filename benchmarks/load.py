@@ -72,6 +72,7 @@ def main():
         expected = sites.fill_tables(site, sites.table_sizes(1_000_000))
         site.run(cluster.programs / "pgbench", "-i", "-s", "10", site.url)
         site.configure((site.folder / "stocktake.toml").read_text() + _PGBENCH_REGISTRIES)
+        site.rows.update(pgbench_branches=10, pgbench_accounts=1_000_000)
         site.stocktake("scan", expected)
         site.run(STOCKTAKE, "worker", "--drain")
         rounds = [(pgbench(site)[0], *beside_a_worker(site)) for _ in range(ROUNDS)]

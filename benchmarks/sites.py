@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
@@ -21,6 +21,7 @@ class Site:
     cluster: Cluster
     database: str
     folder: Path
+    rows: dict = field(default_factory=dict)  # each registry's true count
 
     @property
     def url(self):
@@ -45,6 +46,7 @@ class Site:
         assert {
             finding["coalesce_key"]: finding["count"] for finding in json.loads(done.stdout)["findings"]
         } == expected
+        assert {each["code"]: each["counted"] for each in json.loads(done.stdout)["registries"]} == self.rows
         return done
 
 
@@ -75,6 +77,7 @@ def fill_tables(site, sizes, unborn_every=100):
     site.sql("ALTER TABLE births ADD PRIMARY KEY (id), ADD UNIQUE (code)")
     site.sql("VACUUM (FREEZE, ANALYZE)")
     site.sql("CHECKPOINT")
+    site.rows.update(sizes)
     births = "births = { table = 'births', code = 'code', column = 'code' }\n"
     site.configure(births + "".join(f"[registry.{name}]\n" for name in sizes))
     return {f"missing_birth:{name}": size // unborn_every for name, size in sizes.items() if size >= unborn_every}
@@ -111,6 +114,7 @@ def fill_folder(site, files, faults):
         ALTER TABLE docs ADD PRIMARY KEY (id)""")
     site.sql("VACUUM (FREEZE, ANALYZE)")
     site.configure("registry.docs.files = { root = 'uploads', column = 'path' }")
+    site.rows["docs"] = files
     os.sync()
     return {"phantom:docs": faults, "stray_file:docs": faults}
 
