@@ -1,0 +1,64 @@
+"""The docs' examples are run, so that they stay true."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from stocktake.conditions import CONDITIONS
+from stocktake.config.settings import Config
+from tests.support.jobs import Cleanup
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_toml_is_valid(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    for block in blocks(page, "toml"):
+        Config.model_validate(tomllib.loads(block))
+
+
+def test_every_condition_is_documented_with_its_type():
+    rows = (ROOT / "docs/concepts.md").read_text("utf-8").splitlines()
+    for name, condition in CONDITIONS.items():
+        assert any(f"`{name}`" in row and f"`{condition.issue_type}`" in row for row in rows), name
+
+
+def test_the_documented_grants_are_enough_to_scan_and_repair(site):
+    site.sql("""
+        CREATE TABLE things AS SELECT 'A' code; ALTER TABLE things ADD PRIMARY KEY (code), ENABLE ROW LEVEL SECURITY;
+        CREATE TABLE meta_catalog AS SELECT 'T' code, 'things' source_location, 0 record_count;
+        CREATE TABLE birth_registry (code text)""")
+    site.sql(blocks("docs/production.md", "sql")[0])
+    roles = {"DATABASE": "reader", "STORE": "store", "CLEANUP": "cleanup"}
+    site.env = {
+        f"STOCKTAKE_{use}_URL": site.cluster.url(site.database, f"stocktake_{role}") for use, role in roles.items()
+    }
+    site.configure("""
+        catalog.table = 'meta_catalog'
+        births = { table = 'birth_registry', code = 'code' }
+        cleanup.auto = ['recount', 'register']""")
+    cleanup = Cleanup(site)
+    cleanup.scan()
+    assert cleanup.issues() == {"drift:T": "resolved", "missing_birth:T": "resolved"}
+    assert site.value(blocks("docs/sql.md", "sql")[0]) is True
+
+
+def test_the_python_example_runs(site, monkeypatch, capsys):
+    site.docs(["a", "gone"], ["a"])
+    monkeypatch.chdir(site.folder)
+    monkeypatch.setenv("DATABASE_URL", site.url)
+    exec(blocks("docs/commands.md", "python")[0], {})
+    assert capsys.readouterr().out.splitlines()[1:] == ["docs failed 1", "True 1"]
