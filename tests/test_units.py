@@ -65,3 +65,4 @@ def test_ambiguous_durations_are_refused(value):
 def test_text_stays_text():
     assert printable("Huế\x1b[2J\n\u202e") == "Huế\\x1b[2J\\n\\u202e"
     assert list(csv_lines([["=1+1", " @x", "-5", "-a", "a,b"]])) == ["'=1+1,' @x,-5,'-a,\"a,b\"\r\n"]
+    assert list(csv_lines([["a;=1+1"]])) == ['"a;=1+1"\r\n']

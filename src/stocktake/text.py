@@ -21,9 +21,11 @@ def printable(text: str) -> str:
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """Write rows as CSV in which no cell is a formula to a spreadsheet."""
     line = io.StringIO()
-    writer = csv.writer(line)
+    plain, quoted = csv.writer(line), csv.writer(line, quoting=csv.QUOTE_ALL)
     for row in rows:
-        cells = ("" if cell is None else printable(str(cell)) for cell in row)
+        cells = ["" if cell is None else printable(str(cell)) for cell in row]
+        # In many locales a spreadsheet splits at semicolons, and would find a formula after one.
+        writer = quoted if any(";" in cell for cell in cells) else plain
         writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)
         yield line.getvalue()
         line.seek(0)
@@ -45,8 +47,9 @@ def roughly(span: timedelta) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
 
 
 def size(byte_count: int) -> str:
