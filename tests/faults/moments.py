@@ -21,7 +21,7 @@ class Moment:
 _TICKET = rb"nextval.*scan_numbers"
 _ISSUE_LOCK = rb"stocktake:issues"
 _SCAN_RECORDED = rb"reply to .*(?s:.*)INSERT INTO \S+\.scans "
-_PLAN_LOCK = rb"stocktake:plan \d"
+_PLAN_LOCK = rb"stocktake:plans of "
 _PLAN_FINISHED = rb"finished_after_scan = "
 _INTENT = rb"status = 'approved' AND undo_by IS NULL"
 _LIST = rb"^os\.scandir"

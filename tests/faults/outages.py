@@ -38,11 +38,7 @@ def stall(strike):
     world = strike.world
     let_time_pass(world)
     rival = world.launcher.start("rival", "worker --drain --concurrency 1")
-
-    def has_taken_over():
-        return "lost its worker" in rival.errors and world.store.value(_WAITS)
-
-    wait_for(lambda: not rival.alive or has_taken_over(), "the second worker", pause=0.02)
+    wait_for(lambda: not rival.alive or world.store.value(_WAITS), "the second worker", pause=0.02)
     if "lost its worker" in rival.errors:
         strike.hit("stall")
 

@@ -13,6 +13,7 @@ from tests.faults.world import open_world
 
 _STRIKES_BETWEEN_SETTLING = 15  # until then, the recovery from one fault meets the next
 _TRIES = 30
+_TRIES_TO_REACH = 7
 
 
 @dataclass
@@ -53,18 +54,22 @@ class _Player:
 
     def _play_card(self, number, card):
         """Play it again until all its faults have hit. A program may finish before the chosen step."""
-        lane, hits = self._lane, 0
+        lane, unreached = self._lane, []
         for attempt in range(_TRIES):
             dice = random.Random(f"{lane.seed} {lane.number} {number} {attempt}")
-            self.strikes.append(strike := Strike(self._world, dice.choice(card.moments), dice))
+            # Another moment must not stand in for one that is never reached, or the run would quietly cover less.
+            self.strikes.append(strike := Strike(self._world, dice.choice(unreached or card.moments), dice))
             result = card.strike(strike, card.faults)
             self._outcome.faults.update((kind, moment, lane.setup.name) for kind, moment in strike.hits)
-            if (hits := len(strike.hits)) == card.size:
+            if len(strike.hits) == card.size:
                 return result
+            unreached = [] if strike.aim.begun else [*unreached, strike.moment]
+            if len(unreached) == _TRIES_TO_REACH:
+                raise NeverHit(f"'{strike.moment.name}' is never reached; does moments.py still match its statement?")
             self._outcome.checked["strikes that missed, and were repeated"] += 1
             if attempt % 3 == 2 and card.strike is not strike_migration:
                 settle(self._world)
-        raise NeverHit(f"only {hits} of {[fault.__name__ for fault in card.faults]} hit in {_TRIES} tries")
+        raise NeverHit(f"{[fault.__name__ for fault in card.faults]} did not all hit in {_TRIES} tries")
 
 
 def play(lane):

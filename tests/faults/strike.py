@@ -21,7 +21,7 @@ class Strike:
     def __init__(self, world, moment, dice):
         self.world, self.moment, self.dice = world, moment, dice
         self.afterwards = ExitStack()  # unwound when the program has ended
-        self.hits, self.story = [], []
+        self.aim, self.hits, self.story = Aim(moment), [], []
         self.process = self.step = self._where = None
 
     def hit(self, kind):
@@ -32,7 +32,7 @@ class Strike:
 
     def inject(self, words, faults):
         """Start the program, and stop it once for each fault. It is released when the last one returns."""
-        tripwire, aim = self.world.tripwire, Aim(self.moment)
+        tripwire, aim = self.world.tripwire, self.aim
         positions = sorted(self.dice.randrange(self.moment.span) for _ in faults)
         for fault, position in zip(faults, positions, strict=True):
             if not self.step or not (aim.ended or position == aim.position):

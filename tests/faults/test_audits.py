@@ -95,6 +95,13 @@ def test_a_job_that_dies(world):
         settle(world)
 
 
+def test_a_traceback(world):
+    world.run("status")
+    max((world.folder / "logs").glob("*.err")).write_text("Traceback (most recent call last):")
+    with caught(Broken.INTERNAL_ERROR):
+        world.launcher.reap()
+
+
 def test_a_repair_that_nobody_approved(world):
     world.application.damage(UNBORN, 1)
     with caught(Broken.FALSE_EFFECT):

@@ -26,15 +26,15 @@ class Aim:
     """Counts the steps of one moment. It also springs at the moment's end, if that comes before the position."""
 
     def __init__(self, moment):
-        self._moment, self._begun, self._count = moment, False, 0
+        self._moment, self.begun, self._count = moment, False, 0
         self.position, self.ended = None, False
 
     def springs(self, step):
         moment = self._moment
         if step.actor != moment.actor or self.position is None:
             return False
-        self._begun = self._begun or bool(re.search(moment.begins, step.text))
-        if not self._begun:
+        self.begun = self.begun or bool(re.search(moment.begins, step.text))
+        if not self.begun:
             return False
         self.ended = bool(moment.ends and re.search(moment.ends, step.text))
         self._count += bool(re.search(moment.counts, step.text))

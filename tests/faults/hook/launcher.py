@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -11,6 +12,7 @@ _SLOW_TO_IMPORT = ("scan", "worker.loop", "cleanup.propose", "cli.plan_text", "n
 
 def serve():
     """Answer requests. Returns in each child with the request that it is to run, and in the launcher with None."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly if the run is interrupted
     for line in sys.stdin:
         request = json.loads(line)
         if "poll" in request:
@@ -26,6 +28,7 @@ def serve():
 
 def become(actor, words, log):
     os.setpgid(0, 0)
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN)
     os.environ["PGAPPNAME"] = f"{actor} {os.getpid()}"
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for descriptor, suffix in ((1, "out"), (2, "err")):
