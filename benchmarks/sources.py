@@ -122,8 +122,8 @@ def main(size=1_000_000, word=""):
             for state, shift in shifts.items():
                 if word in (name := f"{size:,} {source}, {state}"):
                     done = run(cluster.url(), range(shift, size + shift))
-                    verdict = "" if done.megabytes < LIMIT_MB else f"  over the limit of {LIMIT_MB} MB"
-                    print(f"{name:<42}{done.seconds:7.1f} s{done.megabytes:6.0f} MB{verdict}", flush=True)
+                    figure = f"{done.seconds:.1f} s and {done.megabytes:.0f} MB"
+                    measure.report(name, figure, f"under {LIMIT_MB} MB", done.megabytes < LIMIT_MB)
                     counts = {found["condition"]: found["count"] for found in json.loads(done.stdout)["findings"]}
                     assert counts == (dict.fromkeys(conditions, shift) if shift else {}), counts
 

@@ -57,5 +57,12 @@ need_browser() {
   for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome; do
     command -v "$browser" >/dev/null && return
   done
-  [ -d /Applications/Chromium.app ] || [ -d "/Applications/Google Chrome.app" ] || install_packages Chromium chromium google-chrome
+  for browser in Chromium "Google Chrome"; do
+    [ -d "/Applications/$browser.app" ] && return
+  done
+  if grep -qs '^ID=ubuntu' /etc/os-release; then
+    install_packages Chromium chromium-browser google-chrome
+  else
+    install_packages Chromium chromium google-chrome
+  fi
 }

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stocktake.db.reader import Reader
 from stocktake.detect.files import holders
 from stocktake.detect.files.paths import are_plain, fold_all
+from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.model import Decisions
 from stocktake.sources.file_store import fold, is_plain
@@ -242,7 +243,7 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
     site.files("up/.here")
     site.configure(files_config("derived = '(?P<stem>.+)_x', ignore = ['tmp/', '*.log', '!a*', '/A']"))
     with Reader(site.config().urls.watched, site.config().scan) as reader, pytest.MonkeyPatch.context() as patch:
-        [root] = holders.roots(Site.survey(site.config(), reader, Decisions()))
+        [root] = roots(Site.survey(site.config(), reader, Decisions()))
         assert root.ignored_among(files) == set(filter(root.is_ignored, files))
         filtered_in_sql = unclaimed_files(root, files, Counter())
         patch.setattr(holders, "_MOST_NAMES", 0)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from stocktake.cleanup.actions.base import Context, Item
-from stocktake.detect.files.holders import Root, roots
+from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import stray_files
 from stocktake.errors import Refused, Unreadable
 from stocktake.sources.file_store import QUARANTINE_FOLDER, FileFacts, FileStore

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from stocktake.detect.files.absent import RowVerdicts
-from stocktake.detect.files.holders import Holder, Root, roots
+from stocktake.detect.files.holders import Holder
 from stocktake.detect.files.pairing import Claims, Pairing
+from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import UnreadableNeighbour, stray_files
 from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
 from stocktake.errors import ConfigError, Unreadable

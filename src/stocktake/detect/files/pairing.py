@@ -7,8 +7,9 @@ from operator import itemgetter
 
 from psycopg.sql import SQL
 
-from stocktake.detect.files.holders import Holder, Root
+from stocktake.detect.files.holders import Holder
 from stocktake.detect.files.paths import are_plain, fold_all, stem
+from stocktake.detect.files.roots import Root
 from stocktake.sources.buckets import BUCKETS, Buckets
 from stocktake.sources.file_store import fold, is_plain
 from stocktake.units import batches

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
-from stocktake.detect.files.holders import Root
 from stocktake.detect.files.paths import stem
+from stocktake.detect.files.roots import Root
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.file_store import FileFacts, fold
 from stocktake.units import batches
