@@ -107,6 +107,23 @@ def test_what_cannot_be_read_is_not_clean(web, path):
     assert found(web.check()) == {f"unverifiable:{path}": 1}
 
 
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["a.svelte", "pages/b.html"], {"unverifiable:app": 1}),
+        (["a.svelte", "node_modules/b/c.js"], {"unverifiable:app": 1}),
+        (["a.unheard-of"], {"unverifiable:app": 1}),
+        (["package.json", "node_modules/b/c.js", "node_modules/b/d.html"], {}),
+        (["README.md", "made/a.js", "made/b.html"], {}),
+    ],
+)
+def test_a_path_with_only_other_languages_is_not_clean(web, names, expected):
+    web.write(".gitignore", "made/")
+    plant(web, *(f"app/{name}" for name in names))
+    web.configure("hardcode.paths = ['app']")
+    assert found(web.check()) == expected
+
+
 def test_an_unreadable_catalog_is_not_a_catalog_without_codes(web):
     web.sql("CREATE TABLE catalog (code text)")
     web.read_as()

@@ -44,6 +44,20 @@ const gone = Math.max(0, (row?.record_count ?? 0) - Number(row['actual_count'] |
 const all = rows.reduce((sum, row) => sum + row.record_count - row.actual_count, 0) // BAD
 const text = row.record_count + ' of ' + row.actual_count, differs = row.record_count !== row.actual_count
 if (row.record_count === 309 || row.record_count > 50) more()
+const apart = Math.abs(row.record_count) - Math.max(0, row.actual_count) // BAD
+const bar = Math.min(row.record_count, 100); row.record_count = Math.min(rows.length, 100)
+const [recordCount, setRecordCount] = useState(309) // BAD
+const [actualCount, setActualCount] = useState(0), [orphanCount] = await countPage(2)
+find({ sort: { record_count: -1 }, projection: { record_count: 1 } }).sort({ actual_count: 1 })
+update({ $set: { record_count: 1 } }) // BAD
+update({ $inc: { record_count: 146 } }) // BAD
+db.query('SELECT record_count - actual_count FROM catalog') // BAD
+db.query('SELECT * FROM catalog WHERE code = \\'CAT-PHA\\'') // BAD
+db.query(/* BAD */ sql`
+  update ${table} set record_count = 309 where id = ${id}`)
+db.query(`UPDATE catalog SET record_count = ${n} WHERE code = 'CAT-${n}' AND record_count = 5`)
+db.query('SELECT 5 AS record_count -- stocktake-allow: a probe')
+say("Select 'CAT-001' from the list", "select 'CAT-001' to see its record_count (or 5")
 const waived = 'CAT-001' // stocktake-allow: the route is this registry's own page
 // stocktake-allow: a placeholder while loading
 const skeleton = { record_count: 3 }
@@ -90,6 +104,14 @@ def f(row, record_count=0):
     lost = F("record_count") - F("actual_count")  # BAD
     print(f"{row.record_count - row.actual_count}")  # BAD
     print("%d of %d" % (row.record_count, row.actual_count), f"CAT-{n}")
+    record_count = len(rows) - 2
+    record_count = 309 - len(rows)  # BAD
+    rows.aggregate([{"$sort": {"record_count": -1}}])
+    """select 146 as record_count"""
+    run(f"UPDATE {table} SET record_count = 146 WHERE id = %s")  # BAD
+    run("SELECT code, "  # BAD
+        "record_count - actual_count FROM catalog")
+    run("UPDATE catalog SET record_count = %(n)s WHERE id = 5")
     code = "CAT-001"  # stocktake-allow: this migration seeds the catalog
 type Pair[T] = tuple[T, T]
 '''
@@ -186,7 +208,18 @@ def test_shapes_are_learned_from_the_real_codes(codes, alike, unlike):
 
 
 _SCRAPS = ["record_count", "actual_count", "CAT-001", "309", "<template>", "</template>", "<script>", "</script>"]
-_SCRAPS += ["{{", "}}", "<p :a=", "stocktake-allow: x", "<!--", "-->", "//", "get", *"-=:,.()[]{}<>'\"`#é \n"]
+_SCRAPS += [
+    "{{",
+    "}}",
+    "<p :a=",
+    "stocktake-allow: x",
+    "<!--",
+    "-->",
+    "//",
+    "get",
+    "'select ",
+    *"-=:,.()[]{}<>'\"`#é \n",
+]
 
 
 @given(st.lists(st.sampled_from(_SCRAPS), max_size=30).map("".join), st.sampled_from([".js", ".tsx", ".py", ".vue"]))

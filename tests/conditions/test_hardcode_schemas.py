@@ -1,12 +1,18 @@
 import pytest
 
-from stocktake.detect.hardcode.schemas import review_sql
+from stocktake.detect.hardcode.sql_text import review_sql
 from stocktake.detect.hardcode.vocabulary import Vocabulary
 from tests.support.site import found
 
 VOCABULARY = Vocabulary(["CAT-001"])
 
 FAULTY = [
+    "SELECT greatest(record_count, 0) - least(9, abs(actual_count))",
+    "SELECT record_count - actual_count FROM t WHERE host <<= '10.0.0.0/8'",
+    "UPDATE t SET record_count=-5 WHERE a ~<~ b",
+    "BEGIN EXECUTE 'update catalog set record_count = 309'; END",
+    "BEGIN EXECUTE format($q$UPDATE %I SET record_count = 309 WHERE code = %L$q$, t, c); END",
+    "BEGIN EXECUTE 'DELETE FROM catalog WHERE code = ''CAT-001'' '; END",
     "SELECT * FROM catalog WHERE code = 'CAT-PHA'",
     "SELECT 1 WHERE code = ANY ('{CAT-001,CAT-002}')",
     "SELECT 309::bigint AS RECORD_COUNT",
@@ -37,6 +43,10 @@ FAULTY = [
     "BEGIN a := 1; -- stocktake-allow: only this line\nNEW.record_count := 309; END",
 ]
 HONEST = [
+    "SELECT least(record_count, 100), greatest(n, 5) AS actual_count, count(*) - 2 AS orphan_count",
+    "SELECT record_count, @-@ path FROM t /* 5 */ WHERE a <#> b < 1 AND c >>= ANY (d) -- 5",
+    "BEGIN EXECUTE 'UPDATE catalog SET record_count = $1 WHERE id = 5' USING n; END",
+    "BEGIN EXECUTE 'SELECT 5 AS record_count FROM (' || q || ') q'; RAISE 'update record_count to 5'; END",
     "SELECT 1 -- 'CAT-PHA', 309 AS record_count\n /* record_count - actual_count */",
     "SELECT 'UTF-8', 'see CAT-001', \"CAT-001\", 0 AS record_count FROM t WHERE record_count = 309 LIMIT 5",
     "SELECT count(1) AS record_count, sum(1) AS actual_count, sum(CASE WHEN a THEN 1 ELSE 0 END) AS orphan_count",
@@ -106,6 +116,12 @@ def test_a_statement_that_cannot_be_parsed_is_unverifiable_if_it_could_hold_a_fa
         "SET check_function_bodies = off; CREATE FUNCTION b() RETURNS int LANGUAGE sql AS 'SELECT (( 5 record_count'"
     )
     assert found(database.check()) == {"unverifiable:public": 1}
+
+
+def test_an_operator_that_the_parser_lacks_hides_nothing(database):
+    database.sql("""CREATE VIEW a AS SELECT record_count FROM catalog WHERE code::inet <<= '10.0.0.0/8';
+        CREATE VIEW b AS SELECT 146 AS record_count FROM catalog WHERE code::inet <<= '10.0.0.0/8'""")
+    assert found(database.check()) == {"database_hardcode:public": ["b"]}
 
 
 def test_a_mistyped_schema_is_not_clean(database):

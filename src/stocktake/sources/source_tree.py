@@ -23,6 +23,10 @@ _MAYBE_SOURCE = frozenset({"build", "out", "coverage", "htmlcov", "vendor", "thi
 _MANIFESTS = frozenset({"package.json", "pyproject.toml", "setup.py", "composer.json", "Gemfile", "go.mod"})
 _ASSET_FOLDERS = ("public", "static", "assets", "js", "lib")
 _MINIFIED = re.compile(r"[.-]min\.[cm]?js\Z")
+_OTHER_LANGUAGES = frozenset(
+    {".svelte", ".astro", ".html", ".htm", ".ejs", ".hbs", ".pug", ".njk", ".liquid", ".twig", ".jinja", ".erb"}
+    | {".php", ".rb", ".go", ".rs", ".java", ".kt", ".scala", ".cs", ".ex", ".dart", ".swift", ".c", ".cpp", ".sql"}
+)
 _OVERLAP = 200
 
 
@@ -41,6 +45,21 @@ def source_files(
             raise Unreadable(f"{root} is not in a language that Stocktake reads")
         yield root
         return
+    files = _walk(root, top, suffixes, on_error)
+    if first := next(files, None):
+        yield first
+        yield from files
+    elif any(_walk(root, top, _OTHER_LANGUAGES, lambda _: None)) or _holds_only_other_files(root, suffixes):
+        on_error(Unreadable(f"{root} has no source file in a language that Stocktake reads ({' '.join(suffixes)})"))
+
+
+def _holds_only_other_files(root: Path, suffixes: Collection[str]) -> bool:
+    """Skipped files count here: a folder of dependencies and their manifest is rightly clean."""
+    verdicts = (os.path.splitext(name)[1] not in suffixes for _, _, names in os.walk(root) for name in names)
+    return next(verdicts, False) and all(verdicts)
+
+
+def _walk(root: Path, top: Path, suffixes: Collection[str], on_error: Callable[[Unreadable], None]) -> Iterator[Path]:
     waiting = [(root, _inherited_ignores(root, top))]
     while waiting:
         folder, ignores = waiting.pop()

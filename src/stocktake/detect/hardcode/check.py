@@ -28,6 +28,7 @@ def checks(site: Site, ledger: Ledger) -> list[Check]:
     reviewers: list[tuple[str, Scope, Reviewer]] = []
     for path in dict.fromkeys(settings.paths):
         import_extra("ast_grep_py", "code")
+        import_extra("sqlglot", "code")
         from stocktake.detect.hardcode.paths import review_path
 
         reviewer = partial(review_path, site.config.path(path), site.config.folder, vocabulary)

@@ -1,7 +1,7 @@
 """The rules, over the little of an expression that they need. Each language translates its syntax into these terms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Union
 
@@ -86,6 +86,11 @@ def stored_in(term: Term) -> list[str]:
     return [term.name] if isinstance(term, Stored) else []
 
 
+def first_stored(arguments: Iterable[Term]) -> Stored | None:
+    """A sum, a bound or a rounding of a stored count is still that count. Its other arguments are given to nothing."""
+    return next((Stored(name) for argument in arguments for name in stored_in(argument)), None)
+
+
 def waiver(comment: str) -> bool | None:
     """Whether the comment's waiver gives a reason; None if it holds no waiver."""
     found = _WAIVER.search(comment)
@@ -101,6 +106,9 @@ def _invented(value: Term) -> Number | None:
         parts = list(_operands(value))
         if Text() in parts or not (value.operator in ("+", "-") or all(isinstance(part, Number) for part in parts)):
             return None
+        # What is taken from a measured figure corrects it, as `len(lines) - 2` does for a heading.
+        corrects = value.operator == "-" and not (isinstance(value.left, Number) or stored_in(value.left))
+        parts = [value.left] if corrects else [value.left, value.right]
     else:
         return None
     # Here a 1 is how code counts (`n + 1`, `found ? 1 : 0`) or avoids dividing by zero.

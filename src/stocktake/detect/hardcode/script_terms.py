@@ -1,8 +1,10 @@
 """Translates JavaScript, TypeScript and Python syntax into terms. Their tree-sitter grammars are much alike."""
 
+import re
+
 from ast_grep_py import SgNode
 
-from stocktake.detect.hardcode.rules import Arithmetic, Either, Stored, Term, Text, literal, negated, stored_in
+from stocktake.detect.hardcode.rules import Arithmetic, Either, Stored, Term, Text, first_stored, literal, negated
 from stocktake.detect.hardcode.vocabulary import stored_count
 
 STRINGS = ("string", "template_string")
@@ -21,6 +23,8 @@ _BRACKETS = (
     "await",
 )
 _CONVERSIONS = ("Number", "BigInt", "String", "parseInt", "parseFloat", "int", "float", "str", "ref", "shallowRef")
+_KEEPING = ("sum", "Sum", "F", "max", "min", "abs", "round", "floor", "ceil", "trunc")
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 def parts(node: SgNode | None) -> list[SgNode]:
@@ -32,6 +36,17 @@ def string_value(node: SgNode) -> str | None:
     pieces = [part for part in parts(node) if part.kind() not in ("string_start", "string_end")]
     plain = node.kind() in STRINGS and len(pieces) == 1 and pieces[0].kind() in ("string_fragment", "string_content")
     return pieces[0].text() if plain else None
+
+
+def string_outline(node: SgNode) -> str:
+    """The text of any string, with `_` for each substitution."""
+    if node.kind() in (*STRINGS, "concatenated_string"):
+        return "".join(
+            string_outline(part) for part in parts(node) if part.kind() not in ("string_start", "string_end")
+        )
+    if node.kind() in ("template_substitution", "interpolation"):
+        return "_"
+    return _ESCAPE.sub(lambda found: "\n" if found[1] in "nrt" else found[1], node.text())
 
 
 def named(node: SgNode | None) -> Term:
@@ -98,10 +113,7 @@ def _called(node: SgNode, depth: int) -> Term:
     read = named(arguments[0]) if arguments[0].kind() in STRINGS else None
     if read and name in ("get", "pop"):
         return Either((read, *(term(default, depth) for default in arguments[1:2])))
-    if name in ("sum", "Sum", "F") and len(arguments) == 1:
-        summed = read or term(arguments[0], depth)
-        return summed if stored_in(summed) else None
-    return None
+    return first_stored([read, *(term(argument, depth) for argument in arguments)]) if name in _KEEPING else None
 
 
 def _stored(name: str) -> Stored | None:

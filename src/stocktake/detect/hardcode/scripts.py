@@ -1,14 +1,25 @@
 """Finds hard-coding in JavaScript, TypeScript and Python."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ast_grep_py import SgNode, SgRoot
 
 from stocktake.detect.hardcode import rules
-from stocktake.detect.hardcode.script_terms import CALLS, OPERATIONS, call_of, named, parts, string_value, term
-from stocktake.detect.hardcode.vocabulary import COUNT_PATTERN, Vocabulary
+from stocktake.detect.hardcode.script_terms import (
+    CALLS,
+    OPERATIONS,
+    STRINGS,
+    call_of,
+    named,
+    parts,
+    string_outline,
+    string_value,
+    term,
+)
+from stocktake.detect.hardcode.vocabulary import COUNT_PATTERN, STATEMENT_PATTERN, Vocabulary
 
 # The kinds of node that give a value to a name, with the fields that hold the two.
 _GIVING = {
@@ -29,6 +40,12 @@ _GIVING = {
     "typed_default_parameter": ("name", "value"),
 }
 _SETTERS = ("set", "setattr", "setdefault", "$set")
+_STATE_HOOKS = ("useState", "createSignal")
+_QUERY_OPTION = re.compile(
+    r"\w*sort(_?(by|order))?|order(_?by)?|project(ion)?|select|fields|inc(rement)?|find(_?one)?|(create_?)?index",
+    re.IGNORECASE,
+)
+_SQL_STRING = rf"""^[a-zA-Z]*['"`]+(?:\s|\\[nrt\n])*{STATEMENT_PATTERN}"""
 _MOST_ANCESTORS = 12
 
 
@@ -81,6 +98,8 @@ def review_script(source: str, language: str, vocabulary: Vocabulary, review: Re
     for mention in root.find_all(regex=f"^(?:{COUNT_PATTERN})$"):
         for node in itertools.islice(_ancestors(mention), _MOST_ANCESTORS):
             review.add(line(node), _fault(node))
+    for node in root.find_all(regex=_SQL_STRING):
+        review.add(line(node), _sql_fault(node, vocabulary))
     if "stocktake-allow" in source:
         for comment in root.find_all(kind="comment"):
             review.add_comment(comment, first_line)
@@ -98,20 +117,46 @@ def _is_whole_literal(node: SgNode) -> bool:
     string = node.parent()
     if string is None or string_value(string) != node.text().strip():
         return False
+    return not (node.kind() == "string_content" and _is_docstring(string))
+
+
+def _is_docstring(string: SgNode) -> bool:
     holder = string.parent()
-    is_docstring = node.kind() == "string_content" and holder is not None and holder.kind() == "expression_statement"
-    return not is_docstring
+    return holder is not None and holder.kind() == "expression_statement"
+
+
+def _sql_fault(node: SgNode, vocabulary: Vocabulary) -> str | None:
+    if node.kind() not in (*STRINGS, "concatenated_string") or _is_docstring(node):
+        return None
+    from stocktake.detect.hardcode.sql_text import review_string
+
+    return next(review_string(string_outline(node), vocabulary), None)
+
+
+def _is_query_option(pair: SgNode) -> bool:
+    """In `sort: {record_count: -1}` and `.select({record_count: 1})`, the number is a direction or a switch."""
+    holder = (mapping := pair.parent()) and mapping.parent()
+    if holder and holder.kind() in ("arguments", "argument_list") and (call := holder.parent()):
+        name = call_of(call)[0]
+    else:
+        target = holder.field(_GIVING[holder.kind()][0]) if holder and holder.kind() in _GIVING else None
+        name = target.text() if target else ""
+    return parts(pair)[-1].text() in ("1", "-1") and bool(_QUERY_OPTION.fullmatch(name.strip("'\"$")))
 
 
 def _fault(node: SgNode) -> str | None:
     kind = node.kind()
+    if kind == "pair" and _is_query_option(node):
+        return None
     if kind in _GIVING:
         target, value = (node.field(name) for name in _GIVING[kind])
         if kind.startswith("augmented") and (sign := node.field("operator")) and sign.text() not in ("??=", "||="):
             changed = rules.Arithmetic(sign.text()[:-1], term(target), term(value))
             return rules.expression_fault(changed) or rules.given_fault(term(target), changed)
         if target and target.kind() in ("pattern_list", "tuple_pattern", "array_pattern"):
-            return _first_given(zip(parts(target), parts(value), strict=False))
+            hook, arguments = call_of(value) if value and value.kind() in CALLS else ("", [])
+            values = arguments[:1] if hook in _STATE_HOOKS else parts(value)
+            return _first_given(zip(parts(target), values, strict=False))
         return rules.given_fault(named(target), term(value))
     if kind == "jsx_attribute":
         return _first_given(itertools.pairwise(parts(node)))

@@ -10,6 +10,7 @@ from stocktake.detect.hardcode.rules import Arithmetic, Either, Stored, Term
 from stocktake.detect.hardcode.vocabulary import stored_count
 
 _OPERATORS: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+_KEEPING = (exp.Sum, exp.Max, exp.Min, exp.Greatest, exp.Least, exp.Abs, exp.Round, exp.Floor, exp.Ceil)
 _JSON_BUILDERS = ("json_build_object", "jsonb_build_object")
 _DEEPEST = 40
 
@@ -95,8 +96,8 @@ def _compound(node: object, depth: int) -> Term:
             return rules.negated(*inner(node.this))
         case exp.Select() if len(node.expressions) == 1:
             return inner(*node.expressions)[0]
-        case exp.Sum() | exp.Max() | exp.Min():  # sum(1) counts rows, so only a column passes through
-            return next((term for term in inner(node.this) if rules.stored_in(term)), None)
+        case exp.Func() if isinstance(node, _KEEPING):
+            return rules.first_stored(inner(node.this, *node.expressions))
         case exp.Coalesce():
             return Either(inner(node.this, *node.expressions))
         case exp.Case():

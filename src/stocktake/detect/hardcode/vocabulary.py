@@ -12,6 +12,8 @@ _SPELLINGS = {
     for spelling in (name, name.upper(), name.replace("_c", "C"), name.replace("_", "-"))
 }
 COUNT_PATTERN = "|".join(_SPELLINGS)
+# In one case throughout, because `Select 'CAT-001' from the list` is a sentence.
+STATEMENT_PATTERN = r"(?:SELECT|WITH|INSERT|UPDATE|DELETE|MERGE|CREATE|select|with|insert|update|delete|merge|create)\s"
 
 _WORD_AND_NUMBER = re.compile(r"([A-Za-z]+(?:[-_.:][A-Za-z]+)*[-_.:]?)(\d{2,}|(?<=[-_.:])\d)((?:[-_.]\d+)*)")
 _CAPITALS = re.compile(r"([A-Z][A-Z0-9]+)-[A-Z0-9]+(?:[-_.][A-Z0-9]+)*")
