@@ -25,11 +25,21 @@ def check(site, text, option="sql"):
         ("SELECT 1 FROM docs;\r\n-- it's the same unit\r\n/* thrice */ -- done", ["1"]),
         ("SELECT '{a}; -- %s $1'", ["{a}; -- %s $1"]),
         ("WITH one AS (VALUES (ARRAY[true])) TABLE one", ["{t}"]),
+        ("SELECT 1; -- it's fine", ["1"]),
+        ("SELECT 1 /* it's; */; /* isn't * it */", ["1"]),
+        ("SELECT $a$; -- $a$", ["; -- "]),
+        (r"SELECT E'\'; -- ';", ["'; -- "]),
+        ('SELECT 1 AS "; --"', ["1"]),
         ("SELECT 'infinity'::date", ["infinity"]),
     ],
 )
 def test_the_first_column_names_the_units(docs, sql, units):
     assert found(check(docs, sql)) == {"sql_check:mine": units}
+
+
+def test_rows_that_share_a_name_are_not_called_one_row(docs):
+    [finding] = check(docs, "SELECT 'negative', id FROM docs").findings
+    assert finding.summary == "The check mine found rows with 1 distinct value in the first column."
 
 
 def test_no_rows_is_clean_and_checked(docs):

@@ -17,8 +17,12 @@ from stocktake.units import NULL_KEY, Units
 QUERIES = Queries(__file__)
 _MOST_LOOKS = 6
 _MOST_ATTEMPTS = 3
-# A semicolon with only comments after it. A quote on the last line might close a string that holds the semicolon.
-_TERMINATOR = re.compile(r";(?:\s|--[^\n]*\n|/\*[^*']*\*/)*+(?:--[^\n']*)?\Z")
+# A semicolon with only comments after it. Quotes and comments, which may hold one, match first and are kept.
+_TERMINATOR = re.compile(
+    r"""(\b[Ee]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\2|--[^\n]*|/\*.*?\*/)"""
+    r"|;(?:[\s;]|--[^\n]*|/\*.*?\*/)*+\Z",
+    re.DOTALL,
+)
 
 
 def checks(site: Site, ledger: Ledger) -> list[Check]:
@@ -32,7 +36,7 @@ def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> 
     if settings.function:
         condition, source = "function_check", _call(reader, settings.function)
     else:
-        condition, source = "sql_check", configured(_TERMINATOR.sub("", settings.sql or ""))
+        condition, source = "sql_check", configured(_TERMINATOR.sub(r"\1", settings.sql or ""))
     query = QUERIES["units"].format(check=source, null=NULL_KEY)
     units = _look(reader, query)
     # Rows that differ at each look are writes in flight, or a first column such as a count or a time. If the check
@@ -47,7 +51,8 @@ def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> 
         if lasting := set(earlier.names).intersection(units.names):
             units = Units.of(lasting)
             break
-    ledger.record(condition, Scope(name, "check"), units, f"The check {name} found {plural(units.count, 'row')}.")
+    summary = f"The check {name} found rows with {plural(units.count, 'distinct value')} in the first column."
+    ledger.record(condition, Scope(name, "check"), units, summary)
 
 
 def _call(reader: Reader, function: str) -> Composable:
