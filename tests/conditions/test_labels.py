@@ -50,6 +50,11 @@ def test_without_the_section_no_list_needs_one(site):
         ("timestamptz '2024-01-01' + n * interval '2 days' AS created_at", "month(created_at)"),
         ("date '2000-01-01' + n * 40 AS issued", "year(issued)"),
         ("'t' || n % 4 AS table_name", "table_name"),
+        ("'dept ' || n % 3 AS department_name", "department_name"),
+        ("'k' || n % 3 AS account_type", "account_type"),
+        ("'r' || n % 3 AS \"userRole\"", "userRole"),
+        ("(ARRAY['DOT', 'COL', 'SPE'])[n % 3 + 1] || '-' || n AS name", "prefix(name)"),
+        ("(ARRAY['img', 'pdf'])[n % 2 + 1] || '/' || md5(n::text) AS storage_key", "folder(storage_key)"),
     ],
 )
 def test_the_suggestion_is_a_dimension_that_can_be_configured(site, columns, dimension):
@@ -71,6 +76,8 @@ def test_the_suggestion_is_a_dimension_that_can_be_configured(site, columns, dim
         "'p' || n % 4 AS password, 'k' || n % 4 AS \"apiKey\", 'g' || n % 2 AS gender, 'n' || n % 4 AS last_name",
         "date '1980-01-01' + n * 3 AS date_of_birth, n % 4 AS user_id, 'p' || n % 3 AS created_by",
         "n % 4 || '@example.com' AS kind, md5((n % 4)::text) AS type, '10.0.0.' || n % 4 AS origin",
+        "'p' || n % 4 AS name, 'p' || n % 4 AS customer_name, 'anna' || n % 4 || '_lee' AS username",
+        "'P' || n % 4 || '-' || n AS password, 'k' || n % 4 || '/' || n AS api_key",
         "'home/p' || n % 4 || '/' || n AS path",
     ],
 )

@@ -22,21 +22,25 @@ _LARGEST_SHARE = 0.8
 _ENOUGH_GROUPS = 8
 
 # Labels are kept in the store and shown on the surface, so these columns and values are never suggested.
+_SECRET_NAME = re.compile(
+    r"passw|passphrase|secret|token|credential|(api|access|licen[cs]e) ?key"
+    r"|\b(pass|pwd?|pin|otp|totp|mfa|tfa|hash|salt|digest|signature|session|cookie|auth|private)s?\b"
+)
 _PRIVATE_NAME = re.compile(
-    r"passw|passphrase|secret|token|credential|apikey|mail|phone|address|birth|username|nickname|surname|firstname"
-    r"|lastname|fullname|salary|ethnic|religio|diagnos|passport|national|medical|health|disab|marital|politic"
-    r"|\b(pass|pwd?|pin|otp|totp|mfa|tfa|key|hash|salt|digest|signature|session|cookie|auth|private|login|mobile|tel"
-    r"|fax|ip|ssn|tax|iban|card|cvv|account|dob|born|age|gender|sex|race|blood|orientation|income|wage|street|city|zip"
-    r"|postcode|postal|lat|lon|lng|user|author|owner|customer|client|patient|employee|member|person|contact|assignee"
-    r"|reviewer|sender|recipient|actor|by|name)s?\b"
+    r"mail|phone|address|birth|salary|ethnic|religio|diagnos|passport|national|medical|health|disab|marital|politic"
+    r"|(user|nick|sur|fore|first|middle|last|full|given|family|maiden|real|legal|display|screen) ?name|^ *names? *$"
+    r"|\b(key|login|mobile|tel|fax|ip|ssn|tax|iban|card|cvv|account|dob|born|age|gender|sex|race|blood|orientation"
+    r"|income|wage|street|city|zip|postcode|postal|lat|lon|lng|user|author|owner|customer|client|patient|employee"
+    r"|member|person|contact|assignee|reviewer|sender|recipient|actor|by|student|teacher|doctor|manager|staff|guest"
+    r"|buyer|seller|driver|holder|applicant|creator|editor|approver|uploader|child|mother|father|spouse)s?\b"
 )
 _PRIVATE_VALUE = re.compile(
     r"@|://|\d{7}|\d+\.\d+\.\d+\.\d+|\d{3}[ .-]\d{2,4}[ .-]\d{3}|^\$\w+\$|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}"
     r"|(?=[A-Za-z+=]*\d)[A-Za-z0-9+=]{16}|(^|/)(home|[Uu]sers)/|.{61}|\n"
 )
-_THING_NAME = re.compile(r"\b(file|table|collection|category|type|group|class|schema|event|queue|folder) name\b")
+_NAMES_A_CLASS = re.compile(r"\b(type|role|status|kind|category) *$")
 _CLASSIFYING = re.compile(r"\b(category|kind|type|class|group|section|species|status|state|level|topic|collection)\b")
-_PATH = re.compile(r"\b(path|filepath|file|filename|folder|dir|directory|location|route|slug|image|attachment)\b")
+_PATH = re.compile(r"\b((file)?(path|name)|file|folder|dir|directory|location|route|slug|image|attachment|key)\b")
 _CREATION = re.compile(r"\b(created|published|inserted|uploaded)\b")
 _MEASURE = re.compile(r"\b(count|total|size|bytes|price|amount|quantity|qty|sort|position|width|height|duration)\b")
 
@@ -46,12 +50,14 @@ def suggest(reader: Reader, rows: Rows, count: int) -> tuple[Dimension, Groups] 
     appeal = dict(itertools.islice(_candidates(rows), _MOST_CANDIDATES))
     sampled = _sample(reader, rows, list(appeal), count) if appeal else {}
     scores = {
-        dimension: appeal[dimension] * _spread(groups) for dimension, groups in sampled.items() if is_useful(groups)
+        dimension: appeal[dimension] * _spread(groups)
+        for dimension, groups in sampled.items()
+        if _suits(dimension, groups)
     }
     for dimension in sorted(scores, key=lambda dimension: -scores[dimension])[:_MOST_FULL_COUNTS]:
         with reader.snapshot(rows.table) as snapshot:
             groups = dimension.groups(snapshot, rows)
-        if is_useful(groups):
+        if _suits(dimension, groups):
             return dimension, groups
     return None
 
@@ -67,6 +73,12 @@ def is_useful(groups: Groups) -> bool:
     )
 
 
+def _suits(dimension: Dimension, groups: Groups) -> bool:
+    """In a private column, only a prefix in capitals is a code's: `DOT` of `DOT-1`, but not `anna` of `anna_lee`."""
+    needs_capitals = dimension.form == "prefix" and _is_named(_PRIVATE_NAME, dimension.column)
+    return is_useful(groups) and not (needs_capitals and any(label and not label.isupper() for label in groups.sizes))
+
+
 def _spread(groups: Groups) -> float:
     """The entropy of the split. Past a handful of even groups, more are no better."""
     shares = (size / groups.rows for size in groups.sizes.values())
@@ -75,9 +87,19 @@ def _spread(groups: Groups) -> float:
 
 def _candidates(rows: Rows) -> Iterator[tuple[Dimension, float]]:
     for column in rows.table.columns.values():
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", column.name).lower()
-        if not _PRIVATE_NAME.search(_THING_NAME.sub(r"\1", words)):
-            yield from ((Dimension(form, column), appeal) for form, appeal in _forms(column, words).items())
+        if not _is_named(_SECRET_NAME, column):
+            for form, appeal in _forms(column, _words(column)).items():
+                if form in ("prefix", "folder", "top_folder") or not _is_named(_PRIVATE_NAME, column):
+                    yield Dimension(form, column), appeal
+
+
+def _is_named(names: re.Pattern[str], column: Column) -> bool:
+    """A last word that classifies overrules the others: `account_type` holds no accounts."""
+    return bool(names.search(_words(column))) and not _NAMES_A_CLASS.search(_words(column))
+
+
+def _words(column: Column) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", column.name).lower()
 
 
 def _forms(column: Column, words: str) -> dict[str, float]:

@@ -62,7 +62,7 @@ def _judge_length(site: Site, registry: Registry, threshold: int, ledger: Ledger
     if site.catalog_failure:
         raise Unreadable("the catalog, which may hold a group_by for it, could not be read")
     summary = f"{registry.code} has {plural(count, 'row')} and nothing to group them by (the threshold is {threshold})."
-    next_action = "Set `group_by` on the registry. No column splits it well, so it may need a new one."
+    next_action = "Set `group_by` on the registry. No column splits it well, apart from any that look private."
     evidence: dict[str, object] = {"threshold": threshold}
     with ledger.sparing(scope):
         if suggested := suggest(site.reader, registry.rows, count):
