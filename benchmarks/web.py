@@ -74,6 +74,7 @@ ADDRESSES = {
     "1M units, search, one match": f"{BIG}?q=img_999999.",
     "1M units, search, no match": f"{BIG}?q=nothing",
     "1M units, Vietnamese search, no match": f"{BIG}?q=đường",
+    "1M units, Vietnamese search, near misses": f"{BIG}?q=đăng kỳ",
     "plan with 250,000 units": "/plans/1",
     "events": "/events",
     "/api/issues": "/api/issues",

@@ -1,5 +1,6 @@
 import pytest
 
+from stocktake.cli.decider import name_of
 from tests.support.site import registry
 
 
@@ -58,7 +59,7 @@ def test_a_pin_moves_a_registry_to_the_top_and_signals_once(scanned):
         return [(row["code"], row["depth"]) for row in scanned.json("status")["registries"]]
 
     assert order() == [("ALL", 0), ("T", 1), ("U", 1)]
-    for command in ("pin U", "pin U"):
+    for command in ("pin U --by Chi", "pin U"):
         scanned.run(command)
     assert order() == [("U", 0), ("ALL", 0), ("T", 1)]
     for command in ("unpin U", "unpin U"):
@@ -68,6 +69,7 @@ def test_a_pin_moves_a_registry_to_the_top_and_signals_once(scanned):
         "pin.created",
         "issue_opened",
     ]
+    assert [event["actor"] for event in scanned.json("events list")[:2]] == [name_of(None), "Chi"]
     assert "Did you mean 'ALL'" in scanned.run("pin AL", 2).stderr
 
 
@@ -92,3 +94,17 @@ def test_the_watchdog_fails_before_any_scan_and_when_site_checks_stop(site):
     assert site.sql(call) == []
     site.sql("""UPDATE "My %s Store".site_checks SET scanned_at = now() - interval '1h'""")
     assert [row[:2] for row in site.sql(call)] == [("(scans)", False)]
+
+
+def test_status_flags_an_archived_issue_outside_the_registries(site):
+    site.sql("CREATE TABLE t AS SELECT 1 AS id")
+    site.configure("check.odd.sql = 'SELECT id FROM t'")
+    site.scan()
+    site.run("issues archive sql_check:odd --reason known")
+    status = site.run("status").stdout
+    assert "odd: sql_check (archived)" in status
+    assert "Everything is verified" not in status
+    assert failing(site) == []
+    site.sql("DELETE FROM t")
+    site.scan()
+    assert "Everything is verified" in site.run("status").stdout

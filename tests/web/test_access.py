@@ -154,3 +154,14 @@ def test_tokens_from_the_command_line(planned, serve):
     [listed] = planned.json("tokens list")
     assert listed.keys() == {"name", "role", "created_at", "last_used_at", "revoked_at"}
     assert all(listed.values())
+
+
+def test_a_pasted_token_is_revoked_and_never_echoed(strays, serve):
+    site = strays()
+    web = serve(site)
+    token = web.token()
+    assert "Ánh" in site.run(f"tokens revoke {token}").stdout
+    assert web.get("/api/status", headers={"Authorization": f"Bearer {token}"}).status_code == 401
+    for words in ("revoke", "revoke Ánh", "create", ""):
+        refused = site.run(f"tokens {words} {token}", 2)
+        assert token[4:20] not in refused.stdout + refused.stderr

@@ -104,3 +104,34 @@ def test_the_manual_names_every_metric_and_endpoint_and_no_other(planned, serve)
     served = {f"{method.upper()} {re.sub(r'{.+?}', '*', path)}" for path in paths for method in paths[path]}
     named = re.findall(r"^\| `((?:GET|POST) [^`?]+)", manual, re.MULTILINE)
     assert {re.sub(r"/[A-Z_]+", "/*", name) for name in named} == served
+
+
+def test_an_issue_is_counted_while_it_holds_unless_it_is_archived(strays, serve):
+    site = strays("stray.pdf")
+    web = serve(site)
+    for status, count in (("in_progress", 1), ("resolved", 1), ("archived", 0)):
+        site.sql("UPDATE stocktake.system_issues SET status = %s", [status])
+        now = samples(web)
+        assert now["stocktake_open_issues", "warning"] == count
+        assert now.get(("stocktake_issue_units", "stray_file", "docs", "warning"), 0) == count
+
+
+def test_pins_retries_and_discards_carry_the_tokens_name(planned, serve):
+    web = serve(planned)
+    web.sign_in("Chi")
+    for pinned in ("True", "False"):
+        web.submit("/registries/docs/pin", pinned=pinned)
+    assert [event["actor"] for event in web.json("/api/events")[:2]] == ["Chi", "Chi"]
+    web.submit("/plans/1/approve")
+    kill = "UPDATE stocktake.procrastinate_jobs SET status = 'failed' WHERE task_name = 'plan' RETURNING id"
+    web.submit(f"/jobs/{planned.value(kill)}/retry")
+    planned.run(f"events retry {planned.value(kill)} --by Dũng")
+    web.use_token("Zed")
+    web.post(f"/api/jobs/{planned.value(kill)}/discard")
+    assert re.findall(r"(?:Retried|Discarded) by \w+", web.read("/events")) == [
+        "Discarded by Zed",
+        "Retried by Dũng",
+        "Retried by Chi",
+    ]
+    entry = web.json("/api/plans/1")["log"][-1]
+    assert (entry["actor"], entry["act"]) == ("Zed", "job discarded")

@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import re
 import unicodedata
@@ -105,6 +106,9 @@ def test_other_sources_show_read_only(site, serve, id_type):
     assert titles(source="others") == {"Đường dẫn 100%", None}
     assert titles(type="(none)") == titles(source="(none)") == {None}
     assert titles(q="đường") == titles(q="%") == titles(severity="high") == {"Đường dẫn 100%"}
+    assert titles(issue_type="thiếu_quan_hệ", source="others") == titles(q="đƯỜNG dẪn") == {"Đường dẫn 100%"}
+    assert titles(condition="stray_file") == {"File without a row"}
+    assert titles(issue_type="absent") == titles(condition="phantom") == set()
     assert titles(status="resolved") == {"closed"}
     assert titles(q="file without") == titles(scope="docs") == {"File without a row"}
     everything = web.json("/api/issues", status="all")
@@ -120,7 +124,11 @@ def test_other_sources_show_read_only(site, serve, id_type):
     for issue in everything[2:]:
         assert web.json(f"/api/references/issues/{issue['id']}")["id"] == issue["id"]
         assert "never changes it" in web.read(f"/issues/{issue['id']}")
-        assert web.submit(f"/issues/{issue['id']}/archive", reason="mine now").status_code == 404
+        assert web.submit(f"/issues/{issue['id']}/archive", reason="mine now").status_code == 409
+        refused = web.submit(f"/issues/{issue['id']}/plans", action="quarantine")
+        assert (refused.status_code, "read-only" in refused.text) == (409, True)
+    web.use_token("bot")
+    assert web.post("/api/issues/a%2Fb/archive", json={"reason": "mine now"}).status_code == 409
 
 
 def test_hostile_names_stay_text(strays, serve):
@@ -200,3 +208,59 @@ def test_ghost_points_are_deleted_from_the_issue_page(site, serve):
     assert "Withdraw" in web.read(second)
     site.run("worker --drain")
     assert site.column("SELECT post FROM embeddings") == [1]
+
+
+@pytest.mark.parametrize(("table", "condition"), [("docs", "sql_check"), ("absent", "unverifiable")])
+def test_an_archived_issue_outside_the_registries_stays_flagged(site, serve, table, condition):
+    site.docs(["a"], ["a"], f"{DOCS_CONFIG}\ncheck.odd.sql = 'SELECT id FROM {table}'")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    web.submit(f"/issues/{condition}:odd/archive", reason="known")
+    site.scan("docs")
+    words = web.read("/")
+    assert "Only archived issues remain" in words
+    assert "odd archived" in words
+    status = web.json("/api/status")
+    assert (status["ok"], status["archived"]) == (True, [{"code": "odd", "reason": condition}])
+
+
+def test_links_reach_registries_and_issues_of_any_name(site, serve):
+    codes = {".", "..", "~.", "a\nb", "a/units", "a/units.csv", "50%2F?#", "Mã 1"}
+    site.sql("CREATE TABLE t (id int); CREATE TABLE catalog (code text, registry_collection text, record_count int)")
+    site.sql("INSERT INTO catalog SELECT unnest(%s::text[]), 't', 5", [list(codes)])
+    site.configure("catalog.table = 'catalog'")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    links = {html.unescape(link) for link in re.findall(r'href="(/(?:registries|issues)/[^"]+)"', web.get("/").text)}
+    pages = {link: web.json(f"/api{link}") for link in links}
+    assert {page["code"] for page in pages.values() if "code" in page} == codes
+    assert {page["entity_code"] for page in pages.values() if "entity_code" in page} == codes
+    for link, page in pages.items():
+        web.read(link)
+        if "code" in page:
+            assert web.submit(f"{link}/pin", pinned="True").headers["location"] == link
+    assert set(site.column("SELECT code FROM stocktake.pins")) == codes
+
+
+def test_flags_and_rejection_are_explained_in_plain_sight(planned, serve):
+    web = serve(planned)
+    web.sign_in()
+    assert "File without a row stray_file" in web.read("/")
+    assert "its units are not proposed again" in web.read("/plans/1")
+
+
+def test_a_plan_that_waits_for_its_source_is_not_being_applied(planned, serve):
+    web = serve(planned)
+    web.sign_in()
+    web.submit("/plans/1/approve")
+    heartbeat = "INSERT INTO stocktake.procrastinate_workers DEFAULT VALUES"
+    planned.sql(heartbeat)
+    assert "A worker is applying" in web.read("/plans/1")
+    (planned.folder / "up").rename(planned.folder / "unmounted")
+    planned.run("worker --drain")
+    planned.sql(heartbeat)
+    words = web.read("/plans/1")
+    assert "waits until a scan can read its source" in words
+    assert "A worker is applying" not in words

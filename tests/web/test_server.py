@@ -1,12 +1,15 @@
+import os
 import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import pytest
 
 from stocktake.demo.cluster import private_cluster
+from stocktake.web import database
 from stocktake.web.database import MAX_CONNECTIONS
 from stocktake.web.gate import MAX_BODY_BYTES, MAX_URL_BYTES
 from tests.support.site import wait_until
@@ -47,9 +50,59 @@ def test_an_outage_is_a_503_that_ends_with_it(new_site, serve):
             response = local.get(path)
             assert (response.status_code, response.headers["retry-after"]) == (503, "10")
             assert "the store" in response.text
+        health = local.get("/health").json()
+        assert (health["ok"], [check["code"] for check in health["failing"]]) == (False, ["(store)"])
         assert public.get("/api/issues").json() == {"detail": "The store's database is not answering."}
         cluster.start()
         assert local.json("/health")["ok"]
+
+
+BACKENDS = "SELECT pid FROM pg_stat_activity WHERE application_name = 'stocktake' AND datname = current_database()"
+
+
+@contextmanager
+def frozen(backends):
+    assert backends
+    try:
+        for pid in backends:
+            os.kill(pid, signal.SIGSTOP)
+        yield
+    finally:
+        for pid in backends:
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def hung_request(site, ask):
+    """The answer to come, of a request whose backend froze in the middle of a statement."""
+    with ThreadPoolExecutor(1) as pool, site.connect() as blocker:
+        blocker.execute("LOCK stocktake.registries")
+        answer = pool.submit(ask)
+        with frozen(wait_until(lambda: site.column(f"{BACKENDS} AND wait_event_type = 'Lock'"))):
+            yield answer
+
+
+def test_a_hung_statement_is_a_503_and_a_hung_idle_connection_is_replaced(strays, serve, monkeypatch):
+    site = strays()
+    web = serve(site)
+    monkeypatch.setattr(database, "_PING_SECONDS", 0.5)
+    web.json("/health")
+    with frozen(site.column(BACKENDS)):
+        assert web.json("/health")["ok"]
+    monkeypatch.setattr(database, "_READ_SECONDS", 3)
+    with hung_request(site, lambda: web.get("/health")) as answer:
+        assert answer.result().status_code == 503
+        assert "no answer from the store" in answer.result().json()["failing"][0]["reason"]
+
+
+def test_the_command_stops_while_the_database_hangs(strays):
+    site = strays()
+    server = site.start("serve --port 0")
+    url = re.search(r"http://\S+", server.stdout.readline())[0]
+    with hung_request(site, lambda: httpx.get(url, timeout=60)):
+        server.terminate()
+        assert "Traceback" not in server.communicate(timeout=60)[1]
+    assert server.returncode == 0
 
 
 def test_a_burst_of_requests_shares_a_few_connections(strays, serve):
@@ -75,6 +128,10 @@ def test_bad_requests_get_one_clear_answer(planned, serve):
         "/api/issues/%ff": (404, "no issue"),
         "/api/issues/a%00": (400, "NUL"),
         "/api/issues?q=%00": (400, "NUL"),
+        "/api/issues?severty=high": (422, "severty: No such parameter"),
+        "/api/issues?condition=stray": (422, "stray_file"),
+        "/api/registries?status=failed": (422, "takes none"),
+        "/api/totals?dimension=model": (422, "takes by"),
         "/api/issues?page=0": (422, "page: "),
         "/api/issues?status=gone": (422, "'archived'"),
         f"/api/issues?q={'a' * MAX_URL_BYTES}": (414, "8 KiB"),

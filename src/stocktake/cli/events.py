@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from stocktake.cli import output
+from stocktake.cli.decider import Decider, name_of
 from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
 from stocktake.errors import ConfigError
 from stocktake.text import plural
@@ -67,19 +68,25 @@ Everything = Annotated[bool, typer.Option("--all", help="Every dead job.")]
 
 
 @app.command()
-def retry(job_ids: Jobs = None, everything: Everything = False, config_file: ConfigFile = None) -> None:
+def retry(
+    job_ids: Jobs = None, everything: Everything = False, by: Decider = None, config_file: ConfigFile = None
+) -> None:
     """Queue dead jobs again."""
-    count = _for_dead_jobs("retry", job_ids, everything, config_file)
+    count = _for_dead_jobs("retry", job_ids, everything, by, config_file)
     output.say(f"Queued {plural(count, 'job')} for the next worker.")
 
 
 @app.command()
-def discard(job_ids: Jobs = None, everything: Everything = False, config_file: ConfigFile = None) -> None:
+def discard(
+    job_ids: Jobs = None, everything: Everything = False, by: Decider = None, config_file: ConfigFile = None
+) -> None:
     """Give up dead jobs for good, such as those for a destination that is gone."""
-    output.say(f"Discarded {plural(_for_dead_jobs('discard', job_ids, everything, config_file), 'job')}.")
+    output.say(f"Discarded {plural(_for_dead_jobs('discard', job_ids, everything, by, config_file), 'job')}.")
 
 
-def _for_dead_jobs(verb: str, job_ids: list[int] | None, everything: bool, config_file: Path | None) -> int:
+def _for_dead_jobs(
+    verb: str, job_ids: list[int] | None, everything: bool, by: str | None, config_file: Path | None
+) -> int:
     from stocktake.events import jobs
 
     if bool(job_ids) == everything:
@@ -87,5 +94,5 @@ def _for_dead_jobs(verb: str, job_ids: list[int] | None, everything: bool, confi
     with store_transaction(config_file) as transaction:
         chosen = set(job_ids or (job["id"] for job in jobs.dead_jobs(transaction)))
         for job_id in sorted(chosen):
-            (jobs.retry if verb == "retry" else jobs.discard)(transaction, job_id)
+            (jobs.retry if verb == "retry" else jobs.discard)(transaction, job_id, name_of(by))
     return len(chosen)

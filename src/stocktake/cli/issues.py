@@ -1,6 +1,5 @@
 """`issues list`, `show` and `archive`."""
 
-import getpass
 import itertools
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from stocktake.cli import output
+from stocktake.cli.decider import Decider, name_of
 from stocktake.cli.options import AllUnits, ConfigFile, Format, Formatted, IssueName, ready_store, store_transaction
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import ConfigError
@@ -84,7 +84,7 @@ def show(
             issue["units"] = unit_lists.first_units(transaction, issue["finding_id"], limit)
             issue["events"] = recent_events(transaction, _TIMELINE_LENGTH, issue["finding_id"])
         if form is ShowFormat.csv:
-            units = unit_lists.all_units(store, issue["finding_id"])
+            units = unit_lists.all_units(store.transaction, issue)
             output.print_csv([unit] for unit in itertools.chain(["unit"], units))
         elif form is ShowFormat.json:
             output.print_json(_public(issue))
@@ -126,7 +126,7 @@ def archive(
     until: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Reopen then: a date such as 2030-01-31, or a length such as 7d.")
     ] = None,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who decides this. Default: your login.")] = None,
+    by: Decider = None,
     config_file: ConfigFile = None,
     form: Formatted = Format.text,
 ) -> None:
@@ -135,19 +135,12 @@ def archive(
 
     moment = _moment(until) if until else None
     with store_transaction(config_file) as transaction:
-        issue = lifecycle.archive(transaction, name, reason=reason, by=by or _login(), until=moment)
+        issue = lifecycle.archive(transaction, name, reason=reason, by=name_of(by), until=moment)
     if form is Format.json:
         output.print_json(_public(issue))
     else:
         deadline = f", or on {output.shown(moment)}" if moment else ""
         output.say(f"Archived {issue['coalesce_key']}. It reopens on a new unit or a higher count{deadline}.")
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError) as error:  # a container's user often has no name
-        raise ConfigError("Say who archives this with --by NAME.") from error
 
 
 def _moment(text: str) -> datetime:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from stocktake.cli import output
+from stocktake.cli.decider import Decider, name_of
 from stocktake.cli.options import By, ConfigFile, Format, Formatted, store_transaction
 
 Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
@@ -43,19 +44,19 @@ def ratify(
         output.say(f"{definition['ratified_by']} ratified {condition} on {output.shown(definition['ratified_at'])}.")
 
 
-def pin(code: Code, config_file: ConfigFile = None) -> None:
+def pin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:
     """Keep a registry at the top of the status surface."""
     from stocktake.issues import curation
 
     with store_transaction(config_file) as transaction:
-        changed = curation.pin(transaction, code)
+        changed = curation.pin(transaction, code, name_of(by))
     output.say(f"Pinned {code}." if changed else f"{code} was already pinned.")
 
 
-def unpin(code: Code, config_file: ConfigFile = None) -> None:
+def unpin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:
     """Let a pinned registry go back to its place."""
     from stocktake.issues import curation
 
     with store_transaction(config_file) as transaction:
-        changed = curation.unpin(transaction, code)
+        changed = curation.unpin(transaction, code, name_of(by))
     output.say(f"Unpinned {code}." if changed else f"{code} was not pinned.")

@@ -20,6 +20,7 @@ def read_status(transaction: Transaction, dimension: str | None) -> dict[str, An
         "total": surface.grand_total(transaction),
         "totals": surface.totals(transaction, dimension) if dimension else [],
         "checks": checks,
+        "archived": surface.archived_outside(transaction),
     }
 
 
@@ -37,14 +38,24 @@ def print_status(status: Mapping[str, Any]) -> None:
         for row in registries:
             _print_notes(row)
     codes = {row["code"] for row in registries}
-    if others := [check for check in status["checks"] if not check["ok"] and check["code"] not in codes]:
+    others = [check for check in status["checks"] if not check["ok"] and check["code"] not in codes]
+    if others := others + [row | {"reason": f"{row['reason']} (archived)"} for row in status["archived"]]:
         say()
         say("Outside the registries:", "bold")
         for check in others:
             say(f"{check['code']}: {check['reason']}", indent=2)
+    _print_verdict(status)
+
+
+def _print_verdict(status: Mapping[str, Any]) -> None:
     say()
     age = f" Last scan: {roughly(status['last_scan']['age'])} ago." if status["last_scan"] else ""
-    say(f"{'Everything is verified' if status['ok'] else 'Needs attention'}.{age}", "green" if status["ok"] else "bold")
+    if not status["ok"]:
+        say(f"Needs attention.{age}", "bold")
+    elif status["archived"]:
+        say(f"Only archived issues remain.{age}", "bold")
+    else:
+        say(f"Everything is verified.{age}", "green")
 
 
 def _label(row: Record) -> str:

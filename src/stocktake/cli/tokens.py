@@ -1,14 +1,29 @@
 """`tokens create`, `list` and `revoke`."""
 
+import re
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from stocktake.cli import output
 from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
 
-app = typer.Typer(help="Create, list and revoke the tokens of the web surface.", no_args_is_help=True)
+
+class _Discreet(TyperGroup):
+    """Usage errors quote their argument, which here may be a pasted token."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if hasattr(error, "message"):  # Typer does not export the class of its usage errors
+                error.message = re.sub(r"stk_\w+", "stk_…", error.message)
+            raise
+
+
+app = typer.Typer(cls=_Discreet, help="Create, list and revoke the tokens of the web surface.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Whose token it is. The audit log shows this name.")]
 
@@ -53,7 +68,11 @@ def list_(config_file: ConfigFile = None, form: Formatted = Format.text) -> None
 
 
 @app.command()
-def revoke(name: Name, config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+def revoke(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Whose token it is, or the token itself.")],
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
     """End a token, and every browser session that was opened with it."""
     from stocktake.web import tokens
 

@@ -37,18 +37,24 @@ def deliveries(transaction: Transaction, event_ids: Sequence[int]) -> list[Recor
     return transaction.rows(QUERIES["of_events"], {"ids": list(event_ids)}, jobs=transaction.compose(QUERIES["jobs"]))
 
 
-def retry(transaction: Transaction, job_id: int) -> None:
+def retry(transaction: Transaction, job_id: int, by: str) -> None:
     """Give a dead job a full set of attempts again, starting now."""
-    _require_dead(transaction, job_id)
+    _decide(transaction, job_id, by, "retried")
     transaction.execute(QUERIES["retry"], {"id": job_id})
     transaction.execute(QUERIES["forget_attempts"], {"id": job_id})
 
 
-def discard(transaction: Transaction, job_id: int) -> None:
-    _require_dead(transaction, job_id)
-    transaction.execute(QUERIES["discard"], {"id": job_id})
+def discard(transaction: Transaction, job_id: int, by: str) -> None:
+    _decide(transaction, job_id, by, "discarded")
+    transaction.execute(QUERIES["discard"], {"id": job_id, "by": by})
 
 
-def _require_dead(transaction: Transaction, job_id: int) -> None:
+def decisions(transaction: Transaction, limit: int) -> list[Record]:
+    """Who retried or discarded which job, newest first."""
+    return transaction.rows(QUERIES["decisions"], {"limit": limit})
+
+
+def _decide(transaction: Transaction, job_id: int, by: str, act: str) -> None:
     if not transaction.row(QUERIES["lock_dead"], {"id": job_id}):
         raise NotFound(f"Job {job_id} is not in the dead-letter queue. `stocktake events dead` lists what is.")
+    transaction.execute(QUERIES["decide"], {"id": job_id, "by": by, "act": act})

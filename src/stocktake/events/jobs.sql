@@ -26,6 +26,13 @@ FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.i
 -- name: lock_dead
 SELECT id FROM {schema}.procrastinate_jobs WHERE id = %(id)s AND status = 'failed' FOR UPDATE;
 
+-- name: decide
+INSERT INTO {schema}.job_decisions (job_id, subscriber, subject, act, actor)
+SELECT job_id, subscriber, subject, %(act)s, %(by)s FROM {schema}.job_details WHERE job_id = %(id)s;
+
+-- name: decisions
+SELECT at, job_id, subscriber, subject, act, actor FROM {schema}.job_decisions ORDER BY id DESC LIMIT %(limit)s;
+
 -- name: retry
 SELECT {schema}.procrastinate_retry_job_v2(%(id)s, now(), NULL, NULL, NULL);
 
@@ -42,4 +49,4 @@ released AS (
     WHERE id = (SELECT plan_id FROM job) AND (status = 'approved' OR undo_by IS NOT NULL)
     RETURNING id
 )
-INSERT INTO {schema}.audit_log (plan_id, actor, act) SELECT id, 'stocktake', 'job discarded' FROM released;
+INSERT INTO {schema}.audit_log (plan_id, actor, act) SELECT id, %(by)s, 'job discarded' FROM released;

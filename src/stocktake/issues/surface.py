@@ -45,5 +45,10 @@ def watchdog(transaction: Transaction) -> list[Record]:
     return transaction.rows(QUERIES["watchdog"])
 
 
+def archived_outside(transaction: Transaction) -> list[Record]:
+    """Archived findings that no registry's row flags. The watchdog passes over them, but they still hold."""
+    return transaction.rows(QUERIES["archived"])
+
+
 def last_scan(transaction: Transaction) -> Record | None:
     return transaction.row(QUERIES["last_scan"])

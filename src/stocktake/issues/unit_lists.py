@@ -1,9 +1,11 @@
 """The full list of units that is kept beside each issue."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 
 from stocktake.db.queries import Queries
-from stocktake.store.session import Store, Transaction
+from stocktake.errors import Refused
+from stocktake.store.session import Record, Transaction
 from stocktake.units import Units, batches
 
 QUERIES = Queries(__file__)
@@ -40,13 +42,18 @@ def first_units(transaction: Transaction, finding_id: int, limit: int | None) ->
     return [unit for (unit,) in rows]
 
 
-def all_units(store: Store, finding_id: int) -> Iterator[str]:
-    """An issue's units in order, a page for each transaction, so that a slow reader holds none open."""
+def all_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: Record) -> Iterator[str]:
+    """An issue's units in order, a page for each transaction, so that a slow reader holds none open.
+
+    Raises `Refused` if a scan changes them meanwhile: the pages would add up to a list that never was.
+    """
     after = ""
     while True:
-        with store.transaction() as transaction:
-            page = transaction.rows(QUERIES["page"], {"finding": finding_id, "after": after, "limit": _BATCH})
-        if not page:
-            return
+        with begin() as transaction:
+            page = transaction.rows(QUERIES["page"], {"finding": issue["finding_id"], "after": after, "limit": _BATCH})
+            if not transaction.row(QUERIES["unchanged"], issue):
+                raise Refused(f"A scan changed {issue['coalesce_key']}, so this list is incomplete. Ask for it again.")
         yield from (row["unit"] for row in page)
+        if len(page) < _BATCH:
+            return
         after = page[-1]["place"] + "\x01"  # the least text that sorts after it

@@ -20,3 +20,6 @@ ORDER BY {schema}.unit_order(unit) COLLATE "C" LIMIT %(limit)s;
 SELECT unit, {schema}.unit_order(unit) COLLATE "C" AS place FROM {schema}.issue_units
 WHERE finding_id = %(finding)s AND {schema}.unit_order(unit) COLLATE "C" >= %(after)s
 ORDER BY place FETCH FIRST (%(limit)s) ROWS WITH TIES;
+
+-- name: unchanged
+SELECT id FROM {schema}.findings WHERE id = %(finding_id)s AND digest = %(digest)s AND holds = %(holds)s;

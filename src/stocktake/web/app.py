@@ -19,6 +19,7 @@ from stocktake.web.exposure import Exposure
 from stocktake.web.gate import Gate
 from stocktake.web.issue_search import FilterChoices
 from stocktake.web.pages import api_index, events, issues, login, plans, registries
+from stocktake.web.parameters import refuse_unknown_parameters
 from stocktake.web.rendering import compile_templates
 
 _FAILURES: dict[int | str, dict[str, Any]] = {
@@ -44,8 +45,9 @@ def create_app(store: Store, exposure: Exposure) -> FastAPI:
     readers_only = [Depends(require_reader)]
     for pages in (registries, issues, plans, events, api_index):
         app.include_router(pages.router, dependencies=readers_only, include_in_schema=False)
+    strict = [*readers_only, Depends(refuse_unknown_parameters)]
     for api in (registries_api, issues_api, plans_api, events_api):
-        app.include_router(api.router, prefix="/api", dependencies=readers_only, responses=_FAILURES)
+        app.include_router(api.router, prefix="/api", dependencies=strict, responses=_FAILURES)
     app.include_router(monitoring.router, dependencies=readers_only)
     compile_templates()
     return app

@@ -3,7 +3,6 @@
 import logging
 import re
 from http import HTTPStatus
-from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -29,7 +28,9 @@ _HEADINGS = {404: "Not found", 409: "Not done", 500: "Something went wrong", 503
 def explain(request: Request, error: Exception) -> Response:
     status, message = _diagnose(request, error)
     response: Response
-    if request.scope["path"].startswith(_FOR_PROGRAMS):
+    if request.scope["path"] == "/health" and status == HTTPStatus.SERVICE_UNAVAILABLE:
+        response = JSONResponse({"ok": False, "failing": [{"code": "(store)", "reason": printable(message)}]}, status)
+    elif request.scope["path"].startswith(_FOR_PROGRAMS):
         response = JSONResponse({"detail": printable(message)}, status)
     elif status == HTTPStatus.UNAUTHORIZED:
         response = page(
@@ -49,7 +50,7 @@ def explain(request: Request, error: Exception) -> Response:
 def _way_back(request: Request) -> str:
     """A form's address is that of its page, and one more part."""
     form = re.fullmatch(r"(/(?:issues|plans|registries)/.+)/\w+", request.scope["path"])
-    return quote(form[1], safe="/:") if form and request.method == "POST" else "/"
+    return form[1] if form and request.method == "POST" else "/"
 
 
 def _diagnose(request: Request, error: Exception) -> tuple[int, str]:
@@ -58,6 +59,8 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str]:
             return error.status_code, _STOCK_PHRASES.get(error.detail, error.detail)
         case RequestValidationError():
             return 422, _first_problem(error)
+        case RuntimeError(__cause__=StocktakeError() as cause):  # how Starlette reports a download that broke off
+            return _diagnose(request, cause)
         case NotFound():
             return 404, str(error)
         case Refused():

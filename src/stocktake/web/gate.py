@@ -7,6 +7,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stocktake.web.addresses import routed_path
 from stocktake.web.exposure import Exposure
 from stocktake.web.failures import explain
 
@@ -39,6 +40,7 @@ class Gate:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
+        scope = {**scope, "path": routed_path(scope["raw_path"])}
         request = Request(scope, receive)
         try:
             self._check(request)

@@ -9,10 +9,10 @@ from pydantic_core import from_json
 
 from stocktake.conditions import CONDITIONS, ISSUE_SOURCE
 from stocktake.db.queries import Queries
-from stocktake.errors import NotFound
+from stocktake.errors import NotFound, Refused
 from stocktake.issues import lookup
 from stocktake.store.session import Record, Transaction
-from stocktake.web.matching import like_patterns
+from stocktake.web.matching import found_in, patterns
 from stocktake.web.parameters import IssueFilter, Listing
 
 QUERIES = Queries(__file__)
@@ -22,7 +22,7 @@ _CHOICES_SECONDS = 60
 def search_issues(transaction: Transaction, wanted: IssueFilter) -> Listing:
     """Stocktake's issues come first, most urgent first. The others follow by descending id."""
     titled = [name for name, kind in CONDITIONS.items() if wanted.q.strip().lower() in kind.title.lower()]
-    values = wanted.model_dump() | {"patterns": like_patterns(wanted.q), "titled": titled}
+    values = wanted.model_dump() | patterns(wanted.q) | {"titled": titled}
     own, own_total = _own_page(transaction, values | wanted.window)
     rest = {"limit": wanted.per_page - len(own), "offset": max(wanted.offset - own_total, 0)}
     others, other_total = _other_page(transaction, values | rest)
@@ -31,7 +31,9 @@ def search_issues(transaction: Transaction, wanted: IssueFilter) -> Listing:
 
 def _own_page(transaction: Transaction, values: Record) -> tuple[list[Record], int]:
     parts = {"own": transaction.compose(lookup.QUERIES["own"]), "wanted": transaction.compose(QUERIES["wanted"])}
-    matches = transaction.compose(QUERIES["own_matches"], **parts)
+    matches = transaction.compose(
+        QUERIES["own_matches"], in_summary=found_in("summary"), in_key=found_in("coalesce_key"), **parts
+    )
     rows = transaction.rows(QUERIES["own_page"], values, matches=matches)
     return rows, transaction.value(QUERIES["count"], values, matches=matches)
 
@@ -39,8 +41,11 @@ def _own_page(transaction: Transaction, values: Record) -> tuple[list[Record], i
 def _other_page(transaction: Transaction, values: Record) -> tuple[list[Record], int]:
     """Reads the whole table once: to count if the newest rows fill the page, and otherwise to find and count."""
     wanted, columns = transaction.compose(QUERIES["wanted"]), transaction.compose(QUERIES["other_columns"])
+    searched = {"in_title": found_in("title"), "in_key": found_in("coalesce_key")}
     among_newest, among_all = (
-        transaction.compose(QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), wanted=wanted)
+        transaction.compose(
+            QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), wanted=wanted, **searched
+        )
         for name in ("newest_rows", "all_rows")
     )
     rows = transaction.rows(QUERIES["other_page"], values, matches=among_newest, columns=columns)
@@ -62,6 +67,17 @@ def find_any_issue(transaction: Transaction, name: str) -> Record:
                 row["evidence"] = row["evidence"] and from_json(row["evidence"], allow_inf_nan=False)
             return _as_other(row)
     raise NotFound(f"There is no issue '{name}'.")
+
+
+def find_own_issue(transaction: Transaction, name: str) -> Record:
+    if (issue := find_any_issue(transaction, name))["read_only"]:
+        raise Refused(f"Issue '{name}' belongs to another source, so it is read-only here, and has no units or plans.")
+    return issue
+
+
+def holding_issues(transaction: Transaction) -> list[Record]:
+    """Stocktake's issues that hold and are not archived."""
+    return transaction.rows(QUERIES["holding"], own=transaction.compose(lookup.QUERIES["own"]))
 
 
 def _as_id(transaction: Transaction, name: str) -> object:

@@ -6,13 +6,17 @@
     WHEN 'resolved' THEN 'resolved' WHEN 'closed' THEN 'resolved' WHEN 'archived' THEN 'archived' ELSE 'open' END)
 AND (%(severity)s = 'all' OR lower(severity::text COLLATE "C") = %(severity)s)
 AND (%(type)s = '' OR coalesce(issue_type::text, '(none)') = %(type)s)
+AND (%(issue_type)s = '' OR coalesce(issue_type::text, '(none)') = %(issue_type)s)
 AND (%(scope)s = '' OR entity_code::text = %(scope)s);
 
 -- name: own_matches
 ({own}) issue
-WHERE %(source)s IN ('', 'stocktake', {source}) AND {wanted}
-  AND (%(patterns)s::text[] IS NULL OR condition = ANY (%(titled)s)
-       OR lower((summary || ' ' || coalesce_key) COLLATE "C") LIKE ANY (%(patterns)s));
+WHERE %(source)s IN ('', 'stocktake', {source}) AND %(condition)s IN ('', condition) AND {wanted}
+  AND (condition = ANY (%(titled)s) OR {in_summary} OR {in_key});
+
+-- name: holding
+-- Whatever status another program has given the row.
+SELECT condition, entity_code, severity, count FROM ({own}) issue WHERE holds AND status IS DISTINCT FROM 'archived';
 
 -- name: own_page
 SELECT * FROM {matches}
@@ -28,9 +32,7 @@ LIMIT %(limit)s OFFSET %(offset)s;
 -- name: other_matches
 {rows} i
 WHERE %(source)s <> 'stocktake' AND (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
-  AND (%(patterns)s::text[] IS NULL
-       OR lower(title::text COLLATE "C") LIKE ANY (%(patterns)s)
-       OR lower(coalesce_key::text COLLATE "C") LIKE ANY (%(patterns)s))
+  AND %(condition)s = '' AND ({in_title} OR {in_key})
   AND {wanted}
   AND (source::text = {source} AND coalesce_key::text IN (SELECT issue_key FROM {schema}.findings)) IS NOT TRUE;
 

@@ -9,11 +9,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from stocktake.conditions import SEVERITIES
-from stocktake.issues import lookup, surface
+from stocktake.issues import surface
 from stocktake.store.session import Record, Transaction
 from stocktake.web import activity, wording
 from stocktake.web.api.schemas import Health
 from stocktake.web.database import reading
+from stocktake.web.issue_search import holding_issues
 from stocktake.web.parameters import PlanStatus
 
 router = APIRouter(tags=["Monitoring"])
@@ -81,9 +82,9 @@ def _issues(transaction: Transaction) -> Iterator[Metric]:
     def labels(issue: Record) -> dict[str, str]:
         return {"condition": issue["condition"], "scope": issue["entity_code"], "severity": issue["severity"] or ""}
 
-    issues = lookup.list_issues(transaction, "open")
+    issues = holding_issues(transaction)
     counts = (({"severity": name}, sum(issue["severity"] == name for issue in issues)) for name in SEVERITIES)
-    yield _gauge("open_issues", "Stocktake's open issues", counts)
+    yield _gauge("open_issues", "Stocktake's issues that hold and are not archived", counts)
     yield _gauge("issue_units", "The units of each open issue", ((labels(issue), issue["count"]) for issue in issues))
 
 

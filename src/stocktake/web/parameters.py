@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from fastapi import Path
+from fastapi import HTTPException, Path, Request
 from pydantic import AfterValidator, BaseModel, Field
 
+from stocktake.conditions import CONDITIONS
 from stocktake.store.session import Record
+from stocktake.web.addresses import name_in
 
 
 def _without_nul(text: str) -> str:
@@ -15,6 +17,22 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _known_condition(name: str) -> str:
+    if name and name not in CONDITIONS:
+        raise ValueError(f"must be one of {', '.join(CONDITIONS)}")
+    return name
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt filter would otherwise give an unfiltered list that looks like an answer."""
+    fields = request.scope["route"].dependant.query_params
+    known = [name for field in fields for name in getattr(field.field_info.annotation, "model_fields", [field.alias])]
+    for name in request.query_params:
+        if name not in known:
+            raise HTTPException(422, f"{name}: No such parameter. This address takes {', '.join(known) or 'none'}.")
+
+
+Name = Annotated[str, AfterValidator(name_in)]
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Note = Annotated[str, Field(max_length=1000), AfterValidator(_without_nul)]
 Search = Annotated[str, Field(max_length=400)]
@@ -56,6 +74,8 @@ class IssueFilter(Paging):
     status: Literal["open", "archived", "resolved", "all"] = "open"
     severity: Literal["critical", "high", "warning", "info", "all"] = "all"
     type: str = Field("", description="An issue_type, or `(none)` for untyped rows.")
+    issue_type: str = Field("", description="The same as `type`.")
+    condition: Annotated[str, AfterValidator(_known_condition)] = Field("", description="Such as `stray_file`.")
     source: str = Field("", description="`stocktake`, `others`, a source's name, or `(none)`. Default: every source.")
     scope: str = Field("", description="An entity_code, such as a registry's code.")
 

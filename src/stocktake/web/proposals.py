@@ -8,7 +8,8 @@ from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.propose import propose
 from stocktake.config.settings import Config
 from stocktake.store.session import Record
-from stocktake.web.database import store_of
+from stocktake.web.database import reading, store_of
+from stocktake.web.issue_search import find_own_issue
 
 # Making a plan reads the watched database and its files again, which impatient clicks must not multiply.
 _planning = threading.Lock()
@@ -36,6 +37,8 @@ def _is_possible(config: Config, issue: Record, action: str) -> bool:
 
 
 def make_plan(request: Request, issue_name: str, action: str, by: str) -> int:
+    with reading(request) as transaction:
+        find_own_issue(transaction, issue_name)
     if not _planning.acquire(timeout=5):
         raise HTTPException(429, "Another plan is being made. Try again in a moment.", {"Retry-After": "10"})
     try:

@@ -3,9 +3,9 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
@@ -13,10 +13,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from stocktake.conditions import CONDITIONS
+from stocktake.errors import StocktakeError
 from stocktake.text import csv_lines, plural, printable, roughly, size
 from stocktake.units import batches
 from stocktake.web import sparkline, wording
 from stocktake.web.access import known_visitor
+from stocktake.web.addresses import segment
 
 _DASH = "–"
 
@@ -41,13 +43,8 @@ def own_address(request: Request) -> str:
 def address_with(request: Request, **changes: object) -> str:
     """This page's address with some parameters changed. None removes one."""
     values = {name: value for name, value in {**request.query_params, **changes}.items() if value is not None}
-    path = "/" + quote(request.scope["path"].lstrip("/"), safe="/:")
+    path = "/" + request.scope["path"].lstrip("/")
     return f"{path}?{urlencode(values)}" if values else path
-
-
-def segment(name: object) -> str:
-    """A name as one part of a path."""
-    return quote(str(name), safe=":")
 
 
 def see(address: str) -> RedirectResponse:
@@ -57,11 +54,19 @@ def see(address: str) -> RedirectResponse:
 
 def download(name: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> StreamingResponse:
     lines = csv_lines(itertools.chain([header], rows))
-    # Without the byte-order mark, Excel reads UTF-8 in the machine's legacy encoding.
-    chunks = itertools.chain(["\ufeff"], map("".join, batches(lines, 5000)))
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", name)[:100]
     disposition = f'attachment; filename="{stem}.csv"'
-    return StreamingResponse(chunks, media_type="text/csv", headers={"Content-Disposition": disposition})
+    return StreamingResponse(_chunks(lines), media_type="text/csv", headers={"Content-Disposition": disposition})
+
+
+def _chunks(lines: Iterable[str]) -> Iterator[str]:
+    yield "\ufeff"  # without the byte-order mark, Excel reads UTF-8 in the machine's legacy encoding
+    try:
+        yield from map("".join, batches(lines, 5000))
+    except StocktakeError as error:
+        # Raising breaks off the transfer. Through an HTTP/1.0 proxy that looks like its end, so the file says it too.
+        yield from csv_lines([[f"INCOMPLETE: {error}"]])
+        raise
 
 
 def _as_text(value: object) -> object:

@@ -18,8 +18,10 @@ class Verdict:
     headline: str
 
 
-def verdict(checks: Sequence[Record], registries: Sequence[Record], last_scan: Record | None) -> Verdict:
-    """Green only if `fn_count_integrity_check()` passes, and something was there to check."""
+def verdict(
+    checks: Sequence[Record], registries: Sequence[Record], archived: Sequence[Record], last_scan: Record | None
+) -> Verdict:
+    """Green only if `fn_count_integrity_check()` passes, nothing archived holds, and something was there to check."""
     statuses = {row["verification_status"] for row in registries}
     if last_scan is None:
         return Verdict("unverified", "Nothing has been scanned yet")
@@ -31,6 +33,8 @@ def verdict(checks: Sequence[Record], registries: Sequence[Record], last_scan: R
         return Verdict("stale", "These figures are out of date")
     if not all(check["ok"] for check in checks):
         return Verdict("failed", "Something outside the registries needs attention")
+    if archived:
+        return Verdict("unverified", "Only archived issues remain")
     if not registries:
         return Verdict("unverified", "No check fails, but no registry is defined")
     return Verdict("verified", "Everything is verified")

@@ -14,6 +14,7 @@ from stocktake.text import printable
 QUERIES = Queries(__file__)
 ROLES = ("viewer", "approver")
 SESSION_LENGTH = timedelta(days=7)
+_PREFIX = "stk_"
 _LONGEST_NAME = 64
 _OWN_ACTORS = ("stocktake", "cleanup.auto")  # in the audit log, these mean that no person acted
 
@@ -38,13 +39,15 @@ def tidy_name(name: str) -> str:
 def create_token(transaction: Transaction, name: str, role: str) -> str:
     """Return the secret, which is kept nowhere."""
     name = tidy_name(name)
+    if _PREFIX in name:
+        raise ConfigError(f"A name cannot hold '{_PREFIX}', which marks a token's secret.")
     if not 0 < len(name) <= _LONGEST_NAME or printable(name) != name:
         raise ConfigError(f"A token's name has 1 to {_LONGEST_NAME} characters, and no control characters.")
     if name.lower() in _OWN_ACTORS:
         raise Refused(f"The audit log uses '{name}' for what Stocktake does by itself. Choose another name.")
     if role not in ROLES:
         raise ConfigError(f"There is no role '{role}'. Choose {' or '.join(ROLES)}.")
-    secret = f"stk_{secrets.token_hex(32)}"
+    secret = f"{_PREFIX}{secrets.token_hex(32)}"
     if not transaction.execute(QUERIES["create"], {"name": name, "role": role, "hash": _hash(secret)}).rowcount:
         raise Refused(f"'{name}' already has a token. Revoke it first, or choose another name.")
     return secret
@@ -55,9 +58,14 @@ def list_tokens(transaction: Transaction) -> list[Record]:
 
 
 def revoke_token(transaction: Transaction, name: str) -> Record:
-    revoked = transaction.row(QUERIES["revoke"], {"name": tidy_name(name)})
+    """`name` may be the token itself, which is all that the finder of a leaked one has."""
+    name = tidy_name(name)
+    # Statements can reach the server's log, so a secret is sent only as its hash.
+    is_secret = _PREFIX in name
+    revoked = transaction.row(QUERIES["revoke"], {"name": None if is_secret else name, "hash": _hash(name)})
     if revoked is None:
-        raise NotFound(f"'{name}' has no live token. `stocktake tokens list` shows the names.")
+        problem = "That token is unknown, or already revoked" if is_secret else f"'{name}' has no live token"
+        raise NotFound(f"{problem}. `stocktake tokens list` shows the names.")
     return revoked
 
 

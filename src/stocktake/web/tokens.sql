@@ -6,7 +6,7 @@ ON CONFLICT (name) WHERE revoked_at IS NULL DO NOTHING;
 SELECT name, role, created_at, last_used_at, revoked_at FROM {schema}.tokens ORDER BY revoked_at DESC, name;
 
 -- name: revoke
-UPDATE {schema}.tokens SET revoked_at = now() WHERE name = %(name)s AND revoked_at IS NULL
+UPDATE {schema}.tokens SET revoked_at = now() WHERE (name = %(name)s OR secret_hash = %(hash)s) AND revoked_at IS NULL
 RETURNING name, role, revoked_at;
 
 -- name: by_token

@@ -9,7 +9,6 @@ ORDER BY {schema}.unit_order(unit) COLLATE "C" FETCH FIRST (%(limit)s) ROWS WITH
 -- Takes the first matches in any order: walking the index, or sorting every match, costs several plain passes.
 SELECT unit FROM (
     SELECT unit FROM {schema}.issue_units
-    WHERE finding_id = %(finding)s AND (%(rough)s::text IS NULL OR lower(unit COLLATE "C") LIKE %(rough)s)
-      AND lower(unit COLLATE "C") LIKE ANY (%(patterns)s)
+    WHERE finding_id = %(finding)s AND {matches}
     LIMIT %(limit)s + 1
 ) matches ORDER BY {schema}.unit_order(unit) COLLATE "C";

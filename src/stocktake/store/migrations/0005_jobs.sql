@@ -22,6 +22,17 @@ CREATE TABLE job_details (
 CREATE INDEX jobs_of_an_event ON job_details (event_id);
 CREATE INDEX jobs_about_a_subject ON job_details (subject);
 
+-- Who retried or discarded a dead job. It outlives the job.
+CREATE TABLE job_decisions (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at timestamptz NOT NULL DEFAULT now(),
+    job_id bigint NOT NULL,
+    subscriber text NOT NULL,
+    subject text NOT NULL,
+    act text NOT NULL CHECK (act IN ('retried', 'discarded')),
+    actor text NOT NULL
+);
+
 -- When each group of registries with the same `every` is next to be scanned.
 CREATE TABLE schedules (
     every interval PRIMARY KEY,

@@ -31,14 +31,14 @@ def dead_jobs(request: Request, response: Response, paging: Annotated[Paging, Qu
 
 
 @router.post("/jobs/{job_id}/retry", status_code=204)
-def retry(request: Request, job_id: Id, _: ProgramApprover) -> None:
+def retry(request: Request, job_id: Id, by: ProgramApprover) -> None:
     """Give a dead job a full set of attempts again."""
     with writing(request) as transaction:
-        jobs.retry(transaction, job_id)
+        jobs.retry(transaction, job_id, by)
 
 
 @router.post("/jobs/{job_id}/discard", status_code=204)
-def discard(request: Request, job_id: Id, _: ProgramApprover) -> None:
+def discard(request: Request, job_id: Id, by: ProgramApprover) -> None:
     """Drop a dead job for good."""
     with writing(request) as transaction:
-        jobs.discard(transaction, job_id)
+        jobs.discard(transaction, job_id, by)

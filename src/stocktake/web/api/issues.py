@@ -6,7 +6,6 @@ from fastapi import APIRouter, Query, Request, Response
 
 from stocktake.errors import NotFound
 from stocktake.issues import lifecycle
-from stocktake.issues.lookup import find_issue
 from stocktake.issues.unit_lists import first_units
 from stocktake.model import SAMPLE_SIZE
 from stocktake.store.session import Record
@@ -15,8 +14,8 @@ from stocktake.web.access import ProgramApprover
 from stocktake.web.api import schemas
 from stocktake.web.api.listings import paged
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.issue_search import as_own, find_any_issue, search_issues
-from stocktake.web.parameters import IssueFilter, UnitFilter
+from stocktake.web.issue_search import as_own, find_any_issue, find_own_issue, search_issues
+from stocktake.web.parameters import IssueFilter, Name, UnitFilter
 from stocktake.web.proposals import make_plan
 from stocktake.web.unit_search import UnitPage, unit_page
 
@@ -31,14 +30,14 @@ def issues(request: Request, response: Response, wanted: Annotated[IssueFilter, 
 
 
 @router.get("/issues/{name:path}/units", response_model=schemas.Units)
-def units(request: Request, name: str, wanted: Annotated[UnitFilter, Query()]) -> UnitPage:
+def units(request: Request, name: Name, wanted: Annotated[UnitFilter, Query()]) -> UnitPage:
     """A page of an issue's units."""
     with reading(request) as transaction:
-        return unit_page(transaction, find_issue(transaction, name)["finding_id"], wanted)
+        return unit_page(transaction, find_own_issue(transaction, name)["finding_id"], wanted)
 
 
 @router.get("/issues/{name:path}", response_model=schemas.IssueWithEvidence)
-def issue(request: Request, name: str) -> Record:
+def issue(request: Request, name: Name) -> Record:
     """One issue, by its id or its `coalesce_key`."""
     with reading(request) as transaction:
         found = find_any_issue(transaction, name)
@@ -48,14 +47,15 @@ def issue(request: Request, name: str) -> Record:
 
 
 @router.post("/issues/{name:path}/archive", response_model=schemas.Issue)
-def archive(request: Request, name: str, by: ProgramApprover, body: schemas.Archiving) -> Record:
+def archive(request: Request, name: Name, by: ProgramApprover, body: schemas.Archiving) -> Record:
     """Silence an issue until it gets worse. Takes `reason`, and may take `until`."""
     with writing(request) as transaction:
+        find_own_issue(transaction, name)
         return as_own(lifecycle.archive(transaction, name, reason=body.reason, by=by, until=body.until))
 
 
 @router.post("/issues/{name:path}/plans", response_model=schemas.PlanWithLog, status_code=201)
-def propose(request: Request, name: str, by: ProgramApprover, body: schemas.Proposal) -> Record:
+def propose(request: Request, name: Name, by: ProgramApprover, body: schemas.Proposal) -> Record:
     """Make a plan with this `action`. Nothing changes until it is approved."""
     plan_id = make_plan(request, name, body.action, by)
     with reading(request) as transaction:
@@ -63,7 +63,7 @@ def propose(request: Request, name: str, by: ProgramApprover, body: schemas.Prop
 
 
 @router.get("/references/{ref_table}/{ref_id:path}")
-def reference(request: Request, ref_table: str, ref_id: str) -> schemas.IssueWithEvidence | schemas.Pin:
+def reference(request: Request, ref_table: Name, ref_id: Name) -> schemas.IssueWithEvidence | schemas.Pin:
     """The issue or the pin that an event's payload refers to, as it is now."""
     if ref_table == store_of(request).layout.issues.table.name:
         return schemas.IssueWithEvidence.model_validate(issue(request, ref_id))

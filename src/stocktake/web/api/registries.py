@@ -9,6 +9,7 @@ from stocktake.store.session import Record
 from stocktake.web import standing
 from stocktake.web.api import schemas
 from stocktake.web.database import reading
+from stocktake.web.parameters import Name
 
 router = APIRouter(tags=["Status"])
 
@@ -19,7 +20,8 @@ def status(request: Request) -> Record:
     with reading(request) as transaction:
         failing = [check for check in surface.watchdog(transaction) if not check["ok"]]
         last_scan, total = surface.last_scan(transaction), surface.grand_total(transaction)
-    return {"ok": not failing, "failing": failing, "last_scan": last_scan, "total": total}
+        archived = surface.archived_outside(transaction)
+    return {"ok": not failing, "failing": failing, "archived": archived, "last_scan": last_scan, "total": total}
 
 
 @router.get("/totals", response_model=list[schemas.Total])
@@ -39,7 +41,7 @@ def registries(request: Request) -> list[Record]:
 
 
 @router.get("/registries/{code:path}", response_model=schemas.RegistryWithHistory)
-def registry(request: Request, code: str) -> Record:
+def registry(request: Request, code: Name) -> Record:
     """One registry, with its figures for each of the last 90 days."""
     with reading(request) as transaction:
         return standing.find_registry(transaction, code) | {"history": standing.history(transaction, code)}

@@ -71,6 +71,7 @@ class Scan(BaseModel):
 
 
 class Status(Health):
+    archived: list[Check] = Field(description="Archived issues outside the registries. They hold, and fail no check.")
     last_scan: Scan | None
     total: Total | None
 

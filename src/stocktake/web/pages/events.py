@@ -22,6 +22,7 @@ def events(request: Request, paging: Annotated[Paging, Query()]) -> Response:
             "listing": activity.event_listing(transaction, paging),
             "dead": jobs.dead_jobs(transaction, _JOBS_SHOWN),
             "troubled": activity.troubled_jobs(transaction, _JOBS_SHOWN),
+            "decisions": jobs.decisions(transaction, _JOBS_SHOWN),
             "counts": activity.job_counts(transaction),
             "workers": activity.live_workers(transaction),
         }
@@ -29,22 +30,22 @@ def events(request: Request, paging: Annotated[Paging, Query()]) -> Response:
 
 
 @router.post("/jobs/retry")
-def retry_all(request: Request, _: FormApprover) -> Response:
+def retry_all(request: Request, by: FormApprover) -> Response:
     with writing(request) as transaction:
         for job in jobs.dead_jobs(transaction):
-            jobs.retry(transaction, job["id"])
+            jobs.retry(transaction, job["id"], by)
     return see("/events")
 
 
 @router.post("/jobs/{job_id}/retry")
-def retry(request: Request, job_id: Id, _: FormApprover) -> Response:
+def retry(request: Request, job_id: Id, by: FormApprover) -> Response:
     with writing(request) as transaction:
-        jobs.retry(transaction, job_id)
+        jobs.retry(transaction, job_id, by)
     return see("/events")
 
 
 @router.post("/jobs/{job_id}/discard")
-def discard(request: Request, job_id: Id, _: FormApprover) -> Response:
+def discard(request: Request, job_id: Id, by: FormApprover) -> Response:
     with writing(request) as transaction:
-        jobs.discard(transaction, job_id)
+        jobs.discard(transaction, job_id, by)
     return see("/events")

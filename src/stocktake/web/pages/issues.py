@@ -8,14 +8,16 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from stocktake.cleanup import plans
 from stocktake.events.outbox import recent_events
 from stocktake.issues import lifecycle, surface
-from stocktake.issues.lookup import find_issue
+from stocktake.issues.unit_lists import all_units
 from stocktake.web.access import FormApprover
+from stocktake.web.addresses import segment
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.issue_search import find_any_issue, search_issues
-from stocktake.web.parameters import IssueFilter, Note, Search, UnitFilter
+from stocktake.web.issue_search import find_any_issue, find_own_issue, search_issues
+from stocktake.web.matching import matcher
+from stocktake.web.parameters import IssueFilter, Name, Note, Search, UnitFilter
 from stocktake.web.proposals import make_plan, offered_actions
-from stocktake.web.rendering import download, page, see, segment
-from stocktake.web.unit_search import matching_units, unit_page
+from stocktake.web.rendering import download, page, see
+from stocktake.web.unit_search import unit_page
 
 router = APIRouter()
 _TIMELINE_LENGTH = 30
@@ -34,15 +36,15 @@ def issues(request: Request, wanted: Annotated[IssueFilter, Query()]) -> Respons
 
 
 @router.get("/issues/{name:path}/units.csv")
-def units_csv(request: Request, name: str, q: Search = "") -> Response:
+def units_csv(request: Request, name: Name, q: Search = "") -> Response:
     with reading(request) as transaction:
-        issue = find_issue(transaction, name)
-    units = matching_units(store_of(request), issue["finding_id"], q)
+        issue = find_own_issue(transaction, name)
+    units = filter(matcher(q), all_units(lambda: reading(request), issue))
     return download(issue["coalesce_key"], ["unit"], ([unit] for unit in units))
 
 
 @router.get("/issues/{name:path}")
-def issue(request: Request, name: str, wanted: Annotated[UnitFilter, Query()]) -> Response:
+def issue(request: Request, name: Name, wanted: Annotated[UnitFilter, Query()]) -> Response:
     with reading(request) as transaction:
         found = find_any_issue(transaction, name)
         if found["read_only"]:
@@ -62,17 +64,18 @@ def issue(request: Request, name: str, wanted: Annotated[UnitFilter, Query()]) -
 @router.post("/issues/{name:path}/archive")
 def archive(
     request: Request,
-    name: str,
+    name: Name,
     by: FormApprover,
     reason: Annotated[Note, Form()] = "",
     days: Annotated[int, Form(ge=0, le=3650)] = 0,
 ) -> Response:
     until = datetime.now(UTC) + timedelta(days) if days else None
     with writing(request) as transaction:
+        find_own_issue(transaction, name)
         archived = lifecycle.archive(transaction, name, reason=" ".join(reason.split()), by=by, until=until)
     return see(f"/issues/{segment(archived['id'])}")
 
 
 @router.post("/issues/{name:path}/plans")
-def propose(request: Request, name: str, by: FormApprover, action: Annotated[Note, Form()]) -> Response:
+def propose(request: Request, name: Name, by: FormApprover, action: Annotated[Note, Form()]) -> Response:
     return see(f"/plans/{make_plan(request, name, action, by)}")

@@ -1,11 +1,13 @@
 """The list of plans, and the page on which one is decided."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
+from stocktake.errors import Refused
 from stocktake.web import activity
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing
@@ -35,12 +37,14 @@ def plan(request: Request, plan_id: Id, paging: Annotated[Paging, Query()]) -> R
 @router.get("/plans/{plan_id}/units.csv")
 def units_csv(request: Request, plan_id: Id) -> Response:
     with reading(request) as transaction:
-        count = plans.find_plan(transaction, plan_id)["count"]
+        count, status = itemgetter("count", "status")(plans.find_plan(transaction, plan_id))
 
     def rows() -> Iterator[list[object]]:
         for after in range(0, count, _BATCH):
             with reading(request) as transaction:
                 units = plans.plan_units(transaction, plan_id, _BATCH, after)
+                if (now := plans.find_plan(transaction, plan_id)["status"]) != status:
+                    raise Refused(f"Plan {plan_id} is now {now}, so this list is incomplete. Ask for it again.")
             yield from ([unit[name] for name in _UNIT_COLUMNS] for unit in units)
 
     return download(f"plan-{plan_id}", _UNIT_COLUMNS, rows())

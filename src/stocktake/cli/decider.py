@@ -1,0 +1,16 @@
+"""The name under which a command's decision is recorded, where `--by` is optional."""
+
+import getpass
+import os
+from typing import Annotated
+
+import typer
+
+Decider = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decides this. Default: your login.")]
+
+
+def name_of(given: str | None) -> str:
+    try:
+        return (given or "").strip() or getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
