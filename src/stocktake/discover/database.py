@@ -82,15 +82,24 @@ class Database:
             return []
 
     def search(
-        self, table: Table, expressions: Sequence[Composable], where: Composable, most: int = SAMPLE_VALUES
+        self,
+        table: Table,
+        expressions: Sequence[Composable],
+        where: Composable,
+        most: int = SAMPLE_VALUES,
+        *,
+        distinct: bool = False,
     ) -> list[Row] | None:
-        """Like `sample`, for rows too rare to be on a few pages. It gives up, with None, after a second."""
+        """Like `sample`, for rows too rare to be on a few pages. It gives up, with None, after a second.
+
+        `most` counts the rows read or, with `distinct`, the different values among all rows.
+        """
         if not self.can_read(table):
             return None
         try:
             with self.reader.snapshot(table) as snapshot:
                 snapshot.rows(QUERIES["hurry"])
-                return snapshot.rows(_sample(table, expressions, where, SQL(""), most, most))
+                return snapshot.rows(_sample(table, expressions, where, SQL(""), None if distinct else most, most))
         except Unreachable:
             raise
         except Unreadable:
@@ -107,7 +116,7 @@ def _sample(
     expressions: Sequence[Composable],
     where: Composable | None,
     pages: Composable,
-    most_rows: int,
+    most_rows: int | None,
     most_values: int,
 ) -> Composed:
     return QUERIES["sample"].format(

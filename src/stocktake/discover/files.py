@@ -1,20 +1,28 @@
 """Drafts the `files` sections."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
+
+from psycopg.sql import Identifier
 
 from stocktake.db.tables import Table
+from stocktake.discover import doubts
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.discover.excuses import excuse
-from stocktake.discover.file_columns import Candidate, Match, matches_among
+from stocktake.discover.excuses import excuse, unexplained
+from stocktake.discover.file_columns import FILE_WORDS, Candidate
 from stocktake.discover.layout import Layout
+from stocktake.discover.matches import Match
 from stocktake.discover.place import Place
 from stocktake.discover.roles import assign_roles
-from stocktake.discover.toml_text import Block
+from stocktake.discover.searches import mentions_of, thorough_matches
+from stocktake.discover.toml_text import Block, Option
 from stocktake.text import plural
 
 _MOST_GUESSES = 5
+_SECONDS_FOR_MENTIONS = 15
 
 
 def files_registry(draft: Draft, database: Database, table: Table, suffix: str) -> RegistryDraft:
@@ -30,15 +38,44 @@ def files_registry(draft: Draft, database: Database, table: Table, suffix: str) 
 def add_files(draft: Draft, database: Database, known: Mapping[Place, set[str]], columns: Iterable[Candidate]) -> None:
     """`known` holds, for each place, the paths that a framework's own table accounts for."""
     matches: dict[Place, list[Match]] = {place: [] for place in known}
-    unmatched = []
+    unmatched, texts = [], []
     for column in columns:
-        found = matches_among(column, list(known))
+        found = thorough_matches(database, column, list(known))
         for place, each in found.items():
             matches[place].append(each)
-        if not found and column.sounds_like_files and column.form == "scalar":
-            unmatched.append(replace(column, samples=column.samples[:1]))
+        if column.form == "text":
+            texts.append(column if found else replace(column, samples=[]))
+        elif not found and FILE_WORDS.search(column.column.name):
+            unmatched.append(replace(column, samples=column.samples[:20]))
+    likely = [each for each in unmatched if each.sounds_like_files and each.form == "scalar"]
+    lost = [each for each in unmatched if doubts.seems_lost(each, [*chain(*matches.values())])]
     for place, paths in known.items():
-        _add_place(draft, database, place, assign_roles(matches[place], paths), unmatched, paths)
+        unread = _seek_mentions(database, place, matches[place], texts, paths)
+        ranked = assign_roles(matches[place], paths)
+        _add_place(draft, database, place, ranked, likely, paths)
+        if active := [each for each in ranked if each.role != "guess"]:
+            unread = [each.candidate.label for each in active if not each.is_whole] + unread
+            draft.attention += doubts.about_rest(place, unexplained(place, active, paths), unread)
+            while lost:
+                _guess(draft, database, place, lost[0], "none of its files is there")
+                draft.attention.append(doubts.about_lost(lost.pop(0)))
+
+
+def _seek_mentions(
+    database: Database, place: Place, matches: list[Match], texts: Sequence[Candidate], known: set[str]
+) -> list[str]:
+    """Adds the text columns that mention a file which nothing else explains. Returns those not searched in full."""
+    rest = unexplained(place, matches, known.union(*(each.files for each in matches)))
+    deadline, unread = time.monotonic() + _SECONDS_FOR_MENTIONS, []
+    for text in (each for each in texts if rest and database.can_read(each.table)):
+        mentions = mentions_of(database, text, rest) if time.monotonic() < deadline else None
+        if mentions is None:
+            unread.append(text.label)
+        elif mentions:
+            wider = replace(text, samples=[*mentions, *text.samples])
+            if match := thorough_matches(database, wider, [place]).get(place):
+                matches[:] = [*(each for each in matches if each.candidate is not text), match]
+    return unread
 
 
 def _add_place(
@@ -55,7 +92,9 @@ def _add_place(
     if blocks:
         excuse(draft, blocks[0], place, active, known)
     guesses = [
-        (each.candidate, f"{_evidence(each)}, by chance or as copies") for each in matches if each.role == "guess"
+        (each.candidate, f"{_evidence(each)}, by chance or as copies")
+        for each in matches
+        if each.role == "guess" and each.candidate.form == "scalar"
     ]
     if not place.claimed:
         untried = (each for each in unmatched if database.can_read(each.table) and not (blocks and each.samples))
@@ -86,13 +125,7 @@ def _add(draft: Draft, database: Database, place: Place, match: Match) -> Block:
         place.code = place.code or registry.code
     else:
         registry = _keeper(draft, database, place, candidate)
-    if match.layout.only_prefixed and not match.is_shared:
-        draft.attention.append(f"{candidate.label} also names files outside {place.root}, and nothing checks those.")
-    elif match.is_shared and not is_owner:
-        draft.attention.append(
-            f"{candidate.label} names files in {place.root} and elsewhere. To find its missing files, replace "
-            f"the `where` of {registry.code} by a condition for the rows whose files lie there."
-        )
+    draft.attention += doubts.about_match(match, place, registry.code)
     block = registry.part("files").set("root", None if registry.folder == place.store.location else place.root)
     block.set("column", candidate.column.name, _evidence(match)).set("path", match.path_sql())
     if match.layout.prefixes and not match.layout.needs_sql:
@@ -137,11 +170,11 @@ def _hold_for_unread(
 
 def _guess(draft: Draft, database: Database, place: Place, candidate: Candidate, why: str) -> None:
     own, name = draft.registry_of(candidate.table), database.name(candidate.table)
-    if candidate.form != "scalar":
-        return
     why = f"Guess: {candidate.column.name} may name files in {place.root}; {why}."
+    options = {"root": place.root, "column": candidate.column.name}
+    if candidate.form != "scalar":
+        options["path"] = candidate.value_sql(Identifier(candidate.column.name)).as_string()
     if own and own.takes_files and not any(part.header[-1] == "files" for part in own.parts):
-        own.part("files", why, active=False).set("root", place.root).set("column", candidate.column.name)
+        own.part("files", why, active=False).options = [Option(*option) for option in options.items()]
     elif (code := f"{name}.{candidate.column.name}") not in draft.registries:
-        block = draft.section("registry", code, why=why, active=False).set("table", name)
-        block.set("files", {"root": place.root, "column": candidate.column.name})
+        draft.section("registry", code, why=why, active=False).set("table", name).set("files", options)

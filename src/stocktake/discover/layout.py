@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,12 +13,17 @@ from stocktake.db.queries import Queries
 from stocktake.discover.place import Place, base_name
 
 QUERIES = Queries(__file__)
-# These three read the same to Python and to PostgreSQL.
-MENTION = r"""["'(]([^"'()<>?#\\]+[.]\w{2,5})(?=["')?#\\])"""
+# These read the same to Python and to PostgreSQL. Mentions overlap, so each pattern gets a pass of its own.
+MENTIONS = [
+    r"""["'(]([^"'()<>?#\\]+[.]\w{2,5})(?=["')?#\\]|\s+")""",  # in quotes or brackets, with spaces
+    r""""([^"<>?#\\]+[.]\w{2,5})(?=["?#\\])""",  # in double quotes, with brackets and apostrophes too
+    r"""(?:^|[\s"'()<>\[\],;=|\\])([^\s"'()<>\[\],;=|\\?#]+[.]\w{2,5})(?!\w)""",  # a bare word
+]
 _REMOTE = r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//|data:"
 _SPECIAL = r"[.*+?^$()\[\]{}|\\]"
 
 _ANCHORED = re.compile(f"/|{_REMOTE}")
+_PROSE = re.compile(r"""["<]|\]\(|\s(\w+:)?/""")
 _KEY = "\0"  # in a folder, stands for the row's key
 _PROBES = 10
 _DEEPEST = 12
@@ -28,6 +33,7 @@ class Sample(NamedTuple):
     value: str
     key: str | None = None
     sizes: Sequence[str | None] = ()
+    extension: str | None = None  # from a column of its own
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Layout:
     url_encoded: bool = False
     skips_remote: bool = False  # some values are other sites' URLs
     only_prefixed: bool = False  # the values without a prefix name files in some other place
+    placeholders: tuple[str, ...] = ()  # values that stand for "no file"
 
     def path(self, sample: Sample, place: Place) -> str | None:
         """The path that a sampled value names; None if it names nothing here."""
@@ -57,23 +64,31 @@ class Layout:
         return bool(re.match(_REMOTE, sample.value)) and not sample.value.startswith(self.prefixes)
 
     def passes_over(self, sample: Sample) -> bool:
+        if sample.value in self.placeholders:
+            return True
         if self.only_prefixed:
             return not sample.value.startswith(self.prefixes)
         return self.skips_remote and self.is_remote(sample)
 
     @property
     def needs_sql(self) -> bool:
-        return (
-            len(self.prefixes) > 1 or bool(self.folder) or self.url_encoded or self.skips_remote or self.only_prefixed
-        )
+        passes_over = self.skips_remote or self.only_prefixed or bool(self.placeholders)
+        return len(self.prefixes) > 1 or bool(self.folder) or self.url_encoded or passes_over
+
+    @property
+    def odd_pattern(self) -> str:
+        """Matches the values that are spelled in a way that this layout may not expect."""
+        start = f"(?!{any_of(self.prefixes)})" if self.prefixes else f"({_ANCHORED.pattern})"
+        return f"^{start}" if self.url_encoded else f"^{start}|[%?]"
 
     def sql(self, value: Composable, key: Composable) -> Composable:
         """`path` in SQL, for a layout that `strip_prefix` cannot express."""
-        starts = [re.sub(_SPECIAL, r"\\\g<0>", prefix) for prefix in self.prefixes]
+        for placeholder in self.placeholders:
+            value = SQL("nullif({}, {})").format(value, placeholder)
         if self.only_prefixed:
-            value = QUERIES["after_prefix"].format(value=value, pattern=f"^(?:{'|'.join(starts)})(.*)")
-        elif starts:
-            value = QUERIES["without_prefix"].format(value=value, pattern=f"^({'|'.join(starts)})")
+            value = QUERIES["after_prefix"].format(value=value, pattern=f"^(?:{any_of(self.prefixes)})(.*)")
+        elif self.prefixes:
+            value = QUERIES["without_prefix"].format(value=value, pattern=f"^({any_of(self.prefixes)})")
         if self.skips_remote:
             value = QUERIES["without_prefix"].format(value=value, pattern=f"^({_REMOTE}).*")
         if self.url_encoded:
@@ -84,13 +99,24 @@ class Layout:
         return SQL(" || ").join([*parts, SQL("nullif({}, '')").format(value)])
 
 
-def best_layout(samples: Sequence[Sample], place: Place) -> Layout | None:
-    """The layout that finds the most files; among equals, the simplest."""
+def any_of(texts: Iterable[str]) -> str:
+    """A PostgreSQL pattern for these texts, as they are spelled."""
+    return "|".join(re.sub(_SPECIAL, r"\\\g<0>", text) for text in texts)
+
+
+def best_layout(samples: Sequence[Sample], place: Place, label: str) -> Layout | None:
+    """The layout that finds the most files; among equals, the simplest, or the folder named like the column."""
     samples = [sample for sample in samples if "\n" not in sample.value]
     votes = Counter(layout for index, each in enumerate(samples) for layout in _layouts(each, place, index < _PROBES))
     if not votes:
         return None
-    ranked = sorted(votes, key=lambda layout: (-votes[layout], layout.needs_sql, len("".join(layout.prefixes))))
+    words = [word.removesuffix("s") for word in re.findall("[a-z]{3,}", label.lower())]
+
+    def rank(layout: Layout) -> tuple[int, ...]:
+        likeness = sum(word in layout.folder.lower() for word in words)
+        return -votes[layout], layout.needs_sql, len("".join(layout.prefixes)), -likeness
+
+    ranked = sorted(votes, key=rank)
     best = ranked[0]
     for other in ranked[1:10]:
         # A site that has moved holds its old address in old rows, but one relative prefix is no alias of another.
@@ -131,7 +157,7 @@ def _splits(value: str) -> Iterator[tuple[str, str]]:
     for slash in list(re.finditer("/", value))[:_DEEPEST]:
         prefix, rest = value[: slash.end()], value[slash.end() :]
         # A URL with credentials must not be copied into the configuration.
-        if "@" not in prefix and not rest.startswith("/"):
+        if "@" not in prefix and not rest.startswith("/") and not _PROSE.search(prefix):
             yield prefix, rest
 
 
