@@ -108,3 +108,11 @@ def test_status_flags_an_archived_issue_outside_the_registries(site):
     site.sql("DELETE FROM t")
     site.scan()
     assert "Everything is verified" in site.run("status").stdout
+
+
+def test_decisions_can_come_before_the_first_scan(site):
+    site.docs(["a", "gone"], ["a"])
+    site.run("ratify phantom --by council")
+    site.run("pin docs")
+    site.scan()
+    assert site.sql("SELECT pinned, warning_flags FROM stocktake.registry_status") == [(True, ["phantom"])]

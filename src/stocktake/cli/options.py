@@ -52,6 +52,17 @@ def store_transaction(config_file: Path | None) -> Iterator["Transaction"]:
         yield transaction
 
 
+def create_store_if_absent(config_file: Path | None) -> None:
+    """For what people may settle before the first scan."""
+    from stocktake.config.load import load_config
+    from stocktake.store.migrate import StoreAbsent, migrate
+
+    try:
+        ready_store(config_file).close()
+    except StoreAbsent:
+        migrate(load_config(config_file))
+
+
 def duration(text: str, option: str) -> timedelta:
     from stocktake.config.values import parse_duration
 

@@ -6,7 +6,7 @@ import typer
 
 from stocktake.cli import output
 from stocktake.cli.decider import Decider, name_of
-from stocktake.cli.options import By, ConfigFile, Format, Formatted, store_transaction
+from stocktake.cli.options import By, ConfigFile, Format, Formatted, create_store_if_absent, store_transaction
 
 Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
 
@@ -36,6 +36,7 @@ def ratify(
     """Confirm a condition's definition, so that its flag no longer reads (unconfirmed)."""
     from stocktake.issues import curation
 
+    create_store_if_absent(config_file)
     with store_transaction(config_file) as transaction:
         definition = curation.ratify(transaction, condition, by)
     if form is Format.json:

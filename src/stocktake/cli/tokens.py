@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
+from stocktake.cli.options import ConfigFile, Format, Formatted, create_store_if_absent, store_transaction
 
 
 class _Discreet(TyperGroup):
@@ -43,6 +43,7 @@ def create(
     """Make a token and print it, once."""
     from stocktake.web import tokens
 
+    create_store_if_absent(config_file)
     with store_transaction(config_file) as transaction:
         token = tokens.create_token(transaction, name, role.value)
     if form is Format.json:

@@ -41,6 +41,6 @@ def _signal(transaction: Transaction, event_type: str, pin_id: int | None, code:
 
 
 def _require_registry(transaction: Transaction, code: str) -> None:
-    codes = [row["code"] for row in transaction.rows(QUERIES["codes"])]
+    codes = [*transaction.config.registry, *(row["code"] for row in transaction.rows(QUERIES["codes"]))]
     if code not in codes:
         raise NotFound(f"No scan has recorded a registry '{code}'.{suggestion(code, codes)}")
