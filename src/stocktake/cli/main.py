@@ -73,3 +73,5 @@ def main() -> None:
     except Exception as error:  # noqa: BLE001 - Python's own exit code, 1, would read as "findings"
         print(f"stocktake: {describe_bug(error)}", file=sys.stderr)
         sys.exit(3)
+    finally:
+        gc.freeze()  # spares a last collection of every imported module on the way out

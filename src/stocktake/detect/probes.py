@@ -10,8 +10,9 @@ from stocktake.db.tables import Table
 from stocktake.sources.rows import Rows
 from stocktake.units import Units
 
-# With more suspects than this, one more pass over the table is cheaper than a look-up for each.
+# With more suspects than this, and than a tenth of the table, one more pass is cheaper than a look-up for each.
 MOST_LOOKUPS = 50_000
+_MOST_PARAMETERS = 300_000  # bounds the memory of one look-up
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Probe:
             return suspects
         if suspects.is_cut or not self.rows.key:  # these cannot be told again by name
             return self.suspects(reader)
-        near, parameters = self.rows.near(suspects.names) if suspects.count <= MOST_LOOKUPS else (None, [])
+        few = suspects.count <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
+        near, parameters = self.rows.near(suspects.names) if few else (None, [])
         cleared = set(suspects.names)
         with reader.snapshot(*self.tables) as snapshot:
             for (unit,) in snapshot.stream(self.query(near), *parameters):
@@ -53,6 +55,6 @@ def union(reader: Reader, results: Sequence[tuple[Probe, Units]]) -> Units:
     if len(found) == 1:
         return found[0][1]
     if not any(units.is_cut for _, units in found):
-        return Units.of(sorted({unit for _, units in found for unit in units.names}))
+        return Units.of(unit for _, units in found for unit in units.names)
     with reader.snapshot(*(table for probe, _ in found for table in probe.tables)) as snapshot:
         return Units.of(unit for (unit,) in snapshot.stream(SQL(" UNION ").join(probe.query() for probe, _ in found)))

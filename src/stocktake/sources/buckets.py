@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from stocktake.units import batches
 
 BUCKETS = 64
-_LOOSE_FIELDS = 700_000  # up to here, packing would cost time and save little
+_LOOSE_FIELDS = 50_000  # joined while still in the processor's cache, a bucket's strings later come out side by side
+_UNCOMPRESSED_FIELDS = 700_000  # up to here, compressing would cost time and save little
 
 
 class Buckets:
@@ -27,13 +28,14 @@ class Buckets:
                 loose[hash(key) % BUCKETS] += record
             self._count += len(batch)
             self._loose_fields += len(batch) * self._width
-            if self._count * self._width > _LOOSE_FIELDS and self._loose_fields > _LOOSE_FIELDS // 8:
+            if self._loose_fields > _LOOSE_FIELDS:
                 self._pack()
 
     def _pack(self) -> None:
+        level = int(self._count * self._width > _UNCOMPRESSED_FIELDS)
         for fields, packed in zip(self._loose, self._packed, strict=True):
             if fields:
-                packed.append(zlib.compress("\0".join(fields).encode(errors="surrogatepass"), level=1))
+                packed.append(zlib.compress("\0".join(fields).encode(errors="surrogatepass"), level))
                 fields.clear()
         self._loose_fields = 0
 
