@@ -6,9 +6,9 @@ SELECT unnest({schema}.procrastinate_defer_jobs_v1(ARRAY[
        %(subscriber)s, %(subject)s, %(event_id)s;
 
 -- name: is_waiting
-SELECT EXISTS (
-    SELECT FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
-    WHERE d.subject = %(subject)s AND j.task_name = %(task)s AND j.status = 'todo' AND j.attempts = 0);
+-- Only the newest job is asked about, by its key: statistics of a queue are too stale to plan a join by.
+SELECT task_name = %(task)s AND status = 'todo' AND attempts = 0 FROM {schema}.procrastinate_jobs
+WHERE id = (SELECT max(job_id) FROM {schema}.job_details WHERE subject = %(subject)s);
 
 -- name: jobs
 SELECT j.id, j.task_name AS task, d.subscriber, d.subject, d.event_id, j.attempts, d.created_at, d.last_error,

@@ -28,6 +28,8 @@ def replace_units(transaction: Transaction, finding_id: int, units: Units) -> in
             for unit in units.names:
                 if unit in new:
                     copy.write_row((finding_id, unit))
+    if len(new) > _BATCH:
+        transaction.execute(QUERIES["analyze"])
     return len(new)
 
 

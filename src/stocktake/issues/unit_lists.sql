@@ -8,6 +8,10 @@ DELETE FROM {schema}.issue_units WHERE ctid = ANY (%(places)s::tid[]);
 -- name: copy
 COPY {schema}.issue_units (finding_id, unit) FROM STDIN;
 
+-- name: analyze
+-- Until autovacuum comes round, the planner would take the list for a short one, and sort all of it for each page.
+ANALYZE (SKIP_LOCKED) {schema}.issue_units;
+
 -- name: forget
 DELETE FROM {schema}.issue_units WHERE finding_id = %(finding)s;
 

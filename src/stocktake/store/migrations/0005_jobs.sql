@@ -20,7 +20,7 @@ CREATE TABLE job_details (
     failed_at timestamptz
 );
 CREATE INDEX jobs_of_an_event ON job_details (event_id);
-CREATE INDEX jobs_about_a_subject ON job_details (subject);
+CREATE INDEX jobs_about_a_subject ON job_details (subject, job_id);
 
 -- Who retried or discarded a dead job. It outlives the job.
 CREATE TABLE job_decisions (
