@@ -69,7 +69,6 @@ class Counter:
             "reference": reference.sql,
             "where": configured(self.where),
             "near": near or SQL("true"),
-            # The last way to be equal includes the others.
             "equal": equalities(matched, replace(target, sql=Identifier("stocktake_key")))[-1],
         }
         counts = QUERIES["counts" if near is None and self._keys_are_alike else "counts_by_value"].format(**parts)

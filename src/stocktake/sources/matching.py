@@ -38,7 +38,7 @@ class Value:
 
 
 def equalities(source: Value, target: Value) -> list[Composable]:
-    """Ways in which `source` may equal `target`. The first leaves `target` uncast where it can, for its index."""
+    """Ways in which `source` may equal `target`. The first keeps `target`'s index usable; the last includes the others."""
     if source.type in _NUMBERS and target.type in _NUMBERS:
         return [_equal(source.sql, target.sql)]
     if source.is_string and target.is_string:
@@ -55,10 +55,7 @@ def equalities(source: Value, target: Value) -> list[Composable]:
     if source.type == "uuid":
         return [_equal(source.text, text), _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
     if source.type in _NUMBERS:
-        as_number = _equal(source.sql, QUERIES["as_number"].format(value=target.text))
-        if source.type not in _INTEGERS:
-            return [_equal(source.text, text), as_number]
-        return [_equal(source.text, text), QUERIES["zero_padded"].format(target=text, equal=as_number)]
+        return [_equal(source.text, text), _equal(source.sql, QUERIES["as_number"].format(value=target.text))]
     return [_equal(source.text, text)]
 
 
@@ -66,9 +63,13 @@ def absent(
     source: Value, table: Table, column: Column, also: Callable[[str], Composable] = lambda _: SQL("true")
 ) -> Composable:
     """True where no row of `table` holds `source` in `column` and meets `also(alias)`. NULL is always absent."""
+    target = Value.of(column, TARGET)
+    ways = equalities(source, target)
+    if source.type in _INTEGERS and target.is_string:
+        ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
     return SQL(" AND ").join(
         QUERIES["absent"].format(table=table.sql, alias=Identifier(TARGET), equal=equal, also=also(TARGET))
-        for equal in equalities(source, Value.of(column, TARGET))
+        for equal in ways
     )
 
 
