@@ -45,10 +45,11 @@ def test_whole_numbers_sort_by_value():
 def test_buckets_return_what_went_in_packed_or_not(records):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(buckets, "_LOOSE_FIELDS", 3)
+        patch.setattr(buckets, "_UNCOMPRESSED_FIELDS", 7)
         held = buckets.Buckets(2)
         for record in records:
             held.extend([(record[0], record)])
-    assert sorted(held) == sorted(records)
+    assert sorted(held) == sorted(records) == sorted(held.drain())
 
 
 @pytest.mark.parametrize("text", ["90m", "90 min", "1h30m", "1 hour 30 minutes", "1.5h", " 5400 S "])

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stocktake.db.reader import Reader
-from stocktake.detect.files import holders
+from stocktake.detect.files import stray
 from stocktake.detect.files.paths import are_plain, fold_all
 from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
@@ -246,7 +246,7 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
         [root] = roots(Site.survey(site.config(), reader, Decisions()))
         assert root.ignored_among(files) == set(filter(root.is_ignored, files))
         filtered_in_sql = unclaimed_files(root, files, Counter())
-        patch.setattr(holders, "_MOST_NAMES", 0)
+        patch.setattr(stray, "_MOST_NAMES", 0)
         assert filtered_in_sql == unclaimed_files(root, files, Counter())
 
 

@@ -62,7 +62,6 @@ def _before_any_command(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # a scan makes millions of tuples and no cycles; collecting every 700 only costs time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -19,6 +19,7 @@ class Buckets:
         self._packed: list[list[bytes]] = [[] for _ in range(BUCKETS)]
         self._loose_fields = 0
         self._count = 0
+        self._level = 0
 
     def extend(self, keyed: Iterable[tuple[str, tuple[str, ...]]]) -> None:
         """Add each record to the bucket of its key."""
@@ -32,10 +33,13 @@ class Buckets:
                 self._pack()
 
     def _pack(self) -> None:
-        level = int(self._count * self._width > _UNCOMPRESSED_FIELDS)
+        if not self._level and self._count * self._width > _UNCOMPRESSED_FIELDS:
+            self._level = 1
+            for packed in self._packed:
+                packed[:] = [zlib.compress(b"\0".join(map(zlib.decompress, packed)), self._level)] if packed else []
         for fields, packed in zip(self._loose, self._packed, strict=True):
             if fields:
-                packed.append(zlib.compress("\0".join(fields).encode(errors="surrogatepass"), level))
+                packed.append(zlib.compress("\0".join(fields).encode(errors="surrogatepass"), self._level))
                 fields.clear()
         self._loose_fields = 0
 
@@ -50,6 +54,13 @@ class Buckets:
     def discard(self, bucket: int) -> None:
         """Free a bucket that has been joined."""
         self._packed[bucket], self._loose[bucket] = [], []
+
+    def drain(self) -> Iterator[tuple[str, ...]]:
+        """Iterate for the last time, freeing each bucket on the way."""
+        for bucket in range(BUCKETS):
+            columns = self.columns(bucket)
+            self.discard(bucket)
+            yield from zip(*columns, strict=True)
 
     def __iter__(self) -> Iterator[tuple[str, ...]]:
         for bucket in range(BUCKETS):

@@ -38,7 +38,7 @@ class Value:
 
 
 def equalities(source: Value, target: Value) -> list[Composable]:
-    """Ways in which `source` may equal `target`. The first keeps `target`'s index usable; the last includes the others."""
+    """Ways for `source` to equal `target`. The first can use an index on `target`; the last includes the others."""
     if source.type in _NUMBERS and target.type in _NUMBERS:
         return [_equal(source.sql, target.sql)]
     if source.is_string and target.is_string:

@@ -11,7 +11,7 @@ from stocktake.sources.buckets import Buckets
 from stocktake.sources.file_store import FileFacts, Inspector
 from stocktake.units import Units, batches, file_unit
 
-_BATCH = 50_000
+_BATCH = 20_000
 _EXAMPLES = 5
 _REASONS = {
     "no_path": "has no path",
@@ -33,12 +33,12 @@ class RowVerdicts:
         self.examples: dict[str, dict[str, str]] = {"phantom": {}, "file_mismatch": {}}
         faulty = {"phantom": Buckets(), "file_mismatch": Buckets()}
         inspect = self._holder.store.inspector(len(claims.suspects))
-        for batch in batches(claims.suspects, _BATCH):
+        for batch in batches(claims.suspects.drain(), _BATCH):
             verdicts = list(self._judge(batch, inspect))
             for condition, units in faulty.items():
                 units.extend((unit, (unit,)) for kind, unit in verdicts if kind == condition)
-        self.phantoms = Units.of(unit for (unit,) in faulty["phantom"])
-        self.mismatches = Units.of(unit for (unit,) in faulty["file_mismatch"])
+        self.phantoms = Units.of(unit for (unit,) in faulty["phantom"].drain())
+        self.mismatches = Units.of(unit for (unit,) in faulty["file_mismatch"].drain())
 
     def _judge(self, suspects: list[tuple[str, ...]], inspect: Inspector) -> Iterator[tuple[str, str]]:
         facts = [inspect(twin or path) if path else None for _, path, twin, _ in suspects]

@@ -9,6 +9,7 @@ from stocktake.detect.files.pairing import Claims, Pairing
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import UnreadableNeighbour, stray_files
 from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
+from stocktake.detect.memory import release_freed_memory
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.registries import Registry
 from stocktake.sources.site import Site
@@ -58,6 +59,7 @@ class _RootCheck:
         for claims in self._pairing.claims:
             with self._ledger.sparing(Scope(claims.holder.code)):
                 verdicts.append((claims, self._confirm(claims)))
+        release_freed_memory()
         strays = self._strays(all_read=len(verdicts) == len(self._holders))
         self._root.require_mounted()
         for claims, verdict in verdicts:
@@ -86,7 +88,7 @@ class _RootCheck:
         if not all_read or root.has_unknown_claims or self._rootless_holder():
             return None
         try:
-            paths = (path for (path,) in candidates)
+            paths = (path for (path,) in candidates.drain())
             found = stray_files(root, paths, len(candidates), self._pairing.tally)
             return Units.of(file_unit(path) for path, _ in found)
         except UnreadableNeighbour as error:

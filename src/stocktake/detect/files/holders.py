@@ -16,7 +16,6 @@ from stocktake.sources.file_store import FileStore
 from stocktake.sources.registries import Registry
 
 QUERIES = Queries(__file__)
-_MOST_NAMES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,13 +61,13 @@ class Holder:
             return value[len(prefix) + 1 :]
         return value.removeprefix(prefix)
 
-    def addresses_near(self, names: Collection[str], stems: Collection[str]) -> Iterator[str]:
+    def addresses_near(self, names: Collection[str] | None, stems: Collection[str]) -> Iterator[str]:
         """The addresses that rows refer to now, whatever `where` says: at least those with these base names or stems.
 
-        `names` are folded. Letting PostgreSQL pass over the other rows spares sending a million to ask about ten.
+        `names` are folded, or None for all. PostgreSQL passes over the other rows, so that they need not be sent.
         """
         prefix_ends_a_name = self.settings.strip_prefix[-1:] in ("", "/")
-        if len(names) > _MOST_NAMES or self.store.has_links() or not prefix_ends_a_name:
+        if names is None or self.store.has_links() or not prefix_ends_a_name:
             return self._addresses(SQL("true"))
         return self._addresses(QUERIES["may_name"], *(list(filter(str.isascii, each)) for each in (names, stems)))
 
@@ -84,7 +83,7 @@ class Holder:
         with self.reader.snapshot(table) as snapshot:
             values.extend((row[0], row) for row in snapshot.stream(query, *parameters))
         # Following links touches the disk, so it waits until the transaction is over.
-        for (value,) in values:
+        for (value,) in values.drain():
             if value := self.stripped(value):
                 yield from self.store.addresses_of(value)
 

@@ -11,7 +11,8 @@ from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.file_store import FileFacts, fold
 from stocktake.units import batches
 
-_BATCH = 250_000  # candidates held in memory for one pass over the rows
+_MOST_NAMES = 50_000  # with more candidates, all rows are read
+_BATCH = 200_000  # candidates held in memory for one pass over the rows
 
 
 class UnreadableNeighbour(Unreadable):
@@ -57,7 +58,7 @@ def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> l
         for name in root.stems_of(path) if root.derived else ():
             by_stem[name].append(path)
     inspect, derived = root.store.inspector(0), set[str]()
-    names = {fold(path.rpartition("/")[2]) for path in candidates}
+    names = {fold(path.rpartition("/")[2]) for path in candidates} if len(candidates) <= _MOST_NAMES else None
     for address in _claimed_addresses(root, names, list(by_stem)):
         if by_stem:
             derived.update(by_stem.pop(stem(address), ()))
@@ -75,7 +76,7 @@ def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> l
     return [path for path in candidates if path in remaining and path not in derived]
 
 
-def _claimed_addresses(root: Root, names: Collection[str], stems: Collection[str]) -> Iterator[str]:
+def _claimed_addresses(root: Root, names: Collection[str] | None, stems: Collection[str]) -> Iterator[str]:
     for holder in root.holders + root.above:
         try:
             yield from holder.addresses_near(names, stems)
