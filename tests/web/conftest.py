@@ -21,14 +21,14 @@ class Client(httpx.Client):
     site = None
     proof = ""
 
-    def token(self, name="Ánh", role="approver"):
+    def token(self, name="Vận hành", role="approver"):
         with self.site.store() as store, store.transaction() as transaction:
             return create_token(transaction, name, role)
 
-    def use_token(self, name="Ánh", role="approver"):
+    def use_token(self, name="Vận hành", role="approver"):
         self.headers["Authorization"] = f"Bearer {self.token(name, role)}"
 
-    def sign_in(self, name="Ánh", role="approver"):
+    def sign_in(self, name="Vận hành", role="approver"):
         page = self.post("/login", data={"token": self.token(name, role)}, follow_redirects=True)
         self.proof = re.search(r'name="proof" value="(\w+)"', page.text)[1]
 
@@ -83,5 +83,5 @@ def planned(strays):
     """A site whose plan 1 would quarantine one stray file."""
     site = strays("stray.pdf")
     with site.store() as store:
-        propose(store, "stray_file:docs", "quarantine", "Bình")
+        propose(store, "stray_file:docs", "quarantine", "Kỹ thuật")
     return site

@@ -45,7 +45,7 @@ def test_every_form_needs_an_approvers_session_and_its_proof(planned, serve):
         assert {web.submit(path, proof=proof).status_code for path in FORMS} == {403}
     assert plan_status(planned) == "pending"
     assert web.submit("/plans/1/approve").status_code == 303
-    assert planned.column("SELECT actor FROM stocktake.audit_log ORDER BY id") == ["Bình", "Ánh"]
+    assert planned.column("SELECT actor FROM stocktake.audit_log ORDER BY id") == ["Kỹ thuật", "Vận hành"]
 
 
 def test_a_form_from_another_origin_is_refused_even_with_its_proof(planned, serve):
@@ -143,13 +143,13 @@ def test_signing_in_leads_only_to_this_site_and_keeps_the_token_out_of_the_cooki
 
 def test_tokens_from_the_command_line(planned, serve):
     web = serve(planned)
-    token = planned.run("tokens create 'Ánh Trần' --role approver").stdout.strip()
-    assert "already has a token" in planned.run("tokens create 'Ánh Trần'", 2).stderr
+    token = planned.run("tokens create 'Đội vận hành' --role approver").stdout.strip()
+    assert "already has a token" in planned.run("tokens create 'Đội vận hành'", 2).stderr
     assert "audit log" in planned.run("tokens create stocktake", 2).stderr
     assert token[4:] not in planned.value("SELECT t::text FROM stocktake.tokens t")
     web.headers["Authorization"] = f"Bearer {token}"
-    assert web.post("/api/plans/1/approve").json()["decided_by"] == "Ánh Trần"
-    planned.run("tokens revoke 'Ánh Trần'")
+    assert web.post("/api/plans/1/approve").json()["decided_by"] == "Đội vận hành"
+    planned.run("tokens revoke 'Đội vận hành'")
     assert web.post("/api/plans/1/reject").status_code == 401
     [listed] = planned.json("tokens list")
     assert listed.keys() == {"name", "role", "created_at", "last_used_at", "revoked_at"}
@@ -160,8 +160,8 @@ def test_a_pasted_token_is_revoked_and_never_echoed(strays, serve):
     site = strays()
     web = serve(site)
     token = web.token()
-    assert "Ánh" in site.run(f"tokens revoke {token}").stdout
+    assert "Vận hành" in site.run(f"tokens revoke {token}").stdout
     assert web.get("/api/status", headers={"Authorization": f"Bearer {token}"}).status_code == 401
-    for words in ("revoke", "revoke Ánh", "create", ""):
+    for words in ("revoke", "revoke 'Vận hành'", "create", ""):
         refused = site.run(f"tokens {words} {token}", 2)
         assert token[4:20] not in refused.stdout + refused.stderr

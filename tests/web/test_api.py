@@ -14,7 +14,7 @@ def test_a_large_plan_from_proposal_to_undo(strays, serve):
     web = serve(site)
     web.use_token()
     made = web.post("/api/issues/stray_file:docs/plans", json={"action": "quarantine"})
-    assert (made.status_code, made.json()["proposed_by"], made.json()["count"]) == (201, "Ánh", 12)
+    assert (made.status_code, made.json()["proposed_by"], made.json()["count"]) == (201, "Vận hành", 12)
     first = web.get("/api/plans/1/units?per_page=10")
     assert [unit["unit"] for unit in web.json(first.links["next"]["url"])] == ["10.tmp", "11.tmp"]
     refused = web.post("/api/plans/1/approve")
@@ -27,17 +27,17 @@ def test_a_large_plan_from_proposal_to_undo(strays, serve):
     folder = site.value("SELECT token FROM stocktake.plans")
     for path in ("/api/plans", "/api/plans/1", "/api/plans/1/units", "/plans/1", "/plans/1/units.csv", "/issues/1"):
         assert folder not in web.get(path).raise_for_status().text
-    assert web.post("/api/plans/1/undo").json()["undo_by"] == "Ánh"
+    assert web.post("/api/plans/1/undo").json()["undo_by"] == "Vận hành"
 
 
 def test_rejecting_and_archiving_carry_the_tokens_name(planned, serve):
     web = serve(planned)
     web.use_token()
     entry = web.post("/api/plans/1/reject", json={"reason": "still needed"}).json()["log"][-1]
-    assert (entry["actor"], entry["act"], entry["note"]) == ("Ánh", "rejected", "still needed")
+    assert (entry["actor"], entry["act"], entry["note"]) == ("Vận hành", "rejected", "still needed")
     archived = web.post("/api/issues/1/archive", json={"reason": "known", "until": "2999-01-01T00:00:00Z"}).json()
     assert (archived["status"], archived["archived_until"][:3]) == ("archived", "299")
-    assert web.json("/api/events")[0]["actor"] == "Ánh"
+    assert web.json("/api/events")[0]["actor"] == "Vận hành"
     assert web.json("/api/issues") == []
 
 

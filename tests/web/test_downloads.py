@@ -49,7 +49,7 @@ def test_superseding_a_plan_breaks_off_its_download(strays, serve, monkeypatch):
 
     def make_plan():
         with site.store() as store:
-            propose(store, "stray_file:docs", "quarantine", "Bình")
+            propose(store, "stray_file:docs", "quarantine", "Kỹ thuật")
 
     make_plan()
     monkeypatch.setattr(plan_pages, "_BATCH", 1)

@@ -133,12 +133,12 @@ def test_other_sources_show_read_only(site, serve, id_type):
 
 def test_hostile_names_stay_text(strays, serve):
     web = serve(strays("<script>x<.png", "=1+1.csv", "a\x1b[2J\n\u202eb"))
-    web.sign_in("<b>Ánh</b>")
+    web.sign_in("<b>Vận hành</b>")
     web.submit("/issues/1/plans", action="quarantine")
     web.submit("/issues/1/archive", reason="<script>\x1b")
     for path in ("/issues/1", "/plans/1", "/events", '/issues?q=<script>"', "/issues/<script>%1b", "/?q=<script>"):
         response = web.get(path)
-        assert not re.search("<script|<b>Ánh|[\x1b\u202e]", response.text), path
+        assert not re.search("<script|<b>Vận hành|[\x1b\u202e]", response.text), path
         assert "default-src 'none'" in response.headers["content-security-policy"]
     assert "&lt;script&gt;x&lt;.png" in web.read("/issues/1")
     expected = ["unit", "<script>x<.png", "'=1+1.csv", r"a\x1b[2J\n\u202eb"]

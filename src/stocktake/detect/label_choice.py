@@ -74,7 +74,7 @@ def is_useful(groups: Groups) -> bool:
 
 
 def _suits(dimension: Dimension, groups: Groups) -> bool:
-    """In a private column, only a prefix in capitals is a code's: `DOT` of `DOT-1`, but not `anna` of `anna_lee`."""
+    """In a private column, only a prefix in capitals is a code's: `DOT` of `DOT-1`, but not `first` of `first_last`."""
     needs_capitals = dimension.form == "prefix" and _is_named(_PRIVATE_NAME, dimension.column)
     return is_useful(groups) and not (needs_capitals and any(label and not label.isupper() for label in groups.sizes))
 

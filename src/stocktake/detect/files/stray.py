@@ -12,7 +12,7 @@ from stocktake.sources.file_store import FileFacts, fold
 from stocktake.units import batches
 
 _MOST_NAMES = 50_000  # with more candidates, all rows are read
-_BATCH = 200_000  # candidates held in memory for one pass over the rows
+_BATCH = 125_000  # candidates held in memory for one pass over the rows
 
 
 class UnreadableNeighbour(Unreadable):
