@@ -8,6 +8,9 @@ from psycopg.sql import SQL, Identifier
 from stocktake.errors import ConfigError
 from stocktake.text import suggestion
 
+INTEGER_TYPES = frozenset({"int2", "int4", "int8"})
+NUMBER_TYPES = INTEGER_TYPES | {"numeric", "float4", "float8"}
+
 
 @dataclass(frozen=True)
 class Column:

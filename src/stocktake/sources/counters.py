@@ -6,7 +6,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from stocktake.config.registry import CounterSettings, split_column
 from stocktake.db.queries import Queries, configured
-from stocktake.db.tables import Column, Table
+from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.matching import Value, equalities
 from stocktake.sources.registries import Registry
@@ -14,8 +14,6 @@ from stocktake.sources.rows import Rows
 from stocktake.sources.site import Site
 
 QUERIES = Queries(__file__)
-_INTEGERS = {"int2", "int4", "int8"}
-_NUMBERS = {*_INTEGERS, "numeric", "float4", "float8"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Counter:
     def of(cls, site: Site, registry: Registry, settings: CounterSettings) -> "Counter":
         rows, option = registry.rows, f"{registry.option}.counters"
         column = rows.table.column(settings.column, option)
-        if column.base_type not in _NUMBERS:
+        if column.base_type not in NUMBER_TYPES:
             raise ConfigError(f"{option}: '{column.name}' is {column.declared_type}, and a counter must be a number.")
         if sum(other.column == column.name for other in registry.settings.counters) > 1:
             raise ConfigError(f"{option}: '{column.name}' is listed twice, and cannot equal two counts.")
@@ -79,7 +77,7 @@ class Counter:
     @property
     def _keys_are_alike(self) -> bool:
         types = {self.reference.base_type, self.target.base_type}
-        alike = len(types) == 1 or types <= _INTEGERS or types <= {"text", "varchar"}
+        alike = len(types) == 1 or types <= INTEGER_TYPES or types <= {"text", "varchar"}
         return alike and self.reference.collation == self.target.collation
 
 

@@ -1,5 +1,6 @@
 """What detection needs from a place that holds files."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
@@ -8,6 +9,7 @@ from stocktake.config.settings import Config
 from stocktake.errors import ConfigError
 
 QUARANTINE_FOLDER = ".stocktake-quarantine"
+URL_START = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
 class FileFacts(NamedTuple):
@@ -27,10 +29,9 @@ class FileStore(Protocol):
     """
 
     location: str  # canonical, and ending in "/"
-    lists_sizes: bool
 
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-        """Each file's path, and its size in digits if `lists_sizes`. It may fail to read folders that `may_skip`."""
+        """Each file's path, and its size in digits if a listing tells it. Folders that `may_skip` may be unreadable."""
 
     def inspector(self, expected: int) -> Inspector:
         """A fresh look at about `expected` paths, one at a time. It gives None for an absent file."""

@@ -11,16 +11,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from stocktake.errors import Unreadable
-from stocktake.sources.file_store import FileFacts, Inspector, is_plain
+from stocktake.sources.file_store import URL_START, FileFacts, Inspector, is_plain
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _MAX_LINK_HOPS = 40
 
 
 class Folder:
-    lists_sizes = False
-
     def __init__(self, path: Path) -> None:
         self.location = os.path.join(os.path.realpath(path), "")
         self._as_written = os.path.join(path, "")  # not normalized: `..` after a link is not its parent
@@ -70,7 +67,7 @@ class Folder:
     def path_of(self, value: str) -> str | None:
         if is_plain(value):
             return value
-        if _URL.match(value):
+        if URL_START.match(value):
             return None
         address = posixpath.normpath(re.sub("^//+", "/", posixpath.join(self.location, value)))
         for root in (self.location, self._as_written):

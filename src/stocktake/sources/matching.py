@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.db.queries import Queries
-from stocktake.db.tables import Column, Table
+from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table
 
 QUERIES = Queries(__file__)
 TARGET = "stocktake_target"
 
-_INTEGERS = ("int2", "int4", "int8")
 _MOMENTS = ("date", "timestamp", "timestamptz")
-_NUMBERS = (*_INTEGERS, "numeric", "float4", "float8")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Value:
 
 def equalities(source: Value, target: Value) -> list[Composable]:
     """Ways for `source` to equal `target`. The first can use an index on `target`; the last includes the others."""
-    if source.type in _NUMBERS and target.type in _NUMBERS:
+    if source.type in NUMBER_TYPES and target.type in NUMBER_TYPES:
         return [_equal(source.sql, target.sql)]
     if source.is_string and target.is_string:
         exact = _equal(_as_string(source, target), target.sql)
@@ -48,13 +46,13 @@ def equalities(source: Value, target: Value) -> list[Composable]:
         return [exact, ignoring_case] if target.type == "citext" else [exact]
     if source.type == target.type or (source.type in _MOMENTS and target.type in _MOMENTS):
         return [_equal(source.sql, target.sql)]
-    if target.type in _NUMBERS or target.type == "uuid":
-        form = "as_integer" if target.type in _INTEGERS else "as_uuid" if target.type == "uuid" else "as_number"
+    if target.type in NUMBER_TYPES or target.type == "uuid":
+        form = "as_integer" if target.type in INTEGER_TYPES else "as_uuid" if target.type == "uuid" else "as_number"
         return [_equal(QUERIES[form].format(value=source.text), target.sql)]
     text = target.sql if target.is_string else target.text
     if source.type == "uuid":
         return [_equal(source.text, text), _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
-    if source.type in _NUMBERS:
+    if source.type in NUMBER_TYPES:
         return [_equal(source.text, text), _equal(source.sql, QUERIES["as_number"].format(value=target.text))]
     return [_equal(source.text, text)]
 
@@ -65,7 +63,7 @@ def absent(
     """True where no row of `table` holds `source` in `column` and meets `also(alias)`. NULL is always absent."""
     target = Value.of(column, TARGET)
     ways = equalities(source, target)
-    if source.type in _INTEGERS and target.is_string:
+    if source.type in INTEGER_TYPES and target.is_string:
         ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
     return SQL(" AND ").join(
         QUERIES["absent"].format(table=table.sql, alias=Identifier(TARGET), equal=equal, also=also(TARGET))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from stocktake.errors import ConfigError, Unreadable, import_extra
-from stocktake.sources.file_store import FileFacts, Inspector
+from stocktake.sources.file_store import URL_START, FileFacts, Inspector
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 MAX_KEY_BYTES = 1024
 # A key may hold NUL, and a unit may not. Keys are valid UTF-8, so its two-byte form is free to stand for it.
 _NUL = b"\xc0\x80".decode(errors="surrogateescape")
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _AWS_URL = re.compile(r"https?://(?:([^/]+)\.)?s3(?:[.-][a-z0-9-]+){0,2}\.amazonaws\.com(?:\.cn)?/([^?#]*)")
 _REWRITTEN_ON_THE_WAY = re.compile(r"(?:\A|/)\.{0,2}/|(?:\A|/)\.{1,2}\Z")  # proxies tidy such a URL into another
 _FEW_LOOKS = 50
@@ -29,8 +28,6 @@ _Object = tuple[str, int, int]  # path, size, whole seconds: HEAD tells no finer
 
 
 class S3Store:
-    lists_sizes = True
-
     def __init__(self, root: str) -> None:
         self.bucket, _, prefix = root[len("s3://") :].partition("/")
         if not re.fullmatch(r"[\w.-]{1,255}", self.bucket, re.ASCII):
@@ -107,7 +104,7 @@ class S3Store:
         return next((_facts(*found) for found in self._objects(path) if found[0] == path), None)
 
     def path_of(self, value: str) -> str | None:
-        if not _URL.match(value):
+        if not URL_START.match(value):
             return value
         address = self._address(value)
         if address is None:
@@ -115,7 +112,7 @@ class S3Store:
         return address[len(self.location) :] or None if address.startswith(self.location) else None
 
     def addresses_of(self, value: str) -> list[str]:
-        address = self._address(value) if _URL.match(value) else None
+        address = self._address(value) if URL_START.match(value) else None
         return [self.location + value, address] if address else [self.location + value]
 
     def has_links(self) -> bool:

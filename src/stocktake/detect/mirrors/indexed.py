@@ -12,11 +12,11 @@ from psycopg.sql import SQL, Composable
 from stocktake.config.registry import MirrorSettings
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
-from stocktake.db.tables import Column
+from stocktake.db.tables import NUMBER_TYPES, Column
 from stocktake.detect.mirrors.values import canonical, has_one_spelling, is_uuid
 from stocktake.errors import ConfigError
 from stocktake.sources.mirrors.base import Mirror, open_mirror
-from stocktake.sources.mirrors.table import NUMBER_TYPES, as_text
+from stocktake.sources.mirrors.table import as_text
 from stocktake.sources.registries import Registry
 from stocktake.sources.site import Site
 

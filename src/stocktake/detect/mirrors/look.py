@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from stocktake.db.tables import NUMBER_TYPES
 from stocktake.detect.mirrors.indexed import PENDING, UNWANTED, WANTED, Indexed
 from stocktake.detect.mirrors.values import canonical, is_uuid, same_version, spelled
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.buckets import BUCKETS, Buckets
 from stocktake.sources.mirrors.base import Field, Point
 from stocktake.sources.mirrors.payload import Scalar
-from stocktake.sources.mirrors.table import NUMBER_TYPES
 from stocktake.units import batches
 
 Record = tuple[str, ...]

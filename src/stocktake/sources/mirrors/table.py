@@ -8,14 +8,13 @@ from psycopg.sql import SQL, Composable
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.db.tables import Column, Table
+from stocktake.db.tables import NUMBER_TYPES, Column, Table
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.sources.mirrors.base import Field, Point
 from stocktake.sources.mirrors.payload import Steps, parse_path, values_at
 from stocktake.sources.rows import Rows
 
 QUERIES = Queries(__file__)
-NUMBER_TYPES = ("int2", "int4", "int8", "numeric", "float4", "float8")
 _JSON_TYPES = ("json", "jsonb")
 
 
