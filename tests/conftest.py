@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from stocktake.demo.cluster import private_cluster
+from stocktake.detect import run, schedule
+from tests.support.jobs import Cleanup
 from tests.support.site import Site
 
 # No test may reach a developer's own database, cloud account or proxy.
@@ -62,3 +64,26 @@ def new_site(cluster, tmp_path):
 @pytest.fixture
 def site(new_site):
     return new_site()
+
+
+@pytest.fixture
+def cleanup(site):
+    return Cleanup(site)
+
+
+@pytest.fixture
+def between_looks(monkeypatch):
+    """Takes a function to run when a check has paused for another look: once, or with `every_time` at each pause."""
+    waiting = []
+
+    def arrange(act, *, every_time=False):
+        def run_at_the_pause():
+            if act in waiting or every_time:
+                waiting.clear()
+                act()
+
+        waiting.append(act)
+        monkeypatch.setattr(run, "run_checks", lambda *given: schedule.run_checks(*given[:-1], run_at_the_pause))
+
+    yield arrange
+    assert not waiting, "there was no second look"

@@ -1,13 +1,13 @@
 import os
 from datetime import timedelta
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake import units
+from stocktake import packing, units
 from stocktake.config.values import parse_duration
-from stocktake.sources import buckets
 from stocktake.text import csv_lines, printable
 from stocktake.units import Units, file_path, file_unit
 
@@ -27,7 +27,7 @@ def test_an_ordinary_backslash_is_left_alone():
 @given(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1)), unique=True), st.randoms())
 def test_units_do_not_depend_on_order_even_when_cut(names, random):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"MAX_UNITS": 4, "_RUN": 3, "_CHUNK": 2}.items():
+        for name, value in {"MAX_UNITS": 4, "_RUN": 3}.items():
             patch.setattr(units, name, value)
         first, second = Units.of(names), Units.of(random.sample(names * 2, len(names) * 2))
         fewer = Units.of(names[1:])
@@ -38,18 +38,38 @@ def test_units_do_not_depend_on_order_even_when_cut(names, random):
 
 
 def test_whole_numbers_sort_by_value():
-    assert Units.of(["10", "9", "100", "9"]).names == ["9", "10", "100"]
+    assert Units.of(["10", "9", "100", "9"]).names[:] == ["9", "10", "100"]
 
 
-@given(st.lists(st.tuples(*[st.text(st.characters(min_codepoint=1), max_size=3)] * 2)))
-def test_buckets_return_what_went_in_packed_or_not(records):
+def test_a_repeated_unit_keeps_each_of_its_details_once():
+    units = Units.detailed([("2", "b"), ("1", ""), ("2", "a"), ("2", "b")])
+    assert list(units) == [("1", ""), ("2", "b; a")]
+    assert units.digest() == Units.of(["1", "2"]).digest()
+
+
+class Sample(NamedTuple):
+    name: str
+    size: int
+    age: float
+    is_new: bool
+
+
+texts = st.text(st.characters(min_codepoint=1), max_size=3)
+
+
+@given(st.lists(st.builds(Sample, texts, st.integers(), st.floats(allow_nan=False), st.booleans())))
+def test_containers_return_what_went_in_packed_or_not(records):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(buckets, "_LOOSE_FIELDS", 3)
-        patch.setattr(buckets, "_UNCOMPRESSED_FIELDS", 7)
-        held = buckets.Buckets(2)
+        patch.setattr(packing, "_LOOSE_FIELDS", 7)
+        patch.setattr(packing, "_UNCOMPRESSED_FIELDS", 17)
+        in_order, split = packing.Packed(Sample), packing.Buckets(Sample)
         for record in records:
-            held.extend([(record[0], record)])
-    assert sorted(held) == sorted(records) == sorted(held.drain())
+            in_order.extend([record])
+            split.extend([(record.name, record)])
+    assert list(in_order) == records
+    assert in_order.column("size")[:] == [record.size for record in records]
+    assert sorted(split) == sorted(records)
+    assert sorted(split.drain()) == sorted(records)
 
 
 @pytest.mark.parametrize("text", ["90m", "90 min", "1h30m", "1 hour 30 minutes", "1.5h", " 5400 S "])

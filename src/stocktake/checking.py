@@ -4,18 +4,23 @@ from stocktake.config.settings import Config
 from stocktake.db.reader import Reader
 from stocktake.detect.run import Detection
 from stocktake.detect.schedule import Progress
-from stocktake.model import Decisions, Report, Selection
+from stocktake.model import Decisions, Memory, Report, Selection
 from stocktake.store.decisions import read_decisions
 
 
 def run_check(
-    config: Config, selection: Selection, progress: Progress | None = None, *, unattended: bool = False
+    config: Config,
+    selection: Selection,
+    progress: Progress | None = None,
+    *,
+    memory: Memory | None = None,
+    unattended: bool = False,
 ) -> Report:
     with Reader(config.urls.watched, config.scan) as reader:
         decisions = decisions_for(config, reader)
-        report = Detection(config, reader, decisions, selection, unattended=unattended).run(progress)
+        report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
         if reader.saw_a_table_vanish:  # a migration ran meanwhile, so the list of tables was out of date
-            report = Detection(config, reader, decisions, selection, unattended=unattended).run(progress)
+            report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
         return report
 
 

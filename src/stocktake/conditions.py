@@ -81,6 +81,16 @@ _TABLE = (
         "Correct the row's path or size, or restore the original file.",
     ),
     Condition(
+        "corrupt_file",
+        "File's content is damaged",
+        _DATA_SKEW,
+        "Restore the files from a backup, or correct the checksums if the files were changed on purpose.",
+        "critical",
+    ),
+    Condition(
+        "broken_link", "Broken link in content", _NO_RELATION, "Restore what is linked to, or edit the link.", "high"
+    ),
+    Condition(
         "mis_stabled",
         "Born in another table",
         _DATA_SKEW,
@@ -133,6 +143,12 @@ _TABLE = (
         "collection_onboarding_gap",
         "Add a registry for the table, or list it in `coverage.ignore`.",
         "critical",
+    ),
+    Condition(
+        "unwatched_column",
+        "Column names files that no rule reads",
+        "collection_onboarding_gap",
+        "Add a file rule for the column.",
     ),
     Condition(
         "unmonitored",

@@ -1,18 +1,18 @@
 """What a check finds. Plain values, with no I/O."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from stocktake.conditions import CONDITIONS, Condition
+from stocktake.packing import Packed
 from stocktake.units import Units
 
 DATABASE_SCOPE = "watched-database"
 SAMPLE_SIZE = 20
 
 Model = Literal["A", "B", "rollup"]
-Proviso = Callable[[Mapping[str, Any]], bool]
 VerificationStatus = Literal["failed", "unverified", "stale", "verified"]
 
 
@@ -27,6 +27,11 @@ class Finding:
     next_action: str
     unit_set: Units
     evidence: Mapping[str, Any]
+    part_of: str | None = None  # the registry, where the scope is only a part of one, such as a named mirror
+
+    @property
+    def registry_code(self) -> str | None:
+        return self.part_of or (self.entity_code if self.entity_type == "registry" else None)
 
     @property
     def kind(self) -> Condition:
@@ -133,6 +138,7 @@ class Selection:
     codes: frozenset[str] | None = None  # registries and named checks; None for every one
     every: timedelta | None = None  # only the registries that are scanned this often
     site_checks: bool = True  # what belongs to no registry: coverage, hard-coding, the user's checks
+    deep: bool = False  # read all content, whatever `verify.budget` says
 
     @classmethod
     def only(cls, codes: Sequence[str] | None) -> "Selection":
@@ -148,23 +154,70 @@ class Decisions:
     unreadable: str | None = None  # why a store that exists could not be read
 
 
+class Note(NamedTuple):
+    """One entry that a check wants remembered under a topic. An empty value forgets the key."""
+
+    key: str
+    value: str
+
+
+class Memory:
+    """What earlier scans left in the store. This one, which `check` uses, knows nothing."""
+
+    def recall(self, topic: str) -> Iterator[Note]:
+        """The notes of a topic, in no order."""
+        return iter(())
+
+    def has_new_units(self, coalesce_key: str, names: Iterable[str]) -> bool:
+        """Whether a scan has been recorded before, and the issue does not hold all of these units yet."""
+        return False
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The units about which a check has a verdict. Any other unit stays in its issue, if it was there."""
+
+    units: Units = field(default_factory=Units)
+    is_only: bool = False  # whether `units` are the ones covered, or the ones left out
+
+    @classmethod
+    def all_but(cls, pending: Units) -> "Coverage":
+        return cls(pending)
+
+    @classmethod
+    def only(cls, units: Units) -> "Coverage":
+        return cls(units, is_only=True)
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.is_only and not self.units
+
+    def left_out(self, names: Iterable[str]) -> set[str]:
+        """Those of `names` about which the check has no verdict."""
+        asked = set(names)
+        return asked.difference(self.units.names) if self.is_only else asked.intersection(self.units.names)
+
+
+EVERYTHING = Coverage()
+
+
 @dataclass(frozen=True)
 class Extent:
-    """How far a run got. Only what it checked in full may be resolved."""
+    """How far a run got. Only what it covered may be resolved."""
 
     scopes: frozenset[str]  # every scope that it tried
-    checked: frozenset[str]  # coalesce keys
-    swept: frozenset[str]  # key prefixes under which every key was checked
+    checked: Mapping[str, Coverage]  # by coalesce key; of a key that is not here, nothing was covered
+    swept: frozenset[str]  # key prefixes under which every key was checked in full
     site_checks: bool
     defined: tuple[RegistryOutline, ...] | None  # all registries, selected or not; None if the list is unreadable
 
-    provisos: Mapping[str, Proviso] = field(default_factory=dict)
+    def coverage(self, coalesce_key: str) -> Coverage | None:
+        return self.checked.get(coalesce_key, EVERYTHING if coalesce_key.startswith(tuple(self.swept)) else None)
 
-    def covers(self, coalesce_key: str, evidence: Mapping[str, Any] | None = None) -> bool:
-        """Whether the run checked all that an earlier finding with this key and evidence was about."""
-        if evidence and coalesce_key in self.provisos:
-            return self.provisos[coalesce_key](evidence)
-        return coalesce_key in self.checked or coalesce_key.startswith(tuple(self.swept))
+    def covers(self, coalesce_key: str) -> bool:
+        """Whether the run has a verdict on every unit that an issue with this key could hold."""
+        coverage = self.coverage(coalesce_key)
+        return coverage is not None and coverage.is_everything
 
 
 @dataclass(frozen=True)
@@ -173,6 +226,7 @@ class Report:
     registries: list[RegistryResult]
     extent: Extent = field(repr=False)
     not_rechecked: Sequence[str] = ()  # after a scan: the open issues that it could neither confirm nor resolve
+    notes: Mapping[str, Packed[Note]] = field(default_factory=dict, repr=False)  # by topic, for `Memory.recall`
 
     @property
     def complete(self) -> bool:

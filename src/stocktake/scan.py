@@ -9,6 +9,7 @@ from stocktake.detect.report import blind_report
 from stocktake.detect.run import Detection
 from stocktake.detect.schedule import Progress
 from stocktake.errors import ConfigError, Unreadable
+from stocktake.issues.memory import StoredMemory
 from stocktake.issues.record import Cause, Ticket, draw_ticket, has_scans, record
 from stocktake.model import Decisions, Report, Selection
 from stocktake.notify.heartbeat import Heartbeat
@@ -38,7 +39,7 @@ def run_scan(store: Store, selection: Selection, progress: Progress | None = Non
     """A scan whose errors go to whoever asked for it."""
     heartbeat, ticket = Heartbeat.of(store.config), draw_ticket(store)
     try:
-        report = run_check(store.config, selection, progress)
+        report = run_check(store.config, selection, progress, memory=StoredMemory(store))
     except Unreadable as error:
         # A surface that once showed this database as verified must not go on saying so.
         if has_scans(store):
@@ -51,7 +52,7 @@ def run_unattended_scan(store: Store, selection: Selection, cause: Cause | None 
     """A worker's scan. Nobody would read an error, so whatever stops it becomes an `unverifiable` issue."""
     heartbeat, ticket = None if cause else Heartbeat.of(store.config), draw_ticket(store, cause)
     try:
-        report = run_check(store.config, selection, unattended=True)
+        report = run_check(store.config, selection, memory=StoredMemory(store), unattended=True)
     except (Unreadable, ConfigError) as error:
         report = blind_report(error)
     return _finish(store, ticket, report, heartbeat)

@@ -7,95 +7,96 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import NamedTuple
+
+from stocktake.packing import Packed, batches
 
 MAX_UNITS = 1_000_000
 NULL_KEY = r"\N"
 _RUN = 100_000  # names that are sorted in memory at a time
-_CHUNK = 2000
+_LONGEST_JOINED_DETAIL = 500
 
 _NEEDS_ESCAPE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))|[\udc80-\udcff]")
 _ESCAPE = re.compile(r"\\x(5c|[89a-f][0-9a-f])")
 _KEY_PART = re.compile(r"(?:\A|,)((?:[^\\,]|\\.)*)", re.DOTALL)
-_Item = TypeVar("_Item")
 
 
-class _Packed(Sequence[str]):
-    """Names in compressed chunks. A million of them take a tenth of the memory of a list."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._chunks: list[bytes] = []
-        self._length = 0
-        for chunk in batches(names, _CHUNK):
-            self._chunks.append(zlib.compress("\0".join(chunk).encode(), level=1))
-            self._length += len(chunk)
-
-    def _unpack(self, chunk: bytes) -> list[str]:
-        return zlib.decompress(chunk).decode().split("\0")
-
-    def __iter__(self) -> Iterator[str]:
-        return itertools.chain.from_iterable(map(self._unpack, self._chunks))
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return list(itertools.islice(self, *index.indices(self._length)))
-        chunk, place = divmod(range(self._length)[index], _CHUNK)
-        return self._unpack(self._chunks[chunk])[place]
+class Unit(NamedTuple):
+    name: str
+    detail: str = ""  # what is wrong with it, for a person: the absent path, both sizes, the value that dangles
 
 
 @dataclass(frozen=True)
 class Units:
-    """A sorted set of unit names. Past MAX_UNITS the list is cut; the count and the digest still cover all."""
+    """A set of units, sorted by name. Past MAX_UNITS the list is cut; the count and the digest still cover all."""
 
-    names: Sequence[str] = field(default_factory=list, repr=False)
+    _kept: Packed[Unit] = field(default_factory=lambda: Packed(Unit), repr=False)
     count: int = 0
     _cut_checksum: int = field(default=0, repr=False)
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Units":
-        """No name may hold NUL, which PostgreSQL could not store either."""
-        runs: list[Sequence[str]] = []
-        for batch in batches(names, _RUN):
-            run = sorted(set(batch), key=_order)
-            runs.append(run if len(batch) < _RUN else _Packed(run))
-        if len(runs) <= 1 and sum(map(len, runs)) <= MAX_UNITS:
-            return cls(runs[0], len(runs[0])) if runs else cls()
-        merged = (name for name, _ in itertools.groupby(heapq.merge(*runs, key=_order)))
-        kept, cut, checksum = _Packed(itertools.islice(merged, MAX_UNITS)), 0, 0
-        for name in merged:
+        return cls.detailed(zip(names, itertools.repeat("")))
+
+    @classmethod
+    def detailed(cls, units: Iterable[tuple[str, str]]) -> "Units":
+        """From names with their details, neither of which may hold NUL. A repeated name keeps all of its details."""
+        runs = [Packed(Unit, _joined(sorted(batch, key=_order))) for batch in batches(units, _RUN)]
+        if len(runs) == 1 and len(runs[0]) <= MAX_UNITS:
+            return cls(runs[0], len(runs[0]))
+        merged = _joined(heapq.merge(*runs, key=_order))
+        kept, cut, checksum = Packed(Unit, itertools.islice(merged, MAX_UNITS)), 0, 0
+        for name, _ in merged:
             cut, checksum = cut + 1, checksum + zlib.crc32(name.encode())
         return cls(kept, len(kept) + cut, checksum)
 
     @classmethod
     def unnamed(cls, count: int) -> "Units":
-        return cls([], count)
+        return cls(count=count)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._kept.column("name")
 
     @property
     def is_cut(self) -> bool:
-        return 0 < len(self.names) < self.count
+        return 0 < len(self._kept) < self.count
+
+    def first(self, count: int) -> list[Unit]:
+        return list(itertools.islice(self, count))
 
     def digest(self) -> str:
+        """Of the names alone: a detail that changes does not make an issue another one."""
         digest = hashlib.sha256(f"{self.count} {self._cut_checksum}".encode())
         for batch in batches(self.names, 10_000):
             digest.update(("\0" + "\0".join(batch)).encode())
         return digest.hexdigest()
 
+    def __iter__(self) -> Iterator[Unit]:
+        return iter(self._kept)
+
     def __bool__(self) -> bool:
         return self.count > 0
 
 
-def _order(name: str) -> str:
+def _order(unit: tuple[str, str]) -> str:
     """Whole numbers sort by value."""
+    name = unit[0]
     return name.zfill(20) + name if name.isdigit() else name
 
 
-def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
-    iterator = iter(items)
-    while batch := list(itertools.islice(iterator, size)):
-        yield batch
+def _joined(units: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Make one unit of each run of sorted units that have the same name."""
+    name, details = None, ""
+    for following, detail in units:
+        if following != name:
+            if name is not None:
+                yield name, details
+            name, details = following, detail
+        elif detail and len(details) < _LONGEST_JOINED_DETAIL and detail not in details.split("; "):
+            details = f"{details}; {detail}" if details else detail
+    if name is not None:
+        yield name, details
 
 
 def file_unit(path: str) -> str:

@@ -8,8 +8,8 @@ import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.journal import Journal
-from stocktake.cleanup.vaults.folder import FolderVault
 from stocktake.errors import Refused, Unreadable
+from stocktake.integrations.folder.write import FolderVault
 
 CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0s' }"
 UNDECODABLE = os.fsdecode(b"caf\xe9")

@@ -129,14 +129,14 @@ def test_a_busy_row_is_looked_at_until_it_agrees_once(blog, between_looks):
     blog.sql("INSERT INTO comments VALUES (2), (3)")
     count = "UPDATE posts SET replies = replies + 1 WHERE id = 2"
     writes = iter([f"{count}; INSERT INTO comments VALUES (2)"] * 2 + [count])
-    between_looks(lambda: blog.sql(next(writes, "")))
+    between_looks(lambda: blog.sql(next(writes, "")), every_time=True)
     assert found(blog.check()) == {"counter_drift:posts": ["3"]}
 
 
 def test_a_busy_row_that_never_agrees_is_drift(blog, between_looks):
     blog.sql("INSERT INTO comments VALUES (2)")
     write = "UPDATE posts SET replies = replies + 1 WHERE id = 2; INSERT INTO comments VALUES (2)"
-    between_looks(lambda: blog.sql(write))
+    between_looks(lambda: blog.sql(write), every_time=True)
     assert found(blog.check()) == {"counter_drift:posts": ["2"]}
 
 
@@ -173,7 +173,7 @@ def test_a_table_without_a_key_needs_one(blog):
 @settings(max_examples=15)
 @given(stored=st.lists(st.none() | st.integers(-1, 3), max_size=6), posts=st.lists(st.integers(0, 7), max_size=12))
 def test_exactly_the_wrong_rows_are_found(blog, monkeypatch, stored, posts):
-    monkeypatch.setattr(schedule, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(schedule, "PAUSE_SECONDS", 0)
     blog.sql("DELETE FROM posts; DELETE FROM comments")
     blog.sql("INSERT INTO posts SELECT id, n FROM unnest(%s::int[]) WITH ORDINALITY AS p (n, id)", [stored])
     blog.sql("INSERT INTO comments SELECT unnest(%s::int[])", [posts])

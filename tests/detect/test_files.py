@@ -11,11 +11,10 @@ from stocktake.detect.files import stray
 from stocktake.detect.files.paths import are_plain, fold_all
 from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
+from stocktake.integrations.file_store import fold, is_plain
 from stocktake.model import Decisions
-from stocktake.sources.file_store import fold, is_plain
-from stocktake.sources.site import Site
+from stocktake.site import Site
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry
-from tests.support.timing import check_with_a_write_between_looks
 
 
 def files_config(options):
@@ -183,7 +182,7 @@ def test_only_candidates_are_statted(site, monkeypatch):
     assert {path.rpartition("/up/")[2] for path in statted if "/up/" in path} == {"", "gone", "stray"}
 
 
-def test_writes_during_a_scan_raise_no_false_alarm(site):
+def test_writes_during_a_scan_raise_no_false_alarm(site, between_looks):
     site.docs(["a", "uploading", "deleting"], ["a", "row-follows", "row-is-gone"])
 
     def finish_everything():
@@ -191,17 +190,19 @@ def test_writes_during_a_scan_raise_no_false_alarm(site):
         (site.folder / "up/row-is-gone").unlink()
         site.sql("DELETE FROM docs WHERE path = 'deleting'; INSERT INTO docs (path) VALUES ('row-follows')")
 
-    assert found(check_with_a_write_between_looks(site, finish_everything)) == {}
+    between_looks(finish_everything)
+    assert found(site.check()) == {}
 
 
-def test_a_root_that_is_swapped_during_a_scan_is_unverifiable(site):
+def test_a_root_that_is_swapped_during_a_scan_is_unverifiable(site, between_looks):
     site.docs(["a"], ["a", "stray"])
 
     def unmount():
         (site.folder / "up").rename(site.folder / "away")
         (site.folder / "up").mkdir()
 
-    assert found(check_with_a_write_between_looks(site, unmount)) == {"unverifiable:docs": 1}
+    between_looks(unmount)
+    assert found(site.check()) == {"unverifiable:docs": 1}
 
 
 names = st.sampled_from(["a", "b", "c", "d/e", "d/f", "g.h", "d/.i"])

@@ -2,7 +2,6 @@ import pytest
 
 from stocktake import units
 from tests.support.site import found, registry
-from tests.support.timing import check_with_a_write_between_looks
 
 UUID = "c9a52f54-99c2-d5b7-bd1f-61da14ebe68d"
 BIRTHS = "births = { table = 'births', code = 'code', collection = 'tbl', column = 'code' }\n"
@@ -119,10 +118,11 @@ def test_one_denied_table_spares_the_other_checks(site):
 
 
 @pytest.mark.usefixtures("things")
-def test_a_row_that_is_mended_during_the_scan_is_not_reported(site):
+def test_a_row_that_is_mended_during_the_scan_is_not_reported(site, between_looks):
     mend = "INSERT INTO births VALUES ('E', 'things'); INSERT INTO owners VALUES (9); "
     mend += "DELETE FROM things WHERE id IN (4, 6)"
-    assert found(check_with_a_write_between_looks(site, lambda: site.sql(mend))) == {}
+    between_looks(lambda: site.sql(mend))
+    assert found(site.check()) == {}
 
 
 @pytest.mark.usefixtures("things")

@@ -6,7 +6,7 @@ from psycopg.sql import SQL
 from stocktake.db.reader import Reader
 from stocktake.detect.births import Births
 from stocktake.model import Decisions
-from stocktake.sources.site import Site
+from stocktake.site import Site
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from stocktake.sources.directus import Directus
+from stocktake.frameworks.directus import Directus
 from tests.support.site import found
 
 DIRECTUS = """

@@ -2,9 +2,9 @@ import pytest
 from qdrant_client import models
 
 from stocktake.cleanup.journal import Journal
-from stocktake.cleanup.points.qdrant import QdrantEditor
-from stocktake.cleanup.points.table import TableEditor
 from stocktake.errors import Refused, Unreadable
+from stocktake.integrations.qdrant.write import QdrantEditor
+from stocktake.integrations.table.write import TableEditor
 from tests.support.mirrors import TableIndex, mirror_config, qdrant_error
 from tests.support.site import found
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stocktake.detect.mirrors.values import canonical, same_version, spelled
-from stocktake.sources.mirrors.payload import parse_path, values_at
+from stocktake.integrations.payload import parse_path, values_at
 
 
 @given(st.uuids())

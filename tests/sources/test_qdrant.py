@@ -15,9 +15,9 @@ HEALTHY = {n: {"doc": n, "text": "long"} for n in range(25)}
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr("stocktake.sources.mirrors.qdrant.PAGE_POINTS", 10)
-    monkeypatch.setattr("stocktake.sources.mirrors.qdrant.RETRY_PAUSES", (0, 0))
-    monkeypatch.setattr("stocktake.sources.mirrors.qdrant_folder._PAGE_POINTS", 10)
+    monkeypatch.setattr("stocktake.integrations.qdrant.read.PAGE_POINTS", 10)
+    monkeypatch.setattr("stocktake.integrations.qdrant.read.RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("stocktake.integrations.qdrant.local._PAGE_POINTS", 10)
 
 
 def healthy(site, index):

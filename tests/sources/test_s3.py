@@ -114,7 +114,7 @@ def test_a_role_that_may_only_list_is_enough_even_for_a_key_with_nul(site, monke
     ],
 )
 def test_a_listing_that_fails_halfway_is_unverifiable(site, monkeypatch, second_page, says):
-    monkeypatch.setattr("stocktake.sources.s3_client.ATTEMPTS", 1)
+    monkeypatch.setattr("stocktake.integrations.s3.client.ATTEMPTS", 1)
     site.docs(["a", "b", "c"], [], MEDIA)
     with serving(lambda _, path, *__: second_page if "token" in path else (200, listing_page(["up/a"], "next"))) as url:
         point_at(monkeypatch, url)

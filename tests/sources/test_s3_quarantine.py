@@ -1,10 +1,11 @@
 import pytest
 from botocore.exceptions import ClientError
 
-from stocktake.cleanup.vaults import s3, s3_copy
-from stocktake.cleanup.vaults.s3 import S3Vault
 from stocktake.errors import Refused, Unreadable
-from stocktake.sources.s3 import S3Store
+from stocktake.integrations.s3 import copy as s3_copy
+from stocktake.integrations.s3 import write as s3
+from stocktake.integrations.s3.read import S3Store
+from stocktake.integrations.s3.write import S3Vault
 from tests.support.site import found
 
 KEPT = ".stocktake-quarantine/1-token/stray"

@@ -52,7 +52,7 @@ def test_the_findings_are_those_of_the_definitions(site):
 
 
 def test_a_healthy_table_is_not_fetched(site, monkeypatch):
-    monkeypatch.delattr("stocktake.sources.mirrors.table.TableMirror.points")
+    monkeypatch.delattr("stocktake.integrations.table.read.TableMirror.points")
     site.sql(TABLES + "INSERT INTO notes VALUES (1, true, 1, 2), (2, false, 1, 1)")
     site.sql("INSERT INTO embeddings VALUES ('1', 1), ('1', 1)")
     site.configure(CONFIG)

@@ -1,5 +1,7 @@
 """Runs due jobs in the test's own process, which is quicker than a worker and shows their errors."""
 
+import pytest
+
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import propose
 from stocktake.worker.tasks import TASKS
@@ -8,6 +10,23 @@ _NEXT = """
 DELETE FROM stocktake.procrastinate_jobs WHERE id = (
     SELECT id FROM stocktake.procrastinate_jobs WHERE status = 'todo' ORDER BY priority DESC, id LIMIT 1)
 RETURNING task_name, args"""
+
+
+class Killed(BaseException):
+    """Stands for the death of a worker: nothing catches it."""
+
+
+def after(monkeypatch, owner, method, event):
+    """Let `event` happen once, right after the next call of a method."""
+    original = getattr(owner, method)
+
+    def once(*arguments, **options):
+        monkeypatch.setattr(owner, method, original)
+        result = original(*arguments, **options)
+        event()
+        return result
+
+    monkeypatch.setattr(owner, method, once)
 
 
 class Cleanup:
@@ -22,6 +41,21 @@ class Cleanup:
             while jobs := self.store_site.sql(_NEXT):
                 [(task, arguments)] = jobs
                 TASKS[task](store, **arguments)
+
+    def resume(self, plan_id):
+        """What the next worker does with a plan whose worker died."""
+        with self.site.store() as store:
+            TASKS["plan"](store, plan_id=plan_id)
+        self.drain()
+
+    def apply_and_die_after(self, owner, method, plan_id=None, **options):
+        def die():
+            raise Killed
+
+        with pytest.MonkeyPatch.context() as patch:
+            after(patch, owner, method, die)
+            with pytest.raises(Killed):
+                self.apply(plan_id, **options)
 
     def scan(self):
         report = self.site.scan()

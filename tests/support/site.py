@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
+from datetime import timedelta
 
 import psycopg
 
@@ -94,7 +95,11 @@ class Site:
         self.configure(config)
 
     def config(self):
-        return load_config(self.folder / "stocktake.toml", Urls.from_environment(self.env))
+        """Unless a test sets `scan.settle` itself, its scans do not wait for late files."""
+        config = load_config(self.folder / "stocktake.toml", Urls.from_environment(self.env))
+        if "settle" in config.scan.model_fields_set:
+            return config
+        return config.model_copy(update={"scan": config.scan.model_copy(update={"settle": timedelta()})})
 
     def store(self):
         return open_store(self.config())

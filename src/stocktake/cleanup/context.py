@@ -7,13 +7,13 @@ from dataclasses import replace
 from stocktake.checking import decisions_for
 from stocktake.cleanup.actions.base import Action, Context
 from stocktake.cleanup.actions.table import ACTIONS
-from stocktake.cleanup.site_writer import SiteWriter
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
+from stocktake.db.replica import is_replica
+from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused
 from stocktake.model import DATABASE_SCOPE, Selection
-from stocktake.sources.replica import is_replica
-from stocktake.sources.site import Site
+from stocktake.site import Site
 from stocktake.store.session import Record, Store, Transaction
 
 QUERIES = Queries(__file__)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from stocktake.cleanup.actions.base import Context
 from stocktake.cleanup.actions.recount import set_count
 from stocktake.cleanup.journal import Journal
-from stocktake.cleanup.site_writer import Change
 from stocktake.db.queries import Queries
+from stocktake.db.write import Change
 from stocktake.sources.catalog import Catalog, CatalogEntry
 
 QUERIES = Queries(__file__)

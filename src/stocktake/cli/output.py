@@ -10,8 +10,8 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
+from stocktake.packing import batches
 from stocktake.text import csv_lines, printable
-from stocktake.units import batches
 
 if TYPE_CHECKING:
     from rich.console import Console

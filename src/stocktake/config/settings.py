@@ -10,13 +10,15 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from stocktake.config.delivery import CleanupSettings, HeartbeatSettings, NotifySettings, WebhookSettings
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.urls import Urls
-from stocktake.config.values import Duration, Interval, Name, Names, Section, Sql, Timeout
+from stocktake.config.values import Duration, Interval, Name, Names, Section, Size, Sql, Timeout
 
 
 class ScanSettings(Section):
     every: Interval = timedelta(minutes=10)
     escalate_after: Duration = timedelta(hours=24)
     stale_after: Interval | None = None
+    grace: Duration = timedelta(hours=1)
+    settle: Duration = timedelta(seconds=5)
     lock_timeout: Timeout = timedelta(seconds=2)
     statement_timeout: Timeout = timedelta(minutes=5)
     replica_wait: Duration = timedelta(seconds=5)
@@ -80,6 +82,16 @@ class CoverageSettings(Section):
     ignore: Names = ()
 
 
+class MentionsSettings(Section):
+    skip: Names = ()
+    budget: Size = 200 * 10**6
+
+
+class VerifySettings(Section):
+    budget: Size = 256 * 10**6
+    every: Interval = timedelta(days=30)
+
+
 class LabelsSettings(Section):
     threshold: int = Field(50, ge=0)
 
@@ -107,6 +119,8 @@ class Config(Section):
     directus: DirectusSettings | None = None
     births: BirthsSettings | None = None
     coverage: CoverageSettings | None = None
+    mentions: MentionsSettings = Field(default_factory=lambda: MentionsSettings.model_construct())
+    verify: VerifySettings = Field(default_factory=lambda: VerifySettings.model_construct())
     labels: LabelsSettings | None = None
     hardcode: HardcodeSettings | None = None
     check: dict[Name, CheckSettings] = Field(default_factory=dict)

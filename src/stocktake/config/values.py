@@ -18,6 +18,11 @@ _SECONDS = {
     }.items()
     for spelling in spellings.split()
 }
+_BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
+    prefix + ending: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
 _DURATION_PART = r"(\d{1,12}(?:\.\d+)?)\s*([A-Za-z]+)\s*"
 _LONGEST = timedelta(days=3650)
 _LONGEST_TIMEOUT = timedelta(days=24)  # PostgreSQL counts timeouts in 32-bit milliseconds
@@ -44,6 +49,17 @@ def parse_duration(value: object) -> timedelta:
     if seconds > _LONGEST.total_seconds():
         raise ValueError(f"'{text}' is longer than ten years")
     return timedelta(seconds=seconds)
+
+
+def parse_size(value: object) -> int:
+    """Read `200MB`, `1.5 GiB` or `0B`, in bytes. A bare number has no unit, so only 0 is taken."""
+    text = str(value).strip()
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d{1,6})?)\s*([A-Za-z]+)", text)
+    if text == "0":
+        return 0
+    if not found or found[2].lower() not in _BYTES:
+        raise ValueError(f'{text[:40]!r} is not a size; write a number and a unit, such as "200MB" or "2GB"')
+    return int(float(found[1]) * _BYTES[found[2].lower()])
 
 
 def _positive(value: timedelta) -> timedelta:
@@ -83,15 +99,17 @@ def _variable(value: str) -> str:
     return value
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def listed(value: object) -> object:
+    """Lets one value, or one section, stand for a list of one."""
+    return [value] if isinstance(value, str | dict | Section) else value
 
 
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Interval = Annotated[Duration, AfterValidator(_positive)]
 Timeout = Annotated[Interval, AfterValidator(_timeout)]
+Size = Annotated[int, BeforeValidator(parse_size)]
 Name = Annotated[str, AfterValidator(_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 Sql = Annotated[str, AfterValidator(_statement)]
 UnitSql = Annotated[Sql, AfterValidator(_takes_a_unit)]
 Variable = Annotated[str, AfterValidator(_variable)]

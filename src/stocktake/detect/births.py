@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.db.matching import Value, absent
 from stocktake.db.tables import Column, Table
 from stocktake.detect.probes import Probe
 from stocktake.errors import Unreadable
-from stocktake.sources.matching import Value, absent
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 
 
 @dataclass(frozen=True)

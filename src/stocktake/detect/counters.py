@@ -6,38 +6,39 @@ from dataclasses import dataclass, field
 from psycopg.sql import SQL
 
 from stocktake.db.reader import Reader
-from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
+from stocktake.detect.counter_rule import Counter
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import MOST_LOOKUPS
-from stocktake.model import SAMPLE_SIZE
-from stocktake.sources.counters import Counter
+from stocktake.model import EVERYTHING, SAMPLE_SIZE
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.units import Units
 
 # A site that writes a row and its counter in two transactions is often caught between them on a busy row.
 _MOST_LOOKS = 8
 
 
-def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
-    scope, inquiries = Scope(registry.code), []
+def checks(site: Site, registry: Registry) -> list[Check]:
+    scope, outcome, inquiries = Scope(registry.code), Outcome(), []
     for settings in registry.settings.counters:
-        with ledger.sparing(scope):
+        with outcome.isolate_failure(scope):
             inquiries.append(_Inquiry(Counter.of(site, registry, settings)))
 
-    def find_drift() -> Steps:
+    def find_drift() -> Looks:
         for look in range(_MOST_LOOKS):
             unsettled = [inquiry for inquiry in inquiries if not inquiry.settled]
             if look and unsettled:
-                yield
+                yield None
             for inquiry in unsettled:
                 inquiries.remove(inquiry)
-                with ledger.sparing(scope):
+                with outcome.isolate_failure(scope):
                     inquiry.look(site.reader)
                     inquiries.append(inquiry)
-        _record(site.reader, inquiries, scope, ledger, complete=len(inquiries) == len(registry.settings.counters))
+        _record(site.reader, inquiries, scope, outcome, complete=len(inquiries) == len(registry.settings.counters))
+        return outcome
 
     weight = sum(table.estimated_rows for inquiry in inquiries for table in inquiry.counter.tables)
-    return [Check(f"{registry.code}: counters", (scope,), find_drift, 5 * weight)] if inquiries else []
+    return [Check(f"{registry.code}: counters", (scope,), find_drift, 5 * weight)] if registry.settings.counters else []
 
 
 @dataclass(eq=False)
@@ -72,7 +73,7 @@ class _Inquiry:
         return f"{self.counter.column.name} is {stored or 'NULL'} but should be {live}"
 
 
-def _record(reader: Reader, inquiries: list[_Inquiry], scope: Scope, ledger: Ledger, *, complete: bool) -> None:
+def _record(reader: Reader, inquiries: list[_Inquiry], scope: Scope, outcome: Outcome, *, complete: bool) -> None:
     wrong = sorted((inquiry for inquiry in inquiries if inquiry.suspects), key=lambda one: one.counter.column.name)
     units = _union(reader, wrong)
     columns = {inquiry.counter.column.name: inquiry.suspects.count for inquiry in wrong}
@@ -83,7 +84,15 @@ def _record(reader: Reader, inquiries: list[_Inquiry], scope: Scope, ledger: Led
     }
     start = counted(units, "row", f"of {scope.code} has", f"of {scope.code} have")
     summary = f"{start} a wrong {' or '.join(columns)}."
-    ledger.record("counter_drift", scope, units, summary, complete=complete, counters=columns, examples=examples)
+    outcome.record(
+        "counter_drift",
+        scope,
+        units,
+        summary,
+        covered=EVERYTHING if complete else None,
+        counters=columns,
+        examples=examples,
+    )
 
 
 def _union(reader: Reader, inquiries: list[_Inquiry]) -> Units:

@@ -6,22 +6,24 @@ from dataclasses import dataclass, replace
 from psycopg.sql import SQL
 
 from stocktake.db.reader import Snapshot
-from stocktake.detect.ledger import Check, Ledger, Scope, Tally
+from stocktake.db.rows import Rows
+from stocktake.detect.outcome import Check, Outcome, Scope, Tally
 from stocktake.errors import Unreadable
-from stocktake.model import Figures
-from stocktake.sources.catalog import Catalog, CatalogEntry
+from stocktake.model import EVERYTHING, Coverage, Figures
+from stocktake.site import Site
+from stocktake.sources.catalog import STORED_COUNTS, Catalog, CatalogEntry
 from stocktake.sources.registries import Registry, leaves
-from stocktake.sources.rows import Rows
-from stocktake.sources.site import Site
 from stocktake.text import plural
 from stocktake.units import Units
 
 
-def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
-    def count() -> None:
-        tally = ledger.tallies[registry.code]
+def checks(site: Site, registry: Registry) -> list[Check]:
+    def count() -> Outcome:
+        outcome = Outcome()
+        tally = outcome.tallies[registry.code]
         with site.reader.snapshot(registry.rows.table) as snapshot:
             tally.rows, tally.own_rows = count_rows(snapshot, registry.rows)
+        return outcome
 
     return [Check(f"{registry.code}: rows", (Scope(registry.code),), count, registry.rows.table.estimated_rows)]
 
@@ -55,33 +57,33 @@ class _Reading:
         return {name for name in self.stored if self.live[name] is None}
 
 
-def settle(site: Site, selected: Sequence[Registry], ledger: Ledger) -> dict[str, Figures]:
-    """After every other check: each registry's figures, and the findings about its stored counts."""
+def compare(site: Site, selected: Sequence[Registry], outcome: Outcome) -> dict[str, Figures]:
+    """Work out each registry's figures from the `outcome` of all checks, and add the findings about stored counts."""
     latest: Mapping[str, CatalogEntry] = {}
     if site.catalog and any(registry.entry for registry in selected):
         with (
-            ledger.sparing(*(Scope(registry.code) for registry in selected if registry.entry)),
+            outcome.isolate_failure(*(Scope(registry.code) for registry in selected if registry.entry)),
             site.reader.snapshot(site.catalog.table) as snapshot,
         ):
             latest = site.catalog.entries(snapshot)
     figures: dict[str, Figures] = {}
     for registry in sorted(selected, key=lambda registry: registry.outline.model == "rollup"):
         parts = leaves(site.registries, registry.code)
-        reading = _Reading({}, _live_figures(parts, ledger.tallies))
+        reading = _Reading({}, _live_figures(parts, outcome.tallies))
         compared = registry.entry is None and not site.catalog_failure
         if site.catalog and registry.code in latest:
             try:
-                reading, compared = _read(site, site.catalog, registry, latest[registry.code], ledger), True
+                reading, compared = _read(site, site.catalog, registry, latest[registry.code], outcome), True
             except Unreadable as error:
-                ledger.fail(Scope(registry.code), error)
-        figures[registry.code] = _figures(registry, reading, [figures.get(part.code) for part in parts], ledger)
+                outcome.fail(Scope(registry.code), error)
+        figures[registry.code] = _figures(registry, reading, [figures.get(part.code) for part in parts], outcome)
         if not compared:
-            ledger.tallies[registry.code].partly_checked = True
+            outcome.tallies[registry.code].partly_checked = True
             figures[registry.code] = replace(figures[registry.code], counted=None)
             if registry.outline.model == "A":
                 figures[registry.code] = replace(figures[registry.code], phantom=None)
         elif registry.entry:
-            _judge(registry, reading, ledger)
+            _judge(registry, reading, outcome)
     return figures
 
 
@@ -101,11 +103,11 @@ def _live_figures(parts: Sequence[Registry], tallies: Mapping[str, Tally]) -> di
     }
 
 
-def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry, ledger: Ledger) -> _Reading:
+def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry, outcome: Outcome) -> _Reading:
     """Stored and live figures that may fairly be compared, although the site writes to both during a scan."""
     parts = leaves(site.registries, registry.code)
     earliest = registry.entry.stored if registry.entry else {}
-    tallies = {part.code: ledger.tallies[part.code] for part in parts}
+    tallies = {part.code: outcome.tallies[part.code] for part in parts}
     stored, live = latest.stored, _live_figures(parts, tallies)
     of_rows = ["record_count", *(["actual_count"] if all(part.outline.model == "A" for part in parts) else [])]
     doubtful = any(name in stored and {earliest.get(name), live[name]} != {stored[name]} for name in of_rows)
@@ -116,7 +118,7 @@ def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry
                 rows, own_rows = count_rows(snapshot, part.rows)
                 tallies[part.code] = replace(tallies[part.code], rows=rows, own_rows=own_rows)
         live = _live_figures(parts, tallies)
-    own_rows = sum(tally.own_rows for tally in tallies.values())
+    own_rows = sum(tally.own_rows or 0 for tally in tallies.values())
     for name, claimed in stored.items():
         if (figure := live[name]) is None:
             continue
@@ -131,47 +133,44 @@ def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry
     return _Reading(stored, live)
 
 
-def _figures(registry: Registry, reading: _Reading, parts: Sequence[Figures | None], ledger: Ledger) -> Figures:
+def _figures(registry: Registry, reading: _Reading, parts: Sequence[Figures | None], outcome: Outcome) -> Figures:
     rows = reading.live["record_count"]
     counted = reading.stored.get("record_count", rows)
     if registry.outline.model == "rollup":
         phantom = _total(part.phantom if part else None for part in parts)
         counted = reading.stored.get("record_count", _total(part.counted if part else None for part in parts))
     elif registry.outline.model == "B":
-        phantom = ledger.tallies[registry.code].absent_files
+        phantom = outcome.tallies[registry.code].absent_files
     else:
         phantom = None if rows is None or counted is None else max(counted - rows, 0)
     actual, orphan = reading.live["actual_count"], reading.live["orphan_count"]
     return Figures(rows, counted, actual, orphan, phantom, counted_is_stored="record_count" in reading.stored)
 
 
-def _judge(registry: Registry, reading: _Reading, ledger: Ledger) -> None:
+def _judge(registry: Registry, reading: _Reading, outcome: Outcome) -> None:
     scope, differences, rows = Scope(registry.code), reading.differences, reading.live["record_count"]
     if registry.outline.model == "A" and rows is not None:
         counted = reading.stored.get("record_count", rows)
-        ledger.record(
+        outcome.record(
             "phantom",
             scope,
             Units.unnamed(max(counted - rows, 0)),
             f"The catalog counts {plural(counted, 'row')} in {registry.code}, but the table holds {rows:,}.",
+            # A count covers no named unit, such as a row whose file was missing while the registry still had `files`.
+            covered=Coverage.only(Units()),
             next_action="Find out where the rows went. If they were deleted on purpose, recount.",
         )
-        # Counting rows says nothing about files that were missing while the registry still had `files`.
-        ledger.provisos[f"phantom:{registry.code}"] = lambda evidence: evidence.get("model") != "B"
         if counted > rows:
             del differences["record_count"]
     is_rollup = registry.outline.model == "rollup"
     truth = "its children add up to" if is_rollup else "the live figure is"
     clauses = [f"{name} is {pair['stored']:,} but {truth} {pair['live']:,}" for name, pair in differences.items()]
     condition = "rollup_mismatch" if is_rollup else "drift"
-    ledger.provisos[f"{condition}:{registry.code}"] = lambda evidence: reading.unmeasured.isdisjoint(
-        evidence["columns"]
-    )
-    ledger.record(
+    outcome.record(
         condition,
         scope,
         Units.of(differences),
         f"In the catalog row of {registry.code}, {'; '.join(clauses)}.",
-        complete=not reading.unmeasured,
+        covered=Coverage.only(Units.of(set(STORED_COUNTS) - reading.unmeasured)) if reading.unmeasured else EVERYTHING,
         columns=differences,
     )

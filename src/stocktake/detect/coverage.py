@@ -5,20 +5,20 @@ import re
 from fnmatch import fnmatchcase
 
 from stocktake.db.tables import TableName
-from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError
+from stocktake.site import Site
 from stocktake.sources.own_rows import OwnRows
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.text import plural, suggestion
 from stocktake.units import Units
 
 
-def judge_definition(registry: Registry, ledger: Ledger) -> None:
+def judge_definition(registry: Registry) -> Outcome:
     """`missing_table` and `unmonitored`, which need no query."""
-    scope, outline = Scope(registry.code), registry.outline
+    scope, outline, outcome = Scope(registry.code), registry.outline, Outcome()
     missing = Units.of([outline.table] if outline.table and not registry.has_rows else [])
-    ledger.record(
+    outcome.record(
         "missing_table", scope, missing, f"{scope.code} names the table {outline.table}, which does not exist."
     )
     lack = None
@@ -26,14 +26,16 @@ def judge_definition(registry: Registry, ledger: Ledger) -> None:
         lack = "stands for files, but has no `files` section that says where they are"
     elif outline.model == "A" and not outline.table:
         lack = "has neither a table nor children"
-    ledger.record("unmonitored", scope, Units.unnamed(int(bool(lack))), f"{scope.code} {lack}, so nothing checks it.")
+    return outcome.record(
+        "unmonitored", scope, Units.unnamed(int(bool(lack))), f"{scope.code} {lack}, so nothing checks it."
+    )
 
 
-def checks(site: Site, ledger: Ledger) -> list[Check]:
-    return _tables(site, ledger) + _storage_locations(site, ledger)
+def checks(site: Site) -> list[Check]:
+    return _tables(site) + _storage_locations(site)
 
 
-def _storage_locations(site: Site, ledger: Ledger) -> list[Check]:
+def _storage_locations(site: Site) -> list[Check]:
     """Directus's files in a location that no `files` section reaches are unmonitored, not missing."""
     directus = site.directus
     if directus is None:
@@ -44,9 +46,10 @@ def _storage_locations(site: Site, ledger: Ledger) -> list[Check]:
         return []  # it is unverifiable already, and may be the one that reaches a location
     watched = [registry.rows for registry in holders if registry.has_rows and registry.rows.table.oid == files.oid]
 
-    def find_unwatched() -> None:
+    def find_unwatched() -> Outcome:
+        outcome = Outcome()
         for location, count in directus.unwatched_locations(site.reader, watched).items():
-            ledger.record(
+            outcome.record(
                 "unmonitored",
                 Scope(f"{files.name}@{location}", "source"),
                 Units.unnamed(1),
@@ -55,12 +58,13 @@ def _storage_locations(site: Site, ledger: Ledger) -> list[Check]:
                 "and copy its sections into stocktake.toml.",
                 files=count,
             )
-        ledger.swept.add(f"unmonitored:{files.name}@")
+        outcome.swept.add(f"unmonitored:{files.name}@")
+        return outcome
 
     return [Check("storage locations", (Scope(files.qualified, "table"),), find_unwatched, files.estimated_rows)]
 
 
-def _tables(site: Site, ledger: Ledger) -> list[Check]:
+def _tables(site: Site) -> list[Check]:
     settings = site.config.coverage
     if settings is None:
         return []
@@ -72,7 +76,8 @@ def _tables(site: Site, ledger: Ledger) -> list[Check]:
         return []
     accounted, own = _accounted_for(site), OwnRows(site.config.store, site.inventory)
 
-    def find_unregistered() -> None:
+    def find_unregistered() -> Outcome:
+        outcome = Outcome()
         for table in site.inventory.tables:
             if (
                 table.schema in settings.schemas
@@ -85,8 +90,9 @@ def _tables(site: Site, ledger: Ledger) -> list[Check]:
             ):
                 summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
                 scope, units = Scope(table.qualified, "table"), Units.of([table.qualified])
-                ledger.record("unregistered", scope, units, summary, next_action=_how_to_register(site, table))
-        ledger.swept.update(f"unregistered:{schema}." for schema in settings.schemas)
+                outcome.record("unregistered", scope, units, summary, next_action=_how_to_register(site, table))
+        outcome.swept.update(f"unregistered:{schema}." for schema in settings.schemas)
+        return outcome
 
     return [Check("coverage", (), find_unregistered)]
 

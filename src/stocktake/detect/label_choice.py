@@ -10,9 +10,9 @@ from psycopg.sql import SQL
 
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
+from stocktake.db.rows import Rows
 from stocktake.db.tables import Column
 from stocktake.sources.dimensions import MOST_GROUPS, TIME_TYPES, Dimension, Groups
-from stocktake.sources.rows import Rows
 
 QUERIES = Queries(__file__)
 _SAMPLE_ROWS = 3000

@@ -1,35 +1,36 @@
 """Long lists that nothing groups, and the groups of those that have a dimension."""
 
 import json
+from functools import partial
 
 from stocktake.detect.counts import count_rows
-from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
+from stocktake.model import EVERYTHING
+from stocktake.site import Site
 from stocktake.sources.dimensions import Dimension
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.text import plural, suggestion
 from stocktake.units import Units
 
 
-def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+def checks(site: Site, registry: Registry) -> list[Check]:
     scope, rows, labels = Scope(registry.code), registry.rows, site.config.labels
     dimension = _dimension(registry)
 
-    def count_groups() -> None:
+    def count_groups() -> Outcome:
+        outcome = Outcome().clear(scope, "label_missing") if labels else Outcome()
         if dimension:
-            with site.reader.snapshot(rows.table) as snapshot:
-                ledger.tallies[registry.code].details["groups"] = dimension.groups(snapshot, rows).to_json()
-
-    def judge_length() -> None:
-        if labels:
-            _judge_length(site, registry, labels.threshold, ledger)
+            with outcome.isolate_failure(scope), site.reader.snapshot(rows.table) as snapshot:
+                outcome.tallies[registry.code].details["groups"] = dimension.groups(snapshot, rows).to_json()
+        return outcome
 
     if has_dimension(registry):
-        if labels:
-            ledger.clear(scope, "label_missing")
         return [Check(f"{registry.code}: groups", (scope,), count_groups, rows.table.estimated_rows)]
-    return [Check(f"{registry.code}: label", (scope,), judge_length, rows.table.estimated_rows)] if labels else []
+    if labels is None:
+        return []
+    judge_length = partial(_judge_length, site, registry, labels.threshold)
+    return [Check(f"{registry.code}: label", (scope,), judge_length, rows.table.estimated_rows)]
 
 
 def has_dimension(registry: Registry) -> bool:
@@ -48,15 +49,14 @@ def _dimension(registry: Registry) -> Dimension | None:
     return dimension
 
 
-def _judge_length(site: Site, registry: Registry, threshold: int, ledger: Ledger) -> None:
+def _judge_length(site: Site, registry: Registry, threshold: int) -> Outcome:
     from stocktake.detect.label_choice import suggest
 
-    scope = Scope(registry.code)
+    scope, outcome = Scope(registry.code), Outcome()
     with site.reader.snapshot(registry.rows.table) as snapshot:
         count, _ = count_rows(snapshot, registry.rows)
     if count <= threshold:
-        ledger.clear(scope, "label_missing")
-        return
+        return outcome.clear(scope, "label_missing")
     if site.decisions.unreadable:
         raise Unreadable(f"the store, which may hold a label for it, could not be read: {site.decisions.unreadable}")
     if site.catalog_failure:
@@ -64,10 +64,12 @@ def _judge_length(site: Site, registry: Registry, threshold: int, ledger: Ledger
     summary = f"{registry.code} has {plural(count, 'row')} and nothing to group them by (the threshold is {threshold})."
     next_action = "Set `group_by` on the registry. No column splits it well, apart from any that look private."
     evidence: dict[str, object] = {"threshold": threshold}
-    with ledger.sparing(scope):
+    with outcome.isolate_failure(scope):
         if suggested := suggest(site.reader, registry.rows, count):
             dimension, groups = suggested
             setting = f"group_by = {json.dumps(str(dimension), ensure_ascii=False)}"
             next_action = f"Set {setting} on the registry ({groups.count} groups), or approve the plan that adopts it."
             evidence |= {"suggested_group_by": str(dimension), "suggested_groups": groups.to_json()}
-    ledger.record("label_missing", scope, Units.unnamed(1), summary, complete=True, next_action=next_action, **evidence)
+    return outcome.record(
+        "label_missing", scope, Units.unnamed(1), summary, covered=EVERYTHING, next_action=next_action, **evidence
+    )

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from stocktake.detect.births import Births
-from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import Probe, union
 from stocktake.detect.relations import Relation
 from stocktake.errors import Unreadable
+from stocktake.model import EVERYTHING
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.units import Units
 
 _PREDICATES = {
@@ -29,14 +30,14 @@ class _Inquiry:
     complete: bool = True
 
 
-def checks(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
-    search = _OrphanSearch(site, registry, ledger)
+def checks(site: Site, registry: Registry) -> list[Check]:
+    search = _OrphanSearch(site, registry)
     return [Check(f"{registry.code}: births and relations", (search.scope,), search.run, search.weight)]
 
 
 class _OrphanSearch:
-    def __init__(self, site: Site, registry: Registry, ledger: Ledger) -> None:
-        self._reader, self._registry, self._ledger = site.reader, registry, ledger
+    def __init__(self, site: Site, registry: Registry) -> None:
+        self._reader, self._registry, self._outcome = site.reader, registry, Outcome()
         self.scope = Scope(registry.code)
         self._relations = Relation.all_of(site, registry)
         births = Births.of(site)
@@ -44,18 +45,19 @@ class _OrphanSearch:
         self._inquiries: dict[str, _Inquiry] = {}
         self.weight = 10 * registry.rows.table.estimated_rows * (len(self._relations) + bool(self._births))
 
-    def run(self) -> Steps:
+    def run(self) -> Looks:
         if self._births:
             self._look_at_births(self._births)
         for relation in self._relations:
             self._look_at(relation)
         if any(units for inquiry in self._inquiries.values() for *_, units in inquiry.suspects):
-            yield
+            yield None
         confirmed = {condition: self._confirm(condition, inquiry) for condition, inquiry in self._inquiries.items()}
         orphaning = [condition for condition in _ORPHANING if condition in confirmed]
         if all(self._inquiries[condition].complete for condition in orphaning):
             results = [result for condition in orphaning for result in confirmed[condition]]
-            self._ledger.tallies[self.scope.code].orphan_rows = union(self._reader, results).count
+            self._outcome.tallies[self.scope.code].orphan_rows = union(self._reader, results).count
+        return self._outcome
 
     def _look_at_births(self, births: Births) -> None:
         verdicts = {"missing_birth": births.unborn} | ({"mis_stabled": births.mis_stabled} if births.collection else {})
@@ -94,10 +96,17 @@ class _OrphanSearch:
         units, targets = union(self._reader, results), dict(+by_target)
         one, many = (f"of {self.scope.code} {predicate}" for predicate in _PREDICATES[condition])
         summary = f"{counted(units, 'row', one, many)} ({'; '.join(targets)})."
-        self._ledger.record(condition, self.scope, units, summary, complete=inquiry.complete, checked_against=targets)
+        self._outcome.record(
+            condition,
+            self.scope,
+            units,
+            summary,
+            covered=EVERYTHING if inquiry.complete else None,
+            checked_against=targets,
+        )
         return results
 
     def _give_up(self, error: Unreadable, *conditions: str) -> None:
-        self._ledger.fail(self.scope, error)
+        self._outcome.fail(self.scope, error)
         for condition in conditions:
             self._inquiries[condition].complete = False

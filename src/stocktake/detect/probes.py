@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from psycopg.sql import SQL, Composable, Composed
 
 from stocktake.db.reader import Reader
+from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
-from stocktake.sources.rows import Rows
 from stocktake.units import Units
 
 # With more suspects than this, and than a tenth of the table, one more pass is cheaper than a look-up for each.

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.config.registry import RelationSettings, split_column
+from stocktake.config.relations import RelationSettings, split_column
+from stocktake.db.matching import Value, absent
+from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
 from stocktake.detect.probes import Probe
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.matching import Value, absent
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.rows import Rows
-from stocktake.sources.site import Site
 
 
 @dataclass(frozen=True)

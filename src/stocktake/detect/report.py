@@ -1,4 +1,4 @@
-"""Turns the ledger into a report."""
+"""Turns the outcome of a run into a report."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from stocktake.conditions import URGENCY
-from stocktake.detect.ledger import Ledger, Scope, Tally
+from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.units import Units
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
+_FOR_THE_REGISTRY_ALONE = ("checked", "left_out", "notes")
 
 
 def assemble(
@@ -20,22 +21,24 @@ def assemble(
     selected: Sequence[Registry],
     figures: Mapping[str, Figures],
     tried: Iterable[Scope],
-    ledger: Ledger,
+    outcome: Outcome,
     *,
     site_checks: bool,
 ) -> Report:
-    scopes = _record_failures(tried, ledger)
+    scopes = _record_failures(tried, outcome)
     details = {
-        registry.code: _details(registry, ledger.tallies[registry.code], figures[registry.code])
+        registry.code: _details(registry, outcome.tallies[registry.code], figures[registry.code])
         for registry in selected
     }
+    failed = {scope.part_of or scope.code for scope in outcome.failures if scope.entity_type == "registry"}
     findings, by_registry = [], defaultdict(list)
-    for finding in sorted(ledger.findings.values(), key=lambda found: (URGENCY[found.condition], found.entity_code)):
-        code = finding.entity_code
-        if finding.entity_type == "registry" and code in figures:
+    for finding in sorted(outcome.findings.values(), key=lambda found: (URGENCY[found.condition], found.entity_code)):
+        code = finding.registry_code
+        if code is not None and code in figures:
             entry = site.registries[code].entry
             about = figures[code].to_json() | {"last_scan_date": entry.last_scan_date if entry else None}
-            finding = replace(finding, evidence={**about, **details[code], **finding.evidence})
+            measured = {name: value for name, value in details[code].items() if name not in _FOR_THE_REGISTRY_ALONE}
+            finding = replace(finding, evidence={**about, **measured, **finding.evidence})
             by_registry[code].append(finding)
         findings.append(finding)
     results = [
@@ -45,7 +48,7 @@ def assemble(
             by_registry[registry.code],
             details[registry.code],
             site.decisions.ratified,
-            partly_checked=ledger.tallies[registry.code].partly_checked or Scope(registry.code) in ledger.failures,
+            partly_checked=outcome.tallies[registry.code].partly_checked or registry.code in failed,
         )
         for registry in selected
     ]
@@ -53,41 +56,43 @@ def assemble(
     return Report(
         findings,
         results,
-        Extent(scopes, frozenset(ledger.checked), frozenset(ledger.swept), site_checks, defined, ledger.provisos),
+        Extent(scopes, outcome.covered, frozenset(outcome.swept), site_checks, defined),
+        notes=outcome.notes,
     )
 
 
 def blind_report(reason: object) -> Report:
     """The report of a run that could believe nothing in the watched database."""
-    ledger, scope = Ledger(), Scope(DATABASE_SCOPE, "source")
-    ledger.fail(scope, reason)
-    scopes = _record_failures([scope], ledger)
-    return Report(list(ledger.findings.values()), [], Extent(scopes, frozenset(), frozenset(), False, None))
+    outcome, scope = Outcome(), Scope(DATABASE_SCOPE, "source")
+    outcome.fail(scope, reason)
+    scopes = _record_failures([scope], outcome)
+    return Report(list(outcome.findings.values()), [], Extent(scopes, {}, frozenset(), False, None))
 
 
-def _record_failures(tried: Iterable[Scope], ledger: Ledger) -> frozenset[str]:
+def _record_failures(tried: Iterable[Scope], outcome: Outcome) -> frozenset[str]:
     # A check and a registry may have the same name. They then share one issue, which is the registry's.
     scopes = {
-        scope.code: scope for scope in sorted({*tried, *ledger.failures}, key=lambda s: s.entity_type == "registry")
+        scope.code: scope for scope in sorted({*tried, *outcome.failures}, key=lambda s: s.entity_type == "registry")
     }
     reasons: defaultdict[str, list[str]] = defaultdict(list)
-    for scope, failures in ledger.failures.items():
+    for scope, failures in outcome.failures.items():
         reasons[scope.code] += (failure.rstrip(".") for failure in failures)
     for code, scope in scopes.items():
         why = sorted(set(reasons[code]))
         summary = f"{code} could not be checked: {'; '.join(why)}."
-        ledger.record("unverifiable", scope, Units.unnamed(int(bool(why))), summary, reasons=why)
+        outcome.record("unverifiable", scope, Units.unnamed(int(bool(why))), summary, reasons=why)
     return frozenset(scopes)
 
 
 def _details(registry: Registry, tally: Tally, figures: Figures) -> dict[str, Any]:
     """What else was measured. `gap_parts` adds up to the gap."""
-    details = dict(tally.details)
+    said = {"checked": dict(tally.checked), "left_out": sorted(set(tally.left_out)), "notes": sorted(set(tally.notes))}
+    details: dict[str, Any] = tally.details | {name: value for name, value in said.items() if value}
+    named_rest = details.pop("rest_of_the_gap", None)
     if figures.gap is not None and figures.counted is not None and figures.rows is not None:
         parts = {"stored_count_less_rows": figures.counted - figures.rows, **details.get("gap_parts", {})}
         rest = "rows_changed_during_the_scan" if "gap_parts" in details else "rows_less_files_of_children"
-        if registry.settings.files and registry.settings.files.path:
-            rest = "rows_less_their_paths"  # the expression may give a row several paths, or none
+        rest = named_rest or rest
         parts[rest] = parts.get(rest, 0) + figures.gap - sum(parts.values())
         details |= {"rows": figures.rows, "gap_parts": {name: count for name, count in parts.items() if count}}
     return details

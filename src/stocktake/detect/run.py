@@ -1,26 +1,27 @@
 """Plans the checks that a configuration asks for, and runs them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from stocktake.config.settings import Config
+from stocktake.db import replica
 from stocktake.db.reader import Reader
 from stocktake.detect import counters, counts, coverage, labels, orphans, untyped, user_checks
 from stocktake.detect.births import Births
 from stocktake.detect.files import check as files
 from stocktake.detect.hardcode import check as hardcode
-from stocktake.detect.ledger import Check, Ledger, Scope
 from stocktake.detect.mirrors import check as mirrors
+from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.detect.report import assemble, blind_report
 from stocktake.detect.schedule import Progress, run_checks
 from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.model import DATABASE_SCOPE, Decisions, Report, Selection
-from stocktake.sources import replica
+from stocktake.model import DATABASE_SCOPE, Decisions, Memory, Report, Selection
+from stocktake.site import Site
 from stocktake.sources.registries import Registry, descendants
-from stocktake.sources.site import Site
 from stocktake.text import suggestion
 
 # A new family of conditions is one entry here. Planning raises ConfigError for a wrong option, and reads no rows.
-REGISTRY_PLANNERS: tuple[Callable[[Site, Registry, Ledger], list[Check]], ...] = (
+REGISTRY_PLANNERS: tuple[Callable[[Site, Registry], list[Check]], ...] = (
     counts.checks,
     orphans.checks,
     files.validate,
@@ -28,7 +29,7 @@ REGISTRY_PLANNERS: tuple[Callable[[Site, Registry, Ledger], list[Check]], ...] =
     counters.checks,
     labels.checks,
 )
-SITE_PLANNERS: tuple[Callable[[Site, Ledger], list[Check]], ...] = (
+SITE_PLANNERS: tuple[Callable[[Site], list[Check]], ...] = (
     coverage.checks,
     untyped.checks,
     user_checks.checks,
@@ -43,13 +44,22 @@ class Detection:
     """
 
     def __init__(
-        self, config: Config, reader: Reader, decisions: Decisions, selection: Selection, *, unattended: bool = False
+        self,
+        config: Config,
+        reader: Reader,
+        decisions: Decisions,
+        selection: Selection,
+        *,
+        memory: Memory | None = None,
+        unattended: bool = False,
     ) -> None:
         if not config.checks_something:
             raise ConfigError("The configuration checks nothing. Add a [registry.NAME], or run `stocktake init`.")
         self._selection, self._unattended = selection, unattended
-        self._ledger = Ledger()
-        self.site = site = Site.survey(config, reader, decisions)
+        self._outcome = Outcome()  # what planning alone finds
+        self.site = site = replace(
+            Site.survey(config, reader, decisions), memory=memory or Memory(), deep=selection.deep
+        )
         if (births := Births.of(site)) and not unattended:
             births.require_row_column(site)
         self._selected = self._select()
@@ -76,35 +86,35 @@ class Detection:
             try:
                 if registry.problem:
                     raise registry.problem
-                coverage.judge_definition(registry, self._ledger)
+                self._outcome.add(coverage.judge_definition(registry))
                 if registry.has_rows:
-                    checks += [check for plan in REGISTRY_PLANNERS for check in plan(self.site, registry, self._ledger)]
+                    checks += [check for plan in REGISTRY_PLANNERS for check in plan(self.site, registry)]
                     checkable.add(registry.code)
             except (ConfigError, Unreadable) as error:
                 if isinstance(error, ConfigError) and not (self._unattended or self.site.catalog_failure):
                     raise
-                self._ledger.fail(Scope(registry.code), error)
+                self._outcome.fail(Scope(registry.code), error)
         selected = {registry.code for registry in self._selected}
         for plan_shared in (files.checks, mirrors.shared_checks):  # one reading of a source that registries share
-            checks += plan_shared(self.site, selected, checkable, self._ledger)
+            checks += plan_shared(self.site, selected, checkable)
         return checks
 
     def _plan_site(self) -> list[Check]:
         named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
         if not self._selection.site_checks and not named:
             return []
-        checks = [check for plan in SITE_PLANNERS for check in plan(self.site, self._ledger)]
+        checks = [check for plan in SITE_PLANNERS for check in plan(self.site)]
         if self._selection.site_checks:
             return checks
         return [check for check in checks if any(Scope(name, "check") in check.scopes for name in named)]
 
     def run(self, progress: Progress | None = None) -> Report:
-        site, ledger = self.site, self._ledger
+        site, outcome = self.site, self._outcome
         try:
             keep_up = self._replay_barrier()
             keep_up()
-            run_checks(self._checks, ledger, site.config.scan.connections, progress or (lambda *_: None), keep_up)
-            figures = counts.settle(site, self._selected, ledger)
+            outcome.add(run_checks(site, self._checks, progress or (lambda *_: None), keep_up))
+            figures = counts.compare(site, self._selected, outcome)
             keep_up()
         except Unreadable as error:
             return blind_report(error)
@@ -113,8 +123,8 @@ class Detection:
         for table, failure in site.listings.items():
             tried.append(Scope(table, "table"))
             if failure:
-                ledger.fail(tried[-1], failure)
-        return assemble(site, self._selected, figures, tried, ledger, site_checks=self._selection.site_checks)
+                outcome.fail(tried[-1], failure)
+        return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
 
     def _replay_barrier(self) -> Callable[[], None]:
         """A call that returns once the watched database shows the present, which a primary always does."""

@@ -5,50 +5,71 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
-from stocktake.detect.ledger import Check, Ledger, Steps
-from stocktake.detect.memory import release_freed_memory
+from stocktake.detect.heap import release_freed_memory
+from stocktake.detect.outcome import Check, Looks, Outcome, Suspects
+from stocktake.errors import Unreadable
+from stocktake.site import Site
 
 Progress = Callable[[int, int, str], None]  # checks done, checks in all, the one that just started
 
 # An application that writes a row and its counterpart in two steps needs about this long for the second.
-SETTLE_SECONDS = 0.1
+PAUSE_SECONDS = 0.1
 
 
 @dataclass
 class _Running:
     check: Check
-    steps: Steps | None = None
+    looks: Looks | None = None
     resume_at: float = 0
 
 
-def run_checks(
-    checks: Sequence[Check], ledger: Ledger, threads: int, progress: Progress, between_looks: Callable[[], None]
-) -> None:
-    done = 0
+def run_checks(site: Site, checks: Sequence[Check], progress: Progress, between_looks: Callable[[], None]) -> Outcome:
+    """The outcomes of all checks, added up."""
+    total, done = Outcome(), 0
 
-    def advance(running: _Running) -> _Running | None:
+    def advance(running: _Running) -> _Running | Outcome:
         time.sleep(max(running.resume_at - time.monotonic(), 0))
         progress(done, len(checks), running.check.label)
-        with ledger.sparing(*running.check.scopes):
-            running.steps = running.steps or running.check.run()
-            for _ in running.steps or ():
-                running.resume_at = time.monotonic() + SETTLE_SECONDS
-                return running
-        return None
+        return _take_a_look(site, running)
 
     waiting = [_Running(check) for check in sorted(checks, key=lambda check: -check.weight)]
-    pool = ThreadPoolExecutor(threads, "stocktake-check")
+    pool = ThreadPoolExecutor(site.config.scan.connections, "stocktake-check")
     try:
         while waiting:
             futures, waiting = [pool.submit(advance, running) for running in waiting], []
             for future in as_completed(futures):
-                if paused := future.result():
-                    waiting.append(paused)
-                else:
+                if isinstance(result := future.result(), Outcome):
+                    total.add(result)
                     done += 1
+                else:
+                    waiting.append(result)
             if waiting:
+                waiting.sort(key=lambda running: running.resume_at)
                 release_freed_memory()
                 between_looks()
     finally:
         # On Ctrl-C this must not wait: the caller closes the reader, which cancels the queries.
         pool.shutdown(wait=False, cancel_futures=True)
+    return total
+
+
+def _take_a_look(site: Site, running: _Running) -> _Running | Outcome:
+    """Run a check until it ends, or pauses for another look."""
+    try:
+        looks = running.looks or running.check.run()
+        if isinstance(looks, Outcome):
+            return looks
+        return _Running(running.check, looks, _resume_at(site, next(looks)))
+    except StopIteration as finished:
+        outcome: Outcome = finished.value
+    except Unreadable as error:
+        outcome = Outcome()
+        for scope in running.check.scopes:
+            outcome.fail(scope, error)
+    return outcome
+
+
+def _resume_at(site: Site, suspects: Suspects | None) -> float:
+    paused_at, settle = time.monotonic(), site.config.scan.settle.total_seconds()
+    must_settle = settle and any(site.memory.has_new_units(key, names) for key, names in (suspects or {}).items())
+    return paused_at + (max(settle, PAUSE_SECONDS) if must_settle else PAUSE_SECONDS)

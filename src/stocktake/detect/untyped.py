@@ -4,14 +4,14 @@ from psycopg.sql import SQL
 
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
-from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
+from stocktake.db.rows import Rows
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import Probe
+from stocktake.site import Site
 from stocktake.sources.own_rows import OwnRows
-from stocktake.sources.rows import Rows
-from stocktake.sources.site import Site
 
 
-def checks(site: Site, ledger: Ledger) -> list[Check]:
+def checks(site: Site) -> list[Check]:
     config = site.config
     name = config.store.issues
     if name is None:
@@ -19,7 +19,7 @@ def checks(site: Site, ledger: Ledger) -> list[Check]:
     known = site.inventory.find(name)
     scope = Scope(known.qualified if known else name, "table")
 
-    def find_untyped() -> Steps:
+    def find_untyped() -> Looks:
         with Reader(config.urls.store, config.scan) as store:
             inventory = Inventory(store.rows, config.store.schema_name)
             table = inventory.require(name, "store.issues")
@@ -28,10 +28,10 @@ def checks(site: Site, ledger: Ledger) -> list[Check]:
             probe = Probe(Rows.whole(table, own=OwnRows(config.store, inventory).condition(table)), untyped)
             units = probe.suspects(store)
         if units:
-            yield
+            yield None
             with Reader(config.urls.store, config.scan) as store:
                 units = probe.confirm(store, units)
         summary = f"{counted(units, 'issue', 'has', 'have')} no issue_type in {scope.code}."
-        ledger.record("untyped_issues", scope, units, summary)
+        return Outcome().record("untyped_issues", scope, units, summary)
 
     return [Check("untyped issues", (scope,), find_untyped)]

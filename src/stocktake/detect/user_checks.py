@@ -8,9 +8,9 @@ from psycopg.sql import Composable, Composed, Identifier
 from stocktake.config.settings import CheckSettings
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
-from stocktake.detect.ledger import Check, Ledger, Scope, Steps
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope
 from stocktake.errors import Unreadable
-from stocktake.sources.site import Site
+from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import NULL_KEY, Units
 
@@ -25,14 +25,14 @@ _TERMINATOR = re.compile(
 )
 
 
-def checks(site: Site, ledger: Ledger) -> list[Check]:
+def checks(site: Site) -> list[Check]:
     return [
-        Check(f"check {name}", (Scope(name, "check"),), partial(_run, site.reader, name, settings, ledger))
+        Check(f"check {name}", (Scope(name, "check"),), partial(_run, site.reader, name, settings))
         for name, settings in site.config.check.items()
     ]
 
 
-def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> Steps:
+def _run(reader: Reader, name: str, settings: CheckSettings) -> Looks:
     if settings.function:
         condition, source = "function_check", _call(reader, settings.function)
     else:
@@ -44,7 +44,7 @@ def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> 
     for _ in range(_MOST_LOOKS - 1):
         if not units:
             break
-        yield
+        yield None
         earlier, units = units, _look(reader, query)
         if earlier.is_cut or units.is_cut:
             break
@@ -52,7 +52,7 @@ def _run(reader: Reader, name: str, settings: CheckSettings, ledger: Ledger) -> 
             units = Units.of(lasting)
             break
     summary = f"The check {name} found rows with {plural(units.count, 'distinct value')} in the first column."
-    ledger.record(condition, Scope(name, "check"), units, summary)
+    return Outcome().record(condition, Scope(name, "check"), units, summary)
 
 
 def _call(reader: Reader, function: str) -> Composable:

@@ -5,7 +5,7 @@ from psycopg.sql import SQL
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.sources.directus_registries import needs_births
+from stocktake.frameworks.directus_registries import needs_births
 
 _CODE_COLUMNS = ("entity_code", "code")
 _COLLECTION_COLUMNS = ("collection_name", "collection", "table_name")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from psycopg.sql import SQL, Composable, Composed
 
+from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader, Row
 from stocktake.db.tables import Table
 from stocktake.errors import Unreachable, Unreadable
-from stocktake.sources.foreign_keys import foreign_keys
 
 QUERIES = Queries(__file__)
 SAMPLE_BYTES = 2 * 2**20

@@ -7,7 +7,7 @@ from stocktake.discover.draft import Draft
 from stocktake.discover.matches import Match
 from stocktake.discover.place import Place, base_name
 from stocktake.discover.toml_text import Block
-from stocktake.sources.file_store import fold
+from stocktake.integrations.file_store import fold
 
 _SIZE_NAMES = "thumb|thumbnail|small|medium|large|preview"
 _ENDINGS = (

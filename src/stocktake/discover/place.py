@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.file_store import QUARANTINE_FOLDER, FileStore, fold, open_store
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, fold, open_root
 
 MOST_FILES = 100_000
 _HOUSEKEEPING = (".keep", ".gitignore", ".htaccess", "web.config", "CACHEDIR.TAG", "stocktake.toml")
@@ -29,7 +29,7 @@ class Place:
 
     @classmethod
     def open(cls, root: str, config: Config) -> "Place":
-        store = open_store(root, config)
+        store = open_root(root, config)
         store.require_mounted(None)
         # A folder that is closed to this user is `check`'s to report.
         listed = [path for path, _ in islice(store.listing(may_skip=lambda _: True), MOST_FILES)]

@@ -14,7 +14,7 @@ from stocktake.discover.file_columns import candidates
 from stocktake.discover.files import add_files
 from stocktake.discover.place import Place, as_root
 from stocktake.errors import Refused, Unreachable, Unreadable
-from stocktake.sources.directus import MODEL_TABLES, SYSTEM_PREFIX, Directus
+from stocktake.frameworks.directus import MODEL_TABLES, SYSTEM_PREFIX, Directus
 from stocktake.text import plural
 
 _LIMITS = ScanSettings(statement_timeout=timedelta(seconds=15))

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 
 from psycopg.sql import SQL, Identifier
 
+from stocktake.db.foreign_keys import ForeignKey
 from stocktake.db.queries import Queries
+from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.sources.foreign_keys import ForeignKey
-from stocktake.sources.rows import Rows
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)

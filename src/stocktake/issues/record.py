@@ -7,8 +7,9 @@ from typing import Literal
 
 from stocktake.db.queries import Queries
 from stocktake.events import digests, subscribers
-from stocktake.issues import lifecycle
+from stocktake.issues import lifecycle, memory
 from stocktake.issues.repairs import with_failed_repairs
+from stocktake.issues.unit_lists import covers_issue
 from stocktake.model import Extent, Report
 from stocktake.store.session import Record, Store, Transaction
 
@@ -60,7 +61,9 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
         key = finding.coalesce_key
         # A part of the units must not replace the whole, or an unchanged issue would seem to change twice.
         partial = (
-            key in unsettled and unsettled[key]["holds"] and not report.extent.covers(key, unsettled[key]["evidence"])
+            key in unsettled
+            and unsettled[key]["holds"]
+            and not covers_issue(transaction, report.extent, key, unsettled[key]["id"])
         )
         if is_current(key, finding.entity_code) and not partial:
             lifecycle.observe(transaction, finding, ticket.scan_id)
@@ -75,6 +78,7 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
             _settle(transaction, known, ticket, report.extent, defined)
     _record_registries(transaction, ticket, report, overtaken)
     _record_scan(transaction, ticket, report, overtaken)
+    memory.remember(transaction, report.notes)
     digests.announce(transaction, ticket.scan_id)
     return replace(report, not_rechecked=[row["coalesce_key"] for row in transaction.rows(QUERIES["not_rechecked"])])
 
@@ -91,7 +95,7 @@ def _settle(transaction: Transaction, known: Record, ticket: Ticket, extent: Ext
     """Deal with an issue that this scan did not see, or saw only in part."""
     is_registry = known["entity_type"] == "registry"
     removed = is_registry and defined is not None and known["scope"] not in defined
-    if extent.covers(known["coalesce_key"], known["evidence"]) or (
+    if covers_issue(transaction, extent, known["coalesce_key"], known["id"]) or (
         removed and known["condition"] in _ABOUT_THE_DEFINITION
     ):
         lifecycle.resolve(transaction, known, ticket.scan_id)

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from stocktake.db.queries import Queries
-from stocktake.model import Finding, Report
+from stocktake.issues.unit_lists import covers_issue
+from stocktake.model import EVERYTHING, Finding, Report
 from stocktake.store.session import Record, Transaction
 from stocktake.text import plural
 from stocktake.units import Units
@@ -18,23 +19,24 @@ def with_failed_repairs(transaction: Transaction, scan_id: int, report: Report, 
     plans_by_scope: defaultdict[str, list[Record]] = defaultdict(list)
     for plan in transaction.rows(QUERIES["unconfirmed"]):
         plans_by_scope[plan["scope"]].append(plan)
-    checked = set(report.extent.checked)
+    checked = dict(report.extent.checked)
     for scope, plans in plans_by_scope.items():
         key = f"phantom_approval:{scope}"
         if scope in overtaken or not all(
-            report.extent.covers(plan["coalesce_key"], plan["evidence"]) and plan["finished_after_scan"] < scan_id
+            covers_issue(transaction, report.extent, plan["coalesce_key"], plan["finding_id"])
+            and plan["finished_after_scan"] < scan_id
             for plan in plans
         ):
-            checked.discard(key)
+            checked.pop(key, None)
             continue
-        checked.add(key)
+        checked[key] = EVERYTHING
         unfixed = {plan["id"]: _unfixed(transaction, plan, findings.get(plan["coalesce_key"])) for plan in plans}
         transaction.execute(QUERIES["confirm"], {"ids": [plan_id for plan_id, units in unfixed.items() if not units]})
         if any(unfixed.values()):
             findings[key] = _finding(
                 plans[0], {plan: units for plan, units in unfixed.items() if units}, findings.get(key)
             )
-    return replace(report, findings=list(findings.values()), extent=replace(report.extent, checked=frozenset(checked)))
+    return replace(report, findings=list(findings.values()), extent=replace(report.extent, checked=checked))
 
 
 def _unfixed(transaction: Transaction, plan: Record, finding: Finding | None) -> list[str]:

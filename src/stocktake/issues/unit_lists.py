@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager
 
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused
+from stocktake.model import Extent
+from stocktake.packing import batches
 from stocktake.store.session import Record, Transaction
-from stocktake.units import Units, batches
+from stocktake.units import Units
 
 QUERIES = Queries(__file__)
 _BATCH = 20_000
@@ -31,6 +33,14 @@ def replace_units(transaction: Transaction, finding_id: int, units: Units) -> in
     if len(new) > _BATCH:
         transaction.execute(QUERIES["analyze"])
     return len(new)
+
+
+def covers_issue(transaction: Transaction, extent: Extent, coalesce_key: str, finding_id: int) -> bool:
+    """Whether a scan has a verdict on every unit that the issue holds."""
+    coverage = extent.coverage(coalesce_key)
+    if coverage is None:
+        return False
+    return coverage.is_everything or not coverage.left_out(first_units(transaction, finding_id, None))
 
 
 def forget_units(transaction: Transaction, finding_id: int) -> None:

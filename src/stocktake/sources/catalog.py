@@ -9,8 +9,8 @@ from psycopg.sql import SQL, Composable
 from stocktake.config.settings import CatalogSettings
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Row, Snapshot
+from stocktake.db.rows import Rows
 from stocktake.errors import ConfigError
-from stocktake.sources.rows import Rows
 
 STORED_COUNTS = ("record_count", "actual_count", "orphan_count")
 _DESCRIPTIONS = (

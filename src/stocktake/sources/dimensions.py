@@ -8,8 +8,8 @@ from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
+from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
-from stocktake.sources.rows import Rows
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)

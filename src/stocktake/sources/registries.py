@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
 from stocktake.db.inventory import Inventory
+from stocktake.db.rows import Rows
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.model import Model, RegistryOutline
 from stocktake.sources.catalog import CatalogEntry
 from stocktake.sources.own_rows import OwnRows
-from stocktake.sources.rows import Rows
 from stocktake.text import suggestion
 
 

@@ -11,8 +11,8 @@ from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError
 from stocktake.event_types import EVENT_TYPES, OUTBOX_MARKER, OWN_EVENT_TYPES
-from stocktake.store.layout import OWN_TABLES, SHORTEST_KEY_COLUMN, VALUES_OPTIONS, SharedTable, escaped
 from stocktake.store.session import Transaction
+from stocktake.store.shared_tables import OWN_TABLES, SHORTEST_KEY_COLUMN, VALUES_OPTIONS, SharedTable, escaped
 from stocktake.store.steps import Step
 
 QUERIES = Queries(__file__)

@@ -16,9 +16,9 @@ from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, StoreError
 from stocktake.model import Finding
 from stocktake.store import adoption, job_schema, versions
-from stocktake.store.layout import Layout, escaped
 from stocktake.store.session import Store, Transaction
 from stocktake.store.shared_rows import insert_event, insert_issue
+from stocktake.store.shared_tables import SharedTables, escaped
 from stocktake.store.steps import Step
 from stocktake.text import printable
 from stocktake.units import Units
@@ -69,7 +69,7 @@ def open_store(config: Config) -> Store:
         with store.transaction() as transaction:
             migration = plan(transaction)
             if not migration.steps:
-                store.layout = Layout.of(config.store, transaction.inventory())
+                store.layout = SharedTables.of(config.store, transaction.inventory())
                 return store
         if migration.store_exists or migration.alters_adopted:
             raise ConfigError(
@@ -138,7 +138,7 @@ def _execute(transaction: Transaction, migration: Migration) -> None:
 
 def _try_a_row(transaction: Transaction) -> None:
     """Only a real insert shows whether the site's constraints and triggers accept Stocktake's rows."""
-    layout, connection = Layout.of(transaction.config.store, transaction.inventory()), transaction.connection
+    layout, connection = SharedTables.of(transaction.config.store, transaction.inventory()), transaction.connection
     trial = Finding("stray_file", "registry", "stocktake-trial", "A trial, rolled back.", "", Units.unnamed(1), {})
     with connection.transaction(force_rollback=True):
         with _blaming_the_configuration(f"{layout.issues.table.qualified} refuses a trial issue (see issue_values)"):

@@ -15,7 +15,7 @@ from stocktake.db.connections import Connection, Connections, milliseconds, tran
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused, StoreError, Unreachable
-from stocktake.store.layout import Layout, escaped
+from stocktake.store.shared_tables import SharedTables, escaped
 
 QUERIES = Queries(__file__)
 Record = dict[str, Any]
@@ -30,9 +30,9 @@ class Store:
         self.connections = Connections(config.urls.store)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> SharedTables:
         with self.transaction() as transaction:
-            return Layout.of(self.config.store, transaction.inventory())
+            return SharedTables.of(self.config.store, transaction.inventory())
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
@@ -77,7 +77,7 @@ class Transaction:
         self.connection = connection
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> SharedTables:
         return self.store.layout
 
     def compose(self, query: SQL, **fragments: Composable) -> psycopg.sql.Composed:

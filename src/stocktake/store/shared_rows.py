@@ -11,7 +11,7 @@ from stocktake.db.connections import Connection
 from stocktake.errors import StoreError
 from stocktake.event_types import OUTBOX_MARKER
 from stocktake.model import Finding
-from stocktake.store.layout import SharedTable
+from stocktake.store.shared_tables import SharedTable
 from stocktake.text import printable
 
 

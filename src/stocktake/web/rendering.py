@@ -14,8 +14,8 @@ from markupsafe import Markup, escape
 
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import StocktakeError
+from stocktake.packing import batches
 from stocktake.text import csv_lines, plural, printable, roughly, size
-from stocktake.units import batches
 from stocktake.web import sparkline, wording
 from stocktake.web.access import known_visitor
 from stocktake.web.addresses import segment

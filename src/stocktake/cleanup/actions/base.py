@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from stocktake.cleanup.site_writer import Change, SiteWriter
+from stocktake.db.write import Change, SiteWriter
 from stocktake.errors import Refused
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.store.session import Record, Store
 
 NO_LONGER_HOLDS = "no longer holds"

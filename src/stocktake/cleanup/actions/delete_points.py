@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 
+from stocktake.buckets import BUCKETS
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Action, Item, Proposal, live
-from stocktake.cleanup.points.base import Editor, Kept, open_editor
-from stocktake.cleanup.points.table import require_restorable
-from stocktake.config.registry import MirrorSettings
+from stocktake.config.mirror import MirrorSettings
 from stocktake.detect.mirrors.indexed import Indexed
 from stocktake.detect.mirrors.look import KEYLESS, Ghost, Look, fields_of
 from stocktake.detect.mirrors.values import canonical, spelled
 from stocktake.errors import Refused
-from stocktake.sources.buckets import BUCKETS
-from stocktake.sources.mirrors.base import Point, open_mirror
-from stocktake.sources.mirrors.table import TableMirror
+from stocktake.integrations.index import Point, open_mirror
+from stocktake.integrations.index_writer import Editor, Kept, open_editor
+from stocktake.integrations.table.read import TableMirror
+from stocktake.integrations.table.write import require_restorable
 from stocktake.text import plural
 
 _PLACE_OPTIONS = ("qdrant", "collection", "table", "api_key_env")

@@ -9,11 +9,11 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
 from stocktake.cleanup.actions.register_births import delete_births, insert_births
-from stocktake.cleanup.site_writer import Change
 from stocktake.config.registry import RegistrySettings
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
 from stocktake.db.tables import Table
+from stocktake.db.write import Change
 from stocktake.detect.births import Births
 from stocktake.detect.counts import count_rows
 from stocktake.detect.coverage import registry_heading

@@ -12,10 +12,10 @@ from stocktake.cleanup.actions.stray_files import (
     require_quarantine,
     still_stray,
 )
-from stocktake.cleanup.vaults.base import Vault, open_vault
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.errors import Refused
-from stocktake.sources.file_store import QUARANTINE_FOLDER, open_store
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, open_root
+from stocktake.integrations.file_writer import Vault, open_vault
 from stocktake.text import plural
 from stocktake.units import file_path
 
@@ -101,7 +101,7 @@ class Quarantine(Action):
 
     def _vault(self) -> Vault:
         """The plan's own root, so that undoing works even after the registry has been changed or removed."""
-        store = open_store(self.context.plan["target"]["root"], self.site.config)
+        store = open_root(self.context.plan["target"]["root"], self.site.config)
         registry = self.site.registries.get(self.context.issue["entity_code"])
         files = registry.settings.files if registry and registry.root == self.context.plan["target"]["root"] else None
         require_quarantine(store, files.marker if files else None)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from psycopg.sql import Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.site_writer import Change
 from stocktake.db.queries import Queries
+from stocktake.db.write import Change
 from stocktake.detect.counts import count_rows
 from stocktake.detect.run import Detection
 from stocktake.errors import Refused, Unreadable

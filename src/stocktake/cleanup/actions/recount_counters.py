@@ -7,12 +7,12 @@ from functools import cached_property, partial
 from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
-from stocktake.cleanup.site_writer import Change
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
 from stocktake.db.tables import Column
+from stocktake.db.write import Change
+from stocktake.detect.counter_rule import Counter
 from stocktake.errors import Refused
-from stocktake.sources.counters import Counter
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)

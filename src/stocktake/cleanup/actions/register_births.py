@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
-from stocktake.cleanup.site_writer import Change
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Snapshot
+from stocktake.db.write import Change
 from stocktake.detect.births import Births
 from stocktake.errors import Refused
+from stocktake.packing import batches
 from stocktake.sources.registries import Registry
 from stocktake.text import plural
-from stocktake.units import batches
 
 QUERIES = Queries(__file__)
 _HOPELESS_AFTER = 50

@@ -9,7 +9,7 @@ from psycopg.sql import SQL
 
 from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
 from stocktake.cleanup.actions.stray_files import as_planned, current_root, objection_to, still_stray
-from stocktake.cleanup.site_writer import Change
+from stocktake.db.write import Change
 from stocktake.detect.files.roots import Root
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation

@@ -8,7 +8,7 @@ from stocktake.cleanup.actions.base import Context, Item
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import stray_files
 from stocktake.errors import Refused, Unreadable
-from stocktake.sources.file_store import QUARANTINE_FOLDER, FileFacts, FileStore
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, FileStore
 from stocktake.units import file_path, file_unit
 
 

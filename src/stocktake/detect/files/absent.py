@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 
-from stocktake.detect.files.holders import Holder
+from stocktake.buckets import Buckets
 from stocktake.detect.files.pairing import Claims
-from stocktake.sources.buckets import Buckets
-from stocktake.sources.file_store import FileFacts, Inspector
-from stocktake.units import Units, batches, file_unit
+from stocktake.integrations.file_store import FileFacts, Inspector
+from stocktake.packing import batches
+from stocktake.references.rules import FileRule
+from stocktake.units import Units, file_unit
 
 _BATCH = 20_000
 _EXAMPLES = 5
@@ -100,7 +101,7 @@ def _equals(stored_size: str, size: int) -> bool:
     return False
 
 
-def _current_rows(holder: Holder, units: list[str]) -> dict[str, list[tuple[str, str]]]:
+def _current_rows(holder: FileRule, units: list[str]) -> dict[str, list[tuple[str, str]]]:
     """Each unit's value and size now. A configured key need not be unique, so a unit may have several."""
     rows, wanted = holder.registry.rows, set(units)
     near, parameters = rows.near(units)

@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from stocktake.detect.files.absent import RowVerdicts
-from stocktake.detect.files.holders import Holder
 from stocktake.detect.files.pairing import Claims, Pairing
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import UnreadableNeighbour, stray_files
-from stocktake.detect.ledger import Check, Ledger, Scope, Steps, counted
-from stocktake.detect.memory import release_freed_memory
+from stocktake.detect.heap import release_freed_memory
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.errors import ConfigError, Unreadable
+from stocktake.references.rules import FileRule
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 from stocktake.text import plural
 from stocktake.units import Units, file_unit
 
 
-def validate(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+def validate(site: Site, registry: Registry) -> list[Check]:
     """The check itself belongs to a root; only what is wrong with the options belongs to the registry."""
     if files := registry.settings.files:
         if registry.root is None:
@@ -28,36 +28,34 @@ def validate(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
     return []
 
 
-def checks(site: Site, selected: Collection[str], checkable: Collection[str], ledger: Ledger) -> list[Check]:
+def checks(site: Site, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
     found = []
     for root in roots(site):
         if holders := [holder for holder in root.holders if holder.code in checkable]:
             scopes = tuple(Scope(holder.code) for holder in holders)
             weight = 100 * sum(holder.registry.rows.table.estimated_rows for holder in holders)
-            check = _RootCheck(site, root, holders, selected, ledger)
+            check = _RootCheck(site, root, holders, selected)
             found.append(Check(f"files in {root.store.location}", scopes, check.run, weight))
     return found
 
 
 class _RootCheck:
-    def __init__(
-        self, site: Site, root: Root, holders: Sequence[Holder], selected: Collection[str], ledger: Ledger
-    ) -> None:
-        self._site, self._root, self._holders, self._selected, self._ledger = site, root, holders, selected, ledger
+    def __init__(self, site: Site, root: Root, holders: Sequence[FileRule], selected: Collection[str]) -> None:
+        self._site, self._root, self._holders, self._selected, self._outcome = site, root, holders, selected, Outcome()
         self._pairing = Pairing(root)
 
-    def run(self) -> Steps:
+    def run(self) -> Looks:
         self._root.require_mounted()
         self._pairing.list_files()
         for holder in self._holders:
-            with self._ledger.sparing(Scope(holder.code)):
+            with self._outcome.isolate_failure(Scope(holder.code)):
                 self._pairing.read_rows(holder)
         self._pairing.pair()
         if len(self._pairing.unclaimed) or any(len(claims.suspects) for claims in self._pairing.claims):
-            yield
+            yield None
         verdicts = []
         for claims in self._pairing.claims:
-            with self._ledger.sparing(Scope(claims.holder.code)):
+            with self._outcome.isolate_failure(Scope(claims.holder.code)):
                 verdicts.append((claims, self._confirm(claims)))
         release_freed_memory()
         strays = self._strays(all_read=len(verdicts) == len(self._holders))
@@ -65,6 +63,7 @@ class _RootCheck:
         for claims, verdict in verdicts:
             self._record_rows(claims.holder, verdict)
             self._record_root(claims, strays)
+        return self._outcome
 
     def _confirm(self, claims: Claims) -> RowVerdicts:
         verdict, files = RowVerdicts(claims), self._pairing.tally
@@ -94,9 +93,9 @@ class _RootCheck:
         except UnreadableNeighbour as error:
             if error.code not in self._selected:
                 for holder in self._holders:
-                    self._ledger.fail(Scope(holder.code), error)
+                    self._outcome.fail(Scope(holder.code), error)
             elif self._site.registries[error.code].has_rows:
-                self._ledger.fail(Scope(error.code), error.cause)
+                self._outcome.fail(Scope(error.code), error.cause)
             return None
 
     def _rootless_holder(self) -> bool:
@@ -104,11 +103,11 @@ class _RootCheck:
         rootless = (each.settings.files and not each.root for each in self._site.registries.values())
         return bool(self._site.catalog_failure) and any(rootless)
 
-    def _record_rows(self, holder: Holder, verdict: RowVerdicts) -> None:
+    def _record_rows(self, holder: FileRule, verdict: RowVerdicts) -> None:
         scope, where = Scope(holder.code), holder.place
-        self._ledger.tallies[holder.code].absent_files = verdict.phantoms.count
+        self._outcome.tallies[holder.code].absent_files = verdict.phantoms.count
         missing = counted(verdict.phantoms, "row", f"of {holder.code} has no file", f"of {holder.code} have no file")
-        self._ledger.record(
+        self._outcome.record(
             "phantom",
             scope,
             verdict.phantoms,
@@ -124,7 +123,7 @@ class _RootCheck:
             f"of {holder.code} do not match their files",
         )
         reasons = {why: times for why, times in verdict.reasons.items() if why not in ("absent", "no_path")}
-        self._ledger.record(
+        self._outcome.record(
             "file_mismatch",
             scope,
             verdict.mismatches,
@@ -135,10 +134,12 @@ class _RootCheck:
 
     def _record_root(self, claims: Claims, strays: Units | None) -> None:
         holder, files = claims.holder, self._pairing.tally
-        tally = self._ledger.tallies[holder.code]
+        tally = self._outcome.tallies[holder.code]
         tally.details |= {"pending_files": files["pending"], "ignored_files": files["ignored"]}
         if strays is None:
             return
+        if holder.settings.path:  # the expression may give a row several paths, or none
+            tally.details["rest_of_the_gap"] = "rows_less_their_paths"
         own_strays = strays if holder is self._root.owner else Units()
         tally.stray_files = own_strays.count
         if self._root.is_shared:  # each file counts for the registry that it belongs to, so that totals add up
@@ -150,7 +151,7 @@ class _RootCheck:
             "gap_parts": _gap_parts(claims.tally, tally.files, own_strays),
         }
         summary = f"No row refers to {plural(own_strays.count, 'file')} in {holder.place}."
-        self._ledger.record("stray_file", Scope(holder.code), own_strays, summary)
+        self._outcome.record("stray_file", Scope(holder.code), own_strays, summary)
 
 
 def _gap_parts(rows: Counter[str], files: int, strays: Units) -> dict[str, int]:

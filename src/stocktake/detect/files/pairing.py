@@ -7,12 +7,12 @@ from operator import itemgetter
 
 from psycopg.sql import SQL
 
-from stocktake.detect.files.holders import Holder
+from stocktake.buckets import BUCKETS, Buckets
 from stocktake.detect.files.paths import are_plain, fold_all, stem
 from stocktake.detect.files.roots import Root
-from stocktake.sources.buckets import BUCKETS, Buckets
-from stocktake.sources.file_store import fold, is_plain
-from stocktake.units import batches
+from stocktake.integrations.file_store import fold, is_plain
+from stocktake.packing import batches
+from stocktake.references.rules import FileRule
 
 _EXCLUDED = "-"  # marks a row that `where` leaves out: it is no unit, and still keeps its file from being stray
 _INCLUDED = "+"
@@ -22,7 +22,7 @@ _INCLUDED = "+"
 class Claims:
     """One registry's rows, and what became of them."""
 
-    holder: Holder
+    holder: FileRule
     rows: Buckets = field(default_factory=lambda: Buckets(3))  # path, marked unit, size
     suspects: Buckets = field(default_factory=lambda: Buckets(4))  # unit, path, twin's path, size on disk
     tally: Counter[str] = field(default_factory=Counter)
@@ -43,7 +43,7 @@ class Pairing:
         for batch in batches(self._root.store.listing(self._root.is_ignored), 5000):
             self._files.extend(_by_folded_path(batch))
 
-    def read_rows(self, holder: Holder) -> None:
+    def read_rows(self, holder: FileRule) -> None:
         claims, rows = Claims(holder), holder.registry.rows
         marked = SQL("CASE WHEN {} THEN {} || {} ELSE {} END").format(rows.filter, _INCLUDED, rows.unit, _EXCLUDED)
         query = SQL("SELECT {}, {}, {} FROM {}").format(holder.value_sql, marked, holder.size_sql, rows.table.sql)

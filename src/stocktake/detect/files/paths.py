@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from stocktake.sources.file_store import fold
+from stocktake.integrations.file_store import fold
 
 
 def fold_all(paths: Collection[str]) -> list[str]:

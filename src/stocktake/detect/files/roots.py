@@ -6,9 +6,9 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stocktake.detect.files.holders import Holder
-from stocktake.sources.file_store import QUARANTINE_FOLDER, FileStore, open_store
-from stocktake.sources.site import Site
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, open_root
+from stocktake.references.rules import FileRule
+from stocktake.site import Site
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -20,7 +20,7 @@ _IGNORED_FOLDERS = frozenset({"@eaDir", "lost+found", QUARANTINE_FOLDER})
 class Root:
     """One root, seen with the rules of every registry whose own root is the same, lies above it or lies below it."""
 
-    def __init__(self, store: FileStore, everyone: Sequence[Holder], unclaimed_folders: Sequence[str]) -> None:
+    def __init__(self, store: FileStore, everyone: Sequence[FileRule], unclaimed_folders: Sequence[str]) -> None:
         self.store = store
         location = store.location
         self.holders = [holder for holder in everyone if holder.store.location == location]
@@ -96,10 +96,10 @@ def roots(site: Site) -> list[Root]:
         if registry.root is None:
             continue
         if registry.settings.files:
-            store = open_store(registry.root, site.config)
+            store = open_root(registry.root, site.config)
             store = stores.setdefault(store.location, store)
-            holders.append(Holder(registry, registry.settings.files, store, site.reader))
+            holders.append(FileRule(registry, registry.settings.files, store, site.reader))
         elif registry.outline.model == "B" and "://" not in registry.root:
             # Rows stand for these files, and nobody has said which column names them.
-            unclaimed.append(open_store(registry.root, site.config).location)
+            unclaimed.append(open_root(registry.root, site.config).location)
     return [Root(store, holders, unclaimed) for store in stores.values()]

@@ -8,8 +8,8 @@ from contextlib import suppress
 from stocktake.detect.files.paths import stem
 from stocktake.detect.files.roots import Root
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.file_store import FileFacts, fold
-from stocktake.units import batches
+from stocktake.integrations.file_store import FileFacts, fold
+from stocktake.packing import batches
 
 _MOST_NAMES = 50_000  # with more candidates, all rows are read
 _BATCH = 125_000  # candidates held in memory for one pass over the rows

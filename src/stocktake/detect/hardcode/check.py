@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from stocktake.detect.ledger import Check, Ledger, Scope, counted
+from stocktake.detect.outcome import Check, Outcome, Scope, counted
 from stocktake.errors import Unreadable, import_extra
-from stocktake.sources.site import Site
+from stocktake.model import EVERYTHING
+from stocktake.site import Site
 from stocktake.units import Units
 
 # Yields the faults of each file or object by unit, and adds to the list what it cannot read.
@@ -16,7 +17,7 @@ _MOST_REASONS = 5
 _NOUNS = {"hardcode": ("line", "files_read"), "database_hardcode": ("object", "objects_read")}
 
 
-def checks(site: Site, ledger: Ledger) -> list[Check]:
+def checks(site: Site) -> list[Check]:
     settings = site.config.hardcode
     if settings is None:
         return []
@@ -41,27 +42,28 @@ def checks(site: Site, ledger: Ledger) -> list[Check]:
             reviewer = partial(review_schema, site.reader, schema, vocabulary)
             reviewers.append(("database_hardcode", Scope(schema, "schema"), reviewer))
     return [
-        Check(f"{scope.code}: hard-coding", (scope,), partial(_run, site, condition, scope, reviewer, ledger))
+        Check(f"{scope.code}: hard-coding", (scope,), partial(_run, site, condition, scope, reviewer))
         for condition, scope, reviewer in reviewers
     ]
 
 
-def _run(site: Site, condition: str, scope: Scope, reviewer: Reviewer, ledger: Ledger) -> None:
+def _run(site: Site, condition: str, scope: Scope, reviewer: Reviewer) -> Outcome:
     if site.catalog_failure:
         raise Unreadable("the catalog, whose codes are looked for, could not be read")
     failures: list[Unreadable] = []
     faults: dict[str, str] = {}
-    read = 0
+    outcome, read = Outcome(), 0
     for found in reviewer(failures):
         faults |= found
         read += 1
     reasons = sorted(map(str, failures))
     for reason in reasons[:_MOST_REASONS]:
-        ledger.fail(scope, reason)
+        outcome.fail(scope, reason)
     if len(reasons) > _MOST_REASONS:
-        ledger.fail(scope, f"there are {len(reasons) - _MOST_REASONS:,} more such failures")
-    units, (noun, figure) = Units.of(faults), _NOUNS[condition]
+        outcome.fail(scope, f"there are {len(reasons) - _MOST_REASONS:,} more such failures")
+    units, (noun, figure) = Units.detailed(faults.items()), _NOUNS[condition]
     summary = f"{counted(units, noun, f'in {scope.code} fakes', f'in {scope.code} fake')} what the catalog should say."
     examples = {unit: faults[unit] for unit in units.names[:_MOST_EXAMPLES]}
     evidence = {"examples": examples, figure: read}
-    ledger.record(condition, scope, units, summary, complete=not failures, next_action=None, **evidence)
+    covered = None if failures else EVERYTHING
+    return outcome.record(condition, scope, units, summary, covered=covered, next_action=None, **evidence)

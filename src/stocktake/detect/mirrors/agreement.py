@@ -4,7 +4,7 @@ from psycopg.sql import SQL
 
 from stocktake.db.queries import Queries
 from stocktake.detect.mirrors.indexed import Indexed
-from stocktake.sources.mirrors.table import TableMirror
+from stocktake.integrations.table.read import TableMirror
 
 QUERIES = Queries(__file__)
 

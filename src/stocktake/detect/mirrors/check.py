@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from stocktake.detect.ledger import Check, Ledger, Scope
+from stocktake.detect.outcome import Check, Scope
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 
 
-def validate(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
+def validate(site: Site, registry: Registry) -> list[Check]:
     """The check itself belongs to a mirror; only what is wrong with the options belongs to the registry."""
     if registry.settings.mirror:
         from stocktake.detect.mirrors.indexed import Indexed
@@ -17,7 +17,7 @@ def validate(site: Site, registry: Registry, ledger: Ledger) -> list[Check]:
     return []
 
 
-def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str], ledger: Ledger) -> list[Check]:
+def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
     if not any(site.registries[code].settings.mirror for code in checkable):
         return []
     from stocktake.detect.mirrors.comparison import Comparison
@@ -32,7 +32,7 @@ def shared_checks(site: Site, selected: Collection[str], checkable: Collection[s
         Check(
             f"points in {members[0].mirror.label}",
             tuple(Scope(member.code) for member in members),
-            Comparison(site, members, selected, ledger).run,
+            Comparison(site, members, selected).run,
             100 * sum(member.registry.rows.table.estimated_rows for member in members),
         )
         for members in groups.values()

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from stocktake.detect.ledger import Ledger, Scope, Steps, counted
-from stocktake.detect.memory import release_freed_memory
+from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.mirrors.agreement import plain_agreement
 from stocktake.detect.mirrors.indexed import Indexed
 from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
 from stocktake.detect.mirrors.suspicions import Suspicions
+from stocktake.detect.outcome import Looks, Outcome, Scope, counted
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.site import Site
+from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import Units
 
@@ -20,25 +20,24 @@ _STALENESS = {"version": "another version", "chunks": "the wrong number of chunk
 class Comparison:
     """`members` are the registries to report on. Others that share the mirror are read to tell its ghosts."""
 
-    def __init__(self, site: Site, members: Sequence[Indexed], selected: Collection[str], ledger: Ledger) -> None:
-        self._site, self._members, self._selected, self._ledger = site, members, selected, ledger
+    def __init__(self, site: Site, members: Sequence[Indexed], selected: Collection[str]) -> None:
+        self._site, self._members, self._selected, self._outcome = site, members, selected, Outcome()
         self._mirror = members[0].mirror
         self._unreadable: dict[str, Exception] = {}
 
-    def run(self) -> Steps:
+    def run(self) -> Looks:
         sharers = self._fit(self._members[0].sharers(self._site))
         if len(sharers) == 1 and not self._unreadable and (counts := plain_agreement(sharers[0])):
             self._note(sharers[0], *counts)
-            self._ledger.clear(Scope(sharers[0].code), "ghost", "unindexed", "stale_index")
-            return
+            return self._outcome.clear(Scope(sharers[0].code), "ghost", "unindexed", "stale_index")
         first, second = Suspicions(self._look(sharers, None)), Look(sharers)
         if first:
             release_freed_memory()
-            yield
+            yield None
             second = self._look(sharers, first.forms)
         for member in self._members:
             if member.code in self._unreadable:
-                self._ledger.fail(Scope(member.code), self._unreadable[member.code])
+                self._outcome.fail(Scope(member.code), self._unreadable[member.code])
                 continue
             self._note(member, first.points, first.pending[member.code])
             self._record_rows(member, first, second)
@@ -47,6 +46,7 @@ class Comparison:
                 self._withhold_ghosts(member)
             else:
                 self._record_ghosts(member, first, second)
+        return self._outcome
 
     def _fit(self, sharers: list[Indexed]) -> list[Indexed]:
         """Leave out a neighbour whose table is gone, or whose options do not fit it."""
@@ -64,13 +64,13 @@ class Comparison:
         return look
 
     def _note(self, member: Indexed, points: int, pending: int) -> None:
-        self._ledger.tallies[member.code].details |= {"mirror_points": points, "pending_rows": pending}
+        self._outcome.tallies[member.code].details |= {"mirror_points": points, "pending_rows": pending}
 
     def _record_rows(self, member: Indexed, first: Suspicions, second: Look) -> None:
         scope, where = Scope(member.code), self._mirror.label
         unindexed = Units.of(unit for unit, fault, _ in first.faults(second, member.code) if fault == "unindexed")
         lacking = counted(unindexed, "row", f"of {member.code} has", f"of {member.code} have")
-        self._ledger.record("unindexed", scope, unindexed, f"{lacking} no point in {where}.")
+        self._outcome.record("unindexed", scope, unindexed, f"{lacking} no point in {where}.")
         reasons: Counter[str] = Counter()
 
         def stale_units() -> Iterator[str]:
@@ -82,13 +82,13 @@ class Comparison:
         stale = Units.of(stale_units())
         differ = counted(stale, "row", f"of {member.code} has", f"of {member.code} have")
         what = " or ".join(text for fault, text in _STALENESS.items() if reasons[fault])
-        self._ledger.record("stale_index", scope, stale, f"{differ} {what} in {where}.", reasons=dict(reasons))
+        self._outcome.record("stale_index", scope, stale, f"{differ} {what} in {where}.", reasons=dict(reasons))
 
     def _withhold_ghosts(self, member: Indexed) -> None:
-        self._ledger.tallies[member.code].partly_checked = True
+        self._outcome.tallies[member.code].partly_checked = True
         for code, error in self._unreadable.items():
             if code not in self._selected:  # a selected one has a finding of its own
-                self._ledger.fail(Scope(member.code), f"{code}, which shares the mirror, cannot be read: {error}")
+                self._outcome.fail(Scope(member.code), f"{code}, which shares the mirror, cannot be read: {error}")
 
     def _record_ghosts(self, member: Indexed, first: Suspicions, second: Look) -> None:
         points: Counter[str] = Counter()
@@ -106,7 +106,7 @@ class Comparison:
             "that should be indexed."
         )
         none_has_a_key = points["keyless"] == second.points
-        self._ledger.record(
+        self._outcome.record(
             "ghost",
             Scope(member.code),
             units,

@@ -9,16 +9,16 @@ from uuid import UUID
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.config.registry import MirrorSettings
+from stocktake.config.mirror import MirrorSettings
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.tables import NUMBER_TYPES, Column
 from stocktake.detect.mirrors.values import canonical, has_one_spelling, is_uuid
 from stocktake.errors import ConfigError
-from stocktake.sources.mirrors.base import Mirror, open_mirror
-from stocktake.sources.mirrors.table import as_text
+from stocktake.integrations.index import Mirror, open_mirror
+from stocktake.integrations.table.read import as_text
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.sources.site import Site
 
 QUERIES = Queries(__file__)
 WANTED, PENDING, UNWANTED = "+", "?", "-"

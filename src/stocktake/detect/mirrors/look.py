@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from stocktake.buckets import BUCKETS, Buckets
 from stocktake.db.tables import NUMBER_TYPES
 from stocktake.detect.mirrors.indexed import PENDING, UNWANTED, WANTED, Indexed
 from stocktake.detect.mirrors.values import canonical, is_uuid, same_version, spelled
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.sources.buckets import BUCKETS, Buckets
-from stocktake.sources.mirrors.base import Field, Point
-from stocktake.sources.mirrors.payload import Scalar
-from stocktake.units import batches
+from stocktake.integrations.index import Field, Point
+from stocktake.integrations.payload import Scalar
+from stocktake.packing import batches
 
 Record = tuple[str, ...]
 KEYLESS = "point:"

@@ -3,9 +3,9 @@
 from array import array
 from collections.abc import Iterator
 
+from stocktake.buckets import BUCKETS
 from stocktake.detect.mirrors.look import Ghost, Look, Record, records
 from stocktake.detect.mirrors.values import canonical
-from stocktake.sources.buckets import BUCKETS
 
 _MOST_LOOKUPS = 50_000  # with more suspects than this, the second look reads every row again
 

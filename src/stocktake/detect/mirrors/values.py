@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from stocktake.sources.mirrors.payload import Scalar
+from stocktake.integrations.payload import Scalar
 
 _NUMBER = re.compile(r" *[+-]?[0-9]{1,100}(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,2})? *")
 _UUID = re.compile("[0-9a-f]{32}")

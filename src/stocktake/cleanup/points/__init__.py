@@ -1,1 +1,0 @@
-"""Takes points out of a mirror, and puts them back."""

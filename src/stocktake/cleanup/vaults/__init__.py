@@ -1,1 +1,0 @@
-"""Where quarantined files are kept: one module for each kind of file store."""

@@ -1,0 +1,1 @@
+"""What Stocktake knows about the frameworks that sites are built with."""

@@ -1,0 +1,1 @@
+"""The places that Stocktake holds a database against: file stores and indexes."""

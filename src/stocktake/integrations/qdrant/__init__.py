@@ -1,0 +1,1 @@
+"""A Qdrant collection, on a server or in a folder."""

@@ -1,0 +1,1 @@
+"""A bucket of S3, or of a store that speaks its protocol."""

@@ -1,0 +1,1 @@
+"""A PostgreSQL table whose rows are the points of an index."""

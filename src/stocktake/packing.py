@@ -1,0 +1,164 @@
+"""Holds millions of small records in little memory.
+
+A record is a named tuple of `str`, `int`, `float` and `bool` fields. No string may hold NUL, which PostgreSQL could not
+store either. `Packed` keeps records in order. `Buckets` splits them by key, so that two large sets can be joined one
+bucket at a time.
+"""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any, Generic, TypeVar, get_type_hints
+
+BUCKETS = 64
+_BATCH = 5000
+_LOOSE_FIELDS = 50_000  # joined while still in the processor's cache, a bucket's strings later come out side by side
+_UNCOMPRESSED_FIELDS = 700_000  # up to here, compressing would cost time and save little
+
+_Item = TypeVar("_Item")
+_Record = TypeVar("_Record", bound=tuple[Any, ...])
+
+
+def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+    iterator = iter(items)
+    while batch := list(itertools.islice(iterator, size)):
+        yield batch
+
+
+@cache
+def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], object]]]:
+    """The names of a record's fields, and how to read back each one that is no string."""
+    types = get_type_hints(kind)
+    readers = {
+        place: "True".__eq__ if each is bool else each for place, each in enumerate(types.values()) if each is not str
+    }
+    return tuple(types), readers
+
+
+class Packed(Generic[_Record]):
+    """Records in the order in which they were added. Plain tuples may be added, and come out named."""
+
+    def __init__(self, kind: type[_Record], records: Iterable[tuple[Any, ...]] = ()) -> None:
+        self._names, self._readers = _fields_of(kind)
+        self._make: Callable[[tuple[Any, ...]], _Record] = partial(tuple.__new__, kind)
+        self._loose: list[Any] = []  # the fields of the newest records, one after the other
+        self._chunks: list[bytes] = []
+        self._packed_fields = 0
+        self.extend(records)
+
+    def extend(self, records: Iterable[tuple[Any, ...]]) -> None:
+        for batch in batches(records, _BATCH):
+            self._loose += itertools.chain.from_iterable(batch)
+            if len(self._loose) > _LOOSE_FIELDS:
+                self._pack(compress=True)
+
+    def column(self, name: str) -> "Column":
+        """One field of every record, as a sequence that is unpacked only while it is read."""
+        return Column(self, self._names.index(name))
+
+    def __iter__(self) -> Iterator[_Record]:
+        for fields in self._unpacked():
+            yield from map(self._make, zip(*[iter(fields)] * len(self._names), strict=True))
+
+    def __len__(self) -> int:
+        return (self._packed_fields + len(self._loose)) // len(self._names)
+
+    def _pack(self, *, compress: bool) -> None:
+        loose, width = self._loose, len(self._names)
+        if loose:
+            for place in self._readers:
+                loose[place::width] = map(str, loose[place::width])
+            self._chunks.append(zlib.compress("\0".join(loose).encode(errors="surrogatepass"), int(compress)))
+            self._packed_fields += len(loose)
+            loose.clear()
+
+    def _compress(self) -> None:
+        if self._chunks:
+            self._chunks = [zlib.compress(b"\0".join(map(zlib.decompress, self._chunks)), 1)]
+
+    def _unpacked(self) -> Iterator[list[Any]]:
+        width = len(self._names)
+        for chunk in self._chunks:
+            fields: list[Any] = zlib.decompress(chunk).decode(errors="surrogatepass").split("\0")
+            for place, read in self._readers.items():
+                fields[place::width] = map(read, fields[place::width])
+            yield fields
+        yield self._loose
+
+
+class Column(Sequence[Any]):
+    def __init__(self, records: Packed[Any], place: int) -> None:
+        self._records, self._place = records, place
+
+    def __iter__(self) -> Iterator[Any]:
+        width = len(self._records._names)
+        return itertools.chain.from_iterable(fields[self._place :: width] for fields in self._records._unpacked())
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(itertools.islice(self, *index.indices(len(self))))
+        return next(itertools.islice(self, range(len(self))[index], None))
+
+
+class Buckets(Generic[_Record]):
+    """Records split so that equal keys meet in the same bucket, here and in every other `Buckets` of this process."""
+
+    def __init__(self, kind: type[_Record]) -> None:
+        self._kind = kind
+        self._buckets = [Packed(kind) for _ in range(BUCKETS)]
+        self._width = len(_fields_of(kind)[0])
+        self._count = 0
+        self._loose_fields = 0
+        self._compresses = False
+
+    def extend(self, keyed: Iterable[tuple[str, tuple[Any, ...]]]) -> None:
+        """Add each record to the bucket of its key. The key itself is not kept."""
+        loose = [bucket._loose for bucket in self._buckets]
+        for batch in batches(keyed, _BATCH):
+            for key, record in batch:
+                loose[hash(key) % BUCKETS] += record
+            self._count += len(batch)
+            self._loose_fields += len(batch) * self._width
+            if self._loose_fields > _LOOSE_FIELDS:
+                self._pack()
+
+    def _pack(self) -> None:
+        if not self._compresses and self._count * self._width > _UNCOMPRESSED_FIELDS:
+            self._compresses = True
+            for bucket in self._buckets:
+                bucket._compress()
+        for bucket in self._buckets:
+            bucket._pack(compress=self._compresses)
+        self._loose_fields = 0
+
+    def records(self, bucket: int) -> list[_Record]:
+        return list(self._buckets[bucket])
+
+    def columns(self, bucket: int, *names: str) -> list[list[Any]]:
+        """Some fields of one bucket's records, as a list for each name. It is faster than `records`."""
+        packed = self._buckets[bucket]
+        fields: list[Any] = []
+        for chunk in packed._unpacked():
+            fields += chunk
+        return [fields[packed._names.index(name) :: self._width] for name in names]
+
+    def discard(self, bucket: int) -> None:
+        """Free a bucket that has been joined."""
+        self._buckets[bucket] = Packed(self._kind)
+
+    def drain(self) -> Iterator[_Record]:
+        """Iterate for the last time, freeing each bucket on the way."""
+        for number, bucket in enumerate(self._buckets):
+            self.discard(number)
+            yield from bucket
+
+    def __iter__(self) -> Iterator[_Record]:
+        return itertools.chain.from_iterable(self._buckets)
+
+    def __len__(self) -> int:
+        """How many records were added, discarded ones included."""
+        return self._count

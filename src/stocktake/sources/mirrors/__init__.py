@@ -1,1 +1,0 @@
-"""Indexes that mirror a registry's rows: Qdrant collections and tables."""

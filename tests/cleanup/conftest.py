@@ -1,8 +1,0 @@
-import pytest
-
-from tests.support.jobs import Cleanup
-
-
-@pytest.fixture
-def cleanup(site):
-    return Cleanup(site)
