@@ -1,0 +1,45 @@
+"""A registry's `links`."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, field_validator, model_validator
+
+from stocktake.config.relations import split_column
+from stocktake.config.values import Name, Names, Section, listed
+
+
+class LinkSettings(Section):
+    column: Name
+    prefix: Name
+    root: Name | None = None  # what follows the prefix is a file in this folder or bucket
+    to: Name | None = None  # what follows the prefix is a value of this `table.column`
+    hosts: Names = ()
+
+    @field_validator("prefix")
+    @classmethod
+    def _is_a_path(cls, prefix: str) -> str:
+        if "//" in prefix:
+            raise ValueError('takes the path alone, such as "/media/"; the host belongs in `hosts`')
+        if re.search(r"[\s?#\"'<>]", prefix):
+            raise ValueError('must be the start of a URL\'s path, such as "/media/"')
+        return prefix
+
+    @field_validator("hosts")
+    @classmethod
+    def _are_bare(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        for host in hosts:
+            if re.search(r"[\s/?#@]", host):
+                raise ValueError('takes bare host names, such as "www.example.org", without a scheme or a path')
+        return tuple(host.lower() for host in hosts)
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if (self.root is None) == (self.to is None):
+            raise ValueError("a link rule takes either `root` or `to`")
+        if self.to:
+            split_column(self.to)
+        return self
+
+
+Links = Annotated[tuple[LinkSettings, ...], BeforeValidator(listed)]
