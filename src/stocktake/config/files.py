@@ -1,25 +1,57 @@
 """A registry's `files`."""
 
 import re
-from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from stocktake.config.values import Duration, Name, Names, Section, Sql, UnitSql
+from stocktake.config.values import Duration, Name, Names, Section, Sql, UnitSql, listed
+
+_ABOUT_THE_ROWS_FILE = ("where", "required", "size", "checksum", "nonempty", "changed", "backup", "remake")
 
 
 class FilesSettings(Section):
     root: Name | None = None
-    column: Name
+    column: Name | None = None
     path: Sql | None = None  # computes the path, where the column alone is not it
+    template: Names = ()  # any one of them will do
+    owns: Names = ()  # templates of files that are the row's too, if they exist
+    where: Sql | None = None  # the rows that must have their file; the others still keep theirs from being stray
     required: bool = False
-    strip_prefix: str = ""
+    strip_prefix: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     size: Name | None = None
+    checksum: Name | None = None
+    nonempty: bool = False
+    changed: Name | None = None
+    backup: Name | None = None
+    remake: Name | None = None  # the advice for a lost file, where the application makes it again
     ignore: Names = ()
     derived: Name | None = None
     marker: Name | None = None
-    grace: Duration = timedelta(hours=1)
+    grace: Duration | None = None  # by default `scan.grace`
     register_sql: UnitSql | None = Field(None, alias="register")
+
+    @property
+    def expects_a_file(self) -> bool:
+        """Whether a row has a file that must exist."""
+        return bool(self.column or self.path or self.template)
+
+    @property
+    def names_files(self) -> bool:
+        """A rule that names no file only declares its root, and the options for it."""
+        return self.expects_a_file or bool(self.owns)
+
+    @model_validator(mode="after")
+    def _every_option_has_an_effect(self) -> Self:
+        if self.template and (self.column or self.path):
+            raise ValueError(f"takes `template` in place of `{'column' if self.column else 'path'}`, not beside it")
+        needless = [] if self.expects_a_file else [*_ABOUT_THE_ROWS_FILE, "derived"]
+        needless += [] if self.names_files else ["strip_prefix"]
+        if option := next((option for option in needless if getattr(self, option)), None):
+            raise ValueError(f"`{option}` has no effect without `column`, `template` or `path`")
+        if self.backup and self.remake:
+            raise ValueError("`backup` has no effect beside `remake`, since such files are made again and not restored")
+        return self
 
     @field_validator("derived")
     @classmethod
@@ -42,3 +74,20 @@ class FilesSettings(Section):
         except re.error as error:
             raise ValueError(f"holds a pattern that is not valid gitignore syntax: {error}") from error
         return patterns
+
+
+class _Rules(tuple[FilesSettings, ...]):
+    @property
+    def marker(self) -> str | None:
+        return self[0].marker
+
+    @property
+    def register_sql(self) -> str | None:
+        return self[0].register_sql
+
+
+if TYPE_CHECKING:
+    Files = _Rules
+else:
+    Files = Annotated[tuple[FilesSettings, ...], BeforeValidator(listed), AfterValidator(_Rules)]
+NO_FILES = _Rules()

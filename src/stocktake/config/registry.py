@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from stocktake.config.files import FilesSettings
+from stocktake.config.files import NO_FILES, Files
+from stocktake.config.links import Links
 from stocktake.config.mirror import Mirrors
 from stocktake.config.relations import CounterSettings, RelationSettings
 from stocktake.config.values import Interval, Name, Names, Section, Sql
@@ -23,13 +24,14 @@ class RegistrySettings(Section):
     children: Names = ()
     relations: tuple[RelationSettings, ...] = ()
     counters: tuple[CounterSettings, ...] = ()
-    files: FilesSettings | None = None
+    files: Files = NO_FILES
+    links: Links = ()
     mirror: Mirrors | None = None
 
     @property
     def row_options(self) -> list[str]:
         """The options that are set and make sense only with a table."""
-        options = ("table", "key", "where", "relations", "counters", "files", "mirror")
+        options = ("table", "key", "where", "relations", "counters", "files", "links", "mirror")
         return [option for option in options if getattr(self, option)]
 
     @model_validator(mode="after")

@@ -41,7 +41,7 @@ class FileRule:
     def value_sql(self) -> Composable:
         if self.settings.path:  # concat, unlike coalesce, lets the expression return several rows
             return SQL("concat({})").format(configured(self.settings.path))
-        return self._text(self.settings.column, "column")
+        return self._text(self.settings.column or "", "column")
 
     @property
     def size_sql(self) -> Composable:
@@ -56,7 +56,7 @@ class FileRule:
 
     def stripped(self, value: str) -> str:
         """A prefix written without its closing slash takes the slash along."""
-        prefix = self.settings.strip_prefix
+        prefix = "".join(self.settings.strip_prefix)
         if prefix and not prefix.endswith("/") and value.startswith(f"{prefix}/"):
             return value[len(prefix) + 1 :]
         return value.removeprefix(prefix)
@@ -66,7 +66,7 @@ class FileRule:
 
         `names` are folded, or None for all. PostgreSQL passes over the other rows, so that they need not be sent.
         """
-        prefix_ends_a_name = self.settings.strip_prefix[-1:] in ("", "/")
+        prefix_ends_a_name = "".join(self.settings.strip_prefix)[-1:] in ("", "/")
         if names is None or self.store.has_links() or not prefix_ends_a_name:
             return self._addresses(SQL("true"))
         return self._addresses(QUERIES["may_name"], *(list(filter(str.isascii, each)) for each in (names, stems)))

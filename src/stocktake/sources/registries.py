@@ -47,8 +47,8 @@ class Registry:
 
     @property
     def root(self) -> str | None:
-        """Where its files lie, as written."""
-        configured = self.settings.files.root if self.settings.files else None
+        """Where the files of its first rule lie, as written."""
+        configured = self.settings.files[0].root if self.settings.files else None
         return configured or (self.entry.folder if self.entry else None)
 
 

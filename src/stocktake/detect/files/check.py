@@ -19,7 +19,7 @@ from stocktake.units import Units, file_unit
 
 def validate(site: Site, registry: Registry) -> list[Check]:
     """The check itself belongs to a root; only what is wrong with the options belongs to the registry."""
-    if files := registry.settings.files:
+    for files in registry.settings.files:
         if registry.root is None:
             raise ConfigError(f"{registry.option}.files.root is required where the catalog names no File: folder.")
         for option in ("column", "size"):

@@ -31,7 +31,9 @@ class Root:
         self.apart = [holder for holder in everyone if holder not in near]
         sharing = self.holders + self.above
         self.owner = self.holders[0]
-        self.grace: timedelta = max(holder.settings.grace for holder in sharing)
+        self.grace: timedelta = max(
+            timedelta(hours=1) if h.settings.grace is None else h.settings.grace for h in sharing
+        )
         # Stray files under these paths are another registry's to report.
         inner = {*(holder.store.location for holder in self.below), *unclaimed_folders} - {location}
         self.ceded = tuple(folder[len(location) :] for folder in inner if folder.startswith(location))
@@ -98,7 +100,7 @@ def roots(site: Site) -> list[Root]:
         if registry.settings.files:
             store = open_root(registry.root, site.config)
             store = stores.setdefault(store.location, store)
-            holders.append(FileRule(registry, registry.settings.files, store, site.reader))
+            holders.append(FileRule(registry, registry.settings.files[0], store, site.reader))
         elif registry.outline.model == "B" and "://" not in registry.root:
             # Rows stand for these files, and nobody has said which column names them.
             unclaimed.append(open_root(registry.root, site.config).location)
