@@ -1,0 +1,34 @@
+"""Checksums as rows hold them: MD5, SHA-1, SHA-256 or SHA-512, in hex, base64 or `bytea`."""
+
+import base64
+import hashlib
+import re
+from typing import NamedTuple
+
+_BY_LENGTH = {16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}
+# A bytea's text starts with \x. Some applications put the algorithm first, as in `SHA1:…` or `sha256-…`.
+_FORMS = re.compile(r"(?:\\x|(?:md5|sha-?(?:1|256|512))[:=-])?(?:([0-9a-f]+)|([\w+/-]+)={0,2})", re.I | re.ASCII)
+
+
+class Checksum(NamedTuple):
+    algorithm: str  # as hashlib names it
+    digest: bytes
+
+    def __str__(self) -> str:
+        return self.digest.hex()
+
+    def hasher(self) -> "hashlib._Hash":
+        return hashlib.new(self.algorithm, usedforsecurity=False)
+
+
+def parse_checksum(text: str) -> Checksum | None:
+    """The checksum that a row's value spells; None if it spells none. Its length tells the algorithm."""
+    found = _FORMS.fullmatch(text.strip().strip('"'))  # an ETag is often stored with its quotes
+    if found is None:
+        return None
+    if found[1] and len(found[1]) in (32, 40, 64, 128):
+        digest = bytes.fromhex(found[1])
+    else:
+        letters = found[1] or found[2]
+        digest = base64.b64decode(letters + "==", altchars=b"-_") if len(letters) in (22, 27, 43, 86) else b""
+    return Checksum(_BY_LENGTH[len(digest)], digest) if digest else None
