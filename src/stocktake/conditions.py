@@ -1,7 +1,8 @@
 """The table of conditions: what each mismatch is called, how severe it is, and what to do about it."""
 
+import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["info", "warning", "high", "critical"]
@@ -26,6 +27,8 @@ class Condition:
     issue_class: str = "data_fault"
     is_mismatch: bool = True  # False where the finding says only that something was not checked
     needs_ratifying: bool = False
+    amount: tuple[str, str] = field(kw_only=True)  # what follows a count of one, and of more: "33 files are missing"
+    repair: str | None = None  # the action that `next_action` speaks of
 
     def flag(self, ratified: Collection[str]) -> str:
         return f"{self.name}(unconfirmed)" if self.needs_ratifying and self.name not in ratified else self.name
@@ -41,6 +44,7 @@ _TABLE = (
         "critical",
         issue_class="infra_fault",
         is_mismatch=False,
+        amount=("source could not be checked", "sources could not be checked"),
     ),
     Condition(
         "missing_table",
@@ -49,6 +53,7 @@ _TABLE = (
         "Restore the table, or remove the registry that names it.",
         "critical",
         issue_class="sync_fault",
+        amount=("table is missing", "tables are missing"),
     ),
     Condition(
         "phantom",
@@ -58,14 +63,25 @@ _TABLE = (
         "critical",
         issue_class="sync_fault",
         needs_ratifying=True,
+        amount=("file is missing", "files are missing"),
     ),
-    Condition("missing_birth", "No birth record", _NO_IDENTITY, "Register the rows in the birth table.", "high"),
+    Condition(
+        "missing_birth",
+        "No birth record",
+        _NO_IDENTITY,
+        "Register the rows in the birth table.",
+        "high",
+        amount=("row has no birth record", "rows have no birth record"),
+        repair="register",
+    ),
     Condition(
         "stray_file",
         "File without a row",
         _NO_IDENTITY,
         "Give each file a row, quarantine it, or add it to `ignore`.",
         "high",
+        amount=("file has no row", "files have no row"),
+        repair="quarantine",
     ),
     Condition(
         "missing_relation",
@@ -73,12 +89,14 @@ _TABLE = (
         _NO_RELATION,
         "Point each row at a target that exists, or restore the target.",
         "high",
+        amount=("row points at something that is gone", "rows point at something that is gone"),
     ),
     Condition(
         "file_mismatch",
         "File differs from its row",
         _DATA_SKEW,
         "Correct the row's path or size, or restore the original file.",
+        amount=("file differs from its row", "files differ from their rows"),
     ),
     Condition(
         "corrupt_file",
@@ -86,9 +104,16 @@ _TABLE = (
         _DATA_SKEW,
         "Restore the files from a backup, or correct the checksums if the files were changed on purpose.",
         "critical",
+        amount=("file is damaged", "files are damaged"),
+        repair="restore",
     ),
     Condition(
-        "broken_link", "Broken link in content", _NO_RELATION, "Restore what is linked to, or edit the link.", "high"
+        "broken_link",
+        "Broken link in content",
+        _NO_RELATION,
+        "Restore what is linked to, or edit the link.",
+        "high",
+        amount=("row has a broken link", "rows have a broken link"),
     ),
     Condition(
         "mis_stabled",
@@ -96,6 +121,7 @@ _TABLE = (
         _DATA_SKEW,
         "Correct the birth record, or move the row to the table that it names.",
         needs_ratifying=True,
+        amount=("row was born in another table", "rows were born in another table"),
     ),
     Condition(
         "rollup_mismatch",
@@ -104,6 +130,8 @@ _TABLE = (
         "Recount: set the stored total to the sum of its children.",
         "critical",
         issue_class="sync_fault",
+        amount=("total does not add up", "totals do not add up"),
+        repair="recount",
     ),
     Condition(
         "drift",
@@ -111,6 +139,8 @@ _TABLE = (
         _DATA_SKEW,
         "Recount: set the stored counts to the live figures.",
         issue_class="sync_fault",
+        amount=("stored count is out of date", "stored counts are out of date"),
+        repair="recount",
     ),
     Condition(
         "counter_drift",
@@ -118,6 +148,8 @@ _TABLE = (
         _DATA_SKEW,
         "Recount: set each counter to the rows that it counts.",
         issue_class="sync_fault",
+        amount=("row has a wrong counter", "rows have a wrong counter"),
+        repair="recount",
     ),
     Condition(
         "ghost",
@@ -125,10 +157,24 @@ _TABLE = (
         "kb_pg_sync_drift",
         "Delete these points from the index.",
         issue_class="sync_fault",
+        amount=("deleted or withdrawn row is still indexed", "deleted or withdrawn rows are still indexed"),
+        repair="delete_points",
     ),
-    Condition("unindexed", "Not indexed", "kb_pg_sync_drift", "Index these rows.", issue_class="sync_fault"),
     Condition(
-        "stale_index", "Index is out of date", "kb_pg_sync_drift", "Index these rows again.", issue_class="sync_fault"
+        "unindexed",
+        "Not indexed",
+        "kb_pg_sync_drift",
+        "Index these rows.",
+        issue_class="sync_fault",
+        amount=("row is not indexed", "rows are not indexed"),
+    ),
+    Condition(
+        "stale_index",
+        "Index is out of date",
+        "kb_pg_sync_drift",
+        "Index these rows again.",
+        issue_class="sync_fault",
+        amount=("row is out of date in its index", "rows are out of date in their index"),
     ),
     Condition(
         "phantom_approval",
@@ -136,6 +182,7 @@ _TABLE = (
         "apr_phantom_applied",
         "Apply the change again, or correct the approval's status.",
         severity="info",
+        amount=("approved change did not take effect", "approved changes did not take effect"),
     ),
     Condition(
         "unregistered",
@@ -143,12 +190,14 @@ _TABLE = (
         "collection_onboarding_gap",
         "Add a registry for the table, or list it in `coverage.ignore`.",
         "critical",
+        amount=("table is not registered", "tables are not registered"),
     ),
     Condition(
         "unwatched_column",
         "Column names files that no rule reads",
         "collection_onboarding_gap",
         "Add a file rule for the column.",
+        amount=("file is named by a column that no rule reads", "files are named by a column that no rule reads"),
     ),
     Condition(
         "unmonitored",
@@ -157,14 +206,22 @@ _TABLE = (
         "Give the registry a `table`, `children` or `files` in stocktake.toml.",
         "critical",
         is_mismatch=False,
+        amount=("registry or folder is not checked", "registries or folders are not checked"),
     ),
-    Condition("untyped_issues", "Issues without a type", _DATA_SKEW, "Give these issues an issue_type."),
+    Condition(
+        "untyped_issues",
+        "Issues without a type",
+        _DATA_SKEW,
+        "Give these issues an issue_type.",
+        amount=("issue has no type", "issues have no type"),
+    ),
     Condition(
         "label_missing",
         "Long list without groups",
         "label_missing",
         "Set `group_by` on the registry, or approve the suggested label.",
         issue_class="render_fault",
+        amount=("long list has no groups", "long lists have no groups"),
     ),
     Condition(
         "hardcode",
@@ -173,6 +230,7 @@ _TABLE = (
         "Read these values from the catalog, or waive the line with a reason.",
         "critical",
         issue_class="render_fault",
+        amount=("line of code has hard-coded catalog data", "lines of code have hard-coded catalog data"),
     ),
     Condition(
         "database_hardcode",
@@ -181,16 +239,33 @@ _TABLE = (
         "Rewrite these views and functions to read from the catalog.",
         "critical",
         issue_class="render_fault",
+        amount=("view or function has hard-coded catalog data", "views or functions have hard-coded catalog data"),
     ),
-    Condition("sql_check", "SQL check returned rows", "hc_finding_sql", "Correct the rows that it found.", "critical"),
+    Condition(
+        "sql_check",
+        "SQL check returned rows",
+        "hc_finding_sql",
+        "Correct the rows that it found.",
+        "critical",
+        amount=("row fails an SQL check", "rows fail an SQL check"),
+    ),
     Condition(
         "function_check",
         "Check function returned rows",
         "hc_finding_function",
         "Correct the rows that it found.",
         "critical",
+        amount=("row fails a check function", "rows fail a check function"),
     ),
 )
 
 CONDITIONS = {condition.name: condition for condition in _TABLE}
 URGENCY = {name: rank for rank, name in enumerate(CONDITIONS)}
+
+
+def with_command(advice: str, coalesce_key: str, action: str | None) -> str:
+    """The advice, followed by the command that makes a plan for it."""
+    if action is None:
+        return advice
+    command = f"stocktake plans propose {shlex.quote(coalesce_key)} --action {action} --by NAME"
+    return f"{advice} For a plan, run `{command}`."

@@ -50,6 +50,7 @@ class Finding:
         return list(self.unit_set.names)
 
     def to_json(self, *, all_units: bool = False) -> dict[str, Any]:
+        shown = list(self.unit_set) if all_units else self.unit_set.first(SAMPLE_SIZE)
         return {
             "coalesce_key": self.coalesce_key,
             "condition": self.condition,
@@ -61,7 +62,8 @@ class Finding:
             "summary": self.summary,
             "next_action": self.next_action,
             "count": self.count,
-            "units": self.units if all_units else self.unit_set.names[:SAMPLE_SIZE],
+            "units": [unit.name for unit in shown],
+            "unit_details": {unit.name: unit.detail for unit in shown if unit.detail},
             "units_cut": self.unit_set.is_cut,
             "evidence": dict(self.evidence),
         }

@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from typing import Any
 
 from stocktake.detect.counts import count_rows
 from stocktake.detect.outcome import Check, Outcome, Scope
@@ -63,7 +64,7 @@ def _judge_length(site: Site, registry: Registry, threshold: int) -> Outcome:
         raise Unreadable("the catalog, which may hold a group_by for it, could not be read")
     summary = f"{registry.code} has {plural(count, 'row')} and nothing to group them by (the threshold is {threshold})."
     next_action = "Set `group_by` on the registry. No column splits it well, apart from any that look private."
-    evidence: dict[str, object] = {"threshold": threshold}
+    evidence: dict[str, Any] = {"threshold": threshold}
     with outcome.isolate_failure(scope):
         if suggested := suggest(site.reader, registry.rows, count):
             dimension, groups = suggested

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from stocktake.conditions import CONDITIONS
+from stocktake.conditions import CONDITIONS, with_command
 from stocktake.errors import Unreadable
 from stocktake.model import EVERYTHING, Coverage, Finding, Note
 from stocktake.packing import Packed
@@ -69,14 +69,20 @@ class Outcome:
         *,
         covered: Coverage | None = EVERYTHING,
         next_action: str | None = None,
+        repair: str | None = None,
         **evidence: Any,
     ) -> "Outcome":
-        """A verdict, which is a finding if there are units. With `covered=None`, it can resolve nothing."""
+        """A verdict, which is a finding if there are units. With `covered=None`, it can resolve nothing.
+
+        A check that words its own `next_action` names in `repair` the action that it speaks of, if there is one.
+        """
         key = f"{condition}:{scope.code}"
         if covered is not None:
             self.covered[key] = covered
         if units:
-            next_action = next_action or CONDITIONS[condition].next_action
+            kind = CONDITIONS[condition]
+            usual_repair = None if next_action else kind.repair
+            next_action = with_command(next_action or kind.next_action, key, repair or usual_repair)
             self.findings[key] = Finding(
                 condition, scope.entity_type, scope.code, summary, next_action, units, evidence, scope.part_of
             )

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
-from stocktake.conditions import URGENCY
+from stocktake.conditions import CONDITIONS, URGENCY
 from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
 from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.sources.registries import Registry, descendants
 from stocktake.units import Units
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
@@ -47,11 +47,13 @@ def assemble(
             figures[registry.code],
             by_registry[registry.code],
             details[registry.code],
-            site.decisions.ratified,
+            site.decisions.ratified if site.config.catalog else CONDITIONS,  # without a catalog, nobody ratifies
             partly_checked=outcome.tallies[registry.code].partly_checked or registry.code in failed,
         )
         for registry in selected
     ]
+    by_code = {result.code: result for result in results}
+    results = [_no_greener_than(result, descendants(site.registries, result.code), by_code) for result in results]
     defined = None if site.catalog_failure else tuple(registry.outline for registry in site.registries.values())
     return Report(
         findings,
@@ -59,6 +61,17 @@ def assemble(
         Extent(scopes, outcome.covered, frozenset(outcome.swept), site_checks, defined),
         notes=outcome.notes,
     )
+
+
+def _no_greener_than(
+    result: RegistryResult, below: Iterable[Registry], results: Mapping[str, RegistryResult]
+) -> RegistryResult:
+    """A rollup's status is the worst of its own and its children's. Its flags stay its own."""
+    statuses = [result.verification_status, *(results[child.code].verification_status for child in below)]
+    worst = min(statuses, key=get_args(VerificationStatus).index)
+    if worst == result.verification_status:
+        return result
+    return replace(result, verification_status=worst, next_action=result.next_action or "See the registries below it.")
 
 
 def blind_report(reason: object) -> Report:

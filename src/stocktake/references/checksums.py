@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _BY_LENGTH = {16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}
 # A bytea's text starts with \x. Some applications put the algorithm first, as in `SHA1:…` or `sha256-…`.
@@ -17,7 +17,7 @@ class Checksum(NamedTuple):
     def __str__(self) -> str:
         return self.digest.hex()
 
-    def hasher(self) -> "hashlib._Hash":
+    def hasher(self) -> Any:
         return hashlib.new(self.algorithm, usedforsecurity=False)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from stocktake.detect.outcome import Check, Outcome, Scope, counted
 from stocktake.errors import Unreadable, import_extra
@@ -64,6 +65,6 @@ def _run(site: Site, condition: str, scope: Scope, reviewer: Reviewer) -> Outcom
     units, (noun, figure) = Units.detailed(faults.items()), _NOUNS[condition]
     summary = f"{counted(units, noun, f'in {scope.code} fakes', f'in {scope.code} fake')} what the catalog should say."
     examples = {unit: faults[unit] for unit in units.names[:_MOST_EXAMPLES]}
-    evidence = {"examples": examples, figure: read}
+    evidence: dict[str, Any] = {"examples": examples, figure: read}
     covered = None if failures else EVERYTHING
-    return outcome.record(condition, scope, units, summary, covered=covered, next_action=None, **evidence)
+    return outcome.record(condition, scope, units, summary, covered=covered, **evidence)
