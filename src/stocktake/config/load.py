@@ -3,7 +3,7 @@
 import os
 import tomllib
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,12 +36,13 @@ def load_config(path: Path | None = None, urls: Urls | None = None, *, required:
     if path is None and not required and not os.path.lexists(DEFAULT_PATH):
         return Config.model_validate({}).located(Path.cwd(), urls)
     path = path or DEFAULT_PATH
+    written = _read_toml(path)
     try:
-        return Config.model_validate(_read_toml(path)).located(path.absolute().parent, urls)
+        return Config.model_validate(written).located(path.absolute().parent, urls)
     except ValidationError as error:
         # An unknown option comes first: a misspelling also makes the right spelling look missing.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise ConfigError(f"{path}: {_explain(problems[0])}") from None
+        raise ConfigError(f"{path}: {_explain(problems[0], written)}") from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -62,9 +63,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _explain(problem: "ErrorDetails") -> str:
+def _explain(problem: "ErrorDetails", written: Any) -> str:
     location = problem["loc"]
-    option = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    option = _as_written(location, written)
     if problem["type"] == "extra_forbidden":
         return f"unknown option {option}.{suggestion(str(location[-1]), _options_at(location[:-1]))}"
     if problem["type"] in _EXPECTED:
@@ -73,14 +74,32 @@ def _explain(problem: "ErrorDetails") -> str:
     return f"{option}: {message}{'' if message.endswith(('.', '?')) else '.'}"
 
 
+def _as_written(location: Sequence[str | int], written: Any) -> str:
+    """An option's name. Where one section stands for a list of one, it has no number."""
+    option = ""
+    for part in location:
+        if isinstance(part, str):
+            option, written = f"{option}.{part}", written.get(part) if isinstance(written, dict) else None
+        elif isinstance(written, list):
+            option, written = f"{option}[{part + 1}]", written[part]
+    return option.lstrip(".")
+
+
 def _options_at(location: Sequence[str | int]) -> list[str]:
     """The options of the section that a validation error points into."""
     section: type[Section] = Config
     parts = iter(location)
     for part in parts:
-        annotation = section.model_fields[str(part)].annotation
-        if typing.get_origin(annotation) in (dict, tuple):
-            next(parts)
-        candidates = (annotation, *typing.get_args(annotation))
-        section = next(found for found in candidates if isinstance(found, type) and issubclass(found, Section))
+        if isinstance(part, str):
+            annotation = section.model_fields[part].annotation
+            if typing.get_origin(annotation) is dict:
+                next(parts)
+            section = next(_sections_in(annotation))
     return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _sections_in(annotation: object) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _sections_in(argument)
