@@ -36,7 +36,7 @@ def test_a_rollup_sums_live_figures_and_counts_a_shared_child_once(site):
     catalog(site, rows, "registry.ALL.children = ['F']")
     report = site.check()
     assert found(report) == {"phantom:T": 2, "rollup_mismatch:L": ["record_count"]}
-    assert {"actual": 15, "phantom": 2, "verification_status": "verified"}.items() <= registry(report, "ALL").items()
+    assert {"actual": 15, "phantom": 2, "verification_status": "failed"}.items() <= registry(report, "ALL").items()
     assert [result.code for result in site.check("L").registries] == ["F", "L", "T"]
 
 

@@ -96,7 +96,7 @@ def test_a_row_that_lacks_two_things_is_one_orphan(site):
     expected = {"missing_birth:things": ["5", "6"], "mis_stabled:things": ["4"], "missing_relation:things": ["2", "5"]}
     assert found(report) == expected
     assert registry(report, "things")["orphan"] == 3
-    assert "mis_stabled(unconfirmed)" in registry(report, "things")["warning_flags"]
+    assert "mis_stabled" in registry(report, "things")["warning_flags"]
 
 
 @pytest.mark.usefixtures("things")

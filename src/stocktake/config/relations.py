@@ -19,6 +19,8 @@ class RelationSettings(Section):
     column: Name
     to: Name | None = None
     table_from: Name | None = None
+    tables: dict[Name, Name] = Field(default_factory=dict)  # for each value of `table_from`, the table that it means
+    where: Sql | None = None
     required: bool = False
     report_as: Literal["missing_relation", "phantom_approval"] = "missing_relation"
     register_sql: UnitSql | None = Field(None, alias="register")
@@ -27,6 +29,8 @@ class RelationSettings(Section):
     def _has_one_target(self) -> Self:
         if (self.to is None) == (self.table_from is None):
             raise ValueError("a relation takes either `to` or `table_from`")
+        if self.tables and not self.table_from:
+            raise ValueError("`tables` needs `table_from`, the column whose values it maps")
         if self.to:
             split_column(self.to)
         return self
@@ -35,6 +39,8 @@ class RelationSettings(Section):
 class CounterSettings(Section):
     column: Name
     of: Name
+    on: Name | None = None
+    sum: Name | None = None
     where: Sql | None = None
 
     @field_validator("of")

@@ -12,7 +12,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from stocktake.config.urls import DatabaseUrl
-from stocktake.errors import ConfigError, StocktakeError, Unreachable
+from stocktake.db.messages import translate as translate
+from stocktake.errors import ConfigError, Unreachable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -25,6 +26,7 @@ _DEFAULTS = {
     "keepalives_count": "3",
 }
 _TRUST_IDLE_SECONDS = 0.5
+_in_use: set[Connection] = set()  # by the whole process
 
 
 def conninfo(url: DatabaseUrl) -> str:
@@ -61,13 +63,12 @@ def connect(url: DatabaseUrl) -> Connection:
         raise Unreachable(f"Cannot connect to {url.purpose}: {cause}. {hint}") from None
 
 
-def translate(error: psycopg.Error, url: DatabaseUrl, otherwise: type[StocktakeError]) -> StocktakeError:
-    """Our own error for the driver's. It leaves out the server's DETAIL, which quotes rows."""
-    message = (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")
-    state = error.sqlstate or ""
-    if isinstance(error, psycopg.OperationalError) and (not state or state.startswith(("08", "57P"))):
-        return Unreachable(f"The connection to {url.purpose} broke: {message}")
-    return otherwise(message)
+def cancel_running_queries() -> None:
+    """Ask the servers to cancel whatever this process is running, on any thread. A signal handler may call this."""
+    for connection in list(_in_use):
+        if connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                connection.cancel_safe(timeout=2)
 
 
 def milliseconds(span: timedelta) -> int:
@@ -89,11 +90,13 @@ class Connections:
         connection = self._reuse() or connect(self.url)
         with self._lock:
             self._busy.add(connection)
+            _in_use.add(connection)
         try:
             yield connection
         finally:
             with self._lock:
                 self._busy.discard(connection)
+                _in_use.discard(connection)
                 if self._closed or connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                     connection.close()
                 else:

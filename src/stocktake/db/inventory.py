@@ -2,14 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from stocktake.db.queries import Queries
-from stocktake.db.tables import Column, Table, TableName
+from stocktake.db.tables import LOCK_SHARE, Column, Table, TableName
 from stocktake.errors import ConfigError
 from stocktake.text import suggestion
 
 QUERIES = Queries(__file__)
+
+
+class _Locking(NamedTuple):
+    has_children: bool
+    is_read_in_parts: bool
+    lockable: bool
 
 
 class Inventory:
@@ -56,9 +62,13 @@ class Inventory:
         wanted = {table.oid: table for table in named if table.oid not in self._described}
         if not wanted:
             return
+        locking = {oid: _Locking(*facts) for oid, *facts in self._fetch(QUERIES["locking"], list(wanted), LOCK_SHARE)}
         columns: defaultdict[int, dict[str, Column]] = defaultdict(dict)
         for oid, name, *facts in self._fetch(QUERIES["columns"], list(wanted)):
+            facts.append(locking[oid].is_read_in_parts)
             columns[oid][name] = Column(wanted[oid].schema, wanted[oid].name, name, *facts)
         keys = {oid: tuple(key) for oid, key in self._fetch(QUERIES["keys"], list(wanted))}
         for oid, table in wanted.items():
-            self._described[oid] = Table(**vars(table), columns=columns[oid], key=keys.get(oid, ()))
+            self._described[oid] = Table(
+                **vars(table), columns=columns[oid], key=keys.get(oid, ()), **locking[oid]._asdict()
+            )

@@ -19,15 +19,39 @@ ORDER BY array_position(search_path.schemas, n.nspname::text), n.nspname, c.reln
 -- name: schemas
 SELECT nspname FROM pg_namespace;
 
+-- name: locking
+-- pg_partition_tree() would itself lock every partition.
+WITH RECURSIVE family (root, member) AS (
+    SELECT oid, oid FROM unnest($1::oid[]) AS wanted (oid)
+    UNION
+    SELECT root, inhrelid FROM family JOIN pg_inherits ON inhparent = member
+), sizes AS (
+    SELECT root, count(DISTINCT member) AS members, count(indexrelid) AS indexes
+    FROM family LEFT JOIN pg_index ON indrelid = member GROUP BY root
+)
+SELECT root, members > 1,
+       members > 1 AND members + indexes > $2::float8 * current_setting('max_locks_per_transaction')::int
+           * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int),
+       coalesce(c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT'), false)
+FROM sizes LEFT JOIN pg_class c ON c.oid = root;
+
 -- name: columns
+WITH RECURSIVE domains (oid, base, typmod, not_null) AS (
+    SELECT oid, typbasetype, typtypmod, typnotnull FROM pg_type WHERE typtype = 'd'
+    UNION ALL
+    SELECT d.oid, t.typbasetype, greatest(d.typmod, t.typtypmod), d.not_null OR t.typnotnull
+    FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
+)
 SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), base.typname, base.typcategory::text,
-       a.attnotnull OR t.typnotnull,
+       a.attnotnull OR coalesce(d.not_null, false),
        a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL,
-       CASE WHEN base.typname IN ('varchar', 'bpchar') THEN nullif(greatest(a.atttypmod, t.typtypmod), -1) - 4 END,
-       nullif(nullif(a.attcollation, 0), 100)::regcollation::text
+       CASE WHEN base.typname IN ('varchar', 'bpchar') THEN nullif(greatest(a.atttypmod, d.typmod), -1) - 4 END,
+       nullif(nullif(a.attcollation, 0), 100)::regcollation::text,
+       coalesce(has_column_privilege(a.attrelid, a.attnum, 'SELECT'), false)
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
-JOIN pg_type base ON base.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+LEFT JOIN domains d ON d.oid = t.oid
+JOIN pg_type base ON base.oid = coalesce(d.base, t.oid) AND base.typtype <> 'd'
 WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attrelid, a.attnum;
 

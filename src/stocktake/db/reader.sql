@@ -8,3 +8,25 @@ SET LOCAL statement_timeout = {statement_timeout};
 SET LOCAL idle_in_transaction_session_timeout = '60s';
 SET LOCAL row_security = off;
 SET LOCAL jit = off;
+
+-- name: lock
+; LOCK TABLE {tables} IN ACCESS SHARE MODE
+
+-- name: view_owners_under_row_security
+-- Follows views down to the tables that they read, and lists each view whose owner is bound by a table's policies.
+WITH RECURSIVE reads (view, relation) AS (
+    SELECT 0::oid, oid FROM unnest($1::oid[]) AS given (oid)
+    UNION
+    SELECT rule.ev_class, d.refobjid
+    FROM reads JOIN pg_rewrite rule ON rule.ev_class = reads.relation
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid AND d.refclassid = 'pg_class'::regclass
+)
+SELECT DISTINCT owner.rolname::text, v.oid::regclass::text
+FROM reads
+JOIN pg_class t ON t.oid = reads.relation AND t.relrowsecurity
+JOIN pg_class v ON v.oid = reads.view AND v.relkind = 'v'
+JOIN pg_roles owner ON owner.oid = v.relowner AND NOT (owner.rolbypassrls OR owner.rolsuper)
+WHERE (t.relforcerowsecurity OR NOT pg_has_role(owner.oid, t.relowner, 'USAGE'))
+  AND NOT EXISTS (
+      SELECT FROM pg_options_to_table(v.reloptions) WHERE option_name = 'security_invoker' AND option_value::bool)
+ORDER BY 1, 2;

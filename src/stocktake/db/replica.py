@@ -1,44 +1,91 @@
-"""Whether a standby has replayed enough to be believed."""
+"""Whether a standby or a logical subscriber has caught up enough to be believed."""
 
 import time
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
+from stocktake.db.identity import identify
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.errors import Unreadable
 from stocktake.text import roughly
 
 QUERIES = Queries(__file__)
+_POLL_SECONDS = 0.02
+# A worker that fails on the same change again and again looks sound for a moment after each start.
+_SUBSCRIBER_MUST_BE_SOUND_FOR_SECONDS = 0.2
 
 
 class PrimaryPosition(NamedTuple):
-    system_identifier: int
+    """How far a server has written, and what tells whether the watched database follows that server."""
+
+    system_identifier: str | None
     wal_position: str
+    logical_slots: list[str]
 
 
 def primary_position(reader: Reader) -> PrimaryPosition | None:
     rows = reader.rows(QUERIES["primary_position"])
-    return PrimaryPosition(*rows[0]) if rows else None
+    return PrimaryPosition(identify(reader.rows).system_identifier, *rows[0]) if rows else None
 
 
 def is_replica(reader: Reader) -> bool:
-    return bool(reader.rows(QUERIES["is_replica"])[0][0])
+    """Whether the database is a standby or a logical subscriber."""
+    return _is_standby(reader) or bool(subscriptions(reader))
+
+
+def subscriptions(reader: Reader) -> list[str]:
+    """The names of the database's logical subscriptions, running or not.
+
+    A subscriber may get only some of its publisher's tables, rows and columns, so nothing is removed on its word.
+    """
+    return [name for (name,) in reader.rows(QUERIES["subscriptions"])]
 
 
 def await_replay(reader: Reader, patience: timedelta, primary: PrimaryPosition | None) -> None:
-    """Wait until a standby shows all that it has received by now, and all that its primary is known to have written.
+    """Wait until a replica shows all that it has received by now, and all that its primary is known to have written.
 
     Rows from the past, held against files from the present, would give false findings and false resolutions.
     """
-    [(target,)] = reader.rows(QUERIES["target"], *(primary or (None, None)))
-    deadline = time.monotonic() + patience.total_seconds()
+    if _is_standby(reader):
+        is_its_primary = primary and primary.system_identifier == identify(reader.rows).system_identifier
+        [(target,)] = reader.rows(QUERIES["target"], primary.wal_position if primary and is_its_primary else None)
+        _wait(partial(_standby_problem, reader, target), patience, 0)
+    else:
+        _wait(partial(_subscription_problem, reader, primary), patience, _SUBSCRIBER_MUST_BE_SOUND_FOR_SECONDS)
+
+
+def _is_standby(reader: Reader) -> bool:
+    return bool(reader.rows(QUERIES["is_standby"])[0][0])
+
+
+def _wait(find_problem: Callable[[], str | None], patience: timedelta, sound_for_seconds: float) -> None:
+    last_unsound = time.monotonic()
+    deadline = last_unsound + patience.total_seconds()
     while True:
-        [(promoted, streaming, bytes_behind, age)] = reader.rows(QUERIES["progress"], target)
-        if promoted or (streaming and bytes_behind <= 0):
+        if problem := find_problem():
+            last_unsound = time.monotonic()
+            if last_unsound > deadline:
+                raise Unreadable(problem)
+        elif time.monotonic() - last_unsound >= sound_for_seconds:
             return
-        if time.monotonic() > deadline:
-            state = f"lags by {bytes_behind:,} bytes of WAL" if streaming else "is not streaming, so its lag is unknown"
-            last = f"; its last replayed transaction is {roughly(age)} old" if age is not None else ""
-            raise Unreadable(f"the replica {state}{last}")
-        time.sleep(0.02)
+        time.sleep(_POLL_SECONDS)
+
+
+def _standby_problem(reader: Reader, target: str | None) -> str | None:
+    [(promoted, streaming, bytes_behind, age)] = reader.rows(QUERIES["progress"], target)
+    if promoted or (streaming and bytes_behind <= 0):
+        return None
+    state = f"lags by {bytes_behind:,} bytes of WAL" if streaming else "is not streaming, so its lag is unknown"
+    last = f"; its last replayed transaction is {roughly(age)} old" if age is not None else ""
+    return f"the replica {state}{last}"
+
+
+def _subscription_problem(reader: Reader, publisher: PrimaryPosition | None) -> str | None:
+    position, slots = (publisher.wal_position, publisher.logical_slots) if publisher else (None, [])
+    for name, problem in reader.rows(QUERIES["subscription_problems"], position, slots):
+        if problem:
+            return f"this database is a logical subscriber, and its subscription {name} {problem}"
+    return None

@@ -1,13 +1,13 @@
--- name: is_replica
+-- name: is_standby
 SELECT pg_is_in_recovery();
 
 -- name: primary_position
-SELECT system_identifier, pg_current_wal_flush_lsn()::text FROM pg_control_system() WHERE NOT pg_is_in_recovery();
+SELECT pg_current_wal_flush_lsn()::text,
+       ARRAY(SELECT slot_name::text FROM pg_replication_slots WHERE slot_type = 'logical')
+WHERE NOT pg_is_in_recovery();
 
 -- name: target
--- The store's position counts only if the store is on this standby's primary.
-SELECT greatest(pg_last_wal_receive_lsn(), CASE WHEN system_identifier = $1::bigint THEN $2::pg_lsn END)::text
-FROM pg_control_system();
+SELECT greatest(pg_last_wal_receive_lsn(), $1::pg_lsn)::text;
 
 -- name: progress
 -- A role without pg_read_all_stats sees that a WAL receiver runs, but not its status.
@@ -15,3 +15,29 @@ SELECT NOT pg_is_in_recovery(),
        EXISTS (SELECT FROM pg_stat_wal_receiver WHERE coalesce(status, 'streaming') = 'streaming'),
        coalesce($1::pg_lsn - pg_last_wal_replay_lsn(), 0)::bigint,
        now() - pg_last_xact_replay_timestamp();
+
+-- name: subscriptions
+SELECT s.subname::text FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid
+WHERE d.datname = current_database() ORDER BY 1;
+
+-- name: subscription_problems
+-- A publisher with nothing to send still answers within half of wal_receiver_timeout, which is a minute by default.
+-- The publisher's own position ($1) is known only where the store is on a server that has the subscription's slot.
+SELECT s.subname::text, CASE
+    WHEN NOT s.subenabled THEN 'is disabled'
+    WHEN worker.received_lsn IS NULL THEN 'is stopped; the server''s log says why'
+    WHEN EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate NOT IN ('r', 's'))
+        THEN 'is behind: it is still copying tables'
+    WHEN EXISTS (SELECT FROM pg_locks l JOIN pg_stat_subscription w USING (pid) WHERE w.subid = s.oid AND NOT l.granted)
+        THEN 'is behind: it waits for a lock'
+    WHEN s.subslotname = ANY ($2::text[]) AND worker.received_lsn < $1::pg_lsn
+        THEN 'is behind by ' || pg_size_pretty($1::pg_lsn - worker.received_lsn) || ' of WAL'
+    WHEN worker.last_msg_send_time < now() - interval '15s' - greatest(current_setting('wal_receiver_timeout')::interval, '1min') / 2
+        THEN 'is behind: the newest message that it has read is '
+             || date_trunc('second', now() - worker.last_msg_send_time) || ' old'
+    END
+FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid
+LEFT JOIN LATERAL (
+    SELECT * FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL ORDER BY received_lsn DESC NULLS LAST LIMIT 1
+) AS worker ON true
+WHERE d.datname = current_database() ORDER BY 1;

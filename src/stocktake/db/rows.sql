@@ -8,12 +8,17 @@ coalesce({column}::text, {null})
 -- Escaping keeps ('a,b', 'c') and ('a', 'b,c') apart.
 coalesce(replace(replace({column}::text, E'\\', E'\\\\'), ',', E'\\,'), {null})
 
--- name: place
--- A row that lies in a partition or a child table has that table's name first.
-concat(nullif({table}.tableoid, {oid}::oid)::regclass, {table}.ctid)
+-- name: shortened
+CASE WHEN length({name}) > 200 THEN left({name}, 160) || '...' || md5({name}) ELSE {name} END
 
 -- name: digest
-md5(ROW({table}.*)::text)
+md5(ROW({columns})::text)
+
+-- name: title
+coalesce(left(btrim({column}::text), 80), '')
+
+-- name: no_title
+''::text
 
 -- name: near
 {column} = ANY ($1::text[]::{type}[])

@@ -10,6 +10,8 @@ from stocktake.text import suggestion
 
 INTEGER_TYPES = frozenset({"int2", "int4", "int8"})
 NUMBER_TYPES = INTEGER_TYPES | {"numeric", "float4", "float8"}
+# The share of the server's lock table that reading one table may take. A query locks each partition and each index.
+LOCK_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,20 @@ class Column:
     table: str
     name: str
     declared_type: str  # as format_type spells it, quoted where needed
-    base_type: str  # pg_type.typname, looking through a domain
+    base_type: str  # pg_type.typname, looking through domains
     category: str  # pg_type.typcategory: S for strings, N for numbers, A for arrays, ...
     not_null: bool
     has_default: bool
     max_length: int | None
     collation: str | None  # quoted; None for the default one
+    readable: bool = True  # whether the role has SELECT on it, or on its table
+    is_read_in_parts: bool = False
 
     @property
     def sql(self) -> Identifier:
-        """The fully qualified name, which no alias in a subquery can shadow."""
+        """The fully qualified name, which no alias can shadow. The parts of a table go by its bare name, though."""
+        if self.is_read_in_parts:
+            return Identifier(self.table, self.name)
         return Identifier(self.schema, self.table, self.name)
 
     @property
@@ -53,16 +59,14 @@ class TableName:
     def sql(self) -> Identifier:
         return Identifier(self.schema, self.name)
 
-    @property
-    def lockable(self) -> bool:
-        """PostgreSQL cannot LOCK a materialized view or a foreign table."""
-        return self.kind in "rpv"
-
 
 @dataclass(frozen=True)
 class Table(TableName):
     columns: Mapping[str, Column] = field(compare=False, repr=False)
     key: tuple[str, ...]  # the primary key, or else the narrowest unique index on NOT NULL columns
+    has_children: bool = False  # partitions, or tables that inherit from it
+    is_read_in_parts: bool = False  # one query over all of its children would take too many locks
+    lockable: bool = False  # LOCK takes no materialized view or foreign table, and needs more than column grants
 
     def column(self, name: str, option: str) -> Column:
         """The column that the configuration's `option` names."""

@@ -7,9 +7,10 @@ import psycopg
 from psycopg.sql import SQL, Composed, Identifier
 
 from stocktake.config.settings import Config
-from stocktake.db.connections import Connections, milliseconds, translate
+from stocktake.db.connections import Connections, milliseconds
+from stocktake.db.messages import safe_message, translate
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
+from stocktake.db.snapshot import Snapshot
 from stocktake.errors import Refused, Unreadable
 
 QUERIES = Queries(__file__)
@@ -31,7 +32,7 @@ class Change(Snapshot):
         except psycopg.OperationalError:
             raise
         except psycopg.Error as error:
-            raise Refused(error.diag.message_primary or type(error).__name__) from error
+            raise Refused(safe_message(error)) from error
 
     def call(self, name: str) -> None:
         """Run a function or a procedure without arguments."""

@@ -5,6 +5,7 @@ SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET LOCAL statement_timeout = {statement_timeout};
 SET LOCAL idle_in_transaction_session_timeout = '30s';
 SET LOCAL row_security = off;
+SELECT set_config('transaction_timeout', '0', true) WHERE current_setting('transaction_timeout', true) <> '0';
 SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off';
 SELECT pg_advisory_xact_lock(hashtextextended('stocktake:repair', 0));
 SET LOCAL lock_timeout = {lock_timeout};
