@@ -19,7 +19,6 @@ def demo(
     from stocktake.model import Selection
     from stocktake.scan import open_or_create_store
 
-    demo_tour.exit_on_signals()
     output.say("Starting a private PostgreSQL, and building a sample site with planted faults.", "dim")
     with private_cluster() as cluster, tempfile.TemporaryDirectory(prefix="stocktake-demo-") as folder:
         config = sample_site.build(Path(folder), cluster.url())

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import sys
 import webbrowser
 from contextlib import suppress
@@ -12,6 +11,7 @@ from stocktake.cleanup.propose import propose
 from stocktake.cli.output import say
 from stocktake.cli.plan_text import print_plan, read_plan
 from stocktake.cli.report_text import print_report
+from stocktake.cli.signals import stop_on_signals
 from stocktake.cli.status_text import print_status, read_status
 from stocktake.config.settings import Config
 from stocktake.demo import sample_site
@@ -25,12 +25,6 @@ from stocktake.worker.policy import Policy
 _ACTOR = "demo"
 
 
-def exit_on_signals() -> None:
-    """Unwind on any request to stop, so that the private PostgreSQL is stopped too."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
-
-
 def _command(words: str, purpose: str) -> None:
     say()
     say(f"$ stocktake {words}", "bold magenta")
@@ -40,14 +34,14 @@ def _command(words: str, purpose: str) -> None:
 
 def _drain(store: Store) -> None:
     was_stopped = Worker(store, Policy(concurrency=1)).run(drain=True)
-    exit_on_signals()  # the worker had its own handlers
+    stop_on_signals()  # the worker had its own handlers
     if was_stopped:
         raise KeyboardInterrupt
 
 
 def walk(store: Store) -> None:
     _command("scan", "Holds the database against the disk, the index and its own counts. It repairs nothing.")
-    print_report(run_scan(store, Selection()), all_units=False)
+    print_report(run_scan(store, Selection()), all_units=False, recorded=True)
 
     _command("worker --drain", "A worker proposes the repairs that remove nothing. Each waits for approval.")
     _drain(store)

@@ -1,5 +1,6 @@
 """`check` and `scan`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -26,10 +27,15 @@ Formatted = Annotated[
     ReportFormat,
     typer.Option("--format", help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI."),
 ]
+Deep = Annotated[bool, typer.Option("--deep", help="Read every file that has a checksum, whatever verify.budget says.")]
 
 
 def check(
-    config_file: ConfigFile = None, only: Only = None, form: Formatted = ReportFormat.text, all_units: AllUnits = False
+    config_file: ConfigFile = None,
+    only: Only = None,
+    form: Formatted = ReportFormat.text,
+    all_units: AllUnits = False,
+    deep: Deep = False,
 ) -> None:
     """Find mismatches and print them. Writes nothing."""
     from stocktake.checking import run_check
@@ -37,32 +43,36 @@ def check(
 
     config = load_config(config_file)
     with output.progress("Connecting") as progress:
-        report = run_check(config, Selection.only(only), progress)
-    _finish(report, form, config_file, all_units=all_units)
+        report = run_check(config, replace(Selection.only(only), deep=deep), progress)
+    _finish(report, form, config_file, all_units=all_units, recorded=False)
 
 
 def scan(
-    config_file: ConfigFile = None, only: Only = None, form: Formatted = ReportFormat.text, all_units: AllUnits = False
+    config_file: ConfigFile = None,
+    only: Only = None,
+    form: Formatted = ReportFormat.text,
+    all_units: AllUnits = False,
+    deep: Deep = False,
 ) -> None:
     """Find mismatches, print them, keep an issue for each and emit events."""
     from stocktake.config.load import load_config
     from stocktake.scan import open_or_create_store, run_scan
 
-    config, selection = load_config(config_file), Selection.only(only)
+    config, selection = load_config(config_file), replace(Selection.only(only), deep=deep)
     with output.progress("Connecting") as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
-    _finish(report, form, config_file, all_units=all_units)
+    _finish(report, form, config_file, all_units=all_units, recorded=True)
 
 
-def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all_units: bool) -> None:
+def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all_units: bool, recorded: bool) -> None:
     if form is ReportFormat.json:
         output.print_json(report.to_json(all_units=all_units))
     elif form is ReportFormat.csv:
-        output.print_csv([("coalesce_key", "count", "unit")])
+        output.print_csv([("coalesce_key", "count", "unit", "detail")])
         output.print_csv(
-            (finding.coalesce_key, finding.count, unit)
+            (finding.coalesce_key, finding.count, *unit)
             for finding in report.findings
-            for unit in finding.unit_set.names or [""]
+            for unit in (finding.unit_set if finding.unit_set.names else [("", finding.summary)])
         )
     elif form is ReportFormat.sarif:
         from stocktake.cli.sarif import sarif_log
@@ -76,5 +86,5 @@ def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all
     else:
         from stocktake.cli.report_text import print_report
 
-        print_report(report, all_units=all_units)
+        print_report(report, all_units=all_units, recorded=recorded)
     raise typer.Exit(report.exit_code)

@@ -14,6 +14,7 @@ from stocktake.cli.options import AllUnits, ConfigFile, Format, Formatted, Issue
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import ConfigError
 from stocktake.model import SAMPLE_SIZE
+from stocktake.units import Unit
 
 app = typer.Typer(help="List, show and archive issues.", no_args_is_help=True)
 
@@ -99,7 +100,7 @@ def _print_issue(issue: Mapping[str, Any]) -> None:
 
     output.say(f"{CONDITIONS[issue['condition']].title} ({issue['coalesce_key']})", "bold")
     output.say(issue["summary"], indent=2)
-    print_units(issue["units"], issue["count"], issue["evidence"])
+    print_units([Unit(name) for name in issue["units"]], issue["count"])
     if issue["holds"]:
         output.say(f"Next: {issue['next_action']}", indent=2)
     output.say()

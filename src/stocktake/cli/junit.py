@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.text import printable
+from stocktake.wording import described
 
 
 def junit_xml(report: Report, *, all_units: bool) -> str:
@@ -32,14 +33,11 @@ def junit_xml(report: Report, *, all_units: bool) -> str:
 
 
 def _details(finding: Finding, *, all_units: bool) -> list[str]:
-    units, examples = (
-        finding.unit_set.names if all_units else finding.unit_set.names[:SAMPLE_SIZE],
-        finding.evidence.get("examples", {}),
-    )
-    lines = [f"  {unit}: {examples[unit]}" if unit in examples else f"  {unit}" for unit in units]
+    units = finding.unit_set.first(finding.count if all_units else SAMPLE_SIZE)
+    lines = [f"  {described(unit)}" for unit in units]
     if units and finding.count > len(units):
         lines.append(f"  ... and {finding.count - len(units):,} more")
-    return [finding.summary, *lines, f"Next: {finding.next_action}"]
+    return [finding.summary, *lines, f"Next: {finding.next_action}", *finding.evidence.get("toml", "").splitlines()]
 
 
 def _text(text: str) -> str:

@@ -1,14 +1,28 @@
 """The `stocktake` command."""
 
 import gc
-import io
 import os
 import sys
 from typing import Annotated
 
 import typer
 
-from stocktake.cli import demo, detection, events, init, issues, migrate, notify, plans, serve, status, tokens, worker
+from stocktake.cli import (
+    demo,
+    detection,
+    events,
+    init,
+    issues,
+    migrate,
+    notify,
+    plans,
+    serve,
+    signals,
+    status,
+    streams,
+    tokens,
+    worker,
+)
 from stocktake.cli.options import CONFIG_VARIABLE, ConfigFile
 from stocktake.errors import StocktakeError, describe_bug
 from stocktake.text import printable
@@ -62,8 +76,8 @@ def _before_any_command(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    streams.guard()
+    signals.stop_on_signals()
     try:
         app(prog_name="stocktake")
     except StocktakeError as error:
@@ -73,4 +87,6 @@ def main() -> None:
         print(f"stocktake: {describe_bug(error)}", file=sys.stderr)
         sys.exit(3)
     finally:
+        streams.finish()
+        signals.exit_if_interrupted()
         gc.freeze()  # spares a last collection of every imported module on the way out

@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
+from stocktake.cli.streams import output_failure
 from stocktake.packing import batches
 from stocktake.text import csv_lines, printable
 
@@ -46,6 +47,15 @@ def say(text: str = "", style: str | None = None, *, indent: int = 0) -> None:
         console().print(Text(" " * indent) + line, soft_wrap=True)
 
 
+def say_verbatim(text: str, style: str | None = None, *, indent: int = 0) -> None:
+    """Lines that a person will copy, such as TOML. They are never wrapped."""
+    for line in text.splitlines():
+        if sys.stdout.isatty():
+            console().print(" " * indent + printable(line), style=style, soft_wrap=True)
+        else:
+            print(" " * indent + printable(line))
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.table import Table
     from rich.text import Text
@@ -80,14 +90,16 @@ def print_json(value: object) -> None:
 
 
 def print_csv(rows: Iterable[Iterable[object]]) -> None:
-    print_utf8(csv_lines(rows))
+    print_utf8(map("".join, batches(csv_lines(rows), 1000)))
 
 
 def print_utf8(texts: Iterable[str]) -> None:
     """Data formats are UTF-8 whatever the locale."""
     sys.stdout.flush()
-    sys.stdout.buffer.writelines(text.encode() for text in texts)
-    sys.stdout.buffer.flush()
+    for text in texts:
+        sys.stdout.buffer.write(text.encode())
+        if output_failure():
+            return
 
 
 def _jsonable(value: object) -> object:

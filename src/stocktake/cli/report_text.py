@@ -2,16 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from stocktake.cli.output import STYLES, say
+from stocktake.cli.output import STYLES, say, say_verbatim
 from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.text import plural
+from stocktake.units import Unit
+from stocktake.wording import Amount, Checked, described, remarks, what_is_wrong
+
+_NAMED_IN_THE_SUMMARY = ("drift", "rollup_mismatch", "missing_table", "unregistered")
+_SHORT_UNIT = 12
 
 
-def print_report(report: Report, *, all_units: bool) -> None:
+def print_report(report: Report, *, all_units: bool, recorded: bool) -> None:
+    """`recorded` says whether the findings have become issues, which a plan needs."""
     for finding in report.findings:
         _print_finding(finding, all_units=all_units)
+    details = {each.code: each.details for each in report.registries if each.outline.model != "rollup"}
+    for note in remarks(details, "notes"):
+        say(note)
     for registry in report.registries:
         if "partly_checked" in registry.warning_flags:
             say(f"{registry.code} was only partly checked. {registry.next_action}", "yellow")
@@ -20,6 +28,26 @@ def print_report(report: Report, *, all_units: bool) -> None:
     if keys := report.not_rechecked:
         named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
         say(f"Still open, and not checked again: {named}. Archive an issue whose check you have removed.", "yellow")
+    print_checked(Checked.of(details))
+    _print_verdict(report)
+    if not recorded and any("stocktake plans propose" in finding.next_action for finding in report.findings):
+        say("A plan is made from an issue, so run `stocktake scan` before `stocktake plans propose`.", "dim")
+
+
+def print_checked(checked: Checked) -> None:
+    say(str(checked))
+    if checked.content:
+        say(str(checked.content))
+    if checked.left_out:
+        say("Not checked:", "yellow")
+        for sentence in checked.left_out:
+            say(sentence, indent=2)
+
+
+def _print_verdict(report: Report) -> None:
+    if report.findings:
+        amounts = (Amount(f.condition, f.entity_code, f.count, bool(f.unit_set.names)) for f in report.findings)
+        say(what_is_wrong(amounts), "bold")
     statuses = Counter(registry.verification_status for registry in report.registries)
     parts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     verdict = plural(len(report.findings), "finding") if report.findings else "No findings"
@@ -31,29 +59,29 @@ def print_report(report: Report, *, all_units: bool) -> None:
 def _print_finding(finding: Finding, *, all_units: bool) -> None:
     say(f"{finding.kind.title} ({finding.coalesce_key})", f"bold {STYLES.get(finding.kind.severity, '')}")
     say(finding.summary, indent=2)
-    names = finding.unit_set.names
-    if finding.condition not in _NAMED_IN_THE_SUMMARY:
-        print_units(names if all_units else names[:SAMPLE_SIZE], finding.count, finding.evidence)
-    if all_units and finding.unit_set.is_cut:
-        say(f"The list is cut at {len(names):,} units.", indent=4)
-    say(f"Next: {finding.next_action}", indent=2)
+    if all_units and finding.count > SAMPLE_SIZE:
+        for unit in finding.unit_set:
+            say(described(unit), "cyan", indent=4)
+        if finding.unit_set.is_cut:
+            say(f"The list is cut at {len(finding.unit_set.names):,} units.", indent=4)
+    elif finding.condition not in _NAMED_IN_THE_SUMMARY:
+        print_units(finding.unit_set.first(SAMPLE_SIZE), finding.count)
+    print_advice(finding.next_action, finding.evidence)
     say()
 
 
-_NAMED_IN_THE_SUMMARY = ("drift", "rollup_mismatch", "missing_table", "unregistered")
-_SHORT_UNIT = 12
-
-
-def print_units(units: Sequence[str], count: int, evidence: Mapping[str, Any]) -> None:
-    """`evidence["examples"]` may say, for a few units, what is wrong with each."""
-    examples = evidence.get("examples", {})
-    for unit in units[:SAMPLE_SIZE]:
-        if unit in examples:
-            say(f"{unit}: {examples[unit]}", "cyan", indent=4)
-    rest = [unit for unit in units if unit not in examples]
-    if 0 < len(rest) <= SAMPLE_SIZE and all(len(unit) <= _SHORT_UNIT and unit.isalnum() for unit in rest):
-        rest = [", ".join(rest)]
-    for line in rest:
+def print_units(units: Sequence[Unit], count: int) -> None:
+    """The first of `count` units. A few bare ids share a line."""
+    lines = list(map(described, units))
+    if 0 < len(lines) <= SAMPLE_SIZE and all(len(line) <= _SHORT_UNIT and line.isalnum() for line in lines):
+        lines = [", ".join(lines)]
+    for line in lines:
         say(line, "cyan", indent=4)
     if units and count > len(units):
-        say(f"... and {count - len(units):,} more", "dim", indent=4)
+        say(f"... and {count - len(units):,} more (--all-units lists them)", "dim", indent=4)
+
+
+def print_advice(next_action: str, evidence: Mapping[str, object]) -> None:
+    say(f"Next: {next_action}", indent=2)
+    if toml := evidence.get("toml"):
+        say_verbatim(str(toml), "cyan", indent=4)

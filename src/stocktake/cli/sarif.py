@@ -15,8 +15,9 @@ from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.sources.source_tree import repository_root
 from stocktake.text import printable
 from stocktake.units import file_path
+from stocktake.wording import described
 
-MOST_RESULTS = 25_000  # GitHub refuses a run with more
+MOST_RESULTS = 5_000  # GitHub keeps no more of a run, and would choose by itself which to drop
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _RULE_NUMBERS = {name: number for number, name in enumerate(CONDITIONS)}
@@ -24,15 +25,20 @@ _RULE_NUMBERS = {name: number for number, name in enumerate(CONDITIONS)}
 
 def sarif_log(report: Report, config_file: Path) -> dict[str, Any]:
     places = _Places(config_file)
-    # Lines of code come last, so that only they can be cut.
+    # The most urgent come first, and lines of code last, so that what is cut matters least.
     findings = sorted(report.findings, key=lambda finding: finding.condition == "hardcode")
     results = (result for finding in findings for result in _results(finding, places))
     kept = list(itertools.islice(results, MOST_RESULTS))
     notes = [_note("error", finding.summary) for finding in findings if finding.condition == "unverifiable"]
     if left_out := sum(1 for _ in results):
-        notes.append(_note("warning", f"{left_out:,} more lines are left out. `--format csv` lists them all."))
+        notes.append(_note("warning", f"{left_out:,} more results are left out. `--format csv` lists them all."))
     driver = {"name": "Stocktake", "version": version("stocktake"), "rules": list(map(_rule, CONDITIONS.values()))}
-    invocation = {"executionSuccessful": report.complete, "toolExecutionNotifications": notes}
+    # GitHub throws away every result of an unsuccessful run. What could not be checked is a result of its own.
+    invocation = {
+        "executionSuccessful": True,
+        "toolExecutionNotifications": notes,
+        "properties": {"complete": report.complete},
+    }
     run = {"tool": {"driver": driver}, "invocations": [invocation], "results": kept}
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
@@ -54,12 +60,13 @@ class _Places:
 
     def of_scope(self, code: str) -> dict[str, Any]:
         section = re.compile(rf"""\s*\[*\s*(registry|check)\.["']?{re.escape(code)}["']?\s*[].=]""")
-        line = next((number for number, text in enumerate(self._lines, 1) if section.match(text)), 1)
+        line = next((number for number, text in enumerate(self._lines, 1) if section.match(text)), None)
         return self._location(self._config, line)
 
-    def _location(self, path: Path, line: int) -> dict[str, Any]:
+    def _location(self, path: Path, line: int | None) -> dict[str, Any]:
         uri = quote(os.fsencode(os.path.relpath(path, self._root)))
-        return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}}}
+        region = {"region": {"startLine": line}} if line else {}
+        return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
 
 
 def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
@@ -70,20 +77,21 @@ def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
         "properties": {"coalesce_key": finding.coalesce_key, "count": finding.count},
     }
     if finding.condition == "hardcode":
-        for unit in finding.unit_set.names:
-            fault = finding.evidence["examples"].get(unit, "this line fakes what the catalog should say")
+        for name, detail in finding.unit_set:
+            fault = detail or "this line fakes what the catalog should say"
             message = _message(f"Hard-coded: {fault}. {finding.next_action}")
-            yield shared | {"message": message, "locations": [places.of_line(unit)]}
+            yield shared | {"message": message, "locations": [places.of_line(name)]}
         return
-    sample = ", ".join(unit[:200] for unit in finding.unit_set.names[:SAMPLE_SIZE])
-    listed = f" Units: {sample}{', ...' if finding.count > SAMPLE_SIZE else '.'}" if sample else ""
-    # Many findings can share a line of the configuration, so the line cannot be what tells their alerts apart.
-    fingerprint = hashlib.sha256(printable(finding.coalesce_key).encode()).hexdigest()[:16]
-    yield shared | {
-        "message": _message(f"{finding.summary}{listed} {finding.next_action}"),
-        "locations": [places.of_scope(finding.entity_code)],
-        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
-    }
+    sample = "; ".join(described(unit)[:200] for unit in finding.unit_set.first(SAMPLE_SIZE))
+    listed = f" Units: {sample}{'; ...' if finding.count > SAMPLE_SIZE else '.'}" if sample else ""
+    location = places.of_scope(finding.entity_code)
+    result = shared | {"message": _message(f"{finding.summary}{listed} {finding.next_action}"), "locations": [location]}
+    # GitHub tells alerts apart by a hash of their line, which its upload action works out, and it warns about any
+    # other value. A finding without a line of its own is about the whole file, and has to bring its own hash.
+    if "region" not in location["physicalLocation"]:
+        fingerprint = hashlib.sha256(printable(finding.coalesce_key).encode()).hexdigest()[:16]
+        result["partialFingerprints"] = {"primaryLocationLineHash": f"{fingerprint}:1"}
+    yield result
 
 
 def _rule(condition: Condition) -> dict[str, Any]:

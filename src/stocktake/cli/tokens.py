@@ -9,6 +9,8 @@ from typer.core import TyperGroup
 
 from stocktake.cli import output
 from stocktake.cli.options import ConfigFile, Format, Formatted, create_store_if_absent, store_transaction
+from stocktake.cli.streams import output_failure
+from stocktake.errors import Refused
 
 
 class _Discreet(TyperGroup):
@@ -46,10 +48,13 @@ def create(
     create_store_if_absent(config_file)
     with store_transaction(config_file) as transaction:
         token = tokens.create_token(transaction, name, role.value)
-    if form is Format.json:
-        output.print_json({"name": tokens.tidy_name(name), "role": role.value, "token": token})
-    else:
-        print(token, flush=True)
+        if form is Format.json:
+            output.print_json({"name": tokens.tidy_name(name), "role": role.value, "token": token})
+        else:
+            print(token)
+        if failure := output_failure():
+            raise Refused(f"No token was made, because standard output did not take it: {failure.strerror}.")
+    if form is Format.text:
         typer.echo(f"This is the {role} token of {tokens.tidy_name(name)}. It cannot be shown again.", err=True)
 
 

@@ -28,7 +28,7 @@ def _is_possible(config: Config, issue: Record, action: str) -> bool:
     registry = config.registry.get(issue["entity_code"])
     match issue["condition"], action:
         case "stray_file", "register":
-            return bool(registry and registry.files and registry.files.register_sql)
+            return bool(registry and any(rule.register_sql for rule in registry.files))
         case "missing_relation", _:
             return bool(registry and any(relation.register_sql for relation in registry.relations))
         case "phantom", _:

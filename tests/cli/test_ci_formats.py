@@ -51,13 +51,24 @@ def test_sarif_paths_start_at_the_repositorys_root(project):
     assert [place(result) for result in run["results"][:2]] == [("ops/checks.toml", 2), ("web/a%20b%23.js", 2)]
 
 
+def test_sarif_brings_a_fingerprint_only_where_github_works_out_none(project):
+    project.sql("CREATE TABLE one (id int); CREATE TABLE two (id int)")
+    project.configure(f"{CONFIG}[coverage]")
+    [run] = sarif.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
+    whole_file = [result for result in run["results"] if result["ruleId"] == "unregistered"]
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in whole_file}) == 2
+    for result in run["results"]:
+        assert ("partialFingerprints" in result) != ("region" in result["locations"][0]["physicalLocation"])
+
+
 def test_sarif_says_when_a_run_is_incomplete_or_cut(project, monkeypatch):
     monkeypatch.setattr(sarif, "MOST_RESULTS", 3)
     project.configure(CONFIG + BROKEN)
     [run] = sarif.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
     [invocation] = run["invocations"]
     assert [result["level"] for result in run["results"]] == ["error", "warning", "warning"]
-    assert not invocation["executionSuccessful"]
+    assert invocation["executionSuccessful"], "GitHub would reject the whole upload"
+    assert invocation["properties"] == {"complete": False}
     assert [note["level"] for note in invocation["toolExecutionNotifications"]] == ["error", "warning"]
 
 

@@ -1,0 +1,150 @@
+"""The sentences that reports, the status, the pages and digests have in common."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from stocktake.conditions import CONDITIONS, URGENCY
+from stocktake.text import plural, roughly
+from stocktake.units import Unit
+
+# What a registry measured besides its figures. Each check adds keys of its own, so it has no fixed shape.
+Details = Mapping[str, Any]
+
+_COUNTING = ("row", "table")  # nouns of `details["checked"]` that compare nothing with anything
+_MOST_SCOPES_NAMED = 2
+
+
+def described(unit: Unit) -> str:
+    return f"{unit.name}: {unit.detail}" if unit.detail else unit.name
+
+
+def command(*words: object) -> str:
+    """A command in backticks, quoted so that it can be pasted into a shell."""
+    return f"`stocktake {shlex.join(map(str, words))}`"
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Such as `a and b`, or `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+class Amount(NamedTuple):
+    """How much one finding is about."""
+
+    condition: str
+    scope: str
+    units: int
+    names_units: bool = True
+
+    @property
+    def words(self) -> tuple[str, str]:
+        if self.condition == "phantom" and not self.names_units:  # a stored count that is above the rows
+            return "counted row is missing", "counted rows are missing"
+        return CONDITIONS[self.condition].amount
+
+    def __str__(self) -> str:
+        return f"{self.units:,} {self.words[self.units != 1]}"
+
+
+def what_is_wrong(amounts: Iterable[Amount]) -> str:
+    """Such as `33 files are missing (photos), and 400 rows are not indexed (posts).` Empty if nothing is."""
+    groups: defaultdict[tuple[str, str], list[Amount]] = defaultdict(list)
+    for amount in sorted(amounts, key=lambda each: (URGENCY[each.condition], each.scope)):
+        groups[amount.words].append(amount)
+    clauses = []
+    for group in groups.values():
+        scopes = [amount.scope for amount in group]
+        where = joined(scopes) if len(scopes) <= _MOST_SCOPES_NAMED else f"in {len(scopes):,} places"
+        clauses.append(f"{group[0]._replace(units=sum(amount.units for amount in group))} ({where})")
+    if len(clauses) > 1:
+        clauses[-1] = f"and {clauses[-1]}"
+    return f"{', '.join(clauses)}." if clauses else ""
+
+
+def is_only_counted(details: Details) -> bool:
+    """Whether all that a check did with a registry was to count its rows, and it has nothing to add."""
+    compared = any(noun not in _COUNTING for noun in details.get("checked", {}))
+    return not (compared or details.get("left_out") or details.get("notes"))
+
+
+@dataclass(frozen=True)
+class Content:
+    """How much of the files that have a checksum has been read and compared with it."""
+
+    bytes: int
+    bytes_read: int
+    files: int
+    files_read: int
+    oldest_reading: datetime | None
+
+    @classmethod
+    def of(cls, registries: Iterable[Details]) -> "Content | None":
+        """The sum over these registries; None if none of them has checksums."""
+        parts = [details["content"] for details in registries if details.get("content")]
+        if not parts:
+            return None
+        sums = {name: sum(part[name] for part in parts) for name in ("bytes", "bytes_read", "files", "files_read")}
+        readings = (datetime.fromisoformat(part["oldest_reading"]) for part in parts if part["oldest_reading"])
+        return cls(**sums, oldest_reading=min(readings, default=None))
+
+    @property
+    def is_complete(self) -> bool:
+        return self.files_read >= self.files
+
+    @property
+    def share(self) -> float:
+        return min(self.bytes_read / self.bytes, 1) if self.bytes else float(self.is_complete)
+
+    def __str__(self) -> str:
+        percent = 100 if self.is_complete else min(int(self.share * 100), 99)  # never rounded up to all
+        files = f"{self.files_read:,} of {plural(self.files, 'file')}"
+        sentence = f"Content: {percent}% of the bytes ({files}) have been read and compared with their checksums."
+        if self.oldest_reading:
+            sentence += f" The oldest reading is {roughly(datetime.now(UTC) - self.oldest_reading)} old."
+        return sentence
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the checks of some registries looked at, and what they left out."""
+
+    counts: Mapping[str, int]  # by noun
+    left_out: Sequence[str]
+    content: Content | None
+
+    @classmethod
+    def of(cls, registries: Mapping[str, Details]) -> "Checked":
+        """From the details of each registry that is no rollup, by its code."""
+        counts: Counter[str] = Counter()
+        for details in registries.values():
+            counts.update({"row": details.get("rows", 0), **details.get("checked", {})})
+        return cls(+counts, remarks(registries, "left_out"), Content.of(registries.values()))
+
+    @property
+    def compared_anything(self) -> bool:
+        return any(noun not in _COUNTING for noun in self.counts)
+
+    def __str__(self) -> str:
+        compared = [plural(count, noun) for noun, count in sorted(self.counts.items()) if noun not in _COUNTING]
+        sentences = [f"Checked {joined(compared)}."] if compared else []
+        if rows := self.counts.get("row"):
+            sentences.append(f"Counted {plural(rows, 'row')}.")
+        if "file" not in self.counts:
+            sentences.append("No file was checked.")
+        return " ".join(sentences)
+
+
+def remarks(registries: Mapping[str, Details], kind: str) -> list[str]:
+    """The sentences under `notes` or `left_out`, each once, after the registries that it is about."""
+    codes: defaultdict[str, list[str]] = defaultdict(list)
+    for code, details in registries.items():
+        for sentence in details.get(kind, ()):
+            codes[sentence].append(code)
+    return [
+        f"{joined(about) if len(about) <= _MOST_SCOPES_NAMED else plural(len(about), 'registry')}: {sentence}"
+        for sentence, about in codes.items()
+    ]
