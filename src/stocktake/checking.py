@@ -1,5 +1,8 @@
 """`check`: detection with the store's decisions, and no write anywhere."""
 
+from dataclasses import replace
+
+from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
 from stocktake.db.reader import Reader
 from stocktake.detect.run import Detection
@@ -19,12 +22,18 @@ def run_check(
     with Reader(config.urls.watched, config.scan) as reader:
         decisions = decisions_for(config, reader)
         report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
-        if reader.saw_a_table_vanish:  # a migration ran meanwhile, so the list of tables was out of date
+        if reader.deserves_another_run:  # for example, a migration ran meanwhile
             report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
         return report
 
 
 def decisions_for(config: Config, watched: Reader) -> Decisions:
+    """Without a catalog there is nobody to ratify a definition, so all of them stand."""
+    decisions = _stored_decisions(config, watched)
+    return decisions if config.catalog else replace(decisions, ratified=frozenset(CONDITIONS))
+
+
+def _stored_decisions(config: Config, watched: Reader) -> Decisions:
     if config.urls.store.text == config.urls.watched.text:
         with watched.snapshot():  # an unreachable database is an error here, and must not cost two timeouts
             pass

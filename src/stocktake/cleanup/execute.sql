@@ -6,5 +6,6 @@ UPDATE {schema}.plans
 SET status = %(status)s, outcome = %(outcome)s, finished_at = now(),
     finished_after_scan = (SELECT last_value FROM {schema}.scan_numbers),
     unconfirmed = unconfirmed OR %(claims)s,
+    effect_due_at = CASE WHEN %(delay)s > interval '0' THEN now() + %(delay)s END,
     undo_by = CASE WHEN %(status)s <> 'undone' THEN undo_by END
 WHERE id = %(id)s;

@@ -1,7 +1,7 @@
 """The record of how far a plan has got, unit by unit."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from stocktake.cleanup.actions.base import Item
@@ -10,6 +10,7 @@ from stocktake.store.session import Store, Transaction
 from stocktake.text import printable
 
 QUERIES = Queries(__file__)
+_LONGEST_ARRAY = 4 * 2**20  # characters; a number takes several times as much room in jsonb
 
 
 class Stopped(Exception):
@@ -34,13 +35,16 @@ class Journal:
         while True:
             self._lock.stay_open()
             with self._store.transaction() as transaction:
-                rows = transaction.rows(
-                    QUERIES["batch"], {"id": self._plan_id, "state": state, "after": after, "size": size}
-                )
-            if not rows:
+                wanted = {"id": self._plan_id, "state": state, "after": after, "size": size}
+                items = transaction.records(Item, QUERIES["batch"], wanted)
+            if not items:
                 return
-            yield [Item(**row) for row in rows]
-            after = rows[-1]["position"]
+            after = items[-1].position
+            yield items
+
+    def items(self, *states: str, size: int = 5000) -> Iterator[Item]:
+        """Every item in one of these states. Only `size` of them are read at a time."""
+        return (item for state in states for batch in self.batches(state, size) for item in batch)
 
     @contextmanager
     def while_approved(self) -> Iterator[Transaction]:
@@ -58,6 +62,8 @@ class Journal:
     def mark(self, items: Sequence[Item], state: str, *, if_left_alone: str = "skipped") -> None:
         with self._store.transaction() as transaction:
             self._write(transaction, items, state, if_left_alone)
+            if state == "purged":
+                transaction.execute(QUERIES["note_purge"], {"id": self._plan_id})
 
     def _write(self, transaction: Transaction, items: Sequence[Item], state: str, if_left_alone: str) -> None:
         def outcome(item: Item) -> str:
@@ -71,7 +77,23 @@ class Journal:
                 "state": outcome(item),
                 "saved": item.saved,
                 "note": item.note and printable(item.note),
+                "result": item.result and printable(item.result),
             }
             for item in items
         ]
-        transaction.execute(QUERIES["write"], {"id": self._plan_id, "units": json.dumps(units)})
+        for array in _json_arrays(units):
+            transaction.execute(QUERIES["write"], {"id": self._plan_id, "units": array})
+
+
+def _json_arrays(values: Iterable[object]) -> Iterator[str]:
+    """Split a long array, because PostgreSQL takes no jsonb value of more than 256 MiB."""
+    texts: list[str] = []
+    length = 0
+    for text in map(json.dumps, values):
+        if texts and length + len(text) > _LONGEST_ARRAY:
+            yield f"[{','.join(texts)}]"
+            texts, length = [], 0
+        texts.append(text)
+        length += len(text)
+    if texts:
+        yield f"[{','.join(texts)}]"

@@ -1,111 +1,164 @@
-"""Plans as people deal with them: reading, approving, rejecting, and asking for an undo."""
+"""Plans as people deal with them: reading, approving, rejecting, and asking for an undo.
 
+A decision may carry `seen`, the status that the person was shown. It is refused if the plan has moved on since.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from stocktake.cleanup.records import AuditEntry, Plan, PlanUnit, UnitState
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound, Refused
 from stocktake.events import jobs
-from stocktake.store.session import Record, Transaction
+from stocktake.store.conflicts import AlreadyDone, Outdated, moment
+from stocktake.store.session import Transaction
+from stocktake.units import Unit
 
 QUERIES = Queries(__file__)
 WORKFLOW = "stocktake"  # the actor in the audit log where no person acted
+_DECISIONS = {"approved": "approved", "rejected": "rejected", "asked for undo": "asked to undo"}  # by audit log act
+
+
+class NeedsConsent(Refused):
+    """A large plan was approved without consent to its size. Each front end adds how to give that."""
+
+    def __init__(self, message: str, reasons: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.reasons = reasons
 
 
 def list_plans(
-    transaction: Transaction, *, status: str | None = None, finding_id: int | None = None, limit: int | None = None
-) -> list[Record]:
+    transaction: Transaction,
+    *,
+    status: str | None = None,
+    finding_id: int | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+    pending_first: bool = False,
+) -> list[Plan]:
     """Newest first."""
-    wanted = {"status": status, "finding_id": finding_id, "limit": limit}
-    return transaction.rows(QUERIES["list"], wanted, plans=transaction.compose(QUERIES["plans"]))
+    wanted = {"status": status, "finding_id": finding_id, "limit": limit, "offset": offset}
+    plans = transaction.compose(QUERIES["plans"])
+    return transaction.records(Plan, QUERIES["list"], wanted | {"pending_first": pending_first}, plans=plans)
 
 
-def find_plan(transaction: Transaction, plan_id: int, *, lock: bool = False) -> Record:
+def count_by_status(transaction: Transaction) -> dict[str, int]:
+    return {row["status"]: row["count"] for row in transaction.rows(QUERIES["count_by_status"])}
+
+
+def find_plan(transaction: Transaction, plan_id: int, *, lock: bool = False) -> Plan:
     if lock:
         transaction.execute(QUERIES["lock"], {"id": plan_id})
-    plan = transaction.row(QUERIES["find"], {"id": plan_id}, plans=transaction.compose(QUERIES["plans"]))
+    plan = transaction.record(Plan, QUERIES["find"], {"id": plan_id}, plans=transaction.compose(QUERIES["plans"]))
     if plan is None:
         raise NotFound(f"There is no plan {plan_id}. `stocktake plans list` shows the ids.")
     return plan
 
 
-def public(plan: Record) -> Record:
-    """A plan without what must not be shown, such as the name that makes its quarantine folder unguessable."""
-    hidden = ("token", "digest", "call_transaction", "finished_after_scan", "finding_id", "target", "unit_count")
-    return {name: value for name, value in plan.items() if name not in hidden}
+def public(plan: dict[str, Any]) -> dict[str, Any]:
+    return Plan(**plan).to_json()
 
 
-def plan_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[Record]:
-    """Units in order, each with its `position` (from 1), `change`, `state` and `note`."""
-    return transaction.rows(QUERIES["units"], {"id": plan_id, "limit": limit, "after": after})
+def plan_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[Any]:
+    return transaction.records(PlanUnit, QUERIES["units"], {"id": plan_id, "limit": limit, "after": after})
 
 
-def unit_states(transaction: Transaction, plan_id: int) -> dict[str, int]:
+def unmendable_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[Unit]:
+    """The units that the plan cannot mend, each with the reason as its detail."""
+    return transaction.records(Unit, QUERIES["unmendable"], {"id": plan_id, "limit": limit, "after": after})
+
+
+def unit_states(transaction: Transaction, plan_id: int) -> dict[UnitState, int]:
     return {row["state"]: row["count"] for row in transaction.rows(QUERIES["states"], {"id": plan_id})}
 
 
-def audit_trail(transaction: Transaction, plan_id: int) -> list[Record]:
-    return transaction.rows(QUERIES["trail"], {"id": plan_id})
+def audit_trail(transaction: Transaction, plan_id: int) -> list[AuditEntry]:
+    return transaction.records(AuditEntry, QUERIES["trail"], {"id": plan_id})
 
 
 def log(transaction: Transaction, plan_id: int, actor: str, act: str, note: str | None = None) -> None:
     transaction.execute(QUERIES["log"], {"id": plan_id, "actor": actor, "act": act, "note": note})
 
 
-def wake(transaction: Transaction, plan_id: int) -> None:
-    """Have a worker do whatever the plan is waiting for."""
-    jobs.defer(transaction, "plan", "cleanup", f"plan {plan_id}", plan_id=plan_id)
-
-
-def approve(transaction: Transaction, plan_id: int, by: str, *, allow_large: bool = False) -> Record:
+def approve(
+    transaction: Transaction, plan_id: int, by: str, *, allow_large: bool = False, seen: str | None = None
+) -> Plan:
     plan = find_plan(transaction, plan_id, lock=True)
-    if plan["status"] != "pending":
-        raise Refused(f"Plan {plan_id} is {_standing(plan)}; only a pending plan can be approved.")
-    if plan["is_large"] and not allow_large:
-        raise Refused(
-            f"Plan {plan_id} removes, moves or uncounts {plan['removes']:,} of {plan['scope_size']:,} units. "
-            "Make sure that the data really should go, then approve it with --allow-large."
-        )
+    objection = None if plan.status == "pending" else f"is {_standing(plan)}; only a pending plan can be approved"
+    _require_decidable(transaction, plan, by, "approved", seen, objection)
+    if plan.is_large and not allow_large:
+        why = f"Plan {plan_id} is large. {' '.join(plan.large_reasons)} Make sure that the data really should go."
+        raise NeedsConsent(f"{why} Then approve it with --allow-large.", plan.large_reasons)
     decision = {"id": plan_id, "status": "approved", "by": by, "allow_large": allow_large, "outcome": None}
     transaction.execute(QUERIES["decide"], decision)
     log(transaction, plan_id, by, "approved", "with --allow-large" if allow_large else None)
-    wake(transaction, plan_id)
+    jobs.wake_plan(transaction, plan_id)
     return find_plan(transaction, plan_id)
 
 
-def reject(transaction: Transaction, plan_id: int, by: str, reason: str | None = None) -> Record:
+def reject(
+    transaction: Transaction, plan_id: int, by: str, reason: str | None = None, *, seen: str | None = None
+) -> Plan:
     """Turn down a pending plan, or withdraw an approved one that no worker has begun."""
-    plan = find_plan(transaction, plan_id, lock=True)
-    begun = plan["call_transaction"] or unit_states(transaction, plan_id).keys() - {"planned"}
-    if plan["status"] not in ("pending", "approved") or begun:
-        standing = "being applied" if plan["status"] == "approved" else _standing(plan)
-        raise Refused(f"Plan {plan_id} is {standing}, so it can no longer be rejected.")
+    plan, objection = find_plan(transaction, plan_id, lock=True), None
+    if plan.status not in ("pending", "approved") or has_begun(transaction, plan):
+        standing = "being applied" if plan.status == "approved" else _standing(plan)
+        objection = f"is {standing}, so it can no longer be rejected"
+    _require_decidable(transaction, plan, by, "rejected", seen, objection)
     decision = {"id": plan_id, "status": "rejected", "by": by, "allow_large": False, "outcome": reason}
     transaction.execute(QUERIES["decide"], decision)
     log(transaction, plan_id, by, "rejected", reason)
     return find_plan(transaction, plan_id)
 
 
-def undo_objection(plan: Record, states: dict[str, int]) -> str | None:
+def has_begun(transaction: Transaction, plan: Plan) -> bool:
+    return bool(plan.call_transaction or unit_states(transaction, plan.id).keys() - {"planned"})
+
+
+def undo_objection(plan: Plan, states: Collection[UnitState]) -> str | None:
     """Why the plan cannot be undone now; None if it can."""
-    if not plan["undoable"]:
-        return "ran the site's own SQL, which Stocktake cannot undo"
-    if plan["undo_by"]:
-        return f"is already being undone for {plan['undo_by']}"
-    if states.keys() & {"done", "started"}:
-        return None
-    if "purged" in states:
+    has_changes = "done" in states or "started" in states
+    if "purged" in states and not has_changes:
         return "has had its quarantine emptied, so there is nothing left to restore"
-    return f"is {plan['status']} and has no change to undo"
+    if not plan.undoable:
+        return "ran the site's own SQL, which Stocktake cannot undo"
+    if plan.undo_by:
+        return f"is already being undone for {plan.undo_by}"
+    return None if has_changes else f"is {plan.status} and has no change to undo"
 
 
-def request_undo(transaction: Transaction, plan_id: int, by: str) -> Record:
+def request_undo(transaction: Transaction, plan_id: int, by: str, *, seen: str | None = None) -> Plan:
     """Also stops a plan that is halfway: the worker checks before each batch."""
     plan = find_plan(transaction, plan_id, lock=True)
-    if objection := undo_objection(plan, unit_states(transaction, plan_id)):
-        raise Refused(f"Plan {plan_id} {objection}.")
+    objection = undo_objection(plan, unit_states(transaction, plan_id))
+    _require_decidable(transaction, plan, by, "asked for undo", seen, objection)
     transaction.execute(QUERIES["request_undo"], {"id": plan_id, "by": by})
     log(transaction, plan_id, by, "asked for undo")
-    wake(transaction, plan_id)
+    jobs.wake_plan(transaction, plan_id)
     return find_plan(transaction, plan_id)
 
 
-def _standing(plan: Record) -> str:
-    return f"superseded ({plan['outcome']})" if plan["status"] == "superseded" else str(plan["status"])
+def supersede(transaction: Transaction, plan_id: int, reason: str) -> None:
+    """Retire a plan that has changed nothing. Its units go, or a busy site would pile up a list with every scan."""
+    transaction.execute(QUERIES["supersede"], {"id": plan_id, "reason": reason})
+    log(transaction, plan_id, WORKFLOW, "superseded", reason)
+
+
+def _require_decidable(
+    transaction: Transaction, plan: Plan, by: str, act: str, seen: str | None, objection: str | None
+) -> None:
+    """Raise if there is an objection or the plan has moved on, and say who decided what."""
+    if objection is None and seen in (None, plan.status):
+        return
+    last = next((entry for entry in reversed(audit_trail(transaction, plan.id)) if entry.act in _DECISIONS), None)
+    news = f"{last.actor} {_DECISIONS[last.act]} plan {plan.id} at {moment(last.at)}. " if last else ""
+    standing = f"Plan {plan.id} {objection or f'is now {_standing(plan)}'}."
+    if last and (last.actor, last.act) == (by, act) and plan.status != "superseded":
+        raise AlreadyDone(f"{news}{standing}")
+    if seen not in (None, plan.status):
+        raise Outdated(f"{news}{standing} Nothing was done.")
+    raise Refused(f"{news}{standing}")
+
+
+def _standing(plan: Plan) -> str:
+    return f"superseded ({plan.outcome})" if plan.status == "superseded" else plan.status

@@ -1,12 +1,19 @@
 -- name: plans
-SELECT p.id, f.coalesce_key, p.unit_count AS count, f.condition, f.entity_type, f.scope AS entity_code, p.*
+SELECT p.id, f.coalesce_key, p.unit_count AS count, f.condition, f.entity_type, f.scope AS entity_code, f.registry_code,
+       p.finding_id, p.action, p.status, p.description, p.preview, p.target, p.options, p.left_out, p.unmendable,
+       p.bytes, p.removes, p.scope_size, p.is_large, p.large_reasons, p.allow_large, p.undoable, p.token, p.asked_for,
+       p.proposed_by, p.proposed_at, p.decided_by, p.decided_at, p.call_transaction, p.finished_at, p.effect_due_at,
+       p.unconfirmed, p.undo_by, p.outcome
 FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id;
 
 -- name: list
 {plans}
 WHERE (%(status)s::text IS NULL OR p.status = %(status)s)
   AND (%(finding_id)s::bigint IS NULL OR p.finding_id = %(finding_id)s)
-ORDER BY p.id DESC LIMIT %(limit)s;
+ORDER BY %(pending_first)s AND p.status = 'pending' DESC, p.id DESC LIMIT %(limit)s OFFSET %(offset)s;
+
+-- name: count_by_status
+SELECT status, count(*) FROM {schema}.plans GROUP BY status;
 
 -- name: find
 {plans} WHERE p.id = %(id)s;
@@ -15,7 +22,13 @@ ORDER BY p.id DESC LIMIT %(limit)s;
 SELECT FROM {schema}.plans WHERE id = %(id)s FOR NO KEY UPDATE;
 
 -- name: units
-SELECT position, unit, change, state, note FROM {schema}.plan_units
+SELECT position, unit, CASE WHEN state IN ('done', 'restored', 'purged') THEN coalesce(result, change) ELSE change END AS change,
+       change AS planned_change, state, note
+FROM {schema}.plan_units
+WHERE plan_id = %(id)s AND position > %(after)s ORDER BY position LIMIT %(limit)s;
+
+-- name: unmendable
+SELECT unit AS name, reason AS detail FROM {schema}.unmendable_units
 WHERE plan_id = %(id)s AND position > %(after)s ORDER BY position LIMIT %(limit)s;
 
 -- name: states
@@ -34,3 +47,8 @@ WHERE id = %(id)s;
 
 -- name: request_undo
 UPDATE {schema}.plans SET undo_by = %(by)s WHERE id = %(id)s;
+
+-- name: supersede
+WITH retired AS (UPDATE {schema}.plans SET status = 'superseded', outcome = %(reason)s WHERE id = %(id)s),
+     unmendable AS (DELETE FROM {schema}.unmendable_units WHERE plan_id = %(id)s)
+DELETE FROM {schema}.plan_units WHERE plan_id = %(id)s;

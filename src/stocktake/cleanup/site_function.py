@@ -14,10 +14,12 @@ QUERIES = Queries(__file__)
 
 def call_once(journal: Journal, context: Context, function: str) -> None:
     plan, writer, catalog = context.plan, context.writer, context.site.catalog
-    if plan["call_transaction"] and writer.has_committed(plan["call_transaction"]):
+    if plan.call_transaction and writer.has_committed(plan.call_transaction):
         return
     with context.store.transaction() as transaction:
-        governed = {(row["scope"], row["unit"]) for row in transaction.rows(QUERIES["governed_counts"], plan)}
+        governed = {
+            (row["scope"], row["unit"]) for row in transaction.rows(QUERIES["governed_counts"], {"id": plan.id})
+        }
     with writer.transaction() as change:
         before = catalog.entries(change) if catalog else {}
         change.call(function)
@@ -25,7 +27,7 @@ def call_once(journal: Journal, context: Context, function: str) -> None:
             _put_back(context, change, catalog, before, governed)
         transaction_id = writer.lasting_id(change)
         with journal.while_approved() as transaction:
-            transaction.execute(QUERIES["calling"], {"id": plan["id"], "transaction": transaction_id})
+            transaction.execute(QUERIES["calling"], {"id": plan.id, "transaction": transaction_id})
 
 
 def _put_back(

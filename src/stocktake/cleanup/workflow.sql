@@ -1,10 +1,10 @@
 -- name: history
--- What has happened since the scan that last opened or changed the issue.
 SELECT s.cause,
-       (SELECT last_scan FROM {schema}.scopes WHERE scope = f.scope) > e.scan_id AS scanned_since,
+       coalesce((SELECT last_scan FROM {schema}.scopes WHERE scope = f.scope) > e.scan_id, false) AS scanned_since,
        coalesce(f.last_ordinary_scan >= e.scan_id AND f.last_ordinary_scan > coalesce(p.finished_after_scan, 0), false)
            AS seen_by_an_ordinary_scan,
-       p.status = 'failed' OR EXISTS (SELECT FROM {schema}.plans WHERE finding_id = f.id AND unconfirmed)
+       coalesce(p.status = 'failed', false) OR EXISTS (
+           SELECT FROM {schema}.plans WHERE finding_id = f.id AND unconfirmed AND coalesce(effect_due_at <= now(), true))
            AS last_repair_failed,
        EXISTS (SELECT FROM {schema}.events
                WHERE finding_id = f.id AND event_type = 'label.classify' AND created_at >= f.opened_at) AS classified
@@ -30,8 +30,8 @@ WHERE finding_id = %(finding_id)s AND status = 'pending' AND NOT (asked_for AND 
 
 -- name: held_back_plans
 SELECT p.id FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id
-WHERE p.status = 'approved' AND (%(scope)s::text IS NULL OR f.scope = %(scope)s);
+WHERE p.status = 'approved' AND (%(scope)s::text IS NULL OR %(scope)s IN (f.scope, f.registry_code));
 
 -- name: held_back_issues
 SELECT coalesce_key FROM {schema}.findings
-WHERE holds AND condition = ANY (%(conditions)s) AND (%(scope)s::text IS NULL OR scope = %(scope)s);
+WHERE holds AND condition = ANY (%(conditions)s) AND (%(scope)s::text IS NULL OR %(scope)s IN (scope, registry_code));

@@ -8,14 +8,14 @@ from stocktake.conditions import CONDITIONS, Severity
 from stocktake.config.values import Name, Names, Section, Variable
 from stocktake.text import suggestion
 
-Action = Literal["register", "recount", "onboard", "label", "quarantine", "delete_points"]
+Action = Literal["register", "recount", "onboard", "label", "quarantine", "delete_points", "restore", "reindex"]
 REMOVING_ACTIONS = ("quarantine", "delete_points")
 
 
 class CleanupSettings(Section):
     auto: tuple[Action, ...] = ()
     max_share: float = Field(0.2, ge=0, le=1)
-    call: dict[Action, Name] = Field(default_factory=dict)
+    call: dict[Name, Name] = Field(default_factory=dict)
 
     @field_validator("auto")
     @classmethod

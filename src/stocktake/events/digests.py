@@ -1,14 +1,31 @@
 """Decides what people hear about a scan, in the scan's own transaction."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
 
 from stocktake.conditions import SEVERITIES, Severity
 from stocktake.db.queries import Queries
 from stocktake.events import jobs
-from stocktake.store.session import Record, Transaction
+from stocktake.store.session import Transaction
+from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 QUIET_AFTER_A_MENTION = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class DigestItem(AlsoAMapping):
+    """One piece of news, as it was when its scan finished."""
+
+    coalesce_key: str
+    change: Literal["opened", "escalated", "resolved"]
+    condition: str
+    severity: str
+    summary: str
+    next_action: str
+    unit_count: int | None  # for a resolution, how many units the issue last had
+    finished_at: datetime
 
 
 def announce(transaction: Transaction, scan_id: int) -> None:
@@ -24,6 +41,6 @@ def announce(transaction: Transaction, scan_id: int) -> None:
             jobs.defer(transaction, "digest", f"notify.{name}", subject, destination=name, scan_id=scan_id)
 
 
-def digest_items(transaction: Transaction, scan_id: int, min_severity: Severity) -> list[Record]:
+def digest_items(transaction: Transaction, scan_id: int, min_severity: Severity) -> list[DigestItem]:
     severities = list(SEVERITIES[SEVERITIES.index(min_severity) :])
-    return transaction.rows(QUERIES["items"], {"scan": scan_id, "severities": severities})
+    return transaction.records(DigestItem, QUERIES["items"], {"scan": scan_id, "severities": severities})

@@ -11,17 +11,17 @@ WITH told AS (
     WHERE f.id = m.finding_id AND m.muted AND m.told_at <= now() - %(quiet)s AND f.holds AND f.archived_count IS NULL
     RETURNING f.*
 )
-INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action)
-SELECT %(scan)s, coalesce_key, 'opened', condition, opening.severity, summary, next_action
+INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action, unit_count)
+SELECT %(scan)s, coalesce_key, 'opened', condition, opening.severity, summary, next_action, unit_count
 FROM told, LATERAL (
     SELECT severity FROM {schema}.events WHERE finding_id = told.id AND event_type = 'issue_opened'
     ORDER BY id DESC LIMIT 1) opening;
 
 -- name: tell_the_rest
 -- An escalation is always told. A resolution is not, if that is the last thing that people heard anyway.
-INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action)
+INSERT INTO {schema}.digest_items (scan_id, coalesce_key, change, condition, severity, summary, next_action, unit_count)
 SELECT e.scan_id, f.coalesce_key, CASE e.event_type WHEN 'issue_resolved' THEN 'resolved' ELSE 'escalated' END,
-       f.condition, coalesce(lower(e.severity), 'warning'), f.summary, f.next_action
+       f.condition, coalesce(lower(e.severity), 'warning'), f.summary, f.next_action, f.unit_count
 FROM {schema}.events e
 JOIN {schema}.findings f ON f.id = e.finding_id
 LEFT JOIN {schema}.mentions m ON m.finding_id = f.id
@@ -37,5 +37,6 @@ WHERE e.finding_id = m.finding_id AND e.scan_id = %(scan)s AND e.event_type IN (
 SELECT name, min_severity FROM {schema}.subscribers WHERE kind = 'notify' ORDER BY name;
 
 -- name: items
-SELECT item.*, scan.finished_at FROM {schema}.digest_items item JOIN {schema}.scans scan ON scan.id = scan_id
+SELECT coalesce_key, change, condition, severity, summary, next_action, unit_count, scan.finished_at
+FROM {schema}.digest_items item JOIN {schema}.scans scan ON scan.id = scan_id
 WHERE scan_id = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key;

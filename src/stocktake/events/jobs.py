@@ -2,17 +2,67 @@
 
 import json
 from collections.abc import Sequence
-from typing import Literal
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
-from stocktake.store.session import Record, Transaction
+from stocktake.store.conflicts import AlreadyDone, Outdated, moment
+from stocktake.store.session import Transaction
+from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 
 Task = Literal["scan", "plan", "workflow", "digest", "webhook"]
 # A backlog for one slow receiver must not hold up scans, repairs or people's messages.
 PRIORITIES: dict[Task, int] = {"scan": 4, "plan": 3, "digest": 2, "workflow": 1, "webhook": 0}
+STALLED_AFTER = timedelta(seconds=15)  # a worker that has been silent for this long is taken for dead
+
+
+@dataclass(frozen=True)
+class Job(AlsoAMapping):
+    id: int
+    task: Task
+    subscriber: str
+    subject: str
+    event_id: int | None
+    plan_id: int | None
+    attempts: int
+    created_at: datetime
+    last_error: str | None
+    failed_at: datetime | None
+    retry_at: datetime | None
+    status: Literal["waiting", "running", "done", "dead"]
+
+    @property
+    def state(self) -> str:
+        """Changes with each failure. A form sends it back as `seen`."""
+        return f"{self.failed_at.timestamp():.6f}" if self.failed_at else "0"
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"state": self.state}
+
+
+@dataclass(frozen=True)
+class JobDecision(AlsoAMapping):
+    at: datetime
+    job_id: int
+    subscriber: str
+    subject: str
+    act: Literal["retried", "discarded"]
+    actor: str
+
+
+@dataclass(frozen=True)
+class JobCounts:
+    waiting: int
+    running: int
+    dead: int
+
+
+class _AlreadyGone(AlreadyDone, NotFound):
+    """The person's own earlier decision took the job out of the dead-letter queue."""
 
 
 def defer(
@@ -28,33 +78,69 @@ def is_waiting(transaction: Transaction, task: Task, subject: str) -> bool:
     return bool(transaction.value(QUERIES["is_waiting"], {"task": task, "subject": subject}))
 
 
-def dead_jobs(transaction: Transaction, limit: int | None = None) -> list[Record]:
-    return transaction.rows(QUERIES["dead"], {"limit": limit}, jobs=transaction.compose(QUERIES["jobs"]))
+def _read(transaction: Transaction, query: str, **parameters: object) -> list[Job]:
+    return transaction.records(Job, QUERIES[query], parameters, jobs=transaction.compose(QUERIES["jobs"]))
 
 
-def deliveries(transaction: Transaction, event_ids: Sequence[int]) -> list[Record]:
+def dead_jobs(transaction: Transaction, limit: int | None = None, offset: int = 0) -> list[Any]:
+    """Oldest first."""
+    return _read(transaction, "dead", limit=limit, offset=offset)
+
+
+def retrying_jobs(transaction: Transaction, limit: int) -> list[Job]:
+    """Jobs that have failed, and will be tried again."""
+    return _read(transaction, "retrying", limit=limit)
+
+
+def deliveries(transaction: Transaction, event_ids: Sequence[int]) -> list[Job]:
     """The jobs that carry these events. A finished one is kept for a week."""
-    return transaction.rows(QUERIES["of_events"], {"ids": list(event_ids)}, jobs=transaction.compose(QUERIES["jobs"]))
+    return _read(transaction, "of_events", ids=list(event_ids))
 
 
-def retry(transaction: Transaction, job_id: int, by: str) -> None:
-    """Give a dead job a full set of attempts again, starting now."""
-    _decide(transaction, job_id, by, "retried")
+def wake_plan(transaction: Transaction, plan_id: int) -> None:
+    """Have a worker do whatever the plan is waiting for."""
+    defer(transaction, "plan", "cleanup", f"plan {plan_id}", plan_id=plan_id)
+
+
+def job_of_plan(transaction: Transaction, plan_id: int) -> Job | None:
+    """The job that has yet to apply or undo a plan."""
+    return next(iter(_read(transaction, "unfinished", task="plan", subject=f"plan {plan_id}")), None)
+
+
+def job_counts(transaction: Transaction) -> JobCounts:
+    return transaction.records(JobCounts, QUERIES["counts"])[0]
+
+
+def live_workers(transaction: Transaction) -> int:
+    return int(transaction.value(QUERIES["live_workers"], {"silence": STALLED_AFTER}))
+
+
+def retry(transaction: Transaction, job_id: int, by: str, *, seen: str | None = None) -> None:
+    """Give a dead job a full set of attempts again, starting now. `seen` is the `Job.state` that the person saw."""
+    _decide(transaction, job_id, by, "retried", seen)
     transaction.execute(QUERIES["retry"], {"id": job_id})
     transaction.execute(QUERIES["forget_attempts"], {"id": job_id})
 
 
-def discard(transaction: Transaction, job_id: int, by: str) -> None:
-    _decide(transaction, job_id, by, "discarded")
+def discard(transaction: Transaction, job_id: int, by: str, *, seen: str | None = None) -> None:
+    _decide(transaction, job_id, by, "discarded", seen)
     transaction.execute(QUERIES["discard"], {"id": job_id, "by": by})
 
 
-def decisions(transaction: Transaction, limit: int) -> list[Record]:
+def decisions(transaction: Transaction, limit: int, job_id: int | None = None) -> list[JobDecision]:
     """Who retried or discarded which job, newest first."""
-    return transaction.rows(QUERIES["decisions"], {"limit": limit})
+    return transaction.records(JobDecision, QUERIES["decisions"], {"limit": limit, "id": job_id})
 
 
-def _decide(transaction: Transaction, job_id: int, by: str, act: str) -> None:
-    if not transaction.row(QUERIES["lock_dead"], {"id": job_id}):
-        raise NotFound(f"Job {job_id} is not in the dead-letter queue. `stocktake events dead` lists what is.")
-    transaction.execute(QUERIES["decide"], {"id": job_id, "by": by, "act": act})
+def _decide(transaction: Transaction, job_id: int, by: str, act: str, seen: str | None) -> None:
+    job = next(iter(_read(transaction, "lock_dead", id=job_id)), None)
+    if job and seen in (None, job.state):
+        transaction.execute(QUERIES["decide"], {"id": job_id, "by": by, "act": act})
+        return
+    last = next(iter(decisions(transaction, 1, job_id)), None)
+    news = f"{last.actor} {last.act} job {job_id} at {moment(last.at)}. " if last else ""
+    if job:
+        raise Outdated(f"{news}It has failed again since you saw it: {job.last_error}. Nothing was done.")
+    if last and (last.actor, last.act) == (by, act):
+        raise _AlreadyGone(f"{news}It is not in the dead-letter queue.")
+    raise NotFound(f"{news}Job {job_id} is not in the dead-letter queue. `stocktake events dead` lists what is.")

@@ -12,26 +12,44 @@ WHERE id = (SELECT max(job_id) FROM {schema}.job_details WHERE subject = %(subje
 
 -- name: jobs
 SELECT j.id, j.task_name AS task, d.subscriber, d.subject, d.event_id, j.attempts, d.created_at, d.last_error,
+       (j.args ->> 'plan_id')::bigint AS plan_id,
        d.failed_at, CASE WHEN j.status = 'todo' THEN j.scheduled_at END AS retry_at,
        CASE j.status WHEN 'todo' THEN 'waiting' WHEN 'doing' THEN 'running' WHEN 'succeeded' THEN 'done'
                      ELSE 'dead' END AS status
 FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id;
 
 -- name: dead
-{jobs} WHERE j.status = 'failed' ORDER BY j.id LIMIT %(limit)s;
+{jobs} WHERE j.status = 'failed' ORDER BY j.id LIMIT %(limit)s OFFSET %(offset)s;
+
+-- name: retrying
+{jobs} WHERE j.status IN ('todo', 'doing') AND d.failed_at IS NOT NULL ORDER BY j.id LIMIT %(limit)s;
+
+-- name: unfinished
+-- A dead job is the one that a person must deal with, so it comes before any other.
+{jobs} WHERE d.subject = %(subject)s AND j.task_name = %(task)s AND j.status <> 'succeeded'
+ORDER BY j.status = 'failed' DESC, d.failed_at DESC NULLS LAST, j.id DESC LIMIT 1;
+
+-- name: counts
+SELECT count(*) FILTER (WHERE status = 'todo') AS waiting, count(*) FILTER (WHERE status = 'doing') AS running,
+       count(*) FILTER (WHERE status = 'failed') AS dead
+FROM {schema}.procrastinate_jobs;
+
+-- name: live_workers
+SELECT count(*) FROM {schema}.procrastinate_workers WHERE last_heartbeat > now() - %(silence)s;
 
 -- name: of_events
 {jobs} WHERE d.event_id = ANY (%(ids)s::bigint[]) ORDER BY j.id;
 
 -- name: lock_dead
-SELECT id FROM {schema}.procrastinate_jobs WHERE id = %(id)s AND status = 'failed' FOR UPDATE;
+{jobs} WHERE j.id = %(id)s AND j.status = 'failed' FOR UPDATE OF j;
 
 -- name: decide
 INSERT INTO {schema}.job_decisions (job_id, subscriber, subject, act, actor)
 SELECT job_id, subscriber, subject, %(act)s, %(by)s FROM {schema}.job_details WHERE job_id = %(id)s;
 
 -- name: decisions
-SELECT at, job_id, subscriber, subject, act, actor FROM {schema}.job_decisions ORDER BY id DESC LIMIT %(limit)s;
+SELECT at, job_id, subscriber, subject, act, actor FROM {schema}.job_decisions
+WHERE %(id)s::bigint IS NULL OR job_id = %(id)s ORDER BY id DESC LIMIT %(limit)s;
 
 -- name: retry
 SELECT {schema}.procrastinate_retry_job_v2(%(id)s, now(), NULL, NULL, NULL);

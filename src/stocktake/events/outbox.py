@@ -1,11 +1,14 @@
 """Emits events in the caller's transaction, so that a change and its signal commit together."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
 
 from stocktake.db.queries import Queries
 from stocktake.events.subscribers import fan_out
-from stocktake.store.session import Record, Transaction
+from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import insert_event
+from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 
@@ -25,6 +28,26 @@ class Event:
     note: str | None = None
 
 
+@dataclass(frozen=True)
+class LoggedEvent(AlsoAMapping):
+    """An event that has been emitted."""
+
+    id: int
+    event_type: str
+    ref_table: str
+    ref_id: str
+    outbox_id: str | None
+    coalesce_key: str | None
+    count: int | None
+    severity: str | None
+    actor: str | None
+    note: str | None
+    created_at: datetime
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
 def emit(transaction: Transaction, event: Event) -> int:
     """Write the event and a job for each subscriber, and return its id in `events`."""
     outbox = transaction.layout.outbox
@@ -34,6 +57,18 @@ def emit(transaction: Transaction, event: Event) -> int:
     return event_id
 
 
-def recent_events(transaction: Transaction, limit: int, finding_id: int | None = None) -> list[Record]:
+def recent_events(
+    transaction: Transaction, limit: int, finding_id: int | None = None, offset: int = 0
+) -> list[LoggedEvent]:
     """Stocktake's own events, newest first."""
-    return transaction.rows(QUERIES["recent"], {"limit": limit, "finding_id": finding_id})
+    wanted = {"limit": limit, "finding_id": finding_id, "offset": offset}
+    return transaction.records(LoggedEvent, QUERIES["recent"], wanted, events=transaction.compose(QUERIES["events"]))
+
+
+def find_event(transaction: Transaction, event_id: int) -> LoggedEvent:
+    events = transaction.compose(QUERIES["events"])
+    return transaction.records(LoggedEvent, QUERIES["find"], {"id": event_id}, events=events)[0]
+
+
+def event_count(transaction: Transaction) -> int:
+    return int(transaction.value(QUERIES["count"]))

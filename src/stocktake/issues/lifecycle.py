@@ -1,19 +1,58 @@
-"""Opens, changes, escalates, resolves, reopens and archives issues. Each change emits in the same transaction."""
+"""Opens, changes, escalates, resolves and reopens issues. Each change emits in the same transaction."""
 
+import hashlib
 import json
-from datetime import datetime
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import psycopg
 
 from stocktake.conditions import URGENCY
 from stocktake.db.queries import Queries
-from stocktake.errors import Refused
 from stocktake.events.outbox import Event, emit
-from stocktake.issues.lookup import find_issue
-from stocktake.issues.unit_lists import forget_units, replace_units
+from stocktake.issues.unit_lists import forget_units, replace_units, start_units
 from stocktake.model import Finding
-from stocktake.store.session import Record, Transaction
+from stocktake.packing import batches
+from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import changing_columns, insert_issue
+from stocktake.units import Units
 
 QUERIES = Queries(__file__)
+
+
+@dataclass(frozen=True)
+class _Before:
+    """What the store knew about a finding before this scan."""
+
+    holds: bool
+    digest: str
+    details_digest: str | None
+    escalated: bool
+    archived_count: int | None
+    archive_expired: bool | None
+    overdue: bool
+
+
+@dataclass(frozen=True)
+class _IssueRow:
+    id: str
+    status: str | None
+    severity: str | None
+    overdue: bool | None
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """A finding that still holds, or an open issue. An issue that is older than the store has no finding, or `id`."""
+
+    id: int | None
+    coalesce_key: str
+    issue_key: str
+    condition: str | None
+    entity_type: str | None
+    scope: str
+    registry_code: str | None
+    holds: bool
 
 
 def lock_issues(transaction: Transaction) -> None:
@@ -21,19 +60,21 @@ def lock_issues(transaction: Transaction) -> None:
     transaction.lock("issues")
 
 
-def observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
-    """A scan saw `finding`."""
-    issues, digest = transaction.layout.issues, finding.unit_set.digest()
-    keys = {
+def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | None:
+    """A scan saw `finding`. If the issue table has no room for it, it is remembered anyway, and this returns why."""
+    issues, digest, details = transaction.layout.issues, finding.unit_set.digest(), _digest_details(finding.unit_set)
+    keys: dict[str, object] = {
         "coalesce_key": finding.coalesce_key,
         "issue_key": issues.shortened_key("coalesce_key", finding.coalesce_key),
+        "escalate_after": transaction.config.scan.escalate_after,
     }
-    before = transaction.row(QUERIES["finding"], keys | {"escalate_after": transaction.config.scan.escalate_after})
-    issue = transaction.row(QUERIES["issue"], keys | {"escalate_after": transaction.config.scan.escalate_after})
-    finding_id = transaction.value(QUERIES["remember"], keys | _facts(finding, digest))
-    held = before if before and before["holds"] else None
-    changed = held is None or held["digest"] != digest
-    new_units = replace_units(transaction, finding_id, finding.unit_set) if changed else 0
+    before = transaction.record(_Before, QUERIES["finding"], keys)
+    issue = transaction.record(_IssueRow, QUERIES["issue"], keys)
+    finding_id = keys["id"] = transaction.value(QUERIES["remember"], keys | _facts(finding, digest, details))
+    held = before if before and before.holds else None
+    is_same = held is not None and (held.digest, held.details_digest) == (digest, details)
+    write_units = replace_units if held else start_units
+    new_units = 0 if is_same else write_units(transaction, finding_id, finding.unit_set)
 
     def signal(event_type: str, issue_id: str, severity: str | None, note: str | None = None) -> None:
         event = Event(event_type, issues.table.name, issue_id, finding_id, scan_id, finding.count, severity, note=note)
@@ -41,35 +82,54 @@ def observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
 
     if issue is None:
         transaction.execute(QUERIES["restart"], keys)
-        signal("issue_opened", insert_issue(transaction.connection, issues, finding, digest), finding.kind.severity)
-        return
+        try:
+            with transaction.connection.transaction():
+                issue_id = insert_issue(transaction.connection, issues, finding, digest)
+        except psycopg.errors.UniqueViolation as error:
+            refusal = (
+                f"the constraint {error.diag.constraint_name} of {issues.table.qualified} refuses its row, because "
+                "another row has the same value. Give that row another coalesce_key, or drop the constraint."
+            )
+            transaction.execute(QUERIES["unfiled"], keys | {"reason": refusal})
+            return refusal
+        signal("issue_opened", issue_id, finding.kind.severity)
+        return None
     transaction.execute(QUERIES["seen"], keys | changing_columns(issues, finding, digest))
     if held is None or _must_reopen(issue, held, finding, new_units):
         transaction.execute(QUERIES["restart"], keys)
         transaction.execute(QUERIES["reopen"], keys | {"severity": finding.kind.severity})
-        signal("issue_opened", issue["id"], finding.kind.severity, "reopened")
-    elif issue["status"] == "open":
-        if changed:
-            signal("count_integrity.changed", issue["id"], issue["severity"])
-        overdue = held["overdue"] or issue["overdue"]
-        if overdue and finding.kind.escalates_to and not held["escalated"]:
+        signal("issue_opened", issue.id, finding.kind.severity, "reopened")
+    elif issue.status == "open":
+        if held.digest != digest:
+            signal("count_integrity.changed", issue.id, issue.severity)
+        may_escalate = (held.overdue or issue.overdue) and finding.kind.escalates_to and not held.escalated
+        if may_escalate and (not finding.unit_set.names or transaction.value(QUERIES["has_old_unit"], keys)):
             transaction.execute(QUERIES["escalate"], keys | {"severity": finding.kind.escalates_to})
-            signal("count_integrity.escalated", issue["id"], finding.kind.escalates_to)
-        if held["archived_count"] is not None:  # someone opened the archived issue by hand
-            transaction.execute(QUERIES["unarchive"], keys)
+            signal("count_integrity.escalated", issue.id, finding.kind.escalates_to)
+        if held.archived_count is not None:  # someone opened the archived issue by hand
+            transaction.execute(QUERIES["forget_archiving"], keys)
+    return None
 
 
-def _must_reopen(issue: Record, held: Record, finding: Finding, new_units: int) -> bool:
-    if issue["status"] == "archived" and held["archived_count"] is not None:
-        return bool(new_units or finding.count > held["archived_count"] or held["archive_expired"])
-    return bool(issue["status"] != "open")
+def _must_reopen(issue: _IssueRow, held: _Before, finding: Finding, new_units: int) -> bool:
+    if issue.status == "archived" and held.archived_count is not None:
+        return bool(new_units or finding.count > held.archived_count or held.archive_expired)
+    return issue.status != "open"
 
 
-def _facts(finding: Finding, digest: str) -> dict[str, object]:
+def _digest_details(units: Units) -> str:
+    digest = hashlib.sha256()
+    for batch in batches(units, 10_000):
+        digest.update("\0".join([unit.detail for unit in batch]).encode())
+    return digest.hexdigest()
+
+
+def _facts(finding: Finding, digest: str, details_digest: str) -> dict[str, object]:
     return {
         "condition": finding.condition,
         "entity_type": finding.entity_type,
         "scope": finding.entity_code,
+        "registry_code": finding.registry_code,
         "is_mismatch": finding.kind.is_mismatch,
         "urgency": URGENCY[finding.condition],
         "summary": finding.summary,
@@ -78,38 +138,29 @@ def _facts(finding: Finding, digest: str) -> dict[str, object]:
         "unit_count": finding.count,
         "units_kept": len(finding.unit_set.names),
         "digest": digest,
+        "details_digest": details_digest,
     }
 
 
-def unsettled(transaction: Transaction) -> list[Record]:
-    """The findings that still hold, or whose issue is open although they do not."""
-    return transaction.rows(QUERIES["unsettled"])
+def unsettled(transaction: Transaction) -> list[Unsettled]:
+    return transaction.records(Unsettled, QUERIES["unsettled"])
 
 
-def resolve(transaction: Transaction, known: Record, scan_id: int) -> None:
-    """A scan checked `known`, a row of `unsettled`, in full and did not see it."""
-    transaction.execute(QUERIES["gone"], known)
-    forget_units(transaction, known["id"])
-    if issue := transaction.row(QUERIES["resolve"], known):
+def resolve(transaction: Transaction, known: Unsettled, scan_id: int) -> None:
+    """A scan saw every unit of `known` sound."""
+    if known.id is not None:
+        transaction.execute(QUERIES["gone"], {"id": known.id})
+        forget_units(transaction, known.id)
+    if issue := transaction.row(QUERIES["resolve"], asdict(known)):
         table = transaction.layout.issues.table.name
-        emit(transaction, Event("issue_resolved", table, issue["id"], known["id"], scan_id, 0, issue["severity"]))
+        emit(transaction, Event("issue_resolved", table, issue["id"], known.id, scan_id, 0, issue["severity"]))
 
 
-def leave_unchecked(transaction: Transaction, known: Record) -> None:
-    transaction.execute(QUERIES["not_rechecked"], known)
+def leave_unchecked(transaction: Transaction, known: Unsettled) -> None:
+    transaction.execute(QUERIES["not_rechecked"], {"id": known.id})
 
 
-def archive(transaction: Transaction, name: str, *, reason: str, by: str, until: datetime | None = None) -> Record:
-    """Silence an issue until it has a new unit or a higher count, or `until` passes. It stays flagged."""
-    lock_issues(transaction)
-    issue = find_issue(transaction, name)
-    if not reason.strip():
-        raise Refused("Archiving needs a reason.")
-    if issue["status"] not in ("open", "archived") or not issue["holds"]:
-        raise Refused(f"{issue['coalesce_key']} is {issue['status']}; only an open issue can be archived.")
-    if not transaction.execute(QUERIES["archive"], issue | {"until": until}).rowcount:
-        raise Refused("The time to archive until has already passed.")
-    table = transaction.layout.issues.table.name
-    facts = (issue["finding_id"], None, issue["count"], issue["severity"], by, reason.strip())
-    emit(transaction, Event("issue_archived", table, str(issue["id"]), *facts))
-    return find_issue(transaction, issue["coalesce_key"])
+def archive(transaction: Transaction, name: str, **decision: Any) -> Any:
+    from stocktake.issues.archiving import archive
+
+    return archive(transaction, name, **decision)

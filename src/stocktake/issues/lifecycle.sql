@@ -1,7 +1,7 @@
 -- Every statement on the issue table names Stocktake's source, so no other source's row is ever touched.
 
 -- name: finding
-SELECT holds, digest, escalated, archived_count,
+SELECT holds, digest, details_digest, escalated, archived_count,
        archived_until <= now() AS archive_expired, opened_at + %(escalate_after)s <= now() AS overdue
 FROM {schema}.findings WHERE coalesce_key = %(coalesce_key)s;
 
@@ -11,23 +11,33 @@ SELECT id::text, lower(status::text) AS status, severity::text,
        coalesce(reopen_count, 0) = 0 AND first_seen_at + %(escalate_after)s <= now() AS overdue
 FROM {issues} WHERE source = {source} AND coalesce_key = %(issue_key)s FOR NO KEY UPDATE;
 
+-- name: has_old_unit
+SELECT EXISTS (
+    SELECT FROM {schema}.issue_units
+    WHERE finding_id = %(id)s AND (wrong_since IS NULL OR wrong_since + %(escalate_after)s <= now()));
+
 -- name: remember
 INSERT INTO {schema}.findings (
     coalesce_key, issue_key, condition, entity_type, scope, is_mismatch, urgency, holds, rechecked, summary,
-    next_action, evidence, unit_count, units_kept, digest)
+    next_action, evidence, unit_count, units_kept, digest, details_digest, registry_code)
 VALUES (%(coalesce_key)s, %(issue_key)s, %(condition)s, %(entity_type)s, %(scope)s, %(is_mismatch)s, %(urgency)s,
-        true, true, %(summary)s, %(next_action)s, %(evidence)s, %(unit_count)s, %(units_kept)s, %(digest)s)
+        true, true, %(summary)s, %(next_action)s, %(evidence)s, %(unit_count)s, %(units_kept)s, %(digest)s,
+        %(details_digest)s, %(registry_code)s)
 ON CONFLICT (coalesce_key) DO UPDATE SET
     issue_key = excluded.issue_key, entity_type = excluded.entity_type, urgency = excluded.urgency, holds = true,
     rechecked = true, summary = excluded.summary, next_action = excluded.next_action, evidence = excluded.evidence,
-    unit_count = excluded.unit_count, units_kept = excluded.units_kept, digest = excluded.digest
+    unit_count = excluded.unit_count, units_kept = excluded.units_kept, digest = excluded.digest,
+    details_digest = excluded.details_digest, registry_code = excluded.registry_code, unfiled = NULL
 RETURNING id;
 
 -- name: restart
 UPDATE {schema}.findings SET opened_at = now(), escalated = false, archived_count = NULL, archived_until = NULL
 WHERE coalesce_key = %(coalesce_key)s;
 
--- name: unarchive
+-- name: unfiled
+UPDATE {schema}.findings SET unfiled = %(reason)s WHERE coalesce_key = %(coalesce_key)s;
+
+-- name: forget_archiving
 UPDATE {schema}.findings SET archived_count = NULL, archived_until = NULL WHERE coalesce_key = %(coalesce_key)s;
 
 -- name: seen
@@ -47,7 +57,7 @@ UPDATE {issues} SET severity = %(severity)s WHERE source = {source} AND coalesce
 -- name: unsettled
 -- An adopted table may hold open rows of Stocktake's from before this schema was made. They have no finding yet.
 SELECT f.id, coalesce(f.coalesce_key, i.coalesce_key) AS coalesce_key, coalesce(f.issue_key, i.coalesce_key) AS issue_key,
-       f.condition, f.entity_type, f.holds, f.evidence,
+       f.condition, f.entity_type, f.registry_code, coalesce(f.holds, false) AS holds,
        coalesce(f.scope, substr(i.coalesce_key, strpos(i.coalesce_key, ':') + 1)) AS scope
 FROM {schema}.findings f
 FULL JOIN (
@@ -58,7 +68,9 @@ ORDER BY f.id;
 
 -- name: gone
 UPDATE {schema}.findings
-SET holds = false, rechecked = true, units_kept = 0, archived_count = NULL, archived_until = NULL WHERE id = %(id)s;
+SET holds = false, rechecked = true, units_kept = 0, archived_count = NULL, archived_until = NULL, unfiled = NULL,
+    resolved_at = CASE WHEN holds THEN now() ELSE resolved_at END
+WHERE id = %(id)s;
 
 -- name: resolve
 UPDATE {issues} SET status = 'resolved'
@@ -67,11 +79,3 @@ RETURNING id::text, severity::text;
 
 -- name: not_rechecked
 UPDATE {schema}.findings SET rechecked = false WHERE id = %(id)s AND rechecked;
-
--- name: archive
-WITH noted AS (
-    UPDATE {schema}.findings SET archived_count = unit_count, archived_until = %(until)s
-    WHERE id = %(finding_id)s AND coalesce(%(until)s::timestamptz > now(), true)
-    RETURNING issue_key
-)
-UPDATE {issues} SET status = 'archived' WHERE source = {source} AND coalesce_key = (SELECT issue_key FROM noted);

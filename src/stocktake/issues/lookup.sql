@@ -1,7 +1,17 @@
+-- name: findings
+SELECT id AS finding_id, coalesce_key, issue_key, condition, entity_type, scope AS entity_code, registry_code, summary,
+       next_action, unit_count AS count, units_kept, evidence, holds, rechecked, archived_count, archived_until,
+       urgency, digest
+FROM {schema}.findings;
+
+-- name: finding
+{findings} WHERE id = %(id)s;
+
 -- name: own
 SELECT i.id, f.id AS finding_id, f.coalesce_key, f.issue_key, f.condition, i.issue_type::text, i.severity::text,
-       lower(i.status::text) AS status, f.entity_type, f.scope AS entity_code, f.summary, f.next_action,
-       f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_until, f.urgency, f.digest,
+       lower(i.status::text) AS status, f.entity_type, f.scope AS entity_code, f.registry_code, f.summary,
+       f.next_action, f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_count,
+       f.archived_until, f.urgency, f.digest,
        i.occurrence_count, i.reopen_count, i.first_seen_at::timestamptz, i.last_seen_at::timestamptz
 FROM {schema}.findings f JOIN {issues} i ON i.source = {source} AND i.coalesce_key = f.issue_key;
 
@@ -11,3 +21,6 @@ ORDER BY array_position(ARRAY['critical', 'high', 'warning', 'info'], severity),
 
 -- name: find
 SELECT * FROM ({own}) issue WHERE %(name)s IN (coalesce_key, issue_key, id::text);
+
+-- name: unfiled
+SELECT unfiled FROM {schema}.findings WHERE coalesce_key = %(name)s AND holds;

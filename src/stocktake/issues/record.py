@@ -8,10 +8,10 @@ from typing import Literal
 from stocktake.db.queries import Queries
 from stocktake.events import digests, subscribers
 from stocktake.issues import lifecycle, memory
+from stocktake.issues.pending import with_pending_units
 from stocktake.issues.repairs import with_failed_repairs
-from stocktake.issues.unit_lists import covers_issue
 from stocktake.model import Extent, Report
-from stocktake.store.session import Record, Store, Transaction
+from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)
 Cause = Literal["plan", "recheck"]
@@ -49,24 +49,23 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     lifecycle.lock_issues(transaction)
     overtaken = _claim_scopes(transaction, ticket, report)
     subscribers.remember(transaction)
-    report = with_failed_repairs(transaction, ticket.scan_id, report, overtaken)
     swept_later = tuple(overtaken & report.extent.swept)
 
     def is_current(coalesce_key: str, scope: str) -> bool:
         return scope not in overtaken and not coalesce_key.startswith(swept_later)
 
-    unsettled = {known["coalesce_key"]: known for known in lifecycle.unsettled(transaction)}
-    observed = []
+    unsettled = {known.coalesce_key: known for known in lifecycle.unsettled(transaction)}
+    report = with_failed_repairs(transaction, ticket.scan_id, ticket.started_at, report, overtaken)
+    holding = [known for key, known in unsettled.items() if known.holds and is_current(key, known.scope)]
+    report = with_pending_units(transaction, report, holding)
+    observed, unfiled = [], {}
     for finding in report.findings:
         key = finding.coalesce_key
-        # A part of the units must not replace the whole, or an unchanged issue would seem to change twice.
-        partial = (
-            key in unsettled
-            and unsettled[key]["holds"]
-            and not covers_issue(transaction, report.extent, key, unsettled[key]["id"])
-        )
-        if is_current(key, finding.entity_code) and not partial:
-            lifecycle.observe(transaction, finding, ticket.scan_id)
+        # A check that could not finish has only a part of the units, which must not replace the whole.
+        is_partial = key in unsettled and unsettled[key].holds and report.extent.coverage(key) is None
+        if is_current(key, finding.entity_code) and not is_partial:
+            if refusal := lifecycle.observe(transaction, finding, ticket.scan_id):
+                unfiled[key] = replace(finding, summary=f"{finding.summary} It could not be filed: {refusal}")
             unsettled.pop(key, None)
             observed.append(finding)
     if ticket.cause != "plan":
@@ -74,13 +73,14 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     knows_the_list = report.extent.defined is not None and _REGISTRY_LIST not in overtaken
     defined = {outline.code for outline in report.extent.defined or ()} if knows_the_list else None
     for key, known in unsettled.items():
-        if is_current(key, known["scope"]):
+        if is_current(key, known.scope):
             _settle(transaction, known, ticket, report.extent, defined)
     _record_registries(transaction, ticket, report, overtaken)
     _record_scan(transaction, ticket, report, overtaken)
     memory.remember(transaction, report.notes)
     digests.announce(transaction, ticket.scan_id)
-    return replace(report, not_rechecked=[row["coalesce_key"] for row in transaction.rows(QUERIES["not_rechecked"])])
+    findings = [unfiled.get(finding.coalesce_key, finding) for finding in report.findings]
+    return replace(report, findings=findings, not_rechecked=transaction.column(QUERIES["not_rechecked"]))
 
 
 def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> set[str]:
@@ -88,20 +88,19 @@ def _claim_scopes(transaction: Transaction, ticket: Ticket, report: Report) -> s
     extent = report.extent
     scopes = {_REGISTRY_LIST, *extent.scopes, *extent.swept, *([_SITE_CHECKS] if extent.site_checks else [])}
     transaction.execute(QUERIES["claim"], {"scopes": sorted(scopes), "scan": ticket.scan_id})
-    return {row["scope"] for row in transaction.rows(QUERIES["overtaken"], {"scan": ticket.scan_id})}
+    return set(transaction.column(QUERIES["overtaken"], {"scan": ticket.scan_id}))
 
 
-def _settle(transaction: Transaction, known: Record, ticket: Ticket, extent: Extent, defined: set[str] | None) -> None:
-    """Deal with an issue that this scan did not see, or saw only in part."""
-    is_registry = known["entity_type"] == "registry"
-    removed = is_registry and defined is not None and known["scope"] not in defined
-    if covers_issue(transaction, extent, known["coalesce_key"], known["id"]) or (
-        removed and known["condition"] in _ABOUT_THE_DEFINITION
-    ):
+def _settle(
+    transaction: Transaction, known: lifecycle.Unsettled, ticket: Ticket, extent: Extent, defined: set[str] | None
+) -> None:
+    """Deal with an issue that this scan did not find, and in which no unit is pending."""
+    registry = known.registry_code
+    removed = registry is not None and defined is not None and registry not in defined
+    was_tried = known.scope in extent.scopes or registry in extent.scopes or (extent.site_checks and registry is None)
+    if extent.coverage(known.coalesce_key) is not None or (removed and known.condition in _ABOUT_THE_DEFINITION):
         lifecycle.resolve(transaction, known, ticket.scan_id)
-    elif (
-        removed or known["scope"] in extent.scopes or extent.defined is None or (extent.site_checks and not is_registry)
-    ):
+    elif removed or was_tried or extent.defined is None:
         lifecycle.leave_unchecked(transaction, known)
 
 
@@ -133,6 +132,7 @@ def _interval(span: timedelta) -> str:
 
 def _record_scan(transaction: Transaction, ticket: Ticket, report: Report, overtaken: set[str]) -> None:
     config = transaction.config
+    transaction.execute(QUERIES["definitions_apply"], {"applies": config.catalog is not None})
     if not config.has_site_checks:
         transaction.execute(QUERIES["no_site_checks"])
     elif _SITE_CHECKS not in overtaken:

@@ -67,6 +67,9 @@ FROM (
 ) sums
 WHERE r.code = sums.code;
 
+-- name: definitions_apply
+UPDATE {schema}.definitions SET applies = %(applies)s WHERE applies <> %(applies)s;
+
 -- name: no_site_checks
 DELETE FROM {schema}.site_checks;
 

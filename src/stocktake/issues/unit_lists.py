@@ -1,60 +1,107 @@
 """The full list of units that is kept beside each issue."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused
-from stocktake.model import Extent
-from stocktake.packing import batches
-from stocktake.store.session import Record, Transaction
-from stocktake.units import Units
+from stocktake.issues.lookup import StoredFinding
+from stocktake.model import Coverage
+from stocktake.packing import BUCKETS, Buckets, Packed, batches
+from stocktake.store.session import Transaction
+from stocktake.units import Unit, Units
 
 QUERIES = Queries(__file__)
 _BATCH = 20_000
+_COMPARED_AT_ONCE = 250_000
+
+
+class _StoredUnit(NamedTuple):
+    place: str  # the row's ctid
+    name: str
+    detail: str
+
+
+def _stream(transaction: Transaction, query: str, **parameters: object) -> Iterator[tuple[Any, ...]]:
+    return transaction.connection.cursor().stream(transaction.compose(QUERIES[query]), parameters, size=_BATCH)
+
+
+def start_units(transaction: Transaction, finding_id: int, units: Units) -> int:
+    """Store the units of an issue that has none, and return how many they are."""
+    _copy(transaction, "copy_first", ((finding_id, *unit) for unit in units))
+    return len(units.names)
 
 
 def replace_units(transaction: Transaction, finding_id: int, units: Units) -> int:
     """Write only the difference from what is stored, and return how many units are new."""
-    new, gone = set(units.names), []
-    stored = transaction.compose(QUERIES["stored"])
-    for place, unit in transaction.connection.cursor().stream(stored, {"finding": finding_id}, size=_BATCH):
-        if unit in new:
-            new.remove(unit)
-        else:
-            gone.append(place)
-    for places in batches(gone, _BATCH):
+    stored, wanted = Buckets(_StoredUnit), Buckets(Unit)
+    stored.extend((row[1], row) for row in _stream(transaction, "stored", finding=finding_id))
+    wanted.extend((unit.name, unit) for unit in units)
+    new, gone, reworded = Packed(Unit), Packed(_StoredUnit), Packed(_StoredUnit)
+    for bucket in range(BUCKETS):
+        details = dict(zip(*wanted.columns(bucket, "name", "detail"), strict=True))
+        rows = stored.records(bucket)
+        gone.extend(row for row in rows if row.name not in details)
+        reworded.extend(
+            row._replace(detail=detail) for row in rows if (detail := details.pop(row.name, row.detail)) != row.detail
+        )
+        new.extend(details.items())
+        stored.discard(bucket)
+        wanted.discard(bucket)
+    for places in batches(gone.column("place"), _BATCH):
         transaction.execute(QUERIES["delete"], {"places": places})
+    for batch in batches(reworded, _BATCH):
+        changes = {"places": [row.place for row in batch], "details": [row.detail for row in batch]}
+        transaction.execute(QUERIES["reword"], changes)
     if new:
-        with transaction.connection.cursor().copy(transaction.compose(QUERIES["copy"]), {}) as copy:
-            for unit in units.names:
-                if unit in new:
-                    copy.write_row((finding_id, unit))
-    if len(new) > _BATCH:
-        transaction.execute(QUERIES["analyze"])
+        now = transaction.value(QUERIES["now"])
+        _copy(transaction, "copy_later", ((finding_id, *unit, now) for unit in new))
     return len(new)
 
 
-def covers_issue(transaction: Transaction, extent: Extent, coalesce_key: str, finding_id: int) -> bool:
-    """Whether a scan has a verdict on every unit that the issue holds."""
-    coverage = extent.coverage(coalesce_key)
-    if coverage is None:
-        return False
-    return coverage.is_everything or not coverage.left_out(first_units(transaction, finding_id, None))
+def _copy(transaction: Transaction, query: str, rows: Iterable[tuple[object, ...]]) -> None:
+    cursor = transaction.connection.cursor()
+    with cursor.copy(transaction.compose(QUERIES[query]), {}) as copy:
+        for row in rows:
+            copy.write_row(row)
+    if cursor.rowcount > _BATCH:
+        transaction.execute(QUERIES["analyze"])
+
+
+def units_left_out(transaction: Transaction, finding_id: int, coverage: Coverage, found: Units) -> Units:
+    """The issue's units that a check neither found wrong again nor saw sound."""
+
+    def left_out() -> Iterator[tuple[str, str]]:
+        for rows in batches(_stream(transaction, "unordered", finding=finding_id), _COMPARED_AT_ONCE):
+            batch: dict[str, str] = dict(rows)
+            if names := coverage.left_out(batch):
+                names.difference_update(found.names)
+                yield from ((name, batch[name]) for name in names)
+
+    return Units() if coverage.is_everything else Units.detailed(left_out())
+
+
+def joined(first: Units, second: Units) -> Units:
+    return Units.detailed(itertools.chain(first, second))
 
 
 def forget_units(transaction: Transaction, finding_id: int) -> None:
     transaction.execute(QUERIES["forget"], {"finding": finding_id})
 
 
-def first_units(transaction: Transaction, finding_id: int, limit: int | None) -> list[str]:
+def first_names(transaction: Transaction, finding_id: int, limit: int | None) -> list[str]:
+    """The names of an issue's units in order; all of them if `limit` is None."""
+    return [name for name, _ in _stream(transaction, "first", finding=finding_id, limit=limit)]
+
+
+def read_units(transaction: Transaction, finding_id: int, limit: int | None) -> list[Unit]:
     """An issue's units in order; all of them if `limit` is None."""
-    query = transaction.compose(QUERIES["first"])
-    rows = transaction.connection.cursor().stream(query, {"finding": finding_id, "limit": limit}, size=_BATCH)
-    return [unit for (unit,) in rows]
+    return list(map(Unit._make, _stream(transaction, "first", finding=finding_id, limit=limit)))
 
 
-def all_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: Record) -> Iterator[str]:
+def stream_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: StoredFinding) -> Iterator[Unit]:
     """An issue's units in order, a page for each transaction, so that a slow reader holds none open.
 
     Raises `Refused` if a scan changes them meanwhile: the pages would add up to a list that never was.
@@ -65,7 +112,14 @@ def all_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: R
             page = transaction.rows(QUERIES["page"], {"finding": issue["finding_id"], "after": after, "limit": _BATCH})
             if not transaction.row(QUERIES["unchanged"], issue):
                 raise Refused(f"A scan changed {issue['coalesce_key']}, so this list is incomplete. Ask for it again.")
-        yield from (row["unit"] for row in page)
+        yield from (Unit(row["unit"], row["detail"]) for row in page)
         if len(page) < _BATCH:
             return
         after = page[-1]["place"] + "\x01"  # the least text that sorts after it
+
+
+first_units = first_names
+
+
+def all_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: Any) -> Iterator[str]:
+    return (unit.name for unit in stream_units(begin, issue))

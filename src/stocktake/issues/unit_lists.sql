@@ -1,12 +1,27 @@
 -- name: stored
 -- The caller holds the issue lock, so these rows keep their places until it deletes them.
-SELECT ctid::text, unit FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+SELECT ctid::text, unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+
+-- name: unordered
+SELECT unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+
+-- name: reword
+-- Naming the places twice lets the planner fetch the rows by place, whatever it believes about the table.
+UPDATE {schema}.issue_units u SET detail = new.detail
+FROM unnest(%(places)s::tid[], %(details)s::text[]) AS new (place, detail)
+WHERE u.ctid = new.place AND u.ctid = ANY (%(places)s::tid[]);
+
+-- name: now
+SELECT now()::text;
 
 -- name: delete
 DELETE FROM {schema}.issue_units WHERE ctid = ANY (%(places)s::tid[]);
 
--- name: copy
-COPY {schema}.issue_units (finding_id, unit) FROM STDIN;
+-- name: copy_first
+COPY {schema}.issue_units (finding_id, unit, detail) FROM STDIN;
+
+-- name: copy_later
+COPY {schema}.issue_units (finding_id, unit, detail, wrong_since) FROM STDIN;
 
 -- name: analyze
 -- Until autovacuum comes round, the planner would take the list for a short one, and sort all of it for each page.
@@ -16,12 +31,12 @@ ANALYZE (SKIP_LOCKED) {schema}.issue_units;
 DELETE FROM {schema}.issue_units WHERE finding_id = %(finding)s;
 
 -- name: first
-SELECT unit FROM {schema}.issue_units WHERE finding_id = %(finding)s
+SELECT unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s
 ORDER BY {schema}.unit_order(unit) COLLATE "C" LIMIT %(limit)s;
 
 -- name: page
 -- WITH TIES keeps units that sort alike on one page.
-SELECT unit, {schema}.unit_order(unit) COLLATE "C" AS place FROM {schema}.issue_units
+SELECT unit, detail, {schema}.unit_order(unit) COLLATE "C" AS place FROM {schema}.issue_units
 WHERE finding_id = %(finding)s AND {schema}.unit_order(unit) COLLATE "C" >= %(after)s
 ORDER BY place FETCH FIRST (%(limit)s) ROWS WITH TIES;
 

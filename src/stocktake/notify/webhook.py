@@ -11,8 +11,8 @@ import standardwebhooks
 
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError
+from stocktake.events.outbox import LoggedEvent
 from stocktake.notify import http
-from stocktake.store.session import Record
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Webhook:
             )
         return cls(http.require_url(settings.url, f"webhook.{name}.url"), key)
 
-    def send_event(self, event: Record) -> None:
+    def send_event(self, event: LoggedEvent) -> None:
         # The same for every retry, and unlike that of any other store's event with this number.
-        message_id = f"msg_{event['id']}_{event['created_at'].timestamp() * 1e6:.0f}"
-        reference = {"ref_table": event["ref_table"], "ref_id": event["ref_id"]}
-        self._send(message_id, event["event_type"], event["created_at"], reference)
+        message_id = f"msg_{event.id}_{event.created_at.timestamp() * 1e6:.0f}"
+        reference = {"ref_table": event.ref_table, "ref_id": event.ref_id}
+        self._send(message_id, event.event_type, event.created_at, reference)
 
     def send_test(self) -> None:
         self._send(f"msg_test_{uuid.uuid4().hex}", "stocktake.test", datetime.now(UTC), {})

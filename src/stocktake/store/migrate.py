@@ -12,6 +12,7 @@ from psycopg.sql import Identifier
 from stocktake.conditions import SEVERITIES
 from stocktake.config.settings import Config
 from stocktake.db.connections import milliseconds
+from stocktake.db.messages import safe_message
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, StoreError
 from stocktake.model import Finding
@@ -157,9 +158,9 @@ def _blaming_the_configuration(what: str) -> Iterator[None]:
         yield
     except psycopg.errors.InsufficientPrivilege as error:
         advice = "STOCKTAKE_STORE_URL can name a role that may, or another database"
-        raise StoreError(f"{what}: {error.diag.message_primary}. Nothing was changed. {advice}.") from error
+        raise StoreError(f"{what}: {safe_message(error)}. Nothing was changed. {advice}.") from error
     except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError, psycopg.NotSupportedError) as error:
-        raise ConfigError(f"{what}: {error.diag.message_primary}. Nothing was changed.") from error
+        raise ConfigError(f"{what}: {safe_message(error)}. Nothing was changed.") from error
 
 
 def _apply_concurrent(store: Store) -> None:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import psycopg
-from psycopg.rows import dict_row
+from psycopg.rows import DictRow, class_row, dict_row
 from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.conditions import ISSUE_SOURCE
 from stocktake.config.settings import Config
-from stocktake.db.connections import Connection, Connections, milliseconds, translate
+from stocktake.db.connections import Connection, Connections, milliseconds
 from stocktake.db.inventory import Inventory
+from stocktake.db.messages import translate
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused, StoreError, Unreachable
 from stocktake.store.shared_tables import SharedTables, escaped
@@ -20,6 +21,7 @@ from stocktake.store.shared_tables import SharedTables, escaped
 QUERIES = Queries(__file__)
 Record = dict[str, Any]
 Parameters = Mapping[str, Any] | None
+_Kind = TypeVar("_Kind")
 
 
 class Store:
@@ -86,14 +88,30 @@ class Transaction:
         schema = escaped(Identifier(self.config.store.schema_name))
         return query.format(schema=schema, source=ISSUE_SOURCE, **fragments)
 
-    def execute(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> psycopg.Cursor[Record]:
+    def execute(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> psycopg.Cursor[DictRow]:
         return self.connection.cursor(row_factory=dict_row).execute(self.compose(query, **fragments), parameters or {})
 
-    def rows(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> list[Record]:
+    def rows(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> list[DictRow]:
         return self.execute(query, parameters, **fragments).fetchall()
 
-    def row(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Record | None:
+    def row(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> DictRow | None:
         return self.execute(query, parameters, **fragments).fetchone()
+
+    def records(
+        self, kind: type[_Kind], query: SQL, parameters: Parameters = None, **fragments: Composable
+    ) -> list[_Kind]:
+        """The rows as instances of `kind`, whose fields are the query's columns."""
+        cursor = self.connection.cursor(row_factory=class_row(kind))
+        return cursor.execute(self.compose(query, **fragments), parameters or {}).fetchall()
+
+    def record(
+        self, kind: type[_Kind], query: SQL, parameters: Parameters = None, **fragments: Composable
+    ) -> _Kind | None:
+        return next(iter(self.records(kind, query, parameters, **fragments)), None)
+
+    def column(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> list[Any]:
+        """The first column of every row."""
+        return [row[0] for row in self.connection.execute(self.compose(query, **fragments), parameters or {})]
 
     def value(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Any:
         """The first column of the first row; None if there is no row."""

@@ -33,7 +33,7 @@ class SharedTable:
     def of(cls, role: str, settings: StoreSettings, inventory: Inventory) -> "SharedTable":
         name = getattr(settings, role) or f"{settings.schema_name}.{OWN_TABLES[role]}"
         table = inventory.require(name, f"store.{role}")
-        # Directus and others make UUIDs in the application, so such a key has no default.
+        # Some applications make UUIDs themselves, so such a key has no default.
         key = [table.columns[name] for name in table.key]
         made = {part.name: "gen_random_uuid()" for part in key if part.base_type == "uuid" and not part.has_default}
         return cls(role, table, made | getattr(settings, VALUES_OPTIONS[role]))

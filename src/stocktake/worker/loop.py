@@ -13,12 +13,12 @@ import procrastinate
 from procrastinate.jobs import Job
 
 from stocktake.errors import StocktakeError
-from stocktake.events.jobs import PRIORITIES, Task
+from stocktake.events.jobs import PRIORITIES, STALLED_AFTER, Task
 from stocktake.store.session import Store
 from stocktake.text import roughly
 from stocktake.worker import upkeep
 from stocktake.worker.connector import StoreConnector
-from stocktake.worker.policy import HEARTBEAT_SECONDS, SHUTDOWN_SECONDS, STALLED_AFTER, Policy
+from stocktake.worker.policy import HEARTBEAT_SECONDS, SHUTDOWN_SECONDS, Policy
 from stocktake.worker.runner import JobFailed, Runner
 
 log = logging.getLogger(__name__)

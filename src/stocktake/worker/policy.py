@@ -5,7 +5,6 @@ from datetime import timedelta
 
 HEARTBEAT_SECONDS = 2
 SHUTDOWN_SECONDS = 10  # a stopping worker sends no heartbeat, so this must stay below STALLED_AFTER
-STALLED_AFTER = timedelta(seconds=15)
 
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 4 * 3600

@@ -8,6 +8,7 @@ from stocktake.cleanup import execute, workflow
 from stocktake.db.queries import Queries
 from stocktake.events.digests import digest_items
 from stocktake.events.jobs import Task
+from stocktake.events.outbox import find_event
 from stocktake.model import Selection
 from stocktake.notify.digest import write_digest
 from stocktake.scan import run_unattended_scan
@@ -40,7 +41,7 @@ def webhook(store: Store, webhook: str, event_id: int) -> None:
     from stocktake.notify.webhook import Webhook
 
     with store.transaction() as transaction:
-        [event] = transaction.rows(QUERIES["event"], {"id": event_id})
+        event = find_event(transaction, event_id)
     Webhook.of(store.config, webhook).send_event(event)
 
 

@@ -1,6 +1,3 @@
--- name: event
-SELECT id, event_type, ref_table, ref_id, created_at FROM {schema}.events WHERE id = %(id)s;
-
 -- name: forgive_scans
 -- A scan that died has nothing left to do once a later one of the same registries has finished.
 DELETE FROM {schema}.procrastinate_jobs

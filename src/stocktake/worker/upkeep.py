@@ -7,7 +7,7 @@ from stocktake.db.queries import Queries
 from stocktake.events import jobs
 from stocktake.store.session import Store, Transaction
 from stocktake.text import roughly
-from stocktake.worker.policy import STALLED_AFTER, Policy
+from stocktake.worker.policy import Policy
 
 QUERIES = Queries(__file__)
 KEEP_FINISHED_JOBS = timedelta(days=7)
@@ -27,7 +27,7 @@ def queue_due_scans(store: Store) -> None:
 def recover_stalled_jobs(store: Store, policy: Policy) -> None:
     """The job of a worker that died counts as a failed attempt, so one that kills every worker ends up dead."""
     with store.transaction() as transaction:
-        for job in transaction.rows(QUERIES["stalled"], {"silence": STALLED_AFTER}):
+        for job in transaction.rows(QUERIES["stalled"], {"silence": jobs.STALLED_AFTER}):
             delay = policy.delay(job["task_name"], job["attempts"])
             note_failure(transaction, job["id"], "its worker stopped without finishing it")
             if delay is None:

@@ -1,15 +1,21 @@
 """What an action is. The same class proposes, applies and undoes, so the preview and the effect cannot diverge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, ClassVar
 
+from stocktake.cleanup.records import Plan
+from stocktake.config.registry import RegistrySettings
+from stocktake.config.settings import Config
 from stocktake.db.write import Change, SiteWriter
 from stocktake.errors import Refused
+from stocktake.issues.lookup import StoredFinding
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.store.session import Record, Store
+from stocktake.store.session import Store
+from stocktake.units import Unit
 
 NO_LONGER_HOLDS = "no longer holds"
 CHANGED_SINCE = "changed since the plan was applied, so it was left alone"
@@ -27,6 +33,7 @@ class Item:
     position: int = 0
     note: str | None = None  # why it was left alone
     failed: bool = False
+    result: str | None = None  # what was really done, where that may differ from `change`
 
     def skip(self, reason: str) -> None:
         self.note = reason
@@ -49,6 +56,8 @@ class Proposal:
     removes: int = 0  # the units that it removes, moves or uncounts ...
     scope_size: int = 0  # ... out of this many
     preview: Sequence[str] = ()  # more lines for the approver
+    large_reasons: Sequence[str] = ()  # sentences that say why it needs consent even if it removes only a small share
+    unmendable: Sequence[Unit] = ()  # units that it cannot mend, each with the reason as its detail
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,18 @@ class Context:
     site: Site
     store: Store
     writer: SiteWriter
-    issue: Record  # with condition, entity_code, count and evidence
-    plan: Record  # empty while it is being proposed
+    issue: StoredFinding  # as the last scan left it
+    options: Mapping[str, str]  # given by whoever proposed the plan
+    stored_plan: Plan | None  # None while the plan is being proposed
+
+    @property
+    def plan(self) -> Plan:
+        assert self.stored_plan is not None, "the plan is still being proposed"
+        return self.stored_plan
 
     @property
     def registry(self) -> Registry:
-        code = self.issue["entity_code"]
+        code = self.issue.registry_code or self.issue.entity_code
         if code not in self.site.registries:
             raise self.site.catalog_failure or Refused(f"The registry {code} is no longer configured.")
         return self.site.registries[code]
@@ -72,22 +87,51 @@ class Context:
         return removes > _ALWAYS_SMALL and removes > self.site.config.cleanup.max_share * scope_size
 
 
+def settings_of(config: Config, issue: StoredFinding) -> RegistrySettings | None:
+    """What the configuration file itself says about the issue's registry."""
+    return config.registry.get(issue.registry_code or "")
+
+
 class Action(ABC):
     """Raise `Unreadable` for a failure that may pass, and `Refused` for one that will not."""
 
-    batch_size: ClassVar[int] = 500
+    title: ClassVar[str] = "Repair"  # what a person asks for, such as "Move to quarantine"
+    removes_data: ClassVar[bool] = True  # if so, no plan is ever approved by `cleanup.auto`
+    option_names: ClassVar[tuple[str, ...]] = ()  # the options that may be given when a plan is proposed
+    batch_size: int = 500
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.site = context.site
 
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        """Why no plan can be made for this issue, as far as that shows without reading the site."""
+        return None
+
+    @classmethod
+    def is_proposed_unasked(cls, config: Config, issue: StoredFinding) -> bool:
+        """Whether the workflow makes a plan by itself."""
+        return not cls.removes_data
+
     @abstractmethod
     def target(self) -> Mapping[str, str | None]:
         """The options that decide what it changes. A plan is applied only under the same ones. Never a secret."""
 
+    def matches(self, approved: Mapping[str, str | None]) -> bool:
+        """Whether a plan whose `target` was `approved` may be applied now."""
+        return approved == self.target()
+
+    def effect_delay(self) -> timedelta:
+        """How long the site may take to act on the plan. Until then, a unit that is still wrong is no failure."""
+        return timedelta()
+
     @abstractmethod
     def propose(self, units: Sequence[str]) -> Proposal:
         """Change nothing. `units` is empty for a condition that names none."""
+
+    def prepare(self, items: Iterator[Item]) -> None:  # noqa: B027 - most actions need no preparation
+        """Work that is done once, before the batches. `items` are all that are not done yet; it changes none."""
 
     @abstractmethod
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
@@ -95,6 +139,13 @@ class Action(ABC):
 
         `intend` commits the live items' `saved` to the store. Items that are still live on return are done.
         """
+
+    def conclude(self, items: Iterator[Item]) -> Iterable[Item]:
+        """Work that is done once, after the batches, with all items that are done. It may be called twice.
+
+        Returns the items whose effect it has taken back, each with the reason given to `skip`.
+        """
+        return ()
 
     def took_effect(self, items: Sequence[Item]) -> list[Item]:
         """Of the items that a killed worker intended, those that are done. The rest go through `apply` again.
@@ -114,6 +165,8 @@ class DatabaseAction(Action):
     The transaction's id is stored before it commits, so PostgreSQL itself can later say whether it did, even when
     the store is another database.
     """
+
+    removes_data = False
 
     @abstractmethod
     def change(self, change: Change, items: Sequence[Item]) -> None:

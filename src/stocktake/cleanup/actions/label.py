@@ -9,7 +9,7 @@ from stocktake.detect.label_choice import is_useful
 from stocktake.detect.labels import has_dimension
 from stocktake.errors import Refused
 from stocktake.sources.dimensions import Dimension, Groups
-from stocktake.store.session import Record, Transaction
+from stocktake.store.session import Transaction
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
@@ -18,13 +18,16 @@ QUERIES = Queries(__file__)
 class Label(Action):
     """A plan has one unit: the dimension, as `group_by` writes it."""
 
+    title = "Adopt the suggested label"
+    removes_data = False
+
     def target(self) -> Mapping[str, str | None]:
         return {"table": self.context.registry.rows.table.qualified}
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        code, group_by = self.context.registry.code, self.context.issue["evidence"].get("suggested_group_by")
+        code, group_by = self.context.registry.code, self.context.issue.evidence.get("suggested_group_by")
         groups = self._groups(group_by) if group_by else None
-        if groups is None:
+        if group_by is None or groups is None:
             raise Refused(f"No column splits {code} well. Set `group_by` on the registry yourself.")
         return Proposal(
             f"Group {code} by {group_by} on the status surface. Its table is not changed.",
@@ -40,7 +43,7 @@ class Label(Action):
         if self._groups(item.unit) is None:
             item.skip("no longer splits the list")
             return
-        facts = {"code": self.context.registry.code, "group_by": item.unit, "by": self.context.plan["decided_by"]}
+        facts = {"code": self.context.registry.code, "group_by": item.unit, "by": self.context.plan.decided_by}
         with self.context.store.transaction() as transaction:
             before, after = (transaction.value(QUERIES[name], facts) for name in ("current", "new"))
         item.saved = {"before": before, "after": after}
@@ -70,12 +73,12 @@ class Label(Action):
             groups = dimension.groups(snapshot, rows)
         return groups if is_useful(groups) else None
 
-    def _is_current(self, transaction: Transaction, label: Record | None) -> bool:
+    def _is_current(self, transaction: Transaction, label: Mapping[str, object] | None) -> bool:
         if label is None:
-            return transaction.row(QUERIES["current"], {"code": self.context.issue["entity_code"]}) is None
+            return transaction.row(QUERIES["current"], {"code": self.context.issue.entity_code}) is None
         return transaction.row(QUERIES["holds"], {"label": json.dumps(label)}) is not None
 
-    def _put(self, transaction: Transaction, label: Record | None) -> None:
-        transaction.execute(QUERIES["remove"], {"code": self.context.issue["entity_code"]})
+    def _put(self, transaction: Transaction, label: Mapping[str, object] | None) -> None:
+        transaction.execute(QUERIES["remove"], {"code": self.context.issue.entity_code})
         if label:
             transaction.execute(QUERIES["add"], {"label": json.dumps(label)})

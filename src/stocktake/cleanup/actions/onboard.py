@@ -27,11 +27,14 @@ _NUMBERED_CODE = re.compile(r"(\D+-)(\d+)")
 
 
 class Onboard(DatabaseAction):
+    title = "Add to the catalog"
+    removes_data = False
+
     @property
     def _table(self) -> Table:
-        table = self.site.inventory.find(self.context.issue["entity_code"])
+        table = self.site.inventory.find(self.context.issue.entity_code)
         if table is None:
-            raise Refused(f"The table {self.context.issue['entity_code']} no longer exists.")
+            raise Refused(f"The table {self.context.issue.entity_code} no longer exists.")
         return table
 
     @property

@@ -5,21 +5,30 @@ from collections.abc import Callable, Mapping, Sequence
 from psycopg.sql import Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
+from stocktake.config.settings import Config
 from stocktake.db.queries import Queries
 from stocktake.db.write import Change
 from stocktake.detect.counts import count_rows
 from stocktake.detect.run import Detection
 from stocktake.errors import Refused, Unreadable
+from stocktake.issues.lookup import StoredFinding
 from stocktake.model import Selection
 from stocktake.sources.catalog import Catalog
 from stocktake.sources.registries import leaves
 
 QUERIES = Queries(__file__)
+_RESTORE_INSTEAD = "A row is never removed or uncounted because its file is missing. Restore the file."
 _COUNT_UNITS = ("record_count", "actual_count")  # lowering orphan_count uncounts nothing
 
 
 class Recount(DatabaseAction):
+    title = "Recount"
+    removes_data = False
     _measured: Mapping[str, int | None]
+
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        return _RESTORE_INSTEAD if issue.condition == "phantom" and issue.units_kept else None
 
     @property
     def _catalog(self) -> Catalog:
@@ -29,19 +38,19 @@ class Recount(DatabaseAction):
 
     @property
     def _code(self) -> str:
-        return str(self.context.issue["entity_code"])
+        return self.context.issue.entity_code
 
     def target(self) -> Mapping[str, str | None]:
         return {"catalog": self._catalog.table.qualified}
 
     def propose(self, units: Sequence[str]) -> Proposal:
         issue = self.context.issue
-        if issue["condition"] != "phantom":
-            columns = {name: issue["evidence"]["columns"][name] for name in units}
+        if issue.condition != "phantom":
+            columns = {name: issue.evidence["columns"][name] for name in units}
         elif self.context.registry.outline.model == "A":
-            columns = {"record_count": {"stored": issue["evidence"]["counted"], "live": issue["evidence"]["actual"]}}
+            columns = {"record_count": {"stored": issue.evidence["counted"], "live": issue.evidence["actual"]}}
         else:
-            raise Refused("A row is never removed or uncounted because its file is missing. Restore the file.")
+            raise Refused(_RESTORE_INSTEAD)
         items = [Item(name, f"{pair['stored']:,} -> {pair['live']:,}", pair) for name, pair in columns.items()]
         drops = [
             (pair["stored"] - pair["live"], pair["stored"]) for name, pair in columns.items() if name in _COUNT_UNITS
@@ -86,14 +95,15 @@ class Recount(DatabaseAction):
                 item.skip(f"would now fall from {before:,} to {after:,}, which needs a new approval")
             else:
                 item.saved = {"before": before, "after": after}
+                item.result = f"{before:,} -> {after:,}"
                 set_count(change, self._catalog, self._code, item.unit, after)
 
     def _still_holds(self, column: str, stored: int, live: int) -> bool:
         is_phantom = column == "record_count" and stored > live and self.context.registry.outline.model == "A"
-        return stored != live and is_phantom == (self.context.issue["condition"] == "phantom")
+        return stored != live and is_phantom == (self.context.issue.condition == "phantom")
 
     def _exceeds_approval(self, before: int, after: int, planned: Mapping[str, int]) -> bool:
-        approved = planned["stored"] - planned["live"] if self.context.plan["allow_large"] else 0
+        approved = planned["stored"] - planned["live"] if self.context.plan.allow_large else 0
         return self.context.is_large(before - after - max(approved, 0), before)
 
     def revert(self, change: Change, items: Sequence[Item]) -> None:

@@ -1,4 +1,4 @@
-"""Which actions repair which condition."""
+"""Which actions repair which condition. A new action is one module, and one row here."""
 
 from collections.abc import Mapping
 
@@ -11,16 +11,45 @@ from stocktake.cleanup.actions.recount import Recount
 from stocktake.cleanup.actions.recount_counters import RecountCounters
 from stocktake.cleanup.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.register_by_sql import RegisterFiles, RegisterRelations
+from stocktake.conditions import CONDITIONS
+from stocktake.config.settings import Config
+from stocktake.errors import ConfigError
+from stocktake.issues.lookup import StoredFinding
+from stocktake.text import suggestion
 
+_TABLE: tuple[tuple[str, type[Action], tuple[str, ...]], ...] = (
+    ("register", RegisterBirths, ("missing_birth",)),
+    ("register", RegisterFiles, ("stray_file",)),
+    ("register", RegisterRelations, ("missing_relation",)),
+    ("recount", Recount, ("drift", "rollup_mismatch", "phantom")),
+    ("recount", RecountCounters, ("counter_drift",)),
+    ("onboard", Onboard, ("unregistered",)),
+    ("label", Label, ("label_missing",)),
+    ("quarantine", Quarantine, ("stray_file",)),
+    ("delete_points", DeletePoints, ("ghost",)),
+)
+
+# By condition, and then by name.
 ACTIONS: Mapping[str, Mapping[str, type[Action]]] = {
-    "missing_birth": {"register": RegisterBirths},
-    "stray_file": {"register": RegisterFiles, "quarantine": Quarantine},
-    "missing_relation": {"register": RegisterRelations},
-    "drift": {"recount": Recount},
-    "rollup_mismatch": {"recount": Recount},
-    "phantom": {"recount": Recount},
-    "counter_drift": {"recount": RecountCounters},
-    "unregistered": {"onboard": Onboard},
-    "label_missing": {"label": Label},
-    "ghost": {"delete_points": DeletePoints},
+    condition: actions
+    for condition in CONDITIONS
+    if (actions := {name: action for name, action, conditions in _TABLE if condition in conditions})
 }
+
+
+def offered_actions(config: Config, issue: StoredFinding) -> dict[str, type[Action]]:
+    """The actions for an issue, without those that are sure to be refused."""
+    actions = ACTIONS.get(issue.condition, {})
+    return {name: action for name, action in actions.items() if action.objection(config, issue) is None}
+
+
+def require_known_actions(config: Config) -> None:
+    """Raise if `[cleanup]` names an action that does not exist, or wants one approved that needs a person."""
+    known = {name for name, _, _ in _TABLE}
+    for option, names in (("auto", config.cleanup.auto), ("call", config.cleanup.call)):
+        for name in names:
+            if name not in known:
+                raise ConfigError(f"cleanup.{option}: there is no action '{name}'.{suggestion(name, known)}")
+    for name, action, _ in _TABLE:
+        if action.removes_data and name in config.cleanup.auto:
+            raise ConfigError(f"cleanup.auto: '{name}' removes or moves data, so it always needs a person's approval.")
