@@ -170,6 +170,13 @@ class Memory:
         """The notes of a topic, in no order."""
         return iter(())
 
+    def keep(self, topic: str, notes: Iterable[Note]) -> None:
+        """Remember these at once. This is for work that stays valid even if the scan never commits."""
+
+    def units_of(self, coalesce_key: str) -> list[str]:
+        """The units that an issue holds."""
+        return []
+
     def has_new_units(self, coalesce_key: str, names: Iterable[str]) -> bool:
         """Whether a scan has been recorded before, and the issue does not hold all of these units yet."""
         return False

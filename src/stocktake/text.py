@@ -52,8 +52,12 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
 
 
-def size(byte_count: int) -> str:
+def rough_size(byte_count: int) -> str:
     for unit, scale in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if byte_count >= scale:
-            return f"{byte_count / scale:.1f} {unit} ({byte_count:,} bytes)"
+            return f"{byte_count / scale:.1f} {unit}"
     return plural(byte_count, "byte")
+
+
+def size(byte_count: int) -> str:
+    return f"{rough_size(byte_count)} ({byte_count:,} bytes)" if byte_count >= 1000 else rough_size(byte_count)

@@ -113,7 +113,8 @@ class Detection:
         try:
             keep_up = self._replay_barrier()
             keep_up()
-            outcome.add(run_checks(site, self._checks, progress or (lambda *_: None), keep_up))
+            failures = (Unreadable, ConfigError) if self._unattended else (Unreadable,)
+            outcome.add(run_checks(site, self._checks, failures, progress or (lambda *_: None), keep_up))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
         except Unreadable as error:

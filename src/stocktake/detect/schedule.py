@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import Check, Looks, Outcome, Suspects
-from stocktake.errors import Unreadable
+from stocktake.errors import StocktakeError
 from stocktake.site import Site
 
 Progress = Callable[[int, int, str], None]  # checks done, checks in all, the one that just started
+Failures = tuple[type[StocktakeError], ...]
 
 # An application that writes a row and its counterpart in two steps needs about this long for the second.
 PAUSE_SECONDS = 0.1
@@ -23,14 +24,16 @@ class _Running:
     resume_at: float = 0
 
 
-def run_checks(site: Site, checks: Sequence[Check], progress: Progress, between_looks: Callable[[], None]) -> Outcome:
-    """The outcomes of all checks, added up."""
+def run_checks(
+    site: Site, checks: Sequence[Check], failures: Failures, progress: Progress, between_looks: Callable[[], None]
+) -> Outcome:
+    """The outcomes of all checks, added up. A check that raises one of `failures` is unverifiable."""
     total, done = Outcome(), 0
 
     def advance(running: _Running) -> _Running | Outcome:
         time.sleep(max(running.resume_at - time.monotonic(), 0))
         progress(done, len(checks), running.check.label)
-        return _take_a_look(site, running)
+        return _take_a_look(site, running, failures)
 
     waiting = [_Running(check) for check in sorted(checks, key=lambda check: -check.weight)]
     pool = ThreadPoolExecutor(site.config.scan.connections, "stocktake-check")
@@ -53,7 +56,19 @@ def run_checks(site: Site, checks: Sequence[Check], progress: Progress, between_
     return total
 
 
-def _take_a_look(site: Site, running: _Running) -> _Running | Outcome:
+def run_here(site: Site, looks: Looks, between_looks: Callable[[], None]) -> Outcome:
+    """Run one check in this thread, where Ctrl-C reaches it."""
+    while True:
+        try:
+            resume_at = _resume_at(site, next(looks))
+        except StopIteration as finished:
+            outcome: Outcome = finished.value
+            return outcome
+        time.sleep(max(resume_at - time.monotonic(), 0))
+        between_looks()
+
+
+def _take_a_look(site: Site, running: _Running, failures: Failures) -> _Running | Outcome:
     """Run a check until it ends, or pauses for another look."""
     try:
         looks = running.looks or running.check.run()
@@ -62,7 +77,7 @@ def _take_a_look(site: Site, running: _Running) -> _Running | Outcome:
         return _Running(running.check, looks, _resume_at(site, next(looks)))
     except StopIteration as finished:
         outcome: Outcome = finished.value
-    except Unreadable as error:
+    except failures as error:
         outcome = Outcome()
         for scope in running.check.scopes:
             outcome.fail(scope, error)

@@ -31,6 +31,15 @@ class StoredMemory(Memory):
                 return
             after = page[-1][0]
 
+    def keep(self, topic: str, notes: Iterable[Note]) -> None:
+        with self._store.transaction() as transaction:
+            remember(transaction, {topic: notes})
+
+    def units_of(self, coalesce_key: str) -> list[str]:
+        with self._store.transaction() as transaction:
+            query = transaction.compose(QUERIES["units"])
+            return [unit for (unit,) in transaction.connection.execute(query, {"coalesce_key": coalesce_key})]
+
     def has_new_units(self, coalesce_key: str, names: Iterable[str]) -> bool:
         for batch in batches(names, _BATCH):
             with self._store.transaction() as transaction:
@@ -41,6 +50,8 @@ class StoredMemory(Memory):
 
 def remember(transaction: Transaction, notes: Mapping[str, Iterable[Note]]) -> None:
     """Write only the notes that differ from what is stored."""
+    if notes:
+        transaction.lock("notes")  # two scans that write the same notes in different orders would deadlock
     for topic, entries in notes.items():
         for batch in map(dict, batches(entries, _BATCH)):
             kept = {key: value for key, value in batch.items() if value}

@@ -2,6 +2,10 @@
 SELECT key_hash, key, value FROM {schema}.notes
 WHERE topic = %(topic)s AND key_hash > %(after)s ORDER BY key_hash LIMIT %(limit)s;
 
+-- name: units
+SELECT unit FROM {schema}.issue_units
+WHERE finding_id = (SELECT id FROM {schema}.findings WHERE coalesce_key = %(coalesce_key)s);
+
 -- name: has_new_units
 SELECT EXISTS (SELECT FROM {schema}.scans) AND EXISTS (
     SELECT unnest(%(names)s::text[])
