@@ -1,31 +1,117 @@
-"""What quarantine needs from a file store."""
+"""What plans need from a file store."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
 
-from stocktake.integrations.file_store import FileStore
-from stocktake.integrations.folder.read import Folder
+from stocktake.errors import Refused
+from stocktake.integrations.file_store import Content, FileStore, FileUnreadable
+from stocktake.integrations.kinds import FILE_STORES
+from stocktake.integrations.quarantined import (
+    MANIFEST,
+    OWN_FILES,
+    Manifest,
+    Ownership,
+    kept_path,
+    quarantined_files,
+    read_manifest,
+)
+from stocktake.units import file_path, file_unit
+
+NAME_TAKEN = "another file is there now"
 
 
-class Vault(Protocol):
-    """Moves files within one root. Both arguments are paths below it.
+class Deletion(NamedTuple):
+    freed: int = 0  # bytes
+    still_held: int = 0  # bytes that the store goes on keeping for this file
+    reason: str = ""  # why it keeps them
 
-    `Refused` means that this one file cannot be moved, and `Unreadable` that none can for now.
+
+class FileWriter(ABC):
+    """Changes one root. It is made from that root's `FileStore`, and every argument is a path below it.
+
+    `Refused` means that this one file cannot be handled, and `Unreadable` that none can for now.
     """
 
-    def holds(self, path: str) -> bool: ...
+    @abstractmethod
+    def holds(self, path: str) -> bool:
+        """Whether anything has this name, even a link that leads nowhere."""
 
-    def move(self, source: str, destination: str) -> None:
-        """Never overwrites, and never leaves the content in neither place. Run again, it finishes a half-done move."""
+    @abstractmethod
+    def move(self, source: str, destination: str, folders: Mapping[str, Ownership] | None = None) -> None:
+        """Into or out of the quarantine. It never overwrites, and never leaves the content in neither place.
 
-    def delete(self, path: str) -> None:
-        """Remove a quarantined file for good, if it is there."""
+        Run again, it finishes a half-done move. A folder that it must make is given its entry in `folders`, or else
+        the owner and mode of the folder above.
+        """
+
+    @abstractmethod
+    def write(self, path: str, content: Content, meant_for: str | None = None) -> None:
+        """Make or replace a file in the quarantine, whole or not at all.
+
+        It is private, or has the permissions of the files around the path that it is `meant_for`.
+        """
+
+    @abstractmethod
+    def delete(self, path: str, original: str | None = None) -> Deletion:
+        """Remove a file in the quarantine for good, if it is there, with what its move left behind at `original`."""
+
+    def ownership(self, folder: str) -> Ownership | None:
+        """None where a folder is absent, or has no owner and mode."""
+        return None
 
 
-def open_vault(store: FileStore) -> Vault:
-    if isinstance(store, Folder):
-        from stocktake.integrations.folder.write import FolderVault
+def open_writer(store: FileStore) -> FileWriter:
+    writer: FileWriter = FILE_STORES[store.scheme].load_writer()(store)
+    return writer
 
-        return FolderVault(store)
-    from stocktake.integrations.s3.write import S3Vault
 
-    return S3Vault(store)
+Vault, open_vault = FileWriter, open_writer
+
+
+class QuarantineFolder:
+    """One plan's folder in a root's quarantine. Every `path` is a file's original one."""
+
+    def __init__(self, store: FileStore, name: str) -> None:
+        self.store = store
+        self.name = name
+        self.writer = open_writer(store)
+
+    @cached_property
+    def _folders(self) -> dict[str, Ownership]:
+        manifest = None
+        with suppress(FileUnreadable):  # a damaged manifest must not keep the files from coming back
+            manifest = read_manifest(self.store, self.name)
+        return {file_path(folder): ownership for folder, ownership in manifest.folders.items()} if manifest else {}
+
+    def describe(self, manifest: Manifest, paths: Iterable[str]) -> None:
+        """Write the manifest, with the folders of these paths added. Call it before they are taken."""
+        above = {path[: end + 1] for path in paths for end, character in enumerate(path) if character == "/"}
+        for folder in above - self._folders.keys():
+            if ownership := self.writer.ownership(folder):
+                self._folders[folder] = ownership
+        folders = {file_unit(folder): ownership for folder, ownership in self._folders.items()}
+        text = manifest.model_copy(update={"root": file_unit(manifest.root), "folders": folders}).model_dump_json()
+        self.writer.write(kept_path(self.name, MANIFEST), Content.of(text.encode()))
+
+    def holds(self, path: str) -> bool:
+        return self.writer.holds(kept_path(self.name, path))
+
+    def take(self, path: str) -> None:
+        if path.startswith(OWN_FILES):
+            raise Refused("it is in the quarantine already")
+        self.writer.move(path, kept_path(self.name, path))
+
+    def give_back(self, path: str) -> None:
+        self.writer.move(kept_path(self.name, path), path, self._folders)
+
+    def delete(self, path: str) -> Deletion:
+        return self.writer.delete(kept_path(self.name, path), path)
+
+    def drop_if_empty(self) -> None:
+        """Remove the manifest, and with it the folder, once no file is left."""
+        if next(quarantined_files(self.store, self.name), None) is None:
+            for path in list(self.store.files_under(kept_path(self.name, OWN_FILES))):
+                self.writer.delete(path)

@@ -1,4 +1,4 @@
-"""A folder on a local or mounted disk."""
+"""Reads a folder on a local or mounted disk."""
 
 import errno
 import os
@@ -6,87 +6,156 @@ import posixpath
 import re
 import stat
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from pathlib import Path
+from typing import Any
 
+from stocktake.config.settings import Config
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import URL_START, FileFacts, Inspector, is_plain
+from stocktake.integrations.file_store import (
+    URL_START,
+    Content,
+    FileAbsent,
+    FileDenied,
+    FileFacts,
+    FileStore,
+    FileUnreadable,
+    Inspector,
+    is_plain,
+)
+from stocktake.integrations.folder.mounts import inode_of, path_between
+from stocktake.integrations.folder.names import from_os, real_path, to_os
+from stocktake.integrations.folder.uncached import UncachedReader
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 _MAX_LINK_HOPS = 40
 
 
-class Folder:
-    def __init__(self, path: Path) -> None:
-        self.location = os.path.join(os.path.realpath(path), "")
-        self._as_written = os.path.join(path, "")  # not normalized: `..` after a link is not its parent
-        self._identity: tuple[int, int] | None = None
+class Folder(FileStore):
+    scheme = ""
+
+    def __init__(self, root: str, config: Config) -> None:
+        # It is not normalized, because `..` after a link is not the link's parent.
+        self._as_written = from_os(os.path.join(config.path(to_os(root)), ""))
+        self.real = self.location = os.path.join(real_path(self._as_written), "")
+        self._first_seen: tuple[int, int] | None = None
         self._links: set[str] | None = None
-        self._real_folder = lru_cache(maxsize=10_000)(os.path.realpath)
+        self._roots: dict[tuple[int, int] | None, FileStore] = {}
+        self._real_folder = lru_cache(maxsize=10_000)(real_path)
+        self._folder_address = lru_cache(maxsize=10_000)(self._find_folder_address)
 
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         links: set[str] = set()
-        waiting = [""]
+        yield from self._walk("", may_skip, links)
+        self._links = links
+
+    def files_under(self, folder: str) -> Iterator[str]:
+        return (path for path, _ in self._walk(folder, lambda _: False, set()))
+
+    def _walk(self, top: str, may_skip: Callable[[str], bool], links: set[str]) -> Iterator[tuple[str, str]]:
+        waiting = [top]
         while waiting:
             folder = waiting.pop()
             try:
-                with os.scandir(self.location + folder) as entries:
+                with os.scandir(to_os(self.real + folder)) as entries:
                     if not folder:
                         self.require_same_root()
                     # The kind comes with the directory entry, so only a link costs a stat.
                     for entry in entries:
+                        path = folder + from_os(entry.name)
                         if entry.is_file(follow_symlinks=False):
-                            yield folder + entry.name, ""
+                            yield path, ""
                         elif entry.is_dir(follow_symlinks=False):
-                            waiting.append(f"{folder}{entry.name}/")
+                            waiting.append(f"{path}/")
                         elif entry.is_symlink():
-                            links.add(folder + entry.name)
-                            if self._inspect(folder + entry.name):
-                                yield folder + entry.name, ""
+                            links.add(path)
+                            if self._inspect(path):
+                                yield path, ""
             except OSError as error:
                 deleted_meanwhile = error.errno in (errno.ENOENT, errno.ENOTDIR)
                 if not folder or not (deleted_meanwhile or may_skip(folder)):
                     raise self._unreadable(folder, error) from error
                 self.require_same_root()
-        self._links = links
+
+    def folders_in(self, folder: str) -> list[str]:
+        try:
+            with os.scandir(to_os(self.real + folder)) as entries:
+                return sorted(from_os(entry.name) for entry in entries if entry.is_dir(follow_symlinks=False))
+        except OSError as error:
+            if error.errno not in _ABSENT:
+                raise self._unreadable(folder, error) from error
+        self.require_same_root()
+        return []
+
+    def may_enter(self, folder: str) -> bool:
+        name = to_os(self.real + folder)
+        return not os.path.isdir(name) or os.access(name, os.R_OK | os.X_OK, effective_ids=True)
 
     def inspector(self, expected: int) -> Inspector:
         return self._inspect
 
     def _inspect(self, path: str) -> FileFacts | None:
         try:
-            found = os.stat(self.location + path)
+            return _facts(os.stat(to_os(self.real + path)))
         except OSError as error:
-            if error.errno in _ABSENT:
-                self.require_same_root()
-                return None
-            raise self._unreadable(path, error) from error
-        return FileFacts(found.st_size, found.st_mtime, found.st_ctime) if stat.S_ISREG(found.st_mode) else None
+            if error.errno not in _ABSENT:
+                raise self._unreadable(path, error) from error
+        self.require_same_root()
+        return None
+
+    @contextmanager
+    def open(self, path: str, version: str | None = None) -> Iterator[Content]:
+        def read_into(buffer: Any) -> int:
+            try:
+                return reader.read_into(buffer)
+            except OSError as error:
+                raise self._file_failure(path, error) from error
+
+        with ExitStack() as closing:
+            try:
+                # Without O_NONBLOCK, opening a named pipe would wait for ever.
+                descriptor = os.open(to_os(self.real + path), os.O_RDONLY | os.O_NONBLOCK)
+                closing.callback(os.close, descriptor)
+                facts = _facts(os.fstat(descriptor))
+            except OSError as error:
+                raise self._file_failure(path, error) from error
+            if facts is None:
+                raise FileAbsent(self._as_written + path)
+            reader = UncachedReader(descriptor, facts.size)
+            closing.callback(reader.finish)
+            yield Content(read_into, facts)
+
+    def _file_failure(self, path: str, error: OSError) -> FileUnreadable:
+        self.require_same_root()
+        if error.errno in _ABSENT:
+            return FileAbsent(self._as_written + path)
+        failure = FileDenied if isinstance(error, PermissionError) else FileUnreadable
+        return failure(self._as_written + path, error.strerror or "read error")
 
     def path_of(self, value: str) -> str | None:
         if is_plain(value):
             return value
         if URL_START.match(value):
             return None
-        address = posixpath.normpath(re.sub("^//+", "/", posixpath.join(self.location, value)))
-        for root in (self.location, self._as_written):
-            if address.startswith(root):
-                return address[len(root) :]
-        address = self._through_linked_folders(address)
+        name = posixpath.normpath(re.sub("^//+", "/", posixpath.join(self.real, value)))
+        for root in (self.real, self._as_written):
+            if name.startswith(root):
+                return name[len(root) :]
+        address = self._address(self._through_linked_folders(name))
         return address[len(self.location) :] if address.startswith(self.location) else None
 
     def addresses_of(self, value: str) -> list[str]:
         path = self.path_of(value)
         if path is not None and not self._may_pass_a_link(path):
             return [self.location + path]
-        address = posixpath.join(self.location, value if path is None else path)
-        hops = [posixpath.normpath(address)]
+        name = posixpath.join(self.real, value if path is None else path)
+        hops = [posixpath.normpath(name) if path is None else self.location + path]
         for _ in range(_MAX_LINK_HOPS):
-            address = self._through_linked_folders(address)
-            hops.append(address)
+            name = self._through_linked_folders(name)
+            hops.append(self._address(name))
             try:
-                address = posixpath.join(posixpath.dirname(address), os.readlink(address))
+                name = posixpath.join(posixpath.dirname(name), from_os(os.readlink(to_os(name))))
             except OSError:
                 break
         return hops
@@ -95,6 +164,9 @@ class Folder:
         if self._links is None:
             deque(self.listing(may_skip=lambda _: True), maxlen=0)
         return bool(self._links)
+
+    def passes_a_link(self, path: str) -> bool:
+        return real_path(self.real + path) != self.real + path
 
     def _may_pass_a_link(self, path: str) -> bool:
         """One listing tells all the links, so a path that passes none needs no system call of its own."""
@@ -105,24 +177,62 @@ class Folder:
             path = path.rpartition("/")[0]
         return False
 
-    def _through_linked_folders(self, address: str) -> str:
-        folder, name = posixpath.split(address)
-        return posixpath.join(self._real_folder(folder), name)
+    def _through_linked_folders(self, name: str) -> str:
+        folder, base = posixpath.split(name)
+        return posixpath.join(self._real_folder(folder), base)
+
+    def _address(self, name: str) -> str:
+        folder, base = posixpath.split(name)
+        return self._folder_address(folder) + base
+
+    def _find_folder_address(self, folder: str) -> str:
+        """A real folder's path, respelled if it or a folder above it is one of the roots under another mount."""
+        self._roots = self._roots or {inode_of(self.real): self}
+        if (inode := inode_of(folder)) and inode in self._roots:
+            return self._roots[inode].location
+        above, name = posixpath.split(folder)
+        return f"{self._folder_address(above)}{name}/" if name else "/"
+
+    def align_with(self, stores: Sequence[FileStore]) -> None:
+        """Take the name that this folder has in the outermost root that holds it."""
+        folders = {real: store for store in stores if (real := store.local_folder())}
+        inside = [(outer, path) for outer in sorted(folders) if (path := path_between(outer, self.real)) is not None]
+        self.location = "".join(max(inside, key=lambda found: found[1].count("/")))
+        self._roots = {inode_of(real): store for real, store in folders.items()}
+
+    def local_folder(self) -> str:
+        return self.real
+
+    def path_to(self, other: FileStore) -> str | None:
+        return path_between(self.real, inner) if (inner := other.local_folder()) else None
+
+    def identity(self) -> str:
+        """A device's number can change with each boot, so the file system's own id stands for it."""
+        try:
+            return f"{os.statvfs(to_os(self.real)).f_fsid:x}:{os.stat(to_os(self.real)).st_ino}"
+        except OSError as error:
+            raise self._unreadable("", error) from error
 
     def require_mounted(self, marker: str | None) -> None:
         self.require_same_root()
-        if marker and not os.path.exists(self.location + marker):
+        if marker and not os.path.exists(to_os(self.real + marker)):
             raise Unreadable(f"the marker {marker} is missing from {self._as_written}; the volume may not be mounted")
 
     def require_same_root(self) -> None:
         """Called whenever a file seems absent: a volume can drop out and come back within one scan."""
         try:
-            found = os.stat(self._as_written)
+            found = os.stat(to_os(self._as_written))
         except OSError as error:
             raise self._unreadable("", error) from error
-        self._identity = self._identity or (found.st_dev, found.st_ino)
-        if self._identity != (found.st_dev, found.st_ino):
+        self._first_seen = self._first_seen or (found.st_dev, found.st_ino)
+        if self._first_seen != (found.st_dev, found.st_ino):
             raise Unreadable(f"the folder {self._as_written} was replaced or unmounted meanwhile")
 
     def _unreadable(self, path: str, error: OSError) -> Unreadable:
         return Unreadable(f"cannot read {self._as_written}{path}: {error.strerror}")
+
+
+def _facts(found: os.stat_result) -> FileFacts | None:
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    return FileFacts(found.st_size, found.st_mtime, found.st_ctime, f"{found.st_dev}:{found.st_ino}")

@@ -1,49 +1,86 @@
-"""Quarantine in a folder. Nothing is ever copied, so a full disk or a crash cannot leave half a file."""
+"""Changes a folder. Content is only ever written inside the quarantine, so the site cannot see half a file."""
 
 import errno
 import os
-from collections.abc import Iterator
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, Content
+from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
+from stocktake.integrations.folder.names import to_os
+from stocktake.integrations.folder.ownership import give, of_neighbours, ownership_of
 from stocktake.integrations.folder.read import Folder
+from stocktake.integrations.quarantined import Ownership, in_quarantine
 
 _MAY_PASS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ENOTCONN, errno.EROFS)
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EMLINK)
-_TAKEN = "another file is there now"
+_COPY_BYTES = 2**20
 
 
-class FolderVault:
+class FolderWriter(FileWriter):
     def __init__(self, store: Folder) -> None:
         self._store = store
-        self._root = store.location
+        self._root = to_os(store.real)
+        self._quarantine_is_closed = False
 
     def holds(self, path: str) -> bool:
         with self._translated():
             try:
-                os.lstat(self._root + path)
+                os.lstat(self._root + to_os(path))
             except (FileNotFoundError, NotADirectoryError):
                 self._store.require_same_root()
                 return False
         return True
 
-    def move(self, source: str, destination: str) -> None:
+    def ownership(self, folder: str) -> Ownership | None:
+        with suppress(OSError):
+            return ownership_of(os.stat(self._root + to_os(folder)))
+        return None
+
+    def move(self, source: str, destination: str, folders: Mapping[str, Ownership] | None = None) -> None:
         with self._translated():
             old, new = self._unlinked(source), self._unlinked(destination)
-            self._store.require_same_root()
-            self._make_folders(destination)
-            if destination.startswith(f"{QUARANTINE_FOLDER}/"):
+            self._make_folders(destination, folders or {})
+            if in_quarantine(destination):
                 _rename_if_free(old, new)  # one atomic step; nothing but this plan writes to its folder
                 return
-            _restore(old, new)
+            _put_in_place(old, new)
             self._drop_empty_folders(source)
 
-    def delete(self, path: str) -> None:
+    def write(self, path: str, content: Content, meant_for: str | None = None) -> None:
+        with self._translated():
+            name = self._unlinked(path)
+            self._make_folders(path, {})
+            unfinished = f"{name}.part"
+            try:
+                with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    shutil.copyfileobj(content, file, _COPY_BYTES)
+                    file.flush()
+                    if meant_for:
+                        os.utime(file.fileno(), (content.facts.modified, content.facts.modified))
+                        give(file.fileno(), of_neighbours(self._root, os.path.dirname(to_os(meant_for))))
+                    os.fsync(file.fileno())
+                os.rename(unfinished, name)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(unfinished)
+
+    def delete(self, path: str, original: str | None = None) -> Deletion:
+        deletion = Deletion()
         with self._translated():
             if self.holds(path):
-                os.unlink(self._unlinked(path))
+                name = self._unlinked(path)
+                self._close_quarantine()
+                found = os.lstat(name)
+                os.unlink(name)
+                deletion = Deletion(found.st_size)
+                if found.st_nlink > 1:
+                    deletion = Deletion(0, found.st_size, "the file has other hard links")
         self._drop_empty_folders(path)
+        return deletion
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -51,45 +88,81 @@ class FolderVault:
             yield
         except OSError as error:
             if error.errno in _MAY_PASS:
-                raise Unreadable(f"cannot move files: {error.strerror}") from error
+                raise Unreadable(f"cannot write in {self._store.real}: {error.strerror}") from error
             self._store.require_same_root()
+            if error.errno == errno.EXDEV:
+                raise Refused("its folder is on another volume than the root's quarantine") from error
             raise Refused(error.strerror or "cannot be moved") from error
 
     def _unlinked(self, path: str) -> str:
-        """The file's address, unless a folder on the way has become a link, which could lead anywhere."""
-        folder = os.path.dirname(self._root + path)
-        if os.path.realpath(folder) != folder:
+        """The file's name for `os`, unless a folder on the way is a link or `..`, which could lead anywhere."""
+        self._store.require_same_root()
+        folder = path.rpartition("/")[0]
+        if folder and self._store.passes_a_link(folder):
             raise Refused("a folder on its path is now a symbolic link")
-        return self._root + path
+        return self._root + to_os(path)
 
-    def _make_folders(self, path: str) -> None:
-        # One level at a time, so that a root that has been unmounted is not made anew.
-        folder = self._root
-        for depth, name in enumerate(path.split("/")[:-1]):
-            folder += f"{name}/"
-            is_a_plans_own = depth == 1 and path.startswith(f"{QUARANTINE_FOLDER}/")
-            with suppress(FileExistsError):
-                os.mkdir(folder, 0o700 if is_a_plans_own else 0o777)
+    def _close_quarantine(self) -> None:
+        """A web server often serves the whole root, and must not list or serve what is in the quarantine."""
+        if self._quarantine_is_closed:
+            return
+        name = self._root + QUARANTINE_FOLDER
+        with suppress(FileExistsError):
+            os.mkdir(name, 0o700)
+        if (mode := os.stat(name).st_mode) & 0o077:
+            with suppress(PermissionError):  # some disks know no modes; files must still be able to come back
+                os.chmod(name, mode & 0o7700)
+        self._quarantine_is_closed = True
+
+    def _make_folders(self, path: str, known: Mapping[str, Ownership]) -> None:
+        """One level at a time, so that a root that has been unmounted is not made anew."""
+        self._close_quarantine()
+        folder = ""
+        for part in path.split("/")[:-1]:
+            above, folder = self._root + to_os(folder), f"{folder}{part}/"
+            if os.path.lexists(above + to_os(part)):
+                continue
+            if in_quarantine(path):
+                with suppress(FileExistsError):
+                    os.mkdir(above + to_os(part), 0o700)
+            else:
+                _make_folder(above, to_os(part), known.get(folder) or ownership_of(os.stat(above)))
 
     def _drop_empty_folders(self, quarantined: str) -> None:
         with suppress(OSError):  # the first folder that still holds something ends this
             while (quarantined := os.path.dirname(quarantined)) != QUARANTINE_FOLDER and quarantined:
-                os.rmdir(self._root + quarantined)
+                os.rmdir(self._root + to_os(quarantined))
+
+
+FolderVault = FolderWriter
+
+
+def _make_folder(above: str, name: str, ownership: Ownership) -> None:
+    """It gets its name last, so that a crash cannot leave the site a folder that it may not write to."""
+    draft = f"{above}.stocktake-{secrets.token_hex(4)}"
+    os.mkdir(draft, 0o700)
+    try:
+        give(draft, ownership)
+        if not os.path.lexists(above + name):
+            os.rename(draft, above + name)
+    finally:
+        with suppress(FileNotFoundError):
+            os.rmdir(draft)
 
 
 def _rename_if_free(old: str, new: str) -> None:
     if os.path.lexists(new):
-        raise Refused(_TAKEN)
+        raise Refused(NAME_TAKEN)
     os.rename(old, new)
 
 
-def _restore(old: str, new: str) -> None:
+def _put_in_place(old: str, new: str) -> None:
     """Link, then unlink: unlike a rename, a link cannot overwrite a file that the site writes at this moment."""
     try:
         os.link(old, new, follow_symlinks=False)
     except FileExistsError:
         if not os.path.samestat(os.lstat(old), os.lstat(new)):
-            raise Refused(_TAKEN) from None
+            raise Refused(NAME_TAKEN) from None
     except OSError as error:
         if error.errno not in _NO_HARD_LINKS:
             raise

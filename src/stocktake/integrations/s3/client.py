@@ -31,6 +31,7 @@ _CODES = {
     "SignatureDoesNotMatch": _REFUSED_KEYS,
     "ExpiredToken": "the credentials have expired",
     "InvalidObjectState": "the object is archived, and must be restored first",
+    "QuotaExceeded": "the bucket is full",
 }
 _FAILURES: tuple[tuple[type[Exception], str], ...] = (
     (exceptions.NoCredentialsError, "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
@@ -40,6 +41,7 @@ _FAILURES: tuple[tuple[type[Exception], str], ...] = (
     (exceptions.ConnectionError, "the endpoint cannot be reached; check AWS_ENDPOINT_URL and the network"),
     (exceptions.ReadTimeoutError, f"no answer came within {READ_SECONDS} seconds"),
     (exceptions.HTTPClientError, "the connection broke"),
+    (exceptions.IncompleteReadError, "the connection broke"),
     (exceptions.PaginationError, "the listing goes round in a circle"),
     (ResponseParserError, "the answer was cut off, or is not from S3"),
 )
@@ -53,6 +55,9 @@ def new_client(read_seconds: int = READ_SECONDS) -> "S3Client":
         connect_timeout=CONNECT_SECONDS,
         read_timeout=read_seconds,
         retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
+        # Several stores reject the newer checksums. Uploads carry a Content-MD5, which all of them check.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
     )
     try:
         return boto3.Session(botocore_session=session).client("s3", config=limits)
@@ -72,15 +77,27 @@ def status(error: exceptions.ClientError) -> int:
     return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
 
 
+def code(error: exceptions.ClientError) -> str:
+    return re.sub(r"\W", "", error.response.get("Error", {}).get("Code") or "")[:60]
+
+
+def explained(error: exceptions.ClientError) -> str:
+    answer = f"{status(error)} {'' if code(error).isdigit() else code(error)}".strip()
+    return f"{_CODES.get(code(error), 'the store refused')} ({answer})"
+
+
+def is_overload(error: exceptions.ClientError) -> bool:
+    """Whether the store is busy or full, which says nothing about the object that was asked for."""
+    return status(error) in (408, 429, 502, 504, 507) or code(error) in ("SlowDown", "QuotaExceeded", "RequestTimeout")
+
+
 @contextmanager
 def translated(doing: str) -> Iterator[None]:
     """The library's own messages are left out: they may quote a URL, an access key or a signature."""
     try:
         yield
     except exceptions.ClientError as error:
-        code = re.sub(r"\W", "", error.response.get("Error", {}).get("Code") or "")[:60]
-        answer = f"{status(error)} {'' if code.isdigit() else code}".strip()
-        raise Unreadable(f"cannot {doing}: {_CODES.get(code, 'the store refused')} ({answer})") from None
+        raise Unreadable(f"cannot {doing}: {explained(error)}") from None
     except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
         cause = next((text for kind, text in _FAILURES if isinstance(error, kind)), type(error).__name__)
         raise Unreadable(f"cannot {doing}: {cause}") from None

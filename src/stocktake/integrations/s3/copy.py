@@ -1,13 +1,18 @@
-"""Copies an object of any size inside its bucket, with all that a plain copy would lose, and over nothing."""
+"""Makes an object of any size, from another one in its bucket or from a stream."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+import base64
+import hashlib
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from stocktake.integrations.file_store import Content
+from stocktake.integrations.s3 import traits
 from stocktake.integrations.s3.client import status
 
 if TYPE_CHECKING:
@@ -15,75 +20,92 @@ if TYPE_CHECKING:
 
 LARGEST_SINGLE_COPY = 5 * 10**9
 PART_BYTES = 2**29
+UPLOAD_PART_BYTES = 2**24  # each is held in memory
 _MOST_PARTS = 10_000
-_STORAGE = ("StorageClass", "ServerSideEncryption", "SSEKMSKeyId", "BucketKeyEnabled", "WebsiteRedirectLocation")
-_HEADERS = ("CacheControl", "ContentDisposition", "ContentEncoding", "ContentLanguage", "ContentType", "Expires")
-_GRANTS = {
-    "READ": "GrantRead",
-    "READ_ACP": "GrantReadACP",
-    "WRITE_ACP": "GrantWriteACP",
-    "FULL_CONTROL": "GrantFullControl",
-}
+
+Request = dict[str, Any]
+Look = Callable[[], None]  # raises if the request that follows should not be sent
 
 
-def copy_object(client: "S3Client", bucket: str, source: str, destination: str, head: Mapping[str, Any]) -> None:
-    """It fails with 412 if the source is no longer that of `head`, or if the destination has come to exist."""
-    old, new = {"Bucket": bucket, "Key": source}, {"Bucket": bucket, "Key": destination}
-    origin = {"CopySource": old, "CopySourceIfMatch": head["ETag"]}
-    settings: dict[str, Any] = _among(head, _STORAGE) | _grants(client, bucket, source)
-    if settings.get("ServerSideEncryption") == "AES256":  # the default at AWS, and an error in some other stores
-        del settings["ServerSideEncryption"]
+def copy_object(client: "S3Client", old: Request, new: Request, head: Mapping[str, Any], look: Look) -> None:
+    """Copy the object that `head` describes, with all that a plain copy would lose."""
+    settings = traits.among(head, traits.STORAGE) | traits.grants(client, old)
     if head["ContentLength"] <= LARGEST_SINGLE_COPY:
-        conditionally(client.copy_object, new | origin | settings, IfNoneMatch="*")
+        request = new | settings | {"CopySource": old, "CopySourceIfMatch": head["ETag"], "IfNoneMatch": "*"}
+        send(client.copy_object, request, look)
         return
-    # An upload in parts inherits nothing.
-    if tags := client.get_object_tagging(Bucket=bucket, Key=source)["TagSet"]:
-        settings["Tagging"] = urlencode({tag["Key"]: tag["Value"] for tag in tags})
-    settings |= _among(head, (*_HEADERS, "Metadata"))
-    upload_id = client.create_multipart_upload(Bucket=bucket, Key=destination, **settings)["UploadId"]
-    _copy_in_parts(client, new | {"UploadId": upload_id}, origin, head["ContentLength"])
 
-
-def _copy_in_parts(client: "S3Client", upload: dict[str, Any], origin: dict[str, Any], size: int) -> None:
-    step, parts = max(PART_BYTES, -(-size // _MOST_PARTS)), []
-    try:
+    def copy_parts(upload: Request) -> Iterator[str]:
+        size = head["ContentLength"]
+        step = max(PART_BYTES, -(-size // _MOST_PARTS))
         for number, start in enumerate(range(0, size, step), 1):
-            span = f"bytes={start}-{min(start + step, size) - 1}"
-            copied = client.upload_part_copy(**upload, **origin, PartNumber=number, CopySourceRange=span)
-            parts.append({"PartNumber": number, "ETag": copied["CopyPartResult"]["ETag"]})
-        conditionally(client.complete_multipart_upload, upload | {"MultipartUpload": {"Parts": parts}}, IfNoneMatch="*")
-    except (ClientError, BotoCoreError):
+            span = {"PartNumber": number, "CopySourceRange": f"bytes={start}-{min(start + step, size) - 1}"}
+            request = upload | span | {"CopySource": old, "CopySourceIfMatch": head["ETag"]}
+            yield send(client.upload_part_copy, request, look)["CopyPartResult"]["ETag"]
+
+    # An upload in parts inherits nothing.
+    settings |= traits.among(head, traits.HEADERS) | traits.tags(client, old)
+    _in_parts(client, new, settings, copy_parts, {"IfNoneMatch": "*"}, look)
+
+
+def upload_object(client: "S3Client", new: Request, content: Content, settings: Request) -> None:
+    stream, step = io.BufferedReader(content), max(UPLOAD_PART_BYTES, -(-content.facts.size // _MOST_PARTS))
+    first = stream.read(step)
+    if len(first) < step:
+        send(client.put_object, new | settings | _body(first), lambda: None)
+        return
+
+    def upload_parts(upload: Request) -> Iterator[str]:
+        for number, part in enumerate(chain([first], iter(lambda: stream.read(step), b"")), 1):
+            yield client.upload_part(**upload, **_body(part), PartNumber=number)["ETag"]
+
+    _in_parts(client, new, settings, upload_parts, {}, lambda: None)
+
+
+def _body(data: bytes) -> Request:
+    return {"Body": data, "ContentMD5": base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()}
+
+
+def _in_parts(
+    client: "S3Client",
+    new: Request,
+    settings: Request,
+    send_parts: Callable[[Request], Iterable[str]],
+    conditions: Request,
+    look: Look,
+) -> None:
+    upload = new | {"UploadId": send(client.create_multipart_upload, new | settings, look)["UploadId"]}
+    try:
+        parts = [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(send_parts(upload), 1)]
+        send(client.complete_multipart_upload, upload | conditions | {"MultipartUpload": {"Parts": parts}}, look)
+    except Exception:
         with suppress(ClientError, BotoCoreError):  # parts that are left behind are paid for
             client.abort_multipart_upload(**upload)
         raise
+    if "Tagging" in settings:  # Ceph loses the tags that an upload in parts began with
+        tags = [{"Key": key, "Value": value} for key, value in parse_qsl(settings["Tagging"], keep_blank_values=True)]
+        client.put_object_tagging(**new, Tagging={"TagSet": tags})  # type: ignore[typeddict-item]
 
 
-def conditionally(send: Callable[..., object], request: Mapping[str, Any], **condition: str) -> None:
-    """Send a request with its condition, or without it to a store that knows no such thing."""
-    try:
-        send(**request, **condition)
-    except ClientError as error:
-        if status(error) != 501:
-            raise
-        send(**request)
+def send(call: Callable[..., Any], request: Request, look: Look) -> Any:
+    """Look, then send. If the store balks at a parameter that we can do without, look and send again without it."""
+    while True:
+        look()
+        try:
+            return call(**request)
+        except ClientError as error:
+            dispensable = next((name for name in _dispensable(request, status(error)) if name in request), None)
+            if dispensable is None:
+                raise
+            request = {name: value for name, value in request.items() if name != dispensable}
 
 
-def _among(head: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: head[name] for name in names if head.get(name)}
-
-
-def _grants(client: "S3Client", bucket: str, key: str) -> dict[str, str]:
-    """The object's ACL as options of a write. A copy is private otherwise, and so would a restored public file be."""
-    try:
-        acl = client.get_object_acl(Bucket=bucket, Key=key)
-    except ClientError as error:
-        if status(error) not in (400, 403, 405, 501):  # most buckets use no ACLs, and most roles may not read them
-            raise
-        return {}
-    grantees: defaultdict[str, list[str]] = defaultdict(list)
-    for grant in acl.get("Grants", ()):
-        who, option = grant.get("Grantee", {}), _GRANTS.get(grant.get("Permission", ""))
-        if option and (who.get("URI") or who.get("ID")):
-            grantees[option].append(f'uri="{who["URI"]}"' if who.get("URI") else f'id="{who["ID"]}"')
-    owner_alone = {"GrantFullControl": [f'id="{acl.get("Owner", {}).get("ID")}"']}
-    return {} if grantees == owner_alone else {option: ", ".join(names) for option, names in grantees.items()}
+def _dispensable(request: Request, answer: int) -> Iterator[str]:
+    if answer == 501:  # the store knows no such condition
+        yield from ("IfNoneMatch", "IfMatch", "CopySourceIfMatch")
+    if answer == 412:  # Swift fails a multipart object's own ETag. A true change is caught by the next look.
+        yield from ("IfMatch", "CopySourceIfMatch")
+    if answer == 400:  # MinIO reports a tier's name as the storage class, and does not take it back
+        yield "StorageClass"
+    if answer in (400, 501) and request.get("ServerSideEncryption") == "AES256":
+        yield "ServerSideEncryption"  # some stores encrypt everything, say so, and refuse to be asked to

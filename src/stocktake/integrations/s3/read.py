@@ -1,107 +1,171 @@
-"""A prefix in a bucket of S3, or of a store that speaks its protocol."""
+"""Reads a prefix in a bucket."""
 
-import hashlib
 import re
-import struct
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from typing import Any, NamedTuple
 
-from stocktake.errors import ConfigError, Unreadable, import_extra
-from stocktake.integrations.file_store import URL_START, FileFacts, Inspector
+from botocore.exceptions import ClientError
 
-if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
+from stocktake.config.settings import Config
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import (
+    URL_START,
+    Content,
+    FileAbsent,
+    FileDenied,
+    FileFacts,
+    FileStore,
+    FileUnreadable,
+    Inspector,
+    Version,
+)
+from stocktake.integrations.s3.bucket import Bucket, Listed
+from stocktake.integrations.s3.client import explained, is_overload, status, translated
+from stocktake.integrations.s3.uploads import abandoned_uploads
+from stocktake.packing import Keyed
 
-MAX_KEY_BYTES = 1024
-# A key may hold NUL, and a unit may not. Keys are valid UTF-8, so its two-byte form is free to stand for it.
-_NUL = b"\xc0\x80".decode(errors="surrogateescape")
-_AWS_URL = re.compile(r"https?://(?:([^/]+)\.)?s3(?:[.-][a-z0-9-]+){0,2}\.amazonaws\.com(?:\.cn)?/([^?#]*)")
+# AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
+LONGEST_UPLOAD = timedelta(days=1)
+_AWS_URL = re.compile(r"https?://(?:([^/]+)\.)?s3(?:[.-][a-z0-9-]+){0,2}\.amazonaws\.com(?:\.cn)?/(.*)", re.DOTALL)
 _REWRITTEN_ON_THE_WAY = re.compile(r"(?:\A|/)\.{0,2}/|(?:\A|/)\.{1,2}\Z")  # proxies tidy such a URL into another
+_MD5_ETAG = re.compile(r'"?([0-9a-fA-F]{32})"?')
 _FEW_LOOKS = 50
 _OBJECTS_ASSUMED = 500_000  # until a listing has counted them; cleanup makes none first
 _OBJECTS_LISTED_PER_LOOK = 100  # a page of 1,000 objects takes about as long as ten HEAD requests
 
-_Object = tuple[str, int, int]  # path, size, whole seconds: HEAD tells no finer time
+
+class _Entry(NamedTuple):
+    """What a listing says of an object, in fields of fixed width."""
+
+    size: int
+    modified: int
+    md5: bytes  # zeros where the ETag does not look like one
+    came_in_parts: bool
+
+    @classmethod
+    def of(cls, listed: Listed) -> "_Entry":
+        found = _MD5_ETAG.fullmatch(listed.etag)
+        return cls(listed.size, listed.modified, bytes.fromhex(found[1]) if found else bytes(16), "-" in listed.etag)
 
 
-class S3Store:
-    def __init__(self, root: str) -> None:
-        self.bucket, _, prefix = root[len("s3://") :].partition("/")
-        if not re.fullmatch(r"[\w.-]{1,255}", self.bucket, re.ASCII):
-            raise ConfigError("An S3 root is written s3://bucket/prefix. Credentials belong in AWS's own variables.")
-        import_extra("boto3", "s3")
-        self._prefix = prefix.removesuffix("/") + "/" if prefix else ""
-        self.location = f"s3://{self.bucket}/{self._prefix}"
+class S3Store(FileStore):
+    scheme = "s3"
+    reading_is_paid = True
+
+    def __init__(self, root: str, config: Config) -> None:
+        self.bucket = Bucket(root)
+        self.location = self.bucket.location
         self._listed = _OBJECTS_ASSUMED
         self._has_urls_as_keys = False
 
-    @cached_property
-    def client(self) -> "S3Client":
-        from stocktake.integrations.s3.client import new_client
-
-        return new_client()
-
-    def key(self, path: str) -> str:
-        return self._prefix + path.replace(_NUL, "\0")
-
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-        listed = 0
-        for path, size, _ in self._objects():
-            listed += 1
-            if "://" in path:
+        count = 0
+        for listed in self.bucket.objects():
+            count += 1
+            if "://" in listed.path:
                 self._has_urls_as_keys = True
-            is_folder_marker = not path or (size == 0 and path.endswith(("/", "_$folder$")))
-            if not is_folder_marker:
-                yield path, str(size)
-        self._listed = listed
+            if not _is_folder_marker(listed):
+                yield listed.path, str(listed.size)
+        self._listed = count
 
-    def _objects(self, start: str = "", page_size: int = 1000) -> Iterator[_Object]:
-        """Every object whose path begins with `start`, in no order."""
-        from stocktake.integrations.s3.client import translated
+    def files_under(self, folder: str) -> Iterator[str]:
+        return (listed.path for listed in self.bucket.objects(folder) if not _is_folder_marker(listed))
 
-        prefix, tokens = self.key(start), set[str]()
-        with translated(f"list {self.location}"):
-            paginator = self.client.get_paginator("list_objects_v2")
-            for page in paginator.paginate(Bucket=self.bucket, Prefix=prefix, PaginationConfig={"PageSize": page_size}):
-                token = page.get("NextContinuationToken", "")
-                # The paginator takes a truncated page without a token, or any page of HTML, for the end.
-                if "IsTruncated" not in page or (page["IsTruncated"] and (not token or token in tokens)):
-                    raise Unreadable(f"the listing of {self.location} was cut off")
-                tokens.add(token)
-                for entry in page.get("Contents", ()):
-                    if not entry.get("Key", "").startswith(prefix) or not {"Size", "LastModified"} <= entry.keys():
-                        raise Unreadable(f"the listing of {self.location} is not what was asked for")
-                    path = entry["Key"][len(self._prefix) :].replace("\0", _NUL)
-                    yield path, entry["Size"], int(entry["LastModified"].timestamp())
+    def folders_in(self, folder: str) -> list[str]:
+        return sorted(path[len(folder) : -1] for path in self.bucket.folders(folder))
 
     def inspector(self, expected: int) -> Inspector:
         if expected <= max(_FEW_LOOKS, self._listed // _OBJECTS_LISTED_PER_LOOK):
             return self.inspect
-        return _Relisting(self._objects()).inspect
+        entries = Keyed(_Entry, ((listed.path, _Entry.of(listed)) for listed in self.bucket.objects()))
+        return lambda path: self._facts(path, entry) if (entry := entries.get(path)) else None
 
     def inspect(self, path: str) -> FileFacts | None:
-        from botocore.exceptions import ClientError
-
-        from stocktake.integrations.s3.client import status, translated
-
-        key = self.key(path)
-        if len(key.encode(errors="replace")) > MAX_KEY_BYTES:
+        if not self.bucket.can_hold(path):
             return None
-        with translated(f"read {self.location}{path}"):
+        key = self.bucket.key(path)
+        if key.isprintable() and not _REWRITTEN_ON_THE_WAY.search(key):
+            with translated(f"read {self.location}{path}"):
+                try:
+                    if facts := self._facts_in(path, self.bucket.client.head_object(**self.bucket.about(path))):
+                        return facts
+                except ClientError as error:
+                    if status(error) == 404:
+                        return None
+                    if is_overload(error):
+                        raise
+        # A listing also shows an object that this role may not read, or that is encrypted with a customer's key.
+        found = next((listed for listed in self.bucket.objects(path) if listed.path == path), None)
+        return self._facts(path, _Entry.of(found)) if found else None
+
+    def _facts_in(self, path: str, answer: Mapping[str, Any]) -> FileFacts | None:
+        """None if the headers do not tell. Google's store gives no length for an object that is gzip-encoded."""
+        if "ContentLength" not in answer or "LastModified" not in answer:
+            return None
+        listed = Listed(path, answer["ContentLength"], int(answer["LastModified"].timestamp()), answer.get("ETag", ""))
+        return self._facts(path, _Entry.of(listed))
+
+    def _facts(self, path: str, entry: _Entry) -> FileFacts:
+        etag = entry.md5.hex() if any(entry.md5) else ""
+        late_by = LONGEST_UPLOAD.total_seconds() if entry.came_in_parts else 0
+        return FileFacts(entry.size, entry.modified, entry.modified, self.location + path, etag, late_by)
+
+    def md5(self, path: str) -> str | None:
+        try:
+            with self.reading(path):
+                head = self.bucket.client.head_object(**self.bucket.about(path))
+        except FileUnreadable:
+            return None
+        found = _MD5_ETAG.fullmatch(head.get("ETag", ""))
+        is_plain = head.get("ServerSideEncryption", "AES256") == "AES256" and "SSECustomerAlgorithm" not in head
+        return found[1].lower() if found and is_plain else None
+
+    @contextmanager
+    def open(self, path: str, version: str | None = None) -> Iterator[Content]:
+        def read_into(buffer: Any) -> int:
+            with self.reading(path):
+                return int(answer["Body"].readinto(buffer))
+
+        if not self.bucket.can_hold(path):
+            raise FileAbsent(self.location + path)
+        with self.reading(path):
+            answer: dict[str, Any] = dict(self.bucket.client.get_object(**self.bucket.about(path, version)))
+        with closing(answer["Body"]):
+            facts = self._facts_in(path, answer) or self.inspect(path)
+            if facts is None:
+                raise FileAbsent(self.location + path)
+            yield Content(read_into, facts, answer | {"Origin": self.bucket.about(path, version)})
+
+    @contextmanager
+    def reading(self, path: str) -> Iterator[None]:
+        """A refusal is this one object's if the bucket can still be listed, and is `Unreadable` otherwise."""
+        address = self.location + path
+        with translated(f"read {address}"):
             try:
-                if key.isprintable() and not _REWRITTEN_ON_THE_WAY.search(key):
-                    head = self.client.head_object(Bucket=self.bucket, Key=key)
-                    return _facts(path, head["ContentLength"], int(head["LastModified"].timestamp()))
+                yield
             except ClientError as error:
-                if status(error) == 404:
-                    return None
-                # A role that may only list, or an object under a customer's key, still shows in a listing.
-                if status(error) not in (400, 403):
+                if is_overload(error):
                     raise
-        return next((_facts(*found) for found in self._objects(path) if found[0] == path), None)
+                self.require_mounted(None)
+                if status(error) == 404 or (status(error) == 403 and self.inspect(path) is None):
+                    raise FileAbsent(address) from None
+                failure = FileDenied if status(error) < 500 else FileUnreadable
+                raise failure(address, explained(error)) from None
+
+    def earlier_versions(self, start: str) -> Iterator[Version]:
+        with translated(f"list the versions in {self.location}"):
+            try:
+                for each in self.bucket.versions(start) if self.bucket.can_hold(start) else ():
+                    if not each.is_current and not each.is_delete_marker:
+                        yield Version(each.path, each.id, each.size, each.modified)
+            except ClientError as error:
+                if status(error) not in (400, 405, 501):  # these come from stores that know no versions
+                    raise
+
+    def details(self, grace: timedelta) -> dict[str, int | None]:
+        return abandoned_uploads(self.bucket, grace)
 
     def path_of(self, value: str) -> str | None:
         if not URL_START.match(value):
@@ -115,55 +179,28 @@ class S3Store:
         address = self._address(value) if URL_START.match(value) else None
         return [self.location + value, address] if address else [self.location + value]
 
-    def has_links(self) -> bool:
-        return False
-
     def _address(self, url: str) -> str | None:
-        """The s3:// form of an object's URI, or of its URL at AWS or at the configured endpoint."""
+        """The s3:// form of an object's URI, or of its URL at AWS or at the configured endpoint. It is not decoded."""
         scheme, _, rest = url.partition("://")
         if scheme.lower() in ("s3", "s3a"):
             return f"s3://{rest}"
         if found := _AWS_URL.match(url):
-            return f"s3://{found[1] + '/' if found[1] else ''}{unquote(found[2])}".replace("\0", _NUL)
-        if url.startswith(self._endpoint):
-            return f"s3://{unquote(url[len(self._endpoint) :].partition('?')[0])}".replace("\0", _NUL)
-        return None
+            return f"s3://{found[1] + '/' if found[1] else ''}{found[2]}"
+        return f"s3://{url.removeprefix(self._endpoint())}" if url.startswith(self._endpoint()) else None
 
-    @cached_property
     def _endpoint(self) -> str:
-        from stocktake.integrations.s3.client import translated
+        return self.bucket.client.meta.endpoint_url.rstrip("/") + "/"
 
-        with translated(f"reach {self.location}"):
-            return self.client.meta.endpoint_url.rstrip("/") + "/"
+    def identity(self) -> str:
+        """A bucket's name is unique across AWS, whatever the region. Elsewhere it is unique only to its server."""
+        server = self._endpoint().partition("://")[2].rpartition("@")[2]
+        return self.location if _AWS_URL.match(self._endpoint()) else f"{self.location} at {server}"
 
     def require_mounted(self, marker: str | None) -> None:
-        next(self._objects(page_size=1), None)  # HEAD cannot tell a missing bucket from a missing object
+        next(self.bucket.objects(MaxKeys=1), None)  # HEAD cannot tell a missing bucket from a missing object
         if marker and self.inspect(marker.removeprefix("./")) is None:
             raise Unreadable(f"the marker {marker} is missing from {self.location}; is this the right bucket?")
 
 
-def _facts(path: str, size: int, modified: int) -> FileFacts:
-    return FileFacts(size, modified, modified, path)
-
-
-class _Relisting:
-    """A second listing, held in 30 bytes an object however long the keys are."""
-
-    _FACTS = struct.Struct("qq")
-
-    def __init__(self, objects: Iterable[_Object]) -> None:
-        self._shards: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-        for path, size, modified in objects:
-            shard, digest = self._digest(path)
-            self._shards[shard] += digest + self._FACTS.pack(size, modified)
-
-    def inspect(self, path: str) -> FileFacts | None:
-        shard, digest = self._digest(path)
-        records = self._shards.get(shard, b"")
-        start = records.find(digest)
-        return None if start < 0 else _facts(path, *self._FACTS.unpack_from(records, start + len(digest)))
-
-    @staticmethod
-    def _digest(path: str) -> tuple[bytes, bytes]:
-        digest = hashlib.blake2b(path.encode(errors="surrogatepass"), digest_size=16).digest()
-        return digest[:2], digest[2:]
+def _is_folder_marker(listed: Listed) -> bool:
+    return not listed.path or (listed.size == 0 and listed.path.endswith(("/", "_$folder$")))

@@ -1,28 +1,39 @@
-"""Quarantine in a bucket. S3 has no rename, so a move is a copy, a proof of that copy, and only then a delete."""
+"""Changes a bucket. S3 has no rename, so a move is a copy, a proof of that copy, and only then a delete."""
 
 import hashlib
-from contextlib import closing
-from typing import TYPE_CHECKING
+import mimetypes
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
 
 from botocore.exceptions import ClientError
 
-from stocktake.errors import Refused
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore
-from stocktake.integrations.s3.client import new_client, status, translated
-from stocktake.integrations.s3.copy import conditionally, copy_object
-from stocktake.integrations.s3.read import MAX_KEY_BYTES, S3Store
-
-if TYPE_CHECKING:
-    from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef as Head
+from stocktake.errors import Refused, Unreadable
+from stocktake.integrations.file_store import Content, FileUnreadable
+from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
+from stocktake.integrations.quarantined import Ownership, in_quarantine
+from stocktake.integrations.s3 import traits
+from stocktake.integrations.s3.bucket import MAX_KEY_BYTES
+from stocktake.integrations.s3.client import explained, is_overload, new_client, status, translated
+from stocktake.integrations.s3.copy import copy_object, send, upload_object
+from stocktake.integrations.s3.read import S3Store
+from stocktake.integrations.s3.versions import delete_for_good
 
 _COPY_SECONDS = 600
+_NEIGHBOURS_ASKED = 5
 _GONE_OR_CHANGED = (404, 409, 412)
 _CHANGED = "it changed while it was being moved"
 
+Head = dict[str, Any]
 
-class S3Vault:
-    def __init__(self, store: FileStore) -> None:
-        assert isinstance(store, S3Store)
+
+class _Changed(Exception):
+    """One end of a move is no longer what it was."""
+
+
+class S3Writer(FileWriter):
+    def __init__(self, store: S3Store) -> None:
         self._store, self._bucket = store, store.bucket
         with translated(f"reach {store.location}"):
             self._client = new_client(_COPY_SECONDS)
@@ -30,82 +41,162 @@ class S3Vault:
     def holds(self, path: str) -> bool:
         return self._store.inspect(path) is not None
 
-    def move(self, source: str, destination: str) -> None:
-        if len(self._store.key(destination).encode()) > MAX_KEY_BYTES:
-            raise Refused(f"its key in quarantine would be longer than {MAX_KEY_BYTES:,} bytes")
-        with translated(f"move {self._store.location}{source}"):
+    def move(self, source: str, destination: str, folders: Mapping[str, Ownership] | None = None) -> None:
+        self._require_room_for(destination)
+        with self._one_object("move", source):
             original = self._head(source)
             if original is None:
                 if not self.holds(destination):
                     raise Refused("it is no longer there")
                 return
-            copied = self._head(destination) is None and self._copy(source, destination, original)
+            copied = self._copy(source, destination, original)
             # By its exact key: a proxy that tidies `a//b` into `a/b` has copied another object to another place.
             copy = self._head(destination) if self.holds(destination) else None
-            if copy is None or (copied and copy["ContentLength"] != original["ContentLength"]):
+            if copy is None:
                 raise Refused("the store did not keep an exact copy" if copied else _CHANGED)
             if not copied and not self._same(source, original, destination, copy):
-                raise Refused("another object is there now")
-            self._drop_original(source, original, destination)
+                raise Refused(NAME_TAKEN)
+        # From here on both objects exist, so only a failure that has removed the copy again may count as a refusal.
+        with translated(f"move {self._store.location}{source}"):
+            objection = _objection_to(copy, original) or self._drop_original(source, original)
+            if objection and self.holds(source):
+                if in_quarantine(destination):
+                    self._discard(destination)
+                raise Refused(objection)
 
-    def delete(self, path: str) -> None:
-        with translated(f"delete {self._store.location}{path}"):
-            if self.holds(path):
-                self._client.delete_object(Bucket=self._bucket, Key=self._store.key(path))
+    def write(self, path: str, content: Content, meant_for: str | None = None) -> None:
+        self._require_room_for(path)
+        with self._one_object("write", path):
+            settings = traits.among(content.traits, traits.HEADERS)
+            if "ContentType" not in settings and (guess := mimetypes.guess_type(meant_for or path))[1] is None:
+                settings["ContentType"] = guess[0] or "application/octet-stream"
+            settings |= self._permissions_for(meant_for, content) if meant_for else {}
+            with suppress(ClientError):  # left by a worker that was killed; not every role may look for them
+                for upload, _ in self._bucket.uploads(path):
+                    if upload["Key"] == self._bucket.key(path):
+                        self._client.abort_multipart_upload(**upload)
+            upload_object(self._client, self._bucket.about(path), content, settings)
 
-    def _head(self, path: str) -> "Head | None":
+    def delete(self, path: str, original: str | None = None) -> Deletion:
+        with self._one_object("delete", path):
+            return delete_for_good(self._store, self._client, path, original)
+
+    def _require_room_for(self, path: str) -> None:
+        if not self._bucket.can_hold(path):
+            raise Refused(f"its key in quarantine would be longer than {MAX_KEY_BYTES:,} bytes")
+
+    @contextmanager
+    def _one_object(self, verb: str, path: str) -> Iterator[None]:
+        """A refusal is this one object's if the bucket can still be listed, and is `Unreadable` otherwise."""
+        with translated(f"{verb} {self._store.location}{path}"):
+            try:
+                yield
+            except ClientError as error:
+                if is_overload(error):
+                    raise
+                self._store.require_mounted(None)
+                raise Refused(explained(error)) from None
+
+    def _head(self, path: str) -> Head | None:
         try:
-            return self._client.head_object(Bucket=self._bucket, Key=self._store.key(path))
+            head = dict(self._client.head_object(**self._bucket.about(path)))
         except ClientError as error:
-            if status(error) == 404:
+            # A role that may list only some prefixes gets 403 for a key that is absent.
+            if status(error) == 404 or (status(error) == 403 and not self.holds(path)):
                 return None
             if status(error) == 400 and self.holds(path):
                 raise Refused("the store will not read it, as with a customer's own encryption key") from None
             raise
+        if "ContentLength" in head and "ETag" in head:
+            return head
+        # Google's store leaves these out for an object that is gzip-encoded.
+        listed = next((each for each in self._bucket.objects(path) if each.path == path), None)
+        return head | {"ContentLength": listed.size, "ETag": listed.etag} if listed else None
 
-    def _copy(self, source: str, destination: str, original: "Head") -> bool:
-        """False if either end changed first. That may be this very request's first attempt, which seemed lost."""
+    def _require_unchanged(self, path: str, before: Head) -> None:
+        now = self._head(path)
+        if not now or (now["ETag"], now["LastModified"]) != (before["ETag"], before["LastModified"]):
+            raise _Changed
+
+    def _copy(self, source: str, destination: str, original: Head) -> bool:
+        """False if the source changed or the destination exists. That may be the work of an earlier attempt."""
+
+        def look() -> None:
+            self._require_unchanged(source, original)
+            if self._head(destination):
+                raise _Changed
+
         try:
-            copy_object(self._client, self._bucket, self._store.key(source), self._store.key(destination), original)
+            copy_object(self._client, self._bucket.about(source), self._bucket.about(destination), original, look)
+        except _Changed:
+            return False
         except ClientError as error:
-            if error.response.get("Error", {}).get("Code") == "InvalidObjectState":
-                raise Refused("it is archived, and cannot be copied until it is restored") from None
             if status(error) not in _GONE_OR_CHANGED:
                 raise
             return False
         return True
 
-    def _same(self, source: str, original: "Head", destination: str, copy: "Head") -> bool:
+    def _same(self, source: str, original: Head, destination: str, copy: Head) -> bool:
         if original["ContentLength"] != copy["ContentLength"]:
             return False
         # An object in parts, or under a KMS key, does not share its ETag with its copy.
-        return original["ETag"] == copy["ETag"] or self._digest(source) == self._digest(destination)
+        return bool(original["ETag"] == copy["ETag"]) or self._digest(source) == self._digest(destination)
 
     def _digest(self, path: str) -> bytes:
-        digest = hashlib.sha256()
-        with closing(self._client.get_object(Bucket=self._bucket, Key=self._store.key(path))["Body"]) as body:
-            for chunk in body.iter_chunks(2**20):
-                digest.update(chunk)
-        return digest.digest()
+        try:
+            with self._store.open(path) as content:
+                return hashlib.file_digest(content, "sha256").digest()
+        except FileUnreadable as error:
+            raise Refused(error.reason) from None
 
-    def _drop_original(self, source: str, original: "Head", destination: str) -> None:
-        """Some stores ignore the delete's condition, so the object is looked at once more just before it."""
-        objection, now = _CHANGED, self._head(source)
-        if now and (now["ETag"], now["LastModified"]) == (original["ETag"], original["LastModified"]):
-            try:
-                request = {"Bucket": self._bucket, "Key": self._store.key(source)}
-                conditionally(self._client.delete_object, request, IfMatch=original["ETag"])
-                return
-            except ClientError as error:
-                if status(error) == 403 and _in_quarantine(destination):
-                    objection = "deleting it is denied"
-                elif status(error) not in _GONE_OR_CHANGED:
-                    raise
-        if self.holds(source):
-            if _in_quarantine(destination):
-                self.delete(destination)  # a copy that stayed would pass for a finished move
-            raise Refused(objection)
+    def _drop_original(self, source: str, original: Head) -> str | None:
+        """Return why it was not deleted. An error that leaves this in doubt is raised."""
+        if in_quarantine(source):
+            self._discard(source)
+            return None
+        request = self._bucket.about(source) | {"IfMatch": original["ETag"]}
+        try:
+            send(self._client.delete_object, request, lambda: self._require_unchanged(source, original))
+        except _Changed:
+            return _CHANGED
+        except ClientError as error:
+            if is_overload(error) or status(error) >= 500:
+                raise
+            return _CHANGED if status(error) in _GONE_OR_CHANGED else f"it cannot be deleted: {explained(error)}"
+        return None
+
+    def _discard(self, copy: str) -> None:
+        """A copy that stayed in the quarantine would pass for a finished move, so the plan must not go on."""
+        try:
+            self.delete(copy)
+        except Refused as error:
+            raise Unreadable(f"cannot delete {self._store.location}{copy}: {error}") from None
+
+    def _permissions_for(self, path: str, content: Content) -> dict[str, Any]:
+        """Those that the content had in this root, or those of the object that it replaces, or its neighbours'."""
+        origin = content.traits.get("Origin", {})
+        if origin.get("Bucket") == self._bucket.name and origin["Key"].startswith(self._bucket.prefix):
+            encryption = traits.among(content.traits, traits.ENCRYPTION)
+            return encryption | traits.grants(self._client, origin) | traits.tags(self._client, origin)
+        beside = self._bucket.objects(path[: path.rfind("/") + 1], Delimiter="/", MaxKeys=2 * _NEIGHBOURS_ASKED)
+        neighbours = (each.path for each in beside if each.path and not each.path.endswith("/"))
+        found = [
+            traits.among(head, traits.ENCRYPTION) | traits.grants(self._client, self._bucket.about(each))
+            for each in ([path] if self.holds(path) else islice(neighbours, _NEIGHBOURS_ASKED))
+            if (head := self._readable_head(each))
+        ]
+        # Where some are public and some are not, a guess could publish a private file.
+        return found[0] if found and all(each == found[0] for each in found) else {}
+
+    def _readable_head(self, path: str) -> Head | None:
+        with suppress(Refused), self._one_object("read", path):
+            return self._head(path)
+        return None
 
 
-def _in_quarantine(path: str) -> bool:
-    return path.startswith(f"{QUARANTINE_FOLDER}/")
+def _objection_to(copy: Head, original: Head) -> str | None:
+    if copy["ContentLength"] != original["ContentLength"]:
+        return "the store did not keep an exact copy"
+    if original.get("ServerSideEncryption") and not copy.get("ServerSideEncryption"):
+        return "the store would not encrypt its copy"
+    return None
