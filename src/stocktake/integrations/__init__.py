@@ -9,8 +9,8 @@ A reader gives the whole truth or raises `Unreadable`. It never answers "absent"
 an unmounted volume or a listing that was cut off cannot pass for lost files.
 
 A writer never overwrites anything outside the quarantine, and never leaves content in neither place. It raises
-`Refused` when one file cannot be handled and `Unreadable` when none can for now. Any call may be repeated after a crash,
-and then finishes what was half done.
+`Refused` when one file cannot be handled and `Unreadable` when none can for now. Any call may be repeated after a
+crash, and then finishes what was half done.
 
 No lock covers both a database and a store, and the site goes on writing meanwhile. A folder lets a file be put in
 place in one step that fails if the name is taken. A bucket does so only if it honours conditional requests, so its

@@ -48,18 +48,15 @@ class Version(NamedTuple):
 class FileUnreadable(Unreadable):
     """One file cannot be read, though the rest of its store can."""
 
-    def __init__(self, address: str, reason: str) -> None:
+    def __init__(self, address: str, reason: str, *, is_damage: bool = False) -> None:
         super().__init__(f"cannot read {address}: {reason}")
         self.reason = reason
+        self.is_damage = is_damage  # if not, the file may be sound, and only closed to this user or archived
 
 
 class FileAbsent(FileUnreadable):
     def __init__(self, address: str) -> None:
         super().__init__(address, "it is not there")
-
-
-class FileDenied(FileUnreadable):
-    """The file may well be sound, but this user may not read it, or it is archived."""
 
 
 class Content(io.RawIOBase):

@@ -68,7 +68,8 @@ def open_writer(store: FileStore) -> FileWriter:
     return writer
 
 
-Vault, open_vault = FileWriter, open_writer
+Vault = FileWriter
+open_vault = open_writer
 
 
 class QuarantineFolder:

@@ -56,7 +56,9 @@ def _mounts() -> list[Mount]:
         lines = [line.split(b" ") for line in MOUNT_TABLE.read_bytes().splitlines()]
     except OSError:  # only Linux has the table
         return []
-    return [Mount(device.decode(), _unescaped(source), _unescaped(target)) for _, _, device, source, target, *_ in lines]
+    return [
+        Mount(device.decode(), _unescaped(source), _unescaped(target)) for _, _, device, source, target, *_ in lines
+    ]
 
 
 def _unescaped(field: bytes) -> str:

@@ -17,7 +17,6 @@ from stocktake.integrations.file_store import (
     URL_START,
     Content,
     FileAbsent,
-    FileDenied,
     FileFacts,
     FileStore,
     FileUnreadable,
@@ -29,6 +28,7 @@ from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.folder.uncached import UncachedReader
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+_DAMAGE = ("EIO", "EBADMSG", "EUCLEAN", "ENODATA")  # by name, since not every system has them all
 _MAX_LINK_HOPS = 40
 
 
@@ -130,8 +130,8 @@ class Folder(FileStore):
         self.require_same_root()
         if error.errno in _ABSENT:
             return FileAbsent(self._as_written + path)
-        failure = FileDenied if isinstance(error, PermissionError) else FileUnreadable
-        return failure(self._as_written + path, error.strerror or "read error")
+        is_damage = errno.errorcode.get(error.errno or 0) in _DAMAGE
+        return FileUnreadable(self._as_written + path, error.strerror or "read error", is_damage=is_damage)
 
     def path_of(self, value: str) -> str | None:
         if is_plain(value):

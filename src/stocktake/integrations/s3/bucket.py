@@ -84,7 +84,9 @@ class Bucket:
 
     def uploads(self, start: str = "") -> Iterator[tuple[dict[str, Any], float]]:
         """The parameters that name each unfinished multipart upload, and when it began. As `versions` on errors."""
-        pages = self.client.get_paginator("list_multipart_uploads").paginate(Bucket=self.name, Prefix=self._asked(start))
+        pages = self.client.get_paginator("list_multipart_uploads").paginate(
+            Bucket=self.name, Prefix=self._asked(start)
+        )
         for page in pages:
             for path, entry in self._wanted(start, page.get("Uploads", ())):
                 yield self.about(path) | {"UploadId": entry["UploadId"]}, entry["Initiated"].timestamp()

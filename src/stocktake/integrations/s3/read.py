@@ -14,7 +14,6 @@ from stocktake.integrations.file_store import (
     URL_START,
     Content,
     FileAbsent,
-    FileDenied,
     FileFacts,
     FileStore,
     FileUnreadable,
@@ -23,8 +22,8 @@ from stocktake.integrations.file_store import (
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
+from stocktake.integrations.s3.keyed import Keyed
 from stocktake.integrations.s3.uploads import abandoned_uploads
-from stocktake.packing import Keyed
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)
@@ -151,8 +150,7 @@ class S3Store(FileStore):
                 self.require_mounted(None)
                 if status(error) == 404 or (status(error) == 403 and self.inspect(path) is None):
                     raise FileAbsent(address) from None
-                failure = FileDenied if status(error) < 500 else FileUnreadable
-                raise failure(address, explained(error)) from None
+                raise FileUnreadable(address, explained(error)) from None
 
     def earlier_versions(self, start: str) -> Iterator[Version]:
         with translated(f"list the versions in {self.location}"):
