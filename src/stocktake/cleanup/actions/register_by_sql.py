@@ -18,10 +18,10 @@ from stocktake.text import plural
 from stocktake.units import Units, file_path
 
 # PostgreSQL tracks 64 savepoints of a transaction in memory. More would slow down every other session.
-_MOST_SAVEPOINTS = 50
+MOST_SAVEPOINTS = 50
 
 
-def _run(change: Change, statement: str, item: Item, value: str) -> None:
+def run_for_unit(change: Change, statement: str, item: Item, value: str) -> None:
     """The unit goes in as a parameter, once for each mention, so that each may take another type."""
     numbers = itertools.count(1)
     query = re.sub(r"%\(unit\)s|%%", lambda found: "%" if found[0] == "%%" else f"${next(numbers)}", statement)
@@ -33,7 +33,7 @@ def _run(change: Change, statement: str, item: Item, value: str) -> None:
 
 
 class RegisterFiles(DatabaseAction):
-    batch_size = _MOST_SAVEPOINTS
+    batch_size = MOST_SAVEPOINTS
 
     @cached_property
     def _root(self) -> Root:
@@ -67,11 +67,11 @@ class RegisterFiles(DatabaseAction):
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
         for item in items:
-            _run(change, self._statement, item, file_path(item.unit))
+            run_for_unit(change, self._statement, item, file_path(item.unit))
 
 
 class RegisterRelations(DatabaseAction):
-    batch_size = _MOST_SAVEPOINTS
+    batch_size = MOST_SAVEPOINTS
     _probes: Sequence[tuple[str, Probe]]
 
     def _relations(self) -> list[tuple[str, Relation]]:
@@ -117,7 +117,7 @@ class RegisterRelations(DatabaseAction):
             for statement, probe in self._probes:
                 near, parameters = probe.rows.near([item.unit])
                 if item.note is None and (item.unit,) in change.rows(probe.query(near), *parameters):
-                    _run(change, statement, item, item.unit)
+                    run_for_unit(change, statement, item, item.unit)
                     mended = True
             if not mended:
                 item.skip(NO_LONGER_HOLDS)
