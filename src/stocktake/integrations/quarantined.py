@@ -32,6 +32,7 @@ class Manifest(BaseModel):
     plan: int
     time: datetime
     registry: str = ""
+    action: str = "quarantine"  # or "restore", whose folder holds the bad files that good copies have replaced
     folders: dict[str, Ownership] = {}  # those that held the files, named as units are
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
@@ -22,8 +23,8 @@ from stocktake.integrations.file_store import (
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
-from stocktake.integrations.s3.keyed import Keyed
 from stocktake.integrations.s3.uploads import abandoned_uploads
+from stocktake.packing import Keyed
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)
@@ -155,12 +156,20 @@ class S3Store(FileStore):
     def earlier_versions(self, start: str) -> Iterator[Version]:
         with translated(f"list the versions in {self.location}"):
             try:
-                for each in self.bucket.versions(start) if self.bucket.can_hold(start) else ():
+                for each in (
+                    self.bucket.versions(start) if self.bucket.can_hold(start) and self._may_keep_versions else ()
+                ):
                     if not each.is_current and not each.is_delete_marker:
                         yield Version(each.path, each.id, each.size, each.modified)
             except ClientError as error:
                 if status(error) not in (400, 405, 501):  # these come from stores that know no versions
                     raise
+
+    @cached_property
+    def _may_keep_versions(self) -> bool:
+        with suppress(ClientError):  # a role may be allowed to list versions, and not to ask this
+            return "Status" in self.bucket.client.get_bucket_versioning(Bucket=self.bucket.name)
+        return True
 
     def details(self, grace: timedelta) -> dict[str, int | None]:
         return abandoned_uploads(self.bucket, grace)
