@@ -1,20 +1,22 @@
-"""One look at a site: its tables, its catalog and its registries."""
+"""One look at a site: its tables, its catalog, its frameworks and its registries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TypeVar
 
+from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
 from stocktake.errors import Unreachable, Unreadable
-from stocktake.frameworks.directus import DataModel, Directus
-from stocktake.frameworks.directus_registries import with_collections, without_relations
+from stocktake.frameworks import merge
+from stocktake.frameworks.base import Framework, Rules, SkippedMentions, TableRules
+from stocktake.frameworks.table import configured
 from stocktake.model import Decisions, Memory
 from stocktake.sources.catalog import Catalog, CatalogEntry
 from stocktake.sources.registries import Registry, build_registries
+from stocktake.sources.uncovered import uncovered_tables
 
 Listings = dict[str, Unreadable | None]
 _Listed = TypeVar("_Listed")
@@ -28,9 +30,10 @@ class Site:
     decisions: Decisions
     inventory: Inventory
     catalog: Catalog | None
-    directus: Directus | None
+    frameworks: Mapping[Framework, Rules | None]  # None where its rules could not be read
     listings: Listings  # each table that lists registries, and why it could not be read
     registries: dict[str, Registry]
+    framework_rules: Mapping[str, list[TableRules]]  # by the code of the registry that took them
     memory: Memory = field(default_factory=Memory)
     deep: bool = False  # read all content, whatever `verify.budget` says
 
@@ -39,36 +42,67 @@ class Site:
         """Set when the list of registries is incomplete."""
         return next(filter(None, self.listings.values()), None)
 
+    @property
+    def skipped_mentions(self) -> tuple[SkippedMentions, ...]:
+        """The logs and caches of the site's frameworks."""
+        skipped = (each for framework in self.frameworks for each in framework.skipped_mentions())
+        return tuple(each for each in skipped if self.inventory.exists(each.table))
+
     @classmethod
     def survey(cls, config: Config, reader: Reader, decisions: Decisions) -> "Site":
         listings: Listings = {}
-        inventory, directus, model = _tables_and_collections(config, reader, listings)
+        inventory, frameworks = _tables_and_frameworks(config, reader, listings)
         catalog = Catalog(config.catalog, inventory) if config.catalog else None
         entries = _read(listings, catalog.table, lambda: _entries(catalog, reader)) if catalog else {}
-        registries = build_registries(config, config.registry, entries, inventory, decisions.labels)
-        if directus and model:
-            # Without the catalog, nobody knows which collections already have a code there.
-            declared = with_collections(config, inventory, directus, model, registries, may_add=entries is not None)
-            registries = build_registries(config, declared, entries, inventory, decisions.labels)
-        elif directus:
-            registries = without_relations(directus, registries)
-        return cls(config, reader, decisions, inventory, catalog, directus, listings, registries)
+
+        def build(declared: Mapping[str, RegistrySettings]) -> dict[str, Registry]:
+            return build_registries(config, declared, entries, inventory, decisions.labels)
+
+        declared = config.registry
+        registries = build(declared)
+        for framework, rules in frameworks.items():
+            if rules:
+                # Without the catalog, nobody knows which tables already have a code there.
+                declared = merge.with_rules(declared, framework, rules, registries, may_add=entries is not None)
+                registries = build(declared)
+        if config.coverage and config.coverage.count_others and not any(listings.values()):
+            declared = declared | _other_tables(config, inventory, registries)
+            registries = build(declared)
+        if frameworks:
+            registries = build(merge.amended(declared, list(frameworks), registries))
+        for framework in (each for each, rules in frameworks.items() if rules is None):
+            registries |= merge.doubted(framework, registries)
+        given = merge.by_registry(frameworks, registries)
+        return cls(config, reader, decisions, inventory, catalog, frameworks, listings, registries, given)
 
 
-def _tables_and_collections(
+def _tables_and_frameworks(
     config: Config, reader: Reader, listings: Listings
-) -> tuple[Inventory, Directus | None, DataModel | None]:
-    """Read until the two agree: a collection made or deleted in between would look missing or unregistered."""
+) -> tuple[Inventory, dict[Framework, Rules | None]]:
+    """Read until the two agree: a table that was made or dropped in between would look missing or unregistered."""
     for _ in range(_ATTEMPTS):
         inventory = Inventory(reader.rows, config.store.schema_name)
-        if config.directus is None:
-            return inventory, None, None
-        directus = Directus(config.directus, inventory)
-        model = _read(listings, directus.table, partial(directus.data_model, reader))
-        if model is None or model.fits_inventory:
-            return inventory, directus, model
-    listings[directus.table.qualified] = Unreadable("tables kept being created or dropped while it was read")
-    return inventory, directus, None
+        read = {each: _read(listings, each.main_table, each.rules) for each in configured(config, inventory, reader)}
+        outdated = [framework for framework, rules in read.items() if rules and not rules.fits_inventory]
+        if not outdated:
+            break
+    for framework in outdated:
+        listings[framework.main_table.qualified] = Unreadable("tables kept being created or dropped while it was read")
+    return inventory, read | dict.fromkeys(outdated)
+
+
+def _other_tables(
+    config: Config, inventory: Inventory, registries: Mapping[str, Registry]
+) -> dict[str, RegistrySettings]:
+    """The sections that `coverage.count_others` stands for."""
+    others = uncovered_tables(config, inventory, registries.values())
+    inventory.preload(table.qualified for table in others)
+    sections = {}
+    for table in others:
+        name = inventory.spelling(table)
+        births = merge.has_births(config, inventory.find(name))
+        sections[table.qualified if name in registries else name] = RegistrySettings(table=name, births=births)
+    return {code: section for code, section in sections.items() if code not in registries}
 
 
 def _entries(catalog: Catalog, reader: Reader) -> dict[str, CatalogEntry]:

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from stocktake.frameworks.directus import Directus
+from stocktake.frameworks.directus_model import Directus
 from tests.support.site import found
 
 DIRECTUS = """
     CREATE TABLE directus_collections (collection varchar(64) PRIMARY KEY);
-    CREATE TABLE directus_fields (collection varchar(64), field varchar(64));
+    CREATE TABLE directus_fields (collection varchar(64), field varchar(64), special text);
     CREATE TABLE directus_relations (many_collection text, many_field text, one_collection text,
-                                     one_collection_field text);
+                                     one_collection_field text, one_field text, junction_field text);
     CREATE TABLE directus_files (id int PRIMARY KEY, storage text, filename_disk text, filesize bigint, tus_id text,
                                  created_on timestamptz DEFAULT now() - interval '1 day');
     CREATE TABLE authors (id int PRIMARY KEY, code text); INSERT INTO authors VALUES (1, 'AU-1');
@@ -104,14 +104,14 @@ def test_collections_come_and_go_without_editing(directus):
 
 
 def test_a_collection_made_during_the_survey_is_not_missing(directus, monkeypatch):
-    read, pending = Directus.data_model, [NEW_COLLECTION]
+    read, pending = Directus.rules, [NEW_COLLECTION]
 
-    def create_then_read(self, reader):
+    def create_then_read(self):
         while pending:
             directus.sql(pending.pop())
-        return read(self, reader)
+        return read(self)
 
-    monkeypatch.setattr(Directus, "data_model", create_then_read)
+    monkeypatch.setattr(Directus, "rules", create_then_read)
     report = directus.check()
     assert found(report) == {}
     assert "notes" in codes(report)

@@ -3,10 +3,19 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from stocktake.config.relations import split_column
 from stocktake.config.values import Name, Names, Section, listed
+
+
+def _bare_hosts(hosts: tuple[str, ...]) -> tuple[str, ...]:
+    if any(re.search(r"[\s/?#@*]", host) for host in hosts):
+        raise ValueError('takes exact host names, such as "www.example.org", without a scheme or a path')
+    return tuple(host.lower() for host in hosts)
+
+
+Hosts = Annotated[Names, AfterValidator(_bare_hosts)]
 
 
 class LinkSettings(Section):
@@ -14,7 +23,7 @@ class LinkSettings(Section):
     prefix: Name
     root: Name | None = None  # what follows the prefix is a file in this folder or bucket
     to: Name | None = None  # what follows the prefix is a value of this `table.column`
-    hosts: Names = ()
+    hosts: Hosts = ()
 
     @field_validator("prefix")
     @classmethod
@@ -24,14 +33,6 @@ class LinkSettings(Section):
         if re.search(r"[\s?#\"'<>]", prefix):
             raise ValueError('must be the start of a URL\'s path, such as "/media/"')
         return prefix
-
-    @field_validator("hosts")
-    @classmethod
-    def _are_bare(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
-        for host in hosts:
-            if re.search(r"[\s/?#@]", host):
-                raise ValueError('takes bare host names, such as "www.example.org", without a scheme or a path')
-        return tuple(host.lower() for host in hosts)
 
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:

@@ -2,15 +2,20 @@
 
 import os
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from stocktake.config.delivery import CleanupSettings, HeartbeatSettings, NotifySettings, WebhookSettings
+from stocktake.config.links import Hosts
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.urls import Urls
 from stocktake.config.values import Duration, Interval, Name, Names, Section, Size, Sql, Timeout
+
+# A catalog row or a birth record may write this before the name of a table.
+TABLE_PREFIX = "Directus:"
 
 
 class ScanSettings(Section):
@@ -23,6 +28,13 @@ class ScanSettings(Section):
     statement_timeout: Timeout = timedelta(minutes=5)
     replica_wait: Duration = timedelta(seconds=5)
     connections: int = Field(2, ge=1, le=32)
+    duty: float = Field(0.02, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _duty_has_an_effect(self) -> Self:
+        if {"duty", "every"} <= self.model_fields_set:
+            raise ValueError("`duty` paces only scans that have no `every`, so it would have no effect")
+        return self
 
     def staleness(self, every: timedelta) -> timedelta:
         return self.stale_after or 3 * every
@@ -65,9 +77,24 @@ class CatalogSettings(Section):
     where: Sql | None = None
 
 
-class DirectusSettings(Section):
+class FrameworkSettings(Section):
     schema_name: Name = Field("public", alias="schema")
     ignore: Names = ()
+
+    def ignores(self, table: str) -> bool:
+        return any(fnmatchcase(table, glob) for glob in self.ignore)
+
+
+class DirectusSettings(FrameworkSettings):
+    hosts: Hosts = ()
+
+
+class DjangoSettings(FrameworkSettings):
+    thumbnails: Name | None = None
+
+
+class WagtailSettings(FrameworkSettings):
+    root: Name | None = None
 
 
 class BirthsSettings(Section):
@@ -80,6 +107,20 @@ class BirthsSettings(Section):
 class CoverageSettings(Section):
     schemas: Names = ("public",)
     ignore: Names = ()
+    count_others: bool = False
+
+    def includes(self, schema: str) -> bool:
+        # A name is tried as it stands too, since it may hold a bracket.
+        return any(schema == glob or fnmatchcase(schema, glob) for glob in self.schemas)
+
+    def ignores(self, schema: str, table: str) -> bool:
+        return any(fnmatchcase(name, glob) for name in (table, f"{schema}.{table}") for glob in self.ignore)
+
+    @model_validator(mode="after")
+    def _options_have_schemas(self) -> Self:
+        if not self.schemas and (self.ignore or self.count_others):
+            raise ValueError(f"`{'ignore' if self.ignore else 'count_others'}` has no effect while `schemas` is empty")
+        return self
 
 
 class MentionsSettings(Section):
@@ -117,6 +158,9 @@ class Config(Section):
     store: StoreSettings = Field(default_factory=lambda: StoreSettings.model_construct())
     catalog: CatalogSettings | None = None
     directus: DirectusSettings | None = None
+    django: DjangoSettings | None = None
+    wagtail: WagtailSettings | None = None
+    rails: FrameworkSettings | None = None
     births: BirthsSettings | None = None
     coverage: CoverageSettings | None = None
     mentions: MentionsSettings = Field(default_factory=lambda: MentionsSettings.model_construct())
@@ -132,6 +176,16 @@ class Config(Section):
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _urls: Urls = PrivateAttr(default_factory=Urls.from_environment)
+
+    @model_validator(mode="after")
+    def _sections_have_an_effect(self) -> Self:
+        registries = self.registry.values()
+        has_files = self.frameworks or any(registry.files or registry.links for registry in registries)
+        if self.mentions.model_fields_set and not has_files:
+            raise ValueError("`[mentions]` has no effect, because no registry has `files` or `links`")
+        if self.verify.model_fields_set and not (has_files or any(registry.mirror for registry in registries)):
+            raise ValueError("`[verify]` has no effect, because no registry has `files` or a `mirror`")
+        return self
 
     def located(self, folder: Path, urls: Urls) -> Self:
         """A copy that knows the two things a file cannot say about itself."""
@@ -152,11 +206,16 @@ class Config(Section):
         return self._folder / os.path.expanduser(written)
 
     @property
+    def frameworks(self) -> dict[str, FrameworkSettings]:
+        """The sections of frameworks that the file has, by name."""
+        return {name: section for name, section in self if isinstance(section, FrameworkSettings)}
+
+    @property
     def has_site_checks(self) -> bool:
         """Whether anything is checked that belongs to no registry."""
         hardcode = self.hardcode and (self.hardcode.paths or self.hardcode.schemas)
         coverage = self.coverage and self.coverage.schemas
-        return bool(coverage or hardcode or self.check or self.store.issues or self.directus)
+        return bool(coverage or hardcode or self.check or self.store.issues or self.frameworks)
 
     @property
     def checks_something(self) -> bool:

@@ -1,23 +1,29 @@
 """Registries that have nothing behind them, and tables and storage locations that no registry covers."""
 
+import fnmatch
 import json
 import re
-from fnmatch import fnmatchcase
 
+from psycopg.sql import SQL
+
+from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import TableName
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError
+from stocktake.frameworks.base import Framework
 from stocktake.site import Site
-from stocktake.sources.own_rows import OwnRows
 from stocktake.sources.registries import Registry
+from stocktake.sources.uncovered import uncovered_tables
 from stocktake.text import plural, suggestion
 from stocktake.units import Units
+
+QUERIES = Queries(__file__)
 
 
 def judge_definition(registry: Registry) -> Outcome:
     """`missing_table` and `unmonitored`, which need no query."""
     scope, outline, outcome = Scope(registry.code), registry.outline, Outcome()
-    missing = Units.of([outline.table] if outline.table and not registry.has_rows else [])
+    missing = Units.detailed([(outline.table, "no such table")] if outline.table and not registry.has_rows else [])
     outcome.record(
         "missing_table", scope, missing, f"{scope.code} names the table {outline.table}, which does not exist."
     )
@@ -32,36 +38,50 @@ def judge_definition(registry: Registry) -> Outcome:
 
 
 def checks(site: Site) -> list[Check]:
-    return _tables(site) + _storage_locations(site)
+    return _tables(site) + [check for framework in site.frameworks for check in _locations(site, framework)]
 
 
-def _storage_locations(site: Site) -> list[Check]:
-    """Directus's files in a location that no `files` section reaches are unmonitored, not missing."""
-    directus = site.directus
-    if directus is None:
-        return []
-    files = directus.files
+def _locations(site: Site, framework: Framework) -> list[Check]:
+    """A framework's files in a location that no file rule reaches are unmonitored, not missing."""
+    locations = framework.locations()
     holders = [registry for registry in site.registries.values() if registry.settings.files]
-    if any(registry.problem for registry in holders):
-        return []  # it is unverifiable already, and may be the one that reaches a location
-    watched = [registry.rows for registry in holders if registry.has_rows and registry.rows.table.oid == files.oid]
+    # A registry with a problem is unverifiable already, and may be the one that reaches a location.
+    if locations is None or any(registry.problem for registry in holders):
+        return []
+    table = locations.table
+    watched = [
+        SQL("({} AND {})").format(registry.rows.filter, configured(rule.where))
+        for registry in holders
+        if registry.has_rows and registry.rows.table.oid == table.oid
+        for rule in registry.settings.files
+        if rule.expects_a_file
+    ]
+    query = QUERIES["unwatched_locations"].format(
+        table=table.sql,
+        location=table.column(locations.column, framework.name).sql,
+        has_file=locations.has_file,
+        watched=SQL(" OR ").join([SQL("false"), *watched]),
+    )
 
     def find_unwatched() -> Outcome:
         outcome = Outcome()
-        for location, count in directus.unwatched_locations(site.reader, watched).items():
+        with site.reader.snapshot(table) as snapshot:
+            unwatched = snapshot.rows(query)
+        for name, count in unwatched:
             outcome.record(
                 "unmonitored",
-                Scope(f"{files.name}@{location}", "source"),
+                Scope(f"{table.name}@{name}", "source"),
                 Units.unnamed(1),
-                f"Directus keeps {plural(count, 'file')} in the storage location '{location}', which nothing checks.",
-                next_action="Run `stocktake init --print --files` with that location's folder or s3:// address, "
-                "and copy its sections into stocktake.toml.",
+                f"{framework.title} keeps {plural(count, 'file')} in the {locations.noun} '{name}', "
+                "which nothing checks.",
+                next_action=f"Run `stocktake init --print --files` with that {locations.noun}'s folder or s3:// "
+                "address, and copy its sections into stocktake.toml.",
                 files=count,
             )
-        outcome.swept.add(f"unmonitored:{files.name}@")
+        outcome.swept.add(f"unmonitored:{table.name}@")
         return outcome
 
-    return [Check("storage locations", (Scope(files.qualified, "table"),), find_unwatched, files.estimated_rows)]
+    return [Check("storage locations", (Scope(table.qualified, "table"),), find_unwatched, table.estimated_rows)]
 
 
 def _tables(site: Site) -> list[Check]:
@@ -69,29 +89,21 @@ def _tables(site: Site) -> list[Check]:
     if settings is None:
         return []
     schemas = site.inventory.schemas()
-    for schema in settings.schemas:
-        if schema not in schemas:
-            raise ConfigError(f"coverage.schemas: there is no schema '{schema}'.{suggestion(schema, schemas)}")
+    for glob in settings.schemas:
+        if glob not in schemas and not fnmatch.filter(schemas, glob):
+            raise ConfigError(f"coverage.schemas: there is no schema '{glob}'.{suggestion(glob, schemas)}")
     if site.catalog_failure:
         return []
-    accounted, own = _accounted_for(site), OwnRows(site.config.store, site.inventory)
 
     def find_unregistered() -> Outcome:
         outcome = Outcome()
-        for table in site.inventory.tables:
-            if (
-                table.schema in settings.schemas
-                and table.kind in "rp"
-                and not (table.is_partition or table.in_extension or own.is_store_table(table.oid, table.schema))
-                and table.oid not in accounted
-                and not any(
-                    fnmatchcase(name, glob) for name in (table.name, table.qualified) for glob in settings.ignore
-                )
-            ):
-                summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
-                scope, units = Scope(table.qualified, "table"), Units.of([table.qualified])
-                outcome.record("unregistered", scope, units, summary, next_action=_how_to_register(site, table))
-        outcome.swept.update(f"unregistered:{schema}." for schema in settings.schemas)
+        for table in uncovered_tables(site.config, site.inventory, site.registries.values()):
+            summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
+            units = Units.detailed([(table.qualified, "no registry names this table")])
+            advice = _how_to_register(site, table)
+            outcome.record("unregistered", Scope(table.qualified, "table"), units, summary, next_action=advice)
+        # Up to its first wildcard, a glob also stands for a schema that it matched and that has been dropped since.
+        outcome.swept.update(re.split(r"[*?\[]", f"unregistered:{glob}.")[0] for glob in settings.schemas)
         return outcome
 
     return [Check("coverage", (), find_unregistered)]
@@ -105,9 +117,3 @@ def _how_to_register(site: Site, table: TableName) -> str:
 
 def registry_heading(code: str) -> str:
     return f"[registry.{code if re.fullmatch('[A-Za-z0-9_-]+', code) else json.dumps(code, ensure_ascii=False)}]"
-
-
-def _accounted_for(site: Site) -> set[int]:
-    names = [registry.outline.table for registry in site.registries.values()]
-    names += [section.table for section in (site.config.catalog, site.config.births) if section]
-    return {table.oid for name in names if name and (table := site.inventory.find(name))}

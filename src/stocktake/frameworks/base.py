@@ -1,0 +1,147 @@
+"""What a framework tells a run."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from psycopg.sql import Composable
+
+from stocktake.config.files import FilesSettings
+from stocktake.config.relations import RelationSettings
+from stocktake.config.settings import Config
+from stocktake.db.inventory import Inventory
+from stocktake.db.reader import Reader
+from stocktake.db.tables import Table
+from stocktake.frameworks.proposal import Proposal, Root
+from stocktake.model import Note
+
+
+@dataclass(frozen=True)
+class SkippedMentions:
+    """A log or a cache, whose text keeps no file alive."""
+
+    table: str  # with its schema
+    label: str  # words for the report
+    columns: tuple[str, ...] = ()  # empty for all
+    where: str | None = None  # SQL that is true for the rows that are skipped; None for all
+
+
+class Reference(NamedTuple):
+    """A place in some content that points to a row."""
+
+    link: str  # as a person would look for it in the content
+    targets: tuple[str, ...]  # each a `table.column`; the value has to be in one of them
+    value: str
+    host: str = ""  # set where the link names a host that may be another site's
+
+
+class Embeds(ABC):
+    """Finds the references in one table's content, in a notation that only the framework knows."""
+
+    columns: Sequence[str]
+    markers: Sequence[str]  # a value that holds none of these texts has no reference, and is not fetched
+
+    @abstractmethod
+    def references(self, column: str, text: str) -> Iterator[Reference]: ...
+
+    def prepare(self, remembered: Iterable[Note]) -> None:  # noqa: B027
+        """Called before any content is read, with what `learnt` gave in earlier scans."""
+
+    def learnt(self) -> Iterable[Note]:
+        """What later scans may no longer be able to find out."""
+        return ()
+
+    def once_existed(self, values: Collection[str]) -> set[str]:
+        """Those of these absent targets that the site is known to have had, so that a link to them is its own."""
+        return set()
+
+
+@dataclass
+class TableRules:
+    is_listed: bool = False  # the framework lists the table itself, so it is a fault if the table is gone
+    relations: list[RelationSettings] = field(default_factory=list)
+    files: list[FilesSettings] = field(default_factory=list)
+    embeds: Embeds | None = None
+    left_out: list[str] = field(default_factory=list)  # sentences that say what is not checked
+
+
+@dataclass
+class Rules:
+    tables: defaultdict[str, TableRules] = field(default_factory=lambda: defaultdict(TableRules))  # by bare name
+    fits_inventory: bool = True  # false if a table came or went since the inventory was read
+
+
+@dataclass(frozen=True)
+class Locations:
+    """A table of files whose rows each say which folder or bucket they lie in."""
+
+    table: Table
+    column: str
+    noun: str  # the framework's word for one location
+    has_file: Composable  # false for the rows whose upload has not finished
+
+
+class Framework(ABC):
+    """One site's framework. Making it reads no rows, and raises ConfigError if its tables are not there."""
+
+    name: ClassVar[str]  # of its section
+    title: ClassVar[str]
+    signature: ClassVar[tuple[str, ...]]  # the tables that every site has; the first stands for the framework
+
+    def __init__(self, config: Config, inventory: Inventory, reader: Reader) -> None:
+        self.config, self.inventory, self.reader = config, inventory, reader
+        self.settings = config.frameworks[self.name]
+        self.schema = self.settings.schema_name
+        self.main_table = self.require(self.signature[0])
+
+    @classmethod
+    def find_schema(cls, inventory: Inventory) -> str | None:
+        """Where this framework's tables lie, if the database has them. The search path comes first."""
+        schemas = (table.schema for table in inventory.tables if table.name == cls.signature[0])
+        return next((each for each in schemas if all(inventory.exists(f"{each}.{n}") for n in cls.signature)), None)
+
+    @abstractmethod
+    def rules(self) -> Rules:
+        """Raises `Unreadable` if they cannot be read in full."""
+
+    @abstractmethod
+    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+        """Fill in what `init` should write and know. `proposal.section` is the framework's own section."""
+
+    def may_have_rules(self, table: Table) -> bool:
+        """Whether a table's registries are unverifiable while `rules` cannot be read."""
+        return False
+
+    def amend(self, table: Table, rule: FilesSettings) -> FilesSettings:
+        """A file rule of any table, with what the framework knows about the folder added."""
+        return rule
+
+    def skipped_mentions(self) -> list[SkippedMentions]:
+        """A table that the site does not have is dropped from the list."""
+        return []
+
+    def locations(self) -> Locations | None:
+        return None
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """The tables of its schema by name, without partitions and views."""
+        plain = [each for each in self.inventory.tables if each.schema == self.schema and each.kind in "rp"]
+        self.inventory.preload(each.qualified for each in plain)
+        return {each.name: self.require(each.name) for each in plain if not (each.is_partition or each.in_extension)}
+
+    def qualified(self, name: str) -> str:
+        return f"{self.schema}.{name}"
+
+    def find(self, name: str) -> Table | None:
+        return self.inventory.find(self.qualified(name))
+
+    def require(self, name: str) -> Table:
+        return self.inventory.require(self.qualified(name), f"{self.name}.schema")
+
+    def spelling(self, name: str) -> str:
+        """The shortest name that means this table of its schema and no other, even if the table is gone."""
+        return name if self.inventory.find(name) == self.find(name) else self.qualified(name)

@@ -1,0 +1,2 @@
+-- name: content_types
+SELECT id::text, app_label || '_' || model FROM {table};

@@ -1,0 +1,166 @@
+"""The ids that Wagtail writes into rich text and into the chooser blocks of StreamFields."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from stocktake.db.queries import Queries
+from stocktake.db.tables import Table
+from stocktake.frameworks.base import Embeds, Framework, Reference
+from stocktake.frameworks.django import is_history, model_tables
+from stocktake.model import Note
+
+QUERIES = Queries(__file__)
+_TAG = re.compile(r"<(?:a|embed)\s[^<>]*>")
+_KIND = re.compile(r"""\s(?:linktype|embedtype)=["'](page|image|document)["']""")
+_ID = re.compile(r"""\sid=["']([^"']+)["']""")
+
+# A site may swap each of these models for its own, so their tables are known by their columns.
+_COLUMNS = {
+    "image": {"file", "file_size", "file_hash", "collection_id", "focal_point_x"},
+    "document": {"file", "file_size", "file_hash", "collection_id"},
+    "rendition": {"file", "filter_spec", "focal_point_key"},
+    "page": {"url_path", "draft_title", "has_unpublished_changes"},
+}
+
+
+def kind_of(table: Table) -> str | None:
+    kinds = (kind for kind, columns in _COLUMNS.items() if table.columns.keys() >= columns)
+    return next(kinds, None) if len(table.key) == 1 and not is_history(table) else None
+
+
+def _key(table: Table) -> str:
+    return f"{table.qualified}.{table.key[0]}"
+
+
+class Targets:
+    """Which model each block path points to. Only the site's code says so, but the reference index shows it.
+
+    The index forgets a reference when its target is deleted. Its other rows for the same path still tell the model.
+    """
+
+    def __init__(self, wagtail: Framework) -> None:
+        self._wagtail = wagtail
+
+    @cached_property
+    def by_path(self) -> dict[tuple[str | None, str], set[str]]:
+        """By table and path. None is any table, as an inherited field or an inline model is filed under its page."""
+        index, found = (
+            self._wagtail.find("wagtailcore_referenceindex"),
+            defaultdict[tuple[str | None, str], set[str]](set),
+        )
+        if index is None:  # before Wagtail 4.1
+            return {}
+        models = model_tables(self._wagtail)
+        with self._wagtail.reader.snapshot(index) as snapshot:
+            paths = snapshot.rows(QUERIES["paths"].format(index=index.sql))
+        for source, path, target in paths:
+            steps = path.split(".item.")
+            keys: list[tuple[str | None, str]] = [(None, ".item.".join(steps[start:])) for start in range(len(steps))]
+            for key in (*keys, *([(models[source].name, path)] if source in models else [])):
+                found[key].add(_key(models[target]) if target in models else "")
+        return dict(found)
+
+    def of_block(self, table: Table, path: str) -> tuple[str, ...] | None:
+        """None where the index does not know the path, and empty where a target's table cannot be found."""
+        targets = self.by_path.get((table.name, path)) or self.by_path.get((None, path))
+        return None if targets is None else () if "" in targets else tuple(sorted(targets))
+
+    def exists(self, key: str) -> bool:
+        return self._wagtail.inventory.exists(key.rpartition(".")[0])
+
+    @cached_property
+    def by_kind(self) -> dict[str, tuple[str, ...]]:
+        """A site with an image model of its own keeps Wagtail's table too. The index tells which is used."""
+        in_rich_text = {key for (_, path), keys in self.by_path.items() if path.endswith(".") for key in keys}
+        found = {}
+        for kind in ("image", "document", "page"):
+            keys = [_key(table) for table in self._wagtail.tables.values() if kind_of(table) == kind]
+            found[kind] = tuple([key for key in keys if key in in_rich_text] or keys)
+        return found
+
+
+@dataclass
+class Content(Embeds):
+    table: Table
+    targets: Targets
+    columns: Sequence[str]
+    markers: Sequence[str] = ("linktype", "embedtype", '"value"')
+    _kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    _remembered: dict[str, str] = field(default_factory=dict)
+    _indexed: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, targets: Targets) -> "Content | None":
+        columns = [name for name, column in table.columns.items() if column.base_type in ("text", "jsonb")]
+        return cls(table, targets, columns) if columns else None
+
+    def prepare(self, remembered: Iterable[Note]) -> None:
+        self._remembered = dict(remembered)
+        self._kinds = self.targets.by_kind
+
+    def learnt(self) -> Iterable[Note]:
+        """When the last target of a path is deleted, the index has no row left to tell its model."""
+        return (Note(path, keys) for path, keys in self._indexed.items() if self._remembered.get(path) != keys)
+
+    def references(self, column: str, text: str) -> Iterator[Reference]:
+        blocks = _stream(text)
+        if blocks is None:
+            if self.table.columns[column].base_type == "text":
+                yield from self._in_rich_text(text)
+            return
+        for path, value in _values(column, blocks):
+            if isinstance(value, str) and "<" in value:
+                yield from self._in_rich_text(value)
+            elif targets := self._chosen_from(path, is_number=isinstance(value, int)):
+                yield Reference(f"the block {path} = {value}", targets, str(value))
+
+    def _in_rich_text(self, text: str) -> Iterator[Reference]:
+        for tag in _TAG.findall(text):
+            kind, number = _KIND.search(tag), _ID.search(tag)
+            if kind and number and self._kinds[kind[1]]:
+                yield Reference(f"{kind[1]} {number[1]} in rich text", self._kinds[kind[1]], number[1])
+
+    def _chosen_from(self, path: str, *, is_number: bool) -> tuple[str, ...]:
+        targets = self.targets.of_block(self.table, path)
+        if targets is not None:
+            if path not in self._indexed:
+                self._indexed[path] = json.dumps(targets)
+            return targets
+        if path in self._remembered:
+            return tuple(filter(self.targets.exists, json.loads(self._remembered[path])))
+        # Wagtail's own ImageBlock keeps its id under `image`, and sites name their choosers the same way.
+        name = path.rpartition(".")[2]
+        return self._kinds[name] if is_number and name in ("image", "document") else ()
+
+
+def _is_block(value: object) -> bool:
+    return isinstance(value, dict) and "value" in value and isinstance(value.get("type"), str) and len(value) <= 3
+
+
+def _stream(text: str) -> list[object] | None:
+    """The blocks of a StreamField; None for any other content."""
+    try:
+        blocks = json.loads(text) if text.startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
+    return blocks if isinstance(blocks, list) and all(map(_is_block, blocks)) else None
+
+
+def _values(column: str, blocks: list[object]) -> Iterator[tuple[str, str | int]]:
+    """Each text and whole number, with its path as the reference index spells it: `body.gallery.item.image`."""
+    waiting: list[tuple[str, object]] = [(column, blocks)]
+    while waiting:
+        path, value = waiting.pop()
+        if isinstance(value, list):
+            waiting += (
+                (f"{path}.{each['type']}", each["value"]) if _is_block(each) else (f"{path}.item", each)
+                for each in value
+            )
+        elif isinstance(value, dict):
+            waiting += ((f"{path}.{name}", each) for name, each in value.items())
+        elif isinstance(value, str | int) and not isinstance(value, bool) and value != "":
+            yield path, value

@@ -1,0 +1,55 @@
+"""What the links in a column of content lead to, by one `links` rule."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.config.links import LinkSettings
+from stocktake.db.queries import Queries
+from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
+from stocktake.db.tables import Column, Table
+from stocktake.errors import ConfigError
+from stocktake.references.link_parser import Link, links_in, spellings
+
+QUERIES = Queries(__file__)
+CHUNK_ROWS = 100  # content can be large
+
+
+def content_column(table: Table, rule: LinkSettings, option: str) -> Column:
+    column = table.column(rule.column, option)
+    if column.category not in "SA" and column.base_type not in ("json", "jsonb", "xml"):
+        raise ConfigError(f"{option}: '{column.name}' is of type {column.declared_type}, which holds no links.")
+    return column
+
+
+def marker(rule: LinkSettings) -> str:
+    """Text that every link of this rule holds, however the content escapes it. It may be empty."""
+    words: list[str] = re.findall("[A-Za-z0-9]+", rule.prefix)
+    return max(words, key=len, default="")
+
+
+def content_sql(column: Column, markers: Sequence[str]) -> Composable:
+    """A column as text, or NULL if it holds none of the markers, so that PostgreSQL need not send it."""
+    text = SQL("to_json({})::text" if column.category == "A" else "{}::text").format(column.sql)
+    holds = SQL(" OR ").join(QUERIES["holds"].format(text=text, marker=each) for each in markers)
+    return QUERIES["content"].format(text=text, holds=holds)
+
+
+def links_of(rule: LinkSettings, text: str) -> Iterator[tuple[Link, str]]:
+    """The links in `text` that the rule is about, each with what follows the prefix."""
+    for link in links_in(text, marker(rule)):
+        is_ours = not link.host or link.host in rule.hosts or link.host.rpartition(":")[0] in rule.hosts
+        if is_ours and (rest := link.after(rule.prefix)):
+            yield link, rest
+
+
+def linked_files(snapshot: Snapshot, rows: Rows, rule: LinkSettings) -> Iterator[tuple[str, ...]]:
+    """For each link in the whole table, whatever `where` says: the paths that it may name, the likeliest first."""
+    content = content_sql(content_column(rows.table, rule, "links.column"), [marker(rule)])
+    for part in snapshot.parts(rows.table):
+        query = replace(rows, where=None).select(content, where=SQL("{} IS NOT NULL").format(content), part=part)
+        for (text,) in snapshot.stream(query, chunk_rows=CHUNK_ROWS):
+            yield from (spellings(rest) for _, rest in links_of(rule, text))

@@ -1,0 +1,26 @@
+"""The tables that `[coverage]` is about and that no registry covers."""
+
+from collections.abc import Iterable
+
+from stocktake.config.settings import Config
+from stocktake.db.inventory import Inventory
+from stocktake.db.tables import TableName
+from stocktake.sources.own_rows import OwnRows
+from stocktake.sources.registries import Registry
+
+
+def uncovered_tables(config: Config, inventory: Inventory, registries: Iterable[Registry]) -> list[TableName]:
+    settings = config.coverage
+    if settings is None:
+        return []
+    names = [registry.outline.table for registry in registries]
+    names += [section.table for section in (config.catalog, config.births) if section]
+    covered = {table.oid for name in names if name and (table := inventory.find(name))}
+    own = OwnRows(config.store, inventory)
+    return [
+        table
+        for table in inventory.tables
+        if table.kind in "rp" and table.oid not in covered and settings.includes(table.schema)
+        if not (table.is_partition or table.in_extension or own.is_store_table(table.oid, table.schema))
+        if not settings.ignores(table.schema, table.name)
+    ]
