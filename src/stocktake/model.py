@@ -236,6 +236,7 @@ class Report:
     extent: Extent = field(repr=False)
     not_rechecked: Sequence[str] = ()  # after a scan: the open issues that it could neither confirm nor resolve
     notes: Mapping[str, Packed[Note]] = field(default_factory=dict, repr=False)  # by topic, for `Memory.recall`
+    costs: Mapping[str, float] = field(default_factory=dict, repr=False)  # seconds of work, by registry
 
     @property
     def complete(self) -> bool:

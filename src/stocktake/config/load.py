@@ -71,7 +71,7 @@ def _explain(problem: "ErrorDetails", written: Any) -> str:
     if problem["type"] in _EXPECTED:
         return f"{option} {_EXPECTED[problem['type']]}."
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return f"{option}: {message}{'' if message.endswith(('.', '?')) else '.'}"
+    return f"{option}{': ' if option else ''}{message}{'' if message.endswith(('.', '?')) else '.'}"
 
 
 def _as_written(location: Sequence[str | int], written: Any) -> str:

@@ -32,6 +32,7 @@ class Tally:
     stray_files: int | None = None
     orphan_rows: int | None = None
     partly_checked: bool = False
+    seconds: float = 0  # of work on it, without pauses. A check that registries share counts in full for each.
     checked: Counter[str] = field(default_factory=Counter)  # how many of what, by noun: "file", "relation", "point"
     left_out: list[str] = field(default_factory=list)  # sentences that say what was not checked
     notes: list[str] = field(default_factory=list)  # other sentences that a reader of the report should see
@@ -43,6 +44,7 @@ class Tally:
             if (figure := getattr(other, name)) is not None:
                 setattr(self, name, figure)
         self.partly_checked |= other.partly_checked
+        self.seconds += other.seconds
         self.checked += other.checked
         self.left_out += other.left_out
         self.notes += other.notes

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from stocktake.conditions import CONDITIONS, URGENCY
+from stocktake.conditions import URGENCY
 from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
 from stocktake.site import Site
@@ -47,7 +47,7 @@ def assemble(
             figures[registry.code],
             by_registry[registry.code],
             details[registry.code],
-            site.decisions.ratified if site.config.catalog else CONDITIONS,  # without a catalog, nobody ratifies
+            site.decisions.ratified,
             partly_checked=outcome.tallies[registry.code].partly_checked or registry.code in failed,
         )
         for registry in selected
@@ -60,6 +60,7 @@ def assemble(
         results,
         Extent(scopes, outcome.covered, frozenset(outcome.swept), site_checks, defined),
         notes=outcome.notes,
+        costs={} if site.deep else {registry.code: outcome.tallies[registry.code].seconds for registry in selected},
     )
 
 

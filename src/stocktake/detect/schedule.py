@@ -22,6 +22,7 @@ class _Running:
     check: Check
     looks: Looks | None = None
     resume_at: float = 0
+    seconds: float = 0  # spent in its looks so far
 
 
 def run_checks(
@@ -70,17 +71,20 @@ def run_here(site: Site, looks: Looks, between_looks: Callable[[], None]) -> Out
 
 def _take_a_look(site: Site, running: _Running, failures: Failures) -> _Running | Outcome:
     """Run a check until it ends, or pauses for another look."""
+    started_at = time.monotonic() - running.seconds
     try:
-        looks = running.looks or running.check.run()
-        if isinstance(looks, Outcome):
-            return looks
-        return _Running(running.check, looks, _resume_at(site, next(looks)))
+        outcome = running.looks or running.check.run()
+        if not isinstance(outcome, Outcome):
+            return _Running(running.check, outcome, _resume_at(site, next(outcome)), time.monotonic() - started_at)
     except StopIteration as finished:
-        outcome: Outcome = finished.value
+        outcome = finished.value
     except failures as error:
         outcome = Outcome()
         for scope in running.check.scopes:
             outcome.fail(scope, error)
+    assert isinstance(outcome, Outcome)
+    for code in {scope.part_of or scope.code for scope in running.check.scopes if scope.entity_type == "registry"}:
+        outcome.tallies[code].seconds += time.monotonic() - started_at
     return outcome
 
 

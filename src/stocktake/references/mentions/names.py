@@ -1,0 +1,86 @@
+"""Finds many file names in text, in one pass."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick
+
+from stocktake.references.mentions.spelling import folded, layers, spellings, stem_spellings
+
+SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
+_LONGEST_PATH = 1100
+_MOST_IDLE_HITS = 100_000  # on names that nobody asks about any more, before the matcher is built without them
+
+# Scripts that put no space between words are left out: there, a neighbouring letter does not make a name longer.
+_LETTER = r"(?=[\0-\u0dff\u1e00-\u1fff])[^\W_]"
+_ENDS_IN_A_NAME = re.compile(rf"{_LETTER}[._-]?\Z")
+_STARTS_IN_A_NAME = re.compile(rf"[._-]?{_LETTER}")
+_REST_OF_A_NAME = re.compile(r"(?:[._-]*[^\W_]){0,255}")
+_OUTSIDE_A_PATH = (SEPARATOR, "\n", '"', "<", ">")
+
+
+class Hit(NamedTuple):
+    name: str  # the base name that was looked for
+    path: str  # the name as the text has it, led by whatever may be its folders
+    is_stem: bool  # whether it was the long stem that matched
+    is_whole_value: bool  # whether `path` is all of its value
+
+
+class NameFinder:
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = set(names)
+        self._build()
+
+    def _build(self) -> None:
+        self._whole: defaultdict[str, list[str]] = defaultdict(list)
+        self._anywhere: defaultdict[str, list[str]] = defaultdict(list)
+        for name in self._names:
+            stems = stem_spellings(name)
+            for stem in stems:
+                self._anywhere[stem].append(name)
+            for spelling in spellings(name):
+                if not spelling.startswith(tuple(stems)):
+                    self._whole[spelling].append(name)
+        self._patterns = list(self._whole.keys() | self._anywhere.keys())
+        self._matcher = AhoCorasick(self._patterns, store_patterns=False)
+        self._idle_hits = 0
+
+    def forget(self, name: str) -> None:
+        """This name need not be found again. It may still be, for a while."""
+        self._names.discard(name)
+
+    def hits(self, text: str) -> Iterator[Hit]:
+        if self._idle_hits > _MOST_IDLE_HITS:
+            self._build()
+        for depth, layer in enumerate(layers(text)):
+            for number, start, end in self._matcher.find_matches_as_indexes(folded(layer), overlapping=True):
+                for name, name_end, is_stem in self._names_at(layer, self._patterns[number], start, end):
+                    path = _path_before(layer, start) + layer[start:name_end]
+                    yield Hit(name, path, is_stem, not depth and _is_whole_value(layer, name_end - len(path), name_end))
+
+    def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
+        """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
+        whole, anywhere = self._whole.get(pattern, []), self._anywhere.get(pattern, [])
+        self._idle_hits += self._names.isdisjoint(whole) and self._names.isdisjoint(anywhere)
+        rest = _REST_OF_A_NAME.match(text, end) if anywhere else None
+        found = [(name, rest.end(), True) for name in anywhere] if rest else []
+        if (
+            whole
+            and not _ENDS_IN_A_NAME.search(text, max(start - 2, 0), start)
+            and not _STARTS_IN_A_NAME.match(text, end)
+        ):
+            found += [(name, end, False) for name in whole]
+        return found
+
+
+def _path_before(text: str, start: int) -> str:
+    earliest = max(start - _LONGEST_PATH, 0)
+    for character in _OUTSIDE_A_PATH:
+        earliest = max(earliest, text.rfind(character, earliest, start) + 1)
+    return text[earliest:start]
+
+
+def _is_whole_value(text: str, start: int, end: int) -> bool:
+    return text[start - 1 : start] in ("", SEPARATOR) and text[end : end + 1] in ("", SEPARATOR)

@@ -1,0 +1,106 @@
+"""Tells which of the files with one name a place in the database means."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from stocktake.integrations.file_store import FileFacts, FileStore, Inspector, fold
+from stocktake.references.mentions.names import Hit
+from stocktake.references.mentions.spelling import layers
+
+_TAIL_STARTS = re.compile(r"(?:\A|(?<=[^\w.-]))(?=[^/]{1,255}/)")
+_MOST_TAILS = 12  # that are looked up for one path. A longer one is passed over, which can only keep more files.
+_REMEMBERED_LOOKS = 20_000
+
+
+def base_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def may_mean_another_file(hit: Hit) -> bool:
+    """Whether the file store must be asked about a hit: it has folders, or may be the end of a longer name."""
+    return "/" in hit.path or "\\" in hit.path or _may_be_a_longer_name(hit)
+
+
+def _may_be_a_longer_name(hit: Hit) -> bool:
+    return hit.is_whole_value and not hit.is_stem and len(hit.path) > len(hit.name)
+
+
+class Candidates:
+    """Files of one root that no rule refers to."""
+
+    def __init__(self, store: FileStore, paths: Iterable[str]) -> None:
+        self._store = store
+        self.by_name: defaultdict[str, list[str]] = defaultdict(list)
+        self._by_folded_path: defaultdict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            self.by_name[base_name(path)].append(path)
+            self._by_folded_path[fold(path)].append(path)
+        self._by_identity: dict[str, dict[str, list[str]]] = {}
+        self._facts: dict[str, FileFacts | None] = {}
+        self._inspector: Inspector | None = None
+        self._looks = self._expected_looks = 0
+
+    def meant_by(self, hit: Hit) -> list[str]:
+        """The candidates that a hit mentions. The longest tail of its path that names a file decides."""
+        for tail in _tails(hit):
+            alike = self._by_folded_path.get(fold(tail.path), [])
+            if tail.path in alike:
+                return [tail.path, *self._same_file(hit.name, self._inspect(tail.path))]
+            if (alike or tail.is_short) and (facts := self._inspect(tail.path)):
+                return self._same_file(hit.name, facts)
+            if alike:
+                return alike
+        return self.by_name.get(hit.name, [])
+
+    def named_in_full(self, value: str) -> list[str]:
+        """The candidates whose whole path a value holds, alone or after a prefix such as a URL's."""
+        starts = [
+            0,
+            *(found.end() for found in re.finditer("/", value) if not re.search(r"[\s(]", value[: found.end()])),
+        ]
+        return [value[start:] for start in starts if value[start:] in self._by_folded_path.get(fold(value[start:]), ())]
+
+    def _same_file(self, name: str, facts: FileFacts | None) -> list[str]:
+        """The candidates with this name that are the given file, through a link or a second mount."""
+        if facts is None:
+            return []
+        if name not in self._by_identity:
+            identities = self._by_identity[name] = defaultdict(list)
+            for path in self.by_name.get(name, ()):
+                if own := self._inspect(path):
+                    identities[own.identity].append(path)
+        return self._by_identity[name].get(facts.identity, [])
+
+    def _inspect(self, path: str) -> FileFacts | None:
+        if path not in self._facts:
+            if len(self._facts) > _REMEMBERED_LOOKS:
+                self._facts.clear()
+            self._looks += 1
+            if self._inspector is None or self._looks > self._expected_looks:
+                # Past some number of looks, a bucket is cheaper to list again than to ask about each path.
+                self._expected_looks = 10 * self._looks
+                self._inspector = self._store.inspector(self._looks)
+            self._facts[path] = self._inspector(path)
+        return self._facts[path]
+
+
+class _Tail(NamedTuple):
+    path: str
+    is_short: bool
+
+
+def _tails(hit: Hit) -> Iterator[_Tail]:
+    """The ends of the hit's path that have a folder, longest first, in each of its spellings."""
+    found: dict[str, bool] = {}
+    for layer in layers(hit.path):
+        for text in {layer, layer.replace("+", " "), layer.replace("\\", "/")}:
+            text = re.sub("//+", "/", text).replace("/./", "/")
+            tails = [text[start.start() :] for start in _TAIL_STARTS.finditer(text)]
+            for number, tail in enumerate(reversed(tails)):
+                if not re.search(r"\0|(?:\A|/)\.\./", tail):  # these name nothing below the root
+                    found[tail] = found.get(tail, False) or number < _MOST_TAILS
+    if _may_be_a_longer_name(hit) and not found:
+        found[hit.path] = True
+    return (_Tail(path, found[path]) for path in sorted(found, key=lambda path: (-path.count("/"), -len(path), path)))

@@ -1,0 +1,152 @@
+"""The search as a check or a scan makes it: once for all roots, within a budget, and at most once a day."""
+
+import hashlib
+import json
+import threading
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import NamedTuple
+
+from stocktake.integrations.file_store import FileStore
+from stocktake.model import Note
+from stocktake.packing import Packed
+from stocktake.references.mentions.columns import TextSource, text_sources
+from stocktake.references.mentions.search import Mention, describe_unreadable, search, some_of
+from stocktake.site import Site
+from stocktake.text import plural
+from stocktake.units import file_path, file_unit
+
+SEARCH_AGAIN_AFTER = timedelta(days=1)
+_SUMMARY = ""  # the key of the note about the search as a whole
+
+
+class _Candidate(NamedTuple):
+    path: str
+
+
+@dataclass
+class Mentions:
+    """What the database says about the candidates of one root."""
+
+    found: Packed[Mention] = field(default_factory=lambda: Packed(Mention))  # a file may be in it more than once
+    over_budget: Sequence[str] = ()
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    skipped: Sequence[str] = ()
+
+    def paths(self) -> set[str]:
+        return set(self.found.column("path"))
+
+    def columns(self) -> dict[str, int]:
+        """How many files each column keeps alive. A file counts for the first that mentions it."""
+        seen, counts = set[str](), Counter[str]()
+        for mention in self.found:
+            counts[f"{mention.table}.{mention.column}"] += mention.path not in seen
+            seen.add(mention.path)
+        return dict((+counts).most_common())
+
+    def notes(self) -> list[str]:
+        columns = self.columns()
+        count = sum(columns.values())
+        files = f"{plural(count, 'file')} that no rule refers to {'is' if count == 1 else 'are'}"
+        return [f"{files} kept, for being mentioned in {some_of(list(columns))}."] if count else []
+
+    def left_out(self) -> list[str]:
+        start, risk = "The search for mentions of stray files", "A file that is named only there is reported as stray."
+        sentences = []
+        if self.over_budget:
+            sentences.append(
+                f"{start} reached `mentions.budget` before it had read {some_of(self.over_budget)}. {risk}"
+            )
+        if self.unreadable:
+            sentences.append(f"{start} is incomplete: {describe_unreadable(self.unreadable)}. {risk}")
+        if self.skipped:
+            sentences.append(f"{start} passed over {some_of(self.skipped)}.")
+        return sentences
+
+
+class MentionSearch:
+    """Each root's check adds its candidates and pauses. The first to ask for its result then searches for them all."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._lock = threading.Lock()
+        self._waiting: dict[FileStore, Packed[_Candidate]] = {}
+        self.results: dict[FileStore, Mentions] = {}
+        self.notes: dict[str, Packed[Note]] = {}  # for the scan to remember, by topic
+
+    def add(self, store: FileStore, paths: Iterable[str]) -> bool:
+        """Return whether there are any."""
+        candidates = Packed(_Candidate, zip(paths))
+        with self._lock:
+            self._waiting[store] = candidates
+        return len(candidates) > 0
+
+    def result(self, store: FileStore) -> Mentions:
+        with self._lock:
+            if store in self._waiting and not len(self._waiting[store]):
+                del self._waiting[store]
+                self.results[store] = Mentions()
+            elif store in self._waiting:
+                self._search({store: waiting for store, waiting in self._waiting.items() if len(waiting)})
+            return self.results[store]
+
+    def _search(self, waiting: Mapping[FileStore, Packed[_Candidate]]) -> None:
+        site = self._site
+        sources = text_sources(site)
+        digests = {store: _digest(site, sources, candidates) for store, candidates in waiting.items()}
+        known = {store: None if site.deep else self._recall(store, digests[store]) for store in waiting}
+        fresh = {store: waiting[store].column("path") for store in waiting if known[store] is None}
+        findings = search(site, sources, fresh, None if site.deep else site.config.mentions.budget)
+        for store in waiting:
+            mentions = known[store] or Mentions(
+                findings.mentions[store], sorted(findings.over_budget), findings.unreadable
+            )
+            mentions.skipped = [*site.config.mentions.skip, *dict.fromkeys(log.label for log in site.skipped_mentions)]
+            if store in fresh and not findings.may_pass:
+                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, digests[store], mentions))
+            self.results[store] = mentions
+            del self._waiting[store]
+
+    def _recall(self, store: FileStore, digest: str) -> Mentions | None:
+        """The result of a recent search for the same candidates in the same columns."""
+        found, summary = Packed(Mention), None
+        for key, value in self._site.memory.recall(_topic(store)):
+            if key == _SUMMARY:
+                summary = json.loads(value)
+            else:
+                unit, *place = json.loads(value)
+                found.extend([(file_path(unit), *place)])
+        if summary is None or (summary["digest"], summary["mentions"]) != (digest, len(found)):
+            return None
+        is_recent = 0 <= time.time() - summary["searched_at"] < SEARCH_AGAIN_AFTER.total_seconds()
+        return Mentions(found, summary["over_budget"], summary["unreadable"]) if is_recent else None
+
+    def _as_notes(self, store: FileStore, digest: str, mentions: Mentions) -> Iterator[Note]:
+        """Keyed by their content, so that a search with the same result rewrites only the summary."""
+        keys = set()
+        for path, *place in mentions.found:
+            value = json.dumps([file_unit(path), *place])
+            key = hashlib.blake2b(value.encode(), digest_size=12).hexdigest()
+            keys.add(key)
+            yield Note(key, value)
+        yield from (Note(key, "") for key, _ in self._site.memory.recall(_topic(store)) if key and key not in keys)
+        summary = {"digest": digest, "searched_at": time.time(), "mentions": len(keys)}
+        yield Note(
+            _SUMMARY, json.dumps(summary | {"over_budget": mentions.over_budget, "unreadable": mentions.unreadable})
+        )
+
+
+def _topic(store: FileStore) -> str:
+    return f"mentions in {file_unit(store.location)}"
+
+
+def _digest(site: Site, sources: Sequence[TextSource], candidates: Packed[_Candidate]) -> str:
+    """Of what is searched for, where, and within which budget. It does not depend on the order of any of them."""
+    paths = sum(zlib.crc32(path.encode(errors="surrogatepass")) for path in candidates.column("path"))
+    columns = sorted({(source.head.qualified, column.name) for source in sources for column in source.columns})
+    facts = [len(candidates), paths, columns, site.config.mentions.budget]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

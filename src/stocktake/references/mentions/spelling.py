@@ -1,0 +1,86 @@
+"""The ways in which a file's name may be spelled in text."""
+
+import html
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+LONG_STEM = 16  # a stem of this length is taken for an id, which counts wherever it stands
+_MOST_LAYERS = 5
+
+_UNICODE_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_PERCENT_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
+_JSON_ESCAPES = (('\\"', '"'), ("\\/", "/"), ("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ("\\b", "\b"), ("\\f", "\f"))
+_COMMON_ENTITIES = (("&quot;", '"'), ("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", "\xa0"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
+_PLAIN_NAME = re.compile(r"[\w .,()=@~-]*", re.ASCII)
+
+
+def layers(text: str) -> Iterator[str]:
+    """The text as it stands, and after each round of decoding that changes it. All are in Unicode's composed form.
+
+    Nothing says how often a value was encoded, or whether `%20` in it is a space at all. So every layer is searched.
+    """
+    for _ in range(_MOST_LAYERS):
+        yield unicodedata.normalize("NFC", text)
+        encoded, text = text, _decoded(text)
+        if text == encoded:
+            return
+
+
+def folded(layer: str) -> str:
+    """What spellings share if they differ only in case, or in `+` for a space. Each character keeps its place."""
+    if layer.isascii():
+        return layer.lower().replace("+", " ")
+    # The dotted capital I would become two characters, and the sigma depends on its neighbours.
+    return layer.replace("\u0130", "i").lower().replace("ς", "σ").replace("+", " ")
+
+
+def spellings(name: str) -> set[str]:
+    """The folded forms in which a name, or a part of one, may stand in some layer of a text."""
+    if _PLAIN_NAME.fullmatch(name):
+        return {name.lower()}
+    # A change of case may change the letters: ß becomes SS.
+    forms = {_as_latin1(name), unicodedata.normalize("NFD", _as_latin1(name))}
+    cases = {case for form in forms for case in (form, form.upper(), form.lower())}
+    return {folded(layer) for case in cases for layer in layers(case)} - {""}
+
+
+def stem_spellings(name: str) -> set[str]:
+    """The same for the name less its extension, if that is long. A UUID counts with and without its hyphens."""
+    stem = name.rpartition(".")[0] or name
+    if len(stem) < LONG_STEM:
+        return set()
+    uuid = _UUID.fullmatch(stem.lower())
+    return {"-".join(uuid.groups()), "".join(uuid.groups()), stem.lower()} if uuid else spellings(stem)
+
+
+def _decoded(text: str) -> str:
+    """Take off one layer each of JSON, HTML and percent encoding."""
+    if "\\" in text:
+        text = _UNICODE_ESCAPES.sub(lambda found: _as_latin1(json.loads(f'"{found[0]}"')), _simple_escapes(text))
+        text = text.replace("\0", "\\")
+    if "&" in text:
+        for entity, character in _COMMON_ENTITIES:  # far quicker than the general way, and most of what there is
+            text = text.replace(entity, character)
+        # Python refuses to read a number of thousands of digits, and no character has one.
+        text = html.unescape(re.sub(r"&#(?=\d{100})", "& #", text))
+    if "%" in text:
+        text = _PERCENT_ESCAPES.sub(lambda found: _as_latin1(unquote(found[0], errors="surrogateescape")), text)
+    return text
+
+
+def _simple_escapes(text: str) -> str:
+    """An escaped backslash becomes NUL for now, so that it cannot start another escape."""
+    text = text.replace("\\\\", "\0")
+    for escape, character in _JSON_ESCAPES:
+        text = text.replace(escape, character)
+    return text
+
+
+def _as_latin1(text: str) -> str:
+    """A byte that is not UTF-8 is read as Latin-1, which is what old uploads and their links mostly are."""
+    return text if text.isascii() else _SURROGATE.sub(lambda found: chr(ord(found[0]) & 0xFF), text)

@@ -1,0 +1,94 @@
+"""Finds, among files that no row refers to, those that hold what a row's absent file held."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable
+from stocktake.model import Memory, Note
+from stocktake.packing import Packed
+from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.references.digests import checksums_of, in_parallel, stamp
+from stocktake.units import file_unit
+
+Absent = tuple[str, int | None, str]  # any key for the row, the size that it claims, and its checksum
+
+
+@dataclass
+class Allowance:
+    """How many bytes may still be read. None is no limit."""
+
+    left: int | None = None
+    may_download: bool = True
+
+    def take(self, size: int) -> bool:
+        if self.left is None:
+            return True
+        if size > self.left:
+            return False
+        self.left -= size
+        return True
+
+
+class _Candidate(NamedTuple):
+    path: str
+
+
+def by_checksum(store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]) -> dict[str, str]:
+    """For each absent row's key, a candidate with its checksum. Every candidate of a fitting size is read."""
+    return dict(matches(store, absent, candidates, Allowance(), Memory()))
+
+
+def matches(
+    store: FileStore, absent: Iterable[Absent], candidates: Iterable[str], allowance: Allowance, memory: Memory
+) -> Iterator[tuple[str, str]]:
+    """Every pair of a row's key and a candidate with its checksum. A file is read again only if it has changed."""
+    keys: defaultdict[Checksum, list[str]] = defaultdict(list)
+    sizes: set[int | None] = set()
+    for key, size, text in absent:
+        if checksum := parse_checksum(text):
+            keys[checksum].append(key)
+            sizes.add(size)
+    algorithms = sorted({checksum.algorithm for checksum in keys})
+    paths = Packed(_Candidate, zip(candidates if keys else ())).column("path")
+    inspect = store.inspector(len(paths))
+    fitting = ((path, facts) for path in paths if (facts := inspect(path)) and not sizes.isdisjoint((facts.size, None)))
+    for path, checksums in _checksums(store, fitting, algorithms, allowance, memory):
+        yield from ((key, path) for checksum in checksums for key in keys.get(checksum, ()))
+
+
+def _checksums(
+    store: FileStore,
+    files: Iterable[tuple[str, FileFacts]],
+    algorithms: list[str],
+    allowance: Allowance,
+    memory: Memory,
+) -> Iterator[tuple[str, set[Checksum]]]:
+    topic = f"files without a row in {file_unit(store.location)}"
+    known, notes = dict(memory.recall(topic)), Packed(Note)
+
+    def jobs() -> Iterator[tuple[str, str, set[Checksum] | None]]:
+        for path, facts in files:
+            unchanged, spelled = stamp(facts, *algorithms), known.pop(file_unit(path), "").split()
+            if spelled[:1] == [unchanged]:
+                yield path, unchanged, set(filter(None, map(parse_checksum, spelled[1:])))
+            elif (allowance.may_download or not store.reading_is_paid) and allowance.take(facts.size):
+                yield path, unchanged, None
+            elif facts.etag:
+                yield path, unchanged, {Checksum("md5", bytes.fromhex(facts.etag))}
+
+    def read(job: tuple[str, str, set[Checksum] | None], stop: threading.Event) -> set[Checksum]:
+        path, _, checksums = job
+        with suppress(FileUnreadable):
+            return checksums_of(store, path, algorithms, stop) if checksums is None else checksums
+        return set()
+
+    for (path, unchanged, remembered), checksums in in_parallel(read, jobs()):
+        if remembered is None and checksums:
+            notes.extend([Note(file_unit(path), " ".join([unchanged, *map(str, checksums)]))])
+        yield path, checksums
+    notes.extend(Note(gone, "") for gone in known)
+    memory.keep(topic, notes)

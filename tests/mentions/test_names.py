@@ -1,0 +1,65 @@
+"""Finding names in text, without a database."""
+
+import html
+import json
+import unicodedata
+from functools import partial
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from stocktake.references.mentions.names import SEPARATOR, NameFinder
+
+ENCODINGS = {
+    "none": str,
+    "percent": quote,
+    "plus": quote_plus,
+    "html": html.escape,
+    "html numbers": lambda text: "".join(f"&#x{ord(each):x};" if not each.isalnum() else each for each in text),
+    "html ascii": lambda text: html.escape(text).encode("ascii", "xmlcharrefreplace").decode(),
+    "json": lambda text: json.dumps(text)[1:-1],
+    "json as written": lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("/", "\\/"),
+}
+RESPELLINGS = [str, str.upper, str.lower, partial(unicodedata.normalize, "NFC"), partial(unicodedata.normalize, "NFD")]
+SURROUNDINGS = ["{}", '<img src="/media/{}?w=2">', "![](https://example.org/{})", "see {}.", "请看{}文件", "a\n{}\tb"]
+
+awkward = st.sampled_from([*"aZ09 .-_+%&;#'\"\\()<>=?éÉßİıσςΣệ日😀", "%20", "&amp;", "\\n", "\\u00e9", "e\u0301"])
+letters = st.characters(categories=["L", "N", "P", "S"], exclude_characters="/")
+names = st.lists(awkward | letters, min_size=1, max_size=24).map("".join)
+encodings = st.sampled_from(list(ENCODINGS.values()))
+
+
+def found(wanted, text):
+    return {hit.name for hit in NameFinder(wanted).hits(text)}
+
+
+@settings(max_examples=1000)
+@given(names, st.sampled_from(RESPELLINGS), encodings, encodings, st.sampled_from(SURROUNDINGS))
+def test_any_name_is_found_in_any_spelling_and_two_layers_of_encoding(name, respell, inner, outer, surrounding):
+    text = outer(surrounding.format(inner(respell(name))))
+    assert name in found([name], f"before{SEPARATOR}{text}{SEPARATOR}after")
+
+
+@given(st.from_regex(r"[a-z]{1,9}\.[a-z]{3}", fullmatch=True), st.sampled_from(["x{}", "{}x", "x-{}", "{}.bak", "é{}"]))
+def test_a_part_of_a_longer_name_is_no_mention(name, longer):
+    assert found([name], f"/media/{longer.format(name)}") == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("aKdRwPbnXcLeVuHs.jpg", "mxc://example.org/QmTzaKdRwPbnXcLeVuHs_thumb"),
+        ("A0EEBC999C0B4EF8BB6D6BB9BD380A11.png", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+        ("new.jpg", "C:\\uploads\\new.jpg"),
+        ("caf\udce9.jpg", "/media/caf%E9.jpg"),
+        ("a.jpg", f"&#{'9' * 5000}; a.jpg \\ud800"),
+    ],
+)
+def test_stems_and_odd_spellings(name, text):
+    assert found([name], text) == {name}
+
+
+def test_a_short_stem_does_not_count():
+    assert found(["fifteen-letters.jpg"], "fifteen-letters") == set()
