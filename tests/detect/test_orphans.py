@@ -73,10 +73,10 @@ def test_a_table_without_a_key_is_counted_and_checked(site):
     site.sql("CREATE TABLE targets (id int); CREATE TABLE links (value int); INSERT INTO links VALUES (1), (1), (NULL)")
     relation(site)
     report = site.check()
-    assert found(report) == {"missing_relation:links": ["(0,1)", "(0,2)"]}
+    assert found(report) == {"missing_relation:links": ["1", "1 #2"]}
     assert registry(report, "links")["actual"] == 3
     site.sql("CREATE TABLE child () INHERITS (links); INSERT INTO child VALUES (1)")
-    assert found(site.check()) == {"missing_relation:links": ["(0,1)", "(0,2)", "child(0,1)"]}
+    assert found(site.check()) == {"missing_relation:links": ["1", "1 #2", "1 #3"]}
 
 
 @pytest.fixture

@@ -31,6 +31,8 @@ class RelationSettings(Section):
             raise ValueError("a relation takes either `to` or `table_from`")
         if self.tables and not self.table_from:
             raise ValueError("`tables` needs `table_from`, the column whose values it maps")
+        if self.register_sql and self.report_as == "phantom_approval":
+            raise ValueError('`register` has no effect with report_as = "phantom_approval", which gets no plan')
         if self.to:
             split_column(self.to)
         return self

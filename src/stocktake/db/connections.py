@@ -3,10 +3,10 @@
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -16,6 +16,7 @@ from stocktake.db.messages import translate as translate
 from stocktake.errors import ConfigError, Unreachable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
+_Opened = TypeVar("_Opened", bound=Connection)
 
 # The keepalives turn a peer that has silently vanished into an error within about a minute.
 _DEFAULTS = {
@@ -26,7 +27,7 @@ _DEFAULTS = {
     "keepalives_count": "3",
 }
 _TRUST_IDLE_SECONDS = 0.5
-_in_use: set[Connection] = set()  # by the whole process
+IN_USE: set[Connection] = set()  # what all pools of this process have lent out
 
 
 def conninfo(url: DatabaseUrl) -> str:
@@ -53,22 +54,35 @@ def conninfo(url: DatabaseUrl) -> str:
 
 
 def connect(url: DatabaseUrl) -> Connection:
+    return connect_with(psycopg.connect, url)
+
+
+def connect_with(open_connection: Callable[..., _Opened], url: DatabaseUrl) -> _Opened:
     """An autocommit connection that keeps no session state, so that it works through PgBouncer."""
     try:
-        return psycopg.connect(conninfo(url), autocommit=True, prepare_threshold=None)
+        return open_connection(conninfo(url), autocommit=True, prepare_threshold=None)
     except (psycopg.Error, UnicodeError) as error:
         cause = re.sub(r"\Aconnection (failed|is bad): ", "", str(error).partition("\n")[0])
         cause = re.sub(r"\s+", " ", cause).rstrip(".")
         hint = f"Check {url.variable}." if url.text else f"Set {url.variable} to its URL."
+        if re.search("too many|slots are reserved|no more connections", cause):
+            hint = "Raise that limit, or lower scan.connections and the worker's --concurrency."
         raise Unreachable(f"Cannot connect to {url.purpose}: {cause}. {hint}") from None
 
 
 def cancel_running_queries() -> None:
     """Ask the servers to cancel whatever this process is running, on any thread. A signal handler may call this."""
-    for connection in list(_in_use):
-        if connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
-            with suppress(psycopg.Error):
-                connection.cancel_safe(timeout=2)
+    cancel_queries(list(IN_USE))
+
+
+def cancel_queries(connections: list[Connection]) -> None:
+    for connection in filter(runs_a_query, connections):
+        with suppress(psycopg.Error):
+            connection.cancel_safe(timeout=2)
+
+
+def runs_a_query(connection: Connection) -> bool:
+    return connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE
 
 
 def milliseconds(span: timedelta) -> int:
@@ -90,13 +104,11 @@ class Connections:
         connection = self._reuse() or connect(self.url)
         with self._lock:
             self._busy.add(connection)
-            _in_use.add(connection)
         try:
             yield connection
         finally:
             with self._lock:
                 self._busy.discard(connection)
-                _in_use.discard(connection)
                 if self._closed or connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                     connection.close()
                 else:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
+from stocktake.db.snapshot import Snapshot
 
 QUERIES = Queries(__file__)
 

@@ -1,7 +1,8 @@
 """SQL that matches keys of different types by value, and never fails on a value of the wrong form."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable, Identifier
 
@@ -12,6 +13,7 @@ QUERIES = Queries(__file__)
 TARGET = "stocktake_target"
 
 _MOMENTS = ("date", "timestamp", "timestamptz")
+_UUID = re.compile(r"(?i)[{ ]*(urn:uuid:)?[0-9a-f{} -]{32,50}")
 
 
 @dataclass(frozen=True)
@@ -22,28 +24,50 @@ class Value:
     type: str = "text"
     is_string: bool = True
     collation: str | None = None
+    declared_type: str = "text"  # what its text must be cast to, to be the same value again
 
     @classmethod
     def of(cls, column: Column, alias: str | None = None) -> "Value":
         name = Identifier(alias, column.name) if alias else column.sql
         if column.base_type in ("json", "jsonb"):
             return cls(QUERIES["json_scalar"].format(value=name))
-        return cls(name, column.base_type, column.category == "S", column.collation)
+        is_string = column.category == "S"
+        return cls(name, column.base_type, is_string, column.collation, "text" if is_string else column.declared_type)
+
+    def read_from(self, text: Composable) -> "Value":
+        """A value of the same type, from an expression that holds its text."""
+        cast = SQL("{}::{}").format(text, SQL(self.declared_type))
+        return replace(self, sql=SQL("({} COLLATE {})").format(cast, SQL(self.collation)) if self.collation else cast)
 
     @property
     def text(self) -> Composable:
         return SQL("{}::text").format(self.sql)
 
 
-def equalities(source: Value, target: Value) -> list[Composable]:
-    """Ways for `source` to equal `target`. The first can use an index on `target`; the last includes the others."""
+def looks_like_uuid(text: str) -> bool:
+    return bool(_UUID.fullmatch(text))
+
+
+def is_oddly_spelled_uuid(value: Value) -> Composable:
+    """True for a UUID that is not in lower case with hyphens."""
+    return QUERIES["oddly_spelled"].format(value=value.text, uuid=QUERIES["as_uuid"].format(value=value.text))
+
+
+def equalities(source: Value, target: Value, *, uuid_spellings: bool = False) -> list[Composable]:
+    """Ways for `source` to equal `target`. The first can use an index on `target`; the last includes the others.
+
+    With `uuid_spellings`, two texts are also equal if they spell the same UUID. That reads the whole of `target`.
+    """
     if source.type in NUMBER_TYPES and target.type in NUMBER_TYPES:
         return [_equal(source.sql, target.sql)]
     if source.is_string and target.is_string:
         exact = _equal(_as_string(source, target), target.sql)
-        # citext's own operator is found only while its schema is on the search path.
-        ignoring_case = QUERIES["ignoring_case"].format(source=source.text, target=target.text)
-        return [exact, ignoring_case] if target.type == "citext" else [exact]
+        texts = [source.text, target.text]
+        if target.type == "citext":  # its own operator is found only while its schema is on the search path
+            texts = [SQL("lower({})").format(text) for text in texts]
+        if uuid_spellings:
+            texts = [QUERIES["respelled"].format(value=one, uuid=QUERIES["as_uuid"].format(value=one)) for one in texts]
+        return [exact, _equal(*texts)] if uuid_spellings or target.type == "citext" else [exact]
     if source.type == target.type or (source.type in _MOMENTS and target.type in _MOMENTS):
         return [_equal(source.sql, target.sql)]
     if target.type in NUMBER_TYPES or target.type == "uuid":
@@ -58,16 +82,31 @@ def equalities(source: Value, target: Value) -> list[Composable]:
 
 
 def absent(
-    source: Value, table: Table, column: Column, also: Callable[[str], Composable] = lambda _: SQL("true")
+    source: Value,
+    table: Table,
+    column: Column,
+    also: Callable[[str], Composable] = lambda _: SQL("true"),
+    *,
+    uuid_spellings: bool = False,
+    part: Composable | None = None,
 ) -> Composable:
-    """True where no row of `table` holds `source` in `column` and meets `also(alias)`. NULL is always absent."""
+    """True where no row of `table`, or of its `part`, holds `source` in `column` and meets `also(alias)`.
+
+    NULL is always absent.
+    """
     target = Value.of(column, TARGET)
-    ways = equalities(source, target)
+    ways = equalities(source, target, uuid_spellings=uuid_spellings)
     if source.type in INTEGER_TYPES and target.is_string:
         ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
     return SQL(" AND ").join(
-        QUERIES["absent"].format(table=table.sql, alias=Identifier(TARGET), equal=equal, also=also(TARGET))
-        for equal in ways
+        QUERIES["absent"].format(target=as_target(part or table.sql), equal=equal, also=also(TARGET)) for equal in ways
+    )
+
+
+def as_target(part: Composable) -> Composable:
+    """A table or one of its parts, under the alias `TARGET`."""
+    return QUERIES["table_as" if isinstance(part, Identifier) else "part_as"].format(
+        part=part, alias=Identifier(TARGET)
     )
 
 

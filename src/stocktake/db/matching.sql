@@ -1,8 +1,19 @@
 -- name: absent
-NOT EXISTS (SELECT FROM {table} AS {alias} WHERE {equal} AND {also})
+NOT EXISTS (SELECT FROM {target} WHERE {equal} AND {also})
 
--- name: ignoring_case
-lower({source}) = lower({target})
+-- name: table_as
+{part} AS {alias}
+
+-- name: part_as
+(SELECT * FROM {part}) AS {alias}
+
+-- name: respelled
+(coalesce(({uuid})::text, {value}) COLLATE "C")
+
+-- name: oddly_spelled
+-- The cheap tests come first, and settle nearly every row.
+CASE WHEN octet_length({value}) >= 32 AND (octet_length({value}) <> 36 OR {value} <> lower({value} COLLATE "C"))
+     THEN ({uuid}) IS NOT NULL END
 
 -- name: zero_padded
 -- The range lets an index find the few such keys, where parsing every key would read the whole table.

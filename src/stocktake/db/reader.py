@@ -12,8 +12,9 @@ from psycopg.sql import SQL, Composed
 
 from stocktake.config.settings import ScanSettings
 from stocktake.config.urls import DatabaseUrl
-from stocktake.db.connections import Connection, Connections, milliseconds
+from stocktake.db.connections import Connection, milliseconds
 from stocktake.db.messages import translate
+from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import CHUNK_ROWS, TableRewritten
 from stocktake.db.snapshot import Row as Row
@@ -63,7 +64,7 @@ class Reader:
     """Hands out snapshots, from any thread. Every failure of the database comes out as `Unreadable`."""
 
     def __init__(self, url: DatabaseUrl, limits: ScanSettings) -> None:
-        self._connections = Connections(url)
+        self._connections = Pool(url)
         self._limits = {name: milliseconds(getattr(limits, name)) for name in ("lock_timeout", "statement_timeout")}
         # Set when a read failed for a passing reason: a table was dropped or rewritten, or a standby cancelled it.
         self.deserves_another_run = False
@@ -71,6 +72,10 @@ class Reader:
     @property
     def saw_a_table_vanish(self) -> bool:
         return self.deserves_another_run
+
+    @property
+    def is_closed(self) -> bool:
+        return self._connections.is_closed
 
     @contextmanager
     def snapshot(self, *tables: Table, frozen: bool = False) -> Iterator[Snapshot]:

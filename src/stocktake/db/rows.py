@@ -27,17 +27,18 @@ class Rows:
     where: str | None = None
     own: Composable | None = None  # true for the rows that Stocktake itself wrote, which are never units
     named_by: tuple[Composable, ...] = ()  # what names a row in place of a key
+    conditions: tuple[Composable, ...] = ()  # what else a check's verdict on a row depends on
 
     @classmethod
     def whole(cls, table: Table, where: str | None = None, own: Composable | None = None) -> "Rows":
         return cls(table, tuple(table.columns[name] for name in table.key), where, own)
 
-    def about(self, *values: Composable) -> "Rows":
+    def about(self, *values: Composable, conditions: Sequence[Composable] = ()) -> "Rows":
         """The same rows. Without a key, each is named by the `values` that a check judges.
 
         Such a name lasts while the row's other columns change, so that a busy row stays in its issue.
         """
-        return replace(self, named_by=values)
+        return replace(self, named_by=values, conditions=tuple(conditions))
 
     @property
     def has_unique_names(self) -> bool:

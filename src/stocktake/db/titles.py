@@ -4,6 +4,7 @@ import re
 
 from stocktake.db.tables import Column, Table
 
+_LONGEST_VALUE = 200
 _TITLES = (
     *("title", "headline", "subject", "display name", "name", "label", "caption"),
     *("filename download", "original filename", "original name", "upload name", "slug"),
@@ -22,6 +23,22 @@ def words(name: str) -> str:
 def looks_secret(name: str) -> bool:
     """Whether a column or a table of this name may hold passwords, tokens or the like."""
     return bool(_SECRET_NAME.search(words(name)))
+
+
+def holds_secrets(column: Column) -> bool:
+    """A number is no secret, even in a column such as `auth_user_id`."""
+    return column.category != "N" and looks_secret(column.name)
+
+
+def quoted(value: str, column: Column | None = None) -> str:
+    """A row's value as a detail shows it: cut short, and withheld if its column may hold secrets."""
+    if column and holds_secrets(column):
+        return "a value"
+    return value if value.isdigit() and len(value) <= _LONGEST_VALUE else f'"{_cut(value)}"'
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
 def title_column(table: Table) -> Column | None:

@@ -7,8 +7,9 @@ import psycopg
 from psycopg.sql import SQL, Composed, Identifier
 
 from stocktake.config.settings import Config
-from stocktake.db.connections import Connections, milliseconds
+from stocktake.db.connections import milliseconds
 from stocktake.db.messages import safe_message, translate
+from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Snapshot
 from stocktake.errors import Refused, Unreadable
@@ -43,7 +44,7 @@ class Change(Snapshot):
 
 class SiteWriter:
     def __init__(self, config: Config) -> None:
-        self._connections = Connections(config.urls.cleanup)
+        self._connections = Pool(config.urls.cleanup)
         self._holds_the_store = config.urls.cleanup.text == config.urls.store.text
         self._begin = QUERIES["begin"].format(
             lock_timeout=milliseconds(config.scan.lock_timeout),

@@ -1,15 +1,30 @@
 """Rows without a birth record, and rows whose birth record names another table."""
 
-from dataclasses import dataclass
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.db.matching import Value, absent
+from stocktake.config.settings import TABLE_PREFIX
+from stocktake.db.lookup import Lookup
+from stocktake.db.matching import TARGET, Value, as_target, equalities, looks_like_uuid
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Reader
 from stocktake.db.tables import Column, Table
 from stocktake.detect.probes import Probe
 from stocktake.errors import Unreadable
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
+
+QUERIES = Queries(__file__)
+MOST_CODES = 200_000  # that are looked up at a time
+
+
+def spellings(table: Table) -> list[str]:
+    """What a birth record's collection may say for a row of `table`. An empty one fits every table."""
+    return ["", table.name, table.qualified, TABLE_PREFIX + table.name]
 
 
 @dataclass(frozen=True)
@@ -51,22 +66,60 @@ class Births:
         return Value.of(rows.key[0]) if len(rows.key) == 1 else Value(rows.unit)
 
     def unborn(self, registry: Registry) -> Probe:
-        return Probe(registry.rows, absent(self.code_of(registry), self.table, self.code), (self.table,))
+        return Probe(registry.rows, SQL("true"), Lookup(self.code_of(registry), self.table, self.code))
 
     def not_born_here(self, registry: Registry) -> Probe:
-        """The unborn and the mis-stabled together, so that healthy data costs one anti-join."""
-        if self.collection is None:
+        """The rows without a birth record and those born in another table, so that healthy data costs one anti-join."""
+        if (collection := self.collection) is None:
             return self.unborn(registry)
-        collection, table = self.collection.name, registry.rows.table
 
         def names_this_table(alias: str) -> Composable:
-            spellings = ["", table.name, table.qualified, f"Directus:{table.name}"]
-            return SQL("coalesce({}::text, '') = ANY ({})").format(Identifier(alias, collection), spellings)
+            query = QUERIES["collection" if collection.not_null else "collection_or_null"]
+            return query.format(collection=Identifier(alias, collection.name), names=spellings(registry.rows.table))
 
-        return Probe(
-            registry.rows, absent(self.code_of(registry), self.table, self.code, names_this_table), (self.table,)
-        )
+        lookup = Lookup(self.code_of(registry), self.table, self.code, names_this_table)
+        return Probe(registry.rows, SQL("true"), lookup)
 
-    def mis_stabled(self, registry: Registry) -> Probe:
-        fault = SQL("{} AND NOT ({})").format(self.not_born_here(registry).fault, self.unborn(registry).fault)
-        return Probe(registry.rows, fault, (self.table,))
+
+class Birthplaces:
+    """Finds the collections that birth records name for given codes. All registries of a run share one.
+
+    A birth table that is indexed by collection first must be read in full to find a code. So each registry says in
+    its first look which codes it `expects` to ask about, and the first to ask has all of them looked up in one pass.
+    """
+
+    def __init__(self, reader: Reader, births: Births) -> None:
+        self._reader, self._births = reader, births
+        self._lock = threading.Lock()
+        self._expected: defaultdict[str, set[str]] = defaultdict(set)  # by the type of the codes
+        self._known: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+
+    def expect(self, code: Value, codes: Collection[str]) -> None:
+        with self._lock:
+            if len(self._expected[code.declared_type]) + len(codes) <= MOST_CODES:
+                self._expected[code.declared_type].update(codes)
+
+    def of(self, code: Value, codes: Iterable[str]) -> dict[str, list[str]]:
+        """For each of `codes`, the collections of its birth records. `code` gives their type."""
+        with self._lock:
+            known, wanted = self._known[code.declared_type], set(codes)
+            expected = self._expected.pop(code.declared_type, set())
+            found = self._read(code, (wanted | expected).difference(known))
+            known.update((each, found.get(each, [])) for each in expected if each not in known)
+            return {each: known.get(each) or found.get(each, []) for each in wanted}
+
+    def _read(self, code: Value, codes: set[str]) -> dict[str, list[str]]:
+        births, found = self._births, defaultdict[str, list[str]](list)
+        codes.discard("")
+        if not codes or births.collection is None:
+            return found
+        given = replace(code, collation=None).read_from(SQL("stocktake_given"))
+        any_uuids = any(map(looks_like_uuid, codes))
+        equal = equalities(given, Value.of(births.code, TARGET), uuid_spellings=any_uuids)[-1]
+        parts = {"collection": Identifier(TARGET, births.collection.name), "equal": equal}
+        with self._reader.snapshot(births.table) as snapshot:
+            for part in snapshot.parts(births.table):
+                query = QUERIES["places"].format(births=as_target(part), **parts)
+                for each, collection in snapshot.stream(query, list(codes)):
+                    found[each].append(collection)
+        return found

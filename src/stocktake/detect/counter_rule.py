@@ -1,24 +1,49 @@
-"""A counter column, and the SQL that holds it against the rows that it counts."""
+"""A counter column, and the SQL that holds it against the rows that it counts or sums."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import MAX_PREC, Context, Decimal
+from typing import NamedTuple
 
-from psycopg.sql import SQL, Composable, Composed, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.config.relations import CounterSettings, split_column
-from stocktake.db.matching import Value, equalities
+from stocktake.db.matching import Value, equalities, is_oddly_spelled_uuid
 from stocktake.db.queries import Queries, configured
+from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table
+from stocktake.detect.counter_target import counter_target
+from stocktake.detect.row_faults import fingerprint
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 
 QUERIES = Queries(__file__)
+# Floating-point amounts that were added in another order differ in their last digits.
+_TOLERANCES = {"float4": Decimal("1e-5"), "float8": Decimal("1e-11")}
+_EXACT = Context(prec=MAX_PREC)
+
+
+class Reading(NamedTuple):
+    """A row whose counter is wrong."""
+
+    name: str
+    fingerprint: str
+    title: str
+    stored: str  # empty for NULL
+    live: str
 
 
 @dataclass(frozen=True)
 class Counter:
-    """`column` should be the number of rows of `counted` that meet `where` and whose `reference` is `target`."""
+    """`column` should be the number of rows of `counted` that meet `where` and whose `reference` is `target`.
+
+    With `summed`, it should be the sum of that column over those rows.
+    """
 
     rows: Rows
     column: Column
@@ -26,13 +51,13 @@ class Counter:
     counted: Table
     reference: Column
     where: str | None
+    summed: Column | None
+    uuid_spellings: bool = False  # whether two texts also match if they spell the same UUID
 
     @classmethod
     def of(cls, site: Site, registry: Registry, settings: CounterSettings) -> "Counter":
         rows, option = registry.rows, f"{registry.option}.counters"
-        column = rows.table.column(settings.column, option)
-        if column.base_type not in NUMBER_TYPES:
-            raise ConfigError(f"{option}: '{column.name}' is {column.declared_type}, and a counter must be a number.")
+        column = _number_column(rows.table, settings.column, option, "a counter")
         if sum(other.column == column.name for other in registry.settings.counters) > 1:
             raise ConfigError(f"{option}: '{column.name}' is listed twice, and cannot equal two counts.")
         table_name, column_name = split_column(settings.of)
@@ -42,53 +67,108 @@ class Counter:
         reference = counted.column(column_name, option)
         if reference.category == "A":
             raise ConfigError(f"{option}: '{settings.of}' is an array. Count its elements with a [check] section.")
-        target = _declared_target(site, rows.table, counted, reference)
-        if not rows.key or (target is None and len(rows.key) > 1):
-            raise ConfigError(f"{option}: set {registry.option}.key to the one column that {settings.of} refers to.")
-        return cls(rows, column, target or rows.key[0], counted, reference, settings.where)
+        if not rows.key:
+            raise ConfigError(f"{option}: the table has no key, so set {registry.option}.key to what names a row.")
+        if settings.on:
+            target = rows.table.column(settings.on, f"{option}.on")
+        else:
+            target = counter_target(site, registry, counted, reference)
+        summed = _number_column(counted, settings.sum, f"{option}.sum", "what is summed") if settings.sum else None
+        return cls(rows, column, target, counted, reference, settings.where, summed)
 
     @property
     def tables(self) -> tuple[Table, Table]:
         return self.rows.table, self.counted
 
-    def readings(self, near: Composable | None = None) -> Composed:
-        """The unit, the stored value as text and the live count of each wrong row, among those `near`."""
-        return self.wrong_rows(QUERIES["reading"].format(unit=self.rows.unit, column=self.column.sql), near)
+    def fitted_to_data(self, reader: Reader) -> "Counter":
+        """Texts are matched as UUIDs, which no index can serve, only if some UUID is not in its usual spelling."""
+        if not self.reference.category == self.target.category == "S":
+            return self
+        for table, column in zip(self.tables, (self.target, self.reference), strict=True):
+            with reader.snapshot(table) as snapshot:
+                odd = is_oddly_spelled_uuid(Value.of(column))
+                queries = (QUERIES["exists"].format(table=part, condition=odd) for part in snapshot.parts(table))
+                if sum(map(snapshot.value, queries)):
+                    return replace(self, uuid_spellings=True)
+        return self
 
-    def wrong_rows(self, expressions: Composable, near: Composable | None = None) -> Composed:
-        """One grouped pass over the counted table, so that it needs no index."""
-        reference = Value.of(self.reference)
-        matched = replace(reference, sql=Identifier("stocktake_reference"))
-        target = Value.of(self.target)
+    def readings(self, snapshot: Snapshot, among: Sequence[str] | None = None) -> Iterator[Reading]:
+        """The wrong rows: all, or at least those `among` some units. One grouped pass, which needs no index."""
+        rows, target = self.rows, Value.of(self.target)
+        near, parameters = rows.near(among) if among is not None else (SQL("true"), [])
+        reference = replace(Value.of(self.reference), sql=Identifier("stocktake_reference"))
+        key = replace(target, sql=Identifier("stocktake_key"))
         parts = {
-            "table": self.rows.table.sql,
             "target": target.sql,
-            "counted": self.counted.sql,
-            "reference": reference.sql,
-            "where": configured(self.where),
-            "near": near or SQL("true"),
-            "equal": equalities(matched, replace(target, sql=Identifier("stocktake_key")))[-1],
+            "near": near,
+            "counted": self._counted_rows(snapshot, None if among is None else near, parameters),
+            "total": QUERIES["sum" if self.summed or self.counted.is_read_in_parts else "count"],
+            "equal": equalities(reference, key, uuid_spellings=self.uuid_spellings)[-1],
+            "column": self.column.sql,
+            "live": self._live,
         }
-        counts = QUERIES["counts" if near is None and self._keys_are_alike else "counts_by_value"].format(**parts)
-        return QUERIES["wrong_rows"].format(
-            expressions=expressions, counts=counts, filter=self.rows.filter, column=self.column.sql, **parts
-        )
+        totals = QUERIES["totals" if among is None and self._keys_are_alike else "totals_by_value"]
+        row = SQL(", ").join([rows.unit, fingerprint(rows), rows.title])
+        for part in snapshot.parts(rows.table):
+            query = QUERIES["wrong_rows"].format(
+                row=row,
+                table=part,
+                totals=totals.format(table=part, **parts),
+                filter=rows.filter,
+                differs=self._differs,
+                **parts,
+            )
+            yield from map(Reading._make, snapshot.stream(query, *parameters))
+
+    def _counted_rows(self, snapshot: Snapshot, near: Composable | None, parameters: Sequence[object]) -> Composable:
+        """A query for the reference and the amount of each counted row. The parts of a table are added up here."""
+        reference = Value.of(self.reference)
+        amount: Composable = SQL("1") if self.summed is None else self.summed.sql
+        if self.summed and self.summed.base_type in _TOLERANCES:
+            amount = SQL("{}::numeric").format(amount)
+        parts = {"reference": reference.sql, "amount": amount, "where": configured(self.where)}
+        if not self.counted.is_read_in_parts:
+            return QUERIES["counted"].format(table=self.counted.sql, **parts)
+        wanted: Composable = SQL("true")
+        if near and self._keys_are_alike:
+            targets = self.rows.stream(snapshot, Value.of(self.target).text, where=near, parameters=parameters)
+            texts, widest = [text for (text,) in targets], max(reference.type, self.target.base_type)
+            kind = SQL(
+                widest if widest in INTEGER_TYPES else "text" if reference.is_string else reference.declared_type
+            )
+            wanted = QUERIES["among"].format(texts=texts, type=kind)
+        totals: defaultdict[str, Decimal] = defaultdict(Decimal)
+        for part in snapshot.parts(self.counted):
+            counted = QUERIES["counted"].format(table=part, **parts)
+            for text, total in snapshot.stream(QUERIES["subtotals"].format(counted=counted, wanted=wanted)):
+                totals[text] = _EXACT.add(totals[text], total)
+        read_back = reference.read_from(SQL("stocktake_text")).sql
+        return QUERIES["given"].format(reference=read_back, texts=list(totals), amounts=list(map(str, totals.values())))
+
+    @property
+    def _live(self) -> Composable:
+        """The right value, with no more decimals than the column can hold."""
+        scale = re.fullmatch(r"numeric\(\d+,(-?\d+)\)", self.column.declared_type)
+        if self.summed and (scale or self.column.base_type in INTEGER_TYPES):
+            return QUERIES["rounded"].format(live=QUERIES["live"], scale=int(scale[1]) if scale else 0)
+        return QUERIES["live"]
+
+    @property
+    def _differs(self) -> Composable:
+        types = (self.column.base_type, self.summed.base_type) if self.summed else ()
+        tolerance = max((_TOLERANCES.get(name, 0) for name in types), default=0)
+        query = QUERIES["differs_by_more" if tolerance else "differs"]
+        return query.format(column=self.column.sql, live=self._live, tolerance=tolerance)
 
     @property
     def _keys_are_alike(self) -> bool:
         types = {self.reference.base_type, self.target.base_type}
         alike = len(types) == 1 or types <= INTEGER_TYPES or types <= {"text", "varchar"}
-        return alike and self.reference.collation == self.target.collation
+        return alike and self.reference.collation == self.target.collation and not self.uuid_spellings
 
 
-def _declared_target(site: Site, table: Table, counted: Table, reference: Column) -> Column | None:
-    """The column of `table` that a foreign key or a configured relation says `reference` refers to."""
-    for (name,) in site.reader.rows(QUERIES["referenced_column"], counted.oid, reference.name, table.oid):
-        return table.columns.get(name)
-    for registry in site.registries.values():
-        for relation in registry.settings.relations:
-            if relation.to and relation.column == reference.name and registry.has_rows:
-                table_name, name = split_column(relation.to)
-                if registry.rows.table == counted and site.inventory.find(table_name) == table:
-                    return table.columns.get(name)
-    return None
+def _number_column(table: Table, name: str, option: str, role: str) -> Column:
+    column = table.column(name, option)
+    if column.base_type not in NUMBER_TYPES:
+        raise ConfigError(f"{option}: '{name}' is {column.declared_type}, and {role} must be a number.")
+    return column

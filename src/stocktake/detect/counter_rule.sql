@@ -1,26 +1,51 @@
--- name: referenced_column
-SELECT target.attname
-FROM pg_constraint c
-JOIN pg_attribute source ON source.attrelid = c.conrelid AND c.conkey = ARRAY[source.attnum]
-JOIN pg_attribute target ON target.attrelid = c.confrelid AND c.confkey = ARRAY[target.attnum]
-WHERE c.contype = 'f' AND c.conrelid = $1::oid AND source.attname = $2 AND c.confrelid = $3::oid
-ORDER BY c.conname;
+-- name: exists
+SELECT EXISTS (SELECT FROM {table} WHERE {condition});
 
--- name: counts
-SELECT {reference} AS stocktake_key, count(*) AS stocktake_rows FROM {counted} WHERE {where} GROUP BY 1
+-- name: counted
+-- The counted table stands alone in a subquery, so its `where` means the counted row even if both are one table.
+SELECT {reference} AS stocktake_reference, {amount} AS stocktake_amount FROM {table} WHERE {where}
 
--- name: counts_by_value
+-- name: among
+stocktake_reference = ANY ({texts}::text[]::{type}[])
+
+-- name: subtotals
+SELECT stocktake_reference::text, coalesce(sum(stocktake_amount), 0) FROM ({counted}) AS stocktake_counted
+WHERE stocktake_reference IS NOT NULL AND {wanted} GROUP BY stocktake_reference;
+
+-- name: given
+SELECT {reference} AS stocktake_reference, stocktake_amount
+FROM unnest({texts}::text[], {amounts}::text[]::numeric[]) AS stocktake_given (stocktake_text, stocktake_amount)
+
+-- name: count
+count(*)
+
+-- name: sum
+sum(stocktake_amount)
+
+-- name: totals
+SELECT stocktake_reference AS stocktake_key, {total} AS stocktake_total FROM ({counted}) AS stocktake_counted GROUP BY 1
+
+-- name: totals_by_value
 -- Matching before grouping adds up '2' and '02', and lets an index on the reference serve a few rows.
-SELECT stocktake_key, count(*) AS stocktake_rows
-FROM (SELECT {reference} AS stocktake_reference FROM {counted} WHERE {where}) AS stocktake_counted
+SELECT stocktake_key, {total} AS stocktake_total
+FROM ({counted}) AS stocktake_counted
 JOIN (SELECT DISTINCT {target} AS stocktake_key FROM {table} WHERE {near}) AS stocktake_targets ON {equal}
 GROUP BY 1
 
--- name: wrong_rows
--- The counted table stands alone in a subquery, so its `where` means the counted row even if both are one table.
-SELECT {expressions}
-FROM {table} LEFT JOIN ({counts}) AS stocktake_counts ON stocktake_counts.stocktake_key = {target}
-WHERE {filter} AND {near} AND coalesce({column}, 0) <> coalesce(stocktake_counts.stocktake_rows, 0)
+-- name: live
+coalesce(stocktake_totals.stocktake_total, 0)
 
--- name: reading
-{unit}, {column}::text, coalesce(stocktake_counts.stocktake_rows, 0)
+-- name: rounded
+round({live}::numeric, {scale})
+
+-- name: differs
+coalesce({column}, 0) <> {live}
+
+-- name: differs_by_more
+coalesce({column}, 0) <> {live}
+AND (abs(coalesce({column}, 0)::numeric - {live}) / greatest(abs({live}), 1) <= {tolerance}) IS NOT TRUE
+
+-- name: wrong_rows
+SELECT {row}, coalesce({column}::text, ''), {live}::text
+FROM {table} LEFT JOIN ({totals}) AS stocktake_totals ON stocktake_totals.stocktake_key = {target}
+WHERE {filter} AND {near} AND {differs};

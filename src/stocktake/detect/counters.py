@@ -1,28 +1,31 @@
-"""Counter columns that differ from the rows that they count."""
+"""Counter columns that differ from the rows that they count or sum."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass, field, replace
 
-from psycopg.sql import SQL
-
+from stocktake import units
 from stocktake.db.reader import Reader
-from stocktake.detect.counter_rule import Counter
+from stocktake.db.rows import Rows
+from stocktake.detect.counter_rule import Counter, Reading
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import MOST_LOOKUPS
+from stocktake.detect.row_faults import RowFault, units_of
 from stocktake.model import EVERYTHING, SAMPLE_SIZE
+from stocktake.packing import Packed
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
-from stocktake.units import Units
 
 # A site that writes a row and its counter in two transactions is often caught between them on a busy row.
 _MOST_LOOKS = 8
 
 
 def checks(site: Site, registry: Registry) -> list[Check]:
-    scope, outcome, inquiries = Scope(registry.code), Outcome(), []
+    scope, outcome, counters = Scope(registry.code), Outcome(), []
     for settings in registry.settings.counters:
         with outcome.isolate_failure(scope):
-            inquiries.append(_Inquiry(Counter.of(site, registry, settings)))
+            counters.append(Counter.of(site, registry, settings))
+    rows = registry.rows.about(*(column.sql for each in counters for column in (each.column, each.target)))
+    inquiries = [_Inquiry(replace(counter, rows=rows)) for counter in counters]
 
     def find_drift() -> Looks:
         for look in range(_MOST_LOOKS):
@@ -34,10 +37,10 @@ def checks(site: Site, registry: Registry) -> list[Check]:
                 with outcome.isolate_failure(scope):
                     inquiry.look(site.reader)
                     inquiries.append(inquiry)
-        _record(site.reader, inquiries, scope, outcome, complete=len(inquiries) == len(registry.settings.counters))
+        _record(rows, inquiries, scope, outcome, complete=len(inquiries) == len(registry.settings.counters))
         return outcome
 
-    weight = sum(table.estimated_rows for inquiry in inquiries for table in inquiry.counter.tables)
+    weight = sum(table.estimated_rows for counter in counters for table in counter.tables)
     return [Check(f"{registry.code}: counters", (scope,), find_drift, 5 * weight)] if registry.settings.counters else []
 
 
@@ -46,61 +49,45 @@ class _Inquiry:
     """The rows whose counter was wrong at every look so far. It is settled once they stand still."""
 
     counter: Counter
-    suspects: Units = field(default_factory=Units)
-    readings: dict[str, tuple[str | None, int]] = field(default_factory=dict)  # stored and live, of the first rows
+    wrong: Packed[Reading] = field(default_factory=lambda: Packed(Reading))
     settled: bool = False
 
     def look(self, reader: Reader) -> None:
-        earlier, self.readings = self.readings, {}
-        self.suspects = Units.of(self._wrong_rows(reader))
-        moved = any(earlier.get(unit, reading) != reading for unit, reading in self.readings.items())
-        self.settled = not self.suspects or (bool(earlier) and not moved)
-
-    def _wrong_rows(self, reader: Reader) -> Iterator[str]:
-        known = set() if self.suspects.is_cut else set(self.suspects.names)
-        near, parameters = self.counter.rows.near(self.suspects.names) if 0 < len(known) <= MOST_LOOKUPS else (None, [])
+        earlier = self.wrong
+        if not len(earlier):
+            self.counter = self.counter.fitted_to_data(reader)
+        names = set(earlier.column("name")) if len(earlier) <= units.MAX_UNITS else set()
         with reader.snapshot(*self.counter.tables) as snapshot:
-            for unit, stored, live in snapshot.stream(self.counter.readings(near), *parameters):
-                if not known or unit in known:
-                    if len(self.readings) < MOST_LOOKUPS:
-                        self.readings[unit] = stored, live
-                    yield unit
+            readings = self.counter.readings(snapshot, list(names) if 0 < len(names) <= MOST_LOOKUPS else None)
+            self.wrong = Packed(Reading, (reading for reading in readings if not names or reading.name in names))
+        before = set(itertools.islice(earlier, MOST_LOOKUPS))
+        watched = {reading.name for reading in before}
+        moved = any(reading.name in watched and reading not in before for reading in self.wrong)
+        self.settled = not len(self.wrong) or (bool(before) and not moved)
 
-    def explain(self, unit: str) -> str | None:
-        if unit not in self.readings:
-            return None
-        stored, live = self.readings[unit]
-        return f"{self.counter.column.name} is {stored or 'NULL'} but should be {live}"
+    def faults(self) -> Packed[RowFault]:
+        column = self.counter.column.name
+        return Packed(
+            RowFault,
+            (
+                (name, mark, title, f"{column} is {stored or 'NULL'} but should be {live}")
+                for name, mark, title, stored, live in self.wrong
+            ),
+        )
 
 
-def _record(reader: Reader, inquiries: list[_Inquiry], scope: Scope, outcome: Outcome, *, complete: bool) -> None:
-    wrong = sorted((inquiry for inquiry in inquiries if inquiry.suspects), key=lambda one: one.counter.column.name)
-    units = _union(reader, wrong)
-    columns = {inquiry.counter.column.name: inquiry.suspects.count for inquiry in wrong}
-    examples = {
-        unit: text
-        for unit in units.names[:SAMPLE_SIZE]
-        if (text := "; ".join(filter(None, (inquiry.explain(unit) for inquiry in wrong))))
-    }
-    start = counted(units, "row", f"of {scope.code} has", f"of {scope.code} have")
-    summary = f"{start} a wrong {' or '.join(columns)}."
+def _record(rows: Rows, inquiries: list[_Inquiry], scope: Scope, outcome: Outcome, *, complete: bool) -> None:
+    wrong = sorted((inquiry for inquiry in inquiries if len(inquiry.wrong)), key=lambda one: one.counter.column.name)
+    found = units_of(rows, (inquiry.faults() for inquiry in wrong))
+    columns = {inquiry.counter.column.name: len(inquiry.wrong) for inquiry in wrong}
+    start = counted(found, "row", f"of {scope.code} has", f"of {scope.code} have")
+    outcome.tallies[scope.code].checked["counter"] += len(inquiries)
     outcome.record(
         "counter_drift",
         scope,
-        units,
-        summary,
+        found,
+        f"{start} a wrong {' or '.join(columns)}.",
         covered=EVERYTHING if complete else None,
         counters=columns,
-        examples=examples,
+        examples=dict(found.first(SAMPLE_SIZE)),
     )
-
-
-def _union(reader: Reader, inquiries: list[_Inquiry]) -> Units:
-    if len(inquiries) == 1:
-        return inquiries[0].suspects
-    if not any(inquiry.suspects.is_cut for inquiry in inquiries):
-        return Units.of(sorted({unit for inquiry in inquiries for unit in inquiry.suspects.names}))
-    counters = [inquiry.counter for inquiry in inquiries]
-    query = SQL(" UNION ").join(counter.wrong_rows(counter.rows.unit) for counter in counters)
-    with reader.snapshot(*(table for counter in counters for table in counter.tables)) as snapshot:
-        return Units.of(unit for (unit,) in snapshot.stream(query))

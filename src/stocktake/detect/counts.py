@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL
 
-from stocktake.db.reader import Snapshot
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
 from stocktake.detect.outcome import Check, Outcome, Scope, Tally
 from stocktake.errors import Unreadable
 from stocktake.model import EVERYTHING, Coverage, Figures
@@ -30,11 +30,9 @@ def checks(site: Site, registry: Registry) -> list[Check]:
 
 def count_rows(snapshot: Snapshot, rows: Rows) -> tuple[int, int]:
     """How many rows the site has there, and how many Stocktake has."""
-    if rows.own is None:
-        return snapshot.value(rows.select(SQL("count(*)"))), 0
-    everything = replace(rows, own=None).select(SQL("count(*), count(*) FILTER (WHERE {})").format(rows.own))
-    [(total, own)] = snapshot.rows(everything)
-    return total - own, own
+    own_rows = SQL("count(*) FILTER (WHERE {})").format(rows.own) if rows.own else SQL("0")
+    counts = list(replace(rows, own=None).stream(snapshot, SQL("count(*)"), own_rows))
+    return sum(total - own for total, own in counts), sum(own for _, own in counts)
 
 
 @dataclass(frozen=True)
@@ -112,10 +110,11 @@ def _read(site: Site, catalog: Catalog, registry: Registry, latest: CatalogEntry
     of_rows = ["record_count", *(["actual_count"] if all(part.outline.model == "A" for part in parts) else [])]
     doubtful = any(name in stored and {earliest.get(name), live[name]} != {stored[name]} for name in of_rows)
     if doubtful and live["record_count"] is not None:
-        with site.reader.snapshot(catalog.table, *(part.rows.table for part in parts), frozen=True) as snapshot:
+        with site.reader.snapshot(catalog.table, parts[0].rows.table, frozen=True) as snapshot:
             stored = (catalog.entry(snapshot, registry.code) or latest).stored
             for part in parts:
-                rows, own_rows = count_rows(snapshot, part.rows)
+                with snapshot.releasing_locks():  # a rollup may have thousands of tables
+                    rows, own_rows = count_rows(snapshot, part.rows)
                 tallies[part.code] = replace(tallies[part.code], rows=rows, own_rows=own_rows)
         live = _live_figures(parts, tallies)
     own_rows = sum(tally.own_rows or 0 for tally in tallies.values())
@@ -159,18 +158,20 @@ def _judge(registry: Registry, reading: _Reading, outcome: Outcome) -> None:
             # A count covers no named unit, such as a row whose file was missing while the registry still had `files`.
             covered=Coverage.only(Units()),
             next_action="Find out where the rows went. If they were deleted on purpose, recount.",
+            repair="recount",
         )
         if counted > rows:
             del differences["record_count"]
+    outcome.tallies[registry.code].checked["stored count"] += len(reading.stored) - len(reading.unmeasured)
     is_rollup = registry.outline.model == "rollup"
     truth = "its children add up to" if is_rollup else "the live figure is"
-    clauses = [f"{name} is {pair['stored']:,} but {truth} {pair['live']:,}" for name, pair in differences.items()]
+    clauses = {name: f"{name} is {pair['stored']:,} but {truth} {pair['live']:,}" for name, pair in differences.items()}
     condition = "rollup_mismatch" if is_rollup else "drift"
     outcome.record(
         condition,
         scope,
-        Units.of(differences),
-        f"In the catalog row of {registry.code}, {'; '.join(clauses)}.",
+        Units.detailed(clauses.items()),
+        f"In the catalog row of {registry.code}, {'; '.join(clauses.values())}.",
         covered=Coverage.only(Units.of(set(STORED_COUNTS) - reading.unmeasured)) if reading.unmeasured else EVERYTHING,
         columns=differences,
     )

@@ -12,6 +12,7 @@ from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column
+from stocktake.db.titles import looks_secret, words
 from stocktake.sources.dimensions import MOST_GROUPS, TIME_TYPES, Dimension, Groups
 
 QUERIES = Queries(__file__)
@@ -22,10 +23,6 @@ _LARGEST_SHARE = 0.8
 _ENOUGH_GROUPS = 8
 
 # Labels are kept in the store and shown on the surface, so these columns and values are never suggested.
-_SECRET_NAME = re.compile(
-    r"passw|passphrase|secret|token|credential|(api|access|licen[cs]e) ?key"
-    r"|\b(pass|pwd?|pin|otp|totp|mfa|tfa|hash|salt|digest|signature|session|cookie|auth|private)s?\b"
-)
 _PRIVATE_NAME = re.compile(
     r"mail|phone|address|birth|salary|ethnic|religio|diagnos|passport|national|medical|health|disab|marital|politic"
     r"|(user|nick|sur|fore|first|middle|last|full|given|family|maiden|real|legal|display|screen) ?name|^ *names? *$"
@@ -87,48 +84,42 @@ def _spread(groups: Groups) -> float:
 
 def _candidates(rows: Rows) -> Iterator[tuple[Dimension, float]]:
     for column in rows.table.columns.values():
-        if not _is_named(_SECRET_NAME, column):
-            for form, appeal in _forms(column, _words(column)).items():
+        if column.readable and (not looks_secret(column.name) or _NAMES_A_CLASS.search(words(column.name))):
+            for form, appeal in _forms(column, words(column.name)).items():
                 if form in ("prefix", "folder", "top_folder") or not _is_named(_PRIVATE_NAME, column):
                     yield Dimension(form, column), appeal
 
 
 def _is_named(names: re.Pattern[str], column: Column) -> bool:
     """A last word that classifies overrules the others: `account_type` holds no accounts."""
-    return bool(names.search(_words(column))) and not _NAMES_A_CLASS.search(_words(column))
+    return bool(names.search(words(column.name))) and not _NAMES_A_CLASS.search(words(column.name))
 
 
-def _words(column: Column) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", column.name).lower()
-
-
-def _forms(column: Column, words: str) -> dict[str, float]:
+def _forms(column: Column, name: str) -> dict[str, float]:
     """The ways to group by a column, and how much each says to a reader."""
-    named_for_it = 2 if _CLASSIFYING.search(words) else 1
+    named_for_it = 2 if _CLASSIFYING.search(name) else 1
     if column.category == "S":
-        folders = {"folder": 0.9, "top_folder": 0.85} if _PATH.search(words) else {}
+        folders = {"folder": 0.9, "top_folder": 0.85} if _PATH.search(name) else {}
         return {"column": named_for_it, "prefix": 0.9, **folders}
     if column.category in ("E", "B"):
         return {"column": named_for_it}
-    if column.base_type in ("int2", "int4", "int8") and not _MEASURE.search(words):
+    if column.base_type in ("int2", "int4", "int8") and not _MEASURE.search(name):
         return {"column": 0.3 * named_for_it}
     if column.base_type in TIME_TYPES:
-        return {"month": 0.4, "year": 0.3} if _CREATION.search(words) else {"month": 0.3, "year": 0.2}
+        return {"month": 0.4, "year": 0.3} if _CREATION.search(name) else {"month": 0.3, "year": 0.2}
     return {}
 
 
 def _sample(reader: Reader, rows: Rows, dimensions: list[Dimension], count: int) -> dict[Dimension, Groups]:
-    query = QUERIES["sample_pages" if rows.table.kind in "rpm" else "sample_rows"].format(
-        labels=SQL(", ").join(dimension.sql for dimension in dimensions),
-        table=rows.table.sql,
-        filter=rows.filter,
-        percent=min(100, 100 * _SAMPLE_ROWS / max(count, 1)),
-        most=3 * _SAMPLE_ROWS,
-    )
+    table, percent = rows.table, min(100, 100 * _SAMPLE_ROWS / max(count, 1))
+    query = QUERIES["sample_pages" if table.kind in "rpm" and not table.is_read_in_parts else "sample_rows"]
+    labels = SQL(", ").join(dimension.sql for dimension in dimensions)
     tallies = {dimension: Counter[str | None]() for dimension in dimensions}
-    with reader.snapshot(rows.table) as snapshot:
-        for labels in snapshot.stream(query):
-            for tally, label in zip(tallies.values(), labels, strict=True):
-                if len(tally) <= MOST_GROUPS:
-                    tally[label] += 1
+    with reader.snapshot(table) as snapshot:
+        for part in snapshot.parts(table):
+            sample = query.format(labels=labels, table=part, filter=rows.filter, percent=percent, most=3 * _SAMPLE_ROWS)
+            for row in snapshot.stream(sample):
+                for tally, label in zip(tallies.values(), row, strict=True):
+                    if len(tally) <= MOST_GROUPS:
+                        tally[label] += 1
     return {dimension: Groups(dict(tally), len(tally), tally.total()) for dimension, tally in tallies.items()}

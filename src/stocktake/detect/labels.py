@@ -7,7 +7,6 @@ from typing import Any
 from stocktake.detect.counts import count_rows
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.model import EVERYTHING
 from stocktake.site import Site
 from stocktake.sources.dimensions import Dimension
 from stocktake.sources.registries import Registry
@@ -65,12 +64,14 @@ def _judge_length(site: Site, registry: Registry, threshold: int) -> Outcome:
     summary = f"{registry.code} has {plural(count, 'row')} and nothing to group them by (the threshold is {threshold})."
     next_action = "Set `group_by` on the registry. No column splits it well, apart from any that look private."
     evidence: dict[str, Any] = {"threshold": threshold}
+    repair = None
     with outcome.isolate_failure(scope):
         if suggested := suggest(site.reader, registry.rows, count):
             dimension, groups = suggested
             setting = f"group_by = {json.dumps(str(dimension), ensure_ascii=False)}"
-            next_action = f"Set {setting} on the registry ({groups.count} groups), or approve the plan that adopts it."
+            next_action = f"Set {setting} on the registry ({groups.count} groups), or adopt it with a plan."
+            repair = "label"
             evidence |= {"suggested_group_by": str(dimension), "suggested_groups": groups.to_json()}
     return outcome.record(
-        "label_missing", scope, Units.unnamed(1), summary, covered=EVERYTHING, next_action=next_action, **evidence
+        "label_missing", scope, Units.unnamed(1), summary, next_action=next_action, repair=repair, **evidence
     )

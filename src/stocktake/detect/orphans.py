@@ -1,16 +1,22 @@
 """Runs a registry's birth and relation probes, and counts each orphaned row once."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from stocktake.detect.births import Births
+from stocktake.db.titles import quoted
+from stocktake.detect.births import MOST_CODES, Birthplaces, Births, spellings
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
-from stocktake.detect.probes import Probe, union
-from stocktake.detect.relations import Relation
-from stocktake.errors import Unreadable
+from stocktake.detect.probes import Probe, Suspect
+from stocktake.detect.relations import Relation, judged_rows
+from stocktake.detect.row_faults import RowFault, units_of
+from stocktake.errors import ConfigError, Unreadable
 from stocktake.model import EVERYTHING
+from stocktake.packing import Packed, batches
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
+from stocktake.text import plural
 from stocktake.units import Units
 
 _PREDICATES = {
@@ -22,27 +28,55 @@ _PREDICATES = {
 _ORPHANING = ("missing_birth", "missing_relation")
 
 
-@dataclass
-class _Inquiry:
-    """One condition of one registry: the suspects of each probe, and whether every probe could run."""
+def validate(site: Site, registry: Registry) -> list[Check]:
+    """Raises for a wrong option. The checks themselves come from `shared_checks`."""
+    Relation.all_of(site, registry)
+    Births.of(site)
+    declared = site.config.registry.get(registry.code)
+    if declared and "births" in declared.model_fields_set and site.config.births is None:
+        raise ConfigError(f"{registry.option}.births has no effect without a [births] section. Remove it.")
+    return []
 
-    suspects: list[tuple[str, Probe, Units]] = field(default_factory=list)
-    complete: bool = True
+
+def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
+    births = Births.of(site) if checkable else None
+    places = Birthplaces(site.reader, births) if births else None
+    searches = [_OrphanSearch(site, site.registries[code], births, places) for code in sorted(checkable)]
+    return [
+        Check(f"{each.scope.code}: births and relations", (each.scope,), each.run, each.weight) for each in searches
+    ]
 
 
 def checks(site: Site, registry: Registry) -> list[Check]:
-    search = _OrphanSearch(site, registry)
-    return [Check(f"{registry.code}: births and relations", (search.scope,), search.run, search.weight)]
+    return validate(site, registry) + shared_checks(site, [], [registry.code])
+
+
+@dataclass
+class _Question:
+    """One probe, and the rows that it found at every look so far."""
+
+    conditions: tuple[str, ...]
+    target: str
+    probe: Probe
+    suspects: Packed[Suspect]
+    is_about_births: bool = False
+
+
+class _Answer(NamedTuple):
+    target: str
+    faults: Packed[RowFault]
 
 
 class _OrphanSearch:
-    def __init__(self, site: Site, registry: Registry) -> None:
-        self._reader, self._registry, self._outcome = site.reader, registry, Outcome()
+    def __init__(self, site: Site, registry: Registry, births: Births | None, places: Birthplaces | None) -> None:
+        self._site, self._registry, self._outcome = site, registry, Outcome()
         self.scope = Scope(registry.code)
-        self._relations = Relation.all_of(site, registry)
-        births = Births.of(site)
+        self._tally = self._outcome.tallies[registry.code]
+        self._rows, self._relations = judged_rows(site, registry), Relation.all_of(site, registry)
         self._births = births if births and births.apply_to(registry) else None
-        self._inquiries: dict[str, _Inquiry] = {}
+        self._places = places if births and births.collection else None
+        self._questions: list[_Question] = []
+        self._is_complete: dict[str, bool] = {}  # for each condition: whether all of its probes could run
         self.weight = 10 * registry.rows.table.estimated_rows * (len(self._relations) + bool(self._births))
 
     def run(self) -> Looks:
@@ -50,29 +84,41 @@ class _OrphanSearch:
             self._look_at_births(self._births)
         for relation in self._relations:
             self._look_at(relation)
-        if any(units for inquiry in self._inquiries.values() for *_, units in inquiry.suspects):
+        if any(len(question.suspects) for question in self._questions):
             yield None
-        confirmed = {condition: self._confirm(condition, inquiry) for condition, inquiry in self._inquiries.items()}
-        orphaning = [condition for condition in _ORPHANING if condition in confirmed]
-        if all(self._inquiries[condition].complete for condition in orphaning):
-            results = [result for condition in orphaning for result in confirmed[condition]]
-            self._outcome.tallies[self.scope.code].orphan_rows = union(self._reader, results).count
+        answers = self._look_again()
+        units = self._units(answers)
+        # Only now is it known which issue a row belongs in, and so whether it is new there and must get time to settle.
+        suspects = {f"{condition}:{self.scope.code}": each.names for condition, each in units.items() if each}
+        if any(self._site.memory.has_new_units(key, names) for key, names in suspects.items()):
+            yield suspects
+            answers = self._look_again()
+            units = self._units(answers)
+        for condition in self._is_complete:
+            self._record(condition, units[condition], answers[condition])
+        if all(self._is_complete.get(condition, True) for condition in _ORPHANING):
+            counts = [units[condition].count for condition in _ORPHANING if units.get(condition)]
+            both = (answer.faults for condition in _ORPHANING for answer in answers[condition])
+            self._tally.orphan_rows = units_of(self._rows, both).count if len(counts) > 1 else sum(counts)
         return self._outcome
 
     def _look_at_births(self, births: Births) -> None:
-        verdicts = {"missing_birth": births.unborn} | ({"mis_stabled": births.mis_stabled} if births.collection else {})
-        self._inquiries |= {condition: _Inquiry() for condition in verdicts}
+        conditions = ("missing_birth", "mis_stabled") if births.collection else ("missing_birth",)
+        self._is_complete |= dict.fromkeys(conditions, True)
         try:
-            suspects = births.not_born_here(self._registry).suspects(self._reader)
+            probe = replace(births.not_born_here(self._registry), rows=self._rows)
+            suspects = probe.first_look(self._site.reader)
         except Unreadable as error:
-            self._give_up(error, *verdicts)
+            self._give_up(error, *conditions)
             return
-        for condition, probe in verdicts.items():
-            self._inquiries[condition].suspects.append((births.table.qualified, probe(self._registry), suspects))
+        self._questions.append(_Question(conditions, births.table.qualified, probe, suspects, is_about_births=True))
+        self._tally.checked["birth check"] += 1
+        if self._places:
+            self._places.expect(births.code_of(self._registry), suspects.column("value"))
 
     def _look_at(self, relation: Relation) -> None:
-        condition = relation.settings.report_as
-        inquiry = self._inquiries.setdefault(condition, _Inquiry())
+        condition, failures = relation.settings.report_as, []
+        self._is_complete.setdefault(condition, True)
         try:
             probes = relation.probes()
         except Unreadable as error:
@@ -81,32 +127,78 @@ class _OrphanSearch:
             try:
                 if isinstance(probe, Unreadable):
                     raise probe
-                inquiry.suspects.append((relation.label, probe, probe.suspects(self._reader)))
+                self._questions.append(
+                    _Question((condition,), relation.label, probe, probe.first_look(self._site.reader))
+                )
             except Unreadable as error:
-                self._give_up(error, condition)
+                failures.append(error)
+        for failure in failures:
+            self._give_up(failure, condition)
+        if not failures:
+            self._tally.checked["relation"] += 1
+        if kinds := sorted(relation.unmapped_kinds):
+            listed = ", ".join(kind[:60] for kind in kinds[:5]) + (f" or {len(kinds) - 5} more" if kinds[5:] else "")
+            self._tally.left_out.append(
+                f"{relation.column.name} is not checked where {relation.settings.table_from} is {listed}, "
+                f"as no table is known for {'that value' if len(kinds) == 1 else plural(len(kinds), 'value')}."
+            )
 
-    def _confirm(self, condition: str, inquiry: _Inquiry) -> list[tuple[Probe, Units]]:
-        results, by_target = [], Counter[str]()
-        for label, probe, suspects in inquiry.suspects:
+    def _look_again(self) -> defaultdict[str, list[_Answer]]:
+        """For each condition, what each of its probes still finds."""
+        answers = defaultdict(list)
+        for question in list(self._questions):
             try:
-                results.append((probe, probe.confirm(self._reader, suspects)))
-                by_target[label] += results[-1][1].count
+                question.suspects = question.probe.look_again(self._site.reader, question.suspects)
+                for condition, faults in self._faults(question).items():
+                    answers[condition].append(_Answer(question.target, faults))
             except Unreadable as error:
-                self._give_up(error, condition)
-        units, targets = union(self._reader, results), dict(+by_target)
+                self._questions.remove(question)
+                self._give_up(error, *question.conditions)
+        return answers
+
+    def _faults(self, question: _Question) -> dict[str, Packed[RowFault]]:
+        if not (question.is_about_births and self._births):
+            return {question.conditions[0]: question.probe.faults(question.suspects)}
+        code, here = self._births.code_of(self._registry), set(spellings(self._rows.table))
+        faults = {condition: Packed(RowFault) for condition in question.conditions}
+        for batch in batches(question.suspects, MOST_CODES):
+            places = self._places.of(code, (suspect.value for suspect in batch)) if self._places else {}
+            unborn, elsewhere = [], []
+            for name, value, mark, title in batch:
+                if not (collections := places.get(value)):
+                    detail = f"there is no birth record {quoted(value)}" if value else "its birth code is empty"
+                    unborn.append((name, mark, title, detail))
+                elif here.isdisjoint(collections):  # otherwise the record has arrived this moment
+                    detail = f"the birth record {quoted(value)} names {quoted(min(collections))}"
+                    elsewhere.append((name, mark, title, detail))
+            for each, found in zip(faults.values(), (unborn, elsewhere), strict=False):
+                each.extend(found)
+        return faults
+
+    def _units(self, answers: defaultdict[str, list[_Answer]]) -> dict[str, Units]:
+        return {each: units_of(self._rows, (answer.faults for answer in answers[each])) for each in self._is_complete}
+
+    def _record(self, condition: str, units: Units, answers: list[_Answer]) -> None:
+        targets = Counter[str]()
+        for target, faults in answers:
+            targets[target] += len(faults)
         one, many = (f"of {self.scope.code} {predicate}" for predicate in _PREDICATES[condition])
-        summary = f"{counted(units, 'row', one, many)} ({'; '.join(targets)})."
+        mendable = {relation.label for relation in self._relations if relation.settings.register_sql}
+        can_register = condition == "missing_relation" and not mendable.isdisjoint(+targets)
         self._outcome.record(
             condition,
             self.scope,
             units,
-            summary,
-            covered=EVERYTHING if inquiry.complete else None,
-            checked_against=targets,
+            f"{counted(units, 'row', one, many)} ({'; '.join(+targets)}).",
+            covered=EVERYTHING if self._is_complete[condition] else None,
+            next_action="Create the missing targets with the relation's `register` statement."
+            if can_register
+            else None,
+            repair="register" if can_register else None,
+            checked_against=dict(+targets),
+            examples=dict(units.first(5)),
         )
-        return results
 
     def _give_up(self, error: Unreadable, *conditions: str) -> None:
         self._outcome.fail(self.scope, error)
-        for condition in conditions:
-            self._inquiries[condition].complete = False
+        self._is_complete |= dict.fromkeys(conditions, False)

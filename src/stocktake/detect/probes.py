@@ -1,13 +1,20 @@
-"""Finds a registry's offending rows inside PostgreSQL, and looks at them a second time."""
+"""Finds a registry's offending rows inside PostgreSQL, and looks at them again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Composed
 
+from stocktake import units
+from stocktake.db.lookup import Lookup
+from stocktake.db.matching import looks_like_uuid
 from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Table
+from stocktake.detect.row_faults import RowFault, fingerprint
+from stocktake.packing import Packed
 from stocktake.units import Units
 
 # With more suspects than this, and than a tenth of the table, one more pass is cheaper than a look-up for each.
@@ -15,46 +22,75 @@ MOST_LOOKUPS = 50_000
 _MOST_PARAMETERS = 300_000  # bounds the memory of one look-up
 
 
+class Suspect(NamedTuple):
+    """A row that a probe found."""
+
+    name: str
+    value: str  # what was looked up; empty for NULL
+    fingerprint: str
+    title: str
+
+
 @dataclass(frozen=True)
 class Probe:
-    """The rows for which `fault` is true. It may read `others` too."""
+    """The rows for which `applies` is true and `lookup`, if there is one, fails."""
 
     rows: Rows
-    fault: Composable
-    others: tuple[Table, ...] = ()
+    applies: Composable
+    lookup: Lookup | None = None
+    shown: Composable | None = None  # the text that `Suspect.value` holds, where there is no lookup
+    describe: Callable[[str], str] = str  # a unit's detail, from that value
 
     @property
     def tables(self) -> tuple[Table, ...]:
-        return (self.rows.table, *self.others)
+        return (self.rows.table, self.lookup.table) if self.lookup else (self.rows.table,)
+
+    @property
+    def fault(self) -> Composable:
+        return SQL("{} AND {}").format(self.applies, self.lookup.fails) if self.lookup else self.applies
 
     def query(self, near: Composable | None = None) -> Composed:
         return self.rows.select(self.rows.unit, where=SQL("{} AND {}").format(self.fault, near or SQL("true")))
 
-    def suspects(self, reader: Reader) -> Units:
-        with reader.snapshot(*self.tables) as snapshot:
-            return Units.of(unit for (unit,) in snapshot.stream(self.query()))
-
     def confirm(self, reader: Reader, suspects: Units) -> Units:
-        """Those of `suspects` that are at fault in a new snapshot too."""
-        if not suspects:
-            return suspects
-        if suspects.is_cut or not self.rows.key:  # these cannot be told again by name
-            return self.suspects(reader)
-        few = suspects.count <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
-        near, parameters = self.rows.near(suspects.names) if few else (None, [])
-        cleared = set(suspects.names)
         with reader.snapshot(*self.tables) as snapshot:
-            for (unit,) in snapshot.stream(self.query(near), *parameters):
-                cleared.discard(unit)
-        return Units.of(unit for unit in suspects.names if unit not in cleared) if cleared else suspects
+            return Units.of(suspect.name for suspect in self.find_among(snapshot, suspects.names))
 
+    def first_look(self, reader: Reader) -> Packed[Suspect]:
+        with reader.snapshot(*self.tables) as snapshot:
+            return Packed(Suspect, self._find(snapshot, SQL("true"), []))
 
-def union(reader: Reader, results: Sequence[tuple[Probe, Units]]) -> Units:
-    """The rows that any of several probes of one registry found, each once."""
-    found = [(probe, units) for probe, units in results if units]
-    if len(found) == 1:
-        return found[0][1]
-    if not any(units.is_cut for _, units in found):
-        return Units.of(unit for _, units in found for unit in units.names)
-    with reader.snapshot(*(table for probe, _ in found for table in probe.tables)) as snapshot:
-        return Units.of(unit for (unit,) in snapshot.stream(SQL(" UNION ").join(probe.query() for probe, _ in found)))
+    def look_again(self, reader: Reader, suspects: Packed[Suspect]) -> Packed[Suspect]:
+        """Those of `suspects` that are at fault in a new snapshot too."""
+        if not len(suspects):
+            return suspects
+        probe = self
+        # Comparing texts as UUIDs can use no index, so it waits until there is a suspect that it could clear.
+        if self.lookup and self.lookup.compares_texts and any(map(looks_like_uuid, suspects.column("value"))):
+            probe = replace(self, lookup=replace(self.lookup, uuid_spellings=True))
+        with reader.snapshot(*self.tables) as snapshot:
+            return Packed(Suspect, probe._find_among(snapshot, suspects.column("name")))
+
+    def find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Suspect]:
+        """The rows at fault that have one of these names."""
+        return map(Suspect._make, self._find_among(snapshot, names))
+
+    def faults(self, suspects: Packed[Suspect]) -> Packed[RowFault]:
+        return Packed(RowFault, ((name, mark, title, self.describe(value)) for name, value, mark, title in suspects))
+
+    def _find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Row]:
+        if len(names) > units.MAX_UNITS:  # too many to hold, and so many that a few in flight do not matter
+            return self._find(snapshot, SQL("true"), [])
+        few = len(names) <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
+        near, parameters = self.rows.near(names) if few else (SQL("true"), [])
+        wanted = set(names)
+        return (row for row in self._find(snapshot, near, parameters) if row[0] in wanted)
+
+    def _find(self, snapshot: Snapshot, near: Composable, parameters: Sequence[object]) -> Iterator[Row]:
+        rows, where = self.rows, SQL("{} AND {}").format(self.applies, near)
+        if self.lookup:
+            where = SQL("{} AND {}").format(where, self.lookup.fails_among(snapshot, rows, where, parameters))
+        value = SQL("coalesce({}, '')").format(self.lookup.value.text if self.lookup else self.shown or SQL("''"))
+        return rows.stream(
+            snapshot, rows.unit, value, fingerprint(rows), rows.title, where=where, parameters=parameters
+        )

@@ -1,17 +1,31 @@
 """Rows whose relation dangles, or is NULL where it is required."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.relations import RelationSettings, split_column
-from stocktake.db.matching import Value, absent
+from stocktake.db.lookup import Lookup
+from stocktake.db.matching import Value
+from stocktake.db.queries import configured
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
+from stocktake.db.titles import holds_secrets, quoted
 from stocktake.detect.probes import Probe
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
+
+
+def judged_rows(site: Site, registry: Registry) -> Rows:
+    """The registry's rows. Without a key, each is named by its birth code and the columns of its relations."""
+    rows, relations, births = registry.rows, registry.settings.relations, site.config.births
+    names = [births.column] if births and registry.settings.births else []
+    names += [name for each in relations for name in (each.table_from, each.column)]
+    columns = [rows.table.columns[name] for name in dict.fromkeys(names) if name and name in rows.table.columns]
+    values = [SQL("md5({}::text)").format(each.sql) if holds_secrets(each) else each.sql for each in columns]
+    return rows.about(*values, conditions=[configured(each.where) for each in relations if each.where])
 
 
 @dataclass(frozen=True)
@@ -21,11 +35,13 @@ class Relation:
     rows: Rows
     column: Column
     table_from: Column | None
+    unmapped_kinds: set[str] = field(default_factory=set)  # what `probes` found in `table_from`, and `tables` lacks
 
     @classmethod
     def all_of(cls, site: Site, registry: Registry) -> list["Relation"]:
         """A registry's relations, with every column that they name checked."""
         relations, table, option = [], registry.rows.table, f"{registry.option}.relations"
+        rows = judged_rows(site, registry)
         for settings in registry.settings.relations:
             column = table.column(settings.column, option)
             if column.category == "A":
@@ -33,7 +49,7 @@ class Relation:
             if settings.to and (target := site.inventory.find(split_column(settings.to)[0])):
                 target.column(split_column(settings.to)[1], option)
             table_from = table.column(settings.table_from, option) if settings.table_from else None
-            relations.append(cls(site, settings, registry.rows, column, table_from))
+            relations.append(cls(site, settings, rows, column, table_from))
         return relations
 
     @property
@@ -51,26 +67,60 @@ class Relation:
         return [self._dangling(target, target.columns[column_name], SQL("true"))]
 
     def _polymorphic_probes(self, table_from: Column) -> list[Probe | Unreadable]:
-        kind = SQL("{}::text").format(table_from.sql)
+        kind, mapped = SQL("{}::text").format(table_from.sql), self.settings.tables
         with self.site.reader.snapshot(self.rows.table) as snapshot:
-            names = [name for (name,) in snapshot.stream(self.rows.select(SQL("DISTINCT ") + kind)) if name is not None]
-        inventory, schema = self.site.inventory, self.rows.table.schema
-        targets = {name: inventory.find(f"{schema}.{name}") or inventory.find(name) for name in names}
-        nowhere = [name for name, target in targets.items() if target is None]
-        no_table = SQL("({kind} IS NULL OR {kind} = ANY ({names}::text[]))").format(kind=kind, names=nowhere)
-        probes: list[Probe | Unreadable] = [Probe(self.rows, SQL("{} AND {}").format(no_table, self._needs_target))]
-        for name, target in targets.items():
-            if target and len(target.key) == 1:
+            found = self.rows.stream(snapshot, SQL("DISTINCT ") + kind, where=self._applies)
+            kinds = {name for (name,) in found}
+        probes: list[Probe | Unreadable] = []
+        without_table = [""] if None in kinds and (self.settings.required or not mapped) else []
+        for name in sorted(kinds - {None}):
+            if mapped and name not in mapped:
+                self.unmapped_kinds.add(name)
+            elif target := self._table_for(name):
                 chosen = SQL("{} = {}").format(kind, name)
-                probes.append(self._dangling(target, target.columns[target.key[0]], chosen))
-            elif target:
-                probes.append(Unreadable(f"{name}, which {table_from.name} names, has no one-column primary key"))
+                no_key = Unreadable(f"{target.name}, which {table_from.name} names, has no one-column primary key")
+                key = target.columns[target.key[0]] if len(target.key) == 1 else None
+                probes.append(self._dangling(target, key, chosen) if key else no_key)
+            elif mapped:
+                probes.append(Unreadable(f"the table {mapped[name]}, which {table_from.name} names, does not exist"))
+            else:
+                without_table.append(name)
+        if without_table:
+            applies = SQL("coalesce({}, '') = ANY ({}::text[]) AND {}").format(kind, without_table, self._applies)
+            probes.append(Probe(self.rows, applies, shown=kind, describe=partial(_describe_kind, table_from)))
         return probes
 
+    def _table_for(self, kind: str) -> Table | None:
+        inventory = self.site.inventory
+        if self.settings.tables:
+            return inventory.find(self.settings.tables[kind])
+        return inventory.find(f"{self.rows.table.schema}.{kind}") or inventory.find(kind)
+
     @property
-    def _needs_target(self) -> Composable:
-        return SQL("true") if self.settings.required else SQL("{} IS NOT NULL").format(Value.of(self.column).sql)
+    def _value(self) -> Value:
+        value = Value.of(self.column)
+        if self.settings.tables and value.is_string:  # frameworks store no target as empty text
+            return replace(value, sql=SQL("nullif({}, '')").format(value.sql))
+        return value
+
+    @property
+    def _applies(self) -> Composable:
+        where = configured(self.settings.where)
+        return where if self.settings.required else SQL("{} AND {} IS NOT NULL").format(where, self._value.sql)
 
     def _dangling(self, target: Table, key: Column, chosen: Composable) -> Probe:
-        fault = SQL(" AND ").join([chosen, self._needs_target, absent(Value.of(self.column), target, key)])
-        return Probe(self.rows, fault, (target,))
+        describe = partial(_describe, self.column, f"{self.site.inventory.spelling(target)}.{key.name}")
+        applies = SQL("{} AND {}").format(chosen, self._applies)
+        return Probe(self.rows, applies, Lookup(self._value, target, key), describe=describe)
+
+
+def _describe(column: Column, target: str, value: str) -> str:
+    if not value:
+        return f"{column.name} is empty, and should be in {target}"
+    return f"{column.name} is {quoted(value, column)}, which is not in {target}"
+
+
+def _describe_kind(table_from: Column, kind: str) -> str:
+    return (
+        f"{table_from.name} is {quoted(kind, table_from)}, which is no table" if kind else f"{table_from.name} is empty"
+    )

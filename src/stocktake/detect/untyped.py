@@ -7,6 +7,7 @@ from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import Probe
+from stocktake.detect.row_faults import units_of
 from stocktake.site import Site
 from stocktake.sources.own_rows import OwnRows
 
@@ -25,12 +26,14 @@ def checks(site: Site) -> list[Check]:
             table = inventory.require(name, "store.issues")
             column = table.columns.get("issue_type")
             untyped = SQL("coalesce({}::text, '') = ''").format(column.sql) if column else SQL("true")
-            probe = Probe(Rows.whole(table, own=OwnRows(config.store, inventory).condition(table)), untyped)
-            units = probe.suspects(store)
-        if units:
+            rows = Rows.whole(table, own=OwnRows(config.store, inventory).condition(table))
+            probe = Probe(rows, untyped, describe=lambda _: "issue_type is empty")
+            suspects = probe.first_look(store)
+        if len(suspects):
             yield None
             with Reader(config.urls.store, config.scan) as store:
-                units = probe.confirm(store, units)
+                suspects = probe.look_again(store, suspects)
+        units = units_of(rows, [probe.faults(suspects)])
         summary = f"{counted(units, 'issue', 'has', 'have')} no issue_type in {scope.code}."
         return Outcome().record("untyped_issues", scope, units, summary)
 

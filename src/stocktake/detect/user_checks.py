@@ -1,6 +1,7 @@
 """The `[check.NAME]` sections: a query or a function whose rows are faults."""
 
 import re
+from contextlib import suppress
 from functools import partial
 
 from psycopg.sql import Composable, Composed, Identifier
@@ -8,6 +9,7 @@ from psycopg.sql import Composable, Composed, Identifier
 from stocktake.config.settings import CheckSettings
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
+from stocktake.db.snapshot import TableRewritten
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope
 from stocktake.errors import Unreadable
 from stocktake.site import Site
@@ -49,7 +51,7 @@ def _run(reader: Reader, name: str, settings: CheckSettings) -> Looks:
         if earlier.is_cut or units.is_cut:
             break
         if lasting := set(earlier.names).intersection(units.names):
-            units = Units.of(lasting)
+            units = Units.detailed(unit for unit in units if unit.name in lasting)
             break
     summary = f"The check {name} found rows with {plural(units.count, 'distinct value')} in the first column."
     return Outcome().record(condition, Scope(name, "check"), units, summary)
@@ -66,10 +68,8 @@ def _call(reader: Reader, function: str) -> Composable:
 
 
 def _look(reader: Reader, query: Composed) -> Units:
-    """Nobody knows a check's tables in time to lock them first, so ask afterwards whether one was rewritten."""
+    """A check's tables are not known in time to lock them first, so one may be rewritten while it runs."""
     for _ in range(_MOST_ATTEMPTS):
-        with reader.snapshot(frozen=True) as snapshot:
-            units = Units.of(unit for (unit,) in snapshot.stream(query))
-            if not snapshot.value(QUERIES["read_a_rewritten_table"]):
-                return units
+        with suppress(TableRewritten), reader.snapshot(frozen=True) as snapshot:
+            return Units.detailed(snapshot.stream(query))
     raise Unreadable("its tables were truncated or rewritten each time it ran")

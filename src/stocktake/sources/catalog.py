@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.config.settings import CatalogSettings
+from stocktake.config.settings import TABLE_PREFIX, CatalogSettings
 from stocktake.db.inventory import Inventory
-from stocktake.db.reader import Row, Snapshot
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Row, Snapshot
 from stocktake.errors import ConfigError
 
 STORED_COUNTS = ("record_count", "actual_count", "orphan_count")
@@ -51,7 +51,7 @@ class CatalogEntry:
         if self.registry_collection or ":" not in location or inventory.exists(location):
             return self.registry_collection or location or None
         kind, _, place = location.partition(":")
-        return place.strip() or None if kind.lower() == "directus" else None
+        return place.strip() or None if f"{kind}:".lower() == TABLE_PREFIX.lower() else None
 
 
 class Catalog:

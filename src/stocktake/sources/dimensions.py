@@ -1,14 +1,16 @@
 """Ways to group a registry's rows, as `group_by` writes them: `kind`, `prefix(code)`, `month(created_at)`."""
 
+import heapq
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.text import plural
 
@@ -67,6 +69,16 @@ class Dimension:
         return QUERIES[self.form].format(column=value)
 
     def groups(self, snapshot: Snapshot, rows: Rows) -> Groups:
+        if rows.table.is_read_in_parts:
+            return self._groups_of_parts(snapshot, rows)
         found = snapshot.rows(QUERIES["groups"].format(labelled=rows.select(self.sql, SQL("count(*)"))), MOST_GROUPS)
         count, total = found[0][2:] if found else (0, 0)
         return Groups({label: size for label, size, *_ in found}, count, total)
+
+    def _groups_of_parts(self, snapshot: Snapshot, rows: Rows) -> Groups:
+        sizes = Counter[str | None]()
+        for part in snapshot.parts(rows.table):
+            labelled = rows.select(self.sql, SQL("count(*)"), part=part)
+            sizes.update(dict(snapshot.stream(QUERIES["all_groups"].format(labelled=labelled))))
+        largest = heapq.nsmallest(MOST_GROUPS, sizes.items(), key=lambda group: (-group[1], group[0] or ""))
+        return Groups(dict(largest), len(sizes), sizes.total())

@@ -24,3 +24,6 @@ SELECT label, size, count(*) OVER (), sum(size) OVER ()::bigint
 FROM ({labelled} GROUP BY 1) AS groups (label, size)
 ORDER BY size DESC, label COLLATE "C"
 LIMIT $1;
+
+-- name: all_groups
+{labelled} GROUP BY 1;

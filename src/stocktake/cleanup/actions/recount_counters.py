@@ -1,5 +1,6 @@
 """`recount` for counter columns: sets each to the number of rows that it counts."""
 
+import collections
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
@@ -8,20 +9,25 @@ from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
+from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Column
 from stocktake.db.write import Change
 from stocktake.detect.counter_rule import Counter
 from stocktake.errors import Refused
 from stocktake.text import plural
+from stocktake.units import Unit
 
 QUERIES = Queries(__file__)
 
-# For each wrong column of a row: the stored value as text, and the live count.
-Readings = dict[str, tuple[str | None, int]]
+# For each wrong column of a row: the stored value as text, and the right one.
+Readings = dict[str, tuple[str | None, str]]
+_SHARED_KEY = "several rows share this key, so one of them cannot be changed alone"
+_LARGEST_FIGURE = 2**62  # the store keeps a plan's size as a bigint
 
 
 class RecountCounters(DatabaseAction):
+    title = "Recount"
+    removes_data = False
     batch_size = 1000
     _unplanned_fall = 0
 
@@ -30,7 +36,8 @@ class RecountCounters(DatabaseAction):
         registry = self.context.registry
         if not registry.settings.counters:
             raise Refused(f"{registry.code} no longer has a counter in the configuration.")
-        return [Counter.of(self.site, registry, settings) for settings in registry.settings.counters]
+        counters = (Counter.of(self.site, registry, settings) for settings in registry.settings.counters)
+        return [counter.fitted_to_data(self.site.reader) for counter in counters]
 
     def target(self) -> Mapping[str, str | None]:
         rows = self.context.registry.rows
@@ -44,17 +51,23 @@ class RecountCounters(DatabaseAction):
         rows = self.context.registry.rows
         with self.site.reader.snapshot(*(table for counter in self._counters for table in counter.tables)) as snapshot:
             wrong = self._read(snapshot, units)
-            totals = rows.select(*(QUERIES["total"].format(column=counter.column.sql) for counter in self._counters))
-            scope_size = sum(snapshot.rows(totals)[0])
-        items = [Item(unit, _shown(wrong[unit]), {"fall": _fall(wrong[unit])}) for unit in units if unit in wrong]
+            totals = (QUERIES["total"].format(column=counter.column.sql) for counter in self._counters)
+            scope_size = sum(map(sum, rows.stream(snapshot, *totals)))
+            shared = self._shared_keys(snapshot, units)
+        mendable = [unit for unit in units if unit in wrong and unit not in shared]
+        items = [Item(unit, _shown(wrong[unit]), {"fall": self._fall(wrong[unit])}) for unit in mendable]
         columns = " and ".join(sorted({name for readings in wrong.values() for name in readings}))
         return Proposal(
             f"Set {columns} in {plural(len(items), 'row')} of {rows.table.qualified} "
             "to what is counted when the plan is applied.",
             items,
-            removes=sum(item.detail["fall"] for item in items),
-            scope_size=scope_size,
-            preview=[f"{counter.column.name} counts {_meaning(counter)}" for counter in self._counters],
+            removes=min(sum(item.detail["fall"] for item in items), _LARGEST_FIGURE),
+            scope_size=int(min(scope_size, _LARGEST_FIGURE)),
+            unmendable=[Unit(unit, _SHARED_KEY) for unit in units if unit in shared],
+            preview=[
+                f"{counter.column.name} {'is' if counter.summed else 'counts'} {_meaning(counter)}"
+                for counter in self._counters
+            ],
         )
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
@@ -66,10 +79,13 @@ class RecountCounters(DatabaseAction):
         # The rows are locked, and this later statement sees all that has committed since. So a writer is either
         # counted, and has adjusted the old value, or is not, and will adjust the new one.
         wrong = self._read(change, [item.unit for item in items])
-        extra = {item.unit: max(_fall(wrong.get(item.unit, {})) - item.detail["fall"], 0) for item in items}
+        extra = {item.unit: max(self._fall(wrong.get(item.unit, {})) - item.detail["fall"], 0) for item in items}
         too_many = self._exceeds_approval(sum(extra.values()))
+        shared = self._shared_keys(change, [item.unit for item in items])
         for item in items:
-            if item.unit not in wrong:
+            if item.unit in shared:
+                item.skip(_SHARED_KEY)
+            elif item.unit not in wrong:
                 item.skip(NO_LONGER_HOLDS)
             elif too_many and extra[item.unit]:
                 item.skip(f"would now be {_shown(wrong[item.unit])}, which needs a new approval")
@@ -77,15 +93,27 @@ class RecountCounters(DatabaseAction):
                 item.saved = {"columns": wrong[item.unit]}
         for counter in self._counters:
             name = counter.column.name
-            counts = {item.unit: str(wrong[item.unit][name][1]) for item in live(items) if name in wrong[item.unit]}
-            self._set(change, counter.column, counts)
+            counts = {item.unit: wrong[item.unit][name][1] for item in live(items) if name in wrong[item.unit]}
+            for unit, written in self._set(change, counter.column, counts):  # the column's type may have rounded it
+                wrong[unit][name] = wrong[unit][name][0], written
+        for item in live(items):
+            item.result = _shown(wrong[item.unit])
+
+    def _fall(self, readings: Readings) -> int:
+        """How much the new values take away: rows from a count, or size from a sum, which may be negative."""
+        sums, fall = {counter.column.name for counter in self._counters if counter.summed}, 0
+        for name, (stored, right) in readings.items():
+            before, after = Decimal(stored or 0), Decimal(right)
+            if before.is_finite() and after.is_finite():
+                fall += max(int(abs(before) - abs(after) if name in sums else before - after), 0)
+        return fall
 
     def _exceeds_approval(self, unplanned_fall: int) -> bool:
         """Whether rows have vanished since the approval in numbers that would have made the plan a large one."""
         plan = self.context.plan
         self._unplanned_fall += unplanned_fall
-        planned = 0 if plan["allow_large"] else plan["removes"]
-        return self.context.is_large(planned + self._unplanned_fall, plan["scope_size"])
+        planned = 0 if plan.allow_large else plan.removes
+        return self.context.is_large(planned + self._unplanned_fall, plan.scope_size)
 
     def undo(self, items: Sequence[Item]) -> None:
         self._under_lock([item for item in items if item.saved], self.revert, if_gone=CHANGED_SINCE)
@@ -100,7 +128,7 @@ class RecountCounters(DatabaseAction):
             restored = {}
             for item in (item for item in items if name in item.saved["columns"]):
                 (before, after), now = item.saved["columns"][name], current.get(item.unit)
-                if now is not None and Decimal(now) == after:
+                if now is not None and (now == after or Decimal(now) == Decimal(after)):
                     restored[item.unit] = before
                 elif now != before:
                     item.skip(CHANGED_SINCE)
@@ -122,6 +150,14 @@ class RecountCounters(DatabaseAction):
                 else:
                     item.skip(if_gone)
 
+    def _shared_keys(self, snapshot: Snapshot, units: Sequence[str]) -> set[str]:
+        rows = self.context.registry.rows
+        if rows.has_unique_names:
+            return set()
+        near, parameters = rows.near(units)
+        names = collections.Counter(rows.stream(snapshot, rows.unit, where=near, parameters=parameters))
+        return {name for (name,), times in names.items() if times > 1}
+
     def _lock(self, change: Change, items: Sequence[Item], if_busy: SQL) -> set[str]:
         rows, units = self.context.registry.rows, [item.unit for item in items]
         near, parameters = rows.near(units)
@@ -131,39 +167,35 @@ class RecountCounters(DatabaseAction):
         return {unit for (unit,) in change.rows(query, *parameters)}
 
     def _read(self, snapshot: Snapshot, units: Sequence[str]) -> dict[str, Readings]:
-        near, parameters = self.context.registry.rows.near(units)
         wrong: dict[str, Readings] = {}
         for counter in self._counters:
-            for unit, stored, count in snapshot.stream(counter.readings(near), *parameters):
-                wrong.setdefault(unit, {})[counter.column.name] = stored, count
+            for reading in counter.readings(snapshot, units):
+                wrong.setdefault(reading.name, {})[counter.column.name] = reading.stored or None, reading.live
         return wrong
 
-    def _set(self, change: Change, column: Column, values: Mapping[str, str | None]) -> None:
+    def _set(self, change: Change, column: Column, values: Mapping[str, str | None]) -> list[Row]:
+        """Returns each unit with the value that it now holds."""
         if not values:
-            return
+            return []
         rows = self.context.registry.rows
         near, parameters = rows.near(list(values))
         parts = {"table": rows.table.sql, "filter": rows.filter, "unit": rows.unit, "near": near}
         query = QUERIES["set"].format(
             name=Identifier(column.name),
+            column=column.sql,
             type=column.type_sql,
             units=list(values),
             values=list(values.values()),
             **parts,
         )
-        change.execute(query, *parameters)
+        return change.rows(query, *parameters)
 
 
 def _meaning(counter: Counter) -> str:
     where = f", where {counter.where}" if counter.where else ""
-    return f"the rows of {counter.counted.qualified} whose {counter.reference.name} is its {counter.target.name}{where}"
+    rows = f"the rows of {counter.counted.qualified} whose {counter.reference.name} is its {counter.target.name}{where}"
+    return f"the sum of {counter.summed.name} over {rows}" if counter.summed else rows
 
 
 def _shown(readings: Readings) -> str:
     return "; ".join(f"{name} {stored or 'NULL'} -> {count}" for name, (stored, count) in readings.items())
-
-
-def _fall(readings: Readings) -> int:
-    """How many rows the new values uncount."""
-    values = ((Decimal(stored or 0), count) for stored, count in readings.values())
-    return sum(max(int(stored) - count, 0) for stored, count in values if stored.is_finite())

@@ -6,9 +6,10 @@ SELECT {unit} FROM {table} WHERE {filter} AND {near} AND {unit} = ANY ({units}::
 {unit}, {column}::text
 
 -- name: total
-coalesce(sum(greatest({column}, 0)), 0)::bigint
+coalesce(sum(abs({column}::numeric)) FILTER (WHERE {column}::numeric <> 'NaN'), 0)
 
 -- name: set
 UPDATE {table} SET {name} = stocktake_value::{type}
 FROM unnest({units}::text[], {values}::text[]) AS stocktake_new (stocktake_unit, stocktake_value)
-WHERE {filter} AND {near} AND {unit} = stocktake_unit;
+WHERE {filter} AND {near} AND {unit} = stocktake_unit
+RETURNING stocktake_unit, {column}::text;

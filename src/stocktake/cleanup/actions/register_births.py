@@ -1,16 +1,19 @@
 """`register`, for rows without a birth record."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.write import Change
 from stocktake.detect.births import Births
+from stocktake.detect.relations import judged_rows
 from stocktake.errors import Refused
 from stocktake.packing import batches
+from stocktake.site import Site
 from stocktake.sources.registries import Registry
 from stocktake.text import plural
 
@@ -35,6 +38,9 @@ def delete_births(change: Change, births: Births, codes: Composable, transaction
 
 
 class RegisterBirths(DatabaseAction):
+    title = "Add birth records"
+    removes_data = False
+
     @property
     def _births(self) -> Births:
         births = Births.of(self.site)
@@ -50,7 +56,7 @@ class RegisterBirths(DatabaseAction):
         codes: dict[str, str] = {}
         for batch in batches(units, 50_000):
             with self.site.reader.snapshot(registry.rows.table, births.table) as snapshot:
-                codes |= _unborn_codes(snapshot, births, registry, batch)
+                codes |= _unborn_codes(snapshot, self.site, births, registry, batch)
         items = [
             Item(unit, f"add the birth record {codes[unit]}", {"code": codes[unit]}) for unit in units if unit in codes
         ]
@@ -65,7 +71,11 @@ class RegisterBirths(DatabaseAction):
             self._apply_singly(live(items), intend)
 
     def _apply_singly(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        """One code that the birth table refuses must not hold back the rest. A savepoint would hide whose a row is."""
+        """One code that the birth table refuses must not hold back the rest.
+
+        Each gets a transaction of its own. A row written inside a savepoint carries the savepoint's id, by which an
+        undo could not recognise it.
+        """
         refused = 0
         for tried, item in enumerate(items, 1):
             try:
@@ -78,7 +88,7 @@ class RegisterBirths(DatabaseAction):
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
         births, registry = self._births, self.context.registry
-        codes = _unborn_codes(change, births, registry, [item.unit for item in items])
+        codes = _unborn_codes(change, self.site, births, registry, [item.unit for item in items])
         for item in items:
             if codes.get(item.unit) != item.detail["code"]:
                 item.skip(NO_LONGER_HOLDS)
@@ -97,10 +107,11 @@ class RegisterBirths(DatabaseAction):
                 item.skip(CHANGED_SINCE)
 
 
-def _unborn_codes(snapshot: Snapshot, births: Births, registry: Registry, units: Sequence[str]) -> dict[str, str]:
+def _unborn_codes(
+    snapshot: Snapshot, site: Site, births: Births, registry: Registry, units: Sequence[str]
+) -> dict[str, str]:
     """The code of each of `units` that still has no birth record, and has a code that fits one."""
-    rows, wanted, longest = registry.rows, set(units), births.code.max_length
-    near, parameters = rows.near(units)
-    unborn = SQL("{} AND {}").format(births.unborn(registry).fault, near)
-    found = snapshot.stream(rows.select(rows.unit, births.code_of(registry).text, where=unborn), *parameters)
-    return {unit: code for unit, code in found if unit in wanted and code and len(code) <= (longest or len(code))}
+    probe = replace(births.unborn(registry), rows=judged_rows(site, registry))
+    longest = births.code.max_length
+    codes = {suspect.name: suspect.value for suspect in probe.find_among(snapshot, units)}
+    return {unit: code for unit, code in codes.items() if code and len(code) <= (longest or len(code))}

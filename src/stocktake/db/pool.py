@@ -1,0 +1,171 @@
+"""Shares connections between threads, and never waits for one in silence."""
+
+import logging
+import selectors
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
+
+from stocktake.config.urls import DatabaseUrl
+from stocktake.db.connections import IN_USE, Connection, cancel_queries, connect_with, runs_a_query
+from stocktake.errors import ConfigError, StocktakeError, Unreachable
+
+PATIENCE_SECONDS = 15.0
+_TRUST_IDLE_SECONDS = 0.5
+
+# The pool would log each failure that `borrow` raises.
+logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
+
+
+class _PooledConnection(Connection):
+    returned_at = float("-inf")
+
+    @classmethod
+    def connect(cls, conninfo: str = "", **options: Any) -> Self:
+        try:
+            return connect_with(super().connect, options["url"])
+        except (ConfigError, Unreachable) as error:
+            options["on_failure"](error)
+            raise
+
+
+class _Generation:
+    """A pool that lasts until its first failure to connect.
+
+    Left alone, psycopg-pool would keep trying in the background, and its callers would time out without the cause.
+    """
+
+    def __init__(self, url: DatabaseUrl, max_size: int) -> None:
+        self.failure: StocktakeError | None = None
+        options = {"url": url, "on_failure": self._fail}
+        self.pool = ConnectionPool(
+            connection_class=_PooledConnection, kwargs=options, min_size=0, max_size=max_size, num_workers=1, open=True
+        )
+
+    def _fail(self, error: StocktakeError) -> None:
+        self.failure = error
+        # Closing wakes the callers. It also joins the pool's threads, so it cannot run on this one.
+        threading.Thread(target=self.pool.close, args=[0], daemon=True).start()
+
+
+class Pool:
+    """Autocommit connections, opened when they are first needed.
+
+    `check` tests an idle connection before it is used again, and raises to have it replaced.
+    """
+
+    def __init__(
+        self,
+        url: DatabaseUrl,
+        *,
+        max_size: int = 64,
+        wait: float = PATIENCE_SECONDS,
+        check: Callable[[Connection], None] | None = None,
+    ) -> None:
+        self.url = url
+        self._max_size, self._wait, self._check = max_size, wait, check
+        self._lock = threading.Lock()
+        self._generation: _Generation | None = None
+        self._busy: set[Connection] = set()
+        self._closed = False
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed
+
+    @property
+    def busy(self) -> list[Connection]:
+        return list(self._busy)
+
+    @contextmanager
+    def borrow(self) -> Iterator[Connection]:
+        pool, connection = self._take_a_sound_one()
+        try:
+            self._busy.add(connection)
+            IN_USE.add(connection)
+            yield connection
+        finally:
+            self._busy.discard(connection)
+            IN_USE.discard(connection)
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                connection.close()
+            connection.returned_at = time.monotonic()
+            pool.putconn(connection)
+
+    def _take_a_sound_one(self) -> tuple[ConnectionPool[_PooledConnection], _PooledConnection]:
+        while True:
+            pool, connection = self._take()
+            is_new = connection.returned_at == _PooledConnection.returned_at
+            try:
+                if self._check and not is_new:
+                    with suppress(psycopg.Error, Unreachable):
+                        self._check(connection)
+                        return pool, connection
+                    raise psycopg.OperationalError("the connection failed its check")
+                if IN_USE or time.monotonic() - connection.returned_at > _TRUST_IDLE_SECONDS:
+                    self._await_a_server(connection)
+                return pool, connection
+            except BaseException as error:
+                connection.close()
+                pool.putconn(connection)
+                if is_new or not isinstance(error, psycopg.Error):
+                    raise
+
+    def _take(self) -> tuple[ConnectionPool[_PooledConnection], _PooledConnection]:
+        with self._lock:
+            if self._closed:
+                raise Unreachable(f"The connection to {self.url.purpose} was closed")
+            if self._generation is None or self._generation.failure:
+                self._generation = _Generation(self.url, self._max_size)
+            generation = self._generation
+        try:
+            return generation.pool, generation.pool.getconn(self._wait)
+        except PoolClosed:
+            raise generation.failure or Unreachable(f"The connection to {self.url.purpose} was closed") from None
+        except PoolTimeout:
+            if len(self._busy) >= self._max_size:
+                raise Unreachable(f"All {self._max_size} connections to {self.url.purpose} are busy.") from None
+            raise Unreachable(f"Cannot connect to {self.url.purpose}: it does not answer.") from None
+
+    def _await_a_server(self, connection: Connection) -> None:
+        """Send an empty query. A pooler with no server connection to spare does not answer it.
+
+        If this process holds those connections itself, the wait would never end. So it is limited, except while
+        another of our connections runs a query, after which that one may become free.
+        """
+        line = connection.pgconn
+        line.send_query(b"")
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        with selectors.DefaultSelector() as selector:
+            selector.register(line.socket, selectors.EVENT_READ)
+            while line.is_busy() or line.get_result():
+                if not line.is_busy():
+                    continue
+                if selector.select(0.25):
+                    line.consume_input()
+                elif self._closed:
+                    raise Unreachable(f"The connection to {self.url.purpose} was closed")
+                elif any(map(runs_a_query, list(IN_USE))):
+                    deadline = time.monotonic() + PATIENCE_SECONDS
+                elif time.monotonic() > deadline:
+                    raise Unreachable(
+                        f"There was no answer from {self.url.purpose} within {PATIENCE_SECONDS:g} seconds. If a pooler "
+                        f"such as PgBouncer is in between, its pool is too small: this command needs at least "
+                        f"{len(IN_USE) + 1} of its server connections at once."
+                    )
+        if connection.info.transaction_status != TransactionStatus.IDLE:
+            raise psycopg.OperationalError("the server closed the connection")
+
+    def close(self) -> None:
+        """Close idle connections, and cancel what other threads still run."""
+        with self._lock:
+            self._closed = True
+        if self._generation:
+            self._generation.pool.close(timeout=0)
+        cancel_queries(self.busy)
