@@ -23,7 +23,7 @@ from stocktake.text import suggestion
 # A new family of conditions is one entry here. Planning raises ConfigError for a wrong option, and reads no rows.
 REGISTRY_PLANNERS: tuple[Callable[[Site, Registry], list[Check]], ...] = (
     counts.checks,
-    orphans.checks,
+    orphans.validate,
     files.validate,
     mirrors.validate,
     counters.checks,
@@ -95,7 +95,11 @@ class Detection:
                     raise
                 self._outcome.fail(Scope(registry.code), error)
         selected = {registry.code for registry in self._selected}
-        for plan_shared in (files.checks, mirrors.shared_checks):  # one reading of a source that registries share
+        for plan_shared in (
+            orphans.shared_checks,
+            files.checks,
+            mirrors.shared_checks,
+        ):  # one reading of a source that registries share
             checks += plan_shared(self.site, selected, checkable)
         return checks
 
