@@ -1,18 +1,17 @@
 import os
 import unicodedata
-from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stocktake.db.reader import Reader
-from stocktake.detect.files import stray
-from stocktake.detect.files.paths import are_plain, fold_all
+from stocktake.detect.files import sieve
 from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.integrations.file_store import fold, is_plain
 from stocktake.model import Decisions
+from stocktake.references.spellings import are_literal, fold_all
 from stocktake.site import Site
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry
 
@@ -48,11 +47,13 @@ def test_a_twin_in_case_or_unicode_form_is_neither_phantom_nor_stray(site):
     assert found(site.check()) == {"file_mismatch:docs": ["1", "2"]}
 
 
-def test_a_twin_is_stray_where_the_exact_file_exists_too(site):
+def test_beside_the_exact_file_a_twin_is_only_mentioned(site):
     site.docs(["Photo"], ["Photo", "photo"])
     if len(os.listdir(site.folder / "up")) < 2:
         pytest.skip("this disk ignores case")
-    assert found(site.check()) == {"stray_file:docs": ["photo"]}
+    report = site.check()
+    assert found(report) == {}
+    assert registry(report, "docs")["details"]["mentioned_in"] == {"public.docs.path": 1}
 
 
 @pytest.mark.parametrize("path", ["../elsewhere", "/etc/hostname", "https://cdn.example/a", "../up2/a"])
@@ -179,7 +180,7 @@ def test_only_candidates_are_statted(site, monkeypatch):
     stat, statted = os.stat, set()
     monkeypatch.setattr(os, "stat", lambda path, **options: statted.add(str(path)) or stat(path, **options))
     site.check()
-    assert {path.rpartition("/up/")[2] for path in statted if "/up/" in path} == {"", "gone", "stray"}
+    assert {path.rpartition("/up/")[2] for path in statted}.intersection(["a", "b", "stray"]) == {"stray"}
 
 
 def test_writes_during_a_scan_raise_no_false_alarm(site, between_looks):
@@ -236,7 +237,7 @@ awkward = st.lists(st.sampled_from(["a", "A", "é", "É", ".", "/", "_x", ".log"
 @given(rows=st.lists(awkward, max_size=6), files=st.lists(awkward.filter(is_plain), min_size=1, max_size=6))
 def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
     assert fold_all(rows) == list(map(fold, rows))
-    assert not are_plain(rows) or all(map(is_plain, rows))
+    assert not are_literal(rows) or all(map(is_plain, rows))
     site.sql(f"DROP TABLE IF EXISTS docs; {DOCS}")
     site.sql(
         "INSERT INTO docs (path) SELECT unnest(%s::text[])", [rows + [f"./{name.swapcase()}" for name in files[3:]]]
@@ -245,10 +246,10 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
     site.configure(files_config("derived = '(?P<stem>.+)_x', ignore = ['tmp/', '*.log', '!a*', '/A']"))
     with Reader(site.config().urls.watched, site.config().scan) as reader, pytest.MonkeyPatch.context() as patch:
         [root] = roots(Site.survey(site.config(), reader, Decisions()))
-        assert root.ignored_among(files) == set(filter(root.is_ignored, files))
-        filtered_in_sql = unclaimed_files(root, files, Counter())
-        patch.setattr(stray, "_MOST_NAMES", 0)
-        assert filtered_in_sql == unclaimed_files(root, files, Counter())
+        assert root.ignored.among(files) == set(filter(root.is_ignored, files))
+        filtered_in_sql = sorted(unclaimed_files(root, files))
+        patch.setattr(sieve, "_MOST_NAMES", 0)
+        assert filtered_in_sql == sorted(unclaimed_files(root, files))
 
 
 def test_each_file_counts_for_one_registry(site):

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from stocktake.errors import ConfigError
 from stocktake.references.template import Template, literal, parse_source, source_text
+from stocktake.references.wildcards import fits
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_rows_without_a_path_keep_their_place_among_the_others():
 
 
 @pytest.mark.parametrize(
-    ("text", "path", "fits"),
+    ("text", "path", "expected"),
     [
         ("*/{v}", "x/a", True),
         ("*/{v}", "x/y/a", False),
@@ -59,9 +60,9 @@ def test_rows_without_a_path_keep_their_place_among_the_others():
         ("{v}.*", "a.png", True),
     ],
 )
-def test_a_wildcard_stays_within_a_folder_unless_it_is_doubled(text, path, fits):
+def test_a_wildcard_stays_within_a_folder_unless_it_is_doubled(text, path, expected):
     template = Template.parse(text)
-    assert template.fits(template.render({("v",): "a"}), path) == fits
+    assert fits(template.render({("v",): "a"}), path) == expected
 
 
 @pytest.mark.parametrize(

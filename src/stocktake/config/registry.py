@@ -34,8 +34,15 @@ class RegistrySettings(Section):
         options = ("table", "key", "where", "relations", "counters", "files", "links", "mirror")
         return [option for option in options if getattr(self, option)]
 
+    @property
+    def only_declares_roots(self) -> bool:
+        """Whether it stands for folders that nothing explains yet, and so needs no table."""
+        return self.row_options == ["files"] and not any(rule.names_files for rule in self.files)
+
     @model_validator(mode="after")
     def _rollup_has_no_table(self) -> Self:
         if self.children and self.row_options:
             raise ValueError(f"a registry with `children` is a rollup, which takes no `{self.row_options[0]}`")
+        if self.children and "births" in self.model_fields_set:
+            raise ValueError("a registry with `children` is a rollup, on which `births` has no effect")
         return self

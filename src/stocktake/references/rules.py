@@ -1,99 +1,209 @@
-"""A registry that holds files, and what its rows refer to."""
+"""The rules by which a registry's rows refer to the files in one root."""
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal, InvalidOperation
 from functools import cached_property
+from typing import Literal, NamedTuple
 
-from psycopg.sql import SQL, Composable
-
-from stocktake.buckets import Buckets
 from stocktake.config.files import FilesSettings
-from stocktake.db.queries import Queries, configured
-from stocktake.db.reader import Reader
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.config.links import LinkSettings
 from stocktake.integrations.file_store import FileStore
+from stocktake.integrations.quarantined import in_quarantine
+from stocktake.packing import Packed, batches
+from stocktake.references import wildcards
+from stocktake.references.links import linked_files
+from stocktake.references.row_values import Schema
+from stocktake.references.rule_query import RuleQuery, Sought, columns_named
+from stocktake.references.spellings import OR, are_literal
+from stocktake.references.wildcards import Patterns, fixed_folder, is_pattern
 from stocktake.sources.registries import Registry
 
-QUERIES = Queries(__file__)
+# How a row refers to a file: as its own, through `owns`, or by a link in its content.
+Bond = Literal["own", "owned", "linked"]
+_UNITS_IN_A_QUERY = 20_000
+_PLACEHOLDER = "stocktake-any-name"
+
+
+class Claim(NamedTuple):
+    """What one row says of its own file. Each field is empty where the row says nothing."""
+
+    wanted: str  # its paths and patterns as the row spells them, joined by OR; any one will do
+    unit: str
+    size: str
+    checksum: str
+
+
+class FullClaim(NamedTuple):
+    wanted: str
+    unit: str
+    size: str
+    checksum: str
+    is_recent: bool  # whether the row changed within `grace`
+    title: str
+
+
+class Expected(NamedTuple):
+    """A claim, with its paths made relative to the root. A row that has a list of files makes one for each."""
+
+    unit: str
+    paths: tuple[str, ...]  # the best first
+    patterns: tuple[str, ...]
+    size: int | None
+    checksum: str
+    nonempty: bool
+    is_recent: bool
+    title: str
+
+    def fits(self, path: str) -> bool:
+        return path in self.paths or any(wildcards.fits(pattern, path) for pattern in self.patterns)
+
+
+class Text(NamedTuple):
+    text: str
+
+
+def size_of(stored: str) -> int | None:
+    """The size that a row's value claims. One that is no whole number gives -1, which fits no file."""
+    if not stored:
+        return None
+    try:
+        number = Decimal(stored)
+        return int(number) if number.adjusted() < 20 and number == int(number) else -1
+    except (InvalidOperation, ValueError, OverflowError):
+        return -1
 
 
 @dataclass(frozen=True, eq=False)
-class FileRule:
-    """A registry with `files`."""
-
+class Rule(ABC):
     registry: Registry
-    settings: FilesSettings
+    root: str  # as written
     store: FileStore
-    reader: Reader
+    schema: Schema
 
     @property
     def code(self) -> str:
         return self.registry.code
 
     @property
-    def place(self) -> str:
-        """The root, for a sentence."""
-        root = self.registry.root or ""
-        return root if "://" in root else f"the folder {root}"
+    def marker(self) -> str | None:
+        return None
 
-    @property
-    def value_sql(self) -> Composable:
-        if self.settings.path:  # concat, unlike coalesce, lets the expression return several rows
-            return SQL("concat({})").format(configured(self.settings.path))
-        return self._text(self.settings.column or "", "column")
+    @abstractmethod
+    def _values(self, sought: Sought | None, *, only_odd: bool) -> dict[Bond, Iterable[Sequence[str]]]:
+        """Batches of paths and patterns as the rows spell them, for all rows, whatever `where` says."""
 
-    @property
-    def size_sql(self) -> Composable:
-        return self._text(self.settings.size, "size") if self.settings.size else SQL("''")
-
-    def _text(self, name: str, option: str) -> Composable:
-        column = self.registry.rows.table.column(name, f"{self.registry.option}.files.{option}")
-        if column.category == "A":
-            raise ConfigError(f"{self.registry.option}.files.{option}: '{name}' is an array. Unnest it in `path`.")
-        as_text = "{} #>> ARRAY[]::text[]" if column.base_type in ("json", "jsonb") else "{}::text"
-        return SQL("coalesce({}, '')").format(SQL(as_text).format(column.sql))
-
-    def stripped(self, value: str) -> str:
-        """A prefix written without its closing slash takes the slash along."""
-        prefix = "".join(self.settings.strip_prefix)
-        if prefix and not prefix.endswith("/") and value.startswith(f"{prefix}/"):
-            return value[len(prefix) + 1 :]
-        return value.removeprefix(prefix)
-
-    def addresses_near(self, names: Collection[str] | None, stems: Collection[str]) -> Iterator[str]:
-        """The addresses that rows refer to now, whatever `where` says: at least those with these base names or stems.
-
-        `names` are folded, or None for all. PostgreSQL passes over the other rows, so that they need not be sent.
-        """
-        prefix_ends_a_name = "".join(self.settings.strip_prefix)[-1:] in ("", "/")
-        if names is None or self.store.has_links() or not prefix_ends_a_name:
-            return self._addresses(SQL("true"))
-        return self._addresses(QUERIES["may_name"], *(list(filter(str.isascii, each)) for each in (names, stems)))
-
-    def expects_files(self) -> bool:
-        rows = self.registry.rows
-        query = QUERIES["any_value"].format(values=rows.select(self.value_sql))
-        with self.reader.snapshot(rows.table) as snapshot:
-            return bool(snapshot.value(query))
-
-    def _addresses(self, condition: Composable, *parameters: object) -> Iterator[str]:
-        table, values = self.registry.rows.table, Buckets()
-        query = QUERIES["values"].format(value=self.value_sql, table=table.sql, condition=condition)
-        with self.reader.snapshot(table) as snapshot:
-            values.extend((row[0], row) for row in snapshot.stream(query, *parameters))
-        # Following links touches the disk, so it waits until the transaction is over.
-        for (value,) in values.drain():
-            if value := self.stripped(value):
-                yield from self.store.addresses_of(value)
+    def addresses(self, sought: Sought | None = None, *, only_odd: bool = False) -> Iterator[tuple[Bond, list[str]]]:
+        """Batches of the addresses and patterns that rows refer to now, with whatever their links lead through."""
+        store = self.store
+        has_links = store.has_links()
+        for bond, stream in self._values(None if has_links else sought, only_odd=only_odd and not has_links).items():
+            # Following links touches the disk, so it waits until the transaction is over.
+            values, patterns = Packed(Text, (record for batch in stream for record in zip(batch))), Patterns()
+            for batch in batches(values.column("text"), 5000):
+                if not has_links and are_literal(batch):
+                    yield bond, [store.location + value for value in batch]
+                else:
+                    yield bond, [address for value in batch for address in self._addresses_of(value)]
+                    patterns.update(filter(is_pattern, batch if has_links else ()))
+            for matches in batches(patterns.matching(self.live_paths()), 5000):
+                yield bond, [address for _, path in matches for address in store.addresses_of(path)]
 
     @cached_property
-    def addresses_elsewhere(self) -> Buckets:
+    def addresses_elsewhere(self) -> dict[Bond, Packed[Text]]:
         """What rows reach outside their own root, by a link or an odd path. Read once, however many roots ask."""
-        found = Buckets()
-        # That this registry cannot be read is its own finding, and must not switch off every other root's check.
-        with suppress(Unreadable, ConfigError):
-            every = self.store.has_links() or self.settings.strip_prefix
-            addresses = self._addresses(SQL("true") if every else QUERIES["is_odd"])
-            found.extend((each, (each,)) for each in addresses if not each.startswith(self.store.location))
+        found: dict[Bond, Packed[Text]] = {}
+        for bond, batch in self.addresses(only_odd=True):
+            outside = (address for address in batch if not address.startswith(self.store.location))
+            found.setdefault(bond, Packed(Text)).extend(zip(outside))
         return found
+
+    def live_paths(self, may_skip: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
+        """A fresh listing of the root, less its quarantine."""
+        yield from (path for path, _ in self.store.listing(may_skip) if not in_quarantine(path))
+
+    def _addresses_of(self, value: str) -> list[str]:
+        if not is_pattern(value):
+            return self.store.addresses_of(value)
+        folder = fixed_folder(value)
+        addresses = self.store.addresses_of(folder + _PLACEHOLDER)
+        return [address.removesuffix(_PLACEHOLDER) + value[len(folder) :] for address in addresses]
+
+
+@dataclass(frozen=True, eq=False)
+class FileRule(Rule):
+    """One entry of a registry's `files`."""
+
+    settings: FilesSettings
+    grace: timedelta
+
+    @cached_property
+    def query(self) -> RuleQuery:
+        return RuleQuery(self.registry, self.settings, self.schema, self.grace)
+
+    @property
+    def marker(self) -> str | None:
+        return self.settings.marker
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the registry's table from which the rule makes paths."""
+        return columns_named(self.settings, self.registry.rows.table.columns)
+
+    def _values(self, sought: Sought | None, *, only_odd: bool) -> dict[Bond, Iterable[Sequence[str]]]:
+        return {"own": self.query.own_paths(sought, only_odd=only_odd), "owned": self.query.owned_paths()}
+
+    def places(self, wanted: str) -> list[str]:
+        """A claim's paths and patterns, relative to the root. Those that lead outside it are left out."""
+        places = (self._place(value) for value in wanted.split(OR) if value)
+        return list(dict.fromkeys(filter(None, places)))
+
+    def _place(self, value: str) -> str | None:
+        if not is_pattern(value):
+            return self.store.path_of(value)
+        folder = fixed_folder(value)
+        path = self.store.path_of(folder + _PLACEHOLDER)
+        return path and path.removesuffix(_PLACEHOLDER) + value[len(folder) :]
+
+    def current_claims(self, units: Collection[str] | None = None) -> Iterable[FullClaim]:
+        """What the rows say now: at least those of `units`, or all. The transaction is over when this returns."""
+        claims = Packed(FullClaim)
+        if self.settings.expects_a_file:
+            # Only a lookup by key gets cheaper with fewer units. Any other reads the whole table, so it is made once.
+            is_lookup = units is not None and self.query.rows.near(list(units)[:1])[1]
+            for some in batches(units or (), _UNITS_IN_A_QUERY) if is_lookup else [None]:
+                for batch in self.query.claims_in_full(some):
+                    claims.extend(batch)
+        return claims
+
+    def expected(self, units: Collection[str] | None = None) -> Iterator[Expected]:
+        """The files that rows must have, read afresh. The rows `7` and `7 #2` both come as `7`."""
+        names = None if units is None else {*units, *(unit.rpartition(" #")[0] for unit in units if " #" in unit)}
+        for claim in self.current_claims(units):
+            if claim.wanted and (names is None or claim.unit in names):
+                places = self.places(claim.wanted)
+                paths, patterns = (tuple(p for p in places if is_pattern(p) == kind) for kind in (False, True))
+                facts = size_of(claim.size), claim.checksum, self.settings.nonempty, claim.is_recent, claim.title
+                yield Expected(claim.unit, paths, patterns, *facts)
+
+    def expects_files(self) -> bool:
+        """Whether any row names a file that it must have."""
+        claims = (Claim._make(row) for batch in self.query.claims() for row in batch)
+        return self.settings.expects_a_file and any(claim.wanted for claim in claims)
+
+
+@dataclass(frozen=True, eq=False)
+class LinkRule(Rule):
+    """One entry of a registry's `links` that has a `root`. Here its links only keep files from being stray."""
+
+    settings: LinkSettings
+
+    def _values(self, sought: Sought | None, *, only_odd: bool) -> dict[Bond, Iterable[Sequence[str]]]:
+        return {"linked": self._linked()}
+
+    def _linked(self) -> Iterator[Sequence[str]]:
+        rows = self.registry.rows
+        with self.schema.reader.snapshot(rows.table) as snapshot:
+            yield from linked_files(snapshot, rows, self.settings)

@@ -1,24 +1,20 @@
 """Templates, which say how a row's values make up a path: `{hash[0:2]}/{hash[2:]}.{meta.ext}`, `hls/{id}/**`.
 
-A template is a run of *pieces* with a wildcard between each two. A piece is literal text and fields. Rendering fills in
-the fields and leaves the wildcards alone, so a `*` in a row's value is never a wildcard. Nothing here needs a database.
+Rendering fills in the fields and leaves the wildcards, which `wildcards.py` matches. Nothing here needs a database.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Literal, NamedTuple, cast
+from typing import NamedTuple
 
 from stocktake.errors import ConfigError
 from stocktake.references.template_steps import Step, formatted, named_filter, slice_of
+from stocktake.references.wildcards import WILDCARDS
 
 Source = tuple[str, ...]  # a column, and then the JSON keys or the parent row's columns that lead to a value
 EACH = "*"  # in a source: each element of an array, or each member of an object
-Wildcard = Literal["*", "**", "**/"]
-
-# Stands for a wildcard in a rendered path. It is a lone surrogate, which neither a row nor a file's name can hold.
-GAP = "\ud800"
 
 _NAME = r'"(?:[^"]|"")+"|[^.\[\]:|{}"]+'
 _TOKEN = re.compile(
@@ -44,14 +40,12 @@ class Field(NamedTuple):
 class Template:
     text: str
     option: str  # where it was written, for messages
-    pieces: tuple[tuple[str | Field, ...], ...]
-    wildcards: tuple[Wildcard, ...]
+    parts: tuple[str | Field, ...]
 
     @classmethod
     def parse(cls, text: str, option: str = "template") -> "Template":
         """Raises ConfigError, with a message that points at the mistake."""
-        pieces: list[list[str | Field]] = [[]]
-        wildcards: list[Wildcard] = []
+        parts: list[str | Field] = []
         at = 0
         while at < len(text):
             token = _TOKEN.match(text, at)
@@ -59,23 +53,22 @@ class Template:
                 if token is None:
                     raise ValueError("this brace is never closed" if text[at] == "{" else "this brace was never opened")
                 if token["field"] is not None:
-                    pieces[-1].append(_field(token["field"], at))
+                    parts.append(_field(token["field"], at))
                 elif token["wildcard"]:
-                    wildcards.append(_wildcard(token["wildcard"], starts_a_name=text[at - 1 : at] in ("", "/")))
-                    pieces.append([token[0][len(wildcards[-1]) :]])
+                    parts.append(_wildcard(token["wildcard"], starts_a_name=text[at - 1 : at] in ("", "/")))
                 else:
-                    pieces[-1].append(token["text"] or token["escape"][1])
+                    parts.append(token["text"] or token["escape"][1])
             except ValueError as error:
                 raise _mistake(option, text, at, str(error)) from None
             at = token.end()
-        template = cls(text, option, tuple(tuple(filter(None, piece)) for piece in pieces), tuple(wildcards))
+        template = cls(text, option, tuple(parts))
         if not template.sources:
             raise ConfigError(f"{option}: {text!r} names no column, as {{id}} would. Fixed names belong in `ignore`.")
         return template
 
     @property
     def fields(self) -> list[Field]:
-        return [part for piece in self.pieces for part in piece if isinstance(part, Field)]
+        return [part for part in self.parts if isinstance(part, Field)]
 
     @property
     def sources(self) -> list[Source]:
@@ -85,7 +78,7 @@ class Template:
         return _mistake(self.option, self.text, field.position, problem)
 
     def render(self, values: Mapping[Source, str | None]) -> str | None:
-        """One row's path, with GAP for each wildcard. None if a value is NULL or empty, or does not fit a step."""
+        """One row's path or pattern. None if a value is NULL or empty, or does not fit a step."""
         if not all(values[source] for source in self.sources):
             return None
         try:
@@ -109,24 +102,8 @@ class Template:
             return [self.render(dict(zip(sources, row, strict=True))) or "" for row in rows]
 
     def _render(self, columns: Mapping[Source, Sequence[str]]) -> list[str]:
-        def parts() -> Iterator[Sequence[str] | Iterator[str]]:
-            for number, piece in enumerate(self.pieces):
-                if number:
-                    yield repeat(GAP)
-                for part in piece:
-                    yield repeat(part) if isinstance(part, str) else part.apply(columns[part.source])
-
-        return list(map("".join, zip(*parts(), strict=False)))
-
-    def show(self, rendered: str) -> str:
-        """A rendered path for a person, with its wildcards written out."""
-        return "".join(map("".join, zip(rendered.split(GAP), (*self.wildcards, ""), strict=True)))
-
-    def fits(self, rendered: str, path: str) -> bool:
-        """Whether one path is among those that a rendered one stands for. For many, use `wildcards.Patterns`."""
-        spans = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?", "": ""}
-        pieces = zip(rendered.split(GAP), (*self.wildcards, ""), strict=True)
-        return bool(re.fullmatch("".join(re.escape(text) + spans[after] for text, after in pieces), path, re.DOTALL))
+        parts = (repeat(part) if isinstance(part, str) else part.apply(columns[part.source]) for part in self.parts)
+        return list(map("".join, zip(*parts, strict=False)))
 
 
 def literal(text: str) -> str:
@@ -162,10 +139,12 @@ def _field(text: str, position: int) -> Field:
     return Field(parse_source(source[0]), tuple(steps), position)
 
 
-def _wildcard(text: str, *, starts_a_name: bool) -> Wildcard:
+def _wildcard(text: str, *, starts_a_name: bool) -> str:
     if text.startswith("***"):
         raise ValueError("a wildcard is * or **")
-    return "**/" if text == "**/" and starts_a_name else cast(Wildcard, text.rstrip("/"))
+    if text == "**/" and starts_a_name:
+        return WILDCARDS[text]
+    return WILDCARDS[text.rstrip("/")] + text.lstrip("*")
 
 
 def _mistake(option: str, text: str, position: int, problem: str) -> ConfigError:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from stocktake.config.files import FilesSettings
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
 from stocktake.db.inventory import Inventory
@@ -48,8 +49,19 @@ class Registry:
     @property
     def root(self) -> str | None:
         """Where the files of its first rule lie, as written."""
-        configured = self.settings.files[0].root if self.settings.files else None
-        return configured or (self.entry.folder if self.entry else None)
+        return self.root_of(self.settings.files[0]) if self.settings.files else self.catalog_folder
+
+    @property
+    def catalog_folder(self) -> str | None:
+        return self.entry.folder if self.entry else None
+
+    def root_of(self, rule: FilesSettings) -> str | None:
+        """Where a rule's files lie, as written."""
+        return rule.root or self.catalog_folder
+
+    def option_of(self, rule: FilesSettings) -> str:
+        rules = self.settings.files
+        return f"{self.option}.files" + (f"[{rules.index(rule) + 1}]" if len(rules) > 1 else "")
 
 
 def build_registries(
@@ -126,13 +138,16 @@ def _table_name(
         return options.table
     if entry:
         return entry.table_name(inventory)
+    if options.only_declares_roots and not inventory.exists(code):
+        return None
     return code if options.row_options or code not in parents else None
 
 
 def _model(options: RegistrySettings, entry: CatalogEntry | None, *, is_rollup: bool) -> Model:
     if is_rollup:
         return "rollup"
-    return "B" if options.files or (entry and (entry.source_model or "").upper() == "B") else "A"
+    names_files = any(rule.names_files for rule in options.files)
+    return "B" if names_files or (entry and (entry.source_model or "").upper() == "B") else "A"
 
 
 def _outline(
@@ -164,7 +179,7 @@ def _outline(
 
 
 def _rows(code: str, options: RegistrySettings, name: str | None, inventory: Inventory, own: OwnRows) -> Rows | None:
-    if name is None and options.row_options:
+    if name is None and options.row_options and not options.only_declares_roots:
         raise ConfigError(f"registry.{code}.{options.row_options[0]} needs a table, and the catalog names none.")
     table = inventory.find(name) if name else None
     if table is None:

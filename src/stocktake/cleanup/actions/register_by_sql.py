@@ -2,20 +2,21 @@
 
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from psycopg.sql import SQL
 
-from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.actions.stray_files import as_planned, current_root, objection_to, still_stray
+from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, settings_of
+from stocktake.cleanup.actions.stray_files import as_planned, current_roots, objection_to, still_stray
+from stocktake.config.settings import Config
 from stocktake.db.write import Change
 from stocktake.detect.files.roots import Root
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation
 from stocktake.errors import Refused, Unreadable
+from stocktake.issues.lookup import StoredFinding
 from stocktake.text import plural
-from stocktake.units import Units, file_path
 
 # PostgreSQL tracks 64 savepoints of a transaction in memory. More would slow down every other session.
 MOST_SAVEPOINTS = 50
@@ -33,46 +34,91 @@ def run_for_unit(change: Change, statement: str, item: Item, value: str) -> None
 
 
 class RegisterFiles(DatabaseAction):
+    title = "Give each file a row"
+    removes_data = False
     batch_size = MOST_SAVEPOINTS
 
-    @cached_property
-    def _root(self) -> Root:
-        return current_root(self.context)
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        settings = settings_of(config, issue)
+        if settings and any(rule.register_sql for rule in settings.files):
+            return None
+        return f"Set `register` under [registry.{issue.entity_code}.files] to say how a file gets its row."
 
-    @property
-    def _statement(self) -> str:
-        files = self.context.registry.settings.files
-        if not files or not files.register_sql:
-            raise Refused(
-                f"Set `register` under [{self.context.registry.option}.files] to say how a file gets its row."
-            )
-        return files.register_sql
+    @cached_property
+    def _roots(self) -> list[Root]:
+        return current_roots(self.context)
+
+    @cached_property
+    def _statements(self) -> dict[str, str]:
+        """By root, as written. Where several rules have one root, the first that has a statement serves."""
+        registry = self.context.registry
+        statements = {
+            registry.root_of(rule) or "": rule.register_sql
+            for rule in reversed(registry.settings.files)
+            if rule.register_sql
+        }
+        if not statements:
+            raise Refused(self.objection(self.site.config, self.context.issue))
+        return statements
 
     def target(self) -> Mapping[str, str | None]:
-        return {"register": self._statement, "root": self.context.registry.root}
+        if len(self._statements) > 1:
+            return self._statements
+        [(root, statement)] = self._statements.items()
+        return {"register": statement, "root": root}
+
+    def _files(self, units: Sequence[str]) -> Iterator[tuple[Root, str, dict[str, str]]]:
+        """Each root that has a statement, with the statement and the paths of the units that lie there."""
+        code = self.context.registry.code
+        for root in self._roots:
+            written = (rule.root for rule in root.rules if rule.code == code and rule.settings.register_sql)
+            if statement := self._statements.get(next(written, "")):
+                yield root, statement, root.paths_of(code, units)
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        # A name that is not UTF-8 cannot be written into a row.
-        stray = still_stray(self._root, [unit for unit in units if not re.search("[\udc80-\udcff]", file_path(unit))])
-        items = [Item(unit, "register", as_planned(stray[unit])) for unit in units if unit in stray]
+        items: dict[str, Item] = {}
+        for root, _, paths in self._files(units):
+            # A name that is not UTF-8 cannot be written into a row.
+            stray = still_stray(root, (path for path in paths.values() if not re.search("[\udc80-\udcff]", path)))
+            items |= {
+                unit: Item(unit, "register", as_planned(stray[path])) for unit, path in paths.items() if path in stray
+            }
         description = f"Run the site's `register` statement for {plural(len(items), 'file')}."
-        return Proposal(description, items, undoable=False, preview=self._statement.splitlines())
+        preview = [line for statement in self._statements.values() for line in statement.splitlines()]
+        return Proposal(description, [items[unit] for unit in units if unit in items], undoable=False, preview=preview)
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        stray = still_stray(self._root, [item.unit for item in items])
-        for item in items:
-            if objection := objection_to(item, stray.get(item.unit), self._root):
-                item.skip(objection)
+        by_unit = {item.unit: item for item in items}
+        for root, _, paths in self._files(list(by_unit)):
+            stray = still_stray(root, paths.values())
+            for unit, path in paths.items():
+                item = by_unit.pop(unit)
+                if objection := objection_to(item, stray.get(path), root):
+                    item.skip(objection)
+        for item in by_unit.values():
+            item.skip("lies in none of the registry's roots")
         super().apply(items, intend)
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
-        for item in items:
-            run_for_unit(change, self._statement, item, file_path(item.unit))
+        by_unit = {item.unit: item for item in items}
+        for _, statement, paths in self._files(list(by_unit)):
+            for unit, path in paths.items():
+                run_for_unit(change, statement, by_unit[unit], path)
 
 
 class RegisterRelations(DatabaseAction):
+    title = "Create the missing targets"
+    removes_data = False
     batch_size = MOST_SAVEPOINTS
     _probes: Sequence[tuple[str, Probe]]
+
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        settings = settings_of(config, issue)
+        if settings and any(relation.register_sql for relation in settings.relations):
+            return None
+        return f"Set `register` on a relation of {issue.entity_code} to say how a row is mended."
 
     def _relations(self) -> list[tuple[str, Relation]]:
         relations = [
@@ -97,10 +143,10 @@ class RegisterRelations(DatabaseAction):
         return {relation.label: statement for statement, relation in self._relations()}
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        suspects = Units.of(units)
-        mendable = {
-            unit for _, probe in self._find_probes() for unit in probe.confirm(self.site.reader, suspects).names
-        }
+        mendable: set[str] = set()
+        for _, probe in self._find_probes():
+            with self.site.reader.snapshot(*probe.tables) as snapshot:
+                mendable.update(suspect.name for suspect in probe.find_among(snapshot, units))
         items = [Item(unit, "register") for unit in units if unit in mendable]
         description = f"Run the site's `register` statement for {plural(len(items), 'row')}."
         preview = [f"{label}: {statement}" for label, statement in self.target().items()]
@@ -115,8 +161,7 @@ class RegisterRelations(DatabaseAction):
         for item in items:
             mended = False
             for statement, probe in self._probes:
-                near, parameters = probe.rows.near([item.unit])
-                if item.note is None and (item.unit,) in change.rows(probe.query(near), *parameters):
+                if item.note is None and list(probe.find_among(change, [item.unit])):
                     run_for_unit(change, statement, item, item.unit)
                     mended = True
             if not mended:

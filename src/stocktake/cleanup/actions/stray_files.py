@@ -1,32 +1,40 @@
 """The last look at a root and its stray files, before an action touches them."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from stocktake.cleanup.actions.base import Context, Item
-from stocktake.detect.files.roots import Root, roots
-from stocktake.detect.files.stray import stray_files
+from stocktake.detect.files.roots import Root, roots_of
+from stocktake.detect.files.sieve import as_candidates
+from stocktake.detect.files.stray import existing, unclaimed_files
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, FileStore
-from stocktake.units import file_path, file_unit
 
 
-def current_root(context: Context) -> Root:
-    """The registry's root, with nothing remembered from an earlier look."""
+def current_roots(context: Context) -> list[Root]:
+    """The registry's roots, with nothing remembered from an earlier look."""
     if context.site.catalog_failure:
         raise context.site.catalog_failure
     code = context.registry.code
-    root = next((root for root in roots(context.site) if any(holder.code == code for holder in root.holders)), None)
-    if root is None:
+    roots = roots_of(context.site, code)
+    if not roots:
         raise Refused(f"{code} no longer has `files`.")
-    if root.has_unknown_claims:
-        raise Refused("A registry without `files` has the same root, so any file there may be its file.")
+    for root in roots:
+        require_believable(root)
+    return roots
+
+
+def current_root(context: Context) -> Root:
+    return current_roots(context)[0]
+
+
+def require_believable(root: Root) -> None:
+    """Raise unless the rules can tell which of the root's files are stray."""
+    if root.is_unexplained:
+        raise Refused(f"A registry that names no files also has {root.place}, so any file there may be its file.")
     root.require_mounted()
-    has_marker = any(holder.settings.marker for holder in root.holders)
-    if not has_marker and _is_bare(root.store) and any(holder.expects_files() for holder in root.holders):
+    if not root.marker and _is_bare(root.store) and any(rule.expects_files() for rule in root.rules):
         raise Unreadable(f"{root.store.location} holds no file, so its volume may not be mounted")
-    return root
 
 
 def require_quarantine(store: FileStore, marker: str | None) -> None:
@@ -42,9 +50,11 @@ def _is_bare(store: FileStore) -> bool:
     return all(path.startswith(".") and not path.startswith(QUARANTINE_FOLDER) for path in paths)
 
 
-def still_stray(root: Root, units: Sequence[str]) -> dict[str, FileFacts]:
-    paths = [path for path in map(file_path, units) if not root.is_ignored(path)]
-    return {file_unit(path): facts for path, facts in stray_files(root, paths, len(paths), Counter())}
+def still_stray(root: Root, paths: Iterable[str]) -> dict[str, FileFacts]:
+    """Those of `paths` that are there, older than `grace`, and that no rule refers to."""
+    candidates = (path for path in paths if not root.is_ignored(path) and not path.startswith(root.inner_folders))
+    found = existing(root, as_candidates(unclaimed_files(root, candidates)))
+    return {path: facts for path, facts in found if not facts.is_recent(root.grace)}
 
 
 def as_planned(facts: FileFacts) -> dict[str, float]:
@@ -54,7 +64,7 @@ def as_planned(facts: FileFacts) -> dict[str, float]:
 def objection_to(item: Item, facts: FileFacts | None, root: Root) -> str | None:
     if facts is None:
         return "no longer stray"
-    if as_planned(facts) != item.detail:
+    if any(item.detail.get(name) != value for name, value in as_planned(facts).items()):
         return "its size or modification time differs from the plan's"
     if root.grace and time.time() - max(facts.modified, facts.changed) < root.grace.total_seconds():
         return "changed within the grace period"

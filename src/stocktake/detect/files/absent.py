@@ -1,114 +1,156 @@
 """The second look at rows whose file seemed absent or different."""
 
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from decimal import Decimal, InvalidOperation
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from stocktake.buckets import Buckets
-from stocktake.detect.files.pairing import Claims
-from stocktake.integrations.file_store import FileFacts, Inspector
-from stocktake.packing import batches
-from stocktake.references.rules import FileRule
-from stocktake.units import Units, file_unit
+from stocktake.detect.files.pairing import RuleRows, Suspect
+from stocktake.detect.files.roots import Root
+from stocktake.integrations.file_store import FileFacts
+from stocktake.packing import BUCKETS, Packed
+from stocktake.references.checksums import parse_checksum
+from stocktake.references.rules import FullClaim, Text, size_of
+from stocktake.references.wildcards import Patterns, fixed_folder, is_pattern
 
 _BATCH = 20_000
-_EXAMPLES = 5
-_REASONS = {
-    "no_path": "has no path",
-    "absent": "is absent",
-    "outside_the_root": "lies outside the root",
-    "case_or_unicode_form": "differs in case or Unicode form",
-    "size": "has another size",
-}
+ABSENT = ("no_path", "absent")  # the reasons that make a `phantom`; the others make a `file_mismatch`
+
+
+class Fault(NamedTuple):
+    unit: str
+    reason: str
+    wanted: str
+    size: str
+    checksum: str
+    title: str
+    path: str = ""  # the file that was found
+    found_size: int = 0
+
+
+class _Sight(NamedTuple):
+    """What the root holds for a suspect."""
+
+    suspect: Suspect
+    found: list[tuple[str, FileFacts]]
+    twin: FileFacts | None
+    is_in_the_root: bool
 
 
 class RowVerdicts:
     """Confirms suspects. The file is looked at first and the row afterwards, so a fault held while the row stood."""
 
-    def __init__(self, claims: Claims) -> None:
-        self._holder = claims.holder
+    def __init__(self, root: Root, rows: RuleRows) -> None:
+        self._root, self.rows, self.rule = root, rows, rows.rule
+        self.faults = Packed(Fault)
+        self.pending = Packed(Text)  # the units about which there is no verdict
         self.reasons: Counter[str] = Counter()
-        self.tally = claims.tally
-        self.absent_folders: set[str] = set()
-        self.examples: dict[str, dict[str, str]] = {"phantom": {}, "file_mismatch": {}}
-        faulty = {"phantom": Buckets(), "file_mismatch": Buckets()}
-        inspect = self._holder.store.inspector(len(claims.suspects))
-        for batch in batches(claims.suspects.drain(), _BATCH):
-            verdicts = list(self._judge(batch, inspect))
-            for condition, units in faulty.items():
-                units.extend((unit, (unit,)) for kind, unit in verdicts if kind == condition)
-        self.phantoms = Units.of(unit for (unit,) in faulty["phantom"].drain())
-        self.mismatches = Units.of(unit for (unit,) in faulty["file_mismatch"].drain())
+        self.absent_in: set[str] = set()  # the inner roots in which a file is absent
+        if len(rows.suspects):
+            self._inspect = root.store.inspector(len(rows.suspects))
+            self._matches = self._match_patterns()
+            for batch in self._batches():
+                self._judge(batch)
 
-    def _judge(self, suspects: list[tuple[str, ...]], inspect: Inspector) -> Iterator[tuple[str, str]]:
-        facts = [inspect(twin or path) if path else None for _, path, twin, _ in suspects]
-        current = _current_rows(self._holder, [suspect[0] for suspect in suspects])
-        for (unit, path, twin, size_before), found in zip(suspects, facts, strict=True):
-            reason = self._reason(current.get(unit), path, twin, size_before, found)
-            self._account(reason, path, listed=bool(twin or size_before.isdigit()), found=found is not None)
-            if reason:
-                condition = "phantom" if reason in ("no_path", "absent") else "file_mismatch"
-                self.reasons[reason] += 1
-                self._note_example(condition, unit, f"{file_unit(path)} {_REASONS[reason]}".strip())
-                yield condition, unit
+    def _batches(self) -> Iterator[list[Suspect]]:
+        """Whole buckets, so that rows which share a name stay together."""
+        batch: list[Suspect] = []
+        for bucket in range(BUCKETS):
+            batch += self.rows.suspects.records(bucket)
+            self.rows.suspects.discard(bucket)
+            if batch and (len(batch) >= _BATCH or bucket == BUCKETS - 1):
+                yield batch
+                batch = []
 
-    def _reason(
-        self, rows: list[tuple[str, str]] | None, path: str, twin: str, size_before: str, found: FileFacts | None
-    ) -> str | None:
-        """Why the row is at fault; None if it is sound, or has changed since the first look."""
-        for value, size in rows or ():
-            if (self._holder.store.path_of(value) or "" if value else "") != path:
-                continue
-            if not path:
-                return "outside_the_root" if value else "no_path" if self._holder.settings.required else None
-            if found is None:
-                return None if twin else "absent"
-            if twin:
-                return "case_or_unicode_form"
-            still_growing = size_before.isdigit() and int(size_before) != found.size
-            if size and not still_growing and not _equals(size, found.size):
-                return "size"
+    def _match_patterns(self) -> dict[str, list[str]]:
+        """A wildcard can only be held against a listing, so the root is listed again if a suspect has one."""
+        store, rule = self._root.store, self.rule
+        wanted = (each.wanted for each in self.rows.suspects if is_pattern(each.wanted))
+        places = Packed(Text, ((place,) for each in wanted for place in rule.places(each) if is_pattern(place)))
+        patterns, matches = Patterns(places.column("text")), defaultdict(list)
+        listings = [rule.live_paths(self._root.is_ignored)]
+        if patterns and store.has_links():  # a listing enters no linked folder
+            folders = set(filter(None, map(fixed_folder, places.column("text"))))
+            listings += (store.files_under(folder) for folder in folders if store.passes_a_link(folder[:-1]))
+        for listing in listings:
+            for pattern, path in patterns.matching(listing):
+                matches[pattern].append(path)
+        return matches
+
+    def _look(self, suspect: Suspect) -> _Sight:
+        places = self.rule.places(suspect.wanted)
+        paths = [path for place in places for path in sorted(self._matches.get(place, ()))]
+        paths[:0] = (place for place in places if not is_pattern(place))
+        found = [(path, facts) for path in paths if (facts := self._inspect(path))]
+        return _Sight(suspect, found, self._inspect(suspect.twin) if suspect.twin else None, bool(places))
+
+    def _judge(self, suspects: Sequence[Suspect]) -> None:
+        # A row without a key may have changed its name meanwhile, so it is known by what it says of its file.
+        has_key = bool(self.rule.query.rows.key)
+        sights = {(each.unit if has_key else "", each.wanted): self._look(each) for each in suspects}
+        seen, standing = set(), set()
+        faults, pending = [], []
+        for claim in self.rule.current_claims([each.unit for each in suspects]):
+            key = (claim.unit if has_key else "", claim.wanted)
+            standing.add(key[0])
+            if key in sights:
+                seen.add(key)
+                verdict = self._verdict(claim, sights[key])
+                self._count(verdict, sights[key])
+                if verdict and verdict.reason == "pending":
+                    pending.append(claim.unit)
+                elif verdict:
+                    faults.append(verdict)
+        # A row that now names another file has not been seen sound. One that is gone needs no verdict.
+        pending += (unit for unit, _ in sights.keys() - seen if unit and unit in standing)
+        self.rows.gap_parts["rows_changed_during_the_scan"] += len(sights.keys() - seen)
+        self.faults.extend(faults)
+        self.pending.extend(zip(pending))
+
+    def _verdict(self, claim: FullClaim, sight: _Sight) -> Fault | None:
+        """None if the row is sound."""
+
+        def fault(reason: str, path: str = "", facts: FileFacts | None = None) -> Fault:
+            said = claim.wanted, claim.size, claim.checksum, claim.title
+            return Fault(claim.unit, reason, *said, path, facts.size if facts else 0)
+
+        suspect, found, twin, is_in_the_root = sight
+        if claim.wanted and not is_in_the_root:
+            return fault("outside_the_root")
+        # On a disk that ignores case, the row's own spelling finds the twin too.
+        if twin and all(facts == twin for _, facts in found):
+            return fault("case_or_unicode_form", suspect.twin, twin)
+        if not found:
+            return fault("pending" if claim.is_recent or suspect.twin else "absent" if claim.wanted else "no_path")
+        flaws = [(self._flaw(claim, facts), path, facts) for path, facts in found]
+        flaw, path, facts = min(flaws, key=lambda each: each[0] is not None)
+        if flaw:
+            has_grown = path == suspect.path and facts.size != suspect.size
+            is_arriving = (claim.is_recent or suspect.seems_absent) and facts.is_recent(self._root.grace)
+            return fault("pending" if has_grown or is_arriving else flaw, path, facts)
+        if claim.checksum and parse_checksum(claim.checksum) is None:
+            return fault("checksum", path, facts)
+        self.rows.with_checksum.extend([(claim.unit, path, claim.checksum)] if claim.checksum else ())
         return None
 
-    def _account(self, reason: str | None, path: str, *, listed: bool, found: bool) -> None:
-        if reason == "absent":
-            self.absent_folders.add(path.rpartition("/")[0] + "/")
-        if reason in ("no_path", "absent"):
-            self.tally["phantoms"] += 1
+    def _flaw(self, claim: FullClaim, facts: FileFacts) -> str | None:
+        if size_of(claim.size) not in (None, facts.size):
+            return "size"
+        return "empty" if self.rule.settings.nonempty and not facts.size else None
+
+    def _count(self, verdict: Fault | None, sight: _Sight) -> None:
+        reason, parts = verdict.reason if verdict else "", self.rows.gap_parts
+        if reason and reason != "pending":
+            self.reasons[reason] += 1
+        if reason == "absent" and self._root.inner_folders:
+            places = self.rule.places(sight.suspect.wanted)
+            self.absent_in.update(inner for inner in self._root.inner_folders if places[0].startswith(inner))
+        if reason in ABSENT:
+            parts["phantoms"] += 1
         elif reason == "outside_the_root":
-            self.tally["rows_outside_the_root"] += 1
-        elif found:
-            self.tally["own_files" if listed else "rows_whose_file_is_not_listed"] += 1
+            parts["rows_outside_the_root"] += 1
+        elif not (sight.found or sight.twin):
+            parts["pending_rows"] += 1
+        elif sight.suspect.seems_absent:
+            parts["rows_whose_file_is_not_listed"] += 1
         else:
-            self.tally["rows_changed_during_the_scan"] += 1
-
-    def _note_example(self, condition: str, unit: str, what: str) -> None:
-        """Keep the first few in unit order, whatever order they are judged in."""
-        examples = self.examples[condition]
-        if len(examples) < _EXAMPLES or (len(unit), unit) < _order(next(reversed(examples))):
-            examples[unit] = what
-            self.examples[condition] = {name: examples[name] for name in sorted(examples, key=_order)[:_EXAMPLES]}
-
-
-def _order(unit: str) -> tuple[int, str]:
-    return len(unit), unit
-
-
-def _equals(stored_size: str, size: int) -> bool:
-    with suppress(InvalidOperation):
-        return Decimal(stored_size) == size
-    return False
-
-
-def _current_rows(holder: FileRule, units: list[str]) -> dict[str, list[tuple[str, str]]]:
-    """Each unit's value and size now. A configured key need not be unique, so a unit may have several."""
-    rows, wanted = holder.registry.rows, set(units)
-    near, parameters = rows.near(units)
-    current: dict[str, list[tuple[str, str]]] = {}
-    with holder.reader.snapshot(rows.table) as snapshot:
-        query = rows.select(rows.unit, holder.value_sql, holder.size_sql, where=near)
-        for unit, value, size in snapshot.stream(query, *parameters):
-            if unit in wanted:
-                current.setdefault(unit, []).append((holder.stripped(value), size))
-    return current
+            self.rows.own_files += 1

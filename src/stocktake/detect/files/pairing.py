@@ -1,146 +1,144 @@
 """The first look: lists a root, reads the rows, and pairs them off one bucket at a time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import Any, NamedTuple
 
-from psycopg.sql import SQL
-
-from stocktake.buckets import BUCKETS, Buckets
-from stocktake.detect.files.paths import are_plain, fold_all, stem
+from stocktake.detect.files.choices import Choice, Chooser, Listed
+from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
-from stocktake.integrations.file_store import fold, is_plain
-from stocktake.packing import batches
-from stocktake.references.rules import FileRule
+from stocktake.integrations.file_store import fold
+from stocktake.packing import BUCKETS, Buckets, Packed, batches
+from stocktake.references.checksums import parse_checksum
+from stocktake.references.rules import Claim, FileRule, Text, size_of
+from stocktake.references.spellings import are_literal, fold_all
 
-_EXCLUDED = "-"  # marks a row that `where` leaves out: it is no unit, and still keeps its file from being stray
-_INCLUDED = "+"
+
+class Suspect(NamedTuple):
+    unit: str
+    wanted: str
+    seems_absent: bool
+    twin: str = ""  # a listed file whose path differs only in case or Unicode form
+    path: str = ""  # the listed file that seemed wrong
+    size: int = -1  # of that file
+
+
+class Sound(NamedTuple):
+    unit: str
+    path: str
+    checksum: str
 
 
 @dataclass
-class Claims:
-    """One registry's rows, and what became of them."""
+class RuleRows:
+    """One rule's rows, and what became of them."""
 
-    holder: FileRule
-    rows: Buckets = field(default_factory=lambda: Buckets(3))  # path, marked unit, size
-    suspects: Buckets = field(default_factory=lambda: Buckets(4))  # unit, path, twin's path, size on disk
-    tally: Counter[str] = field(default_factory=Counter)
-    files: int = 0  # the listed files that its rows refer to, whatever `where` says
+    rule: FileRule
+    plain: Buckets[Claim] = field(default_factory=lambda: Buckets(Claim))  # whose `wanted` is their path
+    chosen: Buckets[Choice] = field(default_factory=lambda: Buckets(Choice))
+    suspects: Buckets[Suspect] = field(default_factory=lambda: Buckets(Suspect))
+    with_checksum: Packed[Sound] = field(default_factory=lambda: Packed(Sound))
+    with_a_path: int = 0
+    own_files: int = 0  # the listed files that a sound row has to itself
+    gap_parts: Counter[str] = field(default_factory=Counter)  # the other rows, by the names that reports give them
+
+    def suspect(self, suspects: Sequence[Suspect]) -> None:
+        # Rows that cannot be told apart must meet in one bucket, so that the second look judges each of them once.
+        self.suspects.extend((each.unit if self.rule.query.rows.key else each.wanted, each) for each in suspects)
 
 
 class Pairing:
-    def __init__(self, root: Root) -> None:
-        self._root = root
-        self._files = Buckets(2)  # path, size
-        self._stems = Buckets()
-        self.claims: list[Claims] = []
-        self.unclaimed = Buckets()
-        self.tally: Counter[str] = Counter()
+    def __init__(self, root: Root, census: Census) -> None:
+        self._root, self._census = root, census
+        self._files = Buckets(Listed)
+        self._chooser = Chooser(self._files)
+        self.rows: list[RuleRows] = []
+        self.unpaired = Buckets(Text)
 
     def list_files(self) -> None:
         """Comes before the rows are read: an upload that finishes in between then has its row, not only its file."""
         for batch in batches(self._root.store.listing(self._root.is_ignored), 5000):
             self._files.extend(_by_folded_path(batch))
 
-    def read_rows(self, holder: FileRule) -> None:
-        claims, rows = Claims(holder), holder.registry.rows
-        marked = SQL("CASE WHEN {} THEN {} || {} ELSE {} END").format(rows.filter, _INCLUDED, rows.unit, _EXCLUDED)
-        query = SQL("SELECT {}, {}, {} FROM {}").format(holder.value_sql, marked, holder.size_sql, rows.table.sql)
-        with holder.reader.snapshot(rows.table) as snapshot:
-            values = Buckets(3)
-            # Only an odd path needs the file system, and that waits until the transaction is over.
-            for batch in batches(snapshot.stream(query), 5000):
-                self._file_plain(claims, batch, values)
-        for batch in batches(values, 5000):
-            self._file_odd(claims, batch)
-        self.claims.append(claims)
-
-    def _file_plain(self, claims: Claims, batch: list[tuple[str, ...]], odd: Buckets) -> None:
-        if claims.holder.settings.strip_prefix:
-            batch = [(claims.holder.stripped(value), unit, size) for value, unit, size in batch]
-        if not are_plain(list(map(itemgetter(0), batch))):
-            odd.extend((row[0], row) for row in batch if not is_plain(row[0]))
-            batch = [row for row in batch if is_plain(row[0])]
-        self._file(claims, batch)
-
-    def _file_odd(self, claims: Claims, batch: list[tuple[str, ...]]) -> None:
-        placed: list[tuple[str, ...]] = []
-        suspects = []
-        for value, unit, size in batch:
-            if path := self._root.store.path_of(value) if value else None:
-                placed.append((path, unit, size))
-            elif unit != _EXCLUDED:
-                claims.tally["rows"] += 1
-                if value or claims.holder.settings.required:
-                    suspects.append((unit, (unit[1:], "", "", "")))
-                else:
-                    claims.tally["rows_without_a_path"] += 1
-        claims.suspects.extend(suspects)
-        self._file(claims, placed)
-
-    def _file(self, claims: Claims, rows: list[tuple[str, ...]]) -> None:
-        claims.rows.extend(_by_folded_path(rows))
-        if self._root.derived:
-            self._stems.extend((name, (name,)) for row in rows if (name := stem(row[0])))
+    def read_rows(self, rule: FileRule) -> None:
+        rows, odd = RuleRows(rule), Packed(Claim)
+        for batch in rule.query.claims():
+            named = list(filter(itemgetter(0), batch))
+            rows.with_a_path += len(named)
+            if not rule.settings.required:
+                rows.gap_parts["rows_without_a_path"] += len(batch) - len(named)
+            elif len(named) < len(batch):
+                rows.suspect([Suspect(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
+            if not are_literal(list(map(itemgetter(0), named))):
+                # These may need the file system, which waits until the transaction is over.
+                is_plain = [are_literal(claim[:1]) for claim in named]
+                odd.extend(claim for claim, plain in zip(named, is_plain, strict=True) if not plain)
+                named = [claim for claim, plain in zip(named, is_plain, strict=True) if plain]
+            rows.plain.extend(_by_folded_path(named))
+        for choices in batches(self._chooser.choose(rule, odd), 5000):
+            rows.chosen.extend(_by_folded_path([choice for choice in choices if choice.path]))
+            unplaced = (choice for choice in choices if not choice.path)
+            rows.suspect([Suspect(each.unit, each.wanted, bool(rule.places(each.wanted))) for each in unplaced])
+        self.rows.append(rows)
 
     def pair(self) -> None:
-        maybe_derived = Buckets(2)
+        del self._chooser
+        census, inner = self._census, self._root.inner_folders
         for bucket in range(BUCKETS):
-            files = dict(zip(*self._files.columns(bucket), strict=True))
-            ignored = self._root.ignored_among(files)
-            unclaimed = files.keys() - ignored
-            ceded = sum(path.startswith(self._root.ceded) for path in unclaimed) if self._root.ceded else 0
-            self.tally.update(listed=len(files), ignored=len(ignored), ceded=ceded)
-            for claims in self.claims:
-                unclaimed -= self._pair_bucket(claims, bucket, files, ignored)
-            if self._root.derived:
-                stems = {path: name for path in unclaimed if (name := next(self._root.stems_of(path), None))}
-                maybe_derived.extend((name, (name, path)) for path, name in stems.items())
-                unclaimed -= stems.keys()
-            self.unclaimed.extend((path, (path,)) for path in unclaimed)
-            for joined in (self._files, *(claims.rows for claims in self.claims)):
-                joined.discard(bucket)
-        self.unclaimed.extend((path, (path,)) for path in self._without_original(maybe_derived))
+            files = dict(zip(*self._files.columns(bucket, "path", "size"), strict=True))
+            self._files.discard(bucket)
+            ignored = self._root.ignored.among(files)
+            unpaired = files.keys() - ignored
+            in_inner_roots = {path for path in unpaired if path.startswith(inner)} if inner else set()
+            census.listed += len(files)
+            census.ignored += len(ignored)
+            census.in_inner_roots += len(in_inner_roots)
+            by_registry: defaultdict[str, set[str]] = defaultdict(set)
+            for rows in self.rows:
+                by_registry[rows.rule.code] |= self._pair_bucket(rows, bucket, files, ignored)
+            for code, referred in by_registry.items():
+                census.files[code] += len(referred.intersection(files) - ignored)
+                census.note_folders(code, referred)
+                unpaired -= referred
+            self.unpaired.extend(_by_folded_path(list(zip(unpaired - in_inner_roots))))
 
-    def _pair_bucket(self, claims: Claims, bucket: int, files: Mapping[str, str], ignored: set[str]) -> set[str]:
-        """Sort one bucket's rows into sound ones and suspects, and return the files that they refer to."""
-        paths, units, sizes = claims.rows.columns(bucket)
-        referred = set(paths)
+    def _pair_bucket(self, rows: RuleRows, bucket: int, files: Mapping[str, str], ignored: set[str]) -> set[str]:
+        """Sort one bucket's rows into sound ones and suspects, and return the paths that they refer to."""
+        plain = rows.plain.columns(bucket, "wanted", *Claim._fields)
+        chosen = rows.chosen.columns(bucket, "path", *Claim._fields)
+        rows.plain.discard(bucket)
+        rows.chosen.discard(bucket)
+        columns = [first + second for first, second in zip(plain, chosen, strict=True)]
+        referred = set(columns[0])
         absent = referred - files.keys()
         twins = _twins(absent, files)
-        referred.update(twins.values())
-        inspect = self._root.store.inspector(0)
-        sound, suspects = [], []
-        for path, unit, size in zip(paths, units, sizes, strict=True):
-            if unit == _EXCLUDED:
-                continue
+        inspect, nonempty = self._root.store.inspector(0), rows.rule.settings.nonempty
+        sound, with_checksum, suspects = [], [], []
+        for path, wanted, unit, size, checksum in zip(*columns, strict=True):
             if path in absent:
-                suspects.append((unit, (unit[1:], path, twins.get(fold(path), ""), "")))
-            elif size and size != (found := files[path] or (str(facts.size) if (facts := inspect(path)) else "gone")):
-                suspects.append((unit, (unit[1:], path, "", found)))
-            else:
-                sound.append(path)
-        claims.suspects.extend(suspects)
-        claims.files += len(referred.intersection(files) - ignored)
+                twin = twins.get(fold(path), "")
+                suspects.append(Suspect(unit, wanted, not twin, twin))
+                continue
+            if size or nonempty:
+                found = int(files[path]) if files[path] else facts.size if (facts := inspect(path)) else -1
+                if found < (1 if nonempty else 0) or (size and size != str(found) and size_of(size) != found):
+                    suspects.append(Suspect(unit, wanted, found < 0, path=path, size=found))
+                    continue
+            if checksum:
+                if parse_checksum(checksum) is None:
+                    suspects.append(Suspect(unit, wanted, seems_absent=False, path=path))
+                    continue
+                with_checksum.append((unit, path, checksum))
+            sound.append(path)
+        rows.suspect(suspects)
+        rows.with_checksum.extend(with_checksum)
         distinct = set(sound)
-        claims.tally.update(
-            rows=len(sound) + len(suspects),
-            rows_that_share_a_file=len(sound) - len(distinct),
-            rows_whose_file_is_not_listed=len(distinct & ignored),
-            own_files=len(distinct - ignored),
-        )
-        return referred
-
-    def _without_original(self, maybe_derived: Buckets) -> Iterator[str]:
-        for bucket in range(BUCKETS):
-            originals = set(self._stems.columns(bucket)[0])
-            self._stems.discard(bucket)
-            for name, path in zip(*maybe_derived.columns(bucket), strict=True):
-                if name in originals:
-                    self.tally["derived"] += 1
-                else:
-                    yield path
+        rows.own_files += len(distinct - ignored)
+        rows.gap_parts["rows_that_share_a_file"] += len(sound) - len(distinct)
+        rows.gap_parts["rows_whose_file_is_not_listed"] += len(distinct & ignored)
+        return referred.union(twins.values())
 
 
 def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:
@@ -152,5 +150,6 @@ def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:
     return dict(sorted((pair for pair in zip(folded, files, strict=True) if pair[0] in wanted), reverse=True))
 
 
-def _by_folded_path(records: Sequence[tuple[str, ...]]) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _by_folded_path(records: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """Key records by their first field, so that a file meets the rows that spell it in another case too."""
     return zip(fold_all(list(map(itemgetter(0), records))), records, strict=True)

@@ -1,85 +1,63 @@
-"""Each root, with the registries that share it and the rules for what is never stray there."""
+"""Each root, with the rules that point at it and the rules of the roots around it."""
 
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, open_root
-from stocktake.references.rules import FileRule
+from stocktake.config.files import FilesSettings
+from stocktake.detect.files.ignored import Ignored
+from stocktake.detect.files.timed_pattern import TimedPattern
+from stocktake.integrations.file_store import FileStore, open_roots
+from stocktake.references.row_values import Schema
+from stocktake.references.rules import FileRule, LinkRule, Rule
 from stocktake.site import Site
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
-
-_IGNORED_FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"})
-_IGNORED_FOLDERS = frozenset({"@eaDir", "lost+found", QUARANTINE_FOLDER})
+from stocktake.sources.registries import Registry
+from stocktake.units import file_path, file_unit
 
 
 class Root:
-    """One root, seen with the rules of every registry whose own root is the same, lies above it or lies below it."""
+    """`everyone` holds the rules of the whole site. Rows stand for the files in `unexplained`, but no rule says how."""
 
-    def __init__(self, store: FileStore, everyone: Sequence[FileRule], unclaimed_folders: Sequence[str]) -> None:
-        self.store = store
-        location = store.location
-        self.holders = [holder for holder in everyone if holder.store.location == location]
-        others = [holder for holder in everyone if holder.store.location != location]
-        self.above = [h for h in others if location.startswith(h.store.location)]
-        self.below = [h for h in others if h.store.location.startswith(location)]
-        near = {*self.holders, *self.above, *self.below}
-        self.apart = [holder for holder in everyone if holder not in near]
-        sharing = self.holders + self.above
-        self.owner = self.holders[0]
-        self.grace: timedelta = max(
-            timedelta(hours=1) if h.settings.grace is None else h.settings.grace for h in sharing
-        )
-        # Stray files under these paths are another registry's to report.
-        inner = {*(holder.store.location for holder in self.below), *unclaimed_folders} - {location}
-        self.ceded = tuple(folder[len(location) :] for folder in inner if folder.startswith(location))
-        self.has_unknown_claims = location in unclaimed_folders
-        self.is_shared = len(sharing) > 1 or bool(self.ceded)
-        patterns = {holder.settings.derived for holder in sharing + self.below}
-        self.derived = [re.compile(pattern) for pattern in patterns if pattern]
-        self._markers = {
-            (holder.store.location + holder.settings.marker.removeprefix("./")).removeprefix(location)
-            for holder in sharing + self.below
-            if holder.settings.marker
-        }
+    def __init__(
+        self, store: FileStore, everyone: Sequence[Rule], unexplained: Collection[str], default_grace: timedelta
+    ) -> None:
+        self.store, location = store, store.location
+        self.here = [rule for rule in everyone if rule.store.location == location]
+        others = [rule for rule in everyone if rule.store.location != location]
+        self.above = [rule for rule in others if location.startswith(rule.store.location)]
+        self.below = [rule for rule in others if rule.store.location.startswith(location)]
+        near = {*self.here, *self.above, *self.below}
+        self.apart = [rule for rule in everyone if rule not in near]
+        self.rules = _file_rules(self.here)
+        self.codes = sorted({rule.code for rule in self.here})
+        self.name = self.here[0].root
+        self.grace = max((rule.grace for rule in _file_rules(self.here + self.above)), default=default_grace)
+        self.marker = next(filter(None, (rule.settings.marker for rule in self.rules)), None)
+        self.is_unexplained = location in unexplained
+        inner = {*(rule.store.location for rule in self.below), *unexplained} - {location}
+        # A file in one of these folders is another root's to report.
+        self.inner_folders = tuple(folder[len(location) :] for folder in inner if folder.startswith(location))
+        self._around = _file_rules(self.here + self.above + self.below)
+        self.ignored = Ignored(location, self._around)
+        self._prefixes = _unit_prefixes(everyone, self.codes)
+
+    @property
+    def place(self) -> str:
+        """The root, for a sentence."""
+        return place_of(self.name)
+
+    @property
+    def owner(self) -> "Root":
+        return self
 
     @cached_property
-    def _ignore_rules(self) -> "list[tuple[str, GitIgnoreSpec]]":
-        holders = [holder for holder in self.holders + self.above + self.below if holder.settings.ignore]
-        if not holders:
-            return []
-        from pathspec import GitIgnoreSpec
-
-        return [(holder.store.location, GitIgnoreSpec.from_lines(holder.settings.ignore)) for holder in holders]
+    def derived(self) -> list[TimedPattern]:
+        patterns = sorted({rule.settings.derived for rule in self._around if rule.settings.derived})
+        return [TimedPattern(pattern, f"the `derived` pattern {pattern!r}") for pattern in patterns]
 
     def is_ignored(self, path: str) -> bool:
-        """Whether a file, or a folder written with a closing slash, is never stray."""
-        folder, _, name = path.rpartition("/")
-        if name in _IGNORED_FILES or path in self._markers:
-            return True
-        if folder and not _IGNORED_FOLDERS.isdisjoint(folder.split("/")):
-            return True
-        for location, rules in self._ignore_rules:
-            address = self.store.location + path
-            if address.startswith(location) and rules.match_file(address[len(location) :]):
-                return True
-        return False
-
-    def ignored_among(self, paths: Collection[str]) -> set[str]:
-        """The same for many files. Searches that run at C speed pick the few that are worth asking about."""
-        joined = "\0".join(paths)
-        present = [name for name in (*_IGNORED_FILES, *_IGNORED_FOLDERS, *self._markers) if name in joined]
-        likely = {path for name in present for path in paths if name in path}
-        for location, rules in self._ignore_rules:
-            if location != self.store.location:
-                likely.update(paths)
-                break
-            likely.update(*(filter(pattern.regex.search, paths) for pattern in rules.patterns if pattern.regex))
-        return set(filter(self.is_ignored, likely))
+        return path in self.ignored
 
     def stems_of(self, path: str) -> Iterator[str]:
         """The stems of the originals that a file may be derived from."""
@@ -87,21 +65,87 @@ class Root:
         return (found["stem"] for pattern in self.derived if (found := pattern.search(name)) and found["stem"])
 
     def require_mounted(self) -> None:
-        for holder in self.holders:
-            self.store.require_mounted(holder.settings.marker)
+        for marker in {rule.settings.marker for rule in self.rules} or [None]:
+            self.store.require_mounted(marker)
+
+    def unit(self, code: str, path: str) -> str:
+        """The name of a file. It starts with the root where the registry has several."""
+        return file_unit(self._prefixes[code][self.store.location] + path)
+
+    def paths_of(self, code: str, units: Iterable[str]) -> dict[str, str]:
+        """The path of each of a registry's units that names a file in this root."""
+        prefixes = self._prefixes[code]
+        own = prefixes[self.store.location]
+        longer = tuple(prefix for prefix in prefixes.values() if len(prefix) > len(own))
+        names = ((unit, file_path(unit)) for unit in units)
+        return {unit: name[len(own) :] for unit, name in names if name.startswith(own) and not name.startswith(longer)}
+
+
+def place_of(root: str) -> str:
+    return root if "://" in root else f"the folder {root}"
 
 
 def roots(site: Site) -> list[Root]:
-    stores: dict[str, FileStore] = {}
-    holders, unclaimed = [], []
-    for registry in site.registries.values():
-        if registry.root is None:
-            continue
-        if registry.settings.files:
-            store = open_root(registry.root, site.config)
-            store = stores.setdefault(store.location, store)
-            holders.append(FileRule(registry, registry.settings.files[0], store, site.reader))
-        elif registry.outline.model == "B" and "://" not in registry.root:
-            # Rows stand for these files, and nobody has said which column names them.
-            unclaimed.append(open_root(registry.root, site.config).location)
-    return [Root(store, holders, unclaimed) for store in stores.values()]
+    """Nothing is read yet, and nothing is remembered from an earlier call."""
+    registries, schema = site.registries.values(), Schema(site.reader, site.inventory)
+    unexplained = [root for registry in registries for root in _unexplained_roots(registry)]
+    written = [root for registry in registries for root in _written_roots(registry)]
+    stores = _one_store_for_each_place(open_roots(dict.fromkeys(written + unexplained), site.config))
+    everyone: list[Rule] = []
+    for registry in registries:
+        for settings in registry.settings.files:
+            if (root := registry.root_of(settings)) and root not in declared_roots(registry):
+                everyone.append(FileRule(registry, root, stores[root], schema, settings, grace_of(site, settings)))
+        for link in registry.settings.links:
+            if link.root:
+                everyone.append(LinkRule(registry, link.root, stores[link.root], schema, link))
+    locations = {stores[root].location for root in unexplained}
+    in_use = dict.fromkeys(rule.store for rule in everyone)
+    return [Root(store, everyone, locations, site.config.scan.grace) for store in in_use]
+
+
+def roots_of(site: Site, code: str) -> list[Root]:
+    return [root for root in roots(site) if code in root.codes]
+
+
+def grace_of(site: Site, settings: FilesSettings) -> timedelta:
+    return site.config.scan.grace if settings.grace is None else settings.grace
+
+
+def declared_roots(registry: Registry) -> list[str]:
+    """The roots that a registry names without saying, by any rule or link, which files are its own."""
+    rules = registry.settings.files
+    explained = [registry.root_of(rule) for rule in rules if rule.names_files]
+    explained += [link.root for link in registry.settings.links]
+    spellings = {root.rstrip("/") for root in explained if root}
+    return sorted({root for root in map(registry.root_of, rules) if root and root.rstrip("/") not in spellings})
+
+
+def _written_roots(registry: Registry) -> list[str]:
+    written = [*map(registry.root_of, registry.settings.files), *(link.root for link in registry.settings.links)]
+    return list(filter(None, written))
+
+
+def _unexplained_roots(registry: Registry) -> list[str]:
+    folder = registry.catalog_folder
+    if folder and "://" not in folder and registry.outline.model == "B" and not registry.settings.files:
+        return [folder]
+    return declared_roots(registry)
+
+
+def _one_store_for_each_place(stores: Mapping[str, FileStore]) -> dict[str, FileStore]:
+    first: dict[str, FileStore] = {}
+    return {root: first.setdefault(store.location, store) for root, store in stores.items()}
+
+
+def _file_rules(rules: Iterable[Rule]) -> list[FileRule]:
+    return [rule for rule in rules if isinstance(rule, FileRule)]
+
+
+def _unit_prefixes(everyone: Iterable[Rule], codes: Collection[str]) -> dict[str, dict[str, str]]:
+    """For each registry and each of its roots' locations, what the unit of a file there starts with."""
+    prefixes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for rule in everyone:
+        if rule.code in codes:
+            prefixes[rule.code].setdefault(rule.store.location, rule.root.rstrip("/") + "/")
+    return {code: found if len(found) > 1 else dict.fromkeys(found, "") for code, found in prefixes.items()}

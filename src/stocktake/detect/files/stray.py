@@ -1,89 +1,94 @@
-"""The second look at files that no row seemed to refer to. Cleanup asks the same question before it acts."""
+"""The second look at files that no row seemed to refer to. Cleanup asks the same question before it acts.
 
-import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+However many files are asked about, each rule's rows are read once, or twice where several rules share the root.
+"""
 
-from stocktake.detect.files.paths import stem
+from collections.abc import Iterable, Iterator
+
+from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
+from stocktake.detect.files.sieve import Addresses, Sieve, as_candidates
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.file_store import FileFacts, fold
-from stocktake.packing import batches
-
-_MOST_NAMES = 50_000  # with more candidates, all rows are read
-_BATCH = 125_000  # candidates held in memory for one pass over the rows
+from stocktake.integrations.file_store import FileFacts
+from stocktake.integrations.quarantined import in_quarantine
+from stocktake.packing import Buckets, Packed, batches
+from stocktake.references.fingerprints import Fingerprints
+from stocktake.references.rule_query import Sought
+from stocktake.references.rules import Expected, Rule, Text
+from stocktake.references.wildcards import Patterns
 
 
 class UnreadableNeighbour(Unreadable):
-    """A registry that shares the root cannot be read, so any file there may be its file."""
+    """A registry that may refer to files in the root cannot be read, so any file there may be its file."""
 
     def __init__(self, code: str, cause: Exception) -> None:
-        super().__init__(f"{code}, which shares the root, cannot be read: {cause}")
+        super().__init__(f"{code}, whose rows may refer to files in the same root, cannot be read: {cause}")
         self.code = code
         self.cause = cause
 
 
-def stray_files(
-    root: Root, candidates: Iterable[str], expected: int, tally: Counter[str]
-) -> Iterator[tuple[str, FileFacts]]:
-    """Those of the `expected` candidates that are stray now. The others are counted in `tally`, by reason."""
-    inspect = None
-    for batch in batches((path for path in candidates if not path.startswith(root.ceded)), _BATCH):
-        unclaimed = unclaimed_files(root, batch, tally)
-        if len(root.holders + root.above) > 1:
-            # Each table is read in its own snapshot, and a file may just have moved from one to another.
-            unclaimed = unclaimed_files(root, unclaimed, tally)
-        for path in unclaimed:
-            inspect = inspect or root.store.inspector(expected)
-            facts = inspect(path)
-            if facts is None:
-                tally["deleted"] += 1
-            elif abs(time.time() - facts.modified) < root.grace.total_seconds():
-                tally["pending"] += 1
-            else:
-                yield path, facts
+def unclaimed(root: Root, candidates: Buckets[Text], census: Census, *, for_removal: bool) -> Buckets[Text]:
+    """The candidates that no row of any registry refers to, whatever `where` says. The others are counted."""
+    near = root.here + root.above + root.below
 
-
-def unclaimed_files(root: Root, candidates: list[str], tally: Counter[str]) -> list[str]:
-    """The candidates that no row of any registry refers to, whatever `where` says."""
-    if not candidates:
-        return []
-    location, remaining = root.store.location, set(candidates)
-    respelled: defaultdict[str, list[str]] = defaultdict(list)
-    by_stem: defaultdict[str, list[str]] = defaultdict(list)
-    for path in candidates:
-        if (folded := fold(path)) != path:
-            respelled[folded].append(path)
-        for name in root.stems_of(path) if root.derived else ():
-            by_stem[name].append(path)
-    inspect, derived = root.store.inspector(0), set[str]()
-    names = {fold(path.rpartition("/")[2]) for path in candidates} if len(candidates) <= _MOST_NAMES else None
-    for address in _claimed_addresses(root, names, list(by_stem)):
-        if by_stem:
-            derived.update(by_stem.pop(stem(address), ()))
-        if not address.startswith(location):
-            continue
-        path = address[len(location) :]
-        folded = fold(path)
-        if path in remaining:
-            remaining.remove(path)
-        elif folded in remaining or folded in respelled:
-            # A twin is the row's if the exact name is absent, or is the same file on a case-blind disk.
-            twins = remaining.intersection([folded, *respelled.get(folded, ())])
-            remaining -= {twin for twin in twins if inspect(path) in (None, inspect(twin))}
-    tally["derived"] += len(remaining & derived)
-    return [path for path in candidates if path in remaining and path not in derived]
-
-
-def _claimed_addresses(root: Root, names: Collection[str] | None, stems: Collection[str]) -> Iterator[str]:
-    for holder in root.holders + root.above:
+    def addresses(rule: Rule, sought: Sought | None) -> Addresses:
         try:
-            yield from holder.addresses_near(names, stems)
+            if rule in near:
+                yield from rule.addresses(sought)
+            else:
+                for bond, found in rule.addresses_elsewhere.items():
+                    yield from ((bond, batch) for batch in batches(found.column("text"), 5000))
         except (Unreadable, ConfigError) as error:
-            raise UnreadableNeighbour(holder.code, error) from error
-    for holder in root.below:
-        with suppress(Unreadable, ConfigError):  # what lies in its own root is ceded to it anyway
-            yield from holder.addresses_near(names, stems)
-    for holder in root.apart:
-        yield from (address for (address,) in holder.addresses_elsewhere)
+            # That a distant registry cannot be read is its own finding, and must not switch off every other check.
+            if rule in root.here + root.above or _may_link_into(root, rule, if_unknown=for_removal):
+                raise UnreadableNeighbour(rule.code, error) from error
+
+    # Each rule is read in its own snapshot, and a file may just have moved from one column or table to another.
+    for rules in (near, near if len(near) > 1 else [], root.apart):
+        if rules and len(candidates):
+            candidates = Sieve(root, candidates, census).without(rules, addresses)
+    return candidates
+
+
+def unclaimed_files(root: Root, paths: Iterable[str], _: object = None) -> list[str]:
+    """Those of `paths` that no rule refers to, whether or not they exist. It does not search for mentions."""
+    return [path for (path,) in unclaimed(root, as_candidates(paths), Census(()), for_removal=True).drain()]
+
+
+def referred_files(root: Root) -> Iterator[str]:
+    """The files in the root that a rule refers to."""
+    listed = as_candidates(_listing(root))
+    others = Fingerprints(path for (path,) in unclaimed(root, listed, Census(()), for_removal=True).drain())
+    return (path for (path,) in listed.drain() if path not in others)
+
+
+def absent_files(root: Root) -> Iterator[Expected]:
+    """What the rows of the root's rules expect, and the root does not hold."""
+    paths = Packed(Text, zip(_listing(root))).column("text")
+    listed, inspect = Fingerprints(paths), root.store.inspector(0)
+    for rule in root.rules:
+        patterns = (
+            Patterns(each for row in rule.expected() for each in row.patterns) if rule.settings.template else None
+        )
+        matched = Fingerprints(pattern for pattern, _ in patterns.matching(paths)) if patterns else Fingerprints()
+        for row in rule.expected():
+            is_listed = any(path in listed for path in row.paths) or any(each in matched for each in row.patterns)
+            # A listing enters no linked folder.
+            if not is_listed and not (root.store.has_links() and any(map(inspect, row.paths))):
+                yield row
+
+
+def _listing(root: Root) -> Iterator[str]:
+    return (path for path, _ in root.store.listing(root.is_ignored) if not in_quarantine(path))
+
+
+def existing(root: Root, candidates: Buckets[Text]) -> Iterator[tuple[str, FileFacts]]:
+    inspect = root.store.inspector(len(candidates))
+    return ((path, facts) for (path,) in candidates.drain() if (facts := inspect(path)))
+
+
+def _may_link_into(root: Root, rule: Rule, *, if_unknown: bool) -> bool:
+    try:
+        return root.store.local_folder() is not None and rule.store.has_links()
+    except Unreadable:
+        return if_unknown

@@ -1,0 +1,159 @@
+"""The looks at one root, in their order."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from stocktake.detect.content.verification import Verification
+from stocktake.detect.files.absent import RowVerdicts
+from stocktake.detect.files.mounted import require_the_right_root
+from stocktake.detect.files.owners import Census
+from stocktake.detect.files.pairing import Pairing, Sound
+from stocktake.detect.files.roots import Root
+from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
+from stocktake.detect.heap import release_freed_memory
+from stocktake.detect.outcome import Outcome, Scope
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.integrations.file_store import fold
+from stocktake.packing import Packed, batches
+from stocktake.references.mentions.run import Mentions, MentionSearch
+from stocktake.references.rules import Text, size_of
+from stocktake.site import Site
+
+
+class Stray(NamedTuple):
+    path: str
+    size: int
+    modified: float
+
+
+class Run(NamedTuple):
+    """What the checks of all roots share."""
+
+    site: Site
+    selected: Collection[str]
+    search: MentionSearch
+    verification: Verification
+
+
+class RootCheck:
+    """`codes` are the registries to be judged. The other rules are read only to learn which files are theirs."""
+
+    def __init__(self, run: Run, root: Root, codes: Collection[str], outcome: Outcome) -> None:
+        self._run, self.root, self._outcome = run, root, outcome
+        self.codes = [code for code in root.codes if code in codes]
+        self.census = Census(root.codes)
+        self._pairing = Pairing(root, self.census)
+        self._has_failed = False
+        self.verdicts: list[RowVerdicts] = []
+        self._candidates: Packed[Stray] | None = None  # None where strays cannot be told
+        self.strays: dict[str, Packed[Stray]] | None = None  # by registry
+        self._kept: set[str] = set()  # the candidates that are not stray after all
+        self.mentions: Mentions | None = None
+        self.moved_by_checksum: dict[str, str] = {}  # a candidate for the checksum of an absent file
+        self.pending = Packed(Text)  # the files without a row that are younger than `grace`
+
+    @contextmanager
+    def _isolate_failure(self) -> Iterator[None]:
+        """A root that cannot be believed leaves no verdict at all."""
+        try:
+            yield
+        except Unreadable as error:
+            self._has_failed, self.verdicts, self._candidates = True, [], None
+            for code in self.codes:
+                self._outcome.fail(Scope(code), error)
+
+    def look(self) -> bool:
+        """The first look. Returns whether it leaves anything in doubt."""
+        pairing = self._pairing
+        with self._isolate_failure():
+            self.root.require_mounted()
+            pairing.list_files()
+            for rule in (rule for rule in self.root.rules if rule.settings.expects_a_file):
+                is_judged = rule.code in self.codes
+                with (
+                    self._outcome.isolate_failure(Scope(rule.code)) if is_judged else suppress(Unreadable, ConfigError)
+                ):
+                    pairing.read_rows(rule)
+            pairing.pair()
+            pairing.rows = [rows for rows in pairing.rows if rows.rule.code in self.codes]
+        return not self._has_failed and bool(len(pairing.unpaired) or any(len(rows.suspects) for rows in pairing.rows))
+
+    def suspects(self, code: str, *, absent: bool) -> Iterator[str]:
+        suspects = (each for rows in self._pairing.rows if rows.rule.code == code for each in rows.suspects)
+        return (each.unit for each in suspects if each.seems_absent == absent and not self._has_failed)
+
+    def look_again(self) -> bool:
+        """The second look. Returns whether it leaves any file that may be stray."""
+        if self._has_failed:
+            return False
+        with self._isolate_failure():
+            for rows in self._pairing.rows:
+                with self._outcome.isolate_failure(Scope(rows.rule.code)):
+                    self.verdicts.append(RowVerdicts(self.root, rows))
+            require_the_right_root(self.root, self.census, self.verdicts)
+            release_freed_memory()
+            self._find_candidates()
+            self.root.require_mounted()
+            if self._candidates is not None:
+                self._set_aside_what_may_be_live(self._candidates)
+        return bool(self._candidates)
+
+    def _find_candidates(self) -> None:
+        root, site = self.root, self._run.site
+        judged = [rule for rule in root.rules if rule.code in self.codes and rule.settings.expects_a_file]
+        # Without the catalog, a rule that takes its root from there may have this one.
+        rootless = any(not each.root_of(rule) for each in site.registries.values() for rule in each.settings.files)
+        if len(self.verdicts) < len(judged) or root.is_unexplained or (site.catalog_failure and rootless):
+            return
+        try:
+            candidates = unclaimed(root, self._pairing.unpaired, self.census, for_removal=False)
+        except UnreadableNeighbour as error:
+            if error.code not in self._run.selected:
+                for code in self.codes:
+                    self._outcome.fail(Scope(code), error)
+            elif site.registries[error.code].has_rows:
+                self._outcome.fail(Scope(error.code), error.cause)
+            return
+        self._candidates = Packed(Stray)
+        for batch in batches(existing(root, candidates), 5000):
+            recent = {path for path, facts in batch if facts.is_recent(root.grace)}
+            self.pending.extend(zip(recent))
+            self._candidates.extend((path, facts.size, facts.modified) for path, facts in batch if path not in recent)
+
+    def _set_aside_what_may_be_live(self, candidates: Packed[Stray]) -> None:
+        """No rule refers to these files. One may still hold an absent row's content, or be named elsewhere."""
+        store, paths = self.root.store, candidates.column("path")
+        faults = (fault for verdicts in self.verdicts for fault in verdicts.faults if fault.reason == "absent")
+        absent = [(fault.checksum, size_of(fault.size), fault.checksum) for fault in faults if fault.checksum]
+        if absent:
+            self.moved_by_checksum = self._run.verification.moved(store, absent, paths)
+            self._kept.update(self.moved_by_checksum.values())
+        self._run.search.add(store, (path for path in paths if path not in self._kept))
+
+    def conclude(self) -> None:
+        """Settle which files are stray, and pass the sound rows on to have their content read."""
+        with self._isolate_failure():
+            if self._candidates is not None:
+                self.mentions = self._run.search.result(self.root.store)
+                self._kept |= self.mentions.paths()
+                self.strays = self._by_owner(stray for stray in self._candidates if stray.path not in self._kept)
+        for verdicts in self.verdicts:
+            if verdicts.rule.settings.checksum:
+                self._run.verification.add(verdicts.rule, self.root.store, verdicts.rows.with_checksum)
+                verdicts.rows.with_checksum = Packed(Sound)
+
+    def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
+        by_owner = {code: Packed(Stray) for code in self.root.codes}
+        for batch in batches(strays, 5000):
+            owners = [self.census.owner(stray.path) for stray in batch]
+            for code in set(owners):
+                by_owner[code].extend(stray for stray, owner in zip(batch, owners, strict=True) if owner == code)
+        return by_owner
+
+    @cached_property
+    def moved_by_name(self) -> dict[str, str]:
+        """The mentioned files, by their folded base name."""
+        mentioned = sorted(self.mentions.paths(), reverse=True) if self.mentions else ()
+        return {fold(path.rpartition("/")[2]): path for path in mentioned}

@@ -1,0 +1,59 @@
+"""A set of texts that takes eight bytes for each, however long they are."""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import compress
+
+from stocktake.packing import batches
+
+_MOST_IN_A_SET = 120_000  # a set is quicker, and takes ten times the memory
+_SHARDS = 256
+
+
+class Fingerprints:
+    """It holds only hashes. With a million texts on each side, one run in ten million takes one text for another.
+
+    Python seeds its hashes afresh in each process, so such a mistake is not repeated. Callers use a hit only to keep a
+    file, or to choose what to look at more closely.
+    """
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._few: set[int] = set()
+        self._shards: list[array[int]] = []
+        self._is_sorted = True
+        self.update(texts)
+
+    def update(self, texts: Iterable[str]) -> None:
+        for batch in batches(map(hash, texts), 5000):
+            self._few.update(batch)
+            if len(self._few) > _MOST_IN_A_SET:
+                self._spill()
+
+    def _spill(self) -> None:
+        shards = self._shards = self._shards or [array("q") for _ in range(_SHARDS)]
+        for number in self._few:
+            shards[number % _SHARDS].append(number)
+        self._few, self._is_sorted = set(), False
+
+    def __contains__(self, text: str) -> bool:
+        number = hash(text)
+        if number in self._few:
+            return True
+        if not self._shards:
+            return False
+        if not self._is_sorted:
+            for place, shard in enumerate(self._shards):
+                self._shards[place] = array("q", sorted(shard))
+            self._is_sorted = True
+        shard = self._shards[number % _SHARDS]
+        place = bisect_left(shard, number)
+        return place < len(shard) and shard[place] == number
+
+    def select(self, items: Iterable[str], keys: Iterable[str]) -> Iterator[str]:
+        """The items whose key is in the set."""
+        found = map(self.__contains__, keys) if self._shards else map(self._few.__contains__, map(hash, keys))
+        return compress(items, found)
+
+    def __bool__(self) -> bool:
+        return bool(self._few or self._shards)

@@ -1,0 +1,173 @@
+"""Reads what the rows say under one file rule. It works on text alone, and never looks at a file."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.config.files import FilesSettings
+from stocktake.db.queries import Queries, configured
+from stocktake.db.recency import changed_within
+from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Row
+from stocktake.errors import ConfigError
+from stocktake.packing import batches
+from stocktake.references.row_values import BadSource, RowValues, Schema
+from stocktake.references.spellings import OR, spelled
+from stocktake.references.template import Source, Template, parse_source
+from stocktake.sources.registries import Registry
+
+QUERIES = Queries(__file__)
+_BATCH = 5000
+_EMPTY = SQL("''::text")
+
+
+class Sought(NamedTuple):
+    """The files that a caller asks about, so that PostgreSQL can pass over the rows that name none of them."""
+
+    names: Collection[str]  # folded base names
+    stems: Collection[str]
+
+
+class Paths:
+    """One way in which a row's values make paths: a column, an SQL expression, or a list of templates."""
+
+    def __init__(self, values: RowValues, templates: Sequence[Template], single: Composable | None = None) -> None:
+        self.values, self._templates = values, templates
+        self._sources: dict[Source, Composable] = {}
+        for template in templates:
+            for field in template.fields:
+                try:
+                    self._sources[field.source] = values.text(field.source)
+                except BadSource as error:
+                    raise template.mistake(field, str(error)) from None
+        self.expressions = [single] if single else list(self._sources.values())
+
+    def render(self, columns: Sequence[Sequence[str]], prefixes: Sequence[str]) -> list[Sequence[str]]:
+        """A list of paths for each template, from a list of values for each of `expressions`."""
+        if not self._templates:
+            return [spelled(columns[0], prefixes)]
+        by_source = dict(zip(self._sources, columns, strict=True))
+        return [spelled(template.render_all(by_source), prefixes) for template in self._templates]
+
+
+class RuleQuery:
+    """Making one raises ConfigError for an option that does not fit the table."""
+
+    def __init__(self, registry: Registry, settings: FilesSettings, schema: Schema, grace: timedelta) -> None:
+        self._settings, self._schema, self._option = settings, schema, registry.option_of(settings)
+        self.rows = _named_by_their_paths(registry)
+        table = self.rows.table
+        self._own = self._own_paths(RowValues(table, schema))
+        self._owned = Paths(RowValues(table, schema), self._templates("owns"))
+        self._size, self._checksum = self._text(self._own.values, "size"), self._text(self._own.values, "checksum")
+        self._is_recent: Composable = SQL("false")
+        if settings.changed:
+            option = f"{self._option}.changed"
+            self._is_recent = changed_within(table.column(settings.changed, option), grace, option)
+
+    @property
+    def repeats_rows(self) -> bool:
+        """Whether one row may expect several files."""
+        return self._own.values.repeats_rows or bool(self._settings.path)
+
+    def _own_paths(self, values: RowValues) -> Paths:
+        if self._settings.template:
+            return Paths(values, self._templates("template"))
+        if not self._settings.path:
+            return Paths(values, (), self._text(values, "column"))
+        if self._settings.column:
+            self.rows.table.column(self._settings.column, f"{self._option}.column")
+        return Paths(values, (), QUERIES["computed"].format(expression=configured(self._settings.path)))
+
+    def _templates(self, option: str) -> list[Template]:
+        return [Template.parse(text, f"{self._option}.{option}") for text in getattr(self._settings, option)]
+
+    def _text(self, values: RowValues, option: str) -> Composable:
+        written = getattr(self._settings, option)
+        try:
+            return values.text(parse_source(written)) if written else _EMPTY
+        except BadSource as error:
+            raise ConfigError(f"{self._option}.{option}: {error}") from None
+
+    def claims(self) -> Iterator[list[Row]]:
+        """Batches of `Claim`s, for the rows that must have their file."""
+        return self._claims((), SQL("true"), ())
+
+    def claims_in_full(self, units: Sequence[str] | None) -> Iterator[list[Row]]:
+        """Batches of `FullClaim`s: at least those of `units`, or all."""
+        near, parameters = (SQL("true"), []) if units is None else self.rows.near(units)
+        return self._claims((self._is_recent, self.rows.title), near, parameters)
+
+    def _claims(
+        self, extras: Sequence[Composable], near: Composable, parameters: Sequence[object]
+    ) -> Iterator[list[Row]]:
+        own, width = self._own, len(self._own.expressions)
+        needs_a_file = QUERIES["both"].format(first=self.rows.filter, second=configured(self._settings.where))
+        condition = QUERIES["both"].format(first=needs_a_file, second=near)
+        expressions = [*own.expressions, self.rows.unit, self._size, self._checksum, *extras]
+        with self._schema.reader.snapshot(*own.values.tables) as snapshot:
+            for part in snapshot.parts(self.rows.table):
+                query = own.values.select(expressions, part, condition)
+                for batch in batches(snapshot.stream(query, *parameters), _BATCH):
+                    columns = list(zip(*batch, strict=True))
+                    wanted = _as_alternatives(own.render(columns[:width], self._settings.strip_prefix))
+                    yield batch if wanted is columns[0] else list(zip(wanted, *columns[width:], strict=True))
+
+    def own_paths(self, sought: Sought | None = None, *, only_odd: bool = False) -> Iterator[Sequence[str]]:
+        """Batches of what all rows name as their own file, whatever `where` says.
+
+        The arguments allow rows to be passed over: those that name none of `sought`, or that stay within the root.
+        """
+        prefixes = self._settings.strip_prefix
+        if not self._settings.expects_a_file:
+            return iter(())
+        if only_odd and not (self._settings.template or prefixes):
+            return self._paths(self._own, QUERIES["is_odd"])
+        if sought and not self._settings.template and all(prefix[-1:] in ("", "/") for prefix in prefixes):
+            names, stems = (list(filter(str.isascii, each)) for each in sought)
+            return self._paths(self._own, QUERIES["may_name"], names, stems, bool(prefixes))
+        return self._paths(self._own)
+
+    def owned_paths(self) -> Iterator[Sequence[str]]:
+        """The same for `owns`."""
+        return self._paths(self._owned) if self._settings.owns else iter(())
+
+    def _paths(self, paths: Paths, condition: SQL | None = None, *parameters: object) -> Iterator[Sequence[str]]:
+        with self._schema.reader.snapshot(*paths.values.tables) as snapshot:
+            for part in snapshot.parts(self.rows.table):
+                query = paths.values.select(paths.expressions, part, SQL("true"))
+                query = QUERIES["narrowed"].format(values=query, condition=condition) if condition else query
+                for batch in batches(snapshot.stream(query, *parameters), _BATCH):
+                    for rendered in paths.render(list(zip(*batch, strict=True)), self._settings.strip_prefix):
+                        yield list(filter(None, "\0".join(rendered).replace(OR, "\0").split("\0")))
+
+
+def _as_alternatives(rendered: Sequence[Sequence[str]]) -> Sequence[str]:
+    if len(rendered) == 1:
+        return rendered[0]
+    return [OR.join(filter(None, alternatives)) for alternatives in zip(*rendered, strict=True)]
+
+
+def columns_named(settings: FilesSettings, columns: Collection[str], *, with_owns: bool = True) -> list[str]:
+    """Those of a table's `columns` from which a rule makes paths, as far as it tells."""
+    templates = (Template.parse(text) for text in settings.template + (settings.owns if with_owns else ()))
+    sources = [source for template in templates for source in template.sources]
+    sources += [parse_source(settings.column)] if settings.column else []
+    names = (".".join(source) if ".".join(source) in columns else source[0] for source in sources)
+    return [name for name in dict.fromkeys(names) if name in columns]
+
+
+def _named_by_their_paths(registry: Registry) -> Rows:
+    """Without a key, a row is named by the values that make its paths. They last while its other columns change."""
+    rows = registry.rows
+    if rows.key:
+        return rows
+    for settings in registry.settings.files:
+        for text in settings.template:  # so that a mistake is reported with the name of its option
+            Template.parse(text, f"{registry.option_of(settings)}.template")
+    expecting = (settings for settings in registry.settings.files if settings.expects_a_file)
+    names = [columns_named(settings, rows.table.columns, with_owns=False) for settings in expecting]
+    distinct = dict.fromkeys(name for each in names for name in each)
+    return rows.about(*(rows.table.columns[name].sql for name in distinct)) if all(names) else rows

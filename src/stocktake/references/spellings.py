@@ -1,0 +1,49 @@
+"""The ways in which a row's value may spell its file: with a prefix, as a URL, with a query, or encoded."""
+
+import re
+from collections.abc import Collection, Sequence
+from urllib.parse import unquote, unquote_plus
+
+from stocktake.integrations.file_store import URL_START, fold
+from stocktake.references.wildcards import is_pattern
+
+# Joins the alternatives of one row into one text, so that they can be packed. No value can hold a lone surrogate.
+OR = "\ud803"
+_URL_SYNTAX = re.compile("[%?#+]")
+
+
+def spelled(values: Sequence[str], prefixes: Sequence[str]) -> Sequence[str]:
+    """Each value less its prefix. A URL, or what follows a prefix, may have several readings, joined by OR."""
+    if not prefixes and "://" not in "".join(values):
+        return values
+    # A prefix that is written without its closing slash takes the slash along.
+    starts = [start for prefix in prefixes if prefix for start in (prefix.removesuffix("/") + "/", prefix)]
+    return [_readings(value, starts) for value in values]
+
+
+def _readings(value: str, prefixes: Sequence[str]) -> str:
+    for prefix in prefixes:
+        if value.startswith(prefix):
+            value = value[len(prefix) :]
+            break
+    else:
+        if not URL_START.match(value):
+            return value
+    if not _URL_SYNTAX.search(value):
+        return value
+    bare = value if is_pattern(value) else re.split("[?#]", value, maxsplit=1)[0]
+    readings = (value, bare, *(decode(bare, errors="surrogateescape") for decode in (unquote, unquote_plus)))
+    return OR.join(reading for reading in dict.fromkeys(readings) if reading and "\0" not in reading)
+
+
+def are_literal(values: Sequence[str]) -> bool:
+    """Whether each value is, in every store, the one path that it names. One pass serves them all."""
+    # As if each began after a slash: a leading dot or slash, or an empty value, then shows as well.
+    joined = f"/{'/'.join(values)}/"
+    return "//" not in joined and "/." not in joined and OR not in joined and not is_pattern(joined)
+
+
+def fold_all(paths: Collection[str]) -> list[str]:
+    """`fold` for many paths at once."""
+    joined = "\0".join(paths)
+    return joined.lower().split("\0") if paths and joined.isascii() else list(map(fold, paths))
