@@ -1,10 +1,16 @@
 import pytest
 
+from stocktake.cleanup.actions.label import Label
 from stocktake.errors import Refused
 from tests.support.site import found
 
 KEY = "label_missing:items"
 CONFIG = "labels.threshold = 50\n[registry.items]\n"
+
+
+def proposed(cleanup, key, action):
+    cleanup.site.scan()
+    return cleanup.propose(key, action)
 
 
 @pytest.fixture
@@ -37,34 +43,36 @@ def test_the_workflow_classifies_shows_the_groups_adopts_and_undoes(items):
 def test_there_is_no_plan_where_nothing_splits_the_list(items, cleanup):
     items.sql("UPDATE items SET kind = 'same'")
     with pytest.raises(Refused, match="No column splits items"):
-        cleanup.propose(KEY, "label")
+        proposed(cleanup, KEY, "label")
 
 
 @pytest.mark.parametrize("change", ["UPDATE items SET kind = kind || '@example.com'", "ALTER TABLE items DROP kind"])
 def test_a_dimension_that_has_gone_bad_is_not_adopted(items, cleanup, change):
-    plan = cleanup.propose(KEY, "label")
+    plan = proposed(cleanup, KEY, "label")
     items.sql(change)
-    assert (cleanup.apply(plan), labels(items)) == ({"kind": "skipped"}, [])
+    assert (cleanup.states(cleanup.apply(plan)), labels(items)) == ({"kind": "skipped"}, [])
 
 
 def test_a_dimension_configured_meanwhile_wins(items, cleanup):
-    plan = cleanup.propose(KEY, "label")
+    plan = proposed(cleanup, KEY, "label")
     items.configure(CONFIG + "group_by = 'id'")
-    assert (cleanup.apply(plan), labels(items)) == ({"kind": "skipped"}, [])
+    assert (cleanup.states(cleanup.apply(plan)), labels(items)) == ({"kind": "skipped"}, [])
 
 
 def test_undo_leaves_a_newer_label_and_restores_an_older_one(items, cleanup):
-    first = cleanup.propose(KEY, "label")
+    first = proposed(cleanup, KEY, "label")
     cleanup.apply(first)
     items.sql("ALTER TABLE items RENAME kind TO category")
-    second = cleanup.propose(KEY, "label")
+    second = proposed(cleanup, KEY, "label")
     cleanup.apply(second)
-    assert (cleanup.undo(first), labels(items)) == ({"kind": "done"}, [("items", "category", "ops")])
-    assert (cleanup.undo(second), labels(items)) == ({"category": "restored"}, [("items", "kind", "ops")])
+    cleanup.undo(first)
+    assert (cleanup.states(first), labels(items)) == ({"kind": "done"}, [("items", "category", "ops")])
+    cleanup.undo(second)
+    assert (cleanup.states(second), labels(items)) == ({"category": "restored"}, [("items", "kind", "ops")])
 
 
-def test_a_killed_worker_knows_its_own_label(items, cleanup, die_before_recording):
-    plan = cleanup.propose(KEY, "label")
-    with pytest.raises(KeyboardInterrupt):
-        cleanup.apply(plan)
-    assert cleanup.resume(plan) == {"kind": "done"}
+def test_a_killed_worker_knows_its_own_label(items, cleanup):
+    plan = proposed(cleanup, KEY, "label")
+    cleanup.apply_and_die_after(Label, "apply", plan)
+    cleanup.resume(plan)
+    assert cleanup.states(plan) == {"kind": "done"}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from stocktake.cleanup.actions.recount_counters import RecountCounters
 from stocktake.errors import Refused
 from tests.support.site import found, wait_until
 
@@ -12,6 +13,11 @@ CONFIG = "scan.lock_timeout = '1m'\nregistry.posts.counters = [{ column = 'repli
 KEY = "counter_drift:posts"
 COMMENT = "INSERT INTO comments VALUES ({0})"
 COUNT = "UPDATE posts SET replies = coalesce(replies, 0) + 1 WHERE id = {0}"
+
+
+def proposed(cleanup, key, action):
+    cleanup.site.scan()
+    return cleanup.propose(key, action)
 
 
 @pytest.fixture
@@ -47,36 +53,37 @@ def test_the_workflow_plans_a_recount_that_waits_for_approval_and_can_be_undone(
 
 
 def test_only_approved_rows_that_are_still_wrong_change_and_to_the_count_of_that_moment(blog, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     blog.sql("""INSERT INTO comments VALUES (1); UPDATE posts SET replies = 1 WHERE id = 2;
         DELETE FROM comments WHERE post = 3; DELETE FROM posts WHERE id = 3;
         UPDATE posts SET replies = 7 WHERE id = 4""")
-    assert cleanup.apply(plan) == {"1": "done", "2": "skipped", "3": "skipped"}
+    assert cleanup.states(cleanup.apply(plan)) == {"1": "done", "2": "skipped", "3": "skipped"}
     assert replies(blog) == [2, 1, 7]
 
 
 def test_undo_overwrites_nothing_newer(blog, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     cleanup.apply(plan)
     blog.sql(f"{COMMENT}; {COUNT}".format(1))
-    assert cleanup.undo(plan) == {"1": "done", "2": "restored", "3": "restored"}
+    cleanup.undo(plan)
+    assert cleanup.states(plan) == {"1": "done", "2": "restored", "3": "restored"}
     assert replies(blog) == [2, None, -1, 1]
 
 
 def test_a_writer_that_holds_a_row_is_waited_for_with_no_other_row_locked(blog, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     with ThreadPoolExecutor(1) as pool, blog.connect() as writer:
         writer.execute(f"{COMMENT}; {COUNT}".format(2))
         applied = pool.submit(cleanup.apply, plan)
         await_a_waiting_lock(blog)
         writer.execute("SELECT FROM posts FOR NO KEY UPDATE NOWAIT")
         writer.commit()
-        assert set(applied.result().values()) == {"done"}
+        assert set(cleanup.states(applied.result()).values()) == {"done"}
     assert replies(blog) == [1, 2, 1, 1]
 
 
 def test_a_writer_that_has_yet_to_count_its_row_is_not_counted_twice(blog, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     with blog.connect() as writer:
         writer.execute(COMMENT.format(1))
         cleanup.apply(plan)
@@ -85,7 +92,7 @@ def test_a_writer_that_has_yet_to_count_its_row_is_not_counted_twice(blog, clean
 
 
 def test_counters_are_right_after_a_recount_among_busy_writers(blog, cleanup):
-    plan, stop = cleanup.propose(KEY, "recount"), threading.Event()
+    plan, stop = proposed(cleanup, KEY, "recount"), threading.Event()
 
     def write(seed):
         choices = random.Random(seed)
@@ -100,7 +107,7 @@ def test_counters_are_right_after_a_recount_among_busy_writers(blog, cleanup):
         writers = [pool.submit(write, seed) for seed in range(3)]
         try:
             wait_until(lambda: blog.value("SELECT count(*) > 50 FROM comments"))
-            states = cleanup.apply(plan)
+            states = cleanup.states(cleanup.apply(plan))
         finally:
             stop.set()
     assert [writer.exception() for writer in writers] == [None] * 3
@@ -108,11 +115,11 @@ def test_counters_are_right_after_a_recount_among_busy_writers(blog, cleanup):
     assert replies(blog) == blog.column("SELECT count(*) FROM comments GROUP BY post ORDER BY post")
 
 
-def test_a_killed_worker_loses_nothing_that_undo_needs(blog, cleanup, die_before_recording):
-    plan = cleanup.propose(KEY, "recount")
-    with pytest.raises(KeyboardInterrupt):
-        cleanup.apply(plan)
-    assert set(cleanup.resume(plan).values()) == {"done"}
+def test_a_killed_worker_loses_nothing_that_undo_needs(blog, cleanup):
+    plan = proposed(cleanup, KEY, "recount")
+    cleanup.apply_and_die_after(RecountCounters, "apply", plan)
+    cleanup.resume(plan)
+    assert set(cleanup.states(plan).values()) == {"done"}
     cleanup.undo(plan)
     assert replies(blog) == [3, None, -1, 1]
 
@@ -125,7 +132,7 @@ def popular(blog):
 
 def test_an_emptied_table_is_not_counted_away_unasked(popular, cleanup):
     popular.sql("TRUNCATE comments")
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     with pytest.raises(Refused, match="--allow-large"):
         cleanup.apply(plan)
     cleanup.apply(plan, allow_large=True)
@@ -133,13 +140,13 @@ def test_an_emptied_table_is_not_counted_away_unasked(popular, cleanup):
 
 
 def test_a_table_emptied_after_the_proposal_needs_a_new_approval(popular, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     popular.sql("DELETE FROM comments WHERE post = 1")
-    assert cleanup.apply(plan) == {"1": "skipped", "2": "done", "3": "done"}
+    assert cleanup.states(cleanup.apply(plan)) == {"1": "skipped", "2": "done", "3": "done"}
 
 
 def test_a_plan_is_not_applied_under_another_definition(blog, cleanup):
-    plan = cleanup.propose(KEY, "recount")
+    plan = proposed(cleanup, KEY, "recount")
     blog.configure(CONFIG.replace("'comments.post'", "'comments.post', where = 'false'"))
     cleanup.apply(plan)
     assert replies(blog) == [3, None, -1, 1]
@@ -152,7 +159,7 @@ def test_two_counters_odd_names_and_a_key_of_two_columns(site, cleanup):
     site.configure("""[registry.tree]\ntable = 'A%'
         counters = [{ column = 'all%s', of = 'A%.up' }, { column = 'odd', of = 'A%.up', where = 'id % 2 = 1' }]""")
     before = site.sql('TABLE "A%" ORDER BY id')
-    plan = cleanup.propose("counter_drift:tree", "recount")
+    plan = proposed(cleanup, "counter_drift:tree", "recount")
     cleanup.apply(plan)
     assert found(site.check()) == {}
     cleanup.undo(plan)

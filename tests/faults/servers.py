@@ -28,7 +28,8 @@ auth_file = {folder}/users
 logfile = {folder}/log
 pool_mode = transaction
 server_round_robin = 1
-min_pool_size = 3
+default_pool_size = {pool_size}
+min_pool_size = {least}
 server_login_retry = 0
 """
 
@@ -81,11 +82,14 @@ def standby_of(cluster):
 class Pooler:
     """PgBouncer in transaction mode. It takes its server connections in turn, so no session state survives."""
 
-    def __init__(self, cluster):
-        self._account, self.folder = cluster.account, cluster.folder / "pooler"
+    def __init__(self, cluster, database="site", pool_size=20):
+        self._account, self.folder = cluster.account, cluster.folder / f"pooler-{database}"
+        self._database, self.url = database, f"postgresql://postgres@/{database}?host={self.folder}&port={PORT}"
+        self._roles = ("postgres", "reader") if database == "site" else ("postgres",)
         self.folder.mkdir()
         (self.folder / "users").write_text('"postgres" ""\n"reader" ""\n')
-        (self.folder / "ini").write_text(_POOLER.format(server=cluster.folder, folder=self.folder, port=PORT))
+        sizes = {"pool_size": pool_size, "least": min(pool_size, 3)}
+        (self.folder / "ini").write_text(_POOLER.format(server=cluster.folder, folder=self.folder, port=PORT, **sizes))
         if self._account:
             os.chown(self.folder, self._account.pw_uid, self._account.pw_gid)
 
@@ -97,8 +101,8 @@ class Pooler:
     def answers(self):
         assert self._process.poll() is None, "PgBouncer has stopped"
         try:
-            for role in ("postgres", "reader"):  # each has a pool of its own
-                with psycopg.connect(host=str(self.folder), port=PORT, dbname="site", user=role) as connection:
+            for role in self._roles:  # each has a pool of its own
+                with psycopg.connect(host=str(self.folder), port=PORT, dbname=self._database, user=role) as connection:
                     connection.execute("SELECT")
         except psycopg.OperationalError:
             return False

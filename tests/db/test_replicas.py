@@ -1,0 +1,69 @@
+"""Standbys that cancel queries, and logical subscribers, on real servers."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from stocktake.demo.cluster import empty_cluster, private_cluster
+from tests.support.site import DOCS, DOCS_CONFIG, found, registry, wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_query_that_a_standby_cancels_is_run_again(new_site):
+    with private_cluster() as primary, empty_cluster() as standby:
+        site = new_site(primary)
+        site.docs(["a"], ["a"], "registry.docs.where = 'pg_sleep((SELECT seconds FROM pause)) IS NOT NULL'")
+        site.sql("CREATE TABLE pause AS SELECT 600 AS seconds")
+        standby.run("pg_basebackup", "-d", primary.url(), "-D", standby.data, "-R", "-c", "fast", "--no-sync")
+        standby.configure({"max_standby_streaming_delay": "0"})
+        standby.start()
+        replica = type(site)(standby, site.database, site.folder)
+        with ThreadPoolExecutor(1) as threads:
+            checking = threads.submit(replica.check)
+            wait_until(lambda: replica.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+            site.sql("LOCK pause; UPDATE pause SET seconds = 0")
+            assert found(checking.result()) == {}
+            assert registry(checking.result(), "docs")["actual"] == 1
+        assert "conflict with recovery" in (standby.folder / "log").read_text()
+
+
+@pytest.fixture
+def subscribed(new_site):
+    """A publisher, and a subscriber that is read by a role without special rights."""
+    quick = {"wal_level": "logical", "wal_retrieve_retry_interval": "50ms", "wal_writer_delay": "10ms"}
+    with private_cluster(**quick) as cluster:
+        publisher, subscriber = new_site(cluster), new_site(cluster)
+        publisher.sql(f"{DOCS} INSERT INTO docs (path) VALUES ('a'); CREATE PUBLICATION everything FOR TABLE docs")
+        publisher.sql("SELECT pg_create_logical_replication_slot('copy', 'pgoutput')")
+        subscriber.docs([], ["a"], f"scan.replica_wait = '60s'\n{DOCS_CONFIG}")
+        subscriber.sql(
+            f"CREATE SUBSCRIPTION copy CONNECTION '{publisher.url}' PUBLICATION everything WITH (create_slot = false)"
+        )
+        subscriber.read_as("GRANT SELECT ON docs TO {role}")
+        assert found(subscriber.check()) == {}
+        subscriber.configure(f"scan.replica_wait = '0.5s'\n{DOCS_CONFIG}")
+        subscriber.files("up/b")
+        yield publisher, subscriber
+
+
+def complaint(subscriber):
+    [finding] = subscriber.check().findings
+    assert finding.coalesce_key == "unverifiable:watched-database"
+    return finding.summary
+
+
+def test_a_subscriber_that_is_blocked_failing_or_disabled_accuses_no_file(subscribed):
+    publisher, subscriber = subscribed
+    with subscriber.connect() as holder:
+        holder.execute("LOCK docs IN SHARE MODE; ALTER TABLE docs ADD CHECK (path <> 'b')")
+        publisher.sql("INSERT INTO docs (path) VALUES ('b')")
+        wait_until(lambda: subscriber.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        assert "subscription copy is behind: it waits for a lock" in complaint(subscriber)
+    assert "subscription copy is " in complaint(subscriber)
+    subscriber.sql("ALTER SUBSCRIPTION copy DISABLE")
+    assert "subscription copy is disabled" in complaint(subscriber)
+
+    subscriber.sql("ALTER TABLE docs DROP CONSTRAINT docs_path_check; ALTER SUBSCRIPTION copy ENABLE")
+    subscriber.configure(f"scan.replica_wait = '60s'\n{DOCS_CONFIG}")
+    assert found(subscriber.check()) == {}
