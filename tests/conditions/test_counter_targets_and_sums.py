@@ -49,7 +49,7 @@ def test_rows_that_share_a_key_each_count_and_none_is_recounted(site, cleanup):
     site.sql(ACCOUNTS + "CREATE TABLE stats (id int, n int, account int REFERENCES accounts)")
     site.sql("INSERT INTO stats VALUES (1, 9, 101), (1, 8, 102), (2, 9, 102)")
     site.configure("registry.stats.key = 'id'\n" + FOLLOWERS.format(""))
-    assert found(site.check()) == {"counter_drift:stats": ["1", "1 #2", "2"]}
+    assert found(site.check()) == {"counter_drift:stats": ["1", "2", "1 #2"]}
     recount(cleanup, "counter_drift:stats")
     assert site.column("SELECT n FROM stats ORDER BY id, account") == [9, 8, 1]
 

@@ -47,10 +47,6 @@ def shared_checks(site: Site, selected: Collection[str], checkable: Collection[s
     ]
 
 
-def checks(site: Site, registry: Registry) -> list[Check]:
-    return validate(site, registry) + shared_checks(site, [], [registry.code])
-
-
 @dataclass
 class _Question:
     """One probe, and the rows that it found at every look so far."""
