@@ -1,6 +1,11 @@
-"""`check` on 30 tables and a birth table, beside the same counts and anti-joins in psql."""
+"""`check` on tables with a birth table, beside the same counts and anti-joins in psql.
 
+`python -m benchmarks.rows WORDS` runs only the cases whose names hold WORDS.
+"""
+
+import sys
 import time
+from dataclasses import replace
 
 from benchmarks import sites
 from benchmarks.measure import in_turn, report, report_ratio
@@ -19,23 +24,43 @@ def blocks_touched(site, run):
     return f"{touched:,} touched, {read:,} from outside shared buffers, {spilled / 1e6:.0f} MB of temporary files"
 
 
-def compare(cluster, rows, most, rounds):
+BY_COLLECTION = sites.Shape(collection=True, birth_index="collection, code")
+MILLION, TEN_MILLION = sites.table_sizes(1_000_000), sites.table_sizes(10_000_000)
+SMALL_TABLES = {f"t{number}": 2000 for number in range(170)}
+# For each case: the tables' sizes, their shape, and the highest ratio to psql that meets the target.
+CASES = {
+    "1M rows": (MILLION, sites.PLAIN, 2.0),
+    "1M rows with collection": (MILLION, BY_COLLECTION, 2.0),
+    "1M rows with collection and UUID keys": (MILLION, replace(BY_COLLECTION, uuid_keys=True), 2.0),
+    "1M wide rows with collection": (MILLION, replace(BY_COLLECTION, wide_rows=True), 2.0),
+    "170 small tables with collection": (
+        SMALL_TABLES,
+        sites.Shape(collection=True, other_births=663_400, one_anti_join=True),
+        4.0,
+    ),
+    "10M rows": (TEN_MILLION, sites.PLAIN, 1.1),
+    "10M rows with collection": (TEN_MILLION, BY_COLLECTION, 1.1),
+}
+
+
+def compare(cluster, case):
+    sizes, shape, most = CASES[case]
     with sites.new_site(cluster) as site:
-        sizes = sites.table_sizes(rows)
-        expected = sites.fill_tables(site, sizes)
+        expected = sites.fill_tables(site, sizes, shape=shape)
         contenders = {
-            "psql": lambda: sites.psql_by_hand(site, sizes, expected),
+            "psql": lambda: sites.psql_by_hand(site, sizes, expected, shape),
             "check": lambda: site.stocktake("check", expected),
         }
-        report_ratio(f"check, {rows:,} rows", in_turn(contenders, rounds), most)
+        report_ratio(f"check, {case}", in_turn(contenders, rounds=3 if sizes is TEN_MILLION else 7), most)
         for name, run in contenders.items():
-            report(f"blocks, {rows:,} rows, {name}", blocks_touched(site, run))
+            report(f"blocks, {case}, {name}", blocks_touched(site, run))
 
 
 def main():
     with private_cluster() as cluster:
-        compare(cluster, 1_000_000, 2.0, rounds=7)
-        compare(cluster, 10_000_000, 1.1, rounds=3)
+        for case in CASES:
+            if " ".join(sys.argv[1:]) in case:
+                compare(cluster, case)
 
 
 if __name__ == "__main__":

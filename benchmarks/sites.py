@@ -65,33 +65,60 @@ def table_sizes(rows):
     return {f"t{number}": small if number else rows - small * (TABLES - 1) for number in range(TABLES)}
 
 
-def fill_tables(site, sizes, unborn_every=100):
+@dataclass(frozen=True)
+class Shape:
+    """How a site's tables and its birth table are laid out."""
+
+    collection: bool = False  # whether `births.collection` is set
+    birth_index: str = "code"
+    uuid_keys: bool = False  # then a row's key is its birth code
+    wide_rows: bool = False  # about 1 kB each
+    other_births: int = 0  # records of rows that no registry holds
+    one_anti_join: bool = False  # whether the baseline joins the union of all tables, or each by itself
+
+    @property
+    def code(self):
+        return "id" if self.uuid_keys else "code"
+
+
+PLAIN = Shape()
+
+
+def fill_tables(site, sizes, unborn_every=100, shape=PLAIN):
     """Every `unborn_every`th row lacks a birth record. Returns the findings that this makes."""
-    site.sql("CREATE TABLE births (id bigserial, code text NOT NULL, collection text NOT NULL)")
+    code_type = "uuid" if shape.uuid_keys else "text"
+    site.sql(f"CREATE TABLE births (id bigserial, code {code_type} NOT NULL, collection text NOT NULL)")
     for name, size in sizes.items():
+        key = f"md5('{name}-' || n)::uuid" if shape.uuid_keys else "n"
+        body = ", repeat(md5(n::text), 30) AS body" if shape.wide_rows else ""
         site.sql(f"""
-            CREATE TABLE {name} AS
-                SELECT n AS id, '{name}-' || n AS code, md5(n::text) AS title FROM generate_series(1, {size}) n;
+            CREATE TABLE {name} AS SELECT {key} AS id, '{name}-' || n AS code, md5(n::text) AS title {body}
+                FROM generate_series(1, {size}) n;
             ALTER TABLE {name} ADD PRIMARY KEY (id);
-            INSERT INTO births (code, collection) SELECT code, '{name}' FROM {name} WHERE id % {unborn_every} <> 0""")
-    site.sql("ALTER TABLE births ADD PRIMARY KEY (id), ADD UNIQUE (code)")
+            INSERT INTO births (code, collection)
+                SELECT {shape.code}, '{name}' FROM {name} WHERE split_part(code, '-', 2)::int % {unborn_every} <> 0""")
+    site.sql(f"""INSERT INTO births (code, collection)
+        SELECT md5(n::text)::{code_type}, 'other' FROM generate_series(1, {shape.other_births}) n""")
+    site.sql(f"ALTER TABLE births ADD PRIMARY KEY (id), ADD UNIQUE ({shape.birth_index})")
     site.sql("VACUUM (FREEZE, ANALYZE)")
     site.sql("CHECKPOINT")
     site.rows.update(sizes)
-    births = "births = { table = 'births', code = 'code', column = 'code' }\n"
+    collection = ", collection = 'collection'" if shape.collection else ""
+    births = f"births = {{ table = 'births', code = 'code', column = '{shape.code}'{collection} }}\n"
     site.configure(births + "".join(f"[registry.{name}]\n" for name in sizes))
     return {f"missing_birth:{name}": size // unborn_every for name, size in sizes.items() if size >= unborn_every}
 
 
-def psql_by_hand(site, sizes, expected):
+def psql_by_hand(site, sizes, expected, shape=PLAIN):
     """Each table's count, and the ids of its rows that have no birth record."""
-    (site.folder / "by_hand.sql").write_text(
-        "".join(
-            f"SELECT 'rows', count(*) FROM {name};\n"
-            f"SELECT 'unborn', id FROM {name} t WHERE NOT EXISTS (SELECT FROM births b WHERE b.code = t.code);\n"
-            for name in sizes
-        )
-    )
+    tables = [f"SELECT id, {shape.code} AS code, '{name}'::text AS name FROM {name}" for name in sizes]
+    born = "b.code = t.code" + (" AND b.collection = t.name" if shape.collection else "")
+    statements = [f"SELECT 'rows', count(*) FROM {name};\n" for name in sizes]
+    statements += [
+        f"SELECT 'unborn', id FROM ({rows}) t WHERE NOT EXISTS (SELECT FROM births b WHERE {born});\n"
+        for rows in ([" UNION ALL ".join(tables)] if shape.one_anti_join else tables)
+    ]
+    (site.folder / "by_hand.sql").write_text("".join(statements))
     done = site.run(site.cluster.programs / "psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-f", "by_hand.sql", site.url)
     lines = [line.split("|") for line in done.stdout.splitlines()]
     assert [int(value) for kind, value in lines if kind == "rows"] == list(sizes.values())

@@ -7,7 +7,9 @@ ACCOUNTS = """
 CREATE TABLE accounts (id int PRIMARY KEY, handle int UNIQUE); INSERT INTO accounts VALUES (101, 102), (102, 101);
 CREATE TABLE follows (target int REFERENCES accounts); INSERT INTO follows VALUES (101), (101), (102);
 """
-STATS = "CREATE TABLE stats (id int PRIMARY KEY, n int, account int {}); INSERT INTO stats VALUES (1, 2, 101), (2, 7, 102)"
+STATS = (
+    "CREATE TABLE stats (id int PRIMARY KEY, n int, account int {}); INSERT INTO stats VALUES (1, 2, 101), (2, 7, 102)"
+)
 FOLLOWERS = "registry.stats.counters = [{{ column = 'n', of = 'follows.target' {} }}]"
 TOTALS = "registry.orders.counters = [{ column = 'total', of = 'lines.order_id', sum = 'amount' }]"
 UUID = "c9a52f54-99c2-d5b7-bd1f-61da14ebe68d"
@@ -55,7 +57,8 @@ def test_rows_that_share_a_key_each_count_and_none_is_recounted(site, cleanup):
 
 
 def orders(site, total_type, amount_type, total, amounts):
-    site.sql(f"""CREATE TABLE orders (id int PRIMARY KEY, total {total_type}); INSERT INTO orders VALUES (1, {total}), (2, NULL);
+    site.sql(f"""CREATE TABLE orders (id int PRIMARY KEY, total {total_type});
+        INSERT INTO orders VALUES (1, {total}), (2, NULL);
         CREATE TABLE lines (order_id int REFERENCES orders, amount {amount_type});
         INSERT INTO lines SELECT 1, unnest(ARRAY[{amounts}, NULL])""")
     site.configure(TOTALS)

@@ -80,5 +80,5 @@ def test_too_small_a_pooler_is_named_but_a_slow_query_is_waited_for(site, open_p
             wait_until(lambda: site.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
             assert backend_of(pool)
             sleeping.result()
-            with held.transaction(), pytest.raises(Unreachable, match="pool is too small.* at least 2"):
+            with held.transaction(), pytest.raises(Unreachable, match=r"pool is too small.* at least 2"):
                 backend_of(pool)

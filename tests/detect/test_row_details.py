@@ -25,7 +25,8 @@ def test_a_detail_holds_the_dangling_values_and_the_title_but_no_secret(site):
         { column = 'owner', to = 'users.id', required = true }, { column = 'session_key', to = 'sessions.key' }]""")
     report = site.check()
     assert details(report)["missing_relation:docs"] == {
-        "1": 'owner is 4242, which is not in users.id; session_key is a value, which is not in sessions.key (in "Budget")',
+        "1": "owner is 4242, which is not in users.id; "
+        'session_key is a value, which is not in sessions.key (in "Budget")',
         "2": "owner is empty, and should be in users.id",
     }
     assert registry(report, "docs")["details"]["checked"] == {"relation": 2}
@@ -34,7 +35,9 @@ def test_a_detail_holds_the_dangling_values_and_the_title_but_no_secret(site):
 def test_a_birth_detail_names_the_code_and_the_other_table(site):
     site.sql("""CREATE TABLE births (code text, tbl text); INSERT INTO births VALUES ('B', 'others');
         CREATE TABLE things (id int PRIMARY KEY, code text); INSERT INTO things VALUES (1, 'A'), (2, 'B'), (3, NULL)""")
-    site.configure("births = { table = 'births', code = 'code', collection = 'tbl', column = 'code' }\n[registry.things]")
+    site.configure(
+        "births = { table = 'births', code = 'code', collection = 'tbl', column = 'code' }\n[registry.things]"
+    )
     assert details(site.check()) == {
         "missing_birth:things": {"1": 'there is no birth record "A"', "3": "its birth code is empty"},
         "mis_stabled:things": {"2": 'the birth record "B" names "others"'},
@@ -131,7 +134,8 @@ def test_an_option_without_effect_is_an_error(site, options, message):
 
 def test_the_advice_about_row_security_names_the_owner_of_a_view(site):
     owner = f"owner_{site.database}"
-    site.sql(f"""{USERS} ALTER TABLE users ENABLE ROW LEVEL SECURITY; CREATE ROLE {owner}; GRANT SELECT ON users TO {owner};
+    site.sql(f"""{USERS} ALTER TABLE users ENABLE ROW LEVEL SECURITY;
+        CREATE ROLE {owner}; GRANT SELECT ON users TO {owner};
         CREATE VIEW inner_view AS TABLE users; ALTER VIEW inner_view OWNER TO {owner};
         CREATE VIEW people AS TABLE inner_view""")
     site.read_as("ALTER ROLE {role} BYPASSRLS; GRANT SELECT ON people TO {role}")
