@@ -20,7 +20,7 @@ SYSTEM_PREFIX = "directus_"
 _THUMBNAIL = r"^(?P<stem>.+)__[0-9a-f]{40}\.[^.]+$"
 _OWN_NAME = re.compile(r"(temp_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|extensions/|directus-health-file$")
 _NO_UPLOADS = ("directus-health-file", "/extensions/")
-_REPLACEMENTS = ("temp_{id}*", "temp_{filename_disk}")
+_REPLACEMENTS = ("temp_{id}*", "temp_{filename_disk}")  # Directus has used both names
 
 
 class _Relation(NamedTuple):

@@ -17,6 +17,7 @@ QUERIES = Queries(__file__)
 _TAG = re.compile(r"<(?:a|embed)\s[^<>]*>")
 _KIND = re.compile(r"""\s(?:linktype|embedtype)=["'](page|image|document)["']""")
 _ID = re.compile(r"""\sid=["']([^"']+)["']""")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 # A site may swap each of these models for its own, so their tables are known by their columns.
 _COLUMNS = {
@@ -113,7 +114,8 @@ class Content(Embeds):
                 yield from self._in_rich_text(text)
             return
         for path, value in _values(column, blocks):
-            if isinstance(value, str) and "<" in value:
+            # The index has the same path for a link in a rich text block, so text is an id only if it is a UUID.
+            if isinstance(value, str) and not _UUID.fullmatch(value):
                 yield from self._in_rich_text(value)
             elif targets := self._chosen_from(path, is_number=isinstance(value, int)):
                 yield Reference(f"the block {path} = {value}", targets, str(value))
@@ -162,5 +164,5 @@ def _values(column: str, blocks: list[object]) -> Iterator[tuple[str, str | int]
             )
         elif isinstance(value, dict):
             waiting += ((f"{path}.{name}", each) for name, each in value.items())
-        elif isinstance(value, str | int) and not isinstance(value, bool) and value != "":
+        elif isinstance(value, str | int) and not isinstance(value, bool):
             yield path, value

@@ -1,3 +1,3 @@
 -- name: paths
--- The path of a reference in rich text ends in a dot.
+-- The path of a reference in a rich text field ends in a dot.
 SELECT DISTINCT content_type_id::text, model_path, to_content_type_id::text FROM {index};

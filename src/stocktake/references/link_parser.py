@@ -13,17 +13,25 @@ from urllib.parse import unquote
 
 _DEEPEST = 4  # such as JSON that holds HTML, with an attribute that holds JSON
 _LONGEST_URL = 4000
+
+# Each part opens with one of a few signs, and looks back to see which. That lets the search skip plain words quickly.
 _PARTS = re.compile(
     r"""
-      <!--.*?(?:-->|\Z) | <code\b[^<>]*+>[^<]*+
-    | (?P<example> ^```.*?(?:^```|\Z) | `[^`\n]*+` )
-    | (?<![\w:-])(?P<attribute>[\w:-]{1,40}+) \s{0,20}+=\s{0,20}+ (?P<quoted>"[^"]*+"|'[^']*+')
-    | \b(?i:url)\(\s{0,20}+ (?P<css>"[^"\n]*+"|'[^'\n]*+'|[^()"'\n]*+) \s{0,20}+\)
-    | \]\( (?P<markdown> <[^<>\n]*+>[^()\n]*+ | (?:[^()\n\\]|\\[^()\n]|\\[()]|\([^()\n]*+\)){1,4000}+ ) \)
-    | (?P<bare> (?:\b(?i:https?):/ | (?<![^\s(\[\]>"'=,;*_|])/) (?:(?!&(?:quot|lt|gt|nbsp);|[,;]/)[^\s<>"'`\\|\[\]])++ )
+    [<`=(\]/] (?:
+        (?<=<) (?: !--.*?(?:-->|\Z) | code\b[^<>]*+>[^<]*+ )
+      | (?P<example> (?<=^`)``.*?(?:^```|\Z) | (?<=`)[^`\n]*+` )
+      | (?<==) \s{0,20}+ (?P<quoted> "[^"]*+" | '[^']*+' )
+      | (?<=(?i:url)\() \s{0,20}+ (?P<css> "[^"\n]*+" | '[^'\n]*+' | [^()"'\n]*+ ) \s{0,20}+ \)
+      | (?<=\]) \( (?P<markdown> <[^<>\n]*+>[^()\n]*+ | (?: [^()\n\\] | \\[^\n] | \([^()\n]*+\) ){1,4000}+ ) \)
+      | (?P<bare>
+            (?: (?<=(?i:http):/) | (?<=(?i:https):/) | (?<=/)(?<![^\s(\[\]>"'=,;*_|]/) )
+            (?: (?!&(?:quot|lt|gt|nbsp); | [,;]/) [^\s<>"'`\\|\[\]] )++
+        )
+    )
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
+_NAME_BEFORE = re.compile(r"(?<![\w-])[\w-]++(?=\s*+\Z)")
 _URL = re.compile(r"(?:(?i:https?):)?//(?:[^/?#@]*+@)?(?P<host>[^/?#]*+)(?P<path>.*)", re.DOTALL)
 _OTHER_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:")
 _ONE_URL = re.compile(r"""(?:(?i:https?)://|/|[\w.~-]++/)[^\n<>"]*+""")
@@ -103,8 +111,9 @@ def _urls(text: str, holding: str, depth: int) -> Iterator[tuple[str, bool]]:
 
 
 def _urls_of_part(part: re.Match[str], holding: str, depth: int) -> Iterator[tuple[str, bool]]:
-    if part["attribute"]:
-        name, value = part["attribute"].lower(), _unescaped(part["quoted"][1:-1])
+    before = part.string[max(part.start() - 40, 0) : part.start()].lower()
+    if part["quoted"]:
+        name, value = "".join(_NAME_BEFORE.findall(before)), _unescaped(part["quoted"][1:-1])
         if name.endswith("srcset"):
             yield from ((url.rstrip(","), False) for url in _SRCSET_URL.findall(value))
         elif name in _URL_ATTRIBUTES:
@@ -117,7 +126,8 @@ def _urls_of_part(part: re.Match[str], holding: str, depth: int) -> Iterator[tup
         url = target[1:].partition(">")[0] if target.startswith("<") else re.split(r"""\s["'(=]""", target)[0]
         yield _unescaped(re.sub(r"\\([^\w\s]|_)", r"\1", url)), False
     elif part["bare"]:
-        yield _without_punctuation(_unescaped(part["bare"])), True
+        scheme = next((each for each in ("http:", "https:") if before.endswith(each)), "")
+        yield scheme + _without_punctuation(_unescaped(part[0])), True
 
 
 def _json_strings(text: str) -> list[str] | None:
