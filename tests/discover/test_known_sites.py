@@ -1,34 +1,12 @@
-"""Directus, a site with a catalog, and the two together."""
+"""A site with a catalog, also one that is built with Directus."""
 
 import re
 
 import pytest
 
-from stocktake.frameworks.directus_model import Directus
+from tests.frameworks.test_directus import NEW_COLLECTION, append, codes, lay_out_directus
 from tests.support.site import found
 
-DIRECTUS = """
-    CREATE TABLE directus_collections (collection varchar(64) PRIMARY KEY);
-    CREATE TABLE directus_fields (collection varchar(64), field varchar(64), special text);
-    CREATE TABLE directus_relations (many_collection text, many_field text, one_collection text,
-                                     one_collection_field text, one_field text, junction_field text);
-    CREATE TABLE directus_files (id int PRIMARY KEY, storage text, filename_disk text, filesize bigint, tus_id text,
-                                 created_on timestamptz DEFAULT now() - interval '1 day');
-    CREATE TABLE authors (id int PRIMARY KEY, code text); INSERT INTO authors VALUES (1, 'AU-1');
-    CREATE TABLE posts (id int PRIMARY KEY, code text, editor int); INSERT INTO posts VALUES (1, 'PO-1', 1);
-    CREATE TABLE blocks (id int PRIMARY KEY, item text, collection text); INSERT INTO blocks VALUES (1, '1', 'posts');
-    INSERT INTO directus_collections VALUES ('authors'), ('posts'), ('blocks'), ('a_folder'), ('directus_files');
-    INSERT INTO directus_fields VALUES ('authors', 'id'), ('posts', 'id'), ('blocks', 'id');
-    INSERT INTO directus_relations VALUES ('posts', 'editor', 'authors', NULL), ('blocks', 'item', NULL, 'collection'),
-                                          ('posts', 'dropped_field', 'authors', NULL);
-    INSERT INTO directus_files VALUES (1, 'local', 'a.png', 4, NULL), (2, 'local', 'half.bin', 900, 'tus');
-    INSERT INTO directus_files VALUES (3, 'local', NULL, NULL, NULL, now());
-"""
-NEW_COLLECTION = """
-    CREATE TABLE notes (id int PRIMARY KEY, post int); INSERT INTO notes VALUES (1, 1);
-    INSERT INTO directus_collections VALUES ('notes'); INSERT INTO directus_fields VALUES ('notes', 'id');
-    INSERT INTO directus_relations VALUES ('notes', 'post', 'posts', NULL)
-"""
 CATALOG = """
     CREATE TABLE meta_catalog (code text, source_model text, source_location text, registry_collection text,
                                record_count int, status text DEFAULT 'active');
@@ -45,130 +23,6 @@ CATALOG = """
     CREATE TABLE event_outbox (id serial PRIMARY KEY, event_type text NOT NULL, payload jsonb, queue text NOT NULL);
     INSERT INTO event_outbox (event_type, queue) VALUES ('old', 'main');
 """
-
-
-def codes(report):
-    return {result.code for result in report.registries}
-
-
-def append(site, text):
-    site.configure((site.folder / "stocktake.toml").read_text("utf-8") + text)
-
-
-def lay_out_directus(site, before=""):
-    site.sql(before + DIRECTUS)
-    for name in ("a.png", f"a__{'0' * 40}.webp", "half.bin", "directus-health-file"):
-        site.write(f"uploads/{name}", "data")
-
-
-@pytest.fixture
-def directus(site):
-    lay_out_directus(site)
-    site.run("init --files uploads")
-    return site
-
-
-@pytest.mark.parametrize(
-    ("damage", "findings"),
-    [
-        ("SELECT", {}),
-        ("DELETE FROM authors", {"missing_relation:posts": ["1"]}),
-        ("DELETE FROM posts", {"missing_relation:blocks": ["1"]}),
-        ("DROP TABLE blocks", {"missing_table:blocks": ["blocks"]}),
-        ("CREATE TABLE scratch (x int)", {"unregistered:public.scratch": ["public.scratch"]}),
-        ("UPDATE directus_files SET filesize = 5", {"file_mismatch:directus_files": ["1"]}),
-        ("UPDATE directus_files SET created_on = '2020-01-01'", {"phantom:directus_files": ["3"]}),
-        ("INSERT INTO directus_files VALUES (4, 's3', 'far.png')", {"unmonitored:directus_files@s3": 1}),
-        (
-            "ALTER TABLE authors ADD boss int DEFAULT 9; "
-            "ALTER TABLE authors ADD FOREIGN KEY (boss) REFERENCES authors NOT VALID",
-            {"missing_relation:authors": ["1"]},
-        ),
-    ],
-)
-def test_directus_faults(directus, damage, findings):
-    directus.sql(damage)
-    assert found(directus.check()) == findings
-
-
-def test_collections_come_and_go_without_editing(directus):
-    directus.sql(NEW_COLLECTION)
-    assert found(directus.check()) == {}
-    directus.sql("UPDATE notes SET post = 9")
-    assert found(directus.check()) == {"missing_relation:notes": ["1"]}
-    directus.sql("""
-        DROP TABLE notes, blocks; DELETE FROM directus_collections WHERE collection IN ('notes', 'blocks');
-        DELETE FROM directus_fields WHERE collection IN ('notes', 'blocks')""")
-    report = directus.check()
-    assert (found(report), codes(report)) == ({}, {"authors", "posts", "directus_files"})
-
-
-def test_a_collection_made_during_the_survey_is_not_missing(directus, monkeypatch):
-    read, pending = Directus.rules, [NEW_COLLECTION]
-
-    def create_then_read(self):
-        while pending:
-            directus.sql(pending.pop())
-        return read(self)
-
-    monkeypatch.setattr(Directus, "rules", create_then_read)
-    report = directus.check()
-    assert found(report) == {}
-    assert "notes" in codes(report)
-
-
-def test_the_files_own_detail_wins(directus):
-    append(
-        directus,
-        "[registry.articles]\ntable = 'posts'\nrelations = [{ column = 'editor', to = 'authors.id', required = true }]",
-    )
-    directus.sql("UPDATE posts SET editor = NULL")
-    report = directus.check()
-    assert found(report) == {"missing_relation:articles": ["1"]}
-    assert "posts" not in codes(report)
-
-
-def test_unreadable_directus_tables_resolve_nothing(directus):
-    append(directus, "[registry.posts]\nrelations = [{ column = 'id', to = 'posts.id' }]")
-    directus.sql("DELETE FROM authors; DROP TABLE blocks")
-    directus.scan()
-    directus.read_as(
-        "GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}; REVOKE ALL ON directus_relations FROM {role}"
-    )
-    assert found(directus.scan()) == {"unverifiable:public.directus_collections": 1, "unverifiable:posts": 1}
-    assert directus.column("SELECT DISTINCT status FROM stocktake.system_issues") == ["open"]
-
-
-def test_a_location_is_monitored_once_init_is_given_its_folder(directus):
-    directus.sql("INSERT INTO directus_files VALUES (4, 'nas', 'far.png', 4), (5, 'nas', 'lost.png', 4)")
-    directus.write("nas/far.png", "data")
-    directus.scan()
-    directus.run("init --force --files nas --files uploads")
-    assert found(directus.scan()) == {"phantom:directus_files.nas": ["5"]}
-    assert directus.value("SELECT status FROM stocktake.system_issues WHERE sub_class = 'unmonitored'") == "resolved"
-
-
-def test_a_new_directus_with_no_uploads_is_ready_for_them(site):
-    site.sql(DIRECTUS + "TRUNCATE directus_files")
-    (site.folder / "uploads").mkdir()
-    site.run("init --files uploads")
-    site.files("uploads/stray.png")
-    assert found(site.check()) == {"stray_file:directus_files": ["stray.png"]}
-
-
-def test_the_wrong_folder_makes_no_phantoms(site):
-    site.sql(DIRECTUS + "INSERT INTO directus_files SELECT n, 'local', n || '.png' FROM generate_series(10, 20) n")
-    site.files("themes/site.css")
-    site.run("init --files themes")
-    assert found(site.check()) == {"unmonitored:directus_files@local": 1}
-
-
-def test_directus_off_the_search_path(site):
-    lay_out_directus(site, "CREATE TABLE posts (id int PRIMARY KEY); CREATE SCHEMA cms; SET search_path = cms;")
-    site.run("init --files uploads")
-    assert found(site.check()) == {}
-    site.sql("DELETE FROM cms.authors")
-    assert found(site.check()) == {"missing_relation:cms.posts": ["1"]}
 
 
 @pytest.fixture

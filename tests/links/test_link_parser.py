@@ -36,7 +36,10 @@ def assert_names(text, *expected):
         ('<a href="/media/0f3a">x</a>', ["0f3a"]),
         ('<img src="../../media/a.jpg">', ["a.jpg"]),
         ('<img srcset="/media/a.jpg 1x,/media/b,c.jpg 2x, /media/d.jpg">', ["a.jpg", "b,c.jpg", "d.jpg"]),
-        ('<img data-srcset="/media/a.jpg, /media/b.jpg 480w" data-src="/media/c d.jpg">', ["a.jpg", "b.jpg", "c d.jpg"]),
+        (
+            '<img data-srcset="/media/a.jpg, /media/b.jpg 480w" data-src="/media/c d.jpg">',
+            ["a.jpg", "b.jpg", "c d.jpg"],
+        ),
         ('<p style="background: url(&quot;/media/a (1).jpg&quot;)">', ["a (1).jpg"]),
         ("<style>p { background: URL( /media/a.jpg ), url('/media/b.png') }</style>", ["a.jpg", "b.png"]),
         ('<p data-image="{&quot;url&quot;: &quot;\\/media\\/a.jpg&quot;}">', ["a.jpg"]),
@@ -104,7 +107,26 @@ def test_any_name_is_found_in_any_notation(stem, notation, json_layers):
     assert_names(text, f"{stem}.jpg")
 
 
-PIECES = ["](", ")", "(", "url(", '"', "'", "a=", "<!--", "<code", "`", "```", "\n", " ", "/media/", "\\", "[", "&", ","]
+PIECES = [
+    "](",
+    ")",
+    "(",
+    "url(",
+    '"',
+    "'",
+    "a=",
+    "<!--",
+    "<code",
+    "`",
+    "```",
+    "\n",
+    " ",
+    "/media/",
+    "\\",
+    "[",
+    "&",
+    ",",
+]
 
 
 @given(st.lists(st.sampled_from([*PIECES, "{", "%", "//", "\ud800", "srcset="]), max_size=30))

@@ -37,6 +37,18 @@ def judge_definition(registry: Registry) -> Outcome:
     )
 
 
+def left_out(site: Site, registry: Registry) -> list[Check]:
+    """Passes on what a framework knows that it cannot check in a registry."""
+    sentences = [each for given in site.framework_rules.get(registry.code, []) for each in given.left_out]
+
+    def tell() -> Outcome:
+        outcome = Outcome()
+        outcome.tallies[registry.code].left_out += sentences
+        return outcome
+
+    return [Check(registry.code, (), tell)] if sentences else []
+
+
 def checks(site: Site) -> list[Check]:
     return _tables(site) + [check for framework in site.frameworks for check in _locations(site, framework)]
 

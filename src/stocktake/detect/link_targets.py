@@ -1,0 +1,102 @@
+"""Tells which links lead nowhere: to no file in a root, or to no row of a table."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Protocol
+from urllib.parse import unquote
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.config.relations import split_column
+from stocktake.db.matching import Value, equalities
+from stocktake.db.queries import Queries
+from stocktake.db.tables import NUMBER_TYPES, Column, Table
+from stocktake.detect.files.roots import Root
+from stocktake.errors import Unreadable
+from stocktake.references.link_parser import spellings, without_query
+from stocktake.site import Site
+
+QUERIES = Queries(__file__)
+_FEW = 10
+_MOST_ABSENT = 0.9
+
+
+class Target(Protocol):
+    def absent(self, values: Collection[str]) -> set[str]:
+        """Those of `values` that lead nowhere now."""
+
+    def require_plausible(self) -> None:
+        """Raise `Unreadable` if the answers so far look like an outage, and not like broken links."""
+
+
+@dataclass(eq=False)
+class Files:
+    root: Root
+    _asked: int = 0
+    _absent: int = 0
+
+    def absent(self, values: Collection[str]) -> set[str]:
+        self.root.require_mounted()
+        store = self.root.store
+        inspect = store.inspector(len(values))
+        paths = {value: list(filter(None, map(store.path_of, spellings(value)))) for value in values}
+        absent = {value for value in values if paths[value] and not any(map(inspect, paths[value]))}
+        self.root.require_mounted()
+        self._asked, self._absent = self._asked + len(values), self._absent + len(absent)
+        return absent
+
+    def require_plausible(self) -> None:
+        if self.root.marker or not self._absent:
+            return
+        is_empty = self._absent == self._asked and not any(islice(self.root.store.listing(lambda _: True), 1))
+        if is_empty or self._absent > max(_FEW, _MOST_ABSENT * self._asked):
+            raise Unreadable(
+                f"{self._absent:,} of the {self._asked:,} files that links lead to are absent from {self.root.place}, "
+                "which may not be mounted; if it is the right one, set a `marker` and restore the files"
+            )
+
+
+@dataclass(eq=False)
+class Keys:
+    """The rows of any of some tables. With `in_url`, a value is the end of a URL that starts with the key."""
+
+    site: Site
+    columns: Sequence[str]  # each a `table.column`
+    in_url: bool = field(kw_only=True)
+
+    def absent(self, values: Collection[str]) -> set[str]:
+        absent = set(values)
+        for table_name, column_name in map(split_column, self.columns):
+            table = self.site.inventory.find(table_name)
+            if table is None:
+                raise Unreadable(f"the table {table_name}, to which links lead, does not exist")
+            column = table.columns[column_name]
+            keys = {value: _keys_in_url(value, column) if self.in_url else {value} for value in absent}
+            present = self._present(table, column, set().union(*keys.values()))
+            absent = {value for value in absent if keys[value] and keys[value].isdisjoint(present)}
+        return absent
+
+    def _present(self, table: Table, column: Column, keys: set[str]) -> set[str]:
+        present: set[str] = set()
+        with self.site.reader.snapshot(table) as snapshot:
+            for equal in equalities(Value(Identifier("stocktake_link", "key")), Value.of(column)):
+                for part in snapshot.parts(table):
+                    query = QUERIES["present"].format(table=part, equal=SQL("({})").format(equal))
+                    present.update(key for (key,) in snapshot.rows(query, list(keys - present)))
+        return present
+
+    def require_plausible(self) -> None:
+        """A table cannot be unmounted."""
+
+
+def _keys_in_url(rest: str, column: Column) -> set[str]:
+    """`12.png`, `12/photo.png` and `12-a-title` all name the row 12. `app.css` names no row of a numbered table."""
+    path = unquote(without_query(rest)).replace("\0", "")
+    if column.base_type in NUMBER_TYPES:
+        return set(re.findall(r"\A-?[0-9]+(?=[-_./]|\Z)", path))
+    if column.base_type == "uuid":
+        return set(re.findall(r"\A[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}(?![0-9a-zA-Z])", path))
+    first = path.partition("/")[0]
+    return {without_query(rest), path, first, first.rpartition(".")[0]} - {""}
