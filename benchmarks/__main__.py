@@ -7,7 +7,7 @@ import sys
 
 from benchmarks import measure
 
-NAMES = ("rows", "peers", "files", "growth", "load", "limits", "sources", "web")
+NAMES = ("rows", "peers", "files", "mentions", "content", "links", "growth", "load", "limits", "sources", "web")
 
 names = sys.argv[1:] or NAMES
 if unknown := set(names) - set(NAMES):

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from stocktake.cleanup import plans
 from stocktake.cleanup.journal import Journal
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.folder.write import FolderVault
+from stocktake.integrations.folder.write import FolderWriter
 
 CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0s' }"
 UNDECODABLE = os.fsdecode(b"caf\xe9")
@@ -21,7 +20,8 @@ def in_root(site):
 
 
 def quarantined(site):
-    return sorted(path.read_bytes() for path in site.folder.glob("up/.stocktake-quarantine/**/*") if path.is_file())
+    files = (path for path in site.folder.glob("up/.stocktake-quarantine/**/*") if path.is_file())
+    return sorted(path.read_bytes() for path in files if path.name != "manifest.json")
 
 
 @pytest.fixture
@@ -79,14 +79,14 @@ def test_a_file_that_just_arrived_with_an_old_date_stays(site, cleanup, plan):
 
 
 def test_a_row_that_comes_during_the_move_gets_its_file_back(site, cleanup, plan, monkeypatch):
-    move = FolderVault.move
+    move = FolderWriter.move
 
-    def move_as_a_row_arrives(vault, source, destination):
+    def move_as_a_row_arrives(writer, source, destination, *folders):
         if source == "y":
             site.sql("INSERT INTO docs (path) VALUES ('y')")
-        move(vault, source, destination)
+        move(writer, source, destination, *folders)
 
-    monkeypatch.setattr(FolderVault, "move", move_as_a_row_arrives)
+    monkeypatch.setattr(FolderWriter, "move", move_as_a_row_arrives)
     cleanup.apply(plan)
     assert (in_root(site), cleanup.states(plan)["y"]) == ({"a", "y"}, "skipped")
 
@@ -135,7 +135,7 @@ def test_an_interrupted_plan_is_finished_and_can_be_undone(site, cleanup, plan, 
         patch.setattr(where, name, break_down)
         with pytest.raises(Unreadable):
             cleanup.apply(plan)
-    cleanup.do(plans.wake, plan)
+    cleanup.resume(plan)
     cleanup.drain()
     assert (in_root(site), set(cleanup.states(plan).values())) == ({"a"}, {"done"})
     cleanup.undo(plan)
@@ -171,7 +171,7 @@ def test_purge_needs_confirming_and_keeps_what_a_row_now_needs(site, cleanup, pl
     assert "No file has been in quarantine" in site.run("plans purge --by ops --yes").stdout
     assert "Nothing was deleted" in site.run("plans purge --by ops --older-than 0", 2).stderr
     site.sql("INSERT INTO docs (path) VALUES ('y')")
-    assert "deleted 1 file, and kept 1" in site.run("plans purge --by ops --older-than 0 --yes").stdout
+    assert "Kept 1 file (a row refers to it now)" in site.run("plans purge --by ops --older-than 0 --yes").stdout
     assert quarantined(site) == [b"up/y"]
     cleanup.undo(plan)
     assert in_root(site) == {"a", "y"}

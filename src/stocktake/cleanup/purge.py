@@ -1,40 +1,182 @@
 """Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
 
-from datetime import timedelta
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.base import live
-from stocktake.cleanup.actions.quarantine import Quarantine
-from stocktake.cleanup.context import open_action
+from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
+from stocktake.cleanup.actions.stray_files import require_believable
+from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
+from stocktake.cleanup.safeguards import reasons_to_keep
+from stocktake.db.identity import identify
 from stocktake.db.queries import Queries
-from stocktake.store.session import Record, Store
-from stocktake.text import plural
+from stocktake.detect.files.roots import Root, roots
+from stocktake.detect.files.stray import unclaimed_files
+from stocktake.errors import Refused, Unreadable
+from stocktake.integrations.file_store import open_root
+from stocktake.integrations.file_writer import QuarantineFolder
+from stocktake.integrations.quarantined import kept_path, quarantine_names, quarantined_files, read_manifest
+from stocktake.packing import batches
+from stocktake.site import Site
+from stocktake.store.session import Store
+from stocktake.text import plural, rough_size
 
 QUERIES = Queries(__file__)
+_BATCH = 5000
 
 
-def purgeable(store: Store, older_than: timedelta) -> list[Record]:
-    """The plans that finished that long ago and still hold files, each with its `files` and `bytes`."""
+@dataclass(frozen=True)
+class Purgeable:
+    """A plan's quarantined files, or a folder that is known by its manifest alone."""
+
+    plan_id: int | None
+    place: str  # the plan's issue, or the folder's root
+    finished_at: datetime
+    files: int
+    bytes: int
+    folder: str = ""
+    was_replaced: bool = False  # whether these are the bad files in whose place a restore put good ones
+
+    @property
+    def label(self) -> str:
+        if self.plan_id:
+            return f"Plan {self.plan_id}"
+        number = self.folder.partition("-")[0]  # the rest of the name is a secret
+        return f"Files replaced by plan {number}" if self.was_replaced else f"Folder {number}-… (no plan)"
+
+
+@dataclass
+class _Result:
+    deleted: int = 0
+    freed: int = 0
+    still_held: Counter[str] = field(default_factory=Counter)  # bytes, by the reason why the store keeps them
+    kept: Counter[str] = field(default_factory=Counter)  # files, by reason
+
+    def delete(self, folder: QuarantineFolder, path: str, reason_to_keep: str | None) -> str | None:
+        """Delete one file, or return why it stays."""
+        try:
+            if reason_to_keep:
+                raise Refused(reason_to_keep)
+            deletion = folder.delete(path)
+        except Refused as reason:
+            self.kept[str(reason)] += 1
+            return str(reason)
+        self.deleted, self.freed = self.deleted + 1, self.freed + deletion.freed
+        self.still_held[deletion.reason] += deletion.still_held
+        return None
+
+    def __str__(self) -> str:
+        held = (f" {rough_size(size)} are not freed: {reason}." for reason, size in (+self.still_held).items())
+        reasons = "; ".join(reason for reason, _ in self.kept.most_common(3))
+        kept = f" Kept {plural(self.kept.total(), 'file')} ({reasons})." if self.kept else ""
+        return f"Deleted {plural(self.deleted, 'file')}, which freed {rough_size(self.freed)}.{''.join(held)}{kept}"
+
+
+def find_purgeable(store: Store, older_than: timedelta) -> list[Purgeable]:
+    """What has been in quarantine for that long."""
+    with cleanup_site(store) as site:
+        folders = [each for root in roots(site) for each in _old_folders(site, root, datetime.now(UTC) - older_than)]
     with store.transaction() as transaction:
-        return transaction.rows(QUERIES["purgeable"], {"age": older_than})
+        known = set(transaction.column(QUERIES["folders"]))
+        of_plans = transaction.records(Purgeable, QUERIES["purgeable"], {"age": older_than})
+    return of_plans + [_measured(store, each) for each in folders if each.folder not in known]
 
 
-def purge(store: Store, plan_id: int, by: str) -> tuple[int, int]:
-    """Delete a plan's quarantined files. Return how many went, and how many were kept for a row that needs them."""
-    deleted = kept = 0
+def _old_folders(site: Site, root: Root, before: datetime) -> Iterator[Purgeable]:
+    """Only this database's own: its rows say nothing about what another one put into a shared root."""
+    database = identify(site.reader.rows).name
+    with suppress(Unreadable):  # a root that is away holds nothing to purge now
+        for name in quarantine_names(root.store):
+            manifest = read_manifest(root.store, name)
+            if manifest and manifest.database == database and manifest.time <= before:
+                yield Purgeable(None, root.name, manifest.time, 0, 0, name, manifest.action == "restore")
+
+
+def _measured(store: Store, found: Purgeable) -> Purgeable:
+    root = open_root(found.place, store.config)
+    paths = [kept_path(found.folder, path) for path in quarantined_files(root, found.folder)]
+    sizes = [facts.size for facts in map(root.inspector(len(paths)), paths) if facts]
+    return replace(found, files=len(sizes), bytes=sum(sizes))
+
+
+def purge_one(store: Store, what: Purgeable, by: str) -> str:
+    """Delete the files that nothing in the database needs, and say what was done."""
+    result = _Result()
+    if what.plan_id is not None:
+        _purge_plan(store, what.plan_id, by, result)
+        return f"{what.label}: {result}{' An undo brings them back.' if result.kept else ''}"
+    with cleanup_site(store) as site:
+        folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
+        paths = list(quarantined_files(folder.store, folder.name))
+        needed = _without_replacement(folder, paths) if what.was_replaced else _needed(site, folder, paths)
+        for path in paths:
+            result.delete(folder, path, needed.get(path))
+        folder.drop_if_empty()
+    return f"{what.label}: {result}"
+
+
+def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
     with Journal.locked(store, plan_id) as journal:
         with store.transaction() as transaction:
             plan = plans.find_plan(transaction, plan_id)
-            if plan["undo_by"] or plan["status"] == "undone":  # asked for since the list was confirmed
-                return 0, 0
-            plans.log(transaction, plan_id, by, "began to purge")
-        with open_action(store, plan, plan["action"], plan) as action:
-            assert isinstance(action, Quarantine)
-            for items in journal.batches("done", action.batch_size):
-                action.purge(items)
-                journal.mark(items, "purged", if_left_alone="done")
-                deleted, kept = deleted + len(live(items)), kept + len(items) - len(live(items))
+        if plan.undo_by or plan.status == "undone":  # asked for since the list was confirmed
+            return
+        with action_of(store, plan) as action:
+            site = action.site
+            for name, items in items_by_root(plan, journal.items("done")).items():
+                folder = folder_of(site, plan, name)
+                registry = site.registries.get(plan.registry_code or "")
+                if registry and registry.settings.files and not _roots_around(site, folder):
+                    raise Refused(
+                        f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
+                    )
+                needed = _needed(site, folder, list(map(original_path, items)))
+                with store.transaction() as transaction:
+                    plans.log(transaction, plan_id, by, "began to purge")
+                for batch in batches(items, _BATCH):
+                    for item in batch:
+                        reason = result.delete(folder, original_path(item), needed.get(original_path(item)))
+                        item.note = reason and f"kept: {reason}"
+                    journal.mark(batch, "purged", if_left_alone="done")
+                folder.drop_if_empty()
         with store.transaction() as transaction:
-            plans.log(transaction, plan_id, by, "purged", f"Deleted {plural(deleted, 'file')}, and kept {kept:,}.")
-    return deleted, kept
+            plans.log(transaction, plan_id, by, "purged", str(result))
+
+
+def _without_replacement(folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
+    inspect = folder.store.inspector(len(paths))
+    return {path: "the file that replaced it is gone" for path in paths if inspect(path) is None}
+
+
+def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]]:
+    """The configured roots that hold the folder's root, under whatever registry, each with the path down to it."""
+    return [(root, down) for root in roots(site) if (down := root.store.path_to(folder.store)) is not None]
+
+
+def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
+    """The quarantined files that the database has come to need, each with the reason."""
+    if site.catalog_failure:
+        raise site.catalog_failure
+    around = _roots_around(site, folder)
+    same_root = next((root for root, down in around if not down), None)
+    needed = reasons_to_keep(site, folder.store, same_root, paths, lambda path: kept_path(folder.name, path))
+    for root, down in around:
+        require_believable(root)
+        unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
+        needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}
+    return needed
+
+
+def purgeable(store: Store, older_than: timedelta) -> list[dict[str, Any]]:
+    found = (each for each in find_purgeable(store, older_than) if each.plan_id)
+    return [vars(each) | {"id": each.plan_id, "coalesce_key": each.place} for each in found]
+
+
+def purge(store: Store, plan_id: int, by: str) -> tuple[int, int]:
+    _purge_plan(store, plan_id, by, result := _Result())
+    return result.deleted, result.kept.total()

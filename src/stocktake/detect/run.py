@@ -6,16 +6,18 @@ from dataclasses import replace
 from stocktake.config.settings import Config
 from stocktake.db import replica
 from stocktake.db.reader import Reader
-from stocktake.detect import counters, counts, coverage, labels, orphans, untyped, user_checks
+from stocktake.detect import counters, counts, coverage, labels, links, orphans, untyped, unwatched, user_checks
 from stocktake.detect.births import Births
+from stocktake.detect.content.verification import Verification
 from stocktake.detect.files import check as files
 from stocktake.detect.hardcode import check as hardcode
 from stocktake.detect.mirrors import check as mirrors
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.detect.report import assemble, blind_report
-from stocktake.detect.schedule import Progress, run_checks
+from stocktake.detect.schedule import Progress, run_checks, run_here
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.model import DATABASE_SCOPE, Decisions, Memory, Report, Selection
+from stocktake.references.mentions.run import MentionSearch
 from stocktake.site import Site
 from stocktake.sources.registries import Registry, descendants
 from stocktake.text import suggestion
@@ -28,6 +30,8 @@ REGISTRY_PLANNERS: tuple[Callable[[Site, Registry], list[Check]], ...] = (
     mirrors.validate,
     counters.checks,
     labels.checks,
+    links.checks,
+    coverage.left_out,
 )
 SITE_PLANNERS: tuple[Callable[[Site], list[Check]], ...] = (
     coverage.checks,
@@ -62,6 +66,7 @@ class Detection:
         )
         if (births := Births.of(site)) and not unattended:
             births.require_row_column(site)
+        self._search, self._verification = MentionSearch(site), Verification(site)
         self._selected = self._select()
         self._checks = self._plan_registries() + self._plan_site()
 
@@ -95,13 +100,10 @@ class Detection:
                     raise
                 self._outcome.fail(Scope(registry.code), error)
         selected = {registry.code for registry in self._selected}
-        for plan_shared in (
-            orphans.shared_checks,
-            files.checks,
-            mirrors.shared_checks,
-        ):  # one reading of a source that registries share
-            checks += plan_shared(self.site, selected, checkable)
-        return checks
+        # A source that several registries share is read once for them all.
+        checks += orphans.shared_checks(self.site, selected, checkable)
+        checks += mirrors.shared_checks(self.site, selected, checkable)
+        return checks + files.checks(self.site, selected, checkable, self._search, self._verification)
 
     def _plan_site(self) -> list[Check]:
         named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
@@ -118,7 +120,10 @@ class Detection:
             keep_up = self._replay_barrier()
             keep_up()
             failures = (Unreadable, ConfigError) if self._unattended else (Unreadable,)
-            outcome.add(run_checks(site, self._checks, failures, progress or (lambda *_: None), keep_up))
+            progress = progress or (lambda *_: None)
+            outcome.add(run_checks(site, self._checks, failures, progress, keep_up))
+            outcome.add(self._search_outcome())
+            outcome.add(run_here(site, self._verification.run(progress), keep_up))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
         except Unreadable as error:
@@ -130,6 +135,12 @@ class Detection:
             if failure:
                 outcome.fail(tried[-1], failure)
         return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
+
+    def _search_outcome(self) -> Outcome:
+        outcome = unwatched.judge(self.site, self._search.results)
+        for topic, notes in self._search.notes.items():
+            outcome.remember(topic, notes)
+        return outcome
 
     def _replay_barrier(self) -> Callable[[], None]:
         """A call that returns once the watched database shows the present, which a primary always does."""

@@ -23,7 +23,8 @@ class Checksum(NamedTuple):
 
 def parse_checksum(text: str) -> Checksum | None:
     """The checksum that a row's value spells; None if it spells none. Its length tells the algorithm."""
-    found = _FORMS.fullmatch(text.strip().strip('"'))  # an ETag is often stored with its quotes
+    # PostgreSQL's own base64 breaks long lines, and an ETag is often stored with its quotes.
+    found = _FORMS.fullmatch("".join(text.split()).strip('"'))
     if found is None:
         return None
     if found[1] and len(found[1]) in (32, 40, 64, 128):

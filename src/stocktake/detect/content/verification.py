@@ -15,9 +15,9 @@ from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileAbsent, FileStore, FileUnreadable
 from stocktake.model import Note
 from stocktake.packing import Packed
-from stocktake.references import moved
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.digests import checksums_of, in_parallel, stamp
+from stocktake.references.moved import Absent, Allowance, matches
 from stocktake.references.rules import FileRule
 from stocktake.site import Site
 from stocktake.text import plural, rough_size
@@ -37,7 +37,7 @@ class Verification:
         settings = site.config.verify
         self._may_download = site.deep or "budget" in settings.model_fields_set
         # Half of the budget may go to files without a row, so that they cannot starve the files that have one.
-        self._for_moved_files = moved.Allowance(None if site.deep else settings.budget // 2, self._may_download)
+        self._for_moved_files = Allowance(None if site.deep else settings.budget // 2, self._may_download)
         self._outcome = Outcome()
         self._denied: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -48,9 +48,15 @@ class Verification:
             shelf = self._shelves.setdefault((rule.code, store), Readings(self._site, rule.code, store))
         shelf.claim(claims)
 
-    def moved(self, store: FileStore, absent: Iterable[moved.Absent], candidates: Iterable[str]) -> dict[str, str]:
+    def moved(self, store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]) -> dict[str, str]:
         """For each absent row's key, a candidate that has its checksum."""
-        return dict(moved.matches(store, absent, candidates, self._for_moved_files, self._site.memory))
+        return dict(matches(store, absent, candidates, self._for_moved_files, self._site.memory))
+
+    def moved_pairs(
+        self, store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]
+    ) -> list[tuple[str, str]]:
+        """Every pair of an absent row's key and a candidate that has its checksum."""
+        return list(matches(store, absent, candidates, self._for_moved_files, self._site.memory))
 
     def run(self, progress: Progress) -> Looks:
         shelves, outcome = list(self._shelves.values()), self._outcome
@@ -132,7 +138,7 @@ class Verification:
         """Keep a faulty reading if the file's faulty rows still say the same, and have not just been changed."""
         units = sorted({claim.unit for claim in claims})
         rules = (rule for rule in self._rules[shelf.code] if rule.store is shelf.store)
-        standing = {(row.unit, row.checksum) for rule in rules for row in rule.expected(units) if not row.is_recent}  # type: ignore[attr-defined,unused-ignore]
+        standing = {(row.unit, row.checksum) for rule in rules for row in rule.expected(units) if not row.is_recent}
         doubts = Counter(claim.path for claim in claims if (claim.unit, claim.checksum) not in standing)
         for path, reading in suspects.items():
             if not doubts[path]:

@@ -1,0 +1,83 @@
+"""What stands between a stray file and its removal, on the assumption that the configuration is incomplete."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import timedelta
+
+from stocktake.detect.files.roots import Root
+from stocktake.detect.files.stray import absent_files
+from stocktake.integrations.file_store import FileStore
+from stocktake.model import Memory
+from stocktake.references import moved
+from stocktake.references.mentions.search import search_everything, some_of
+from stocktake.site import Site
+from stocktake.text import plural
+from stocktake.units import file_unit
+
+_MOST_FILES_OF_AN_UNKNOWN_FOLDER = 10
+_MOST_NEWER = timedelta(hours=1)
+
+
+def reasons_to_keep(
+    site: Site, store: FileStore, root: Root | None, paths: Sequence[str], kept_at: Callable[[str], str] = str
+) -> dict[str, str]:
+    """Why some of these files must stay although no rule refers to them. `kept_at` tells where a file lies now.
+
+    This reads every table, whatever the budgets say, and raises if it cannot.
+    """
+    if not paths:
+        return {}
+    reasons = {path: f"{column} mentions it" for path, column in search_everything(site, store, paths).items()}
+    if root and any(rule.settings.checksum for rule in root.rules):
+        absent = ((row.unit, row.size, row.checksum) for row in absent_files(root))
+        originals = {kept_at(path): path for path in paths if path not in reasons}
+        for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory()):
+            reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent"
+    return reasons
+
+
+def reasons_to_doubt(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[str]:
+    """Signs that the database is not the one that these files belong to, or that a rule is missing.
+
+    `referred` are the files that rows refer to, and `modified` has the time of each file that is to go.
+    """
+    if not referred:
+        return [f"No row refers to any file in {root.place}. Is this the right database?"]
+    return [*_unknown_folders(referred, modified), *_newer_than_the_database(root, referred, modified)]
+
+
+def _folders_above(path: str) -> Iterator[str]:
+    """Outermost first."""
+    return (path[: end + 1] for end, character in enumerate(path) if character == "/")
+
+
+def _unknown_folders(referred: Sequence[str], paths: Mapping[str, float]) -> Iterator[str]:
+    unknown = {folder for path in paths for folder in _folders_above(path)}
+    for path in referred:
+        while path and unknown:
+            path = path.rpartition("/")[0]
+            unknown.discard(f"{path}/")
+    counts = Counter(next((folder for folder in _folders_above(path) if folder in unknown), "") for path in paths)
+    many = {
+        folder: count for folder, count in counts.most_common() if folder and count > _MOST_FILES_OF_AN_UNKNOWN_FOLDER
+    }
+    if many:
+        yield (
+            f"It takes {plural(sum(many.values()), 'file')} from {some_of(list(map(file_unit, many)))}, in which "
+            "no row refers to anything. A rule for them may be missing."
+        )
+
+
+def _newer_than_the_database(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> Iterator[str]:
+    inspect, margin, newest = root.store.inspector(len(referred)), _MOST_NEWER.total_seconds(), float("-inf")
+    latest_taken = max(modified.values())
+    for path in referred:
+        if facts := inspect(path):
+            newest = max(newest, facts.modified)
+            if newest + margin >= latest_taken:
+                return
+    newer = sorted(file_unit(path) for path, time in modified.items() if time > newest + margin)
+    yield (
+        f"It takes {plural(len(newer), 'file')} ({some_of(newer)}) over an hour newer than every file that a row "
+        "refers to. That is what an old dump or a staging copy of the database looks like."
+    )

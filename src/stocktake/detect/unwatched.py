@@ -1,0 +1,87 @@
+"""`unwatched_column`: a column that no rule reads, and that holds the paths of files that no rule refers to."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from stocktake.db.tables import Table, TableName
+from stocktake.detect.coverage import registry_heading
+from stocktake.detect.files.roots import Root, roots
+from stocktake.detect.outcome import Outcome, Scope
+from stocktake.integrations.file_store import FileStore
+from stocktake.references.mentions.run import Mentions
+from stocktake.references.mentions.search import NOT_WHOLE, Mention
+from stocktake.references.template import source_text
+from stocktake.site import Site
+from stocktake.text import plural
+from stocktake.units import Units, file_unit
+
+_CONDITION = "unwatched_column"
+
+
+def judge(site: Site, searched: Mapping[FileStore, Mentions]) -> Outcome:
+    """From the search for mentions. Only a run that searched for every root's files can resolve these issues."""
+    outcome, by_location = Outcome(), {store.location: mentions for store, mentions in searched.items()}
+    if site.config.coverage is None or not searched:
+        return outcome
+    every_root = roots(site)
+    if any(root.store.location not in by_location for root in every_root):
+        return outcome
+    for (name, column), held in _whole_paths(site, every_root, by_location).items():
+        if (table := site.inventory.find(name)) and _is_covered(site, table):
+            _record(site, table, column, held, outcome)
+    unread = {table for mentions in searched.values() for table in (*mentions.over_budget, *mentions.unreadable)}
+    read = (
+        table.qualified for table in site.inventory.tables if table.qualified not in unread and _is_covered(site, table)
+    )
+    outcome.swept |= {f"{_CONDITION}:{table}." for table in read} if unread else {f"{_CONDITION}:"}
+    return outcome
+
+
+def _whole_paths(
+    site: Site, every_root: Sequence[Root], mentions: Mapping[str, Mentions]
+) -> dict[tuple[str, str], list[tuple[Root, Mention]]]:
+    """The mentions that are whole values, by table and column, in the columns that no rule reads."""
+    readable = [registry for registry in site.registries.values() if registry.has_rows and not registry.problem]
+    watched = {(each.rows.table.qualified, link.column) for each in readable for link in each.settings.links}
+    rules = (rule for root in every_root for rule in root.rules if rule.registry.has_rows and not rule.registry.problem)
+    watched |= {(rule.registry.rows.table.qualified, column) for rule in rules for column in rule.columns}
+    found = defaultdict(list)
+    for root in every_root:
+        for mention in mentions[root.store.location].found:
+            if mention.prefix != NOT_WHOLE and (mention.table, mention.column) not in watched:
+                found[mention.table, mention.column].append((root, mention))
+    return found
+
+
+def _is_covered(site: Site, table: TableName) -> bool:
+    coverage = site.config.coverage
+    if coverage is None or not coverage.includes(table.schema):
+        return False
+    return not any(fnmatchcase(name, glob) for name in (table.name, table.qualified) for glob in coverage.ignore)
+
+
+def _record(site: Site, table: Table, column: str, held: Sequence[tuple[Root, Mention]], outcome: Outcome) -> None:
+    scope = Scope(f"{table.qualified}.{column}", "column")
+    units = Units.detailed((file_unit(mention.path), f"in {root.place}") for root, mention in held)
+    [((root, prefix), _)] = Counter((root.name, mention.prefix) for root, mention in held).most_common(1)
+    is_array = column in table.columns and table.columns[column].category == "A"
+    source = {"template": f"{{{source_text((column,))}.*}}"} if is_array else {"column": column}
+    options = {"root": root, **source, **({"strip_prefix": prefix} if prefix else {})}
+    lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in options.items())
+    owner = next(
+        (each for each in site.registries.values() if site.inventory.find(each.outline.table or "") == table), None
+    )
+    heading = registry_heading(owner.code if owner else site.inventory.spelling(table))[1:-1]
+    has_files = owner and owner.code in site.config.registry and site.config.registry[owner.code].files
+    outcome.record(
+        _CONDITION,
+        scope,
+        units,
+        f"{scope.code} holds the paths of {plural(units.count, 'file')} that no rule refers to. They are kept, but "
+        "nothing would notice if one were lost.",
+        next_action="Add this to stocktake.toml"
+        + (f", and write the registry's other file rules as [[{heading}.files]] too." if has_files else "."),
+        toml="\n".join([f"[[{heading}.files]]", *lines]),
+    )

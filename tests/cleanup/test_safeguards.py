@@ -1,0 +1,150 @@
+"""Removal on a site whose configuration is incomplete, or whose database is the wrong one."""
+
+import hashlib
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from stocktake.cleanup import plans
+from stocktake.cleanup.purge import find_purgeable, purge_one
+from stocktake.errors import Refused, Unreadable
+from tests.support.site import DOCS_CONFIG, TWO_DAYS
+
+CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"
+
+
+def plan(cleanup):
+    cleanup.scan()
+    return cleanup.propose("stray_file:docs", "quarantine")
+
+
+def purge_all(site):
+    with site.store() as store:
+        return " ".join(purge_one(store, each, "ops") for each in find_purgeable(store, timedelta()))
+
+
+def in_quarantine(site):
+    return sorted(path.name for path in (site.folder / "up/.stocktake-quarantine").rglob("*.pdf"))
+
+
+@pytest.fixture
+def two_strays(site):
+    site.docs(["a.pdf"], ["a.pdf", "x/late.pdf", "x/old.pdf"], CONFIG)
+    site.sql("CREATE TABLE notes (body text)")
+
+
+@pytest.mark.usefixtures("two_strays")
+class TestMentions:
+    def test_one_that_arrives_before_the_plan_is_applied(self, site, cleanup):
+        plan_id = plan(cleanup)
+        site.sql("INSERT INTO notes VALUES ('[form](/up/x/late.pdf)')")
+        assert cleanup.states(cleanup.apply(plan_id)) == {"x/late.pdf": "skipped", "x/old.pdf": "done"}
+        assert (site.folder / "up/x/late.pdf").exists()
+
+    def test_one_that_arrives_before_the_purge(self, site, cleanup):
+        plan_id = cleanup.apply(plan(cleanup))
+        site.sql("INSERT INTO notes VALUES ('[form](/up/x/late.pdf)')")
+        assert "Kept 1 file (public.notes.body mentions it)" in purge_all(site)
+        assert in_quarantine(site) == ["late.pdf"]
+        cleanup.undo(plan_id)
+        assert (site.folder / "up/x/late.pdf").exists()
+
+    def test_an_unreadable_table_stops_every_step(self, site, cleanup):
+        role = site.read_as("GRANT SELECT ON docs TO {role}")
+        site.env["STOCKTAKE_CLEANUP_URL"] = site.env["STOCKTAKE_DATABASE_URL"]
+        with pytest.raises(Refused, match=r"public\.notes.*mentions\.skip"):
+            plan(cleanup)
+        site.sql(f"GRANT SELECT ON notes TO {role}")
+        plan_id = plan(cleanup)
+        site.sql(f"REVOKE SELECT ON notes FROM {role}")
+        assert cleanup.status(cleanup.apply(plan_id)) == "failed"
+        assert in_quarantine(site) == []
+        site.sql(f"GRANT SELECT ON notes TO {role}")
+        cleanup.apply(plan(cleanup))
+        site.sql(f"REVOKE SELECT ON notes FROM {role}")
+        with pytest.raises(Refused, match=r"public\.notes"):
+            purge_all(site)
+        assert in_quarantine(site) == ["late.pdf", "old.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "strays", "age", "reason"),
+    [
+        (0, ["b.pdf"], TWO_DAYS, "No row refers to any file"),
+        (99, [f"tenant/{number}/b.pdf" for number in range(11)], TWO_DAYS, "11 files from tenant/"),
+        (99, [f"tenant/{number}/b.pdf" for number in range(10)], TWO_DAYS, None),
+        (99, [f"docs/b{number}.pdf" for number in range(11)], TWO_DAYS, None),
+        (99, ["docs/b.pdf"], TWO_DAYS - 3700, "old dump"),
+        (99, ["docs/b.pdf"], TWO_DAYS - 3500, None),
+    ],
+)
+def test_signs_of_a_wrong_database_or_a_missing_rule_need_consent(site, cleanup, rows, strays, age, reason):
+    paths = [f"docs/{number}/a.pdf" for number in range(rows)]
+    site.docs(paths, paths, CONFIG)
+    for stray in strays:
+        site.write(f"up/{stray}", age=age)
+    plan_id = plan(cleanup)
+    if reason:
+        with pytest.raises(Refused, match=reason):
+            cleanup.approve(plan_id)
+    assert cleanup.status(cleanup.apply(plan_id, allow_large=bool(reason))) == "applied"
+
+
+def test_a_plan_lists_no_file_that_grace_would_skip(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "just-copied.pdf"])
+    with pytest.raises(Refused, match="grace"):
+        plan(cleanup)
+
+
+def test_the_only_copy_of_an_absent_file_is_neither_moved_nor_purged(site, cleanup):
+    config = "verify.budget = '0B'\n" + CONFIG.replace("'path'", "'path', checksum = 'md5'")
+    site.docs(["a.pdf"], ["a.pdf", "renamed.pdf", "late.pdf", "old.pdf"], config)
+    site.sql("ALTER TABLE docs ADD md5 text; INSERT INTO docs VALUES (2, 'b.pdf', md5('up/renamed.pdf'))")
+    plan_id = cleanup.apply(plan(cleanup))
+    assert cleanup.states(plan_id) == {"late.pdf": "done", "old.pdf": "done"}
+    site.sql("INSERT INTO docs VALUES (3, 'c.pdf', %s)", [hashlib.sha256(b"up/late.pdf").hexdigest()])
+    purge_all(site)
+    assert in_quarantine(site) == ["late.pdf"]
+
+
+@pytest.mark.usefixtures("two_strays")
+class TestPlaces:
+    def replace_the_root_by_a_copy(self, site):
+        (site.folder / "up").rename(site.folder / "original")
+        shutil.copytree(site.folder / "original", site.folder / "up")
+
+    def test_a_plan_is_not_applied_to_a_copy_of_its_root(self, site, cleanup):
+        plan_id = plan(cleanup)
+        self.replace_the_root_by_a_copy(site)
+        assert "not the folder" in cleanup.do(plans.find_plan, cleanup.apply(plan_id)).outcome
+        assert in_quarantine(site) == []
+
+    def test_nor_undone_there(self, site, cleanup):
+        plan_id = cleanup.apply(plan(cleanup))
+        self.replace_the_root_by_a_copy(site)
+        with pytest.raises(Unreadable, match="not the folder"):
+            cleanup.undo(plan_id)
+        assert in_quarantine(site) == ["late.pdf", "old.pdf"]
+
+    @pytest.mark.parametrize(
+        "config",
+        ["registry.papers = { table = 'docs', files = { root = './up/', column = 'path' } }", "[registry.notes]"],
+    )
+    def test_a_purge_outlives_its_registry(self, site, cleanup, config):
+        cleanup.apply(plan(cleanup))
+        site.configure(config)
+        site.sql("INSERT INTO docs (path) VALUES ('x/late.pdf')")
+        assert "Deleted 1 file, which freed 12 bytes" in purge_all(site)
+        assert in_quarantine(site) == ["late.pdf"]
+
+    def test_a_purge_outlives_its_store_but_serves_only_its_own_database(self, site, new_site, cleanup):
+        cleanup.apply(plan(cleanup))
+        staging = new_site()
+        staging.docs(["a.pdf"], [], f"registry.docs.files = {{ root = '{site.folder}/up', column = 'path' }}")
+        staging.scan()
+        assert purge_all(staging) == ""
+        site.sql("DROP SCHEMA stocktake CASCADE; INSERT INTO notes VALUES ('late.pdf')")
+        site.scan()
+        assert "(no plan): Deleted 1 file" in purge_all(site)
+        assert in_quarantine(site) == ["late.pdf"]

@@ -1,0 +1,169 @@
+"""Files that no rule refers to, but something in the database does."""
+
+import os
+import tomllib
+from datetime import timedelta
+
+import pytest
+
+from stocktake.references.mentions import columns, run, search
+from tests.support.site import DOCS_CONFIG, found, registry
+
+
+def strays(report):
+    return found(report).get("stray_file:docs", [])
+
+
+def said(report):
+    details = registry(report, "docs")["details"]
+    return " ".join([*details.get("notes", []), *details.get("left_out", [])])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "CREATE TABLE t AS SELECT 'see kept.pdf' v",
+        """CREATE TABLE t AS SELECT '{"a": ["\\u006bept.pdf"]}'::json v""",
+        """CREATE TABLE t AS SELECT '{"kept.pdf": 1}'::jsonb v""",
+        "CREATE TABLE t AS SELECT '<a href=\"kept.pdf\"/>'::xml v",
+        "CREATE TABLE t AS SELECT '{{a,kept.pdf},{NULL,b}}'::varchar[] v",
+        "CREATE DOMAIN d AS jsonb; CREATE DOMAIN e AS d; CREATE TABLE t AS SELECT '\"kept.pdf\"'::e v",
+        "CREATE TYPE upload AS (name text, size int); CREATE TABLE t AS SELECT ('kept.pdf', 1)::upload v",
+        "CREATE MATERIALIZED VIEW t AS SELECT 'kept.pdf' v; CREATE MATERIALIZED VIEW u AS SELECT '' v WITH NO DATA",
+        """CREATE SCHEMA "Odd %s"; CREATE TABLE "Odd %s"."a b" AS SELECT 'KEPT.PDF' "c$1" """,
+        "CREATE TABLE p (id int); CREATE TABLE c (v text) INHERITS (p); INSERT INTO c VALUES (1, 'kept.pdf')",
+        """CREATE TABLE p (v text) PARTITION BY LIST (v); CREATE TABLE c PARTITION OF p DEFAULT;
+           INSERT INTO p VALUES ('kept.pdf')""",
+    ],
+)
+def test_every_kind_of_column_and_table_is_searched(site, table):
+    site.docs(["a.pdf"], ["a.pdf", "kept.pdf", "stray.pdf"])
+    site.sql(table)
+    report = site.check()
+    assert strays(report) == ["stray.pdf"]
+    assert registry(report, "docs")["actual"] == 2
+
+
+def test_a_uuid_column_keeps_the_file_that_is_named_after_it(site):
+    site.docs(["a.pdf"], ["a.pdf", "a0eebc999c0b4ef8bb6d6bb9bd380a11.png"])
+    site.sql("CREATE TABLE avatars AS SELECT 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid id")
+    report = site.check()
+    assert found(report) == {}
+    assert "1 file that no rule refers to is kept, for being mentioned in public.avatars.id" in said(report)
+
+
+@pytest.mark.parametrize(
+    ("text", "stray"),
+    [
+        ("/up/old year/form.pdf", ["2024/form.pdf", "x/old year/form.pdf"]),
+        ("https:\\/\\/example.org\\/old%20year\\/form.pdf", ["2024/form.pdf", "x/old year/form.pdf"]),
+        ("/up/x/old year/form.pdf", ["2024/form.pdf"]),
+        ("/up/2024/FORM.pdf", ["x/old year/form.pdf"]),
+        ("/up/link/form.pdf", ["x/old year/form.pdf"]),
+        ("/up/elsewhere/form.pdf", []),
+        ("form.pdf", []),
+    ],
+)
+def test_the_longest_tail_that_names_a_file_decides(site, text, stray):
+    site.docs(["old year/form.pdf"], ["old year/form.pdf", "x/old year/form.pdf", "2024/form.pdf"])
+    os.symlink("2024", site.folder / "up/link")
+    site.sql("CREATE TABLE notes (body text)")
+    site.sql("INSERT INTO notes VALUES (%s)", [f"See <{text}>."])
+    assert strays(site.check()) == stray
+
+
+def test_a_value_that_is_another_files_whole_name_is_no_mention(site):
+    site.docs(["final report.pdf"], ["final report.pdf", "report.pdf"])
+    assert strays(site.check()) == ["report.pdf"]
+
+
+def test_the_store_itself_keeps_nothing_alive(site):
+    site.docs(["a.pdf"], ["a.pdf", "stray.pdf"])
+    site.scan()
+    assert strays(site.check()) == ["stray.pdf"]
+
+
+@pytest.mark.parametrize("skip", ["log", "l*", "public.log", "log.line", "*.log.l*"])
+def test_skip_takes_tables_and_columns(site, skip):
+    site.docs(["a.pdf"], ["a.pdf", "old.pdf", "kept.pdf"], f"mentions.skip = ['{skip}']\n{DOCS_CONFIG}")
+    site.sql("CREATE TABLE log AS SELECT 'deleted old.pdf' line; CREATE TABLE notes AS SELECT 'kept.pdf' line")
+    report = site.check()
+    assert strays(report) == ["old.pdf"]
+    assert f"passed over {skip}" in said(report)
+
+
+def test_a_check_reads_the_smallest_tables_first_and_a_plan_reads_all(site, cleanup):
+    config = f"mentions.budget = '50 kB'\nscan.grace = '0s'\n{DOCS_CONFIG}"
+    site.docs(["a.pdf"], ["a.pdf", "near.pdf", "far.pdf", "stray.pdf"], config)
+    site.sql("CREATE TABLE a_big AS SELECT md5(n::text) v FROM generate_series(1, 9000) n UNION ALL SELECT 'far.pdf'")
+    site.sql("CREATE TABLE z_small AS SELECT 'near.pdf' v")
+    report = cleanup.scan()
+    assert strays(report) == ["far.pdf", "stray.pdf"]
+    assert "before it had read public.a_big." in said(report)
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray.pdf": "planned"}
+
+
+def test_many_candidates_and_large_tables_are_taken_in_parts(site, monkeypatch):
+    monkeypatch.setattr(search, "CANDIDATES_AT_ONCE", 2)
+    monkeypatch.setattr(columns, "_PAGE_BYTES", 1)
+    site.docs(["a.pdf"], ["a.pdf", *(f"f{number}.pdf" for number in (1, 999, 1000, 1001, 2500, 2501))])
+    site.sql("""CREATE TABLE t AS SELECT n % 3 a, n::text b, 'f' || n || '.pdf' v FROM generate_series(1, 2500) n;
+                ALTER TABLE t ADD PRIMARY KEY (a, b)""")
+    assert strays(site.check()) == ["f2501.pdf"]
+
+
+def test_a_scan_searches_again_only_after_a_day_or_for_other_candidates(site, monkeypatch):
+    site.docs(["a.pdf"], ["a.pdf", "one.pdf", "two.pdf", "three.pdf"])
+    site.sql("CREATE TABLE notes AS SELECT 'one.pdf' body")
+    assert strays(site.scan()) == ["three.pdf", "two.pdf"]
+    site.sql("UPDATE notes SET body = 'two.pdf'")
+    assert strays(site.scan()) == ["three.pdf", "two.pdf"]
+    site.files("up/four.pdf")
+    assert strays(site.scan()) == ["four.pdf", "one.pdf", "three.pdf"]
+    assert strays(site.scan()) == ["four.pdf", "one.pdf", "three.pdf"]
+    site.sql("UPDATE notes SET body = 'three.pdf'")
+    monkeypatch.setattr(run, "SEARCH_AGAIN_AFTER", timedelta())
+    assert strays(site.scan()) == ["four.pdf", "one.pdf", "two.pdf"]
+
+
+def test_tables_that_cannot_be_read_are_named_and_the_rest_is_searched(site):
+    site.docs(["a.pdf"], ["a.pdf", "kept.pdf", "stray.pdf"], f"scan.lock_timeout = '50ms'\n{DOCS_CONFIG}")
+    site.sql("""
+        CREATE TABLE users AS SELECT 'kept.pdf' avatar, '' password; CREATE TABLE busy (v text);
+        CREATE TABLE tenants (v text); ALTER TABLE tenants ENABLE ROW LEVEL SECURITY; CREATE TABLE numbers (n int);
+        CREATE TABLE parted (v text) PARTITION BY LIST (v); CREATE TABLE part PARTITION OF parted DEFAULT""")
+    site.read_as("GRANT SELECT ON docs, busy, tenants, parted TO {role}; GRANT SELECT (avatar) ON users TO {role}")
+    with site.connect() as other:
+        other.execute("LOCK TABLE busy")
+        report = site.check()
+    assert strays(report) == ["stray.pdf"]
+    for expected in ("public.users (the role may not read password)", "public.tenants (row-level", "public.busy ("):
+        assert expected in said(report)
+    assert "numbers" not in said(report)
+    assert "part" not in said(report)
+
+
+def test_a_row_whose_file_has_moved_says_where_to(site):
+    site.docs(["a.pdf", "2023/b.pdf"], ["a.pdf", "2024/b.pdf"])
+    [finding] = site.check().findings
+    assert finding.coalesce_key == "phantom:docs"
+    assert "2024/b.pdf" in finding.unit_set.first(1)[0].detail
+
+
+@pytest.mark.parametrize(
+    "value", ["'sheets/b.pdf'", "'https://example.org/media/sheets/b.pdf'", "ARRAY['sheets/b.pdf']"]
+)
+def test_an_unwatched_column_comes_with_the_toml_that_watches_it(site, value):
+    config = "coverage.schemas = ['public']\n[[registry.docs.files]]\nroot = 'up'\ncolumn = 'path'\n"
+    site.docs(["a.pdf"], ["a.pdf", "sheets/b.pdf", "c.pdf", "d.pdf"], config)
+    site.sql(f"""CREATE TABLE items AS SELECT 1 id, {value} sheet, 'see c.pdf' note, '"d.pdf"'::jsonb extra""")
+    report = site.scan()
+    assert found(report) == {
+        "unregistered:public.items": ["public.items"],
+        "unwatched_column:public.items.sheet": ["sheets/b.pdf"],
+    }
+    toml = report.findings[-1].evidence["toml"]
+    assert tomllib.loads(toml)["registry"]["items"]["files"][0]["root"] == "up"
+    site.configure(config + toml)
+    assert found(site.scan()) == {}
+    assert site.column("SELECT DISTINCT status FROM stocktake.system_issues") == ["resolved"]
