@@ -57,8 +57,9 @@ class Probe:
             return Units.of(suspect.name for suspect in self.find_among(snapshot, suspects.names))
 
     def first_look(self, reader: Reader) -> Packed[Suspect]:
+        """Its suspects have no titles, which a join of two whole tables would have to carry for every row."""
         with reader.snapshot(*self.tables) as snapshot:
-            return Packed(Suspect, self._find(snapshot, SQL("true"), []))
+            return Packed(Suspect, self._find(snapshot, SQL("true"), [], described=False))
 
     def look_again(self, reader: Reader, suspects: Packed[Suspect]) -> Packed[Suspect]:
         """Those of `suspects` that are at fault in a new snapshot too."""
@@ -86,11 +87,12 @@ class Probe:
         wanted = set(names)
         return (row for row in self._find(snapshot, near, parameters) if row[0] in wanted)
 
-    def _find(self, snapshot: Snapshot, near: Composable, parameters: Sequence[object]) -> Iterator[Row]:
+    def _find(
+        self, snapshot: Snapshot, near: Composable, parameters: Sequence[object], *, described: bool = True
+    ) -> Iterator[Row]:
         rows, where = self.rows, SQL("{} AND {}").format(self.applies, near)
         if self.lookup:
             where = SQL("{} AND {}").format(where, self.lookup.fails_among(snapshot, rows, where, parameters))
         value = SQL("coalesce({}, '')").format(self.lookup.value.text if self.lookup else self.shown or SQL("''"))
-        return rows.stream(
-            snapshot, rows.unit, value, fingerprint(rows), rows.title, where=where, parameters=parameters
-        )
+        description = (fingerprint(rows), rows.title) if described else (SQL("''"), SQL("''"))
+        return rows.stream(snapshot, rows.unit, value, *description, where=where, parameters=parameters)
