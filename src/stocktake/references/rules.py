@@ -106,10 +106,13 @@ class Rule(ABC):
                 if not has_links and are_literal(batch):
                     yield bond, [store.location + value for value in batch]
                 else:
-                    yield bond, [address for value in batch for address in self._addresses_of(value)]
-                    patterns.update(filter(is_pattern, batch if has_links else ()))
-            for matches in batches(patterns.matching(self.live_paths()), 5000):
-                yield bond, [address for _, path in matches for address in store.addresses_of(path)]
+                    addresses = [address for value in batch for address in self._addresses_of(value)]
+                    patterns.update(filter(is_pattern, addresses if has_links else ()))
+                    yield bond, addresses
+            # A file that fits a pattern may itself be a link.
+            matches = patterns.matching(store.location + path for path in self.live_paths())
+            for some in batches((address.removeprefix(store.location) for _, address in matches), 5000):
+                yield bond, [address for path in some for address in store.addresses_of(path)]
 
     @cached_property
     def addresses_elsewhere(self) -> dict[Bond, Packed[Text]]:
