@@ -194,7 +194,8 @@ def test_register_takes_the_path_within_the_root_that_has_a_statement(two_roots,
 @pytest.mark.parametrize("only", [(), ("a",), ("b",)])
 def test_a_stray_belongs_to_the_registry_with_files_in_the_closest_folder(site, only):
     site.sql(
-        "CREATE TABLE a AS SELECT 'pics/2020/1' path; CREATE TABLE b AS SELECT 7 id, unnest('{docs/x/1,pics/2}'::text[]) path"
+        "CREATE TABLE a AS SELECT 'pics/2020/1' path;"
+        "CREATE TABLE b AS SELECT 7 id, unnest('{docs/x/1,pics/2}'::text[]) path"
     )
     strays = {"a": ["elsewhere/s", "pics/2020/s"], "b": ["docs/y/s", "pics/2021/s", "thumbs/8"]}
     site.files(

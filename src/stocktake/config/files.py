@@ -1,9 +1,9 @@
 """A registry's `files`."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from stocktake.config.values import Duration, Name, Names, Section, Sql, UnitSql, listed
 
@@ -76,18 +76,4 @@ class FilesSettings(Section):
         return patterns
 
 
-class _Rules(tuple[FilesSettings, ...]):
-    @property
-    def marker(self) -> str | None:
-        return self[0].marker
-
-    @property
-    def register_sql(self) -> str | None:
-        return self[0].register_sql
-
-
-if TYPE_CHECKING:
-    Files = _Rules
-else:
-    Files = Annotated[tuple[FilesSettings, ...], BeforeValidator(listed), AfterValidator(_Rules)]
-NO_FILES = _Rules()
+Files = Annotated[tuple[FilesSettings, ...], BeforeValidator(listed)]

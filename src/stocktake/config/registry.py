@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from stocktake.config.files import NO_FILES, Files
+from stocktake.config.files import Files
 from stocktake.config.links import Links
 from stocktake.config.mirror import Mirrors
 from stocktake.config.relations import CounterSettings, RelationSettings
@@ -24,7 +24,7 @@ class RegistrySettings(Section):
     children: Names = ()
     relations: tuple[RelationSettings, ...] = ()
     counters: tuple[CounterSettings, ...] = ()
-    files: Files = NO_FILES
+    files: Files = ()
     links: Links = ()
     mirror: Mirrors | None = None
 

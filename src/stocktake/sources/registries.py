@@ -47,11 +47,6 @@ class Registry:
         return self._rows
 
     @property
-    def root(self) -> str | None:
-        """Where the files of its first rule lie, as written."""
-        return self.root_of(self.settings.files[0]) if self.settings.files else self.catalog_folder
-
-    @property
     def catalog_folder(self) -> str | None:
         return self.entry.folder if self.entry else None
 

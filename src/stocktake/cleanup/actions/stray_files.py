@@ -24,10 +24,6 @@ def current_roots(context: Context) -> list[Root]:
     return roots
 
 
-def current_root(context: Context) -> Root:
-    return current_roots(context)[0]
-
-
 def require_believable(root: Root) -> None:
     """Raise unless the rules can tell which of the root's files are stray."""
     if root.is_unexplained:

@@ -37,10 +37,10 @@ def checks(
     site: Site,
     selected: Collection[str],
     checkable: Collection[str],
-    search: MentionSearch | None = None,
-    verification: Verification | None = None,
+    search: MentionSearch,
+    verification: Verification,
 ) -> list[Check]:
-    found, run = [], Run(site, selected, search or MentionSearch(site), verification or Verification(site))
+    found, run = [], Run(site, selected, search, verification)
     for group in _groups(roots(site), checkable):
         codes = sorted({code for root in group for code in root.codes if code in checkable})
         weight = 100 * sum(site.registries[code].rows.table.estimated_rows for code in codes)

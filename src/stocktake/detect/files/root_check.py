@@ -128,8 +128,9 @@ class RootCheck:
         faults = (fault for verdicts in self.verdicts for fault in verdicts.faults if fault.reason == "absent")
         absent = [(fault.checksum, size_of(fault.size), fault.checksum) for fault in faults if fault.checksum]
         if absent:
-            self.moved_by_checksum = self._run.verification.moved(store, absent, paths)
-            self._kept.update(self.moved_by_checksum.values())
+            pairs = self._run.verification.moved_pairs(store, absent, paths)
+            self.moved_by_checksum = dict(sorted(pairs, reverse=True))
+            self._kept.update(path for _, path in pairs)
         self._run.search.add(store, (path for path in paths if path not in self._kept))
 
     def conclude(self) -> None:

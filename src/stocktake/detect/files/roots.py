@@ -47,10 +47,6 @@ class Root:
         """The root, for a sentence."""
         return place_of(self.name)
 
-    @property
-    def owner(self) -> "Root":
-        return self
-
     @cached_property
     def derived(self) -> list[TimedPattern]:
         patterns = sorted({rule.settings.derived for rule in self._around if rule.settings.derived})

@@ -50,7 +50,7 @@ def unclaimed(root: Root, candidates: Buckets[Text], census: Census, *, for_remo
     return candidates
 
 
-def unclaimed_files(root: Root, paths: Iterable[str], _: object = None) -> list[str]:
+def unclaimed_files(root: Root, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that no rule refers to, whether or not they exist. It does not search for mentions."""
     return [path for (path,) in unclaimed(root, as_candidates(paths), Census(()), for_removal=True).drain()]
 
