@@ -91,7 +91,7 @@ def test_a_role_that_may_not_read_the_users_is_told_what_it_misses(directus):
     directus.read_as("GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}; REVOKE ALL ON directus_users FROM {role}")
     report = directus.check()
     assert found(report) == {}
-    assert any("Avatars" in line for line in registry(report, "directus_files")["details"]["left_out"])
+    assert any("avatars" in line for line in registry(report, "directus_files")["details"]["left_out"])
 
 
 def test_a_dropped_column_is_named_and_is_no_fault(directus):

@@ -82,6 +82,7 @@ def test_what_is_no_link_to_a_file(text):
 def test_a_host_is_told_without_its_user_and_in_lower_case():
     (link,) = links_in("See HTTPS://me@WWW.Example.org:8443/media/a.jpg?v=1.")
     assert link.host == "www.example.org:8443"
+    assert "me@" not in link.written
     assert link.path == "/media/a.jpg?v=1"
 
 

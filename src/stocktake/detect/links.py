@@ -75,12 +75,12 @@ class _LinkCheck:
         self._own_hosts = {""}
         self.sources = [self._of_rule(rule) for rule in registry.settings.links]
         columns = registry.rows.table.columns
-        self.sources += [
-            self._of_framework(each, columns[name])
-            for each in embeds
-            for name in each.columns
-            if columns[name].readable
-        ]
+        for finder, column in [(each, columns[name]) for each in embeds for name in each.columns]:
+            if column.readable:
+                self.sources.append(self._of_framework(finder, column))
+            else:
+                left_out = f"This role may not read {column.name}, so its links are not checked."
+                self._outcome.tallies[registry.code].left_out.append(left_out)
 
     def _of_rule(self, rule: LinkSettings) -> _Source:
         site, option = self._site, f"{self._registry.option}.links"

@@ -13,7 +13,7 @@ from stocktake.frameworks.base import Embeds, Framework, Reference
 QUERIES = Queries(__file__)
 _ASSET = re.compile(r"assets/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w-])(?:\.\w+)?", re.IGNORECASE)
 _URL_SO_FAR = re.compile(r"[^\s\"'<>()\[\]=,;`\\]*")  # matched against reversed text
-_HOST = re.compile(r"//([^/]*)")
+_HOST = re.compile(r"//([^/]*@)?([^/]*)")
 _LONGEST_START = 300
 _CONTENT_TYPES = ("text", "varchar", "json", "jsonb")
 
@@ -36,26 +36,28 @@ class AssetLinks(Embeds):
             before = text[max(found.start() - _LONGEST_START, 0) : found.start()]
             start = _URL_SO_FAR.findall(before[::-1])[0][::-1]
             if start.endswith("/"):
-                host = named[1].lower() if (named := _HOST.search(start)) else ""
+                host = named[2].lower() if (named := _HOST.search(start)) else ""
                 is_ours = settings is not None and host in settings.hosts
-                yield Reference(start + found[0], target, found[1].lower(), "" if is_ours else host)
+                shown = _HOST.sub(r"//\2", start) + found[0]  # without a user and a password
+                yield Reference(shown, target, found[1].lower(), "" if is_ours else host)
 
     def once_existed(self, values: Collection[str]) -> set[str]:
         activity = self.directus.find("directus_activity")
-        if activity is None or not self.directus.reader.rows(QUERIES["may_read"], activity.oid)[0][0]:
+        if activity is None or not all(activity.columns[name].readable for name in ("collection", "item")):
             return set()
         with self.directus.reader.snapshot(activity) as snapshot:
-            return {item for (item,) in snapshot.stream(QUERIES["logged"].format(activity=activity.sql), list(values))}
+            queries = (QUERIES["logged"].format(activity=part) for part in snapshot.parts(activity))
+            return {item for query in queries for (item,) in snapshot.rows(query, list(values))}
 
 
 def own_hosts(directus: Framework, tables: Sequence[Table]) -> list[str]:
     """The hosts most of whose links, in a sample of the content, lead to a file of this site."""
     by_host: dict[str, set[str]] = {}
     for table in tables:
-        links = AssetLinks.of(directus, table)
-        for text in _sample(directus, table, links.columns) if links else ():
-            for reference in links.references("", text) if links else ():
-                by_host.setdefault(reference.host, set()).add(reference.value)
+        if links := AssetLinks.of(directus, table):
+            for text in _sample(directus, table, links.columns):
+                for reference in links.references("", text):
+                    by_host.setdefault(reference.host, set()).add(reference.value)
     files, hosts = directus.require("directus_files"), []
     with suppress(Unreadable), directus.reader.snapshot(files) as snapshot:
         for host, values in sorted(by_host.items()):

@@ -1,6 +1,3 @@
--- name: may_read
-SELECT has_table_privilege($1::oid, 'SELECT');
-
 -- name: logged
 SELECT DISTINCT item::text FROM {activity} WHERE collection = 'directus_files' AND item::text = ANY ($1::text[]);
 

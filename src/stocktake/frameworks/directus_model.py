@@ -62,9 +62,9 @@ class Directus(Framework):
             declared = [_Relation(*row) for row in snapshot.stream(QUERIES["relations"].format(**names))]
             fields = snapshot.rows(QUERIES["stored_fields"].format(**names))
             keys = foreign_keys(snapshot)
-            readable: dict[int, bool] = dict(snapshot.rows(QUERIES["tables"], self.schema))
+            present = {oid for (oid,) in snapshot.stream(QUERIES["tables"], self.schema)}
         known = {table.oid for table in self.inventory.tables if table.schema == self.schema}
-        rules = Rules(fits_inventory=known == readable.keys())
+        rules = Rules(fits_inventory=known == present)
         for name, has_fields in listed:
             table = self.tables.get(name) or self.find(name)
             if not name.startswith(SYSTEM_PREFIX) and (has_fields or table):
@@ -74,7 +74,7 @@ class Directus(Framework):
             if name in rules.tables and (table := self.find(name)) and field not in table.columns:
                 rules.tables[name].left_out.append(f"Directus has a field '{field}' here, whose column is gone.")
         implied = self._implied(keys, rules)
-        self._add_relations(rules, [*declared, *implied, *self._system_relations(rules, readable)], keys)
+        self._add_relations(rules, [*declared, *implied, *self._system_relations(rules)], keys)
         return rules
 
     def _implied(self, keys: Sequence[ForeignKey], rules: Rules) -> list[_Relation]:
@@ -83,13 +83,18 @@ class Directus(Framework):
         loose = (key for key in keys if len(key.columns) == 1 and not key.enforced and key.table_oid in names)
         return [_Relation(names[key.table_oid], key.columns[0]) for key in loose]
 
-    def _system_relations(self, rules: Rules, readable: dict[int, bool]) -> list[_Relation]:
+    def _system_relations(self, rules: Rules) -> list[_Relation]:
         """A role may well be kept out of the users' table, and that must not make the whole site unverifiable."""
-        closed = {name for name, table in self.tables.items() if not readable.get(table.oid)}
-        if "directus_users" in closed:
-            rules.tables["directus_files"].left_out.append("Avatars are not checked: the role may not read the users.")
-        usable = self.tables.keys() - closed
-        return [each for each in _SYSTEM_RELATIONS if usable >= {each.collection, each.target}]
+        usable = []
+        for relation in _SYSTEM_RELATIONS:
+            table, target = self.find(relation.collection), self.find(relation.target or "")
+            if table and target and relation.field in table.columns:
+                needed = [table.columns[relation.field], *(t.columns[name] for t in (table, target) for name in t.key)]
+                if all(column.readable for column in needed):
+                    usable.append(relation)
+                elif relation.field == "avatar":  # today's Directus has a foreign key for each of the others
+                    rules.tables["directus_files"].left_out.append("This role may not read the users' avatars.")
+        return usable
 
     def _add_relations(self, rules: Rules, relations: Sequence[_Relation], keys: Sequence[ForeignKey]) -> None:
         single = (key for key in sorted(keys, key=lambda key: key.enforced) if len(key.columns) == 1)

@@ -14,7 +14,7 @@ SELECT collection::text, field::text FROM {fields}
 WHERE coalesce(special::text, '') !~ '(^|,)(alias|no-data|group|o2m|m2m|m2a|o2a|files|translations)(,|$)' ORDER BY 1, 2;
 
 -- name: tables
-SELECT c.oid, has_table_privilege(c.oid, 'SELECT') FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f');
 
 -- name: not_arriving

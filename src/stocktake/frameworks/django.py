@@ -30,7 +30,8 @@ _HISTORY = re.compile(
 
 
 def is_history(table: Table) -> bool:
-    return bool(_HISTORY.search(table.name))
+    is_page = table.key == ("page_ptr_id",)  # such as a Wagtail page that shows a changelog
+    return bool(_HISTORY.search(table.name)) and not is_page
 
 
 def model_tables(framework: Framework) -> dict[str, Table]:

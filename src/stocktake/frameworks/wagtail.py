@@ -13,7 +13,11 @@ from stocktake.frameworks.wagtail_content import Content, Targets, kind_of
 
 _OWN_TABLE = re.compile(r"wagtail(core|admin|search|searchpromotions|forms|embeds|redirects|users|images|docs)_")
 _NO_CONTENT = re.compile(r"django_|auth_|taggit_|thumbnail_kvstore$")
-_OTHER_FILE_COLUMNS = {"wagtailusers_userprofile": "avatar", "wagtailcore_uploadedfile": "file"}
+_OTHER_FILE_COLUMNS = {
+    "wagtailusers_userprofile": "avatar",
+    "wagtailcore_uploadedfile": "file",
+    "wagtailimages_uploadedimage": "file",  # its earlier name
+}
 _LOGS = {
     "wagtailcore_pagelogentry": "Wagtail's log of pages",
     "wagtailcore_modellogentry": "Wagtail's log of other objects",

@@ -10,7 +10,7 @@ from functools import cached_property
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.frameworks.base import Embeds, Framework, Reference
-from stocktake.frameworks.django import is_history, model_tables
+from stocktake.frameworks.django import model_tables
 from stocktake.model import Note
 
 QUERIES = Queries(__file__)
@@ -29,8 +29,9 @@ _COLUMNS = {
 
 
 def kind_of(table: Table) -> str | None:
+    is_copy = "history_id" in table.columns  # django-simple-history gives a model a second table with its columns
     kinds = (kind for kind, columns in _COLUMNS.items() if table.columns.keys() >= columns)
-    return next(kinds, None) if len(table.key) == 1 and not is_history(table) else None
+    return next(kinds, None) if len(table.key) == 1 and not is_copy else None
 
 
 def _key(table: Table) -> str:

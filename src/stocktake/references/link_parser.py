@@ -32,7 +32,7 @@ _PARTS = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _NAME_BEFORE = re.compile(r"(?<![\w-])[\w-]++(?=\s*+\Z)")
-_URL = re.compile(r"(?:(?i:https?):)?//(?:[^/?#@]*+@)?(?P<host>[^/?#]*+)(?P<path>.*)", re.DOTALL)
+_URL = re.compile(r"(?P<start>(?:(?i:https?):)?//)(?:[^/?#@]*+@)?(?P<host>[^/?#]*+)(?P<path>.*)", re.DOTALL)
 _OTHER_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*+:")
 _ONE_URL = re.compile(r"""(?:(?i:https?)://|/|[\w.~-]++/)[^\n<>"]*+""")
 _SRCSET_URL = re.compile(r"([^\s,]\S*+)(?:(?<!,)[^,]*+)?")
@@ -88,7 +88,8 @@ def _link(url: str, *, is_in_prose: bool) -> Link | None:
         return None
     url = url.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
     if absolute := _URL.fullmatch(url):
-        return Link(url, absolute["host"].lower(), absolute["path"], is_in_prose)
+        written = "".join(absolute.group("start", "host", "path"))  # without a user and a password
+        return Link(written, absolute["host"].lower(), absolute["path"], is_in_prose)
     # Some editors write a link from the site's root as one from the page that they were opened on.
     return None if _OTHER_SCHEME.match(url) else Link(url, "", re.sub(r"\A(\.\./)+", "/", url), is_in_prose)
 
