@@ -11,7 +11,13 @@ from stocktake.model import Decisions, Memory, Report, Selection
 from stocktake.store.decisions import read_decisions
 
 
-def run_check(
+def run_check(config: Config, selection: Selection, progress: Progress | None = None) -> Report:
+    with Reader(config.urls.watched, config.scan) as reader:
+        return check_through(reader, config, selection, progress)
+
+
+def check_through(
+    reader: Reader,
     config: Config,
     selection: Selection,
     progress: Progress | None = None,
@@ -19,12 +25,11 @@ def run_check(
     memory: Memory | None = None,
     unattended: bool = False,
 ) -> Report:
-    with Reader(config.urls.watched, config.scan) as reader:
-        decisions = decisions_for(config, reader)
+    decisions = decisions_for(config, reader)
+    report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
+    if reader.deserves_another_run:  # for example, a migration ran meanwhile
         report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
-        if reader.deserves_another_run:  # for example, a migration ran meanwhile
-            report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
-        return report
+    return report
 
 
 def decisions_for(config: Config, watched: Reader) -> Decisions:

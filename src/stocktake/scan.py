@@ -2,18 +2,23 @@
 
 from contextlib import suppress
 
-from stocktake.checking import run_check
+from stocktake.checking import check_through
 from stocktake.config.settings import Config
+from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.reader import Reader
 from stocktake.detect.report import blind_report
 from stocktake.detect.run import Detection
 from stocktake.detect.schedule import Progress
 from stocktake.errors import ConfigError, Unreadable
+from stocktake.events import digests
+from stocktake.events.rounds import RoundState, Share, finish_share
 from stocktake.issues.memory import StoredMemory
 from stocktake.issues.record import Cause, Ticket, draw_ticket, has_scans, record
 from stocktake.model import Decisions, Report, Selection
 from stocktake.notify.heartbeat import Heartbeat
+from stocktake.store.binding import require_bound
 from stocktake.store.migrate import StoreAbsent, migrate, open_store
+from stocktake.store.retention import prune
 from stocktake.store.session import Store
 
 
@@ -29,42 +34,77 @@ def open_or_create_store(config: Config, selection: Selection) -> Store:
         return open_store(config)
 
 
-def require_sound_configuration(config: Config) -> None:
-    """Raise for what no later scan could get past. A database that is away for now is no such thing."""
+def require_served(store: Store, watched: Reader) -> DatabaseIdentity:
+    """The identity of the watched database. Raises `WrongDatabase` if the store serves another."""
+    identity = identify(watched.rows)
+    with store.transaction() as transaction:
+        require_bound(transaction, identity)
+    return identity
+
+
+def require_sound_start(store: Store, *, will_scan: bool) -> None:
+    """Raise for what no later job could get past. A database that is away for now is no such thing."""
+    config = store.config
     with suppress(Unreadable), Reader(config.urls.watched, config.scan) as reader:
-        Detection(config, reader, Decisions(), Selection(), unattended=True)
+        require_served(store, reader)
+        if will_scan:
+            Detection(config, reader, Decisions(), Selection(), unattended=True)
 
 
 def run_scan(store: Store, selection: Selection, progress: Progress | None = None) -> Report:
     """A scan whose errors go to whoever asked for it."""
     heartbeat, ticket = Heartbeat.of(store.config), draw_ticket(store)
     try:
-        report = run_check(store.config, selection, progress, memory=StoredMemory(store))
+        report, database = _check(store, selection, progress, unattended=False)
     except Unreadable as error:
         # A surface that once showed this database as verified must not go on saying so.
         if has_scans(store):
             _commit(store, ticket, blind_report(error))
         raise
-    return _finish(store, ticket, report, heartbeat)
-
-
-def run_unattended_scan(store: Store, selection: Selection, cause: Cause | None = None) -> Report:
-    """A worker's scan. Nobody would read an error, so whatever stops it becomes an `unverifiable` issue."""
-    heartbeat, ticket = None if cause else Heartbeat.of(store.config), draw_ticket(store, cause)
-    try:
-        report = run_check(store.config, selection, memory=StoredMemory(store), unattended=True)
-    except (Unreadable, ConfigError) as error:
-        report = blind_report(error)
-    return _finish(store, ticket, report, heartbeat)
-
-
-def _finish(store: Store, ticket: Ticket, report: Report, heartbeat: Heartbeat | None) -> Report:
-    report = _commit(store, ticket, report)
-    if heartbeat and report.complete and report.extent.site_checks:
-        heartbeat.try_to_send()
+    report = _commit(store, ticket, report, database, heartbeat)
+    prune(store)  # a site may have no worker
     return report
 
 
-def _commit(store: Store, ticket: Ticket, report: Report) -> Report:
+def run_unattended_scan(
+    store: Store, selection: Selection, cause: Cause | None = None, share: Share | None = None
+) -> Report:
+    """A worker's scan. Nobody would read an error, so whatever stops it becomes an `unverifiable` issue."""
+    heartbeat, ticket = None if cause else Heartbeat.of(store.config), draw_ticket(store, cause)
+    try:
+        report, database = _check(store, selection, None, unattended=True)
+    except (Unreadable, ConfigError) as error:
+        report, database = blind_report(error), None
+    return _commit(store, ticket, report, database, heartbeat, share)
+
+
+def _check(
+    store: Store, selection: Selection, progress: Progress | None, *, unattended: bool
+) -> tuple[Report, DatabaseIdentity]:
+    config, memory = store.config, StoredMemory(store)
+    with Reader(config.urls.watched, config.scan) as reader:
+        database = require_served(store, reader)
+        return check_through(reader, config, selection, progress, memory=memory, unattended=unattended), database
+
+
+def _commit(
+    store: Store,
+    ticket: Ticket,
+    report: Report,
+    database: DatabaseIdentity | None = None,
+    heartbeat: Heartbeat | None = None,
+    share: Share | None = None,
+) -> Report:
     with store.transaction() as transaction:
-        return record(transaction, ticket, report)
+        report = record(transaction, ticket, report)
+        if database:  # the store may have been rebound while the scan was reading
+            require_bound(transaction, database)
+        state = RoundState(True, report.complete, report.extent.site_checks)
+        state = finish_share(transaction, share, state) if share else state
+        has_news = digests.note_news(transaction, ticket.scan_id)
+        # The workflow's own scans leave a round's news for the end of the round, unless theirs would overtake it.
+        if state.is_over and (has_news or ticket.cause is None):
+            digests.announce(transaction, ticket.scan_id)
+    if heartbeat and state.is_over and state.complete and state.site_checks:
+        heartbeat.try_to_send()
+    return report

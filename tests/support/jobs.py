@@ -67,20 +67,17 @@ class Cleanup:
             return act(transaction, *arguments, **options)
 
     def pending(self):
-        return [
-            (plan["action"], plan["coalesce_key"], plan["count"])
-            for plan in self.do(plans.list_plans, status="pending")
-        ]
+        return [(plan.action, plan.coalesce_key, plan.count) for plan in self.do(plans.list_plans, status="pending")]
 
     def newest(self):
-        return self.do(plans.list_plans)[0]["id"]
+        return self.do(plans.list_plans)[0].id
 
     def propose(self, issue, action):
         with self.site.store() as store:
-            return propose(store, issue, action, "dev")["id"]
+            return propose(store, issue, action, "dev").id
 
     def approve(self, plan_id=None, **options):
-        return self.do(plans.approve, plan_id or self.newest(), "ops", **options)["id"]
+        return self.do(plans.approve, plan_id or self.newest(), "ops", **options).id
 
     def apply(self, plan_id=None, **options):
         plan_id = self.approve(plan_id, **options)
@@ -92,10 +89,10 @@ class Cleanup:
         self.drain()
 
     def status(self, plan_id):
-        return self.do(plans.find_plan, plan_id)["status"]
+        return self.do(plans.find_plan, plan_id).status
 
     def states(self, plan_id):
-        return {unit["unit"]: unit["state"] for unit in self.do(plans.plan_units, plan_id, None)}
+        return {unit.unit: unit.state for unit in self.do(plans.plan_units, plan_id, None)}
 
     def issues(self):
         return dict(self.store_site.sql("SELECT coalesce_key, status FROM stocktake.system_issues"))

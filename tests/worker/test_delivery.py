@@ -176,3 +176,22 @@ def test_a_resolution_is_told_whenever_people_last_heard_that_it_was_open(site, 
     (site.folder / "up/x").unlink()
     site.scan()
     assert site.column("SELECT change FROM stocktake.digest_items ORDER BY scan_id") == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize("kind", ["webhook", "chat"])
+def test_a_backlog_is_delivered_in_order(site, receiver, kind):
+    receiver.answers = [(500, b"", {"Retry-After": "600"})]
+    stray(site, getattr(receiver, kind)(site))
+    (site.folder / "up/x").unlink()
+    site.scan()
+    for _ in range(2):
+        site.sql(SKIP_THE_WAIT)
+        site.run("worker --drain")
+    assert [b"resolved" in body for *_, body in receiver.requests] == [False, False, True]
+
+
+def test_a_receiver_that_is_gone_is_not_tried_again(site, receiver):
+    receiver.answers = [(410, b"")]
+    stray(site, receiver.webhook(site))
+    site.run("worker --drain")
+    assert "410" in site.json("events dead")[0]["last_error"]

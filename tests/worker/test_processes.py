@@ -9,6 +9,8 @@ from tests.support.jobs import Cleanup
 from tests.support.site import DOCS_CONFIG, wait_until
 from tests.support.timing import wait_for_a_blocked_session
 
+pytestmark = pytest.mark.slow
+
 FORGET_DEAD_WORKERS = "UPDATE stocktake.procrastinate_workers SET last_heartbeat = now() - interval '1h'"
 REGISTER = DOCS_CONFIG.replace(" }", ", grace = '0s', register = 'INSERT INTO effects VALUES (%(unit)s)' }")
 
@@ -121,3 +123,26 @@ def test_a_worker_survives_a_restart_and_a_dropped_column(new_site):
         wait_until(lambda: site.column(surface) == ["unverified", "verified"])
         worker.terminate()
         assert ("Traceback" in worker.communicate()[1], worker.returncode) == (False, 0)
+
+
+def test_a_worker_stops_when_its_database_is_no_longer_the_stores(site, new_site):
+    site.docs(["a"], ["a"], f"scan.every = '1s'\n{DOCS_CONFIG}")
+    site.env["STOCKTAKE_STORE_URL"] = (store := new_site()).url
+    site.scan()
+    worker = site.start("worker")
+    wait_until(lambda: store.value("SELECT count(*) FROM stocktake.scans") >= 2)
+    store.sql("UPDATE stocktake.bindings SET database_name = 'another'")
+    assert "--rebind" in worker.communicate()[1]
+    assert worker.returncode == 2
+
+
+def test_a_second_signal_cancels_the_running_query(site):
+    site.configure("check.slow.sql = 'SELECT 1 FROM pg_sleep(500)'")
+    sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    worker = site.start("worker")
+    wait_until(lambda: site.value(sleeping))
+    worker.terminate()
+    assert any("Stopping" in line for line in worker.stderr)
+    worker.terminate()
+    assert "Stopping at once" in worker.communicate()[1]
+    wait_until(lambda: not site.value(sleeping))

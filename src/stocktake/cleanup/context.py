@@ -1,21 +1,23 @@
 """Sets an action up with a fresh look at the site."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any
 
 from stocktake.checking import decisions_for
+from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Context
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.records import Plan
+from stocktake.db.identity import identify
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.db.replica import is_replica
+from stocktake.db.replica import subscriptions
 from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused
 from stocktake.issues.lookup import StoredFinding, find_finding
 from stocktake.model import DATABASE_SCOPE, Selection
+from stocktake.scan import require_served
 from stocktake.site import Site
 from stocktake.store.session import Store, Transaction
 
@@ -25,34 +27,65 @@ QUERIES = Queries(__file__)
 @contextmanager
 def action_to_propose(store: Store, issue: StoredFinding, name: str, options: Mapping[str, str]) -> Iterator[Action]:
     """An action that reads only the watched database."""
-    config = store.config
+    config, action = store.config, ACTIONS[issue.condition][name]
     with Reader(config.urls.watched, config.scan) as reader, closing(SiteWriter(config)) as writer:
+        require_served(store, reader)
+        if action.removes_data:
+            _refuse_a_subscriber(reader)
         site = Site.survey(config, reader, decisions_for(config, reader))
-        yield ACTIONS[issue.condition][name](Context(site, store, writer, issue, options, None))
+        yield action(Context(site, store, writer, issue, options, None))
 
 
 @contextmanager
-def cleanup_site(store: Store) -> Iterator[Site]:
+def cleanup_site(store: Store, *, removing: bool = True) -> Iterator[Site]:
     """The site as the cleanup connection sees it. Raises `Refused` if that is not the database to act on."""
-    config = store.config
-    config = config.located(config.folder, replace(config.urls, watched=config.urls.cleanup))
-    with Reader(config.urls.watched, config.scan) as reader:
-        if is_replica(reader):
-            raise Refused("The cleanup connection leads to a replica. Set STOCKTAKE_CLEANUP_URL to the primary.")
+    urls = store.config.urls
+    config = store.config.located(store.config.folder, replace(urls, watched=urls.cleanup))
+    with Reader(urls.cleanup, config.scan) as reader:
+        if urls.cleanup.text == urls.watched.text:
+            _require_the_primary(store, reader, reader)
+        else:
+            with Reader(urls.watched, config.scan) as watched:
+                _require_the_primary(store, watched, reader)
+        if removing:
+            _refuse_a_subscriber(reader)
         yield Site.survey(config, reader, decisions_for(config, reader))
 
 
 @contextmanager
-def action_of(store: Store, plan: Plan) -> Iterator[Action]:
-    """The action that applies or undoes a plan."""
-    with store.transaction() as transaction:
-        issue = find_finding(transaction, plan.finding_id)
-    with cleanup_site(store) as site, closing(SiteWriter(site.config)) as writer:
-        yield ACTIONS[plan.condition][plan.action](Context(site, store, writer, issue, plan.options, plan))
+def action_of(store: Store, plan: Plan, *, undoing: bool = False) -> Iterator[Action]:
+    """The action that applies or undoes a plan, in the database that the plan was made for."""
+    action = ACTIONS[plan.condition][plan.action]
+    removing = action.removes_data and not undoing
+    with cleanup_site(store, removing=removing) as site, closing(SiteWriter(site.config)) as writer:
+        with store.transaction() as transaction:
+            issue = find_finding(transaction, plan.finding_id)
+            if objection := plans.foreign_database(transaction, plan):
+                raise Refused(f"Plan {plan.id} {objection}.")
+        yield action(Context(site, store, writer, issue, plan.options, plan))
 
 
-def open_action(store: Store, _issue: Any, _action: str, plan: Plan) -> AbstractContextManager[Action]:
-    return action_of(store, plan)
+def _require_the_primary(store: Store, watched: Reader, cleanup: Reader) -> None:
+    expected, reached = require_served(store, watched), identify(cleanup.rows)
+    [(is_standby, started)], [(watched_is_standby, watched_started)] = (
+        reader.rows(QUERIES["server"]) for reader in (cleanup, watched)
+    )
+    advice = "Set STOCKTAKE_CLEANUP_URL to the primary of the watched database."
+    if is_standby:
+        raise Refused(f"The cleanup connection leads to a replica. {advice}")
+    if not reached.is_same_as(expected):
+        raise Refused(f"The cleanup connection leads to the database {reached}, not to {expected}. {advice}")
+    # A server that was started from a physical backup has the identity of the original.
+    if started != watched_started and not watched_is_standby:
+        raise Refused(f"The cleanup connection leads to a copy of the watched database on another server. {advice}")
+
+
+def _refuse_a_subscriber(reader: Reader) -> None:
+    if names := subscriptions(reader):
+        raise Refused(
+            f"The database is a logical subscriber ({', '.join(names)}), so it may lack rows that need this data. "
+            "Nothing is removed on its word. Watch the publisher instead."
+        )
 
 
 def why_unverifiable(transaction: Transaction, subject: StoredFinding | Plan) -> str | None:

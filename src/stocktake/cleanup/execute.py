@@ -4,11 +4,11 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.base import Action, DatabaseAction
+from stocktake.cleanup.actions.base import Action
 from stocktake.cleanup.context import action_of, selection_of, why_unverifiable
+from stocktake.cleanup.effects import apply_units, settle_interrupted, undo_units
 from stocktake.cleanup.journal import Journal, Stopped
 from stocktake.cleanup.records import Plan, PlanStatus
 from stocktake.cleanup.site_function import call_once
@@ -16,8 +16,7 @@ from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, Refused, Unreadable
 from stocktake.events.subscribers import wake_workflow
 from stocktake.issues.lifecycle import lock_issues
-from stocktake.packing import batches
-from stocktake.scan import run_unattended_scan
+from stocktake.scan import require_sound_start, run_unattended_scan
 from stocktake.store.session import Store
 from stocktake.text import printable
 
@@ -27,6 +26,7 @@ log = logging.getLogger(__name__)
 
 def advance(store: Store, plan_id: int) -> None:
     """Do what the plan is waiting for, then scan its scope: only a scan resolves an issue."""
+    require_sound_start(store, will_scan=False)  # in a copy of the site, this supersedes the plan
     with Journal.locked(store, plan_id) as journal:
         with store.transaction() as transaction:
             plan = plans.find_plan(transaction, plan_id)
@@ -70,37 +70,19 @@ def _waits(store: Store, plan: Plan) -> bool:
 
 
 def _apply(store: Store, journal: Journal, action: Action, plan: Plan) -> None:
-    _settle_interrupted(journal, action)
+    settle_interrupted(journal, action)
     approved, function = dict(plan.target), store.config.cleanup.call.get(plan.action)
     if approved.pop("call") != function or not action.matches(approved):
         raise Refused("The configuration has changed since the plan was made.")
     if function:
         call_once(journal, action.context, function)
-    action.prepare(journal.items("started", "planned", size=action.batch_size))
-    for state in ("started", "planned"):
-        for items in journal.batches(state, action.batch_size):
-            action.apply(items, partial(journal.intend, items))
-            journal.mark(items, "done")
-    for items in batches(action.conclude(journal.items("done", size=action.batch_size)), action.batch_size):
-        journal.mark(items, "done")
-
-
-def _settle_interrupted(journal: Journal, action: Action) -> None:
-    for items in journal.batches("started", action.batch_size):
-        journal.mark(action.took_effect(items), "done")
-    if isinstance(action, DatabaseAction):  # its other units were rolled back, so they have nothing to undo
-        for items in journal.batches("started", action.batch_size):
-            journal.mark(items, "planned")
+    apply_units(journal, action)
 
 
 def _undo(store: Store, journal: Journal, plan: Plan, by: str) -> None:
     """Any error leaves the request standing, and the job is retried: what was saved must not be given up on."""
-    with action_of(store, plan) as action:
-        _settle_interrupted(journal, action)
-        for state in ("done", "started"):
-            for items in journal.batches(state, action.batch_size):
-                action.undo(items)
-                journal.mark(items, "restored", if_left_alone=state)
+    with action_of(store, plan, undoing=True) as action:
+        undo_units(journal, action)
     _finish(store, plan, "undone", by)
 
 
@@ -109,11 +91,11 @@ def _finish(
 ) -> None:
     with store.transaction() as transaction:
         plan = plans.find_plan(transaction, plan.id, lock=True)
-        if plan.status in ("rejected", "superseded"):
+        if plan.status in ("rejected", "superseded") and status != "undone":
             return
         states = plans.unit_states(transaction, plan.id)
         if status == "applied" and "failed" in states:
-            status = "failed"
+            status, reason = "failed", transaction.value(QUERIES["first_failure"], {"id": plan.id})
         elif status == "applied" and "done" not in states and not plan.call_transaction:
             status = "skipped"
         finished = replace(plan, status=status)

@@ -26,6 +26,7 @@ class Journal:
     def locked(cls, store: Store, plan_id: int) -> Iterator["Journal"]:
         """One worker at a time for all the plans of an issue, since two of them may cover the same units."""
         with store.transaction() as lock:
+            lock.stay_open()  # the wait for the lock may be long too
             lock.lock(f"plans of {lock.value(QUERIES['finding'], {'id': plan_id})}")
             lock.stay_open()
             yield cls(store, plan_id, lock)

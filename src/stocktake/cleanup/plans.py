@@ -7,9 +7,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from stocktake.cleanup.records import AuditEntry, Plan, PlanUnit, UnitState
+from stocktake.db.identity import DatabaseIdentity
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound, Refused
 from stocktake.events import jobs
+from stocktake.store.binding import bound_database
 from stocktake.store.conflicts import AlreadyDone, Outdated, moment
 from stocktake.store.session import Transaction
 from stocktake.units import Unit
@@ -88,7 +90,7 @@ def approve(
     _require_decidable(transaction, plan, by, "approved", seen, objection)
     if plan.is_large and not allow_large:
         why = f"Plan {plan_id} is large. {' '.join(plan.large_reasons)} Make sure that the data really should go."
-        raise NeedsConsent(f"{why} Then approve it with --allow-large.", plan.large_reasons)
+        raise NeedsConsent(why, plan.large_reasons)
     decision = {"id": plan_id, "status": "approved", "by": by, "allow_large": allow_large, "outcome": None}
     transaction.execute(QUERIES["decide"], decision)
     log(transaction, plan_id, by, "approved", "with --allow-large" if allow_large else None)
@@ -127,10 +129,20 @@ def undo_objection(plan: Plan, states: Collection[UnitState]) -> str | None:
     return None if has_changes else f"is {plan.status} and has no change to undo"
 
 
+def foreign_database(transaction: Transaction, plan: Plan) -> str | None:
+    """An objection, if the plan was made for another database than the one that the store now serves."""
+    made_for = transaction.record(DatabaseIdentity, QUERIES["database"], {"id": plan.id})
+    served = bound_database(transaction)
+    if made_for is None or served is None or made_for.is_same_as(served):
+        return None
+    advice = ". If it is the same site, run `stocktake migrate --rebind --by NAME`" * (made_for.name == served.name)
+    return f"was made for the database {made_for}, and the store now serves {served}{advice}"
+
+
 def request_undo(transaction: Transaction, plan_id: int, by: str, *, seen: str | None = None) -> Plan:
     """Also stops a plan that is halfway: the worker checks before each batch."""
     plan = find_plan(transaction, plan_id, lock=True)
-    objection = undo_objection(plan, unit_states(transaction, plan_id))
+    objection = undo_objection(plan, unit_states(transaction, plan_id)) or foreign_database(transaction, plan)
     _require_decidable(transaction, plan, by, "asked for undo", seen, objection)
     transaction.execute(QUERIES["request_undo"], {"id": plan_id, "by": by})
     log(transaction, plan_id, by, "asked for undo")

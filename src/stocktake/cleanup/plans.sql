@@ -52,3 +52,6 @@ UPDATE {schema}.plans SET undo_by = %(by)s WHERE id = %(id)s;
 WITH retired AS (UPDATE {schema}.plans SET status = 'superseded', outcome = %(reason)s WHERE id = %(id)s),
      unmendable AS (DELETE FROM {schema}.unmendable_units WHERE plan_id = %(id)s)
 DELETE FROM {schema}.plan_units WHERE plan_id = %(id)s;
+
+-- name: database
+SELECT database_name AS name, system_identifier FROM {schema}.plans WHERE id = %(id)s AND database_name IS NOT NULL;

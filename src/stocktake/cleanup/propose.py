@@ -10,11 +10,13 @@ from stocktake.cleanup.actions.base import Action, Proposal
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_to_propose, why_unverifiable
 from stocktake.cleanup.records import Plan
+from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused
 from stocktake.issues.lifecycle import lock_issues
 from stocktake.issues.lookup import Issue, find_issue
 from stocktake.issues.unit_lists import first_names
+from stocktake.store.binding import require_bound
 from stocktake.store.session import Store, Transaction
 from stocktake.text import printable
 
@@ -70,12 +72,14 @@ def propose(
         proposal = planner.propose(units)
         if not proposal.items:
             raise Refused(_nothing_to_do(issue, action, proposal))
+        database = identify(planner.site.reader.rows)
         draft = _draft(planner, action, proposal, wanted / len(units) if units else 1, by)
     with store.transaction() as transaction:
         lock_issues(transaction)
+        require_bound(transaction, database)
         if _plannable(transaction, issue.coalesce_key, action, by).digest != issue.digest and by is None:
             raise Refused("A scan changed the issue meanwhile, and has woken the workflow again.")
-        plan = plans.find_plan(transaction, _store(transaction, draft, proposal))
+        plan = plans.find_plan(transaction, _store(transaction, draft, proposal, database))
         if automatic and not (plan.is_large or plan.asked_for or planner.removes_data):
             return plans.approve(transaction, plan.id, "cleanup.auto")
         return plan
@@ -160,14 +164,14 @@ def _digest(proposal: Proposal, terms: str) -> str:
     return digest.hexdigest()
 
 
-def _store(transaction: Transaction, draft: _Draft, proposal: Proposal) -> int:
+def _store(transaction: Transaction, draft: _Draft, proposal: Proposal, database: DatabaseIdentity) -> int:
     """Add the plan in place of the pending one. The workflow leaves an equal plan, or a person's, as it is."""
     pending = transaction.row(QUERIES["pending"], asdict(draft))
     if pending and not draft.asked_for and (pending["asked_for"] or pending["digest"] == draft.digest):
         return int(pending["id"])
     if pending:
         transaction.execute(QUERIES["step_aside"], pending)
-    plan_id = int(transaction.value(QUERIES["insert"], asdict(draft)))
+    plan_id = int(transaction.value(QUERIES["insert"], asdict(draft) | database._asdict()))
     units = ((item.unit, item.change, json.dumps(item.detail)) for item in proposal.items)
     _copy(transaction, "copy_units", plan_id, units)
     _copy(transaction, "copy_unmendable", plan_id, ((name, printable(why)) for name, why in proposal.unmendable))

@@ -21,20 +21,23 @@ def worker(
     from stocktake.events import subscribers
     from stocktake.issues.lifecycle import lock_issues
     from stocktake.model import Selection
-    from stocktake.scan import open_or_create_store, require_sound_configuration
+    from stocktake.scan import open_or_create_store, require_sound_start
     from stocktake.worker.loop import Worker
     from stocktake.worker.policy import Policy
     from stocktake.worker.runner import log_to_stderr
 
     policy = Policy(concurrency, duration(retry_for, "--retry-for"), duration(job_timeout, "--job-timeout"))
     config = load_config(config_file)
+    if config.cleanup.auto or config.cleanup.call:
+        from stocktake.cleanup.actions.table import require_known_actions
+
+        require_known_actions(config)
     if config.notify or config.webhook or config.heartbeat:
         from stocktake.notify.destinations import all_destinations
 
         all_destinations(config)
     with open_or_create_store(config, Selection()) as store:
-        if not drain:
-            require_sound_configuration(config)
+        require_sound_start(store, will_scan=not drain)
         with store.transaction() as transaction:
             lock_issues(transaction)
             subscribers.remember(transaction, forget_others=True)

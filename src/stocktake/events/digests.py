@@ -28,17 +28,28 @@ class DigestItem(AlsoAMapping):
     finished_at: datetime
 
 
+def note_news(transaction: Transaction, scan_id: int) -> bool:
+    """Fix what people will hear about a scan, so that a retry sends the same. Return whether there is anything."""
+    if not transaction.rows(QUERIES["destinations"]):
+        return False
+    facts = {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION}
+    transaction.execute(QUERIES["note_openings"], facts)
+    told = sum(transaction.execute(QUERIES[step], facts).rowcount for step in ("tell_openings", "tell_the_rest"))
+    transaction.execute(QUERIES["note_the_rest"], facts)
+    return told > 0
+
+
 def announce(transaction: Transaction, scan_id: int) -> None:
-    """Fix the scan's digest, and defer one job for each destination that it has news for."""
-    destinations = transaction.rows(QUERIES["destinations"])
-    if not destinations:
+    """Put all news that has not been sent into this scan's digest, with a job for each destination that wants it."""
+    if not transaction.execute(QUERIES["announce"], {"scan": scan_id}).rowcount:
         return
-    for step in ("note_openings", "tell_openings", "tell_the_rest", "note_the_rest"):
-        transaction.execute(QUERIES[step], {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION})
-    for destination in destinations:
+    for destination in transaction.rows(QUERIES["destinations"]):
         if digest_items(transaction, scan_id, destination["min_severity"]):
-            name, subject = destination["name"], f"digest of scan {scan_id}"
-            jobs.defer(transaction, "digest", f"notify.{name}", subject, destination=name, scan_id=scan_id)
+            subscriber, arguments = (
+                f"notify.{destination['name']}",
+                {"destination": destination["name"], "scan_id": scan_id},
+            )
+            jobs.defer(transaction, "digest", subscriber, f"digest of scan {scan_id}", arguments, line=subscriber)
 
 
 def digest_items(transaction: Transaction, scan_id: int, min_severity: Severity) -> list[DigestItem]:

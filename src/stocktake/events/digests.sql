@@ -33,10 +33,13 @@ UPDATE {schema}.mentions m SET believed_open = e.event_type <> 'issue_resolved',
 FROM {schema}.events e
 WHERE e.finding_id = m.finding_id AND e.scan_id = %(scan)s AND e.event_type IN ('issue_resolved', 'count_integrity.escalated');
 
+-- name: announce
+UPDATE {schema}.digest_items SET announced_by = %(scan)s WHERE announced_by IS NULL;
+
 -- name: destinations
 SELECT name, min_severity FROM {schema}.subscribers WHERE kind = 'notify' ORDER BY name;
 
 -- name: items
 SELECT coalesce_key, change, condition, severity, summary, next_action, unit_count, scan.finished_at
-FROM {schema}.digest_items item JOIN {schema}.scans scan ON scan.id = scan_id
-WHERE scan_id = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key;
+FROM {schema}.digest_items item JOIN {schema}.scans scan ON scan.id = announced_by
+WHERE announced_by = %(scan)s AND severity = ANY (%(severities)s) ORDER BY coalesce_key, scan_id;

@@ -1,7 +1,7 @@
 """Jobs: deferring them in the caller's transaction, and the dead-letter queue."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -17,6 +17,8 @@ QUERIES = Queries(__file__)
 Task = Literal["scan", "plan", "workflow", "digest", "webhook"]
 # A backlog for one slow receiver must not hold up scans, repairs or people's messages.
 PRIORITIES: dict[Task, int] = {"scan": 4, "plan": 3, "digest": 2, "workflow": 1, "webhook": 0}
+MAIN_QUEUE = "stocktake"
+SHARES_QUEUE = "shares"  # the parts of a scan that are meant for other workers
 STALLED_AFTER = timedelta(seconds=15)  # a worker that has been silent for this long is taken for dead
 
 
@@ -66,11 +68,22 @@ class _AlreadyGone(AlreadyDone, NotFound):
 
 
 def defer(
-    transaction: Transaction, task: Task, subscriber: str, subject: str, cause: int | None = None, **arguments: object
+    transaction: Transaction,
+    task: Task,
+    subscriber: str,
+    subject: str,
+    arguments: Mapping[str, object],
+    *,
+    event_id: int | None = None,
+    line: str | None = None,
+    queue: str = MAIN_QUEUE,
 ) -> None:
-    """Queue a job that commits or rolls back with the transaction. `cause` is the event that it delivers."""
-    job = {"task": task, "priority": PRIORITIES[task], "arguments": json.dumps(arguments)}
-    transaction.execute(QUERIES["defer"], job | {"subscriber": subscriber, "subject": subject, "event_id": cause})
+    """Queue a job that commits or rolls back with the transaction. `event_id` is the event that it delivers.
+
+    Jobs with the same `line` run in order: one waits until those before it are done or dead.
+    """
+    job = {"task": task, "priority": PRIORITIES[task], "arguments": json.dumps(arguments), "line": line, "queue": queue}
+    transaction.execute(QUERIES["defer"], job | {"subscriber": subscriber, "subject": subject, "event_id": event_id})
 
 
 def is_waiting(transaction: Transaction, task: Task, subject: str) -> bool:
@@ -80,6 +93,10 @@ def is_waiting(transaction: Transaction, task: Task, subject: str) -> bool:
 
 def _read(transaction: Transaction, query: str, **parameters: object) -> list[Job]:
     return transaction.records(Job, QUERIES[query], parameters, jobs=transaction.compose(QUERIES["jobs"]))
+
+
+def find_job(transaction: Transaction, job_id: int) -> Job | None:
+    return next(iter(_read(transaction, "find", id=job_id)), None)
 
 
 def dead_jobs(transaction: Transaction, limit: int | None = None, offset: int = 0) -> list[Any]:
@@ -99,7 +116,7 @@ def deliveries(transaction: Transaction, event_ids: Sequence[int]) -> list[Job]:
 
 def wake_plan(transaction: Transaction, plan_id: int) -> None:
     """Have a worker do whatever the plan is waiting for."""
-    defer(transaction, "plan", "cleanup", f"plan {plan_id}", plan_id=plan_id)
+    defer(transaction, "plan", "cleanup", f"plan {plan_id}", {"plan_id": plan_id})
 
 
 def job_of_plan(transaction: Transaction, plan_id: int) -> Job | None:

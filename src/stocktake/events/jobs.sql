@@ -1,7 +1,7 @@
 -- name: defer
 INSERT INTO {schema}.job_details (job_id, subscriber, subject, event_id)
 SELECT unnest({schema}.procrastinate_defer_jobs_v1(ARRAY[
-           ROW('stocktake', %(task)s, %(priority)s, NULL, NULL, %(arguments)s, NULL)
+           ROW(%(queue)s, %(task)s, %(priority)s, %(line)s, NULL, %(arguments)s, NULL)
            ::{schema}.procrastinate_job_to_defer_v1])),
        %(subscriber)s, %(subject)s, %(event_id)s;
 
@@ -17,6 +17,9 @@ SELECT j.id, j.task_name AS task, d.subscriber, d.subject, d.event_id, j.attempt
        CASE j.status WHEN 'todo' THEN 'waiting' WHEN 'doing' THEN 'running' WHEN 'succeeded' THEN 'done'
                      ELSE 'dead' END AS status
 FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id;
+
+-- name: find
+{jobs} WHERE j.id = %(id)s;
 
 -- name: dead
 {jobs} WHERE j.status = 'failed' ORDER BY j.id LIMIT %(limit)s OFFSET %(offset)s;

@@ -53,7 +53,7 @@ def emit(transaction: Transaction, event: Event) -> int:
     outbox = transaction.layout.outbox
     outbox_id = insert_event(transaction.connection, outbox, event.event_type, event.ref_table, event.ref_id)
     event_id = int(transaction.value(QUERIES["log"], asdict(event) | {"outbox_id": outbox_id}))
-    fan_out(transaction, event_id, event.event_type, event.finding_id)
+    fan_out(transaction, event_id, event.event_type, event.finding_id, f"{event.ref_table} {event.ref_id}")
     return event_id
 
 

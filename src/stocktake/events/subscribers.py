@@ -35,14 +35,17 @@ def _conditions(issue_types: Sequence[str] | None) -> list[str] | None:
     )
 
 
-def fan_out(transaction: Transaction, event_id: int, event_type: str, finding_id: int | None) -> None:
+def fan_out(transaction: Transaction, event_id: int, event_type: str, finding_id: int | None, about: str) -> None:
+    """`about` names the row that the event refers to. A webhook gets the events about one row in order."""
     finding = transaction.row(QUERIES["finding"], {"id": finding_id}) or {"condition": None, "coalesce_key": None}
     if finding_id is not None and event_type in _WAKE_THE_WORKFLOW:
         wake_workflow(transaction, finding["coalesce_key"], event_id)
-    subject = f"{event_type} {finding['coalesce_key'] or ''}".strip()
+    subject = f"{event_type} {finding['coalesce_key'] or about}"
     for webhook in transaction.rows(QUERIES["interested"], finding):
-        name = webhook["name"]
-        jobs.defer(transaction, "webhook", f"webhook.{name}", subject, event_id, webhook=name, event_id=event_id)
+        subscriber, arguments = f"webhook.{webhook['name']}", {"webhook": webhook["name"], "event_id": event_id}
+        jobs.defer(
+            transaction, "webhook", subscriber, subject, arguments, event_id=event_id, line=f"{subscriber} {about}"
+        )
 
 
 def wake_workflow(transaction: Transaction, coalesce_key: str, event_id: int | None = None) -> None:
@@ -52,14 +55,15 @@ def wake_workflow(transaction: Transaction, coalesce_key: str, event_id: int | N
     and the commit still sees the change.
     """
     if not jobs.is_waiting(transaction, "workflow", coalesce_key):
-        jobs.defer(transaction, "workflow", "cleanup", coalesce_key, event_id, coalesce_key=coalesce_key)
+        jobs.defer(transaction, "workflow", "cleanup", coalesce_key, {"coalesce_key": coalesce_key}, event_id=event_id)
 
 
 def wake_workflow_if_due(transaction: Transaction, scan_id: int, findings: Sequence[Finding]) -> None:
     """After an ordinary scan: the workflow also looks again where the options have changed, or where it asked to."""
     config = transaction.config
     shared = repr((config.cleanup, config.births, config.catalog))
-    digests = [zlib.crc32(f"{shared}{config.registry.get(finding.entity_code)!r}".encode()) for finding in findings]
+    settings = (config.registry.get(finding.registry_code or finding.entity_code) for finding in findings)
+    digests = [zlib.crc32(f"{shared}{each!r}".encode()) for each in settings]
     seen = {"scan": scan_id, "keys": [finding.coalesce_key for finding in findings], "digests": list(map(str, digests))}
     for finding in transaction.rows(QUERIES["seen"], seen):
         if finding["is_due"]:

@@ -5,8 +5,6 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import psycopg
-
 from stocktake.conditions import URGENCY
 from stocktake.db.queries import Queries
 from stocktake.events.outbox import Event, emit
@@ -14,7 +12,7 @@ from stocktake.issues.unit_lists import forget_units, replace_units, start_units
 from stocktake.model import Finding
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
-from stocktake.store.shared_rows import changing_columns, insert_issue
+from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue
 from stocktake.units import Units
 
 QUERIES = Queries(__file__)
@@ -83,15 +81,10 @@ def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | N
     if issue is None:
         transaction.execute(QUERIES["restart"], keys)
         try:
-            with transaction.connection.transaction():
-                issue_id = insert_issue(transaction.connection, issues, finding, digest)
-        except psycopg.errors.UniqueViolation as error:
-            refusal = (
-                f"the constraint {error.diag.constraint_name} of {issues.table.qualified} refuses its row, because "
-                "another row has the same value. Give that row another coalesce_key, or drop the constraint."
-            )
-            transaction.execute(QUERIES["unfiled"], keys | {"reason": refusal})
-            return refusal
+            issue_id = insert_issue(transaction.connection, issues, finding, digest)
+        except KeyTaken as refusal:
+            transaction.execute(QUERIES["unfiled"], keys | {"reason": str(refusal)})
+            return str(refusal)
         signal("issue_opened", issue_id, finding.kind.severity)
         return None
     transaction.execute(QUERIES["seen"], keys | changing_columns(issues, finding, digest))

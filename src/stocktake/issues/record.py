@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from stocktake.db.queries import Queries
-from stocktake.events import digests, subscribers
+from stocktake.events import subscribers
 from stocktake.issues import lifecycle, memory
+from stocktake.issues.pace import paced
 from stocktake.issues.pending import with_pending_units
 from stocktake.issues.repairs import with_failed_repairs
 from stocktake.model import Extent, Report
@@ -15,7 +16,6 @@ from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)
 Cause = Literal["plan", "recheck"]
-HISTORY_RETENTION = timedelta(days=90)
 
 # Ordered like scopes, so that an old scan cannot bring back what a newer one has removed.
 _REGISTRY_LIST = "\x1fregistries"
@@ -78,7 +78,6 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     _record_registries(transaction, ticket, report, overtaken)
     _record_scan(transaction, ticket, report, overtaken)
     memory.remember(transaction, report.notes)
-    digests.announce(transaction, ticket.scan_id)
     findings = [unfiled.get(finding.coalesce_key, finding) for finding in report.findings]
     return replace(report, findings=findings, not_rechecked=transaction.column(QUERIES["not_rechecked"]))
 
@@ -106,10 +105,14 @@ def _settle(
 
 def _record_registries(transaction: Transaction, ticket: Ticket, report: Report, overtaken: set[str]) -> None:
     defined, is_newest = report.extent.defined, _REGISTRY_LIST not in overtaken
+    measured_costs = {code: timedelta(seconds=seconds) for code, seconds in report.costs.items()}
     if is_newest and defined is None:
         transaction.execute(QUERIES["doubt_registries"])
     elif is_newest and defined is not None:
-        outlines = json.dumps([asdict(outline) for outline in defined], default=_interval)
+        costs = {row["code"]: row["cost"] for row in transaction.rows(QUERIES["costs"])} | measured_costs
+        outlines = json.dumps(
+            [asdict(outline) for outline in paced(transaction.config, defined, costs)], default=_interval
+        )
         transaction.execute(QUERIES["define_registries"], {"outlines": outlines})
     figures = [
         {
@@ -117,11 +120,12 @@ def _record_registries(transaction: Transaction, ticket: Ticket, report: Report,
             **asdict(result.figures),
             "fully_checked": result.fully_checked,
             "details": result.details,
+            "cost": measured_costs.get(result.code),
         }
         for result in report.registries
         if result.code not in overtaken
     ]
-    measured = {"figures": json.dumps(figures), "started_at": ticket.started_at}
+    measured = {"figures": json.dumps(figures, default=_interval), "started_at": ticket.started_at}
     transaction.execute(QUERIES["measure_registries"], measured)
     transaction.execute(QUERIES["follow_leaves"], measured)
 
@@ -139,4 +143,4 @@ def _record_scan(transaction: Transaction, ticket: Ticket, report: Report, overt
         scanned_at = ticket.started_at if report.extent.site_checks else None
         facts = {"stale_after": config.scan.staleness(config.scan.every), "scanned_at": scanned_at}
         transaction.execute(QUERIES["site_checks"], facts)
-    transaction.execute(QUERIES["finish"], asdict(ticket) | {"complete": report.complete, "keep": HISTORY_RETENTION})
+    transaction.execute(QUERIES["finish"], asdict(ticket) | {"complete": report.complete})

@@ -14,13 +14,27 @@ SELECT scope FROM {schema}.scopes WHERE last_scan > %(scan)s;
 -- name: doubt_registries
 UPDATE {schema}.registries SET fully_checked = false WHERE fully_checked;
 
+-- name: costs
+SELECT code, cost FROM {schema}.registries WHERE cost IS NOT NULL;
+
 -- name: define_registries
+-- A registry that takes the place of the only one removed from its table has been renamed, and inherits its history.
 WITH outline AS (
     SELECT * FROM jsonb_to_recordset(%(outlines)s::jsonb) AS outline (
         code text, name text, model text, "table" text, parent_code text, composition_level text, species text,
         group_by text, every interval, stale_after interval, leaves text[])
 ), removed AS (
     DELETE FROM {schema}.registries r WHERE NOT EXISTS (SELECT FROM outline WHERE outline.code = r.code)
+    RETURNING code, table_name
+), renamed AS (
+    SELECT min(removed.code) AS old, min(outline.code) AS new
+    FROM removed JOIN outline ON outline."table" = removed.table_name
+    WHERE NOT EXISTS (SELECT FROM {schema}.registries r WHERE r.code = outline.code)
+    GROUP BY table_name HAVING count(*) = 1
+), inherited AS (
+    INSERT INTO {schema}.registry_history (code, hour, counted, actual, orphan, phantom, worst)
+    SELECT new, hour, counted, actual, orphan, phantom, worst FROM {schema}.registry_history JOIN renamed ON code = old
+    ON CONFLICT DO NOTHING
 )
 INSERT INTO {schema}.registries (
     code, name, model, table_name, parent_code, composition_level, species, group_by, every, stale_after, leaves)
@@ -40,10 +54,10 @@ WITH measured AS (
     UPDATE {schema}.registries r
     SET counted = f.counted, actual = f.actual, orphan = f.orphan, phantom = f.phantom,
         counted_is_stored = f.counted_is_stored, fully_checked = f.fully_checked,
-        details = f.details, scanned_at = %(started_at)s
+        details = f.details, cost = coalesce(f.cost, r.cost), scanned_at = %(started_at)s
     FROM jsonb_to_recordset(%(figures)s::jsonb) AS f (
         code text, counted bigint, actual bigint, orphan bigint, phantom bigint,
-        counted_is_stored boolean, fully_checked boolean, details jsonb)
+        counted_is_stored boolean, fully_checked boolean, details jsonb, cost interval)
     WHERE r.code = f.code
     RETURNING r.code, date_trunc('hour', r.scanned_at, 'UTC'), r.counted, r.actual, r.orphan, r.phantom
 )
@@ -82,7 +96,5 @@ SET stale_after = excluded.stale_after, scanned_at = coalesce(excluded.scanned_a
 SELECT coalesce_key FROM {schema}.findings WHERE holds AND NOT rechecked AND archived_count IS NULL ORDER BY 1;
 
 -- name: finish
-WITH old_scans AS (DELETE FROM {schema}.scans WHERE started_at < now() - %(keep)s),
-     old_history AS (DELETE FROM {schema}.registry_history WHERE hour < now() - %(keep)s)
 INSERT INTO {schema}.scans (id, started_at, finished_at, complete, cause)
 VALUES (%(scan_id)s, %(started_at)s, clock_timestamp(), %(complete)s, %(cause)s);

@@ -10,6 +10,10 @@ from stocktake.errors import ConfigError, DeliveryFailed
 TIMEOUT_SECONDS = 15
 
 
+class Gone(DeliveryFailed):
+    """The receiver says that trying again would be of no use."""
+
+
 def secret(variable: str, option: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
@@ -34,6 +38,8 @@ def request(method: str, url: str, headers: Mapping[str, str] | None = None, bod
 
     try:
         with httpx.stream(method, url, headers=headers, content=body, timeout=TIMEOUT_SECONDS) as response:
+            if response.status_code == httpx.codes.GONE:
+                raise Gone("the receiver answered 410, so it is gone for good")
             if not response.is_success:
                 hint = ", and redirects are not followed" if 300 <= response.status_code < 400 else ""
                 wait = _seconds(response.headers.get("Retry-After", ""))

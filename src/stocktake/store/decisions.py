@@ -3,7 +3,8 @@
 from psycopg.sql import Identifier
 
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Reader, Row
+from stocktake.db.reader import Reader
+from stocktake.db.snapshot import Row
 from stocktake.errors import Unreadable
 from stocktake.model import Decisions
 from stocktake.store.versions import refuse_newer

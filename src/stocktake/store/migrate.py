@@ -12,13 +12,15 @@ from psycopg.sql import Identifier
 from stocktake.conditions import SEVERITIES
 from stocktake.config.settings import Config
 from stocktake.db.connections import milliseconds
+from stocktake.db.identity import identify
 from stocktake.db.messages import safe_message
 from stocktake.db.queries import Queries
+from stocktake.db.reader import Reader
 from stocktake.errors import ConfigError, Refused, StoreError
 from stocktake.model import Finding
-from stocktake.store import adoption, job_schema, versions
+from stocktake.store import adoption, binding, job_schema, versions
 from stocktake.store.session import Store, Transaction
-from stocktake.store.shared_rows import insert_event, insert_issue
+from stocktake.store.shared_rows import KeyTaken, insert_event, insert_issue
 from stocktake.store.shared_tables import SharedTables, escaped
 from stocktake.store.steps import Step
 from stocktake.text import printable
@@ -108,6 +110,14 @@ def migrate(config: Config) -> list[Step]:
         return steps
 
 
+def rebind_store(config: Config, by: str) -> list[str]:
+    """Let the store serve the database that is watched now, and return what that took, as sentences."""
+    with Reader(config.urls.watched, config.scan) as reader:
+        watched = identify(reader.rows)
+    with Store(config) as store, store.transaction() as transaction:
+        return binding.rebind(transaction, watched, by)
+
+
 def _apply_together(store: Store) -> list[Step]:
     """Everything but the indexes, all or nothing. A wait for a lock holds up the site's writers, so it is short."""
     for attempt in range(_LOCK_ATTEMPTS):
@@ -156,6 +166,8 @@ def _try_a_row(transaction: Transaction) -> None:
 def _blaming_the_configuration(what: str) -> Iterator[None]:
     try:
         yield
+    except KeyTaken as error:
+        raise ConfigError(f"{what}: {error} Nothing was changed.") from error
     except psycopg.errors.InsufficientPrivilege as error:
         advice = "STOCKTAKE_STORE_URL can name a role that may, or another database"
         raise StoreError(f"{what}: {safe_message(error)}. Nothing was changed. {advice}.") from error

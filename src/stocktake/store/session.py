@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -11,9 +12,10 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.conditions import ISSUE_SOURCE
 from stocktake.config.settings import Config
-from stocktake.db.connections import Connection, Connections, milliseconds
+from stocktake.db.connections import Connection, milliseconds
 from stocktake.db.inventory import Inventory
 from stocktake.db.messages import translate
+from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.errors import Refused, StoreError, Unreachable
 from stocktake.store.shared_tables import SharedTables, escaped
@@ -21,6 +23,7 @@ from stocktake.store.shared_tables import SharedTables, escaped
 QUERIES = Queries(__file__)
 Record = dict[str, Any]
 Parameters = Mapping[str, Any] | None
+_HAS_TRANSACTION_TIMEOUT = 170000
 _Kind = TypeVar("_Kind")
 
 
@@ -29,7 +32,7 @@ class Store:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.connections = Connections(config.urls.store)
+        self.connections: Any = Pool(config.urls.store)
 
     @cached_property
     def layout(self) -> SharedTables:
@@ -52,10 +55,20 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator["Transaction"]:
         """Commits at the end of the block, unless it raises."""
-        with self.connection() as connection, connection.transaction():
-            timeout = milliseconds(self.config.scan.statement_timeout)
-            connection.execute(QUERIES["begin"].format(statement_timeout=timeout))
+        timeout = self.config.scan.statement_timeout
+        with self.connection() as connection, self.transaction_on(connection, timeout) as transaction:
+            yield transaction
+
+    @contextmanager
+    def transaction_on(self, connection: Connection, statement_timeout: timedelta) -> Iterator["Transaction"]:
+        with connection.transaction():
+            connection.execute(QUERIES["begin"].format(statement_timeout=milliseconds(statement_timeout)))
             yield Transaction(self, connection)
+
+    def ask(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Any:
+        """The value of one short statement, without the several that set up a transaction. For frequent polling."""
+        with self.connection() as connection:
+            return Transaction(self, connection).value(query, parameters, **fragments)
 
     def close(self) -> None:
         self.connections.close()
@@ -134,6 +147,8 @@ class Transaction:
         so it holds back neither vacuum nor an index build.
         """
         self.connection.execute(QUERIES["stay_open"])
+        if self.connection.info.server_version >= _HAS_TRANSACTION_TIMEOUT:
+            self.connection.execute(QUERIES["lift_transaction_timeout"])
 
     def inventory(self) -> Inventory:
         def fetch(query: SQL, *parameters: object) -> list[tuple[Any, ...]]:

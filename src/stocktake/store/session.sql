@@ -15,3 +15,6 @@ SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0));
 
 -- name: stay_open
 SET LOCAL idle_in_transaction_session_timeout = 0;
+
+-- name: lift_transaction_timeout
+SET LOCAL transaction_timeout = 0;

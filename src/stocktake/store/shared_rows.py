@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from psycopg.errors import UniqueViolation
 from psycopg.sql import SQL, Composed
 
 from stocktake.conditions import ISSUE_SOURCE
@@ -13,6 +14,10 @@ from stocktake.event_types import OUTBOX_MARKER
 from stocktake.model import Finding
 from stocktake.store.shared_tables import SharedTable
 from stocktake.text import printable
+
+
+class KeyTaken(StoreError):
+    """A unique constraint of the site's refuses an issue. The transaction can go on."""
 
 
 def changing_columns(issues: SharedTable, finding: Finding, digest: str) -> dict[str, Any]:
@@ -40,7 +45,16 @@ def insert_issue(connection: Connection, issues: SharedTable, finding: Finding, 
         "reopen_count": 0,
     }
     statement = issues.insert_returning_key(columns, first_seen_at=SQL("now()"), last_seen_at=SQL("now()"))
-    return str(_run(connection, statement, columns))
+    if not issues.is_adopted:
+        return str(_run(connection, statement, columns))
+    try:
+        with connection.transaction():
+            return str(_run(connection, statement, columns))
+    except UniqueViolation as error:
+        raise KeyTaken(
+            f"the constraint {error.diag.constraint_name} of {issues.table.qualified} refuses its row, because "
+            "another row has the same value. Change that row, or limit the constraint to the site's own sources."
+        ) from error
 
 
 def insert_event(

@@ -28,6 +28,7 @@ class SharedTable:
     role: str
     table: Table
     site_values: Mapping[str, str]  # SQL for the site's own required columns
+    is_adopted: bool
 
     @classmethod
     def of(cls, role: str, settings: StoreSettings, inventory: Inventory) -> "SharedTable":
@@ -36,7 +37,7 @@ class SharedTable:
         # Some applications make UUIDs themselves, so such a key has no default.
         key = [table.columns[name] for name in table.key]
         made = {part.name: "gen_random_uuid()" for part in key if part.base_type == "uuid" and not part.has_default}
-        return cls(role, table, made | getattr(settings, VALUES_OPTIONS[role]))
+        return cls(role, table, made | getattr(settings, VALUES_OPTIONS[role]), bool(getattr(settings, role)))
 
     def clipped(self, column: str, text: str) -> str:
         limit = self.table.columns[column].max_length

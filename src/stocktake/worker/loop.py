@@ -1,30 +1,44 @@
 """The worker process."""
 
 import asyncio
-import itertools
 import logging
 import signal
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 import procrastinate
 from procrastinate.jobs import Job
 
+from stocktake.db.connections import cancel_running_queries
 from stocktake.errors import StocktakeError
 from stocktake.events.jobs import PRIORITIES, STALLED_AFTER, Task
+from stocktake.store.binding import WrongDatabase
+from stocktake.store.retention import prune
 from stocktake.store.session import Store
 from stocktake.text import roughly
 from stocktake.worker import upkeep
 from stocktake.worker.connector import StoreConnector
-from stocktake.worker.policy import HEARTBEAT_SECONDS, SHUTDOWN_SECONDS, Policy
+from stocktake.worker.policy import HEARTBEAT_SECONDS, POLL_SECONDS, SHUTDOWN_SECONDS, Policy
 from stocktake.worker.runner import JobFailed, Runner
 
 log = logging.getLogger(__name__)
-_TICK_SECONDS = 1
+_TICK_SECONDS = 0.2  # Procrastinate asks the connector for a job this often; the connector asks the store less often
 _DRAIN_TICK_SECONDS = 0.05
-_TICKS_BETWEEN_PRUNES = 3600
+_LONGEST_REST_SECONDS = 5
+_SECONDS_AFTER_A_FAILURE = 1
+_SECONDS_BETWEEN_PRUNES = 3600
+
+
+def _delay(policy: Policy, job: Job, failure: BaseException) -> timedelta | None:
+    """The wait before the next attempt. None means that the job is dead."""
+    if isinstance(failure, asyncio.CancelledError):  # cut short by a shutdown, so another worker goes on at once
+        return timedelta()
+    if not isinstance(failure, JobFailed):
+        return policy.delay(job.task_name, job.attempts)
+    return None if failure.fate == "dead" else policy.delay(job.task_name, job.attempts, failure.retry_after)
 
 
 class _Backoff(procrastinate.BaseRetryStrategy):
@@ -32,9 +46,7 @@ class _Backoff(procrastinate.BaseRetryStrategy):
         self._policy = policy
 
     def get_retry_decision(self, *, exception: BaseException, job: Job) -> procrastinate.RetryDecision | None:
-        if isinstance(exception, asyncio.CancelledError):  # cut short by a shutdown, so another worker goes on at once
-            return procrastinate.RetryDecision(retry_at=datetime.now(UTC))
-        delay = self._policy.delay(job.task_name, job.attempts, getattr(exception, "retry_after", 0))
+        delay = _delay(self._policy, job, exception)
         return None if delay is None else procrastinate.RetryDecision(retry_at=datetime.now(UTC) + delay)
 
 
@@ -47,7 +59,9 @@ class Worker:
         self._stopping = False
         self._interrupted = asyncio.Event()
         self._failure: StocktakeError | None = None
-        self._app = procrastinate.App(connector=StoreConnector(store, self._on_failure))
+        self._wrong_database: WrongDatabase | None = None
+        self._connector = StoreConnector(store, self._on_failure)
+        self._app = procrastinate.App(connector=self._connector)
         for task in PRIORITIES:
             self._app.task(name=task, pass_context=True, retry=_Backoff(policy))(self._run_job)
 
@@ -58,6 +72,8 @@ class Worker:
         finally:
             for runner in self._runners:
                 runner.close()
+        if self._wrong_database:
+            raise self._wrong_database
         return self._stopping
 
     async def _main(self, drain: bool) -> None:
@@ -69,7 +85,7 @@ class Worker:
 
     async def _drain(self) -> None:
         since = await asyncio.to_thread(upkeep.store_time, self._store)
-        await asyncio.to_thread(upkeep.prune_finished_jobs, self._store)
+        await asyncio.to_thread(prune, self._store)
         await self._shift(self._until_drained(since), _DRAIN_TICK_SECONDS)
         if self._failure:
             raise self._failure
@@ -85,26 +101,30 @@ class Worker:
                 return
 
     async def _keep_working(self) -> None:
-        reported = None
+        reported, self._connector.seconds_between_looks = None, POLL_SECONDS
         while not self._stopping:
             await self._shift(self._keep_up(), _TICK_SECONDS)
             if self._failure and not self._stopping:
                 if str(self._failure) != reported:
                     log.warning("%s The worker keeps trying.", reported := str(self._failure))
-                await asyncio.sleep(_TICK_SECONDS)
+                await asyncio.sleep(_SECONDS_AFTER_A_FAILURE)
 
     async def _keep_up(self) -> None:
-        for tick in itertools.count():
-            await asyncio.to_thread(upkeep.recover_stalled_jobs, self._store, self._policy)
-            await asyncio.to_thread(upkeep.queue_due_scans, self._store)
-            if tick % _TICKS_BETWEEN_PRUNES == 0:
-                await asyncio.to_thread(upkeep.prune_finished_jobs, self._store)
-            await asyncio.sleep(_TICK_SECONDS)
+        next_prune = 0.0
+        while True:
+            rest = await asyncio.to_thread(upkeep.keep_up, self._store, self._policy)
+            if not rest:
+                self._connector.expect_work()
+            if time.monotonic() >= next_prune:
+                next_prune = time.monotonic() + _SECONDS_BETWEEN_PRUNES
+                await asyncio.to_thread(prune, self._store)
+            await asyncio.sleep(min(max(rest, _TICK_SECONDS), _LONGEST_REST_SECONDS))
 
     async def _shift(self, alongside: Coroutine[Any, Any, None], polling_seconds: float) -> None:
         """One life of a Procrastinate worker: until a stop, a failure of the store, or the end of `alongside`."""
         self._failure = None
         self._interrupted.clear()
+        self._connector.start_afresh()
         work = self._app.run_worker_async(
             concurrency=self._policy.concurrency,
             listen_notify=False,  # LISTEN needs a session of its own, which a transaction pooler does not give
@@ -134,13 +154,18 @@ class Worker:
         try:
             await runner.run(cast(Task, job.task_name), arguments, self._policy.timeout(job.task_name))
         except JobFailed as failure:
-            delay = self._policy.delay(job.task_name, job.attempts, failure.retry_after)
+            delay = _delay(self._policy, job, failure)
             fate = "It is dead; see `stocktake events dead`" if delay is None else f"Next try in {roughly(delay)}"
             log.warning("Job %s (%s) failed: %s. %s.", job.id, job.task_name, failure.reason.rstrip("."), fate)
             with suppress(StocktakeError):  # with the store away, the job is recovered as a stalled one
                 await asyncio.to_thread(self._note_failure, job, failure.reason)
+            if failure.fate == "another worker":
+                self._wrong_database = WrongDatabase(failure.reason)
+                self._stopping = True
+                self._interrupted.set()
             raise
         finally:
+            self._connector.job_ended(job.id)
             self._idle.append(runner)
             self._jobs_finished += 1
 
@@ -149,6 +174,12 @@ class Worker:
             upkeep.note_failure(transaction, job.id, reason)
 
     def _stop(self) -> None:
+        if self._stopping:
+            log.info("Stopping at once. The running jobs will be tried again.")
+            cancel_running_queries()
+            for runner in self._runners:
+                runner.interrupt()
+            return
         log.info("Stopping. Running jobs have %s seconds to finish.", SHUTDOWN_SECONDS)
         self._stopping = True
         self._interrupted.set()

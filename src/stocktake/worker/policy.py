@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-HEARTBEAT_SECONDS = 2
-SHUTDOWN_SECONDS = 10  # a stopping worker sends no heartbeat, so this must stay below STALLED_AFTER
+POLL_SECONDS = 2  # how long an idle worker takes to notice a job
+HEARTBEAT_SECONDS = 4
+SHUTDOWN_SECONDS = 10  # a stopping worker sends no heartbeat, so the two must add up to less than STALLED_AFTER
 
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 4 * 3600

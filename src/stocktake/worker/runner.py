@@ -10,19 +10,32 @@ from collections.abc import Mapping
 from datetime import timedelta
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, Literal
 
 from stocktake.config.settings import Config
+from stocktake.db.connections import cancel_running_queries
 from stocktake.errors import DeliveryFailed, StocktakeError, describe_bug
 from stocktake.events.jobs import Task
+from stocktake.notify.http import Gone
+from stocktake.store.binding import WrongDatabase
 from stocktake.store.session import Store
 from stocktake.text import printable, roughly
 
+# "another worker" means that this one watches the wrong database, and must stop.
+Fate = Literal["retry", "dead", "another worker"]
+
 
 class JobFailed(Exception):
-    def __init__(self, reason: str, retry_after: float = 0) -> None:
-        super().__init__(reason, retry_after)
-        self.reason, self.retry_after = reason, retry_after
+    def __init__(self, reason: str, retry_after: float = 0, fate: Fate = "retry") -> None:
+        super().__init__(reason, retry_after, fate)
+        self.reason, self.retry_after, self.fate = reason, retry_after, fate
+
+    @classmethod
+    def of(cls, error: StocktakeError) -> "JobFailed":
+        fate: Fate = (
+            "dead" if isinstance(error, Gone) else "another worker" if isinstance(error, WrongDatabase) else "retry"
+        )
+        return cls(printable(str(error)), error.retry_after if isinstance(error, DeliveryFailed) else 0, fate)
 
 
 class Runner:
@@ -63,9 +76,16 @@ class Runner:
         theirs.close()
         return process, ours
 
+    def interrupt(self) -> None:
+        """Have the child cancel its queries and exit. A server would go on with those of a killed one."""
+        if self._child and self._child[0].is_alive() and (pid := self._child[0].pid):
+            os.kill(pid, signal.SIGUSR1)
+
     def close(self) -> None:
         if self._child:
+            self.interrupt()
             (process, pipe), self._child = self._child, None
+            process.join(1)
             process.kill()
             process.join(5)
             pipe.close()
@@ -75,6 +95,7 @@ def _serve(config: Config, pipe: Connection, logs: bool) -> None:
     # Ctrl-C and systemd signal the whole group. It is the parent that decides when a job is cut short.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGUSR1, _quit)
     threading.Thread(target=_die_with_the_parent, daemon=True).start()
     if logs:
         log_to_stderr()
@@ -90,7 +111,7 @@ def _serve(config: Config, pipe: Connection, logs: bool) -> None:
             TASKS[task](store, **arguments)
             pipe.send(None)
         except StocktakeError as error:
-            pipe.send(JobFailed(printable(str(error)), error.retry_after if isinstance(error, DeliveryFailed) else 0))
+            pipe.send(JobFailed.of(error))
         except Exception as error:  # noqa: BLE001 - it becomes the job's recorded failure
             pipe.send(JobFailed(describe_bug(error)))
 
@@ -98,6 +119,13 @@ def _serve(config: Config, pipe: Connection, logs: bool) -> None:
 def _die_with_the_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
+        _quit()
+
+
+def _quit(*_: object) -> None:
+    try:
+        cancel_running_queries()
+    finally:
         os._exit(1)
 
 

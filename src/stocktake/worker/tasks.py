@@ -1,30 +1,14 @@
 """What each kind of job does. Any of them may run twice."""
 
-import logging
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 
 from stocktake.cleanup import execute, workflow
-from stocktake.db.queries import Queries
 from stocktake.events.digests import digest_items
 from stocktake.events.jobs import Task
 from stocktake.events.outbox import find_event
-from stocktake.model import Selection
 from stocktake.notify.digest import write_digest
-from stocktake.scan import run_unattended_scan
 from stocktake.store.session import Store
-from stocktake.text import plural
-
-QUERIES = Queries(__file__)
-log = logging.getLogger(__name__)
-
-
-def scan(store: Store, every_seconds: float) -> None:
-    every = timedelta(seconds=every_seconds)
-    report = run_unattended_scan(store, Selection(every=every, site_checks=every == store.config.scan.every))
-    log.info("Scanned %s: %s.", plural(len(report.registries), "registry"), plural(len(report.findings), "finding"))
-    with store.transaction() as transaction:
-        transaction.execute(QUERIES["forgive_scans"], {"every_seconds": every_seconds})
+from stocktake.worker.scheduled_scan import scan
 
 
 def digest(store: Store, destination: str, scan_id: int) -> None:

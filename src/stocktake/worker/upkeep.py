@@ -1,4 +1,4 @@
-"""What every worker does between jobs: queue scans that are due, recover lost jobs, and prune old ones."""
+"""What every worker does between jobs: queue scans that are due, and recover lost jobs."""
 
 import logging
 from datetime import datetime, timedelta
@@ -10,18 +10,30 @@ from stocktake.text import roughly
 from stocktake.worker.policy import Policy
 
 QUERIES = Queries(__file__)
-KEEP_FINISHED_JOBS = timedelta(days=7)
 log = logging.getLogger(__name__)
 
 
-def queue_due_scans(store: Store) -> None:
-    """Registries with the same `every` are scanned together. Of several workers, one wins each due time."""
+def keep_up(store: Store, policy: Policy) -> float:
+    """Do what is due, and return in how many seconds more will be: 0 if there was anything to do."""
     config = store.config
-    for every in {config.scan.every, *(registry.every for registry in config.registry.values() if registry.every)}:
-        with store.transaction() as transaction:
-            if transaction.row(QUERIES["claim_due_time"], {"every": every, "seconds": every.total_seconds()}):
-                subject = f"scan every {roughly(every)}"
-                jobs.defer(transaction, "scan", "schedule", subject, every_seconds=every.total_seconds())
+    intervals = {config.scan.every, *(registry.every for registry in config.registry.values() if registry.every)}
+    seconds: float = store.ask(
+        QUERIES["seconds_of_rest"], {"intervals": list(intervals), "silence": jobs.STALLED_AFTER}
+    )
+    if seconds > 0:
+        return seconds
+    recover_stalled_jobs(store, policy)
+    for every in intervals:
+        _queue_scan_if_due(store, every)
+    return 0
+
+
+def _queue_scan_if_due(store: Store, every: timedelta) -> None:
+    """Registries with the same `every` are scanned together. Of several workers, one wins each due time."""
+    with store.transaction() as transaction:
+        if transaction.row(QUERIES["claim_due_time"], {"every": every, "seconds": every.total_seconds()}):
+            subject = f"scan every {roughly(every)}"
+            jobs.defer(transaction, "scan", "schedule", subject, {"every_seconds": every.total_seconds()})
 
 
 def recover_stalled_jobs(store: Store, policy: Policy) -> None:
@@ -42,9 +54,8 @@ def note_failure(transaction: Transaction, job_id: int | None, reason: str) -> N
     transaction.execute(QUERIES["note_failure"], {"id": job_id, "reason": reason})
 
 
-def prune_finished_jobs(store: Store) -> None:
-    with store.transaction() as transaction:
-        transaction.execute(QUERIES["prune"], {"age": KEEP_FINISHED_JOBS})
+def send_heartbeat(store: Store, worker_id: int) -> None:
+    store.ask(QUERIES["heartbeat"], {"id": worker_id})
 
 
 def store_time(store: Store) -> datetime:
@@ -53,7 +64,10 @@ def store_time(store: Store) -> datetime:
     return now
 
 
+def has_due_job(store: Store, queues: list[str] | None = None) -> bool:
+    return bool(store.ask(QUERIES["has_due_job"], {"queues": queues}))
+
+
 def has_work(store: Store, since: datetime) -> bool:
     """Whether a job is due, or is held by a worker that has given no sign of life `since`."""
-    with store.transaction() as transaction:
-        return bool(transaction.value(QUERIES["has_work"], {"since": since}))
+    return has_due_job(store) or bool(store.ask(QUERIES["has_doubtful_job"], {"since": since}))

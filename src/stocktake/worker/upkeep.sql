@@ -1,5 +1,4 @@
 -- name: claim_due_time
--- The NOT EXISTS on schedules keeps an idle worker from locking, and so writing, a row every second.
 -- A scan that outlasts its interval is not joined by a second one.
 INSERT INTO {schema}.schedules AS known (every, due_at)
 SELECT %(every)s, now() + %(every)s
@@ -26,15 +25,34 @@ SELECT {schema}.procrastinate_finish_job_v1(%(id)s, 'failed', false);
 -- name: note_failure
 UPDATE {schema}.job_details SET last_error = %(reason)s, failed_at = now() WHERE job_id = %(id)s;
 
--- name: prune
-DELETE FROM {schema}.procrastinate_jobs j USING {schema}.job_details d
-WHERE d.job_id = j.id AND j.status = 'succeeded' AND greatest(d.created_at, d.failed_at) < now() - %(age)s;
+-- name: seconds_of_rest
+-- Until a scan is due. While one is running past its interval, its end is looked for every second.
+SELECT CASE WHEN EXISTS (
+        SELECT FROM {schema}.procrastinate_jobs j LEFT JOIN {schema}.procrastinate_workers w ON w.id = j.worker_id
+        WHERE j.status = 'doing' AND coalesce(w.last_heartbeat < now() - %(silence)s, true)) THEN 0
+    ELSE min(CASE
+        WHEN due_at > now() THEN extract(epoch FROM due_at - now())::float
+        WHEN EXISTS (
+            SELECT FROM {schema}.procrastinate_jobs
+            WHERE status IN ('todo', 'doing') AND task_name = 'scan'
+              AND (args ->> 'every_seconds')::float = extract(epoch FROM every)::float) THEN 1
+        ELSE 0 END) END
+FROM unnest(%(intervals)s::interval[]) AS wanted (every) LEFT JOIN {schema}.schedules USING (every);
+
+-- name: heartbeat
+SELECT {schema}.procrastinate_update_heartbeat_v1(%(id)s)::text;
 
 -- name: now
 SELECT now();
 
--- name: has_work
+-- name: has_due_job
+SELECT EXISTS (
+    SELECT FROM {schema}.procrastinate_jobs j
+    WHERE j.status = 'todo' AND coalesce(j.scheduled_at <= now(), true) AND coalesce(j.queue_name = ANY (%(queues)s::varchar[]), true)
+      AND (j.lock IS NULL OR j.id = (
+          SELECT min(id) FROM {schema}.procrastinate_jobs WHERE lock = j.lock AND status IN ('todo', 'doing'))));
+
+-- name: has_doubtful_job
 SELECT EXISTS (
     SELECT FROM {schema}.procrastinate_jobs j LEFT JOIN {schema}.procrastinate_workers w ON w.id = j.worker_id
-    WHERE (j.status = 'todo' AND coalesce(j.scheduled_at <= now(), true))
-       OR (j.status = 'doing' AND coalesce(w.last_heartbeat < %(since)s, true)));
+    WHERE j.status = 'doing' AND coalesce(w.last_heartbeat < %(since)s, true));

@@ -98,6 +98,7 @@ class Action(ABC):
     title: ClassVar[str] = "Repair"  # what a person asks for, such as "Move to quarantine"
     removes_data: ClassVar[bool] = True  # if so, no plan is ever approved by `cleanup.auto`
     option_names: ClassVar[tuple[str, ...]] = ()  # the options that may be given when a plan is proposed
+    rolls_back: ClassVar[bool] = False  # whether a batch that the site refuses leaves no effect
     batch_size: int = 500
 
     def __init__(self, context: Context) -> None:
@@ -155,7 +156,10 @@ class Action(ABC):
         return []
 
     def undo(self, items: Sequence[Item]) -> None:
-        """Restore each item, and `skip` one that would overwrite something newer. It may be called twice."""
+        """Restore each item, and `skip` one that would overwrite something newer. It may be called twice.
+
+        `fail` an item whose failure may pass. The others go on, and the undo is then tried again.
+        """
         raise Refused("This action cannot be undone.")
 
 
@@ -166,7 +170,7 @@ class DatabaseAction(Action):
     the store is another database.
     """
 
-    removes_data = False
+    rolls_back = True
 
     @abstractmethod
     def change(self, change: Change, items: Sequence[Item]) -> None:

@@ -10,8 +10,9 @@ from psycopg.sql import SQL, Composable, Identifier, Literal
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
 from stocktake.cleanup.actions.register_births import delete_births, insert_births
 from stocktake.config.registry import RegistrySettings
+from stocktake.config.settings import TABLE_PREFIX
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Snapshot
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import Table
 from stocktake.db.write import Change
 from stocktake.detect.births import Births
@@ -85,7 +86,7 @@ class Onboard(DatabaseAction):
         everything = replace(catalog.rows, where=None)
         codes = [code for (code,) in snapshot.rows(everything.select(SQL("{}::text").format(catalog.code.sql))) if code]
         locations = [entry.source_location or "" for entry in catalog.entries(snapshot).values()]
-        prefix = "Directus:" if any(location.startswith("Directus:") for location in locations) else ""
+        prefix = TABLE_PREFIX if any(location.startswith(TABLE_PREFIX) for location in locations) else ""
         rows = str(count_rows(snapshot, self._as_registry().rows)[0])
         values = {
             "code": _free_code(name, {*codes, *self.site.registries}, codes, catalog.code.max_length),

@@ -1,0 +1,49 @@
+-- name: jobs
+DELETE FROM {schema}.procrastinate_jobs WHERE id = ANY (ARRAY(
+    SELECT j.id FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
+    WHERE j.status = 'succeeded' AND greatest(d.created_at, d.failed_at) < now() - %(jobs)s LIMIT %(batch)s));
+
+-- name: old_events
+-- An event stays if a person caused it, if a job has yet to deliver it, or if it is the last of its kind for an issue
+-- that still holds, because the workflow and the digests look those up.
+SELECT e.id FROM {schema}.events e
+WHERE e.actor IS NULL AND e.created_at < now() - %(churn)s
+  AND (e.event_type = 'count_integrity.changed' OR e.created_at < now() - %(history)s)
+  AND NOT EXISTS (SELECT FROM {schema}.job_details d WHERE d.event_id = e.id)
+  AND (NOT EXISTS (SELECT FROM {schema}.findings f WHERE f.id = e.finding_id AND f.holds) OR (
+      SELECT true FROM {schema}.events later
+      WHERE later.finding_id = e.finding_id AND later.event_type = e.event_type AND later.id > e.id
+      ORDER BY later.id LIMIT 1))
+LIMIT %(batch)s;
+
+-- name: events_only
+DELETE FROM {schema}.events WHERE id = ANY (ARRAY({old_events}));
+
+-- name: events_and_outbox
+-- The time is compared too, since an event's outbox_id may date from when a site's own outbox was adopted.
+WITH old AS (SELECT id, outbox_id, created_at FROM {schema}.events WHERE id = ANY (ARRAY({old_events}))),
+signals AS (
+    DELETE FROM {schema}.event_outbox o USING old WHERE o.id::text = old.outbox_id AND o.created_at = old.created_at
+)
+DELETE FROM {schema}.events WHERE id = ANY (ARRAY(SELECT id FROM old));
+
+-- name: plans
+-- Their audit entries, which are the workflow's alone, go with them.
+DELETE FROM {schema}.plans WHERE id = ANY (ARRAY(
+    SELECT id FROM {schema}.plans p
+    WHERE status = 'superseded' AND NOT asked_for AND decided_by IS NULL AND proposed_at < now() - %(churn)s
+      AND (SELECT bool_and(actor = p.proposed_by AND at < now() - %(churn)s) FROM {schema}.audit_log WHERE plan_id = p.id)
+    LIMIT %(batch)s));
+
+-- name: scans
+-- The last scan stays, so that a store whose scans stopped long ago does not look like a new one.
+DELETE FROM {schema}.scans WHERE id = ANY (ARRAY(
+    SELECT id FROM {schema}.scans
+    WHERE started_at < now() - %(history)s AND id < (SELECT max(id) FROM {schema}.scans) LIMIT %(batch)s));
+
+-- name: figures
+DELETE FROM {schema}.registry_history WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM {schema}.registry_history WHERE hour < now() - %(history)s LIMIT %(batch)s));
+
+-- name: rounds
+DELETE FROM {schema}.rounds WHERE cardinality(waiting) = 0 OR started_at < now() - %(jobs)s;
