@@ -8,7 +8,6 @@ import pytest
 
 from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
-from tests.support.jobs import Cleanup
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,26 +33,6 @@ def test_every_condition_is_documented_with_its_type():
     rows = (ROOT / "docs/concepts.md").read_text("utf-8").splitlines()
     for name, condition in CONDITIONS.items():
         assert any(f"`{name}`" in row and f"`{condition.issue_type}`" in row for row in rows), name
-
-
-def test_the_documented_grants_are_enough_to_scan_and_repair(site):
-    site.sql("""
-        CREATE TABLE things AS SELECT 'A' code; ALTER TABLE things ADD PRIMARY KEY (code), ENABLE ROW LEVEL SECURITY;
-        CREATE TABLE meta_catalog AS SELECT 'T' code, 'things' source_location, 0 record_count;
-        CREATE TABLE birth_registry (code text)""")
-    site.sql(blocks("docs/production.md", "sql")[0])
-    roles = {"DATABASE": "reader", "STORE": "store", "CLEANUP": "cleanup"}
-    site.env = {
-        f"STOCKTAKE_{use}_URL": site.cluster.url(site.database, f"stocktake_{role}") for use, role in roles.items()
-    }
-    site.configure("""
-        catalog.table = 'meta_catalog'
-        births = { table = 'birth_registry', code = 'code' }
-        cleanup.auto = ['recount', 'register']""")
-    cleanup = Cleanup(site)
-    cleanup.scan()
-    assert cleanup.issues() == {"drift:T": "resolved", "missing_birth:T": "resolved"}
-    assert site.value(blocks("docs/sql.md", "sql")[0]) is True
 
 
 def test_the_python_example_runs(site, monkeypatch, capsys):

@@ -23,10 +23,12 @@ def stamp(facts: FileFacts, *more: str) -> str:
     return f"{zlib.crc32(repr((facts.size, facts.modified, facts.changed, facts.etag, more)).encode()):08x}"
 
 
-def checksums_of(store: FileStore, path: str, algorithms: Collection[str], stop: threading.Event) -> set[Checksum]:
+def checksums_of(
+    store: FileStore, path: str, algorithms: Collection[str], stop: threading.Event, version: str | None = None
+) -> set[Checksum]:
     """Read a file once for all the algorithms. It gives none if it is told to `stop`."""
     hashers = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
-    with store.open(path) as content:
+    with store.open(path, version) as content:
         block = memoryview(bytearray(min(content.facts.size + 1, _BLOCK)))
         while length := content.readinto(block):
             if stop.is_set():
