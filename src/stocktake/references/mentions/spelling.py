@@ -5,15 +5,12 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from urllib.parse import unquote
 
 LONG_STEM = 16  # a stem of this length is taken for an id, which counts wherever it stands
 _MOST_LAYERS = 5
 
-_UNICODE_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
-_PERCENT_ESCAPES = re.compile(r"(?:%[0-9a-fA-F]{2})+")
-_JSON_ESCAPES = (('\\"', '"'), ("\\/", "/"), ("\\n", "\n"), ("\\r", "\r"), ("\\t", "\t"), ("\\b", "\b"), ("\\f", "\f"))
-_COMMON_ENTITIES = (("&quot;", '"'), ("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", "\xa0"))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
 _PLAIN_NAME = re.compile(r"[\w .,()=@~-]*", re.ASCII)
@@ -60,27 +57,33 @@ def stem_spellings(name: str) -> set[str]:
 
 def _decoded(text: str) -> str:
     """Take off one layer each of JSON, HTML and percent encoding."""
-    if "\\" in text:
-        text = _UNICODE_ESCAPES.sub(lambda found: _as_latin1(json.loads(f'"{found[0]}"')), _simple_escapes(text))
-        text = text.replace("\0", "\\")
-    if "&" in text:
-        for entity, character in _COMMON_ENTITIES:  # far quicker than the general way, and most of what there is
-            text = text.replace(entity, character)
-        # Python refuses to read a number of thousands of digits, and no character has one.
-        text = html.unescape(re.sub(r"&#(?=\d{100})", "& #", text))
-    if "%" in text:
-        text = _PERCENT_ESCAPES.sub(lambda found: _as_latin1(unquote(found[0], errors="surrogateescape")), text)
-    return text
-
-
-def _simple_escapes(text: str) -> str:
-    """An escaped backslash becomes NUL for now, so that it cannot start another escape."""
-    text = text.replace("\\\\", "\0")
-    for escape, character in _JSON_ESCAPES:
-        text = text.replace(escape, character)
+    for start, escapes, decode in _ENCODINGS:
+        if start in text:
+            parts = escapes.split(text)
+            parts[1::2] = map(decode, parts[1::2])
+            text = "".join(parts)
     return text
 
 
 def _as_latin1(text: str) -> str:
     """A byte that is not UTF-8 is read as Latin-1, which is what old uploads and their links mostly are."""
     return text if text.isascii() else _SURROGATE.sub(lambda found: chr(ord(found[0]) & 0xFF), text)
+
+
+# The character that starts an escape, a pattern for one, and its decoder. The same few escapes come up all the time.
+_ENCODINGS = [
+    (start, re.compile(f"({pattern})", re.ASCII), lru_cache(4096)(decode))
+    for start, pattern, decode in (
+        (
+            "\\",
+            r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
+            lambda escape: _as_latin1(json.loads(f'"{escape}"')),
+        ),
+        ("&", r"&#?\w{1,32};?", html.unescape),
+        (
+            "%",
+            r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}",
+            lambda escape: _as_latin1(unquote(escape, errors="surrogateescape")),
+        ),
+    )
+]
