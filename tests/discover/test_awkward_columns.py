@@ -1,6 +1,6 @@
 import pytest
 
-from stocktake.discover import searches
+from stocktake.discover.files import whole_tables as searches
 from tests.discover.test_file_columns import init
 from tests.support.site import found
 

@@ -2,7 +2,7 @@ import pytest
 
 from stocktake.config.settings import Config
 from stocktake.config.urls import Urls
-from stocktake.discover import place
+from stocktake.discover.files import place
 from stocktake.discover.proposal import propose
 from stocktake.store.adoption import WRITTEN_COLUMNS
 from tests.support.site import DOCS, found

@@ -36,8 +36,8 @@ def init(folders: Folders = None, config_file: ConfigFile = None, force: Force =
     if not show:
         _require_room(path, force=force)
     blank = Config.model_validate({}).located(path.absolute().parent, Urls.from_environment())
-    with output.progress("Looking at the database"):
-        draft = propose(blank, folders or [], WRITTEN_COLUMNS)
+    with output.progress("Looking at the database") as progress:
+        draft = propose(blank, folders or [], WRITTEN_COLUMNS, progress)
     if show:
         output.print_utf8([draft.text()])
         for note in draft.attention:
@@ -78,7 +78,7 @@ def _write(path: Path, text: str, *, force: bool) -> None:
 
 def _report(draft: "Draft", path: Path, config_option: str) -> None:
     output.say(f"Wrote {path}. Found:", "bold")
-    for line in draft.found:
+    for line in (*draft.found, *draft.shares):
         output.say(f"- {line}", indent=2)
     if draft.guesses:
         guesses = "1 guess is" if draft.guesses == 1 else f"{draft.guesses:,} guesses are"

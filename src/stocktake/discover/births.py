@@ -2,10 +2,12 @@
 
 from psycopg.sql import SQL
 
+from stocktake.config.settings import TABLE_PREFIX
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.frameworks.directus_registries import needs_births
+from stocktake.discover.unit_names import is_secret
+from stocktake.frameworks.merge import needs_births
 
 _CODE_COLUMNS = ("entity_code", "code")
 _COLLECTION_COLUMNS = ("collection_name", "collection", "table_name")
@@ -35,7 +37,7 @@ def add_births(draft: Draft, database: Database, table: Table) -> None:
     why = "Every row needs a birth record here." if active else "Guess: no sampled row has a birth record here."
     section = draft.section("births", why=why, active=active).set("table", database.name(table)).set("code", code)
     homes = [(births[value], draft.registries[name].table) for name in born[column] for value in born[column][name]]
-    at_home = sum(home in (of.name, of.qualified, f"Directus:{of.name}") for home, of in homes if of)
+    at_home = sum(home in (of.name, of.qualified, TABLE_PREFIX + of.name) for home, of in homes if of)
     section.set("collection", collection, "the table that a code was born in", active=2 * at_home >= len(homes))
     section.set("column", column, "where a registry's rows hold their code")
     if active:
@@ -69,10 +71,12 @@ def _exempt(registry: RegistryDraft, column: str | None, *, has_births: bool, ha
     table = registry.table
     assert table
     has_codes = bool(column in table.columns if column else table.key)
-    is_collection = registry.implied and not registry.catalogued
-    assumed = needs_births(table, column, has_catalog=has_catalog) if is_collection else True
+    is_a_frameworks = registry.implied and not registry.catalogued
+    assumed = needs_births(table, column, has_catalog=has_catalog) if is_a_frameworks else True
     if registry.extra:
         applies, why = False, "the table's first registry checks them"
+    elif not registry.catalogued and is_secret(table, table.key):
+        applies, why = False, "its key may be a secret, which a report would show"
     elif not has_codes:
         applies, why = False, f"it has no column '{column}'" if column else "it has no key"
     else:

@@ -6,7 +6,7 @@ from stocktake.config.settings import CatalogSettings, Config
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.discover.place import Place
+from stocktake.discover.files.place import Place
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.sources.catalog import Catalog, CatalogEntry
 from stocktake.text import plural
@@ -74,7 +74,7 @@ def catalog_places(
         registry = draft.registries[code]
         if entry.folder and registry.table:
             try:
-                place = Place.open(entry.folder, config)
+                place = Place(entry.folder, config)
             except (Unreadable, ConfigError):
                 continue
             registry.folder, registry.takes_files = place.store.location, True

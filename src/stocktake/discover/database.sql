@@ -1,15 +1,27 @@
 -- name: denied
+-- A grant on some columns is enough. Those that it leaves out are not sampled.
 SELECT oid FROM pg_class
 WHERE oid = ANY ($1::oid[])
-  AND NOT (has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')
+  AND NOT (has_schema_privilege(relnamespace, 'USAGE') AND has_any_column_privilege(oid, 'SELECT')
            AND NOT row_security_active(oid));
 
--- name: bytes
--- A query on a parent reads its partitions and children too.
-WITH RECURSIVE family (member) AS (
-    SELECT $1::oid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member
+-- name: unlogged_on_a_standby
+-- A standby cannot read an unlogged table, nor a table that has an unlogged partition or child.
+WITH RECURSIVE unreadable (oid) AS (
+    SELECT oid FROM pg_class WHERE relpersistence = 'u' AND relkind = 'r' AND pg_is_in_recovery()
+    UNION SELECT inhparent FROM unreadable JOIN pg_inherits ON inhrelid = oid
 )
-SELECT coalesce(sum(pg_relation_size(member)), 0)::bigint FROM family;
+SELECT oid FROM unreadable;
+
+-- name: bytes
+-- A query on a parent reads its partitions and children too. Measuring each of those would lock them all.
+WITH RECURSIVE children (member) AS (
+    SELECT inhrelid FROM pg_inherits WHERE inhparent = $1::oid
+    UNION SELECT inhrelid FROM children JOIN pg_inherits ON inhparent = member
+)
+SELECT coalesce(pg_relation_size($1::oid), 0)
+       + coalesce(sum(greatest(relpages, 1)), 0)::bigint * current_setting('block_size')::int
+FROM children JOIN pg_class ON oid = member;
 
 -- name: some_pages
 TABLESAMPLE SYSTEM ({percent}) REPEATABLE (0)
@@ -21,5 +33,26 @@ SELECT DISTINCT ON (hashtext(value), value COLLATE "C") * FROM (
 ) AS sample (value)
 WHERE value <> '' ORDER BY hashtext(value), value COLLATE "C" LIMIT {most_values};
 
--- name: hurry
-SELECT set_config('statement_timeout', '1s', true), set_config('max_parallel_workers_per_gather', '0', true);
+-- name: mixed_rows
+-- The expressions are computed last, so that only the long values of the chosen rows are fetched.
+SELECT rows_on_the_pages, {expressions} FROM (
+    SELECT *, count(*) OVER () AS rows_on_the_pages FROM (SELECT {columns} FROM {table} {pages} LIMIT {most_read}) AS first_rows
+    ORDER BY hashint8(row_number() OVER ()) LIMIT {most_rows}
+) AS chosen;
+
+-- name: rows
+SELECT {expressions} FROM {table} WHERE {condition} LIMIT {most_rows};
+
+-- name: time_limit
+SELECT set_config('statement_timeout', $1, true), set_config('max_parallel_workers_per_gather', '0', true);
+
+-- name: quoted
+SELECT quote_ident($1);
+
+-- name: unique_columns
+SELECT ARRAY(
+    SELECT attname::text FROM unnest(indkey::int2[]) WITH ORDINALITY AS part (number, place)
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = number WHERE place <= indnkeyatts ORDER BY place
+)
+FROM pg_index WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+ORDER BY indisprimary DESC, indnkeyatts, indexrelid;

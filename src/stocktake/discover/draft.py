@@ -1,6 +1,6 @@
 """A configuration in the making, and what to tell the person who asked for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from stocktake.db.tables import Table
@@ -10,6 +10,7 @@ _PREFACE = (
     "Written by `stocktake init`, and yours to edit. Sections that are commented out are guesses: switch on those "
     "that are right. The database URL stays out of this file, in STOCKTAKE_DATABASE_URL."
 )
+_NAMES_SHOWN = 5
 
 
 @dataclass
@@ -17,25 +18,37 @@ class RegistryDraft:
     code: str
     table: Table | None
     head: Block
-    implied: bool = False  # the catalog or Directus defines it, so it needs no section of its own
+    implied: bool = False  # the catalog, a framework or `count_others` defines it, so it needs no section of its own
     extra: bool = False  # a second view of a table that another registry covers
     catalogued: bool = False
     takes_files: bool = True  # false for a model A catalog row, whose stored counts are about rows
     folder: str | None = None  # the location of the catalog's File: folder
     parts: list[Block] = field(default_factory=list)
+    _at_root: dict[str, list[Block]] = field(default_factory=dict)
 
-    def part(self, name: str, why: str = "", *, active: bool = True) -> Block:
-        self.parts.append(Block(("registry", self.code, name), why=why, active=active, repeated=name != "files"))
+    def part(self, name: str, why: str = "", *, active: bool = True, root: str | None = None) -> Block:
+        """A further rule. `root` is the folder or bucket that it watches, if any."""
+        self.parts.append(Block(("registry", self.code, name), why=why, active=active, repeated=True))
+        if root is not None:
+            self._at_root.setdefault(root, []).append(self.parts[-1])
         return self.parts[-1]
+
+    def watches(self, root: str) -> bool:
+        return root in self._at_root
+
+    def file_rule_at(self, root: str) -> Block | None:
+        return next((part for part in self._at_root.get(root, ()) if part.header[-1] == "files"), None)
 
     @property
     def has_files(self) -> bool:
         return any(part.active and part.header[-1] == "files" for part in self.parts)
 
+    @property
+    def has_rules(self) -> bool:
+        return any(part.active for part in self.parts)
+
     def lines(self) -> Iterator[str]:
-        if self.table and not (self.table.key or self.extra) and any(part.active for part in self.parts):
-            yield from comment("No key: a row at fault is named by its ctid. Set `key` if a column can name it.")
-        if self.head.options or not self.implied:
+        if self.head.options or not (self.implied or self.has_rules):
             # A section would outlive the catalog row or collection, so it is switched on only where it says something.
             says_something = not self.implied or any(option.active for option in self.head.options)
             yield from replace(self.head, active=says_something).lines()
@@ -48,6 +61,7 @@ class Draft:
     sections: list[Block] = field(default_factory=list)
     registries: dict[str, RegistryDraft] = field(default_factory=dict)
     found: list[str] = field(default_factory=list)
+    shares: list[str] = field(default_factory=list)  # how much of each root is explained
     adopts: bool = False
     childless: list[str] = field(default_factory=list)  # catalog rows that can only be rollups
     attention: list[str] = field(default_factory=list)  # what only a person can settle
@@ -66,8 +80,19 @@ class Draft:
             self._by_table.setdefault(table.oid, self.registries[code])
         return self.registries[code]
 
+    def register_table(self, table: Table, name: str) -> RegistryDraft:
+        """A table's own registry. `name` is the shortest that means the table."""
+        registry = self.register(table.qualified if name in self.registries else name, table)
+        registry.head.set("table", None if registry.code == name else name)
+        return registry
+
     def registry_of(self, table: Table) -> RegistryDraft | None:
         return self._by_table.get(table.oid)
+
+    def registry_at(self, root: str) -> RegistryDraft | None:
+        """A registry that watches this root, and has a file rule there if any does."""
+        watching = (registry for registry in self.registries.values() if registry.watches(root))
+        return min(watching, key=lambda registry: registry.file_rule_at(root) is None, default=None)
 
     def is_active(self, section: str) -> bool:
         return any(block.active and block.header == (section,) for block in self.sections)
@@ -79,9 +104,16 @@ class Draft:
 
     def text(self) -> str:
         paragraphs = [comment(_PREFACE), *(comment(f"To do: {note}") for note in self.attention)]
+        paragraphs += [[line for share in self.shares for line in comment(f"When this was written, {share}.")]]
         paragraphs += [list(section.lines()) for section in self.sections]
         registries = [list(self.registries[code].lines()) for code in sorted(self.registries)]
         paragraphs += [lines for lines in registries if len(lines) > 1]
         if plain := [lines[0] for lines in registries if len(lines) == 1]:
-            paragraphs.append([*comment("These tables are counted, and need nothing more."), *plain])
-        return "\n\n".join("\n".join(lines) for lines in paragraphs) + "\n"
+            paragraphs.append([*comment("These tables are only counted."), *plain])
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few of these names, for a sentence."""
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -1,45 +1,46 @@
 """Puts the parts of a draft together."""
 
+import glob
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from stocktake.config.settings import Config, DirectusSettings, ScanSettings
+from stocktake.config.settings import Config, ScanSettings
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
-from stocktake.discover import adoption, births, catalog, frameworks, relations
+from stocktake.discover import adoption, births, catalog, relations, unit_names
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft
-from stocktake.discover.file_columns import candidates
-from stocktake.discover.files import add_files
-from stocktake.discover.place import Place, as_root
-from stocktake.errors import Refused, Unreachable, Unreadable
-from stocktake.frameworks.directus import MODEL_TABLES, SYSTEM_PREFIX, Directus
+from stocktake.discover.draft import Draft, some
+from stocktake.discover.files.drafting import Drafting
+from stocktake.discover.files.place import Place, as_root
+from stocktake.discover.files.survey import Progress, Survey
+from stocktake.discover.known_sites import KnownSites
+from stocktake.errors import Refused, Unreachable
 from stocktake.text import plural
 
 _LIMITS = ScanSettings(statement_timeout=timedelta(seconds=15))
-_NAMES_SHOWN = 5
+_MOST_LISTED = 10  # tables that are only counted; more get one line for them all
+_MOST_LISTED_BESIDE_A_CATALOG = 200
+_MOST_GUESSES = 30
 
 
-def propose(config: Config, folders: Sequence[str], written: adoption.WrittenColumns) -> Draft:
+def propose(
+    config: Config, folders: Sequence[str], written: adoption.WrittenColumns, progress: Progress | None = None
+) -> Draft:
     """`config` is empty, and only says where the file will lie and which databases are meant."""
-    roots = [as_root(folder, config.folder) for folder in folders]
-    places = list({place.store.location: place for root in roots if (place := Place.open(root, config))}.values())
+    places = [Place(as_root(folder, config.folder), config) for folder in folders]
     with Reader(config.urls.watched, _LIMITS) as reader:
         database = Database(reader)
         if not database.tables:
             raise Refused(f"The database has no tables. Check that {config.urls.watched.variable} names the right one.")
-        return _Proposal(config, database).complete(places, written)
+        return _Proposal(config, database, progress or (lambda *_: None)).complete(places, written)
 
 
 class _Proposal:
-    def __init__(self, config: Config, database: Database) -> None:
-        self._config, self._database, self._draft = config, database, Draft()
+    def __init__(self, config: Config, database: Database, progress: Progress) -> None:
+        self._config, self._database, self._progress, self._draft = config, database, progress, Draft()
         open_schemas = {table.schema for table in database.tables if database.can_read(table)}
         self._tables = [table for table in database.tables if table.schema in open_schemas] or database.tables
-        self._directus = self._find_directus()
-        self._collections: list[Table] = []
-        self._related: set[tuple[int, str]] = set()
 
     def complete(self, places: list[Place], written: adoption.WrittenColumns) -> Draft:
         draft, database = self._draft, self._database
@@ -47,32 +48,22 @@ class _Proposal:
         entries = catalog.add_catalog(draft, database, catalog_table) if catalog_table else {}
         adopted = self._add_store(written)
         bookkeeping = {*adopted, *(table.qualified for table in (catalog_table, birth_table) if table)}
-        content = [table for table in self._tables if table.qualified not in bookkeeping and not self._is_system(table)]
-        if self._directus:
-            self._add_collections(self._directus, content, has_catalog=entries != {})
+        content = [table for table in self._tables if table.qualified not in bookkeeping]
+        places = catalog.catalog_places(draft, entries or {}, places, self._config)
+        survey = Survey(database, content, places, self._progress)
+        known = KnownSites(self._config, database, places, has_catalog=entries != {})
+        known.add_to(draft, content)
         if entries is not None:
-            self._add_tables([table for table in content if not self._is_directus_territory(table)])
-        self._add_files(catalog.catalog_places(draft, entries or {}, places, self._config), content)
-        self._add_relations()
+            self._add_tables([table for table in content if known.may_register(table)])
+        self._add_files(survey, known)
+        self._add_relations(known)
+        unit_names.add_keys(draft, database)
         if birth_table:
             births.add_births(draft, database, birth_table)
-        self._add_coverage({"catalog": catalog_table, "births": birth_table})
+        self._add_coverage({"catalog": catalog_table, "births": birth_table}, known)
         catalog.note_unmonitored(draft, entries or {})
         self._note_unread()
         return draft
-
-    def _find_directus(self) -> Directus | None:
-        inventory = self._database.inventory
-        for schema in dict.fromkeys(table.schema for table in self._tables):
-            if all(inventory.exists(f"{schema}.{SYSTEM_PREFIX}{name}") for name in (*MODEL_TABLES, "files")):
-                return Directus(DirectusSettings.model_validate({"schema": schema}), inventory)
-        return None
-
-    def _is_directus_territory(self, table: Table) -> bool:
-        return self._directus is not None and table.schema == self._directus.schema
-
-    def _is_system(self, table: Table) -> bool:
-        return self._is_directus_territory(table) and table.name.startswith(SYSTEM_PREFIX)
 
     def _add_store(self, written: adoption.WrittenColumns) -> list[str]:
         urls = self._config.urls
@@ -81,88 +72,74 @@ class _Proposal:
                 return adoption.add_store(self._draft, Database(reader), written)
         return adoption.add_store(self._draft, self._database, written)
 
-    def _add_collections(self, directus: Directus, content: Sequence[Table], *, has_catalog: bool) -> None:
-        draft, inventory = self._draft, self._database.inventory
-        why = "Every run reads the collections, and the relations that no constraint enforces, from Directus itself."
-        section = draft.section("directus", why=why).set(
-            "schema", None if directus.schema == "public" else directus.schema
-        )
-        if has_catalog:
-            section.set("ignore", ["*"], "a collection outside the catalog is unregistered, until it is onboarded")
-        try:
-            model = directus.data_model(self._database.reader)
-        except Unreachable:
-            raise
-        except Unreadable as error:
-            draft.attention.append(f"Directus's own tables could not be read ({error}), and `check` needs them.")
-            return
-        for name, loose in model.relations.items():
-            if table := inventory.find(directus.qualified(name)):
-                self._related.update((table.oid, relation.column) for relation in loose)
-        self._collections = [table for name in model.collections if (table := inventory.find(directus.qualified(name)))]
-        wanted = set(content)
-        for table in self._collections:
-            if table in wanted and not draft.registry_of(table):
-                self._register(table, implied=True)
-        collections = plural(len(model.collections), "collection")
-        unenforced = plural(sum(map(len, model.relations.values())), "relation")
-        draft.found.append(f"Directus, with {collections} and {unenforced} that no constraint enforces")
-
-    def _register(self, table: Table, *, implied: bool = False) -> None:
-        name = self._database.name(table)
-        registry = self._draft.register(
-            table.qualified if name in self._draft.registries else name, table, implied=implied
-        )
-        registry.head.set("table", None if registry.code == name else name)
-
     def _add_tables(self, tables: Sequence[Table]) -> None:
         fresh = [table for table in tables if not self._draft.registry_of(table)]
         for table in fresh:
-            self._register(table)
+            self._draft.register_table(table, self._database.name(table))
         if fresh:
             others = "other " if len(self._draft.registries) > len(fresh) else ""
             self._draft.found.append(plural(len(fresh), f"{others}table"))
 
-    def _add_files(self, places: list[Place], content: Sequence[Table]) -> None:
+    def _add_files(self, survey: Survey, known: KnownSites) -> None:
         draft, database = self._draft, self._database
-        known: dict[Place, set[str]] = {place: set() for place in places}
-        if self._directus:
-            frameworks.add_directus_files(draft, database, self._directus.files, known)
-        if blobs := database.named("active_storage_blobs", "key", "byte_size"):
-            frameworks.add_rails_files(draft, database, blobs, known)
-        tables = [table for table in content if table != blobs and draft.registry_of(table)] if places else []
-        columns = (column for table in tables for column in candidates(database, table))
-        add_files(draft, database, known, columns)
+        passed_over = known.own_tables | {
+            oid
+            for oid, sample in survey.samples.items()
+            if not draft.registry_of(sample.table) or unit_names.has_only_secret_keys(database, sample.table)
+        }
+        drafting = Drafting(draft, database, survey, survey.learn(passed_over, known.columns))
+        drafting.add_rules()
+        drafting.add_logs()
+        drafting.add_the_rest(known.watched_roots(survey.samples))
 
-    def _add_relations(self) -> None:
-        relations.add_unenforced(self._draft, self._database, self._collections)
-        guesser = relations.Guesser(self._database, self._related)
-        for registry in self._draft.registries.values():
-            if registry.table and self._draft.registry_of(registry.table) is registry:
-                guesser.add_guesses(registry, registry.table)
+    def _add_relations(self, known: KnownSites) -> None:
+        draft = self._draft
+        relations.add_unenforced(draft, self._database, known.columns)
+        guesser, earlier = relations.Guesser(self._database, known.columns), draft.guesses
+        guesses = 0
+        for registry in draft.registries.values():
+            table = registry.table
+            if table and draft.registry_of(table) is registry and table.oid not in known.own_tables:
+                guesses += guesser.add_guesses(registry, table, most=_MOST_GUESSES - guesses)
+        if guesses > draft.guesses - earlier:
+            draft.found.append(
+                f"{guesses:,} likely relations and counters, of which the first {_MOST_GUESSES} are listed"
+            )
 
-    def _add_coverage(self, bookkeeping: Mapping[str, Table | None]) -> None:
-        schemas = [self._directus.schema] if self._directus else sorted({table.schema for table in self._tables})
-        ignore = [f"{SYSTEM_PREFIX}*"] if self._directus else []
+    def _add_coverage(self, bookkeeping: Mapping[str, Table | None], known: KnownSites) -> None:
+        draft = self._draft
+        schemas = sorted(known.closed_schemas or {table.schema for table in self._tables})
         # A catalog or a birth table whose section is commented out is still no gap.
-        ignore += [table.qualified for name, table in bookkeeping.items() if table and not self._draft.is_active(name)]
-        why = "A table here that no registry covers is reported as unregistered."
-        self._draft.section("coverage", why=why).set("schemas", schemas).set("ignore", ignore or None)
+        left_out = [table for name, table in bookkeeping.items() if table and not draft.is_active(name)]
+        ignore = [
+            *known.coverage_ignore,
+            *(glob.escape(each.qualified) for each in (*left_out, *self._database.unlogged)),
+        ]
+        plain = [
+            registry
+            for registry in draft.registries.values()
+            if registry.table and not (registry.implied or registry.has_rules or registry.head.options)
+        ]
+        most = _MOST_LISTED_BESIDE_A_CATALOG if bookkeeping["catalog"] else _MOST_LISTED
+        counts_others = len(plain) > most and not (known.closed_schemas or draft.is_active("births"))
+        for registry in plain if counts_others else ():
+            registry.implied = True
+        why = "" if counts_others else "A table here that no registry covers is reported as unregistered."
+        section = draft.section("coverage", why=why).set("schemas", list(map(glob.escape, schemas)))
+        section.set("ignore", ignore or None)
+        section.set("count_others", counts_others or None, "every table that has no section is counted")
 
     def _note_unread(self) -> None:
         database, notes = self._database, self._draft.attention
         registered = filter(self._draft.registry_of, self._tables)
         if denied := [database.name(table) for table in registered if table.oid in database.denied]:
             notes.append(
-                f"This role may not read all rows of {_some(denied)}, so `check` reports them as unverifiable. "
+                f"This role may not read all rows of {some(denied)}, so `check` reports them as unverifiable. "
                 "Grant it SELECT (and BYPASSRLS, where a policy hides rows), then run `init --force`."
             )
         if closed := sorted({table.schema for table in database.tables} - {table.schema for table in self._tables}):
-            notes.append(f"These schemas are left out, as this role may read none of their tables: {_some(closed)}.")
+            notes.append(f"These schemas are left out, as this role may read none of their tables: {some(closed)}.")
+        if unlogged := list(map(database.name, database.unlogged)):
+            notes.append(f"These tables are left out, as a standby cannot read an unlogged table: {some(unlogged)}.")
         for table, reason in database.unsampled.items():
             notes.append(f"{database.name(table)} could not be sampled ({reason}). Run `init --force` later.")
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -11,6 +11,8 @@ from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.toml_text import Option
+from stocktake.discover.unit_names import is_secret
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
@@ -18,18 +20,21 @@ _REFERENCE = re.compile(r"(.+?)(?:_(?i:id)|(?<=[a-z])I[dD])")
 _COUNTER = re.compile(r"(.+?)(?:_count|Count)|(?:num|number_of|count)_(.+)")
 
 
-def add_unenforced(draft: Draft, database: Database, left_to_directus: Collection[Table]) -> None:
+def add_unenforced(draft: Draft, database: Database, related: Collection[tuple[int, str]]) -> None:
+    """`related` holds the columns, by table oid and name, whose relations a framework checks."""
     total = 0
     for key in database.foreign_keys:
         table, target = database.by_oid(key.table_oid), database.by_oid(key.target_oid)
-        if key.enforced or not table or not target or (table in left_to_directus and len(key.columns) == 1):
+        if key.enforced or not table or not target or (table.oid, *key.columns) in related:
+            continue
+        if table in database.unlogged or target in database.unlogged or is_secret(target, key.target_columns):
             continue
         why = f"PostgreSQL does not vouch for the foreign key {key.name}: it is NOT VALID, or switched off."
         registry, column = draft.registry_of(table), table.columns[key.columns[0]]
         if registry and len(key.columns) == 1 and column.category != "A" and "." not in key.target_columns[0]:
             to = f"{database.name(target)}.{key.target_columns[0]}"
             registry.part("relations", why).set("column", column.name).set("to", to)
-        elif registry or table.is_partition:
+        elif (registry or table.is_partition) and not is_secret(table, table.key):
             draft.section("check", f"{database.name(table)}.{key.name}", why=why).set(
                 "sql", _dangling(table, target, key)
             )
@@ -61,17 +66,23 @@ class Guesser:
         self._bound = {*related, *((key.table_oid, name) for key in database.foreign_keys for name in key.columns)}
         self._tables = {(table.schema, _plain(table.name)): table for table in database.tables}
 
-    def add_guesses(self, registry: RegistryDraft, table: Table) -> None:
+    def add_guesses(self, registry: RegistryDraft, table: Table, most: int) -> int:
+        """Writes at most `most` guesses, and returns how many there are."""
+        guesses = list(self._guesses(table))
+        for part, why, options in guesses[: max(most, 0)]:
+            registry.part(part, why, active=False).options = [Option(*option) for option in options.items()]
+        return len(guesses)
+
+    def _guesses(self, table: Table) -> Iterator[tuple[str, str, dict[str, str]]]:
         for name, column in table.columns.items():
-            if column.category == "A" or (table.oid, name) in self._bound:
+            if column.category == "A" or (table.oid, name) in self._bound or not column.readable:
                 continue
-            if (target := self._target(table, name)) and target != table:
+            if (target := self._target(table, name)) and target != table and not is_secret(target, target.key):
                 why = f"Guess: {name} has no foreign key, and its name points to {target.name}."
-                to = f"{self._database.name(target)}.{target.key[0]}"
-                registry.part("relations", why, active=False).set("column", name).set("to", to)
+                yield "relations", why, {"column": name, "to": f"{self._database.name(target)}.{target.key[0]}"}
             elif column.category == "N" and (counted := self._counted(table, name)):
                 why = f"Guess: by its name, {name} counts these rows. Add `where` if it counts only some."
-                registry.part("counters", why, active=False).set("column", name).set("of", counted)
+                yield "counters", why, {"column": name, "of": counted}
 
     def _target(self, table: Table, column: str) -> Table | None:
         found = _REFERENCE.fullmatch(column)

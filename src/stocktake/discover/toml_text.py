@@ -1,14 +1,16 @@
-"""Writes commented TOML, which no library in the standard distribution does. Users' text stays text."""
+"""Sections of commented TOML. tomlkit spells the keys and the values, so that users' text stays text."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import tomlkit
+from tomlkit.items import Array, Item
+
 from stocktake.text import printable
 
-Value = bool | str | Sequence["Value"] | Mapping[str, "Value"]
-_WIDTH = 110
+Value = bool | int | str | Sequence["Value"] | Mapping[str, "Value"]
+_WIDTH = 120
 
 
 @dataclass
@@ -17,6 +19,19 @@ class Option:
     value: Value
     why: str = ""
     active: bool = True
+
+    def lines(self, *, active: bool) -> Iterator[str]:
+        start = "" if active and self.active else "# "
+        item = _item(self.value)
+        text = tomlkit.dumps({self.name: item})
+        if len(text) > _WIDTH and isinstance(item, Array):
+            text = tomlkit.dumps({self.name: item.multiline(True)})
+        first, *rest = (start + line for line in text.rstrip("\n").split("\n"))
+        if self.why and len(first) + len(self.why) < _WIDTH:
+            yield f"{first}  # {printable(self.why)}"
+        else:
+            yield from (*comment(self.why), first)
+        yield from rest
 
 
 @dataclass
@@ -35,44 +50,35 @@ class Block:
             self.options.append(Option(name, value, why, active))
         return self
 
+    def strings(self, name: str) -> list[str]:
+        """The value of an option that holds text or a list of texts."""
+        value = next((option.value for option in self.options if option.name == name), ())
+        return [value] if isinstance(value, str) else list(map(str, value)) if isinstance(value, Sequence) else []
+
     def lines(self) -> Iterator[str]:
         yield from comment(self.why)
-        header = ".".join(map(key, self.header))
-        yield _switched(f"[[{header}]]" if self.repeated else f"[{header}]", self.active)
+        header = ".".join(tomlkit.key(name).as_string() for name in self.header)
+        yield ("" if self.active else "# ") + (f"[[{header}]]" if self.repeated else f"[{header}]")
         for option in self.options:
-            line = _switched(f"{key(option.name)} = {value(option.value)}", self.active and option.active)
-            if option.why and len(line) + len(option.why) < _WIDTH:
-                yield f"{line}  # {printable(option.why)}"
-            else:
-                yield from comment(option.why)
-                yield line
-
-
-def _switched(line: str, active: bool) -> str:
-    return line if active else f"# {line}"
+            yield from option.lines(active=self.active)
 
 
 def comment(text: str) -> list[str]:
-    wrapped = textwrap.wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
+    wrapped = textwrap.wrap(printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
     return [f"# {line}" for line in wrapped]
 
 
-def key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _string(name)
-
-
-def value(item: Value) -> str:
-    if isinstance(item, bool):
-        return str(item).lower()
-    if isinstance(item, str):
-        return _string(item)
-    if isinstance(item, Mapping):
-        return "{ " + ", ".join(f"{key(name)} = {value(inner)}" for name, inner in item.items()) + " }"
-    return "[" + ", ".join(map(value, item)) + "]"
-
-
-def _string(text: str) -> str:
-    if re.search(r'["\\]', text) and "'" not in text and printable(text) == text:
-        return f"'{text}'"
-    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
-    return '"' + "".join(char if printable(char) == char else f"\\u{ord(char):04x}" for char in escaped) + '"'
+def _item(value: Value) -> Item:
+    """Every table is inline, and text with quotes or backslashes is written without escapes where it can be."""
+    if isinstance(value, str):
+        is_plainer = ('"' in value or "\\" in value) and "'" not in value and value.isprintable()
+        return tomlkit.string(value, literal=is_plainer)
+    if isinstance(value, Mapping):
+        table = tomlkit.inline_table()
+        table.update({name: _item(inner) for name, inner in value.items()})
+        return table
+    if isinstance(value, Sequence):
+        array = tomlkit.array()
+        array.extend(map(_item, value))
+        return array
+    return tomlkit.item(value)

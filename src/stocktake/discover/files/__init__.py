@@ -1,0 +1,16 @@
+"""Learns how a database's rows and a folder's files belong together, for an application that it has never seen.
+
+`survey` runs the steps. It takes a hundred rows from each table (`samples`), and a sample of the files that includes
+those which may belong to these rows (`place`, `keys`). A value that can tell a row's files from all others, such as a
+file name, a hash or an id, is an *anchor*. `spans` finds a row's values in the paths that hold its anchor, and
+`alignment` lines those paths up and proposes templates. `trials` tries each on the other sampled rows.
+
+`learner` then takes rules one at a time, each from the files that are still unexplained: first the file that a row must
+have (`main_file`, with a `where` from `exemptions`), then links in content, and then thumbnails and other `extras`.
+Where a table is larger than its sample, `whole_tables` goes from the sampled files back to their rows. What remains is
+stray if a rule could have put it there, and is ignored otherwise (`leftovers`). `drafting` writes it all down.
+
+It errs towards keeping: where the data allows two readings it writes a wildcard, and where it does not show that every
+row needs a file it writes `owns`. The application may write meanwhile. A file that is newer than the listing then
+counts as one miss among many hits, which no rule depends on.
+"""

@@ -1,0 +1,99 @@
+"""Anchors: the values by which a row can be told from a file's path, such as a file name, a hash or an id."""
+
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from stocktake.db.tables import INTEGER_TYPES, Table
+from stocktake.discover import hints
+from stocktake.discover.files.keys import extension
+from stocktake.discover.files.samples import Entry, Sample
+from stocktake.references.template import EACH, Source, source_text
+
+
+@dataclass(frozen=True)
+class Anchor:
+    sample: Sample
+    source: Source
+
+    @property
+    def table(self) -> Table:
+        return self.sample.table
+
+    @property
+    def column(self) -> str:
+        return self.source[0]
+
+    @property
+    def text(self) -> str:
+        """As a template spells it."""
+        return source_text(self.source)
+
+    @property
+    def label(self) -> str:
+        return f"{self.table.name}.{'.'.join(self.source)}"
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.sample.entries(self.source)
+
+    @property
+    def is_key(self) -> bool:
+        return self.source == self.table.key
+
+    @property
+    def has_several_values(self) -> bool:
+        return EACH in self.source
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it is text with separators, which only SQL can take apart."""
+        return self.source[1:] == (EACH,) and (self.column,) in self.sample.sources
+
+    @property
+    def is_label(self) -> bool:
+        return hints.is_label(" ".join(self.source))
+
+    @property
+    def sounds_like_files(self) -> bool:
+        return hints.names_files(" ".join(self.source)) and not self.is_label
+
+    @cached_property
+    def is_number(self) -> bool:
+        return all(value.removeprefix("-").isdigit() for _, value in self.entries)
+
+    @cached_property
+    def holds_file_names(self) -> bool:
+        return 2 * sum(bool(extension(value.partition("?")[0])) for _, value in self.entries) > len(self.entries)
+
+    @cached_property
+    def is_distinctive(self) -> bool:
+        """Whether its values would hardly turn up in a path by chance, as a small number or a word may."""
+        return self.holds_file_names or statistics.median_high(len(value) for _, value in self.entries) >= 10
+
+    @property
+    def is_about_files(self) -> bool:
+        """Whether each row of the table seems to stand for a file."""
+        columns = " ".join(self.table.columns)
+        described = re.search(r"mime|content_?type|file_?name|checksum", columns, re.IGNORECASE)
+        is_about_people = hints.is_about_people(self.table.name.rpartition("_")[2])
+        return not is_about_people and bool(hints.names_files(self.table.name) or hints.is_size(columns) or described)
+
+
+def anchors_of(sample: Sample) -> Iterator[Anchor]:
+    for source in sample.sources:
+        anchor, column = Anchor(sample, source), sample.table.columns[source[0]]
+        if not (entries := anchor.entries) or column.category in "BDE":
+            continue
+        if column.category == "N":
+            is_named_like_one = anchor.is_key or hints.is_identifier(column.name)
+            if column.base_type in INTEGER_TYPES and is_named_like_one and _are_mostly_distinct(entries, 0.9):
+                yield anchor
+        elif anchor.is_distinctive or anchor.sounds_like_files or _are_mostly_distinct(entries, 0.5):
+            yield anchor
+
+
+def _are_mostly_distinct(entries: Sequence[Entry], share: float) -> bool:
+    return len({value for _, value in entries}) >= share * len(entries)

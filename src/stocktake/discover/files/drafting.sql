@@ -1,0 +1,2 @@
+-- name: list
+btrim(unnest(string_to_array({column}, {separator})))

@@ -1,0 +1,95 @@
+"""Finds the templates of a row's further files, such as thumbnails, among the files that are left over."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from stocktake.discover import hints
+from stocktake.discover.files import variants
+from stocktake.discover.files.alignment import Parts
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.shapes import any_values, folder_shape, name_shape
+from stocktake.discover.files.trials import Trial
+
+_CONVENTIONAL = re.compile(r"\d+x\d+|\.\w{3,4}\.(webp|avif|xmp)$")
+
+
+def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], *, has_a_rule: bool) -> list[Trial]:
+    """Best first: those that go by a file's name, and then those that take a row's whole folder."""
+    by_name: dict[str, None] = {}
+    by_folder: dict[str, None] = {}
+    for parts in proposed:
+        exact = Trial(anchor, place, variants.narrowest(parts))
+        if hints.is_discarded(exact.literals) or not exact.new_paths():
+            continue
+        if not variants.is_in_name(parts):
+            by_folder |= dict.fromkeys(variants.extras_by_folder(parts))
+        # Where rows account for most files of this very kind, the others are stray.
+        elif exact.is_mostly_new():
+            text = variants.extras_by_name(parts, has_extension=anchor.holds_file_names)
+            by_name |= dict.fromkeys(_at_any_depth(text) if anchor.is_distinctive else [text])
+    named = [trial for text in by_name if _is_proved(trial := Trial(anchor, place, text), has_a_rule=has_a_rule)]
+    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text))]
+    return sorted(named, key=_rank) + sorted(folders, key=_rank)
+
+
+def _at_any_depth(text: str) -> Iterator[str]:
+    yield text
+    yield re.sub(r"(?<![^/])(\*/)+", "**/", text)
+    if re.match(r"[^{*/]+/[^*]*\{.*/", text):  # only a path this definite may be sought below any folder
+        yield f"**/{text}"
+
+
+def _rank(trial: Trial) -> tuple[int, ...]:
+    new = len(trial.new_paths())
+    return -new, len(trial.paths) - new, "**/" in trial.text, not trial.text.endswith("**")
+
+
+def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
+    if trial.proofs() > 1:
+        return True
+    # Calling a site's only thumbnail stray would be worse than keeping a file that merely looks like one.
+    extra = [
+        path.replace(base_name(entry.value).partition(".")[0], "")
+        for entry, paths in trial.files.items()
+        for path in trial.place.unexplained.intersection(paths)
+    ]
+    is_conventional = bool(extra) and all(hints.is_derived(path) or _CONVENTIONAL.search(path) for path in extra)
+    return is_conventional and has_a_rule and trial.anchor.is_distinctive
+
+
+def _is_the_rows_folder(trial: Trial) -> bool:
+    new = trial.new_paths()
+    # The months of `2024/01/` would pass for the folders of any table's first twelve rows.
+    is_below_data = trial.anchor.is_number and not trial.anchor.is_distinctive and "*" in trial.text.rpartition("{")[0]
+    if trial.proofs() < 2 or is_below_data:
+        return False
+    others = (trial.paths & trial.place.paths) - new
+    if not others:
+        return True
+    # A folder that holds rows' own files may just as well hold stray ones. Extras look alike from row to row.
+    known = set(map(name_shape, others))
+    shapes = Counter(shape for paths in trial.files.values() for shape in set(map(name_shape, new.intersection(paths))))
+    return any(2 * rows > len(trial.files) for shape, rows in shapes.items() if shape not in known)
+
+
+def share_of_its_kind(trial: Trial) -> float:
+    """Of the unexplained files that the template could give for some row, the share that it gives for a real one."""
+    fits = any_values(trial.template).fullmatch
+    return estimate(trial) / max(trial.place.count_unexplained(lambda path: bool(fits(path))), 1)
+
+
+def is_chance_in_a_foreign_folder(trial: Trial) -> bool:
+    """A few namesakes in a folder of backups must not make all the other files there stray."""
+    place, shapes = trial.place, set(map(folder_shape, trial.new_paths()))
+    if any(folder_shape(path) in shapes for path in place.paths - place.unexplained):
+        return False
+    return estimate(trial) < 0.2 * place.count_unexplained(lambda path: folder_shape(path) in shapes)
+
+
+def estimate(trial: Trial) -> float:
+    """About how many unexplained files it would explain, were the whole table tried."""
+    explained = trial.place.paths.intersection(trial.paths) - trial.place.unexplained
+    return len(trial.paths - explained) * trial.anchor.sample.scale

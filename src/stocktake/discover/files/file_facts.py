@@ -1,0 +1,113 @@
+"""Turns on `size`, `checksum`, `nonempty` and `changed`, each only where the sampled files bear it out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from stocktake.discover import hints
+from stocktake.discover.files.learner import Rule
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileFacts
+from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.references.template import EACH, Source, source_text
+
+_FILES_COMPARED = 40
+_FILES_READ = 8
+_BYTES_READ = 64 * 10**6
+_CLOCKS_MAY_DIFFER_BY = 15 * 3600  # seconds, since a column may hold local time
+_SMALLEST_TIME = 10**8  # seconds since 1970
+_MILLISECONDS_FROM = 10**11
+
+
+class _File(NamedTuple):
+    row: int
+    path: str
+    facts: FileFacts
+
+
+def options_of(rule: Rule) -> Iterator[tuple[str, str | bool]]:
+    paths = {entry: found[0] for trial in rule.main for entry, found in trial.files.items() if len(found) == 1}
+    chosen = list(paths.items())[:_FILES_COMPARED]
+    files = [_File(entry.row, path, facts) for entry, path in chosen if (facts := rule.place.facts(path))]
+    if not files:
+        return
+    sample = rule.anchor.sample
+    sources = [source for source in sample.sources if EACH not in source]
+    of_one_file = [] if rule.anchor.has_several_values else sources
+    size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
+    checksum = _checksum(rule, of_one_file, files)
+    yield from ((name, source_text(found)) for name, found in (("size", size), ("checksum", checksum)) if found)
+    if not size and not checksum and all(file.facts.size for file in files):
+        yield "nonempty", True
+    if changed := _changed(rule, files):
+        yield "changed", changed
+
+
+def _agree(outcomes: Sequence[bool]) -> bool:
+    """A site may have a damaged file or two. Many would rather show that the column means something else."""
+    wrong = outcomes.count(False)
+    return 2 * wrong < len(outcomes) and wrong <= max(1, len(outcomes) // 5)
+
+
+def _holds_sizes(source: Source, texts: Sequence[str], files: Sequence[_File]) -> bool:
+    pairs = [(texts[file.row], str(file.facts.size)) for file in files if texts[file.row]]
+    equal = {stored for stored, actual in pairs if stored == actual}
+    # A default of 0 or -1 in rows that predate the column is no truncated file.
+    if any(stored != actual and (stored == "0" or not stored.isdigit()) for stored, actual in pairs):
+        return False
+    is_no_coincidence = hints.is_size(" ".join(source)) or len(equal) > 2
+    return is_no_coincidence and _agree([stored == actual for stored, actual in pairs])
+
+
+def _checksum(rule: Rule, sources: Sequence[Source], files: Sequence[_File]) -> Source | None:
+    """Some such columns hold the digest of a path or of the upload as it arrived, so the files have to be read."""
+    for source in sources:
+        texts = rule.anchor.sample.texts(source)
+        checksums = {row: parse_checksum(texts[row]) for row, _ in rule.found if texts[row]}
+        if not checksums or None in checksums.values():
+            continue
+        outcomes: list[bool] = []
+        budget = _BYTES_READ
+        for file in sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ):
+            checksum = checksums.get(file.row)
+            if checksum and file.facts.size <= budget and len(outcomes) < _FILES_READ and outcomes.count(False) < 2:
+                budget -= file.facts.size
+                with suppress(Unreadable):  # A file that cannot be read is no evidence either way.
+                    outcomes += _compare(rule, file, checksum)
+        if _agree(outcomes):
+            return source
+    return None
+
+
+def _compare(rule: Rule, file: _File, checksum: Checksum) -> list[bool]:
+    """Empty where only a download could tell."""
+    store = rule.place.store
+    if store.reading_is_paid:
+        known = store.md5(file.path) if checksum.algorithm == "md5" else None
+        return [known == str(checksum)] if known else []
+    hasher = checksum.hasher()
+    with store.open(file.path) as content:
+        while chunk := content.read(2**20):
+            hasher.update(chunk)
+    return [hasher.digest() == checksum.digest]
+
+
+def _changed(rule: Rule, files: Sequence[_File]) -> str | None:
+    """A time that moves on after the file was written, as with each view, would keep a lost file pending for ever."""
+    sample, candidates = rule.anchor.sample, []
+    for name, texts in sample.columns.items():
+        is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
+        if is_a_time and sample.table.columns[name].category in "DN":
+            times = [(_seconds(texts[file.row]), file.facts.modified) for file in files]
+            if _agree([_SMALLEST_TIME < stored <= actual + _CLOCKS_MAY_DIFFER_BY for stored, actual in times]):
+                candidates.append(name)
+    return max(
+        candidates,
+        key=lambda name: (hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)),
+        default=None,
+    )
+
+
+def _seconds(text: str) -> float:
+    number = float(text or 0)
+    return number / 1000 if number >= _MILLISECONDS_FROM else number

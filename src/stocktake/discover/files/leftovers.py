@@ -1,0 +1,106 @@
+"""Decides which of the files that nothing explains are stray, and which are beyond what `init` has understood."""
+
+import fnmatch
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from stocktake.discover import hints
+from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.learner import Rule
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.shapes import any_values, folder_shape, is_word
+
+# Files that an application, a web server or an administrator keeps among the uploads.
+_HOUSEKEEPING = re.compile(
+    r"\.[\w.-]{1,24}|.*\.(lock|pid)|(index\.(html?|php)|web\.config|robots\.txt|readme(\.txt|\.md)?|cachedir\.tag|"
+    r"stocktake\.toml|lock)",
+    re.IGNORECASE,
+)
+_FREELY_NAMED_FROM = 4  # folders side by side, under one rule
+
+
+@dataclass
+class Leftovers:
+    housekeeping: list[str]  # patterns for `ignore`, which need nobody's attention
+    unknown: list[str]  # patterns for `ignore`, which do
+    stray: list[str]  # sampled files
+
+
+def sort_leftovers(place: Place, rules: Sequence[Rule]) -> Leftovers:
+    reach = _Reach(place, rules)
+    housekeeping, stray = set(), []
+    unknown: defaultdict[str, set[str]] = defaultdict(set)
+    for path in sorted(place.unexplained):
+        if _HOUSEKEEPING.fullmatch(name := base_name(path)):
+            housekeeping.add(f"*{extension(name)}" if re.fullmatch(r".*\d.*\.(lock|pid)", name) else _escaped(name))
+        elif found := reach.first_unknown_name(path):
+            unknown[found[0]].add(found[1])
+        else:
+            stray.append(path)
+    patterns = [each for shape, names in unknown.items() for each in _patterns(shape, names, reach.names[shape])]
+    return Leftovers(sorted(housekeeping), sorted(patterns), stray)
+
+
+class _Reach:
+    """The kinds of folder in which the rules put files. They are compared by shape, so next month's is one too."""
+
+    def __init__(self, place: Place, rules: Sequence[Rule]) -> None:
+        explained = place.paths - place.unexplained
+        self._extensions = {extension(path).lower() for path in explained}
+        self._with_files = set(map(folder_shape, explained))
+        self._shapes = {folder for shape in self._with_files for folder in _folders_of(shape)}
+        self.names: defaultdict[str, set[str]] = defaultdict(set)  # what is explained in each shape of folder
+        for path in explained:
+            for shape, name in zip(("", *_folders_of(folder_shape(path))), re.findall("[^/]+/?", path), strict=False):
+                self.names[shape].add(name)
+        trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
+        self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
+        self._freely_named: set[str] = set()
+        for rule in rules:
+            folders = {each for trial in rule.main for path in trial.paths for each in _folders_of(folder_shape(path))}
+            children = Counter(_parent(folder) for folder in folders)
+            self._freely_named.update(parent for parent in children if children[parent] >= _FREELY_NAMED_FROM)
+
+    def first_unknown_name(self, path: str) -> tuple[str, str] | None:
+        """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
+        shape, is_usual_type = folder_shape(path), extension(path).lower() in self._extensions
+        for folder, name in zip(_folders_of(shape), path.split("/"), strict=False):
+            if folder not in self._shapes:
+                could_be_data = _parent(folder) in self._freely_named or any(t.fullmatch(path) for t in self._templates)
+                is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
+                return None if is_reached else (_parent(folder), f"{name}/")
+        return None if shape in self._with_files or is_usual_type else (shape, base_name(path))
+
+
+def _folders_of(shape: str) -> list[str]:
+    """`a/b/` gives `a/` and `a/b/`."""
+    return [shape[: slash.end()] for slash in re.finditer("/", shape)]
+
+
+def _parent(folder: str) -> str:
+    return folder[: folder.rfind("/", 0, -1) + 1]
+
+
+def _patterns(shape: str, names: set[str], explained: set[str]) -> Iterator[str]:
+    """Names that are data, such as the years of an archive, get one pattern, which next year's fits too."""
+    parent = "/" + "".join("*/" if name == "#" else f"{_escaped(name)}/" for name in shape.split("/")[:-1])
+    kinds = defaultdict(list)
+    for name in names:
+        stem = name.removesuffix("/").removesuffix(extension(name))
+        if is_word(stem):
+            kinds[_escaped(name)].append(name)
+        elif name.endswith("/"):
+            kinds["[0-9]*/" if stem.isdigit() else "?" * len(stem) + "/"].append(name)
+        else:
+            kinds[f"*{extension(name)}"].append(name)
+    for pattern, alike in kinds.items():
+        is_safe = not any(fnmatch.fnmatchcase(each.removesuffix("/" * (pattern == "*")), pattern) for each in explained)
+        yield from (parent + each for each in ([pattern] if is_safe and alike[1:] else map(_escaped, alike)))
+
+
+def _escaped(name: str) -> str:
+    """As gitignore spells a name. What a configuration cannot hold becomes a wildcard."""
+    escaped = re.sub(r"[\\*?\[\]]|^[!#]| $", r"\\\g<0>", name)
+    return re.sub("[\x00-\x1f\ud800-\udfff]+", "*", escaped)

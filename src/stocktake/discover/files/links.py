@@ -1,0 +1,101 @@
+"""Finds the columns whose content links to files, or to the rows that stand for files."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from psycopg.sql import Identifier
+
+from stocktake.db.queries import Queries
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.trials import splits
+from stocktake.references.link_parser import Link, links_in, spellings, without_query
+
+QUERIES = Queries(__file__)
+_MOST_LINKS = 2000  # from one column
+_MORE_ROWS = 500
+_MOST_PREFIXES = 3
+_PREFIX = re.compile(r"""(?!.*//)[^\s?#"'<>%]*\w[^\s?#"'<>%]*/""")
+_UUID = re.compile(r"(.*/)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
+
+
+@dataclass
+class LinkRule:
+    sample: Sample
+    column: str
+    prefix: str
+    hosts: list[str]
+    resolved: int
+    tried: int
+    place: Place | None = None
+    to: Anchor | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.sample.table.name}.{self.column}"
+
+
+def links_of(sample: Sample, column: str) -> list[Link]:
+    links: dict[Link, None] = {}
+    for text in sample.columns[column] if sample.table.columns[column].category in "SUA" else ():
+        if "/" in text and len(links) < _MOST_LINKS:
+            links |= dict.fromkeys(links_in(text))
+    return list(links)
+
+
+def links_to_files(sample: Sample, column: str, place: Place) -> Iterator[LinkRule]:
+    """Marks the files that the links lead to as explained."""
+    links = links_of(sample, column)
+    votes = Counter(
+        prefix
+        for link in links
+        for prefix, rest in splits(link.path)
+        # A bare "/" would make every link to a page a broken link to a file.
+        if _PREFIX.fullmatch(prefix) and any(map(place.listed, spellings(rest)))
+    )
+    taken: list[str] = []
+    for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[:_MOST_PREFIXES]:
+        if any(prefix.startswith(other) or other.startswith(prefix) for other in taken):
+            continue
+        if not sample.is_whole:
+            sample.add_rows(QUERIES["holds"].format(column=Identifier(column), text=prefix), _MORE_ROWS)
+            links = links_of(sample, column)
+        files = {link: _file(place, rest) for link in links if (rest := link.after(prefix))}
+        outcomes = {link: bool(path) for link, path in files.items() if path or link.surely_names_a_file}
+        if rule := _rule(sample, column, prefix, outcomes):
+            rule.place = place
+            taken.append(prefix)
+            place.unexplained.difference_update(path for link, path in files.items() if link.host in ("", *rule.hosts))
+            yield rule
+
+
+def links_to_rows(sample: Sample, column: str, targets: Sequence[Anchor]) -> Iterator[LinkRule]:
+    """Links such as `/assets/UUID`. A number would fit any table, so only UUIDs are tried."""
+    by_prefix: defaultdict[str, dict[Link, str]] = defaultdict(dict)
+    for link in links_of(sample, column) if targets else ():
+        if (found := _UUID.fullmatch(without_query(link.path))) and _PREFIX.fullmatch(found[1]):
+            by_prefix[found[1]][link] = found[2]
+    for prefix, ids in sorted(by_prefix.items(), key=lambda item: -len(item[1]))[:_MOST_PREFIXES]:
+        for target in targets:
+            rows = Sample(sample.database, target.table, [target.column])
+            rows.add_rows(rows.is_among(target.column, sorted(set(ids.values()))), len(ids))
+            known = set(rows.columns[target.column])
+            if rule := _rule(sample, column, prefix, {link: each in known for link, each in ids.items()}):
+                rule.to = target
+                yield rule
+                break
+
+
+def _file(place: Place, rest: str) -> str | None:
+    return next(filter(None, map(place.listed, spellings(rest))), None)
+
+
+def _rule(sample: Sample, column: str, prefix: str, outcomes: Mapping[Link, bool]) -> LinkRule | None:
+    """A host counts if most of its own links resolve. Another site's may have the same prefix, and even a namesake."""
+    tried, resolved = Counter(link.host for link in outcomes), Counter(link.host for link in outcomes if outcomes[link])
+    hosts = sorted(host for host in resolved if host and 2 * resolved[host] > tried[host])
+    total, good = (sum(counts[host] for host in ("", *hosts)) for counts in (tried, resolved))
+    return LinkRule(sample, column, prefix, hosts, good, total) if good and 3 * good >= total else None

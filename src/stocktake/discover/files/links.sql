@@ -1,0 +1,2 @@
+-- name: holds
+strpos({column}::text, {text}) > 0

@@ -1,0 +1,133 @@
+"""Finds the template that leads from an anchor to the one file that its row stands for."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from stocktake.discover import hints
+from stocktake.discover.files import variants
+from stocktake.discover.files.alignment import Parts, propose
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import Entry
+from stocktake.discover.files.trials import Trial, splits
+from stocktake.references.link_parser import spellings
+
+_LEARNT_FROM = 24  # rows; the others only test what was learnt
+_MOST_ALTERNATIVES = 4
+_MOST_PREFIXES = 6
+_LOOKUPS = 10  # in a store whose listing was cut short
+
+
+def proposals(anchor: Anchor, place: Place, identities: Collection[str]) -> list[Parts]:
+    """What the files that are still unexplained suggest."""
+    near: dict[Entry, list[str]] = {}
+    for entry in anchor.entries if not anchor.is_list else ():
+        if paths := [path for path in place.near(entry.value) if path in place.unexplained]:
+            near[entry] = paths
+    entries = list(near)
+    halves = [entries] if len(entries) <= _LEARNT_FROM else [entries[:_LEARNT_FROM], entries[-_LEARNT_FROM // 2 :]]
+    found = (parts for half in halves for parts in propose(anchor, {each: near[each] for each in half}, identities))
+    return list(dict.fromkeys(found))
+
+
+def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
+    trials = {text: Trial(anchor, place, text) for text in map(variants.written, proposed)}
+    if not any(trial.score == len(anchor.entries) for trial in trials.values()):
+        for parts in proposed:
+            if (trial := trials[variants.written(parts)]).files:
+                for text in _alternatives(trial, parts):
+                    trials.setdefault(text, Trial(anchor, place, text, order=1))
+    return [trial for trial in trials.values() if trial.files and not trial.is_whole_path]
+
+
+def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
+    yield from variants.alternatives(parts, is_distinctive=trial.anchor.is_distinctive)
+    # Many applications store a file under its name less the spaces and accents.
+    is_plain = {entry: bool(re.fullmatch(r"[\w.-]+", entry.value, re.ASCII)) for entry in trial.rendered}
+    if all(is_plain[entry] == (entry in trial.files) for entry in trial.rendered):
+        yield from filter(None, [variants.without_the_name(parts)])
+
+
+def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
+    """The trial of the values as paths, less the prefixes that they have."""
+    found: list[list[str]] = []
+    for number, (_, value) in enumerate(anchor.entries):
+        exists = place.holds if number < _LOOKUPS and anchor.holds_file_names else place.listed
+        if "/" not in value and "%" not in value:
+            found.append([""] if exists(value) else [])
+        else:
+            found.append([prefix for prefix, rest in splits(value) if any(map(exists, spellings(rest)))])
+    votes = Counter(prefix for prefixes in found for prefix in prefixes)
+    chosen: list[str] = []
+    for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[: 3 * _MOST_PREFIXES]:
+        gained = sum(prefix in prefixes and set(chosen).isdisjoint(prefixes) for prefixes in found)
+        # A site that has moved holds its old address in old rows, but one relative prefix is no alias of another.
+        is_address = not prefix or prefix.startswith("/") or "://" in prefix
+        theirs = sum(value.startswith(prefix) for _, value in anchor.entries) if prefix else 0
+        if not chosen or (gained and is_address and 2 * votes[prefix] > theirs):
+            chosen.append(prefix)
+    is_one_for_each_row = len(chosen) > 2 and all(votes[prefix] == 1 for prefix in chosen) and "" not in chosen
+    if not chosen or is_one_for_each_row or len(chosen) > _MOST_PREFIXES:
+        return None
+    prefixes = tuple(sorted(filter(None, chosen), key=lambda prefix: (-len(prefix), prefix)))
+    return Trial(anchor, place, f"{{{anchor.text}}}", prefixes)
+
+
+def is_proved(trial: Trial) -> bool:
+    """One value proves a column that holds a file's whole path, with a folder. It never proves a template."""
+    anchor = trial.anchor
+    if not trial.is_whole_path:
+        return trial.proofs() >= 2 and trial.is_mostly_new() and trial.score > 0
+    if anchor.is_label or hints.keeps_old_versions(anchor.table.name) or hints.is_log(anchor.table.name):
+        if not trial.is_mostly_new() or trial.rate < 0.75:
+            return False
+    elif not trial.new_paths():
+        return False
+    has_folders = any("/" in value for _, value in trial.files)
+    is_telling = anchor.is_distinctive and len(trial.paths) > 1
+    return has_folders or is_telling or anchor.sounds_like_files or (len(trial.paths) > 2 and trial.rate >= 0.75)
+
+
+def best(trials: Sequence[Trial]) -> list[Trial]:
+    """The best of an anchor's trials, and then those that find the files of the rows that it leaves without one."""
+    ranked = sorted(filter(is_proved, trials), key=_rank)
+    if not ranked:
+        return []
+    tied = [trial for trial in ranked if _rank(trial) == _rank(ranked[0])]
+    chosen = [max(tied, key=_bytes) if tied[1:] else ranked[0]]
+    covered = set(chosen[0].files)
+    for trial in sorted(trials, key=_rank):
+        gained = trial.files.keys() - covered
+        # One row is enough where the first template gives it no path at all.
+        is_needed = len(gained) > 1 or (gained and gained.isdisjoint(chosen[0].rendered))
+        is_apart = len(gained) == len(trial.files) and trial.is_mostly_new() and not is_derived(trial)
+        if is_needed and is_apart and not hints.is_discarded(trial.literals) and len(chosen) < _MOST_ALTERNATIVES:
+            chosen.append(trial)
+            covered |= gained
+    return chosen
+
+
+def is_derived(trial: Trial) -> bool:
+    """Whether its files seem to be made from others, which the anchor is really about."""
+    names = f"{trial.anchor.table.name} {trial.anchor.text}"
+    return hints.is_derived(trial.literals) and not hints.is_derived(names)
+
+
+def likeness(trial: Trial) -> int:
+    return hints.likeness(trial.anchor.label, f"{trial.place.root.rpartition('/')[2]} {trial.literals}")
+
+
+def _rank(trial: Trial) -> tuple[object, ...]:
+    is_plain = trial.is_whole_path and trial.rate >= 0.5
+    wildcards, is_original = trial.wildcards, hints.is_original(trial.literals)
+    return not is_plain, is_derived(trial), -trial.score, trial.order, -likeness(trial), not is_original, wildcards
+
+
+def _bytes(trial: Trial) -> tuple[bool, int, int]:
+    """Of two files for each row, the original is the one whose size the row holds, or else the larger one."""
+    sizes = [(row, trial.place.facts(paths[0])) for (row, _), paths in list(trial.files.items())[:3]]
+    known = [(row, facts.size) for row, facts in sizes if facts]
+    columns = trial.anchor.sample.columns.values()
+    is_recorded = any(all(values[row] == str(size) for row, size in known) for values in columns)
+    return is_recorded, sum(size for _, size in known), -len(trial.template.fields)

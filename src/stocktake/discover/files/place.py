@@ -1,0 +1,159 @@
+"""A folder or a bucket that `init` was pointed at: its listing, and a sample of its files."""
+
+import os
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from random import Random
+
+from stocktake.config.settings import Config
+from stocktake.discover.files.keys import path_keys, value_keys
+from stocktake.errors import ConfigError, Unreachable, Unreadable
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
+
+MOST_FILES = 1_500_000
+SAMPLE_FILES = 5000
+_MOST_PER_KEY = 40
+_FEW_FOLDERS = 40
+_AFTER_ANY_NAME = "\U0010ffff"
+# `check` passes over these by itself.
+_NOISE = re.compile(rf"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\.gitkeep)$|(^|/)(@eaDir|{QUARANTINE_FOLDER})/")
+
+
+class Place:
+    def __init__(self, root: str, config: Config) -> None:
+        self.root = root  # as the configuration will spell it
+        self.store = open_root(root, config)
+        self.store.require_mounted(None)
+        self.listing: list[str] = []  # sorted
+        self.is_listed_in_full = True
+        self.paths: set[str] = set()  # the sample
+        self.even_sample: list[str] = []  # the part of it in which every file had the same chance
+        self.unexplained: set[str] = set()  # the part of it that no rule accounts for yet
+        self._step = 1.0  # how many files each one in the even sample stands for
+        self._by_key: defaultdict[str, list[str]] = defaultdict(list)
+        self._inspect = cache(self.store.inspector(0))
+
+    def list_files(self, progress: Callable[[int], None]) -> None:
+        # A folder that is closed to this user is `check`'s to report.
+        paths = (path for path, _ in self.store.listing(may_skip=lambda _: True))
+        while len(self.listing) < MOST_FILES and (batch := list(islice(paths, min(20_000, MOST_FILES)))):
+            self.listing += batch
+            progress(len(self.listing))
+        self.is_listed_in_full = next(paths, None) is None
+        self.listing.sort()
+
+    def take_sample(self, values: Iterable[str], progress: Callable[[int], None]) -> None:
+        """Chooses files from all over the listing, some from each of its top folders, and those of these values."""
+        # Every n-th file would be only the originals, or only the thumbnails, where each row has n files.
+        self.even_sample = Random(0).sample(self.listing, min(len(self.listing), SAMPLE_FILES))
+        self._step = len(self.listing) / max(len(self.even_sample), 1)
+        chosen = {*self.even_sample, *self._from_each_folder("", depth=4)}
+        of_values: defaultdict[str, list[str]] = defaultdict(list)
+        if len(chosen) < len(self.listing):
+            wanted = {key for value in values for key in value_keys(value)}
+            for number, path in enumerate(self.listing):
+                for key in path_keys(path) & wanted:
+                    if len(of_values[key]) < _MOST_PER_KEY:
+                        of_values[key].append(path)
+                if not number % 20_000:
+                    progress(number)
+        for paths in sorted(of_values.values(), key=len):
+            chosen.update(paths if len(chosen) < 8 * SAMPLE_FILES else ())
+        self.paths = {path for path in chosen if not _NOISE.search(path)}
+        self.unexplained = set(self.paths)
+        self.even_sample = [path for path in self.even_sample if path in self.paths]
+        for path in sorted(self.paths):
+            for key in path_keys(path):
+                self._by_key[key].append(path)
+        for key, paths in of_values.items():
+            self._by_key[key] = list(dict.fromkeys((*self._by_key[key], *paths)))
+
+    def _from_each_folder(self, folder: str, depth: int) -> Iterator[str]:
+        """A few files from each small folder, which a sample of all files would miss."""
+        at, end = self._range(folder)
+        yield from self.listing[at : end : (end - at) // 20 + 1]
+        children: list[str] = []
+        while depth and at < end and len(children) <= _FEW_FOLDERS:
+            name, slash, _ = self.listing[at][len(folder) :].partition("/")
+            children.append(folder + name + slash)
+            at = self._range(children[-1])[1] if slash else at + 1
+        for child in children if len(children) <= _FEW_FOLDERS else ():
+            if child.endswith("/"):
+                yield from self._from_each_folder(
+                    child, depth - 1 if len(children) <= 8 else min(depth - 1, not folder)
+                )
+            else:
+                yield child
+
+    def _range(self, start: str) -> tuple[int, int]:
+        return bisect_left(self.listing, start), bisect_left(self.listing, start + _AFTER_ANY_NAME)
+
+    def starting_with(self, start: str) -> list[str] | None:
+        """None if they are too many to look through."""
+        at, end = self._range(start)
+        return self.listing[at:end] if end - at <= _MOST_PER_KEY else None
+
+    def near(self, value: str) -> list[str]:
+        """The files whose paths may be made from a value, those of the same name first."""
+        same_name, same_word = (self._by_key.get(key, ())[: 5 * _MOST_PER_KEY] for key in value_keys(value))
+        return list(dict.fromkeys((*same_name, *same_word)))
+
+    def may_be_sampled(self, value: str) -> bool:
+        """Whether a file in the sample may be made from a value. A word that many paths hold is no sign of that."""
+        name, word = value_keys(value)
+        return (
+            name in self._by_key or 0 < len(self._by_key.get(word, ())) <= (5 if word.isdigit() else 1) * _MOST_PER_KEY
+        )
+
+    def count_unexplained(self, is_meant: Callable[[str], bool]) -> float:
+        """About how many such files there are in all."""
+        in_even_sample = sum(map(is_meant, self.unexplained.intersection(self.even_sample)))
+        return in_even_sample * self._step or sum(map(is_meant, self.unexplained))
+
+    def listed(self, path: str) -> str | None:
+        """The listing's spelling of a path, which may be in another Unicode form."""
+        forms = (path,) if path.isascii() else (path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD")))
+        for form in forms:
+            at = bisect_left(self.listing, form)
+            if at < len(self.listing) and self.listing[at] == form:
+                return form
+        return None
+
+    def holds(self, path: str) -> bool:
+        """Asks the store where the listing was cut short."""
+        return self.listed(path) is not None or (not self.is_listed_in_full and self.facts(path) is not None)
+
+    def facts(self, path: str) -> FileFacts | None:
+        try:
+            return self._inspect(path) if "\0" not in path else None
+        except Unreachable:
+            raise
+        except Unreadable:
+            return None
+
+
+def as_root(given: str, config_folder: Path) -> str:
+    """What was typed at the shell, spelled so that it means the same from the configuration's folder."""
+    if re.search("[\ud800-\udfff]", _as_utf8(given)) or not given.strip():
+        raise ConfigError("--files takes the name of a folder, in UTF-8.")
+    if "://" in given:
+        return _as_utf8(given)
+    given = os.path.expanduser(given)
+    if not os.path.isdir(given):
+        raise ConfigError(f"--files: {given} is not a folder{'' if os.path.lexists(given) else ': it does not exist'}.")
+    relative = os.path.relpath(given, config_folder)
+    is_the_same = os.path.realpath(config_folder / relative) == os.path.realpath(given)
+    if (os.path.isabs(given) and relative.startswith("..")) or not is_the_same:
+        return _as_utf8(os.path.abspath(given))
+    return _as_utf8(f"./{relative}" if relative.startswith("~") else relative)
+
+
+def _as_utf8(name: str) -> str:
+    """A configuration names files in UTF-8, whatever the locale of the shell."""
+    return os.fsencode(name).decode(errors="surrogateescape")

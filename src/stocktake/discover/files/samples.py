@@ -1,0 +1,212 @@
+"""Some rows of a table, and every value that a template could take from them."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from psycopg.sql import Composable, Identifier
+
+from stocktake.db.queries import Queries
+from stocktake.db.snapshot import Row
+from stocktake.db.tables import Column, Table
+from stocktake.discover.database import Database
+from stocktake.errors import Unreachable, Unreadable
+from stocktake.references.template import EACH, Source
+
+QUERIES = Queries(__file__)
+SAMPLE_ROWS = 100
+LONGEST_PATH = 1024
+SEPARATOR_AFTER_A_NAME = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
+_DEEPEST_KEY = 3  # deeper JSON is content, which `links` reads
+_MOST_SOURCES = 40  # from one JSON column, and from all parents of a table
+
+
+class Entry(NamedTuple):
+    """One value of one row. A row has several where the value comes from an array."""
+
+    row: int
+    value: str
+
+
+def column_sql(column: Column) -> Composable | None:
+    """The column as text; None if it can have nothing to do with files."""
+    if not column.readable or re.search("passw", column.name, re.IGNORECASE):
+        return None
+    if column.category in "SNBE" or column.base_type in ("uuid", "json", "jsonb"):
+        kind = "short_text"
+    elif column.base_type in ("_text", "_varchar", "_uuid"):
+        kind = "array"
+    elif column.base_type in ("timestamp", "timestamptz"):
+        kind = "time"
+    elif column.base_type == "bytea":
+        kind = "bytes"
+    else:
+        return None
+    return QUERIES[kind].format(column=Identifier(column.name))
+
+
+class Sample:
+    """Rows are numbered, and held by column. NULL is empty text."""
+
+    def __init__(self, database: Database, table: Table, names: Collection[str] | None = None) -> None:
+        self.database, self.table = database, table
+        wanted = (column for name, column in table.columns.items() if names is None or name in names)
+        self._sql = {column.name: sql for column in wanted if (sql := column_sql(column))}
+        self.columns: dict[str, list[str]] = {name: [] for name in self._sql}
+        self.size = 0
+        self.is_whole = False
+        self.scale = 1.0  # how many of the table's rows each of these stands for
+        self._values: dict[Source, list[tuple[str, ...]]] = {}
+        self._parents: dict[str, Sample | None] = {}
+
+    @classmethod
+    def take(cls, database: Database, table: Table) -> Self:
+        sample = cls(database, table)
+        rows, total = database.mixed_rows(table, [*sample._sql.values()], SAMPLE_ROWS) if sample._sql else ([], 0)
+        sample._add(rows)
+        sample.is_whole = total == len(rows) and not database.is_sampled_in_part(table)
+        sample.scale = max(total / max(len(rows), 1), 1)
+        return sample
+
+    def add_rows(self, where: Composable, most: int, seconds: int = 1) -> int:
+        """Adds the rows that are new, of those found in that time. Returns how many they are."""
+        rows: list[Row] = []
+        try:
+            rows += self.database.scan(self.table, list(self._sql.values()), where, most, seconds)
+        except Unreachable:
+            raise
+        except Unreadable:
+            pass  # A search only improves on the sample, so one that was given up costs nothing but its rows.
+        known = set(zip(*self.columns.values(), strict=True))
+        rows = [row for row in rows if tuple(value or "" for value in row) not in known]
+        self._add(rows)
+        return len(rows)
+
+    def is_among(self, name: str, values: list[str]) -> Composable:
+        """A condition that an index on the column can serve."""
+        return QUERIES["is_among"].format(
+            column=Identifier(name), values=values, type=self.table.columns[name].type_sql
+        )
+
+    def _add(self, rows: Sequence[Row]) -> None:
+        for number, values in enumerate(self.columns.values()):
+            values += (row[number] or "" for row in rows)
+        if rows:
+            self.size += len(rows)
+            self._values, self._parents = {}, {}
+            self.__dict__.pop("sources", None)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        """The row's own values: its columns, and the paths into those that hold JSON, an array or a list."""
+        found: list[Source] = []
+        for name, texts in self.columns.items():
+            documents = [document for text in texts if (document := _parsed(text)) is not None]
+            paths = dict.fromkeys(path for document in documents for path in _paths(document, ()))
+            general = [path for path in paths if not any(_is_instance(path, other) for other in paths if EACH in other)]
+            found += [(name, *path) for path in general[:_MOST_SOURCES]]
+            if len(documents) < sum(map(bool, texts)):
+                found += [(name,), (name, EACH)] if self.separator(name) else [(name,)]
+        return found
+
+    def parent_sources(self, hops: int = 2) -> list[Source]:
+        found: list[Source] = []
+        for name in self.columns if hops else ():
+            if parent := self._parent(name):
+                own = [source for source in parent.sources if len(source) == 1]
+                inherited = [*own, *parent.parent_sources(hops - 1)]
+                found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
+        return sorted(found, key=len)[:_MOST_SOURCES]
+
+    def separator(self, name: str) -> str | None:
+        """What stands between the names, in a text column that holds lists of them."""
+        texts = self.columns[name] if self.table.columns[name].category == "S" else []
+        found = next(filter(None, map(SEPARATOR_AFTER_A_NAME.search, texts)), None)
+        return found[1] if found and not any(re.search(r'["<]|\]\(', text) for text in texts) else None
+
+    def values(self, source: Source) -> list[tuple[str, ...]]:
+        """Each row's values."""
+        if source not in self._values:
+            name, path = source[0], source[1:]
+            if path and (parent := self._parent(name)):
+                self._values[source] = parent.values(path)
+            else:
+                separator = self.separator(name) if path == (EACH,) else None
+                self._values[source] = [values_in(text, path, separator) for text in self.columns[name]]
+        return self._values[source]
+
+    def texts(self, source: Source) -> list[str]:
+        """Each row's first value."""
+        return self.columns[source[0]] if len(source) == 1 else [(*each, "")[0] for each in self.values(source)]
+
+    def entries(self, source: Source) -> list[Entry]:
+        return [Entry(row, value) for row, values in enumerate(self.values(source)) for value in values]
+
+    def _parent(self, name: str) -> "Sample | None":
+        """The rows that a foreign key refers to, in the order of the rows that refer to them."""
+        if name not in self._parents:
+            self._parents[name] = None
+            key = self.database.reference(self.table, name)
+            if key and (table := self.database.by_oid(key.target_oid)) and self.table.columns[name].category != "D":
+                self._parents[name] = self._look_up(table, table.columns[key.target_columns[0]], self.columns[name])
+        return self._parents[name]
+
+    def _look_up(self, table: Table, key: Column, values: Sequence[str]) -> "Sample | None":
+        parent, wanted = Sample(self.database, table), sorted(set(values) - {""})
+        if key.name not in parent.columns or not wanted:
+            return None
+        parent.add_rows(parent.is_among(key.name, wanted), len(wanted), seconds=10)
+        rows = {value: row for row, value in enumerate(parent.columns[key.name])}
+        for name, texts in parent.columns.items():
+            parent.columns[name] = [texts[rows[value]] if value in rows else "" for value in values]
+        parent.size = len(values)
+        return parent
+
+
+def values_in(text: str, path: Source, separator: str | None = None) -> tuple[str, ...]:
+    """The values at a path in a column's text, where they are short enough to be part of a file's path."""
+    found: list[object] = [text]
+    if path and (document := _parsed(text)) is not None:
+        found = [document]
+        for key in path:
+            found = [value for each in found for name, value in _members(each) if key in (name, EACH)]
+    elif path:
+        found = [part.strip(" ") for part in text.split(separator)] if separator else []
+    return tuple(each for each in found if isinstance(each, str) and 0 < len(each) <= LONGEST_PATH and "\n" not in each)
+
+
+def _parsed(text: str) -> object:
+    """A JSON object or array, with its numbers as text; None if the text is neither."""
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(text, parse_int=str, parse_float=str)
+    return None
+
+
+def _members(document: object) -> list[tuple[str, object]]:
+    if isinstance(document, list):
+        return [(EACH, value) for value in document]
+    return list(document.items()) if isinstance(document, dict) else []
+
+
+def _paths(document: object, path: Source) -> Iterator[Source]:
+    """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one."""
+    if isinstance(document, str):
+        yield path
+    elif len(path) < _DEEPEST_KEY:
+        members = _members(document)
+        keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
+        is_collection = len(members) > 1 and bool(set.intersection(*keys))
+        for name, value in members:
+            step = EACH if is_collection else name
+            if step and not (step == EACH and EACH in path):
+                yield from _paths(value, (*path, step))
+
+
+def _is_instance(path: Source, general: Source) -> bool:
+    if path == general or len(path) != len(general):
+        return False
+    return all(step in (key, EACH) for key, step in zip(path, general, strict=True))

@@ -1,0 +1,165 @@
+"""Finds a row's values in a path, in each of the forms that a template can give them."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from stocktake.discover import hints
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.samples import Entry
+from stocktake.references.template import EACH, Source, source_text
+
+_DIGITS = re.compile(r"\d+")
+_GROUPED_DIGITS = [
+    (width, re.compile(rf"(?<![^\W_])(?=((?:\d{{{width}}}/)+\d{{{width}}})(?!\d))")) for width in (1, 2, 3, 4)
+]
+_SEGMENT = re.compile(r"[^/]+")
+_LONG = 8  # characters of a value that are no coincidence
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    source: Source
+    steps: str  # as a template spells them
+
+    @property
+    def field(self) -> str:
+        return f"{{{source_text(self.source)}{self.steps}}}"
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+class Spans:
+    def __init__(self, anchor: Anchor) -> None:
+        self._anchor = anchor
+        self._has_folders = any("/" in value for _, value in anchor.entries)
+        self._others: dict[Source, list[str]] | None = None
+
+    def of_anchor(self, entry: Entry, path: str) -> list[Span]:
+        """The last place where the anchor stands in each of its forms, which is the nearest to the file's name."""
+        source, value = self._anchor.source, entry.value
+        found = [*_numbers(source, value, path)] if self._anchor.is_number else []
+        if not self._anchor.is_number or value.startswith("0"):
+            found += _texts(source, _forms(value, has_folders=self._has_folders), path)
+        if not found:
+            found += _cut_up(source, value, path)
+        return list({span.steps: span for span in sorted(found)}.values())
+
+    def of_row(self, entry: Entry, path: str) -> Iterator[Span]:
+        """Every value of the row and of its parents, and the folders that are cut from the anchor or the key."""
+        anchor, lowered = self._anchor, path.lower()
+        values = {source: texts[entry.row] for source, texts in self._other_values().items()}
+        for source, value in (values | {anchor.source: entry.value}).items():
+            if value.isdigit():
+                yield from _numbers(source, value, path)
+            elif value and (value[:2].lower() in lowered or "." in value or "/" in value):
+                yield from _texts(source, _forms(value, has_folders="/" in value), path)
+        yield from _shards(anchor.source, entry.value, path)
+        if not anchor.is_key and anchor.table.key in values:
+            yield from _shards(anchor.table.key, values[anchor.table.key], path)
+
+    def _other_values(self) -> dict[Source, list[str]]:
+        if self._others is None:
+            sample = self._anchor.sample
+            own = (source for source in sample.sources if sample.table.columns[source[0]].category not in "BD")
+            sources = (source for source in (*own, *sample.parent_sources()) if EACH not in source)
+            self._others = {each: sample.texts(each) for each in sources if not hints.is_size(each[-1])}
+        return self._others
+
+
+def _forms(value: str, *, has_folders: bool) -> dict[str, str]:
+    """A value's forms, by their steps."""
+    forms = {"": value}
+    if has_folders:
+        forms["|name"] = base_name(value)
+    if ending := extension(value):
+        forms |= {f"{steps}|stem": text.removesuffix(ending) for steps, text in forms.items()}
+    if len(value) == 36 and value.count("-") == 4:
+        forms["|nodash"] = value.replace("-", "")
+    elif not value.islower() and not ending:
+        forms["|lower"] = value.lower()
+    return forms
+
+
+def _texts(source: Source, forms: dict[str, str], path: str) -> Iterator[Span]:
+    for steps, text in forms.items():
+        start = path.find(text) if text else -1
+        while start >= 0:
+            end = start + len(text)
+            is_inside_a_word = (start and path[start - 1 : start + 1].isalnum()) or (
+                end < len(path) and path[end - 1 : end + 1].isalnum()
+            )
+            if not is_inside_a_word or (len(text) >= 2 * _LONG and not path[end : end + 1].isalnum()):
+                yield Span(start, end, source, steps)
+            start = path.find(text, start + 1)
+
+
+def _numbers(source: Source, value: str, path: str) -> Iterator[Span]:
+    number = value.lstrip("0")
+    for run in _DIGITS.finditer(path) if value in path else ():
+        if run[0].lstrip("0") == number and not re.search(r"\d[a-wyzA-Z]+$", path[: run.start()]):
+            if run[0] == value:
+                yield Span(*run.span(), source, "")
+            if len(run[0]) > len(value):
+                yield Span(*run.span(), source, f":0{len(run[0])}")
+    for width, pattern in _GROUPED_DIGITS if len(value) > 1 or f"0{value}" in path else ():
+        for found in pattern.finditer(path):
+            groups = found[1].split("/")
+            for count in range(2, len(groups) + 1):
+                digits = "".join(groups[:count])
+                if digits.lstrip("0") == number and not re.search(rf"(^|/)0{{{width}}}/$", path[: found.start()]):
+                    padding = f":0{len(digits)}" if digits != value else ""
+                    end = found.start() + len(digits) + count - 1
+                    yield Span(found.start(), end, source, f"{padding}|groups({width})")
+
+
+def _cut_up(source: Source, value: str, path: str) -> Iterator[Span]:
+    """A value whose start was cut into folders, one that is all folders, and a digest in the place of a value."""
+    for steps, text in _whole_forms(value).items():
+        for segment in _SEGMENT.finditer(path):
+            for name in dict.fromkeys((segment[0], segment[0].partition(".")[0])):
+                if len(name) >= _LONG and text.endswith(name) and (steps or name != text):
+                    rest = f"[{len(text) - len(name)}:]" if name != text else ""
+                    yield Span(segment.start(), segment.start() + len(name), source, steps + rest)
+        for width in (1, 2, 3, 4) if len(text) >= _LONG else ():
+            grouped = "/".join(text[at : at + width] for at in range(0, len(text), width))
+            if not len(text) % width and (start := path.find(grouped)) >= 0:
+                yield Span(start, start + len(grouped), source, f"{steps}|groups({width})")
+
+
+def _whole_forms(value: str) -> dict[str, str]:
+    forms = {"": value}
+    if len(value) == 36 and value.count("-") == 4:
+        forms["|nodash"] = value.replace("-", "")
+    for algorithm in ("md5", "sha1", "sha256"):
+        forms[f"|{algorithm}"] = hashlib.new(
+            algorithm, value.encode(errors="replace"), usedforsecurity=False
+        ).hexdigest()
+    return forms
+
+
+def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
+    """Folders that are a slice of a value or of its digest.
+
+    Slices of a number are left to a wildcard, since a few small ids cannot tell `id mod 100` from `id mod 1000`.
+    """
+    folders = list(_SEGMENT.finditer(path, 0, path.rfind("/") + 1))
+    for steps, text in _whole_forms(value).items() if folders else ():
+        for folder in folders if steps or not value.isdigit() or len(value) > 20 else ():
+            for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
+                end = "" if start == -len(folder[0]) else start + len(folder[0])
+                yield Span(folder.start(), folder.end(), source, f"{steps}[{start}:{end}]")
+
+
+def _offsets(folder: str, text: str, *, is_digest: bool) -> Sequence[int]:
+    """The shorter a folder's name is, the fewer places are tried, or one of them would fit by chance."""
+    width = len(folder)
+    if width >= len(text):
+        return ()
+    likely = range(0, 3 * width, width) if is_digest or width == 1 else range(8 if width == 2 else len(text))
+    ends = () if is_digest else (-width, -2 * width)
+    return [start for start in (*likely, *ends) if text[start:][:width] == folder]

@@ -1,0 +1,121 @@
+"""Runs the steps by which `init` learns how the rows and the files belong together."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from stocktake.db.tables import Table
+from stocktake.discover import hints
+from stocktake.discover.database import Database
+from stocktake.discover.files import links
+from stocktake.discover.files.anchors import Anchor, anchors_of
+from stocktake.discover.files.learner import Learner, Rule
+from stocktake.discover.files.links import LinkRule
+from stocktake.discover.files.main_file import whole_path_trial
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
+
+Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done
+Columns = Collection[tuple[int, str]]  # by their table's oid, and their name
+
+
+@dataclass
+class Findings:
+    rules: list[Rule] = field(default_factory=list)
+    links: list[LinkRule] = field(default_factory=list)
+    spread: list[Anchor] = field(default_factory=list)
+    cut_short: list[str] = field(default_factory=list)
+    passed_over: Collection[int] = ()  # the tables from which nothing was to be learnt
+
+
+class Survey:
+    """Samples the tables and the files. `learn` then works on those samples."""
+
+    def __init__(
+        self, database: Database, tables: Sequence[Table], places: Sequence[Place], progress: Progress
+    ) -> None:
+        self.places, self._progress = places, progress
+        self.samples: dict[int, Sample] = {}
+        for place in places:
+            place.list_files(lambda count: progress(0, 0, f"Listing files: {count:,}"))
+        for number, table in enumerate(tables if any(place.listing for place in places) else ()):
+            progress(number, len(tables), f"Sampling {table.name}")
+            self.samples[table.oid] = sample = Sample.take(database, table)
+            add_rows_with_rare_values(sample)
+        self._anchors = {sample: list(anchors_of(sample)) for sample in self.samples.values()}
+        for place in places:
+            self._sample_files(place)
+
+    def _sample_files(self, place: Place) -> None:
+        values = (value for anchors in self._anchors.values() for anchor in anchors for _, value in anchor.entries)
+        place.take_sample(values, lambda done: self._progress(done, len(place.listing), f"Sampling {place.root}"))
+
+    def learn(self, passed_over: Collection[int], taken: Columns) -> Findings:
+        """Nothing is learnt from the tables in `passed_over`, nor from the columns that are `taken`."""
+        samples = [
+            sample
+            for oid, sample in self.samples.items()
+            if oid not in passed_over and not hints.is_audit_log(sample.table.name)
+        ]
+        tables = WholeTables(self.places)
+        learner = Learner(self.places, tables, self._identities(), lambda doing: self._progress(0, 0, doing))
+        findings = Findings(learner.rules, [], learner.spread, tables.cut_short, passed_over)
+        self._learn_from(samples, taken, learner, findings)
+        self._progress(0, 0, "Seeking the rows of the remaining files")
+        remaining = [path for place in self.places for path in place.unexplained]
+        grown = tables.add_rows_that_name(remaining, samples)
+        self._anchors |= {sample: list(anchors_of(sample)) for sample in grown}
+        self._learn_from(grown, taken, learner, findings)
+        return findings
+
+    def _learn_from(self, samples: Sequence[Sample], taken: Columns, learner: Learner, findings: Findings) -> None:
+        anchors = [
+            each for sample in samples for each in self._anchors[sample] if (each.table.oid, each.column) not in taken
+        ]
+        learner.learn_main_files([anchor for anchor in anchors if not self._is_a_link(anchor)])
+        self._progress(0, 0, "Looking for links")
+        for sample, column in _content_columns(samples, taken, findings):
+            findings.links += [rule for place in self.places for rule in links.links_to_files(sample, column, place)]
+        linked = {(rule.sample, rule.column) for rule in findings.links}
+        learner.learn_the_rest([anchor for anchor in anchors if (anchor.sample, anchor.column) not in linked])
+        keys = (Anchor(rule.anchor.sample, rule.anchor.table.key) for rule in findings.rules if rule.main)
+        targets = [
+            key
+            for key in dict.fromkeys(keys)
+            if len(key.source) == 1 and key.table.columns[key.column].base_type == "uuid"
+        ]
+        for sample, column in _content_columns(samples, taken, findings):
+            findings.links += links.links_to_rows(sample, column, targets)
+
+    def _is_a_link(self, anchor: Anchor) -> bool:
+        """A URL deep in JSON is a link in content, unless the row's own file is spelled the same way."""
+        if len(anchor.source) < 3 or not any(value.startswith(("/", "http")) for _, value in anchor.entries):
+            return False
+        columns = (each for each in self._anchors[anchor.sample] if len(each.source) == 1 and each.holds_file_names)
+        own = {trial.prefixes for each in columns for place in self.places if (trial := whole_path_trial(each, place))}
+        return not any(value.startswith(prefixes) for prefixes in own for _, value in anchor.entries)
+
+    def _identities(self) -> set[str]:
+        """A folder that bears the name of today's only user or tenant is no fixed part of the layout."""
+        return {
+            value
+            for sample in self.samples.values()
+            for name, values in sample.columns.items()
+            if hints.identifies_a_person(name)
+            or (name in ("name", "slug") and hints.is_about_people(sample.table.name))
+            for value in values
+        }
+
+
+def _content_columns(samples: Sequence[Sample], taken: Columns, findings: Findings) -> Iterator[tuple[Sample, str]]:
+    """Old revisions and logs keep the files that they mention, but a link there is no fault once its file is gone."""
+    ruled = {(rule.anchor.sample, rule.anchor.column) for rule in findings.rules}
+    ruled |= {(rule.sample, rule.column) for rule in findings.links} | {
+        (each.sample, each.column) for each in findings.spread
+    }
+    for sample in samples:
+        if not (hints.keeps_old_versions(sample.table.name) or hints.is_log(sample.table.name)):
+            for name in sample.columns:
+                is_free = (sample, name) not in ruled and (sample.table.oid, name) not in taken
+                if is_free and not hints.keeps_old_versions(name) and not hints.is_label(name):
+                    yield sample, name

@@ -1,0 +1,139 @@
+"""Tries a template on rows, most of which it was not learnt from."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from stocktake.discover import hints
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import Entry
+from stocktake.discover.files.shapes import literal_text
+from stocktake.references.spellings import OR, spelled
+from stocktake.references.template import Template
+from stocktake.references.wildcards import WILDCARDS, Patterns, is_pattern
+
+_WILDCARD = re.compile("|".join(WILDCARDS.values()))
+
+
+@dataclass(frozen=True)
+class Trial:
+    anchor: Anchor
+    place: Place
+    text: str  # the template
+    prefixes: tuple[str, ...] = ()  # as for `strip_prefix`
+    order: int = field(default=0, compare=False)  # among equally good trials, the lowest is the safest
+
+    @cached_property
+    def template(self) -> Template:
+        return Template.parse(self.text)
+
+    @property
+    def is_whole_path(self) -> bool:
+        return self.text == f"{{{self.anchor.text}}}"
+
+    @property
+    def wildcards(self) -> int:
+        return sum(isinstance(part, str) and is_pattern(part) for part in self.template.parts)
+
+    @cached_property
+    def literals(self) -> str:
+        return literal_text(self.template)
+
+    @cached_property
+    def rendered(self) -> dict[Entry, str]:
+        """The path of each entry for which the template gives one."""
+        anchor, entries = self.anchor, self.anchor.entries
+        columns = {anchor.source: [value for _, value in entries]}
+        for source in set(self.template.sources) - {anchor.source}:
+            texts = anchor.sample.texts(source)
+            columns[source] = [texts[row] for row, _ in entries]
+        return {entry: path for entry, path in zip(entries, self.template.render_all(columns), strict=True) if path}
+
+    @cached_property
+    def files(self) -> dict[Entry, list[str]]:
+        """The files of each entry that has any."""
+        return self._matching_files() if self.wildcards else self._literal_files()
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return {path for paths in self.files.values() for path in paths}
+
+    @property
+    def rate(self) -> float:
+        return len(self.files) / max(len(self.rendered), 1)
+
+    @cached_property
+    def score(self) -> float:
+        """The files that it finds. Where a row has several, a copy could cover for a lost file, so that counts less."""
+        rows = Counter(self.rendered[entry] for entry in self.files)
+        score = 0.0
+        for rendered, paths in {self.rendered[entry]: paths for entry, paths in self.files.items()}.items():
+            if len(paths) <= rows[rendered]:
+                score += len(paths)
+            else:
+                score += 0.75 if len({path.rpartition("/")[0] for path in paths}) == 1 else -0.25
+        return score
+
+    @property
+    def estimate(self) -> float:
+        """The score, were the whole table tried."""
+        return self.score * self.anchor.sample.scale
+
+    def new_paths(self) -> set[str]:
+        """Its files that nothing explains yet."""
+        return self.paths & self.place.unexplained
+
+    def proofs(self) -> int:
+        """How many different values have a file that nothing explains yet."""
+        new = self.new_paths()
+        return len({self.rendered[entry] for entry, paths in self.files.items() if not new.isdisjoint(paths)})
+
+    def is_mostly_new(self) -> bool:
+        return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
+
+    def stripped(self, value: str) -> str:
+        return value.removeprefix(next((prefix for prefix in self.prefixes if value.startswith(prefix)), ""))
+
+    def _literal_files(self) -> dict[Entry, list[str]]:
+        found = {}
+        for entry, readings in zip(self.rendered, spelled([*self.rendered.values()], self.prefixes), strict=True):
+            paths = filter(None, map(self.place.store.path_of, readings.split(OR)))
+            if path := next(filter(self.place.holds, paths), None):
+                found[entry] = [self.place.listed(path) or path]
+        return found
+
+    def _matching_files(self) -> dict[Entry, list[str]]:
+        near: set[str] = set()
+        for entry, pattern in self.rendered.items():
+            start, *pieces = pieces_of(pattern)
+            paths = self.place.starting_with(start)
+            longest = max(pieces, key=len)
+            near.update(each for each in (self.place.near(entry.value) if paths is None else paths) if longest in each)
+        by_pattern = defaultdict(list)
+        for pattern, path in sorted(Patterns(set(self.rendered.values())).matching(near)):
+            if not _is_set_aside(path, pattern):
+                by_pattern[pattern].append(path)
+        return {entry: by_pattern[pattern] for entry, pattern in self.rendered.items() if pattern in by_pattern}
+
+
+def pieces_of(pattern: str) -> list[str]:
+    """The text before, between and after the wildcards."""
+    return _WILDCARD.split(pattern)
+
+
+def _is_set_aside(path: str, rendered: str) -> bool:
+    """Whether a wildcard would reach into a folder of deleted files, where a row's file is as good as lost."""
+    return any(hints.is_discarded(name) and name not in rendered for name in path.split("/")[:-1] if name.isalpha())
+
+
+def splits(value: str) -> Iterator[tuple[str, str]]:
+    """Each way to take a value as a prefix and a path."""
+    yield "", value
+    for slash in list(re.finditer("/(?!/)", value))[:12]:
+        prefix = value[: slash.end()]
+        # A URL with credentials must not be copied into the configuration, and prose is no prefix.
+        if not re.search(r"""//[^/]*@|["<]|\]\(|\s(\w+:)?/""", prefix):
+            yield prefix, value[slash.end() :]

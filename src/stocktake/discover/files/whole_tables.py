@@ -1,0 +1,152 @@
+"""Goes beyond the sample of a large table: from the sampled files back to their rows, and to unusual rows."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from urllib.parse import quote
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from stocktake.db.queries import Queries
+from stocktake.discover import hints
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Sample, column_sql, values_in
+from stocktake.discover.files.shapes import folder_shape
+from stocktake.discover.files.trials import Trial
+from stocktake.errors import Unreachable, Unreadable
+
+QUERIES = Queries(__file__)
+MOST_VALUES = 3_000_000
+_SECONDS_FOR_A_COLUMN = 20
+_SECONDS_FOR_ALL_SEARCHES = 10
+_FEW = 10  # rows of each unusual kind
+_NAMES_SOUGHT = 60
+_START = re.compile(r"(?:\w+:)?/+[^/]*/|")
+
+
+class WholeTables:
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places = places
+        self._of_sampled_files: dict[Anchor, list[str]] = {}
+        self.cut_short: list[str] = []  # the columns and tables that could not be read to the end
+
+    def add_unusual_rows(self, anchor: Anchor) -> bool:
+        """Reads the anchor's whole column, once. Returns whether its sample has grown."""
+        sample = anchor.sample
+        if sample.is_whole or anchor in self._of_sampled_files:
+            return False
+        unusual = self._read_column(anchor)
+        size = sample.size
+        if unusual:
+            sample.add_rows(_is_among(sample, anchor.column, unusual), 3 * len(unusual), _SECONDS_FOR_A_COLUMN)
+        for name in _telling_columns(sample):
+            kinds, column = sorted(set(sample.columns[name])), sample.table.columns[name]
+            if len(kinds) <= _FEW:
+                sample.add_rows(QUERIES["is_new_kind"].format(value=column_sql(column), values=kinds), _FEW)
+        return sample.size > size
+
+    def _read_column(self, anchor: Anchor) -> list[str]:
+        """Keeps the values that may belong to a sampled file, and returns a few of each unusual kind."""
+        sample, path = anchor.sample, anchor.source[1:]
+        separator = sample.separator(anchor.column)
+        kept: set[str] = set()
+        unusual: list[str] = []
+        kinds = Counter({_kind(value): _FEW for _, value in anchor.entries})
+        expression, count = column_sql(sample.table.columns[anchor.column]) or SQL("NULL"), 0
+        is_filled = QUERIES["is_filled"].format(column=Identifier(anchor.column))
+        try:
+            for (text,) in sample.database.scan(
+                sample.table, [expression], is_filled, MOST_VALUES, _SECONDS_FOR_A_COLUMN
+            ):
+                count += 1
+                for value in values_in(text or "", path, separator) if path else (text or "",):
+                    for place in self._places:
+                        if place.may_be_sampled(value):
+                            kept.add(text)
+                    if kinds[kind := _kind(value)] < _FEW and len(kinds) < 100:
+                        kinds[kind] += 1
+                        unusual.append(text)
+        except Unreachable:
+            raise
+        except Unreadable:
+            count = MOST_VALUES
+        if count == MOST_VALUES:
+            self.cut_short.append(anchor.label)
+        self._of_sampled_files[anchor] = sorted(kept)
+        return unusual
+
+    def files_of_all_rows(self, trial: Trial) -> set[str]:
+        """The trial's files, among them all the sampled ones that any row of the table has."""
+        anchor, sample = trial.anchor, trial.anchor.sample
+        if sample.is_whole:
+            return trial.paths
+        if anchor not in self._of_sampled_files:
+            self._read_column(anchor)
+        values = self._of_sampled_files[anchor]
+        rows = Sample(sample.database, sample.table, {source[0] for source in trial.template.sources})
+        if values:
+            rows.add_rows(_is_among(sample, anchor.column, values), 20 * len(values) + 100_000, _SECONDS_FOR_A_COLUMN)
+        return trial.paths | replace(trial, anchor=Anchor(rows, anchor.source)).paths
+
+    def add_rows_that_name(self, paths: Iterable[str], samples: Sequence[Sample]) -> list[Sample]:
+        """Seeks a few unexplained files of each kind in the large tables. Returns the samples that have grown."""
+        names = _some_names(paths)
+        pattern = "|".join(re.sub(r"[^\w%]", r"\\\g<0>", name) for name in names)
+        deadline, grown = time.monotonic() + _SECONDS_FOR_ALL_SEARCHES, []
+        large = (sample for sample in samples if not sample.is_whole) if names else ()
+        for sample in sorted(large, key=lambda sample: (not _may_name_files(sample), sample.scale)):
+            columns = [column for name in sample.columns if (column := sample.table.columns[name]).category in "SUA"]
+            if time.monotonic() > deadline:
+                self.cut_short.append(sample.table.name)
+            elif columns:
+                listed = SQL(", ").join(Identifier(column.name) for column in columns)
+                if sample.add_rows(QUERIES["holds_any"].format(columns=listed, pattern=pattern), 2 * _NAMES_SOUGHT):
+                    grown.append(sample)
+        return grown
+
+
+def add_rows_with_rare_values(sample: Sample) -> None:
+    """A column that few rows fill, such as an avatar, may have no value in a sample of whole rows."""
+    for name, texts in list(sample.columns.items()) if not sample.is_whole else ():
+        if hints.names_files(name) and sample.table.columns[name].category in "SA" and sum(map(bool, texts)) < _FEW:
+            sample.add_rows(QUERIES["is_filled"].format(column=Identifier(name)), 2 * _FEW)
+
+
+def _is_among(sample: Sample, name: str, values: Collection[str]) -> Composable:
+    return QUERIES["is_among"].format(value=column_sql(sample.table.columns[name]), values=list(values))
+
+
+def _kind(value: str) -> str:
+    """Values of one kind start alike, and are all lists or all placeholders or neither."""
+    start = found[0] if value.startswith(("/", "http")) and (found := _START.match(value)) else ""
+    is_list = ("," in value or ";" in value or "|" in value) and SEPARATOR_AFTER_A_NAME.search(value)
+    return start + "," * bool(is_list) + "?" * ("default" in value or "placeholder" in value)
+
+
+def _telling_columns(sample: Sample) -> list[str]:
+    names = (name for name in sample.columns if not hints.is_identifier(name))
+    return [name for name in names if hints.says_there_is_no_file(name) or hints.sorts_rows(name)][:5]
+
+
+def _may_name_files(sample: Sample) -> bool:
+    return hints.names_files(" ".join((sample.table.name, *sample.columns)))
+
+
+def _some_names(paths: Iterable[str]) -> list[str]:
+    """The starts of a few long names would be cut off as folders, so it is their ends that are sought."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for path in sorted(paths):
+        seen[shape := folder_shape(path)] += 1
+        ranked.append((seen[shape], base_name(path)))
+    names = set()
+    for _, name in sorted(ranked)[:_NAMES_SOUGHT]:
+        stem = name.removesuffix(extension(name))
+        sought = stem[-16:] if len(stem) >= 16 else name
+        if len(sought) > 4 and sought.isprintable():
+            names |= {quote(sought).lower(), sought.encode().lower().decode()}
+    return sorted(names)

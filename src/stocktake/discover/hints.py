@@ -1,0 +1,58 @@
+"""What the names of tables, columns and folders suggest.
+
+A name never makes a rule. It only decides among rules that the data supports equally well, and whether a file that most
+rows have is one that every row needs.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from stocktake.db.titles import words
+
+
+def _any_word(alternatives: str) -> Callable[[str], bool]:
+    pattern = re.compile(rf"\b(?:{alternatives})s?\b")
+    return cache(lambda name: bool(pattern.search(words(name))))
+
+
+_FILE_WORDS = (
+    r"\w*(?<!pro)file\w*|\w*path|\w*image|img|photo|picture|avatar|logo|icon|cover|thumb\w*|\w*attachment|upload|"
+    r"document|media|banner|video|audio|pdf|blob|asset|(?:storage|object|s) key"
+)
+_DERIVED = r"thumb\w*|preview|small|medium|large|tiny|mini|resized?|optimi[sz]ed|conversion|variant|style|rendition"
+
+names_files = _any_word(_FILE_WORDS)
+is_label = _any_word(r"orig\w*(?! path)|download|display|title|label|caption|alt|upload name")
+is_about_people = _any_word("user|account|member|profile|person|people|team|group|org|organi[sz]ation|customer")
+identifies_a_person = _any_word("username|user name|login|uid|user id|handle|nick|nickname|tenant|domain|host")
+holds_secrets = _any_word(r"\w*session|\w*token|\w*secret|credential|api ?key|password|nonce|otp|invit\w*|grant")
+is_log = _any_word(r"log|\w*logentry|audit\w*|activity|changelog")
+is_audit_log = _any_word(r"^log(?=s?$)|\w*logentry|audit\w*|(?:activity|admin|action|event|change|access|upload) ?log")
+keeps_old_versions = _any_word(r"\w*revision|version|history|historical\w*|deleted|backup|bak|outbox|trash|snapshot")
+is_derived = _any_word(_DERIVED)
+is_optional = _any_word(rf"{_DERIVED}|avatar|profile|logo|icon|cover|banner|cache|meta|metadata")
+is_portrait = _any_word("avatar|profile")
+is_original = _any_word("orig|original|full|source|master|raw")
+is_discarded = _any_word(r"\w*trash\w*|tombstone|deleted|removed|backup|bak|old|tmp|temp|quarantine")
+is_the_applications_own = _any_word("backup|dump|tmp|temp|cache|log|export|import|plugin|theme|session|trash|tombstone")
+is_placeholder = _any_word("default|placeholder|missing|blank|no ?(?:image|photo|avatar)")
+says_there_is_no_file = _any_word(
+    r"deleted?|purged|removed|expired|remote|external|folder|dir|directory|link|url|pending|failed|uploading|uploaded|"
+    r"provider|storage|backend|service|disk|local|cached"
+)
+sorts_rows = _any_word("type|kind|status|state|mimetype")
+is_size = _any_word(r"\w*size|\w*byte|length|len")
+is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|mtime")
+is_time_of_upload = _any_word(r"creat\w*|upload\w*|insert\w*|added|timestamp")
+is_identifier = _any_word("id|uuid|guid|key|oid|code|number|no")
+
+
+def likeness(names: str, folders: str) -> int:
+    """How many words of some table and column names are also words of a path."""
+    return len(_stems(names) & _stems(folders))
+
+
+@cache
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s")[:6] for word in words(text).split() if len(word) > 2)
