@@ -4,7 +4,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from stocktake.conditions import CONDITIONS, URGENCY
@@ -14,12 +14,41 @@ from stocktake.units import Unit
 # What a registry measured besides its figures. Each check adds keys of its own, so it has no fixed shape.
 Details = Mapping[str, Any]
 
+FIGURES = {
+    "counted": "What the records say there is",
+    "actual": "What is really there",
+    "orphan": "There, but not properly on record",
+    "phantom": "On record, but not there",
+    "gap": "Counted less actual",
+}
+# Keys of a finding's evidence, or of a registry's details, that have a place of their own wherever those are shown.
+SHOWN_APART = ("examples", "toml", "content", "checked", "left_out", "notes")
+
 _COUNTING = ("row", "table")  # nouns of `details["checked"]` that compare nothing with anything
 _MOST_SCOPES_NAMED = 2
+_EVENTS = {
+    "issue_opened": "Opened",
+    "issue_resolved": "Resolved",
+    "issue_archived": "Archived",
+    "count_integrity.changed": "Units changed",
+    "count_integrity.escalated": "Escalated",
+    "label.classify": "Grouping requested",
+    "pin.created": "Pinned",
+    "pin.removed": "Unpinned",
+}
 
 
 def described(unit: Unit) -> str:
     return f"{unit.name}: {unit.detail}" if unit.detail else unit.name
+
+
+def units_to_json(units: Sequence[Unit]) -> dict[str, Any]:
+    return {"units": [unit.name for unit in units], "unit_details": {name: detail for name, detail in units if detail}}
+
+
+def event_title(event_type: str, note: str | None) -> str:
+    """The note of an opening that is not the first says `reopened` or `unarchived`."""
+    return note.capitalize() if note and event_type == "issue_opened" else _EVENTS.get(event_type, event_type)
 
 
 def command(*words: object) -> str:
@@ -30,6 +59,15 @@ def command(*words: object) -> str:
 def joined(parts: Sequence[str]) -> str:
     """Such as `a and b`, or `a, b and c`."""
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def brief(span: timedelta) -> str:
+    """A length of time for a table's cell, such as `0.4 s`, `90 min` or `6 h`."""
+    seconds = span.total_seconds()
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length or seconds == length:
+            return f"{round(seconds / length, 1):g} {unit}"
+    return f"{round(seconds, 1):g} s" if seconds >= 0.1 else "< 0.1 s"
 
 
 class Amount(NamedTuple):
@@ -68,7 +106,7 @@ def what_is_wrong(amounts: Iterable[Amount]) -> str:
 def is_only_counted(details: Details) -> bool:
     """Whether all that a check did with a registry was to count its rows, and it has nothing to add."""
     compared = any(noun not in _COUNTING for noun in details.get("checked", {}))
-    return not (compared or details.get("left_out") or details.get("notes"))
+    return not (compared or details.get("left_out") or details.get("notes") or details.get("groups"))
 
 
 @dataclass(frozen=True)
@@ -99,10 +137,14 @@ class Content:
     def share(self) -> float:
         return min(self.bytes_read / self.bytes, 1) if self.bytes else float(self.is_complete)
 
+    @property
+    def percent(self) -> int:
+        """Never rounded up to all."""
+        return 100 if self.is_complete else min(int(self.share * 100), 99)
+
     def __str__(self) -> str:
-        percent = 100 if self.is_complete else min(int(self.share * 100), 99)  # never rounded up to all
         files = f"{self.files_read:,} of {plural(self.files, 'file')}"
-        sentence = f"Content: {percent}% of the bytes ({files}) have been read and compared with their checksums."
+        sentence = f"Content: {self.percent}% of the bytes ({files}) have been read and compared with their checksums."
         if self.oldest_reading:
             sentence += f" The oldest reading is {roughly(datetime.now(UTC) - self.oldest_reading)} old."
         return sentence

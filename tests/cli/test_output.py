@@ -22,7 +22,8 @@ def test_twenty_units_are_listed_unless_all_are_asked_for(site):
     site.docs(["a"], ["a", *map(str, range(25))])
     assert len(site.json("scan", 1)["findings"][0]["units"]) == 20
     assert len(site.json("check --all-units", 1)["findings"][0]["units"]) == 25
-    assert site.run("issues show stray_file:docs --format csv").stdout.split() == ["unit", *map(str, range(25))]
+    lines = site.run("issues show stray_file:docs --format csv").stdout.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["unit", *map(str, range(25))]
 
 
 def test_a_hostile_name_stays_text(site):

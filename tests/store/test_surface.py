@@ -79,7 +79,7 @@ def test_status_totals_by_a_dimension(scanned):
 
 
 def test_the_watchdog_fails_when_scans_stop(scanned):
-    assert failing(scanned) == ["T"]
+    assert failing(scanned) == ["ALL", "T"]
     scanned.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '31 min'")
     assert failing(scanned) == ["ALL", "T", "U"]
     assert scanned.value("SELECT verification_status FROM stocktake.registry_status WHERE code = 'U'") == "stale"
@@ -102,7 +102,7 @@ def test_status_flags_an_archived_issue_outside_the_registries(site):
     site.scan()
     site.run("issues archive sql_check:odd --reason known")
     status = site.run("status").stdout
-    assert "odd: sql_check (archived)" in status
+    assert "SQL check returned rows (sql_check:odd, archived)" in status
     assert "Everything is verified" not in status
     assert failing(site) == []
     site.sql("DELETE FROM t")

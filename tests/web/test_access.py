@@ -7,7 +7,14 @@ from stocktake.web.exposure import Exposure
 
 NAMED = frozenset({"stock.example"})
 FORMS = [
-    *("/plans/1/approve", "/plans/1/reject", "/plans/1/undo", "/issues/1/archive", "/issues/1/plans"),
+    *(
+        "/plans/1/approve",
+        "/plans/1/reject",
+        "/plans/1/undo",
+        "/issues/1/archive",
+        "/issues/1/unarchive",
+        "/issues/1/plans",
+    ),
     *("/jobs/1/retry", "/jobs/1/discard", "/jobs/retry", "/registries/docs/pin", "/definitions/phantom/ratify"),
 ]
 PAGES = ["/", "/issues", "/issues/1", "/issues/1/units.csv", "/plans", "/plans/1", "/plans/1/units.csv", "/events"]

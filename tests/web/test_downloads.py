@@ -35,7 +35,7 @@ def test_a_scan_breaks_off_the_download_of_units_that_it_changes(strays, serve, 
     web = serve(site)
     monkeypatch.setattr(unit_lists, "_BATCH", 1)
     site.scan()
-    assert web.get("/issues/1/units.csv").text.split()[1:] == NAMES
+    assert [line.split(",")[0] for line in web.get("/issues/1/units.csv").text.splitlines()[1:]] == NAMES
     for name in removed:
         (site.folder / "up" / name).unlink()
     after_first_page(monkeypatch, issue_pages, site.scan)

@@ -3,11 +3,13 @@ import html
 import io
 import re
 import unicodedata
+from datetime import datetime, time, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stocktake.issues.trends import today
 from stocktake.web import sparkline
 from tests.support.site import DOCS_CONFIG
 
@@ -47,6 +49,7 @@ def test_only_a_fresh_and_full_check_looks_green(site, serve):
 
 def test_the_overview_shows_the_surfaces_own_figures(strays, serve):
     site = strays("stray.pdf")
+    site.sql("UPDATE stocktake.definitions SET applies = true")  # as on a site with a catalog
     site.sql("UPDATE stocktake.registries SET counted = 1001, actual = NULL, orphan = 7, phantom = 5, species = 'tệp'")
     web = serve(site)
     words = web.read("/")
@@ -74,14 +77,17 @@ def test_registries_are_pinned_filtered_and_paged(site, serve):
     assert listed() == [odd, "docs"]
 
 
-def test_the_trend_takes_each_days_last_reading(strays, serve):
+def test_the_history_has_each_days_last_figures_and_its_worst(strays, serve):
     site = strays("stray.pdf")
-    site.sql("""
-        INSERT INTO stocktake.registry_history
-        SELECT 'docs', now() - age * interval '1 hour', 1, 1, age, 1 FROM unnest(ARRAY[50, 60]) age""")
+    noon = datetime.combine(today() - timedelta(2), time(12)).astimezone()
+    insert = "INSERT INTO stocktake.registry_history SELECT 'docs', %s + age * interval '1h', 1, 1, 60 - age, 1 FROM generate_series(0, 2) age"
+    site.sql(insert, [noon])
     web = serve(site)
-    assert [day["orphan"] for day in web.json("/api/registries/docs")["history"][-4:]] == [None, 50, None, 1]
-    assert "from 51 to 1" in web.read("/")
+    days = web.json("/api/registries/docs")["history"][-4:]
+    assert [day["orphan"] for day in days] == [None, 58, None, 1]
+    assert [day["worst"] for day in days] == [None, 61, None, 1]
+    for path in ("/", "/registries/docs"):
+        assert f"61 on {noon.day} {noon:%b}" in web.read(path)
 
 
 @given(st.lists(st.none() | st.integers(-(2**63), 2**63), max_size=90))
@@ -152,8 +158,10 @@ def test_unit_search_and_its_download_agree(strays, serve):
     searches = {"hồ sơ": [decomposed], "img_": ["IMG_1.jpg"], "%": ["50%.png"], "đường": ["ĐƯỜNG.txt"], "\\": []}
     for wanted, units in searches.items():
         assert web.json("/api/issues/1/units", q=wanted)["units"] == units
-        assert rows_of(web.get("/issues/1/units.csv", params={"q": wanted}))[1:] == [[unit] for unit in units]
-    assert "More units match" in web.read("/issues/1", q="jpg", per_page=1)
+        assert [row[0] for row in rows_of(web.get("/issues/1/units.csv", params={"q": wanted}))[1:]] == units
+    second = web.read("/issues/1", q="jpg", per_page=1, page=2)
+    assert "2 of 5 match" in second
+    assert "2–2 of 2 Previous imgx1.jpg" in second
 
 
 def test_paging_yields_every_unit_once(site, serve):
@@ -174,8 +182,12 @@ def test_an_issue_offers_only_plans_that_can_be_made(site, serve):
     site.scan()
     web = serve(site)
     web.sign_in()
-    assert re.findall(r'name="action" value="(\w+)"', web.get("/issues/stray_file:docs").text) == ["quarantine"]
-    assert "Make a plan" not in web.read("/issues/phantom:docs")
+
+    def offered(issue):
+        return re.findall(r'name="action" value="(\w+)"', web.get(f"/issues/{issue}").text)
+
+    assert offered("stray_file:docs") == ["quarantine"]
+    assert "recount" not in offered("phantom:docs")
     refused = web.submit("/issues/phantom:docs/plans", action="recount")
     assert refused.status_code == 409
     assert "Restore the file" in refused.text
@@ -201,7 +213,7 @@ def test_ghost_points_are_deleted_from_the_issue_page(site, serve):
     site.scan()
     web = serve(site)
     web.sign_in()
-    assert "Make a plan: delete the points" in web.read("/issues/ghost:posts")
+    assert 'value="delete_points"' in web.get("/issues/ghost:posts").text
     first, second = (web.submit("/issues/ghost:posts/plans", action="delete_points").headers["location"] for _ in "12")
     assert "A superseded plan keeps no list" in web.read(first)
     web.submit(f"{second}/approve")
@@ -220,7 +232,7 @@ def test_an_archived_issue_outside_the_registries_stays_flagged(site, serve, tab
     site.scan("docs")
     words = web.read("/")
     assert "Only archived issues remain" in words
-    assert "odd archived" in words
+    assert f"(archived) {condition}" in words
     status = web.json("/api/status")
     assert (status["ok"], status["archived"]) == (True, [{"code": "odd", "reason": condition}])
 
@@ -247,7 +259,7 @@ def test_links_reach_registries_and_issues_of_any_name(site, serve):
 def test_flags_and_rejection_are_explained_in_plain_sight(planned, serve):
     web = serve(planned)
     web.sign_in()
-    assert "File without a row stray_file" in web.read("/")
+    assert "1 file has no row stray_file" in web.read("/")
     assert "its units are not proposed again" in web.read("/plans/1")
 
 
@@ -257,7 +269,7 @@ def test_a_plan_that_waits_for_its_source_is_not_being_applied(planned, serve):
     web.submit("/plans/1/approve")
     heartbeat = "INSERT INTO stocktake.procrastinate_workers DEFAULT VALUES"
     planned.sql(heartbeat)
-    assert "A worker is applying" in web.read("/plans/1")
+    assert "This plan waits for a worker" in web.read("/plans/1")
     (planned.folder / "up").rename(planned.folder / "unmounted")
     planned.run("worker --drain")
     planned.sql(heartbeat)

@@ -12,10 +12,11 @@ from stocktake.cli.output import say
 from stocktake.cli.plan_text import print_plan, read_plan
 from stocktake.cli.report_text import print_report
 from stocktake.cli.signals import stop_on_signals
-from stocktake.cli.status_text import print_status, read_status
+from stocktake.cli.status_text import print_status
 from stocktake.config.settings import Config
 from stocktake.demo import sample_site
 from stocktake.issues.lookup import list_issues
+from stocktake.issues.verdict import read_status
 from stocktake.model import SAMPLE_SIZE, Selection
 from stocktake.scan import run_scan
 from stocktake.store.session import Store
@@ -47,25 +48,25 @@ def walk(store: Store) -> None:
     _drain(store)
     with store.transaction() as transaction:
         for plan in reversed(plans.list_plans(transaction, status="pending")):
-            say(f"Plan {plan['id']}: {plan['description']}")
+            say(f"Plan {plan.id}: {plan.description}")
 
     _command(f"plans propose stray_file:photos --action quarantine --by {_ACTOR}", "Files move only if a person asks.")
     quarantine = propose(store, "stray_file:photos", "quarantine", _ACTOR)
     with store.transaction() as transaction:
-        print_plan(read_plan(transaction, quarantine["id"], SAMPLE_SIZE))
+        print_plan(read_plan(transaction, quarantine.id, SAMPLE_SIZE))
 
     _command(
         f"plans approve PLAN --by {_ACTOR}", "A worker checks each unit again, acts, and scans. Only a scan resolves."
     )
     with store.transaction() as transaction:
         for plan in plans.list_plans(transaction, status="pending"):
-            plans.approve(transaction, plan["id"], _ACTOR)
+            plans.approve(transaction, plan.id, _ACTOR)
     _drain(store)
     with store.transaction() as transaction:
         for issue in list_issues(transaction, "resolved"):
-            say(f"Resolved: {issue['coalesce_key']}", "green")
+            say(f"Resolved: {issue.coalesce_key}", "green")
         _command("status", "What is left needs a person. A row is never removed because its file is missing.")
-        print_status(read_status(transaction, None))
+        print_status(read_status(transaction))
 
 
 def serve(store: Store, port: int) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from stocktake.cli import output
-from stocktake.cli.options import AllUnits, ConfigFile
+from stocktake.cli.options import AllUnits, ConfigFile, configuration
 from stocktake.model import Report, Selection
 
 
@@ -39,9 +39,8 @@ def check(
 ) -> None:
     """Find mismatches and print them. Writes nothing."""
     from stocktake.checking import run_check
-    from stocktake.config.load import load_config
 
-    config = load_config(config_file)
+    config = configuration(config_file)
     with output.progress("Connecting") as progress:
         report = run_check(config, replace(Selection.only(only), deep=deep), progress)
     _finish(report, form, config_file, all_units=all_units, recorded=False)
@@ -55,10 +54,9 @@ def scan(
     deep: Deep = False,
 ) -> None:
     """Find mismatches, print them, keep an issue for each and emit events."""
-    from stocktake.config.load import load_config
     from stocktake.scan import open_or_create_store, run_scan
 
-    config, selection = load_config(config_file), replace(Selection.only(only), deep=deep)
+    config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
     with output.progress("Connecting") as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
     _finish(report, form, config_file, all_units=all_units, recorded=True)

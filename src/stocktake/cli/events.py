@@ -29,13 +29,7 @@ def list_(
         output.print_json(events)
     elif events:
         rows = (
-            [
-                str(e["id"]),
-                e["created_at"],
-                e["event_type"],
-                f"{e['ref_table']} {e['ref_id']}",
-                e["coalesce_key"] or e["note"],
-            ]
+            [str(e.id), e.created_at, e.event_type, f"{e.ref_table} {e.ref_id}", e.coalesce_key or e.note]
             for e in events
         )
         output.print_table(["id", "when", "event", "refers to", "about"], rows)
@@ -51,13 +45,12 @@ def dead(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
     with store_transaction(config_file) as transaction:
         found = jobs.dead_jobs(transaction)
     if form is Format.json:
-        output.print_json(found)
+        output.print_json([job.to_json() for job in found])
     elif found:
         rows = (
-            [str(job["id"]), *(job[name] for name in ("subscriber", "subject", "attempts", "last_error"))]
-            for job in found
+            [str(job.id), job.subscriber, job.subject, job.created_at, job.attempts, job.last_error] for job in found
         )
-        output.print_table(["job", "for", "about", "attempts", "last error"], rows)
+        output.print_table(["job", "for", "about", "queued", "attempts", "last error"], rows)
         output.say("Mend the cause, then run `stocktake events retry JOB`, or `--all`.", "dim")
     else:
         output.say("No dead jobs.")
@@ -92,7 +85,7 @@ def _for_dead_jobs(
     if bool(job_ids) == everything:
         raise ConfigError(f"Name the jobs to {verb}, or pass --all. `stocktake events dead` lists them.")
     with store_transaction(config_file) as transaction:
-        chosen = set(job_ids or (job["id"] for job in jobs.dead_jobs(transaction)))
+        chosen = set(job_ids or (job.id for job in jobs.dead_jobs(transaction)))
         for job_id in sorted(chosen):
             (jobs.retry if verb == "retry" else jobs.discard)(transaction, job_id, name_of(by))
     return len(chosen)

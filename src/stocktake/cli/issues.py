@@ -1,25 +1,30 @@
-"""`issues list`, `show` and `archive`."""
+"""`issues list`, `show`, `archive` and `unarchive`."""
 
-import itertools
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stocktake.cli import output
 from stocktake.cli.decider import Decider, name_of
 from stocktake.cli.options import AllUnits, ConfigFile, Format, Formatted, IssueName, ready_store, store_transaction
-from stocktake.conditions import CONDITIONS
 from stocktake.errors import ConfigError
 from stocktake.model import SAMPLE_SIZE
-from stocktake.units import Unit
+from stocktake.text import plural
+from stocktake.wording import units_to_json
+
+if TYPE_CHECKING:
+    from stocktake.issues.matching import Search
+    from stocktake.store.session import Store
 
 app = typer.Typer(help="List, show and archive issues.", no_args_is_help=True)
 
-_INTERNAL = ("finding_id", "issue_key", "urgency", "holds", "digest")
-_TIMELINE_LENGTH = 20
+Words = Annotated[str, typer.Option("--search", metavar="WORDS", help="Only what holds all of these, in any order.")]
+Seen = Annotated[
+    str | None, typer.Option("--seen", metavar="STATE", help="Refuse unless the issue still has this `state`.")
+]
+_EVENTS_IN_JSON = 20
 
 
 class Status(StrEnum):
@@ -35,35 +40,36 @@ class ShowFormat(StrEnum):
     csv = "csv"
 
 
-def _public(issue: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in issue.items() if name not in _INTERNAL}
-
-
 @app.command("list")
 def list_(
     config_file: ConfigFile = None,
     status: Annotated[Status, typer.Option(help="Which issues to list.")] = Status.open,
+    words: Words = "",
     form: Formatted = Format.text,
 ) -> None:
     """List Stocktake's issues, most urgent first."""
-    from stocktake.issues.lookup import list_issues
+    from stocktake.cli.issue_text import print_issues
+    from stocktake.cli.status_text import print_blind_spots
+    from stocktake.issues.blind_spots import blind_spots, last_scan
+    from stocktake.issues.search import Criteria, search_issues
+    from stocktake.issues.snapshot import snapshot
 
-    with store_transaction(config_file) as transaction:
-        issues = list_issues(transaction, None if status is Status.all else status.value)
+    with ready_store(config_file) as store, snapshot(store) as transaction:
+        issues = search_issues(transaction, Criteria(words, status.value, source="stocktake"), None).own
+        spots, scan = blind_spots(transaction), last_scan(transaction)
     if form is Format.json:
-        output.print_json([_public(issue) for issue in issues])
-    elif issues:
-        rows = (
-            [str(each["id"]), each["coalesce_key"], each["count"], each["severity"], _state(each), each["last_seen_at"]]
-            for each in issues
-        )
-        output.print_table(["id", "issue", "count", "severity", "status", "last seen"], rows)
+        output.print_json([issue.to_json() for issue in issues])
+        for spot in spots:
+            output.warn(spot.text)
+        return
+    kind = "" if status is Status.all else f"{status} "
+    if issues:
+        print_issues(issues)
+    elif spots:
+        output.say(f"No {kind}issue is on record{' that matches' if words else ''}, but not everything is known.")
     else:
-        output.say("No issues." if status is Status.all else f"No {status} issues.")
-
-
-def _state(issue: Mapping[str, Any]) -> str:
-    return f"{issue['status']}{'' if issue['rechecked'] else ', not rechecked'}"
+        output.say(f"No {kind}issues{' match' if words else ''}. {scan}")
+    print_blind_spots(spots)
 
 
 @app.command()
@@ -72,52 +78,54 @@ def show(
     config_file: ConfigFile = None,
     form: Annotated[ShowFormat, typer.Option("--format", help="CSV lists every unit.")] = ShowFormat.text,
     all_units: AllUnits = False,
+    words: Words = "",
 ) -> None:
     """Show an issue with its evidence, units and timeline."""
+    from stocktake.cli.issue_text import print_issue
     from stocktake.events.outbox import recent_events
-    from stocktake.issues import unit_lists
+    from stocktake.issues.blind_spots import blind_spots
     from stocktake.issues.lookup import find_issue
+    from stocktake.issues.matching import Search
+    from stocktake.issues.snapshot import snapshot
+    from stocktake.issues.timeline import timeline
+    from stocktake.issues.unit_search import MatchingUnits
 
+    search = Search(words)
     with ready_store(config_file) as store:
-        with store.transaction() as transaction:
-            issue = find_issue(transaction, name)
-            limit = None if all_units and form is not ShowFormat.csv else SAMPLE_SIZE
-            issue["units"] = unit_lists.first_units(transaction, issue["finding_id"], limit)
-            issue["events"] = recent_events(transaction, _TIMELINE_LENGTH, issue["finding_id"])
         if form is ShowFormat.csv:
-            units = unit_lists.all_units(store.transaction, issue)
-            output.print_csv([unit] for unit in itertools.chain(["unit"], units))
-        elif form is ShowFormat.json:
-            output.print_json(_public(issue))
-        else:
-            _print_issue(issue)
-    if 0 < issue["units_kept"] < issue["count"]:
-        typer.echo(f"The list is cut: {issue['units_kept']:,} of {issue['count']:,} units are kept.", err=True)
+            _export_units(store, name, search)
+            return
+        with snapshot(store) as transaction:
+            issue = find_issue(transaction, name)
+            matching = MatchingUnits(transaction, issue, search)
+            units, entries = (
+                matching.window(None if all_units else SAMPLE_SIZE),
+                timeline(transaction, issue.finding_id),
+            )
+            events = recent_events(transaction, _EVENTS_IN_JSON, issue.finding_id)
+            spots = [spot for spot in blind_spots(transaction) if spot.concerns(issue)]
+    if form is ShowFormat.json:
+        more = {"events": events, "timeline": entries, "blind_spots": [spot.text for spot in spots]}
+        output.print_json(issue.to_json() | units_to_json(units) | {"matches": matching.total} | more)
+    else:
+        print_issue(issue, units, matching.total if search else None, entries, spots)
+    _warn_if_cut(issue.units_kept, issue.count)
 
 
-def _print_issue(issue: Mapping[str, Any]) -> None:
-    from stocktake.cli.report_text import print_units
+def _export_units(store: "Store", name: str, search: "Search") -> None:
+    from stocktake.issues.lookup import find_issue
+    from stocktake.issues.unit_lists import stream_units
 
-    output.say(f"{CONDITIONS[issue['condition']].title} ({issue['coalesce_key']})", "bold")
-    output.say(issue["summary"], indent=2)
-    print_units([Unit(name) for name in issue["units"]], issue["count"])
-    if issue["holds"]:
-        output.say(f"Next: {issue['next_action']}", indent=2)
-    output.say()
-    facts = {name: issue[name] for name in ("issue_type", "severity", "first_seen_at", "last_seen_at")}
-    facts |= {name: issue[name] for name in ("occurrence_count", "reopen_count", "archived_until") if issue[name]}
-    evidence = {name: value for name, value in issue["evidence"].items() if name != "examples"}
-    for name, value in {"id": str(issue["id"]), "status": _state(issue), **facts, **evidence}.items():
-        output.say(f"{name}: {_flat(value)}", indent=2)
-    output.say()
-    rows = ([e["created_at"], e["event_type"], e["count"], e["actor"] or "", e["note"] or ""] for e in issue["events"])
-    output.print_table(["when", "event", "count", "by", "note"], rows)
+    with store.transaction() as transaction:
+        issue = find_issue(transaction, name)
+    output.print_csv([("unit", "detail")])
+    output.print_csv(unit for unit in stream_units(store.transaction, issue) if search.matches(*unit))
+    _warn_if_cut(issue.units_kept, issue.count)
 
 
-def _flat(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {_flat(part)}" for name, part in value.items()) or "-"
-    return "; ".join(map(_flat, value)) if isinstance(value, list) else output.shown(value)
+def _warn_if_cut(kept: int, count: int) -> None:
+    if 0 < kept < count:
+        output.warn(f"The list is cut: {kept:,} of {count:,} units are kept.")
 
 
 @app.command()
@@ -128,20 +136,38 @@ def archive(
         str | None, typer.Option(metavar="WHEN", help="Reopen then: a date such as 2030-01-31, or a length such as 7d.")
     ] = None,
     by: Decider = None,
+    seen: Seen = None,
     config_file: ConfigFile = None,
     form: Formatted = Format.text,
 ) -> None:
     """Silence an issue until it gets worse. It stays flagged on the status surface."""
-    from stocktake.issues import lifecycle
+    from stocktake.issues import archiving
 
     moment = _moment(until) if until else None
     with store_transaction(config_file) as transaction:
-        issue = lifecycle.archive(transaction, name, reason=reason, by=name_of(by), until=moment)
+        issue = archiving.archive(transaction, name, reason=reason, by=name_of(by), until=moment, seen=seen)
     if form is Format.json:
-        output.print_json(_public(issue))
+        output.print_json(issue.to_json())
     else:
-        deadline = f", or on {output.shown(moment)}" if moment else ""
-        output.say(f"Archived {issue['coalesce_key']}. It reopens on a new unit or a higher count{deadline}.")
+        deadline = f", or on {output.shown(issue.archived_until)}" if issue.archived_until else ""
+        archived = f"Archived {issue.coalesce_key}, with {plural(issue.count, 'unit')}."
+        output.say(f"{archived} It reopens on a new unit or a higher count{deadline}.")
+
+
+@app.command()
+def unarchive(
+    name: IssueName,
+    by: Decider = None,
+    seen: Seen = None,
+    config_file: ConfigFile = None,
+    form: Formatted = Format.text,
+) -> None:
+    """Open an archived issue again."""
+    from stocktake.issues import archiving
+
+    with store_transaction(config_file) as transaction:
+        issue = archiving.unarchive(transaction, name, by=name_of(by), seen=seen)
+    output.print_json(issue.to_json()) if form is Format.json else output.say(f"{issue.coalesce_key} is open again.")
 
 
 def _moment(text: str) -> datetime:

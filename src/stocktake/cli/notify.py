@@ -3,7 +3,7 @@
 import typer
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted
+from stocktake.cli.options import ConfigFile, Format, Formatted, configuration
 from stocktake.errors import ConfigError, DeliveryFailed
 
 app = typer.Typer(help="Where notifications go.", no_args_is_help=True)
@@ -12,10 +12,9 @@ app = typer.Typer(help="Where notifications go.", no_args_is_help=True)
 @app.command("test")
 def send_tests(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
     """Send a test message to every destination, webhook and heartbeat."""
-    from stocktake.config.load import load_config
     from stocktake.notify.destinations import all_destinations
 
-    destinations = all_destinations(load_config(config_file))
+    destinations = all_destinations(configuration(config_file))
     if not destinations:
         raise ConfigError("There is nothing to test. Add a [notify.NAME], [webhook.NAME] or [heartbeat] section.")
     errors: dict[str, str | None] = dict.fromkeys(destinations)

@@ -12,6 +12,7 @@ import typer
 from stocktake.errors import ConfigError
 
 if TYPE_CHECKING:
+    from stocktake.config.settings import Config
     from stocktake.store.session import Store, Transaction
 
 CONFIG_VARIABLE = "STOCKTAKE_CONFIG"
@@ -38,12 +39,22 @@ By = Annotated[str, typer.Option("--by", metavar="NAME", callback=_person, help=
 IssueName = Annotated[str, typer.Argument(metavar="ISSUE", help="An issue's id or coalesce_key.")]
 
 
+def configuration(config_file: Path | None, *, required: bool = True) -> "Config":
+    from stocktake.config.load import load_config
+
+    config = load_config(config_file, required=required)
+    if config.cleanup.auto or config.cleanup.call:  # the actions take long to import, and most commands need none
+        from stocktake.cleanup.actions.table import require_known_actions
+
+        require_known_actions(config)
+    return config
+
+
 def ready_store(config_file: Path | None, *, needs_registries: bool = False) -> "Store":
     """The store. A command that needs no registries can do without a configuration file."""
-    from stocktake.config.load import load_config
     from stocktake.store.migrate import open_store
 
-    return open_store(load_config(config_file, required=needs_registries))
+    return open_store(configuration(config_file, required=needs_registries))
 
 
 @contextmanager
@@ -54,13 +65,12 @@ def store_transaction(config_file: Path | None) -> Iterator["Transaction"]:
 
 def create_store_if_absent(config_file: Path | None) -> None:
     """For what people may settle before the first scan."""
-    from stocktake.config.load import load_config
     from stocktake.store.migrate import StoreAbsent, migrate
 
     try:
         ready_store(config_file).close()
     except StoreAbsent:
-        migrate(load_config(config_file))
+        migrate(configuration(config_file))
 
 
 def duration(text: str, option: str) -> timedelta:

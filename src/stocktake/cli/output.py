@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 STYLES = {
     **dict.fromkeys(("failed", "critical", "high"), "red"),
-    **dict.fromkeys(("unverified", "stale", "warning"), "yellow"),
+    **dict.fromkeys(("unverified", "stale", "warning", "skipped", "not restored", "interrupted"), "yellow"),
     **dict.fromkeys(("verified", "resolved"), "green"),
 }
 _PIPE_WIDTH = 10_000  # in a pipe, a row stays on one line for grep
@@ -45,6 +46,11 @@ def say(text: str = "", style: str | None = None, *, indent: int = 0) -> None:
     for line in Text(printable(text), style or "").wrap(console(), max(console().width - indent, 20)):
         line.rstrip()
         console().print(Text(" " * indent) + line, soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    """For what a person should know while standard output holds data."""
+    print(printable(text), file=sys.stderr)
 
 
 def say_verbatim(text: str, style: str | None = None, *, indent: int = 0) -> None:
@@ -103,6 +109,8 @@ def print_utf8(texts: Iterable[str]) -> None:
 
 
 def _jsonable(value: object) -> object:
+    if is_dataclass(value):
+        return vars(value)
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -1,48 +1,75 @@
 """A plan, written for whoever must decide it."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from stocktake.cleanup import plans
+from stocktake.cleanup.records import PlanUnit
+from stocktake.cleanup.standing import Standing, read_standing, unit_to_json
 from stocktake.cli.output import print_table, say
-from stocktake.store.session import Record, Transaction
+from stocktake.cli.report_text import print_units
+from stocktake.store.session import Transaction
 from stocktake.text import plural, size
+from stocktake.units import Unit
 
 
-def read_plan(transaction: Transaction, plan_id: int, most_units: int | None) -> Record:
-    return plans.public(plans.find_plan(transaction, plan_id)) | {
-        "units": plans.plan_units(transaction, plan_id, most_units),
-        "unit_states": plans.unit_states(transaction, plan_id),
-        "log": plans.audit_trail(transaction, plan_id),
-    }
+@dataclass(frozen=True)
+class ShownPlan:
+    standing: Standing
+    units: list[PlanUnit]
+    unmendable: list[Unit]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.standing.to_json() | {
+            "units": [unit_to_json(self.standing.plan, unit) for unit in self.units],
+            "unmendable_units": [{"unit": name, "reason": reason} for name, reason in self.unmendable],
+        }
 
 
-def print_plan(plan: Mapping[str, Any]) -> None:
-    say(f"Plan {plan['id']}: {plan['action']} for {plan['coalesce_key']} ({plan['status']})", "bold")
-    say(plan["description"], indent=2)
-    for line in plan["preview"]:
-        say(line, "cyan", indent=4)
-    if plan["left_out"]:
-        say(f"It leaves out {plural(plan['left_out'], 'unit')} of the issue.", indent=2)
-    undo = "It can be undone." if plan["undoable"] else "It cannot be undone."
-    say(f"It moves {size(plan['bytes'])}. {undo}" if plan["action"] == "quarantine" else undo, indent=2)
-    if plan["is_large"]:
-        say(
-            f"It is large: it removes, moves or uncounts {plan['removes']:,} of {plan['scope_size']:,}.",
-            "yellow",
-            indent=2,
-        )
-    if plan["outcome"]:
-        say(f"Outcome: {plan['outcome']}", indent=2)
-    if units := plan["units"]:
+def read_plan(transaction: Transaction, plan_id: int, most_units: int | None) -> ShownPlan:
+    return ShownPlan(
+        read_standing(transaction, plan_id),
+        plans.plan_units(transaction, plan_id, most_units),
+        plans.unmendable_units(transaction, plan_id, most_units),
+    )
+
+
+def print_plan(shown: ShownPlan) -> None:
+    standing, plan = shown.standing, shown.standing.plan
+    say(f"Plan {plan.id}: {plan.action} for {plan.coalesce_key} ({plan.status})", "bold")
+    _print_summary(standing)
+    if shown.units:
         say()
-        print_table(
-            ["unit", "change", "state", ""], ([u["unit"], u["change"], u["state"], u["note"] or ""] for u in units)
-        )
-        if plan["count"] > len(units):
-            say(f"... and {plan['count'] - len(units):,} more (--all-units lists them)", "dim")
+        rows = ([unit.unit, unit.change, plan.word_for(unit.state), unit.note or ""] for unit in shown.units)
+        print_table(["unit", "change", "state", ""], rows)
+        if plan.count > len(shown.units):
+            say(f"... and {plan.count - len(shown.units):,} more (--all-units lists them)", "dim")
+    if shown.unmendable:
+        say()
+        say(f"It cannot mend {plural(plan.unmendable, 'unit')}:", "yellow")
+        print_units(shown.unmendable, plan.unmendable)
     say()
-    print_table(["when", "who", "what"], ([entry["at"], entry["actor"], entry["act"]] for entry in plan["log"]))
-    if plan["status"] == "pending":
+    print_table(["when", "who", "what"], ([entry.at, entry.actor, entry.act] for entry in standing.log))
+    if plan.status == "pending":
         say()
-        say(f"Next: stocktake plans approve {plan['id']} --by NAME{' --allow-large' if plan['is_large'] else ''}")
+        say(f"Next: stocktake plans approve {plan.id} --by NAME{' --allow-large' if plan.is_large else ''}")
+
+
+def _print_summary(standing: Standing) -> None:
+    plan = standing.plan
+    say(plan.description, indent=2)
+    for line in plan.preview:
+        say(line, "cyan", indent=4)
+    if plan.left_out:
+        say(f"It leaves out {plural(plan.left_out, 'unit')} of the issue.", indent=2)
+    if plan.bytes:
+        say(f"Its files hold {size(plan.bytes)}.", indent=2)
+    say(standing.reversibility, indent=2)
+    if plan.is_large:
+        say("It needs --allow-large:" if plan.status == "pending" else "It counts as large:", "yellow", indent=2)
+        for reason in plan.large_reasons:
+            say(reason, "yellow", indent=4)
+    if plan.outcome:
+        say(f"Outcome: {plan.outcome}", indent=2)
+    if standing.activity:
+        say(standing.activity, "yellow", indent=2)

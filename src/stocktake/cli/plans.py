@@ -33,6 +33,7 @@ class Status(StrEnum):
     pending = "pending"
     approved = "approved"
     applied = "applied"
+    skipped = "skipped"
     rejected = "rejected"
     superseded = "superseded"
     failed = "failed"
@@ -51,10 +52,9 @@ def list_(
     with store_transaction(config_file) as transaction:
         found = plans.list_plans(transaction, status=status.value if status else None)
     if form is Format.json:
-        output.print_json([plans.public(plan) for plan in found])
+        output.print_json([plan.to_json() for plan in found])
     elif found:
-        names = ("action", "coalesce_key", "count", "status", "proposed_at")
-        rows = ([str(plan["id"]), *(plan[name] for name in names)] for plan in found)
+        rows = ([str(p.id), p.action, p.coalesce_key, p.count, p.status, p.proposed_at] for p in found)
         output.print_table(["id", "action", "issue", "units", "status", "proposed"], rows)
     else:
         output.say("No plans. A worker proposes them after a scan, and so does `stocktake plans propose`.")
@@ -69,14 +69,17 @@ def show(
 
     with store_transaction(config_file) as transaction:
         plan = read_plan(transaction, plan_id, None if all_units else SAMPLE_SIZE)
-    output.print_json(plan) if form is Format.json else print_plan(plan)
+    output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
 
 
 @app.command()
 def propose(
     issue: IssueName,
-    action: Annotated[str, typer.Option(help="register, recount, onboard, label, quarantine or delete_points.")],
+    action: Annotated[str, typer.Option(help="The one that the issue's advice names, such as quarantine or restore.")],
     by: By,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="DIR", help="For restore: a backup's folder, or its s3:// address.")
+    ] = None,
     config_file: ConfigFile = None,
     form: Formatted = Format.text,
 ) -> None:
@@ -84,28 +87,34 @@ def propose(
     from stocktake.cleanup import propose as planner
     from stocktake.cli.plan_text import print_plan, read_plan
 
+    options = {} if source is None else {"from": source}
     with ready_store(config_file, needs_registries=True) as store:
         with output.progress("Checking each unit again"):
-            plan_id = planner.propose(store, issue, action, by)["id"]
+            plan_id = planner.propose(store, issue, action, by, options=options).id
         with store.transaction() as transaction:
             plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
-    output.print_json(plan) if form is Format.json else print_plan(plan)
+    output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
 
 
 @app.command()
 def approve(
     plan_id: PlanId,
     by: By,
-    allow_large: Annotated[bool, typer.Option("--allow-large", help="Consent to a plan above max_share.")] = False,
+    allow_large: Annotated[
+        bool, typer.Option("--allow-large", help="Consent to a plan that is large, for the reasons that it gives.")
+    ] = False,
     config_file: ConfigFile = None,
     form: Formatted = Format.text,
 ) -> None:
     """Approve a plan's list of units, for a worker to apply."""
     from stocktake.cleanup import plans
 
-    with store_transaction(config_file) as transaction:
-        plan = plans.approve(transaction, plan_id, by, allow_large=allow_large)
-    _tell(plans.public(plan), form, f"Approved plan {plan_id}. A worker will apply it. {_WORKER_HINT}")
+    try:
+        with store_transaction(config_file) as transaction:
+            plan = plans.approve(transaction, plan_id, by, allow_large=allow_large)
+    except plans.NeedsConsent as refusal:
+        raise Refused(f"{refusal} If you are sure, approve it with --allow-large.") from refusal
+    _tell(plan.to_json(), form, f"Approved plan {plan_id}. A worker will apply it. {_WORKER_HINT}")
 
 
 @app.command()
@@ -113,6 +122,7 @@ def reject(
     plan_id: PlanId,
     by: By,
     reason: Annotated[str | None, typer.Option(help="Why, for the audit log.")] = None,
+    seen: Annotated[Status | None, typer.Option(help="Refuse unless the plan still has this status.")] = None,
     config_file: ConfigFile = None,
     form: Formatted = Format.text,
 ) -> None:
@@ -120,8 +130,9 @@ def reject(
     from stocktake.cleanup import plans
 
     with store_transaction(config_file) as transaction:
-        plan = plans.reject(transaction, plan_id, by, reason)
-    _tell(plans.public(plan), form, f"Rejected plan {plan_id}. Its units will not be proposed again unasked.")
+        plan = plans.reject(transaction, plan_id, by, reason, seen=seen and seen.value)
+    consequence = "Its units will not be proposed again unasked until the issue resolves."
+    _tell(plan.to_json(), form, f"Rejected plan {plan_id}. {consequence}")
 
 
 @app.command()
@@ -131,7 +142,7 @@ def undo(plan_id: PlanId, by: By, config_file: ConfigFile = None, form: Formatte
 
     with store_transaction(config_file) as transaction:
         plan = plans.request_undo(transaction, plan_id, by)
-    _tell(plans.public(plan), form, f"A worker will undo plan {plan_id}. {_WORKER_HINT}")
+    _tell(plan.to_json(), form, f"A worker will undo plan {plan_id}. {_WORKER_HINT}")
 
 
 def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:

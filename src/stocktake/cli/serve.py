@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from stocktake.cli.options import ConfigFile
+from stocktake.cli.options import ConfigFile, configuration
 
 
 def serve(
@@ -22,11 +22,10 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the status pages, the JSON API and /metrics."""
-    from stocktake.config.load import load_config
     from stocktake.web import server
 
     def announce(url: str) -> None:
         print(f"Stocktake is at {url} (Ctrl-C stops it).", flush=True)
 
-    config = load_config(config_file, required=False)
+    config = configuration(config_file, required=False)
     server.serve(config, host, port, announce, allowed_hosts=allow_host or ())

@@ -6,7 +6,15 @@ import typer
 
 from stocktake.cli import output
 from stocktake.cli.decider import Decider, name_of
-from stocktake.cli.options import By, ConfigFile, Format, Formatted, create_store_if_absent, store_transaction
+from stocktake.cli.options import (
+    By,
+    ConfigFile,
+    Format,
+    Formatted,
+    create_store_if_absent,
+    ready_store,
+    store_transaction,
+)
 
 Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
 
@@ -17,14 +25,22 @@ def status(
         str | None,
         typer.Option(metavar="DIMENSION", help="Total by composition_level, species, model or verification_status."),
     ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also list the tables that are only counted.")] = False,
     form: Formatted = Format.text,
 ) -> None:
     """Show each registry's figures, status, flags and next action, as last scanned."""
-    from stocktake.cli.status_text import print_status, read_status
+    from stocktake.cli.status_text import print_status
+    from stocktake.issues import surface
+    from stocktake.issues.snapshot import snapshot
+    from stocktake.issues.verdict import read_status
 
-    with store_transaction(config_file) as transaction:
-        surface = read_status(transaction, by)
-    output.print_json(surface) if form is Format.json else print_status(surface)
+    with ready_store(config_file) as store, snapshot(store) as transaction:
+        now, totals = read_status(transaction), surface.totals(transaction, by) if by else []
+    if form is Format.json:
+        registries = [row.to_json() for row in surface.as_tree(now.registries)]
+        output.print_json(now.to_json() | {"registries": registries, "totals": totals, "checks": now.checks})
+    else:
+        print_status(now, totals, everything=everything)
 
 
 def ratify(
@@ -42,7 +58,7 @@ def ratify(
     if form is Format.json:
         output.print_json(definition)
     else:
-        output.say(f"{definition['ratified_by']} ratified {condition} on {output.shown(definition['ratified_at'])}.")
+        output.say(f"{definition.ratified_by} ratified {condition} on {output.shown(definition.ratified_at)}.")
 
 
 def pin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:

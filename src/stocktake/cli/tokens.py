@@ -68,7 +68,8 @@ def list_(config_file: ConfigFile = None, form: Formatted = Format.text) -> None
     if form is Format.json:
         output.print_json(found)
     elif found:
-        output.print_table(["name", "role", "created", "last used", "revoked"], (list(row.values()) for row in found))
+        rows = ([each.name, each.role, each.created_at, each.last_used_at, each.revoked_at] for each in found)
+        output.print_table(["name", "role", "created", "last used", "revoked"], rows)
     else:
         output.say("No tokens. Make one with `stocktake tokens create NAME --role approver`.")
 
@@ -84,4 +85,4 @@ def revoke(
 
     with store_transaction(config_file) as transaction:
         revoked = tokens.revoke_token(transaction, name)
-    output.print_json(revoked) if form is Format.json else output.say(f"Revoked the token of {revoked['name']}.")
+    output.print_json(revoked) if form is Format.json else output.say(f"Revoked the token of {revoked.name}.")

@@ -1,19 +1,38 @@
 """What people settle about the surface: ratified definitions, and pins."""
 
+from dataclasses import dataclass
+from datetime import datetime
+
 from stocktake.conditions import CONDITIONS
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
 from stocktake.events.outbox import Event, emit
-from stocktake.store.session import Record, Transaction
+from stocktake.store.session import Transaction
 from stocktake.text import suggestion
 
 QUERIES = Queries(__file__)
 
 
-def ratify(transaction: Transaction, condition: str, by: str) -> Record:
+@dataclass(frozen=True)
+class Definition:
+    condition: str
+    status: str
+    ratified_by: str | None
+    ratified_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Pin:
+    id: int
+    code: str
+    pinned_at: datetime
+    removed_at: datetime | None
+
+
+def ratify(transaction: Transaction, condition: str, by: str) -> Definition:
     """Ratify a definition, and return its row. The first ratification stands."""
     transaction.execute(QUERIES["ratify"], {"condition": condition, "by": by})
-    definition = transaction.row(QUERIES["definition"], {"condition": condition})
+    definition = transaction.record(Definition, QUERIES["definition"], {"condition": condition})
     if definition is None:
         choices = " and ".join(name for name, kind in CONDITIONS.items() if kind.needs_ratifying)
         raise NotFound(f"'{condition}' needs no ratifying; only {choices} do.")
@@ -34,6 +53,10 @@ def unpin(transaction: Transaction, code: str, by: str | None = None) -> bool:
     return changed
 
 
+def find_pin(transaction: Transaction, pin_id: str) -> Pin | None:
+    return transaction.record(Pin, QUERIES["find_pin"], {"id": pin_id})
+
+
 def _signal(transaction: Transaction, event_type: str, pin_id: int | None, code: str, by: str | None) -> bool:
     if pin_id is not None:
         emit(transaction, Event(event_type, "pins", str(pin_id), actor=by, note=code))
@@ -41,6 +64,6 @@ def _signal(transaction: Transaction, event_type: str, pin_id: int | None, code:
 
 
 def _require_registry(transaction: Transaction, code: str) -> None:
-    codes = [*transaction.config.registry, *(row["code"] for row in transaction.rows(QUERIES["codes"]))]
+    codes = [*transaction.config.registry, *transaction.column(QUERIES["codes"])]
     if code not in codes:
         raise NotFound(f"No scan has recorded a registry '{code}'.{suggestion(code, codes)}")

@@ -1,54 +1,183 @@
-"""Reads the status surface. Every figure is the SQL views' own."""
+"""Reads the SQL views. The command line, the pages and the API show no figure that the views do not give."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, Literal
 
+from stocktake.conditions import CONDITIONS
 from stocktake.db.queries import Queries
-from stocktake.errors import ConfigError
-from stocktake.store.session import Record, Transaction
+from stocktake.errors import ConfigError, NotFound
+from stocktake.model import Model, VerificationStatus
+from stocktake.store.session import Transaction
+from stocktake.wording import Amount, Content, Details, brief, is_only_counted
 
 QUERIES = Queries(__file__)
 DIMENSIONS = ("composition_level", "species", "model", "verification_status")
 
+# The flags of a registry that come from no finding.
+STATE_FLAGS = {
+    "not_rechecked": "The last scan did not check one of its issues",
+    "partly_checked": "A part could not be checked",
+    "never_scanned": "No scan has reached it yet",
+    "stale": "Its last scan is too old to rely on",
+}
 
-def registries(transaction: Transaction) -> list[Record]:
-    """The rows of `registry_status` as a tree, each with its `depth`. Pinned registries come first."""
-    return _as_tree(transaction.rows(QUERIES["registries"]))
+
+@dataclass(frozen=True)
+class Flag:
+    """A finding that still holds."""
+
+    coalesce_key: str
+    flag: str
+    condition: str
+    scope: str
+    registry_code: str | None
+    count: int
+    names_units: bool
+    summary: str
+    next_action: str
+    archived: bool
+    unfiled: str | None  # why it has no issue
+
+    @property
+    def title(self) -> str:
+        return CONDITIONS[self.condition].title
+
+    @property
+    def amount(self) -> Amount:
+        return Amount(self.condition, self.scope, self.count, self.names_units)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"title": self.title}
 
 
-def _as_tree(rows: Sequence[Record]) -> list[Record]:
-    codes = {row["code"] for row in rows}
-    children: defaultdict[str | None, list[Record]] = defaultdict(list)
+@dataclass(frozen=True)
+class RegistryStatus:
+    """A row of `registry_status`. None is a figure that could not be measured."""
+
+    code: str
+    name: str
+    model: Model
+    table_name: str | None
+    parent_code: str | None
+    composition_level: str | None
+    species: str | None
+    group_by: str | None
+    counted: int | None
+    actual: int | None
+    orphan: int | None
+    phantom: int | None
+    gap: int | None
+    verification_status: VerificationStatus
+    warning_flags: list[str]
+    next_action: str | None
+    is_leaf: bool
+    pinned: bool
+    scanned_at: datetime | None
+    is_stale: bool
+    details: Details
+    every: timedelta
+    cost: timedelta | None  # how long its last scan took
+    flags: Sequence[Flag] = ()
+    depth: int = 0  # in the tree in which it is shown
+
+    @property
+    def state_flags(self) -> dict[str, str]:
+        return {flag: STATE_FLAGS[flag] for flag in self.warning_flags if flag in STATE_FLAGS}
+
+    @property
+    def is_only_counted(self) -> bool:
+        """Whether it is a table in good order, about which there is nothing to tell but its size."""
+        return self.model == "A" and self.verification_status == "verified" and is_only_counted(self.details)
+
+    @property
+    def content(self) -> Content | None:
+        return Content.of([self.details])
+
+    @property
+    def pace(self) -> str:
+        return brief(self.every)
+
+    @property
+    def time_taken(self) -> str | None:
+        return None if self.cost is None else brief(self.cost)
+
+    def to_json(self) -> dict[str, Any]:
+        spans = {"every": self.every.total_seconds(), "cost": None if self.cost is None else self.cost.total_seconds()}
+        return vars(self) | spans | {"flags": [flag.to_json() for flag in self.flags]}
+
+
+@dataclass(frozen=True)
+class Total:
+    """A row of `registry_pivot`."""
+
+    dimension: str
+    value: str | None
+    registries: int
+    counted: int | None
+    actual: int | None
+    orphan: int | None
+    phantom: int | None
+    gap: int | None
+    phantom_status: Literal["RATIFIED", "PIVOT_MISSING"]
+    unmeasured: int
+
+
+@dataclass(frozen=True)
+class WatchdogRow:
+    code: str
+    ok: bool
+    reason: str
+
+
+def flags(transaction: Transaction) -> list[Flag]:
+    """Most urgent first."""
+    return transaction.records(Flag, QUERIES["flags"])
+
+
+def registries(transaction: Transaction, all_flags: Sequence[Flag]) -> list[RegistryStatus]:
+    """Every registry with its flags: pinned ones first, and then the worst."""
+    by_registry: defaultdict[str | None, list[Flag]] = defaultdict(list)
+    for flag in all_flags:
+        by_registry[flag.registry_code].append(flag)
+    rows = transaction.records(RegistryStatus, QUERIES["registries"])
+    return [replace(row, flags=by_registry[row.code]) if row.code in by_registry else row for row in rows]
+
+
+def as_tree(rows: Sequence[RegistryStatus]) -> list[RegistryStatus]:
+    """Each row after its parent, with its `depth`. One that is pinned, or whose parent is not here, is a root."""
+    codes = {row.code for row in rows}
+    children: defaultdict[str | None, list[RegistryStatus]] = defaultdict(list)
     for row in rows:
-        children[row["parent_code"] if row["parent_code"] in codes and not row["pinned"] else None].append(row)
+        children[row.parent_code if row.parent_code in codes and not row.pinned else None].append(row)
     ordered, waiting = [], [(row, 0) for row in reversed(children[None])]
     while waiting:
         row, depth = waiting.pop()
-        ordered.append(row | {"depth": depth})
-        waiting += ((child, depth + 1) for child in reversed(children[row["code"]]))
+        ordered.append(row if row.depth == depth else replace(row, depth=depth))
+        waiting += ((child, depth + 1) for child in reversed(children[row.code]))
     return ordered
 
 
-def totals(transaction: Transaction, dimension: str) -> list[Record]:
+def find_registry(rows: Sequence[RegistryStatus], code: str) -> RegistryStatus:
+    for row in rows:
+        if row.code == code:
+            return row
+    raise NotFound(f"No scan has recorded a registry '{code}'.")
+
+
+def totals(transaction: Transaction, dimension: str) -> list[Total]:
     """The leaves' totals along one of DIMENSIONS."""
     if dimension not in DIMENSIONS:
         raise ConfigError(f"There is no dimension '{dimension}'. Choose from {', '.join(DIMENSIONS)}.")
-    return transaction.rows(QUERIES["pivot"], {"dimension": dimension})
+    return transaction.records(Total, QUERIES["pivot"], {"dimension": dimension})
 
 
-def grand_total(transaction: Transaction) -> Record | None:
-    return transaction.row(QUERIES["pivot"], {"dimension": "all"})
+def grand_total(transaction: Transaction) -> Total | None:
+    return transaction.record(Total, QUERIES["pivot"], {"dimension": "all"})
 
 
-def watchdog(transaction: Transaction) -> list[Record]:
+def watchdog(transaction: Transaction) -> list[WatchdogRow]:
     """The rows of `fn_count_integrity_check()`."""
-    return transaction.rows(QUERIES["watchdog"])
-
-
-def archived_outside(transaction: Transaction) -> list[Record]:
-    """Archived findings that no registry's row flags. The watchdog passes over them, but they still hold."""
-    return transaction.rows(QUERIES["archived"])
-
-
-def last_scan(transaction: Transaction) -> Record | None:
-    return transaction.row(QUERIES["last_scan"])
+    return transaction.records(WatchdogRow, QUERIES["watchdog"])

@@ -8,8 +8,8 @@ from datetime import UTC
 from typing import Literal
 
 from stocktake.conditions import CONDITIONS, URGENCY
-from stocktake.store.session import Record
-from stocktake.text import printable
+from stocktake.events.digests import DigestItem
+from stocktake.text import plural, printable
 
 Tone = Literal["good", "bad", "grave"]
 _CHANGES = ("escalated", "opened", "resolved")
@@ -27,8 +27,8 @@ class Message:
     tone: Tone
 
 
-def write_digest(items: Sequence[Record]) -> Message:
-    by_change = {change: [item for item in items if item["change"] == change] for change in _CHANGES}
+def write_digest(items: Sequence[DigestItem]) -> Message:
+    by_change = {change: [item for item in items if item.change == change] for change in _CHANGES}
     counts = ", ".join(f"{len(group):,} {change}" for change, group in by_change.items() if group)
     lines: list[str] = []
     room = _MOST_CHARACTERS // sum(map(bool, by_change.values()))
@@ -36,25 +36,35 @@ def write_digest(items: Sequence[Record]) -> Message:
         if group:
             lines += [f"{change.capitalize()}:", *_within(room, list(_entries(change, group))), ""]
     # A retried digest can arrive after a later one.
-    lines.append(f"As of {items[0]['finished_at'].astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC. Details: stocktake status")
+    lines.append(f"As of {items[0].finished_at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC. Details: stocktake status")
     tone: Tone = "grave" if by_change["escalated"] else "bad" if by_change["opened"] else "good"
     return Message(f"Stocktake: {counts}", "\n".join(lines), tone)
 
 
-def _entries(change: str, items: Sequence[Record]) -> Iterator[str]:
-    by_condition: defaultdict[str, list[Record]] = defaultdict(list)
-    for item in sorted(items, key=lambda item: URGENCY[item["condition"]]):
-        by_condition[item["condition"]].append(item)
+def _entries(change: str, items: Sequence[DigestItem]) -> Iterator[str]:
+    by_condition: defaultdict[str, list[DigestItem]] = defaultdict(list)
+    for item in sorted(items, key=lambda item: URGENCY[item.condition]):
+        by_condition[item.condition].append(item)
     for condition, group in by_condition.items():
+        kind = CONDITIONS[condition]
         if change != "resolved" and len(group) <= _MOST_SENTENCES:
             for item in group:
-                heading = f"{_inert(item['coalesce_key'], 80)} ({item['severity']})"
-                yield f"- {heading}: {_inert(item['summary'], 220)}\n  Next: {_inert(item['next_action'], 160)}"
+                heading = f"{kind.title}, {_inert(item.coalesce_key, 80)} ({item.severity})"
+                yield f"- {heading}: {_inert(item.summary, 220)}\n  Next: {_advice(item.next_action)}"
             continue
-        names = ", ".join(_inert(item["coalesce_key"].partition(":")[2], 60) for item in group[:_MOST_NAMES])
+        names = ", ".join(_inert(item.coalesce_key.partition(":")[2], 60) for item in group[:_MOST_NAMES])
         more = f" and {len(group) - _MOST_NAMES:,} more" if len(group) > _MOST_NAMES else ""
-        advice = "" if change == "resolved" else f"\n  Next: {_inert(CONDITIONS[condition].next_action, 160)}"
-        yield f"- {CONDITIONS[condition].title} ({condition}): {names}{more}{advice}"
+        entry = f"- {kind.title} ({condition}): {names}{more}"
+        if change != "resolved":
+            units = sum(item.unit_count or 0 for item in group)
+            entry += f", with {plural(units, 'unit')} in all" if units else ""
+            entry += f"\n  Next: {_advice(kind.next_action)}"
+        yield entry
+
+
+def _advice(next_action: str) -> str:
+    """Long enough for its command, which is of no use cut short."""
+    return _inert(next_action, 400)
 
 
 def _within(room: int, entries: list[str]) -> Iterator[str]:

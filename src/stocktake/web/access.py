@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from stocktake.web import tokens
 from stocktake.web.database import writing
-from stocktake.web.tokens import Holder
+from stocktake.web.tokens import TokenOwner
 
 _bearer = HTTPBearer(auto_error=False, scheme_name="token", description="From `stocktake tokens create`.")
 _HOW = "Send it as `Authorization: Bearer TOKEN`."
@@ -17,14 +17,15 @@ _HOW = "Send it as `Authorization: Bearer TOKEN`."
 
 @dataclass(frozen=True)
 class Visitor:
-    holder: Holder | None = None
+    owner: TokenOwner | None = None
     session: str | None = field(default=None, repr=False)
     may_read: bool = False
+    why_signed_out: str | None = None  # for a browser whose session has ended
 
     @property
     def may_decide(self) -> bool:
         """Whether pages offer their forms."""
-        return bool(self.session and self.holder and self.holder.may_write)
+        return bool(self.session and self.owner and self.owner.may_write)
 
     @property
     def proof(self) -> str:
@@ -48,14 +49,16 @@ def identify(request: Request, bearer: Annotated[HTTPAuthorizationCredentials | 
     request.state.visitor = visitor = Visitor(may_read=is_local)
     if bearer:
         with writing(request) as transaction:
-            holder = tokens.holder_of_token(transaction, bearer.credentials)
-        if holder is None:
+            owner = tokens.owner_of_token(transaction, bearer.credentials)
+        if owner is None:
             raise unauthorized("This token is unknown, or has been revoked.")
-        visitor = Visitor(holder, may_read=True)
+        visitor = Visitor(owner, may_read=True)
     elif session := request.cookies.get(cookie_name(request)):
         with writing(request) as transaction:
-            if holder := tokens.holder_of_session(transaction, session):
-                visitor = Visitor(holder, session, may_read=True)
+            if owner := tokens.owner_of_session(transaction, session):
+                visitor = Visitor(owner, session, may_read=True)
+            else:
+                visitor = Visitor(may_read=is_local, why_signed_out=tokens.why_session_ended(transaction, session))
     request.state.visitor = visitor
     return visitor
 
@@ -73,27 +76,27 @@ async def require_reader(visitor: Anyone) -> None:
 
 
 async def _program_approver(visitor: Anyone) -> str:
-    if visitor.holder is None or visitor.session:
+    if visitor.owner is None or visitor.session:
         raise unauthorized(f"This needs a token with the approver role. {_HOW}")
-    return _approver_name(visitor.holder)
+    return _approver_name(visitor.owner)
 
 
-async def require_own_form(visitor: Anyone, proof: Annotated[str, Form()] = "") -> Holder:
-    if visitor.holder is None or visitor.session is None:
+async def require_own_form(visitor: Anyone, proof: Annotated[str, Form()] = "") -> TokenOwner:
+    if visitor.owner is None or visitor.session is None:
         raise unauthorized("Sign in first.")
     if not hmac.compare_digest(proof.encode(errors="replace"), visitor.proof.encode()):
         raise HTTPException(403, "This form is out of date, or is not Stocktake's own. Reload the page and try again.")
-    return visitor.holder
+    return visitor.owner
 
 
-async def _form_approver(holder: Annotated[Holder, Depends(require_own_form)]) -> str:
-    return _approver_name(holder)
+async def _form_approver(owner: Annotated[TokenOwner, Depends(require_own_form)]) -> str:
+    return _approver_name(owner)
 
 
-def _approver_name(holder: Holder) -> str:
-    if not holder.may_write:
-        raise HTTPException(403, f"The token of {holder.name} may only read. This needs the approver role.")
-    return holder.name
+def _approver_name(owner: TokenOwner) -> str:
+    if not owner.may_write:
+        raise HTTPException(403, f"The token of {owner.name} may only read. This needs the approver role.")
+    return owner.name
 
 
 # Each gives the name for the audit log.

@@ -17,8 +17,7 @@ from stocktake.web.api import registries as registries_api
 from stocktake.web.api.schemas import Failure
 from stocktake.web.exposure import Exposure
 from stocktake.web.gate import Gate
-from stocktake.web.issue_search import FilterChoices
-from stocktake.web.pages import api_index, events, issues, login, plans, registries
+from stocktake.web.pages import api_index, events, issues, jobs, login, plans, registries
 from stocktake.web.parameters import refuse_unknown_parameters
 from stocktake.web.rendering import compile_templates
 
@@ -36,14 +35,14 @@ def create_app(store: Store, exposure: Exposure) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.store, app.state.exposure, app.state.filter_choices = store, exposure, FilterChoices()
+    app.state.store, app.state.exposure, app.state.filter_choices = store, exposure, issues.FilterChoices()
     app.add_middleware(Gate, exposure=exposure)
     for kind in failures.HANDLED:
         app.add_exception_handler(kind, failures.explain)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.include_router(login.router, include_in_schema=False)
     readers_only = [Depends(require_reader)]
-    for pages in (registries, issues, plans, events, api_index):
+    for pages in (registries, issues, plans, events, jobs, api_index):
         app.include_router(pages.router, dependencies=readers_only, include_in_schema=False)
     strict = [*readers_only, Depends(refuse_unknown_parameters)]
     for api in (registries_api, issues_api, plans_api, events_api):

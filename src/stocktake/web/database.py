@@ -6,65 +6,27 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 
 import psycopg
 from fastapi import Request
 
 from stocktake.config.settings import Config
-from stocktake.config.urls import DatabaseUrl
-from stocktake.db.connections import Connection, Connections
-from stocktake.db.queries import Queries
-from stocktake.errors import StoreError, Unreachable
-from stocktake.store import session
+from stocktake.db.connections import Connection
+from stocktake.db.pool import Pool
+from stocktake.errors import Unreachable
+from stocktake.issues.snapshot import snapshot_on
 from stocktake.store.migrate import open_store
 from stocktake.store.session import Store, Transaction
 
-QUERIES = Queries(__file__)
-MAX_CONNECTIONS = 4
+MAX_CONNECTIONS = 4  # the store often shares a server with the site, whose connections requests must not use up
 _PATIENCE_SECONDS = 10
 _PING_SECONDS = 2
+_READ_STATEMENT = timedelta(seconds=10)
+_WRITE_STATEMENT = timedelta(seconds=30)  # a write may have to wait for a scan to commit
 # Each is a little longer than the statement timeout, which a server that hangs cannot enforce.
 _READ_SECONDS = 15
 _WRITE_SECONDS = 35
-_WRITE_STATEMENT_MILLISECONDS = 30_000  # a write may have to wait for a scan to commit
-
-
-class BoundedConnections(Connections):
-    """The store often shares a server with the site, whose connections a burst of requests must not use up."""
-
-    def __init__(self, url: DatabaseUrl) -> None:
-        super().__init__(url)
-        self._places = threading.BoundedSemaphore(MAX_CONNECTIONS)
-
-    @contextmanager
-    def borrow(self) -> Iterator[Connection]:
-        if not self._places.acquire(timeout=_PATIENCE_SECONDS):
-            raise StoreError(f"All {MAX_CONNECTIONS} connections to the store are busy.")
-        try:
-            with super().borrow() as connection:
-                yield connection
-        finally:
-            self._places.release()
-
-    def _reuse(self) -> Connection | None:
-        """An idle connection that does not answer at once gives way to a new one."""
-        with self._lock:
-            connection = self._idle.pop()[1] if self._idle else None
-        if connection is None:
-            return super()._reuse()
-        with suppress(psycopg.Error, Unreachable), _deadline(connection, _PING_SECONDS):
-            connection.execute("")
-            return connection
-        connection.close()
-        return None
-
-    def close(self) -> None:
-        """A server that hangs ignores a cancellation, and the threads that wait for it would keep the process alive."""
-        super().close()
-        with self._lock:
-            for connection in self._busy:
-                with suppress(psycopg.Error), _socket_of(connection) as line:
-                    _hang_up(line)
 
 
 def _socket_of(connection: Connection) -> socket.socket:
@@ -94,11 +56,24 @@ def _deadline(connection: Connection, seconds: float) -> Iterator[None]:
             timer.join()
 
 
-def open_bounded_store(config: Config) -> Store:
-    store = open_store(config)
-    store.connections.close()
-    store.connections = BoundedConnections(config.urls.store)
-    return store
+def _ping(connection: Connection) -> None:
+    with _deadline(connection, _PING_SECONDS):
+        connection.execute("")
+
+
+@contextmanager
+def open_bounded_store(config: Config) -> Iterator[Store]:
+    with open_store(config) as store:
+        store.connections.close()
+        store.connections = Pool(config.urls.store, max_size=MAX_CONNECTIONS, wait=_PATIENCE_SECONDS, check=_ping)
+        try:
+            yield store
+        finally:
+            store.close()
+            # A server that hangs ignores a cancellation, and the threads that wait for it would keep the process alive.
+            for connection in store.connections.busy:
+                with suppress(psycopg.Error), _socket_of(connection) as line:
+                    _hang_up(line)
 
 
 def store_of(request: Request) -> Store:
@@ -109,14 +84,20 @@ def store_of(request: Request) -> Store:
 @contextmanager
 def reading(request: Request) -> Iterator[Transaction]:
     store = store_of(request)
-    with store.connection() as connection, _deadline(connection, _READ_SECONDS), connection.transaction():
-        connection.execute(QUERIES["begin_reading"])
-        yield Transaction(store, connection)
+    with (
+        store.connection() as connection,
+        _deadline(connection, _READ_SECONDS),
+        snapshot_on(store, connection, _READ_STATEMENT) as transaction,
+    ):
+        yield transaction
 
 
 @contextmanager
 def writing(request: Request) -> Iterator[Transaction]:
     store = store_of(request)
-    with store.connection() as connection, _deadline(connection, _WRITE_SECONDS), connection.transaction():
-        connection.execute(session.QUERIES["begin"].format(statement_timeout=_WRITE_STATEMENT_MILLISECONDS))
-        yield Transaction(store, connection)
+    with (
+        store.connection() as connection,
+        _deadline(connection, _WRITE_SECONDS),
+        store.transaction_on(connection, _WRITE_STATEMENT) as transaction,
+    ):
+        yield transaction

@@ -1,7 +1,6 @@
 """Turns each failure into a status and one sentence: a page for people, JSON for programs."""
 
 import logging
-import re
 from http import HTTPStatus
 
 from fastapi import Request, Response
@@ -12,7 +11,8 @@ from starlette.exceptions import HTTPException
 from stocktake.errors import ConfigError, NotFound, Refused, StocktakeError, describe_bug
 from stocktake.text import printable
 from stocktake.web.access import known_visitor
-from stocktake.web.rendering import own_address, page
+from stocktake.web.forms import typed_in_form, way_back
+from stocktake.web.rendering import own_address, page, see
 
 log = logging.getLogger(__name__)
 HANDLED = (HTTPException, RequestValidationError, StocktakeError, Exception)
@@ -33,13 +33,12 @@ def explain(request: Request, error: Exception) -> Response:
     elif request.scope["path"].startswith(_FOR_PROGRAMS):
         response = JSONResponse({"detail": printable(message)}, status)
     elif status == HTTPStatus.UNAUTHORIZED:
-        response = page(
-            request, "login", status, next=own_address(request) if request.method == "GET" else _way_back(request)
-        )
+        response = _ask_to_sign_in(request)
     else:
-        heading = _HEADINGS.get(status, "Request refused")
+        heading, back = _HEADINGS.get(status, "Request refused"), way_back(request)
+        typed = typed_in_form(request)
         response = page(
-            request, "failure", status, heading=heading, message=message, code=status, back=_way_back(request)
+            request, "failure", status, code=status, heading=heading, message=message, here=back, typed=typed
         )
     response.headers.update(getattr(error, "headers", None) or {})
     if status == HTTPStatus.SERVICE_UNAVAILABLE:
@@ -47,10 +46,15 @@ def explain(request: Request, error: Exception) -> Response:
     return response
 
 
-def _way_back(request: Request) -> str:
-    """A form's address is that of its page, and one more part."""
-    form = re.fullmatch(r"(/(?:issues|plans|registries)/.+)/\w+", request.scope["path"])
-    return form[1] if form and request.method == "POST" else "/"
+def _ask_to_sign_in(request: Request) -> Response:
+    problem = known_visitor(request).why_signed_out
+    if request.scope["path"] == "/logout":
+        return see("/")
+    if request.method != "POST":
+        return page(request, "login", HTTPStatus.UNAUTHORIZED, next=own_address(request), problem=problem)
+    problem = f"{problem or 'You are signed out.'} Nothing was done. Sign in to go back to the page, and decide again."
+    back, typed = way_back(request), typed_in_form(request)
+    return page(request, "login", HTTPStatus.UNAUTHORIZED, next=back, here=back, problem=problem, typed=typed)
 
 
 def _diagnose(request: Request, error: Exception) -> tuple[int, str]:

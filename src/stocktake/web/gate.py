@@ -44,7 +44,8 @@ class Gate:
         request = Request(scope, receive)
         try:
             self._check(request)
-            unread = [{"type": "http.request", "body": await _body(request)}]
+            request.state.body = await _body(request)  # a refusal gives back what a person typed
+            unread = [{"type": "http.request", "body": request.state.body}]
         except HTTPException as refusal:
             await explain(request, refusal)(scope, receive, send_with_headers)
         except ClientDisconnect:

@@ -1,6 +1,7 @@
 """What monitors read: `/health` and Prometheus's `/metrics`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
@@ -8,14 +9,18 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from stocktake.cleanup import plans
+from stocktake.cleanup.records import PlanStatus
 from stocktake.conditions import SEVERITIES
+from stocktake.events import jobs
 from stocktake.issues import surface
-from stocktake.store.session import Record, Transaction
-from stocktake.web import activity, wording
+from stocktake.issues.blind_spots import last_scan
+from stocktake.issues.lookup import Issue
+from stocktake.issues.search import Criteria, search_issues
+from stocktake.store.session import Transaction
 from stocktake.web.api.schemas import Health
 from stocktake.web.database import reading
-from stocktake.web.issue_search import holding_issues
-from stocktake.web.parameters import PlanStatus
+from stocktake.wording import FIGURES
 
 router = APIRouter(tags=["Monitoring"])
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -25,7 +30,7 @@ _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 def health(request: Request, response: Response) -> Health:
     """200 if every row of `fn_count_integrity_check()` is ok, and otherwise 503."""
     with reading(request) as transaction:
-        failing = [check for check in surface.watchdog(transaction) if not check["ok"]]
+        failing = [vars(check) for check in surface.watchdog(transaction) if not check.ok]
     response.status_code = 503 if failing else 200
     return Health.model_validate({"ok": not failing, "failing": failing})
 
@@ -58,38 +63,50 @@ def _gauge(name: str, meaning: str, samples: Iterable[tuple[Mapping[str, str], f
 
 
 def _scans(transaction: Transaction) -> Iterator[Metric]:
-    healthy = all(check["ok"] for check in surface.watchdog(transaction))
+    healthy = all(check.ok for check in surface.watchdog(transaction))
     yield _gauge("healthy", "1 if every row of fn_count_integrity_check() is ok", [({}, healthy)])
-    scan = surface.last_scan(transaction)
-    finished = scan["finished_at"].timestamp() if scan else 0
+    scan = last_scan(transaction)
+    finished = scan.finished_at.timestamp() if scan else 0
     yield _gauge("last_scan_timestamp_seconds", "When the last scan finished; 0 if none has", [({}, finished)])
     if scan:
-        seconds = (scan["finished_at"] - scan["started_at"]).total_seconds()
+        seconds = (scan.finished_at - scan.started_at).total_seconds()
         yield _gauge("last_scan_duration_seconds", "How long the last scan took", [({}, seconds)])
-        yield _gauge("last_scan_complete", "1 if the last scan could read every source", [({}, scan["complete"])])
+        yield _gauge("last_scan_complete", "1 if the last scan could read every source", [({}, scan.complete)])
 
 
 def _registries(transaction: Transaction) -> Iterator[Metric]:
-    rows = [({"registry": row["code"], "model": row["model"]}, row) for row in surface.registries(transaction)]
-    for figure, meaning in wording.FIGURES.items():
-        yield _gauge(f"registry_{figure}", meaning, ((labels, row[figure]) for labels, row in rows))
-    statuses = ((labels | {"status": row["verification_status"]}, 1) for labels, row in rows)
+    rows = [({"registry": row.code, "model": row.model}, row) for row in surface.registries(transaction, ())]
+    for figure, meaning in FIGURES.items():
+        yield _gauge(f"registry_{figure}", meaning, ((labels, getattr(row, figure)) for labels, row in rows))
+    statuses = ((labels | {"status": row.verification_status}, 1) for labels, row in rows)
     yield _gauge("registry_status", "1 for the registry's present verification_status", statuses)
-    yield _gauge("registry_stale", "1 if its scan is overdue", ((labels, row["is_stale"]) for labels, row in rows))
+    yield _gauge("registry_stale", "1 if its scan is overdue", ((labels, row.is_stale) for labels, row in rows))
+    paces = ((labels, row.every.total_seconds()) for labels, row in rows)
+    yield _gauge("registry_scan_interval_seconds", "How often it is scanned", paces)
+    costs = ((labels, row.cost.total_seconds()) for labels, row in rows if row.cost is not None)
+    yield _gauge("registry_scan_duration_seconds", "How long its last scan took", costs)
+    contents = [(labels, content) for labels, row in rows if (content := row.content)]
+    shares = ((labels, content.share) for labels, content in contents)
+    yield _gauge("registry_content_verified_ratio", "The share of its bytes that was compared with checksums", shares)
+    now = datetime.now(UTC)
+    ages = ((labels, (now - each.oldest_reading).total_seconds()) for labels, each in contents if each.oldest_reading)
+    yield _gauge("registry_oldest_reading_age_seconds", "How long ago its longest unread file was read", ages)
 
 
 def _issues(transaction: Transaction) -> Iterator[Metric]:
-    def labels(issue: Record) -> dict[str, str]:
-        return {"condition": issue["condition"], "scope": issue["entity_code"], "severity": issue["severity"] or ""}
+    def labels(issue: Issue) -> dict[str, str]:
+        return {"condition": issue.condition, "scope": issue.entity_code, "severity": issue.severity or ""}
 
-    issues = holding_issues(transaction)
-    counts = (({"severity": name}, sum(issue["severity"] == name for issue in issues)) for name in SEVERITIES)
+    # Another program may have given an issue that still holds any status.
+    everything = search_issues(transaction, Criteria(source="stocktake"), None).own
+    issues = [issue for issue in everything if issue.holds and issue.status != "archived"]
+    counts = (({"severity": name}, sum(issue.severity == name for issue in issues)) for name in SEVERITIES)
     yield _gauge("open_issues", "Stocktake's issues that hold and are not archived", counts)
-    yield _gauge("issue_units", "The units of each open issue", ((labels(issue), issue["count"]) for issue in issues))
+    yield _gauge("issue_units", "The units of each open issue", ((labels(issue), issue.count) for issue in issues))
 
 
 def _work(transaction: Transaction) -> Iterator[Metric]:
-    plans, jobs = activity.plan_counts(transaction), activity.job_counts(transaction)
-    yield _gauge("plans", "Cleanup plans", (({"status": name}, plans.get(name, 0)) for name in get_args(PlanStatus)))
-    yield _gauge("jobs", "Unfinished jobs", (({"status": name}, count) for name, count in jobs.items()))
-    yield _gauge("workers", "Workers heard from in the last minute", [({}, activity.live_workers(transaction))])
+    counts, unfinished = plans.count_by_status(transaction), vars(jobs.job_counts(transaction))
+    yield _gauge("plans", "Cleanup plans", (({"status": name}, counts.get(name, 0)) for name in get_args(PlanStatus)))
+    yield _gauge("jobs", "Unfinished jobs", (({"status": name}, count) for name, count in unfinished.items()))
+    yield _gauge("workers", "Workers that are running", [({}, jobs.live_workers(transaction))])

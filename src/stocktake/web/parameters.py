@@ -1,13 +1,14 @@
 """The values that requests carry, each with its limits."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from fastapi import HTTPException, Path, Request
 from pydantic import AfterValidator, BaseModel, Field
 
+from stocktake.cleanup.records import PlanStatus
 from stocktake.conditions import CONDITIONS
-from stocktake.store.session import Record
+from stocktake.issues.search import Criteria
 from stocktake.web.addresses import name_in
 
 
@@ -35,8 +36,9 @@ async def refuse_unknown_parameters(request: Request) -> None:
 Name = Annotated[str, AfterValidator(name_in)]
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Note = Annotated[str, Field(max_length=1000), AfterValidator(_without_nul)]
-Search = Annotated[str, Field(max_length=400)]
-PlanStatus = Literal["pending", "approved", "applied", "rejected", "superseded", "failed", "undone"]
+Seen = Annotated[str | None, Field(max_length=100)]  # the state that the person was shown
+Words = Annotated[str, Field(max_length=400)]
+_Row = TypeVar("_Row")
 
 
 class Paging(BaseModel):
@@ -47,16 +49,12 @@ class Paging(BaseModel):
     def offset(self) -> int:
         return (self.page - 1) * self.per_page
 
-    @property
-    def window(self) -> dict[str, int]:
-        return {"limit": self.per_page, "offset": self.offset}
-
 
 @dataclass(frozen=True)
-class Listing:
+class Listing(Generic[_Row]):
     """One page of a longer list."""
 
-    rows: list[Record]
+    rows: list[_Row]
     total: int
     paging: Paging
 
@@ -70,7 +68,7 @@ class PlanFilter(Paging):
 
 
 class IssueFilter(Paging):
-    q: Search = Field("", description="Text in the title, the summary or the key, in any case.")
+    q: Words = Field("", description="Words in the title, summary, key, registry's name or one unit, in any order.")
     status: Literal["open", "archived", "resolved", "all"] = "open"
     severity: Literal["critical", "high", "warning", "info", "all"] = "all"
     type: str = Field("", description="An issue_type, or `(none)` for untyped rows.")
@@ -79,14 +77,27 @@ class IssueFilter(Paging):
     source: str = Field("", description="`stocktake`, `others`, a source's name, or `(none)`. Default: every source.")
     scope: str = Field("", description="An entity_code, such as a registry's code.")
 
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(**self.model_dump(exclude={"page", "per_page"}))
+
 
 class RegistryFilter(Paging):
     per_page: int = Field(200, ge=1, le=1000)
-    q: Search = ""
+    q: Words = ""
     status: Literal["failed", "unverified", "stale", "verified", "all"] = "all"
 
 
+class UnitPaging(Paging):
+    q: Words = ""
+    timeline: Literal["latest", "all"] = "latest"
+
+
+class EventPaging(Paging):
+    dead_page: int = Field(1, ge=1, le=1_000_000)
+
+
 class UnitFilter(BaseModel):
-    q: Search = Field("", description="Text in the unit's name. A search has one page; the CSV holds every match.")
+    q: Words = Field("", description="Words in the unit's name or detail, in any order.")
     after: str | None = Field(None, description="The `next` of the page before.")
     per_page: int = Field(50, ge=1, le=10_000)

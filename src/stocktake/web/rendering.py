@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from urllib.parse import urlencode
 
 from fastapi import Request
@@ -12,13 +12,19 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from stocktake import wording
+from stocktake.cleanup.standing import action_title
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import StocktakeError
+from stocktake.issues.blind_spots import blind_spots
+from stocktake.issues.trends import today
 from stocktake.packing import batches
+from stocktake.store.session import Transaction
 from stocktake.text import csv_lines, plural, printable, roughly, size
-from stocktake.web import sparkline, wording
+from stocktake.web import labels, sparkline
 from stocktake.web.access import known_visitor
 from stocktake.web.addresses import segment
+from stocktake.web.forms import TYPED, typed_before
 
 _DASH = "–"
 
@@ -32,8 +38,15 @@ def page(request: Request, template: str, status: int = 200, /, **values: object
         "path": request.scope["path"],
         "here": own_address(request),
         "link": link,
+        "typed": typed_before(request),
+        "blind_spots": (),
     }
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(common | values), status)
+
+
+def page_of_results(request: Request, transaction: Transaction, template: str, /, **values: object) -> HTMLResponse:
+    """A page that shows what scans found. It opens with what they could not see."""
+    return page(request, template, **{"blind_spots": blind_spots(transaction)} | values)
 
 
 def own_address(request: Request) -> str:
@@ -42,7 +55,9 @@ def own_address(request: Request) -> str:
 
 def address_with(request: Request, **changes: object) -> str:
     """This page's address with some parameters changed. None removes one."""
-    values = {name: value for name, value in {**request.query_params, **changes}.items() if value is not None}
+    values = {
+        name: value for name, value in {**request.query_params, TYPED: None, **changes}.items() if value is not None
+    }
     path = "/" + request.scope["path"].lstrip("/")
     return f"{path}?{urlencode(values)}" if values else path
 
@@ -83,6 +98,14 @@ def _clock(moment: datetime) -> str:
     return moment.astimezone().strftime("%Y-%m-%d %H:%M %Z")
 
 
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b}"
+
+
+def _days_ago(days: int) -> date:
+    return today() - timedelta(days)
+
+
 def _ago(moment: datetime) -> str:
     span = datetime.now(UTC) - moment
     if abs(span.total_seconds()) < 5:
@@ -109,7 +132,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"words": wording, "conditions": CONDITIONS, "sparkline": sparkline}
+_TEMPLATES.globals |= {"words": wording, "labels": labels, "conditions": CONDITIONS, "sparkline": sparkline}
 _TEMPLATES.filters |= {
     "figure": _figure,
     "clock": _clock,
@@ -120,6 +143,9 @@ _TEMPLATES.filters |= {
     "plural": plural,
     "roughly": roughly,
     "size": size,
+    "day": _day,
+    "days_ago": _days_ago,
+    "action_title": action_title,
 }
 
 

@@ -14,6 +14,8 @@ class Sparkline(NamedTuple):
     latest: str
     first: int
     last: int
+    peak: int
+    peak_age: int  # how many values came after its last occurrence
 
 
 def draw(values: Sequence[int | None]) -> Sparkline | None:
@@ -31,4 +33,5 @@ def draw(values: Sequence[int | None]) -> Sparkline | None:
             strokes.append(f"L{point}" if joined else f"M{point}h0")  # a stroke of no length shows as a dot
         joined = value is not None
     axis = f"M0 {zero:.1f}H{_WIDTH}"
-    return Sparkline(f"0 0 {_WIDTH} {_HEIGHT}", axis, "".join(strokes), f"M{point}h0", known[0], known[-1])
+    box, peak = f"0 0 {_WIDTH} {_HEIGHT}", max(known)
+    return Sparkline(box, axis, "".join(strokes), f"M{point}h0", known[0], known[-1], peak, values[::-1].index(peak))

@@ -4,23 +4,24 @@ import hashlib
 import secrets
 import unicodedata
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError, NotFound, Refused
-from stocktake.store.session import Record, Transaction
+from stocktake.store.session import Transaction
 from stocktake.text import printable
 
 QUERIES = Queries(__file__)
 ROLES = ("viewer", "approver")
 SESSION_LENGTH = timedelta(days=7)
+SESSION_KEPT = timedelta(days=90)  # by the browser and the store, so that its end can be explained
 _PREFIX = "stk_"
 _LONGEST_NAME = 64
 _OWN_ACTORS = ("stocktake", "cleanup.auto")  # in the audit log, these mean that no person acted
 
 
 @dataclass(frozen=True)
-class Holder:
+class TokenOwner:
     """Whoever showed a live token."""
 
     token_id: int
@@ -30,6 +31,15 @@ class Holder:
     @property
     def may_write(self) -> bool:
         return self.role == "approver"
+
+
+@dataclass(frozen=True)
+class Token:
+    name: str
+    role: str
+    created_at: datetime
+    last_used_at: datetime | None
+    revoked_at: datetime | None
 
 
 def tidy_name(name: str) -> str:
@@ -53,33 +63,33 @@ def create_token(transaction: Transaction, name: str, role: str) -> str:
     return secret
 
 
-def list_tokens(transaction: Transaction) -> list[Record]:
-    return transaction.rows(QUERIES["list"])
+def list_tokens(transaction: Transaction) -> list[Token]:
+    return transaction.records(Token, QUERIES["list"])
 
 
-def revoke_token(transaction: Transaction, name: str) -> Record:
+def revoke_token(transaction: Transaction, name: str) -> Token:
     """`name` may be the token itself, which is all that the finder of a leaked one has."""
     name = tidy_name(name)
     # Statements can reach the server's log, so a secret is sent only as its hash.
     is_secret = _PREFIX in name
-    revoked = transaction.row(QUERIES["revoke"], {"name": None if is_secret else name, "hash": _hash(name)})
+    revoked = transaction.record(Token, QUERIES["revoke"], {"name": None if is_secret else name, "hash": _hash(name)})
     if revoked is None:
         problem = "That token is unknown, or already revoked" if is_secret else f"'{name}' has no live token"
         raise NotFound(f"{problem}. `stocktake tokens list` shows the names.")
     return revoked
 
 
-def holder_of_token(transaction: Transaction, secret: str) -> Holder | None:
-    return _admit(transaction, transaction.row(QUERIES["by_token"], {"hash": _hash(secret.strip())}))
+def owner_of_token(transaction: Transaction, secret: str) -> TokenOwner | None:
+    return _admit(transaction, transaction.record(TokenOwner, QUERIES["by_token"], {"hash": _hash(secret.strip())}))
 
 
-def holder_of_session(transaction: Transaction, secret: str) -> Holder | None:
-    return _admit(transaction, transaction.row(QUERIES["by_session"], {"hash": _hash(secret)}))
+def owner_of_session(transaction: Transaction, secret: str) -> TokenOwner | None:
+    return _admit(transaction, transaction.record(TokenOwner, QUERIES["by_session"], {"hash": _hash(secret)}))
 
 
-def open_session(transaction: Transaction, holder: Holder) -> str:
+def open_session(transaction: Transaction, owner: TokenOwner) -> str:
     secret = secrets.token_hex(32)
-    session = {"hash": _hash(secret), "token_id": holder.token_id, "length": SESSION_LENGTH}
+    session = {"hash": _hash(secret), "token_id": owner.token_id, "length": SESSION_LENGTH, "kept": SESSION_KEPT}
     transaction.execute(QUERIES["open_session"], session)
     return secret
 
@@ -88,11 +98,20 @@ def close_session(transaction: Transaction, secret: str) -> None:
     transaction.execute(QUERIES["close_session"], {"hash": _hash(secret)})
 
 
-def _admit(transaction: Transaction, token: Record | None) -> Holder | None:
-    if token is None:
-        return None
-    transaction.execute(QUERIES["note_use"], token)
-    return Holder(token["id"], token["name"], token["role"])
+def why_session_ended(transaction: Transaction, secret: str) -> str:
+    """For a session that `owner_of_session` does not accept."""
+    was_revoked = transaction.value(QUERIES["was_revoked"], {"hash": _hash(secret)})
+    if was_revoked is None:
+        return "You have signed out."
+    if was_revoked:
+        return "The token that you signed in with has been revoked."
+    return f"Your session has expired, as each does after {SESSION_LENGTH.days} days."
+
+
+def _admit(transaction: Transaction, owner: TokenOwner | None) -> TokenOwner | None:
+    if owner:
+        transaction.execute(QUERIES["note_use"], {"id": owner.token_id})
+    return owner
 
 
 def _hash(secret: str) -> bytes:

@@ -4,62 +4,95 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from stocktake.cleanup.standing import read_standing
+from stocktake.conditions import CONDITIONS, ISSUE_SOURCE
 from stocktake.errors import NotFound
-from stocktake.issues import lifecycle
-from stocktake.issues.unit_lists import first_units
+from stocktake.issues import archiving
+from stocktake.issues.blind_spots import blind_spots
+from stocktake.issues.curation import find_pin
+from stocktake.issues.lookup import Issue
+from stocktake.issues.matching import Search
+from stocktake.issues.search import OtherIssue, find_any_issue, find_own_issue, search_issues
+from stocktake.issues.timeline import timeline
+from stocktake.issues.unit_lists import read_units
+from stocktake.issues.unit_search import MatchingUnits
 from stocktake.model import SAMPLE_SIZE
-from stocktake.store.session import Record
-from stocktake.web import activity
 from stocktake.web.access import ProgramApprover
-from stocktake.web.api import schemas
-from stocktake.web.api.listings import paged
+from stocktake.web.api import bodies, schemas
+from stocktake.web.api.listings import Json, paged
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.issue_search import as_own, find_any_issue, find_own_issue, search_issues
-from stocktake.web.parameters import IssueFilter, Name, UnitFilter
+from stocktake.web.parameters import IssueFilter, Listing, Name, UnitFilter
 from stocktake.web.proposals import make_plan
-from stocktake.web.unit_search import UnitPage, unit_page
+from stocktake.wording import units_to_json
 
 router = APIRouter(tags=["Issues"])
 
 
+def _to_json(issue: Issue | OtherIssue) -> Json:
+    plain_id = {"id": issue.id if isinstance(issue.id, int) else str(issue.id)}
+    if isinstance(issue, OtherIssue):
+        return vars(issue) | plain_id | {"read_only": True}
+    own = {"title": CONDITIONS[issue.condition].title, "source": ISSUE_SOURCE, "read_only": False}
+    return issue.to_json() | plain_id | own
+
+
 @router.get("/issues", response_model=list[schemas.Issue])
-def issues(request: Request, response: Response, wanted: Annotated[IssueFilter, Query()]) -> list[Record]:
+def issues(request: Request, response: Response, wanted: Annotated[IssueFilter, Query()]) -> list[Json]:
     """Stocktake's issues, most urgent first, and then those of other sources."""
     with reading(request) as transaction:
-        return paged(request, response, search_issues(transaction, wanted))
+        found = search_issues(transaction, wanted.criteria, wanted.per_page, wanted.offset)
+        response.headers["X-Blind-Spots"] = str(len(blind_spots(transaction)))
+    rows: list[Issue | OtherIssue] = [*found.own, *found.others]
+    return paged(request, response, Listing(rows, found.total, wanted), _to_json)
 
 
 @router.get("/issues/{name:path}/units", response_model=schemas.Units)
-def units(request: Request, name: Name, wanted: Annotated[UnitFilter, Query()]) -> UnitPage:
-    """A page of an issue's units."""
+def units(request: Request, name: Name, wanted: Annotated[UnitFilter, Query()]) -> Json:
+    """A page of an issue's units, with their details."""
     with reading(request) as transaction:
-        return unit_page(transaction, find_own_issue(transaction, name)["finding_id"], wanted)
+        matching = MatchingUnits(transaction, find_own_issue(transaction, name), Search(wanted.q))
+        page = matching.page_after(wanted.after, wanted.per_page)
+    return units_to_json(page.units) | {"total": matching.total, "has_more": page.next is not None, "next": page.next}
 
 
 @router.get("/issues/{name:path}", response_model=schemas.IssueWithEvidence)
-def issue(request: Request, name: Name) -> Record:
+def issue(request: Request, name: Name) -> Json:
     """One issue, by its id or its `coalesce_key`."""
     with reading(request) as transaction:
         found = find_any_issue(transaction, name)
-        return found | {
-            "units": [] if found["read_only"] else first_units(transaction, found["finding_id"], SAMPLE_SIZE)
+        if isinstance(found, OtherIssue):
+            return _to_json(found)
+        return {
+            **_to_json(found),
+            **units_to_json(read_units(transaction, found.finding_id, SAMPLE_SIZE)),
+            "timeline": list(map(vars, timeline(transaction, found.finding_id))),
+            "blind_spots": [spot.text for spot in blind_spots(transaction) if spot.concerns(found)],
         }
 
 
 @router.post("/issues/{name:path}/archive", response_model=schemas.Issue)
-def archive(request: Request, name: Name, by: ProgramApprover, body: schemas.Archiving) -> Record:
+def archive(request: Request, name: Name, by: ProgramApprover, body: bodies.Archiving) -> Json:
     """Silence an issue until it gets worse. Takes `reason`, and may take `until`."""
     with writing(request) as transaction:
         find_own_issue(transaction, name)
-        return as_own(lifecycle.archive(transaction, name, reason=body.reason, by=by, until=body.until))
+        archived = archiving.archive(transaction, name, reason=body.reason, by=by, until=body.until, seen=body.seen)
+    return _to_json(archived)
+
+
+@router.post("/issues/{name:path}/unarchive", response_model=schemas.Issue)
+def unarchive(request: Request, name: Name, by: ProgramApprover, body: bodies.Decision | None = None) -> Json:
+    """Open an archived issue again."""
+    with writing(request) as transaction:
+        find_own_issue(transaction, name)
+        return _to_json(archiving.unarchive(transaction, name, by=by, seen=body.seen if body else None))
 
 
 @router.post("/issues/{name:path}/plans", response_model=schemas.PlanWithLog, status_code=201)
-def propose(request: Request, name: Name, by: ProgramApprover, body: schemas.Proposal) -> Record:
+def propose(request: Request, name: Name, by: ProgramApprover, body: bodies.Proposal) -> Json:
     """Make a plan with this `action`. Nothing changes until it is approved."""
-    plan_id = make_plan(request, name, body.action, by)
+    plan_id = make_plan(request, name, body.action, by, body.seen)
     with reading(request) as transaction:
-        return activity.read_plan(transaction, plan_id)
+        return read_standing(transaction, plan_id).to_json()
 
 
 @router.get("/references/{ref_table}/{ref_id:path}")
@@ -68,7 +101,7 @@ def reference(request: Request, ref_table: Name, ref_id: Name) -> schemas.IssueW
     if ref_table == store_of(request).layout.issues.table.name:
         return schemas.IssueWithEvidence.model_validate(issue(request, ref_id))
     with reading(request) as transaction:
-        pin = activity.find_pin(transaction, ref_id) if ref_table == "pins" else None
+        pin = find_pin(transaction, ref_id) if ref_table == "pins" else None
     if pin is None:
         raise NotFound(f"No event of Stocktake's refers to row '{ref_id}' of '{ref_table}'.")
-    return schemas.Pin.model_validate(pin)
+    return schemas.Pin.model_validate(vars(pin))

@@ -1,12 +1,12 @@
-"""What the API takes and gives. A field that is not named here never leaves the server."""
+"""What the API gives. A field that is not named here never leaves the server."""
 
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field
 
+from stocktake.cleanup.records import PlanStatus
 from stocktake.model import Model, VerificationStatus
-from stocktake.web.parameters import Note, PlanStatus
 
 
 class Failure(BaseModel):
@@ -33,6 +33,22 @@ class Figures(BaseModel):
     gap: int | None
 
 
+class Flag(BaseModel):
+    """A finding that still holds."""
+
+    coalesce_key: str
+    flag: str
+    condition: str
+    title: str
+    scope: str
+    registry_code: str | None
+    count: int
+    summary: str
+    next_action: str
+    archived: bool
+    unfiled: str | None = Field(description="Why it has no issue, if the issue table refused its row.")
+
+
 class Registry(Figures):
     code: str
     name: str
@@ -47,10 +63,14 @@ class Registry(Figures):
     is_stale: bool
     scanned_at: datetime | None
     details: dict[str, Any]
+    flags: list[Flag]
+    every: float = Field(description="The seconds between its scans.")
+    cost: float | None = Field(description="The seconds that its last scan took.")
 
 
 class Day(Figures):
-    until: datetime = Field(description="The figures are the last of the 24 hours before this.")
+    until: datetime = Field(description="The figures are the last of the day that ends then.")
+    worst: int | None = Field(description="The most units that were wrong at any scan of that day.")
 
 
 class RegistryWithHistory(Registry):
@@ -68,12 +88,36 @@ class Scan(BaseModel):
     started_at: datetime
     finished_at: datetime
     complete: bool
+    covered_everything: bool
+
+
+class Verdict(BaseModel):
+    status: VerificationStatus
+    headline: str
+    summary: str = Field(description="What is wrong, and how much.")
+
+
+class Content(BaseModel):
+    """The files that have a checksum, and how much of them has been read."""
+
+    bytes: int
+    bytes_read: int
+    files: int
+    files_read: int
+    share: float
+    oldest_reading: datetime | None
 
 
 class Status(Health):
     archived: list[Check] = Field(description="Archived issues outside the registries. They hold, and fail no check.")
     last_scan: Scan | None
     total: Total | None
+    verdict: Verdict
+    flags: list[Flag]
+    blind_spots: list[str] = Field(description="What is not known just now, and why.")
+    checked: dict[str, int] = Field(description="How many of what were checked, such as `file`.")
+    left_out: list[str]
+    content: Content | None
 
 
 class Issue(BaseModel):
@@ -100,15 +144,36 @@ class Issue(BaseModel):
     units_kept: int | None = None
     rechecked: bool | None = None
     archived_until: datetime | None = None
+    registry_code: str | None = None
+    state: str | None = Field(None, description="What a decision about it may send back as `seen`.")
+
+
+class TimelineEntry(BaseModel):
+    """One event, or a run of `times` changes."""
+
+    event_type: str
+    times: int
+    since: datetime
+    at: datetime
+    count: int | None
+    highest_count: int | None
+    severity: str | None
+    actor: str | None
+    note: str | None
 
 
 class IssueWithEvidence(Issue):
     evidence: Any
     units: list[str] = Field([], description="The first 20.")
+    unit_details: dict[str, str] = {}
+    timeline: list[TimelineEntry] = []
+    blind_spots: list[str] = Field([], description="Why it is not known whether this is still so.")
 
 
 class Units(BaseModel):
     units: list[str]
+    unit_details: dict[str, str]
+    total: int = Field(description="How many units match.")
     has_more: bool
     next: str | None
 
@@ -133,6 +198,8 @@ class Plan(BaseModel):
     removes: int
     scope_size: int
     is_large: bool
+    large_reasons: list[str]
+    unmendable: int
     undoable: bool
     proposed_by: str
     proposed_at: datetime
@@ -141,27 +208,6 @@ class Plan(BaseModel):
     finished_at: datetime | None
     undo_by: str | None
     outcome: str | None
-
-
-class LogEntry(BaseModel):
-    at: datetime
-    actor: str
-    act: str
-    note: str | None
-
-
-class PlanWithLog(Plan):
-    unit_states: dict[str, int]
-    can_be_undone_now: bool
-    log: list[LogEntry]
-
-
-class PlanUnit(BaseModel):
-    position: int
-    unit: str
-    change: str
-    state: str
-    note: str | None
 
 
 class Job(BaseModel):
@@ -174,6 +220,39 @@ class Job(BaseModel):
     last_error: str | None
     failed_at: datetime | None
     retry_at: datetime | None
+    created_at: datetime
+    plan_id: int | None
+    state: str = Field(description="What a decision about it may send back as `seen`.")
+
+
+class LogEntry(BaseModel):
+    at: datetime
+    actor: str
+    act: str
+    note: str | None
+
+
+class PlanWithLog(Plan):
+    unit_states: dict[str, int]
+    can_be_undone_now: bool
+    activity: str | None = Field(description="What is happening to a plan that waits for a worker.")
+    job: Job | None
+    log: list[LogEntry]
+
+
+class PlanUnit(BaseModel):
+    position: int
+    unit: str
+    change: str
+    planned_change: str
+    state: str
+    meaning: str = Field(description="What the state means in this plan, such as `not restored`.")
+    note: str | None
+
+
+class UnmendableUnit(BaseModel):
+    unit: str
+    reason: str
 
 
 class Event(BaseModel):
@@ -188,24 +267,3 @@ class Event(BaseModel):
     note: str | None
     created_at: datetime
     deliveries: list[Job]
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Approval(Body):
-    allow_large: StrictBool = Field(False, description="Consent to a plan whose `is_large` is true.")
-
-
-class Rejection(Body):
-    reason: Note | None = None
-
-
-class Proposal(Body):
-    action: Note
-
-
-class Archiving(Body):
-    reason: Note
-    until: AwareDatetime | None = Field(None, lt=datetime.fromisoformat("9999-01-01T00:00Z"))

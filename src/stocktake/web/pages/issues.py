@@ -1,64 +1,92 @@
 """The list of issues, and the page of one."""
 
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import date, datetime, time
+from time import monotonic
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
-from stocktake.events.outbox import recent_events
-from stocktake.issues import lifecycle, surface
-from stocktake.issues.unit_lists import all_units
+from stocktake.issues import archiving, search
+from stocktake.issues.blind_spots import blind_spots, last_scan
+from stocktake.issues.matching import Search
+from stocktake.issues.timeline import timeline
+from stocktake.issues.unit_lists import stream_units
+from stocktake.issues.unit_search import MatchingUnits
+from stocktake.store.conflicts import AlreadyDone
+from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.addresses import segment
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.issue_search import find_any_issue, find_own_issue, search_issues
-from stocktake.web.matching import matcher
-from stocktake.web.parameters import IssueFilter, Name, Note, Search, UnitFilter
-from stocktake.web.proposals import make_plan, offered_actions
-from stocktake.web.rendering import download, page, see
-from stocktake.web.unit_search import unit_page
+from stocktake.web.parameters import IssueFilter, Listing, Name, Note, Seen, UnitPaging, Words
+from stocktake.web.proposals import action_titles, make_plan
+from stocktake.web.rendering import download, page, page_of_results, see
 
 router = APIRouter()
-_TIMELINE_LENGTH = 30
 _PLANS_SHOWN = 10
+_CHOICES_SECONDS = 60
+
+
+class FilterChoices:
+    """The sources and types that the filter offers. Finding them reads the whole table, so they are kept a minute."""
+
+    def __init__(self) -> None:
+        self._choices: search.Choices | None = None
+        self._expires = 0.0
+
+    def read(self, transaction: Transaction) -> search.Choices:
+        if self._choices is None or monotonic() > self._expires:
+            self._choices, self._expires = search.choices(transaction), monotonic() + _CHOICES_SECONDS
+        return self._choices
 
 
 @router.get("/issues")
 def issues(request: Request, wanted: Annotated[IssueFilter, Query()]) -> Response:
     with reading(request) as transaction:
-        listing, choices = search_issues(transaction, wanted), request.app.state.filter_choices.read(transaction)
-        last_scan = surface.last_scan(transaction)
-    filtered = wanted != IssueFilter()
-    return page(
-        request, "issues", listing=listing, wanted=wanted, choices=choices, filtered=filtered, last_scan=last_scan
-    )
+        found = search.search_issues(transaction, wanted.criteria, wanted.per_page, wanted.offset)
+        return page_of_results(
+            request,
+            transaction,
+            "issues",
+            found=found,
+            listing=Listing([*found.own, *found.others], found.total, wanted),
+            wanted=wanted,
+            filtered=wanted != IssueFilter(),
+            choices=request.app.state.filter_choices.read(transaction),
+            last_scan=last_scan(transaction),
+            most_units_searched=search.MOST_UNITS_SEARCHED,
+        )
 
 
 @router.get("/issues/{name:path}/units.csv")
-def units_csv(request: Request, name: Name, q: Search = "") -> Response:
+def units_csv(request: Request, name: Name, q: Words = "") -> Response:
     with reading(request) as transaction:
-        issue = find_own_issue(transaction, name)
-    units = filter(matcher(q), all_units(lambda: reading(request), issue))
-    return download(issue["coalesce_key"], ["unit"], ([unit] for unit in units))
+        issue, wanted = search.find_own_issue(transaction, name), Search(q)
+    units = (unit for unit in stream_units(lambda: reading(request), issue) if wanted.matches(*unit))
+    return download(issue.coalesce_key, ["unit", "detail"], units)
 
 
 @router.get("/issues/{name:path}")
-def issue(request: Request, name: Name, wanted: Annotated[UnitFilter, Query()]) -> Response:
+def issue(request: Request, name: Name, wanted: Annotated[UnitPaging, Query()]) -> Response:
     with reading(request) as transaction:
-        found = find_any_issue(transaction, name)
-        if found["read_only"]:
+        found = search.find_any_issue(transaction, name)
+        if isinstance(found, search.OtherIssue):
             return page(request, "other_issue", issue=found)
-        finding = found["finding_id"]
-        units = unit_page(transaction, finding, wanted)
-        timeline = recent_events(transaction, _TIMELINE_LENGTH, finding)
-        its_plans = [
-            plans.public(plan) for plan in plans.list_plans(transaction, finding_id=finding, limit=_PLANS_SHOWN)
-        ]
-    actions = offered_actions(store_of(request).config, found, its_plans)
-    return page(
-        request, "issue", issue=found, units=units, wanted=wanted, timeline=timeline, plans=its_plans, actions=actions
-    )
+        matching, spots = MatchingUnits(transaction, found, Search(wanted.q)), blind_spots(transaction)
+        its_plans = plans.list_plans(transaction, finding_id=found.finding_id, limit=_PLANS_SHOWN)
+        return page(
+            request,
+            "issue",
+            issue=found,
+            listing=Listing(matching.window(wanted.per_page, wanted.offset), matching.total, wanted),
+            wanted=wanted,
+            timeline=timeline(transaction, found.finding_id),
+            plans=its_plans,
+            actions=action_titles(store_of(request).config, found, its_plans),
+            blind_spots=sorted(spots, key=lambda spot: not spot.concerns(found)),
+            is_hidden=any(spot.concerns(found) and spot.coalesce_key != found.coalesce_key for spot in spots),
+        )
 
 
 @router.post("/issues/{name:path}/archive")
@@ -67,15 +95,30 @@ def archive(
     name: Name,
     by: FormApprover,
     reason: Annotated[Note, Form()] = "",
-    days: Annotated[int, Form(ge=0, le=3650)] = 0,
+    until: Annotated[date | None, Form(gt=date(1970, 1, 2), lt=date(9999, 1, 1))] = None,
+    seen: Annotated[Seen, Form()] = None,
 ) -> Response:
-    until = datetime.now(UTC) + timedelta(days) if days else None
-    with writing(request) as transaction:
-        find_own_issue(transaction, name)
-        archived = lifecycle.archive(transaction, name, reason=" ".join(reason.split()), by=by, until=until)
-    return see(f"/issues/{segment(archived['id'])}")
+    moment = datetime.combine(until, time()).astimezone() if until else None
+    with suppress(AlreadyDone), writing(request) as transaction:
+        search.find_own_issue(transaction, name)
+        archiving.archive(transaction, name, reason=" ".join(reason.split()), by=by, until=moment, seen=seen)
+    return see(f"/issues/{segment(name)}")
+
+
+@router.post("/issues/{name:path}/unarchive")
+def unarchive(request: Request, name: Name, by: FormApprover, seen: Annotated[Seen, Form()] = None) -> Response:
+    with suppress(AlreadyDone), writing(request) as transaction:
+        search.find_own_issue(transaction, name)
+        archiving.unarchive(transaction, name, by=by, seen=seen)
+    return see(f"/issues/{segment(name)}")
 
 
 @router.post("/issues/{name:path}/plans")
-def propose(request: Request, name: Name, by: FormApprover, action: Annotated[Note, Form()]) -> Response:
-    return see(f"/plans/{make_plan(request, name, action, by)}")
+def propose(
+    request: Request,
+    name: Name,
+    by: FormApprover,
+    action: Annotated[Note, Form()],
+    seen: Annotated[Seen, Form()] = None,
+) -> Response:
+    return see(f"/plans/{make_plan(request, name, action, by, seen)}")

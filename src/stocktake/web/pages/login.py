@@ -21,16 +21,15 @@ def form(request: Request, next: str = "/") -> Response:
 @router.post("/login")
 def sign_in(request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/") -> Response:
     with writing(request) as transaction:
-        holder = tokens.holder_of_token(transaction, token)
-        session = holder and tokens.open_session(transaction, holder)
+        owner = tokens.owner_of_token(transaction, token)
+        session = owner and tokens.open_session(transaction, owner)
     if not session:
-        return page(
-            request, "login", 401, next=_on_this_site(next), problem="This token is unknown, or has been revoked."
-        )
+        problem = "This token is unknown, or has been revoked."
+        return page(request, "login", 401, next=_on_this_site(next), problem=problem)
     response = see(_on_this_site(next))
     # Behind a proxy the server sees plain HTTP, and only the browser's Origin tells that it used TLS.
     over_tls = request.headers.get("origin", "").startswith("https://")
-    lifetime = int(tokens.SESSION_LENGTH.total_seconds())
+    lifetime = int(tokens.SESSION_KEPT.total_seconds())
     response.set_cookie(cookie_name(request), session, lifetime, secure=over_tls, httponly=True, samesite="lax")
     return response
 

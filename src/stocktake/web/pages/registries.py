@@ -1,73 +1,83 @@
 """The overview, and the page of one registry."""
 
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from stocktake.issues import curation, surface
-from stocktake.store.session import Record
-from stocktake.web import activity, standing, wording
+from stocktake.cleanup import plans
+from stocktake.issues import curation, surface, trends
+from stocktake.issues.matching import Search
+from stocktake.issues.search import Criteria, search_issues
+from stocktake.issues.surface import RegistryStatus
+from stocktake.issues.verdict import ONLY_COUNTED, in_sections, read_status
+from stocktake.web import labels
 from stocktake.web.access import FormApprover
 from stocktake.web.addresses import segment
 from stocktake.web.database import reading, writing
-from stocktake.web.issue_search import search_issues
-from stocktake.web.matching import matcher
-from stocktake.web.parameters import IssueFilter, Listing, Name, RegistryFilter
-from stocktake.web.rendering import page, see
+from stocktake.web.parameters import Listing, Name, RegistryFilter
+from stocktake.web.rendering import page, page_of_results, see
+from stocktake.wording import Checked
 
 router = APIRouter()
+_TREND_DAYS = 14
+
+
+class _Line(NamedTuple):
+    section: str
+    row: RegistryStatus
 
 
 @router.get("/")
 def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Response:
     with reading(request) as transaction:
-        registries, checks = surface.registries(transaction), surface.watchdog(transaction)
-        last_scan, listing = surface.last_scan(transaction), _listing(registries, wanted)
-        archived = surface.archived_outside(transaction)
-        values = {
-            "trends": standing.trends(transaction, [row["code"] for row in listing.rows]),
-            "counts": standing.status_counts(transaction),
-            "total": surface.grand_total(transaction),
-            "pivots": {dimension: surface.totals(transaction, dimension) for dimension in wording.DIMENSIONS},
-            "pending": activity.plan_counts(transaction).get("pending", 0),
-        }
-    codes = {row["code"] for row in registries}
+        status = read_status(transaction)
+        listing = _listing(status.registries, wanted)
+        worst = trends.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
+        pivots = {dimension: surface.totals(transaction, dimension) for dimension in labels.DIMENSIONS}
+        pending = plans.count_by_status(transaction).get("pending", 0)
     return page(
         request,
         "overview",
-        verdict=standing.verdict(checks, registries, archived, last_scan),
-        last_scan=last_scan,
-        overdue=any(row["is_stale"] for row in registries) or any(check["code"] == "(scans)" for check in checks),
+        status=status,
         listing=listing,
+        lines=[line for line in listing.rows if line.section != ONLY_COUNTED],
+        folded=[line for line in listing.rows if line.section == ONLY_COUNTED],
         wanted=wanted,
-        outside=[check for check in checks if not check["ok"] and check["code"] not in codes and last_scan],
-        archived=archived,
-        trend_days=standing.TREND_DAYS,
-        **values,
+        counts={"all": len(status.registries), **Counter(row.verification_status for row in status.registries)},
+        trends=worst,
+        trend_days=_TREND_DAYS,
+        pivots=pivots,
+        pending=pending,
     )
 
 
-def _listing(registries: list[Record], wanted: RegistryFilter) -> Listing:
-    if wanted.q or wanted.status != "all":
-        matches = matcher(wanted.q)
-        registries = [
-            row | {"depth": 0}  # its parent may be filtered out
-            for row in registries
-            if wanted.status in ("all", row["verification_status"]) and matches(f"{row['code']} {row['name']}")
-        ]
-    return Listing(registries[wanted.offset :][: wanted.per_page], len(registries), wanted)
+def _listing(registries: list[RegistryStatus], wanted: RegistryFilter) -> Listing[_Line]:
+    search = Search(wanted.q)
+    rows = [
+        row
+        for row in registries
+        if wanted.status in ("all", row.verification_status) and search.matches(row.code, row.name)
+    ]
+    lines = [_Line(section.title, row) for section in in_sections(rows) for row in section.rows]
+    return Listing(lines[wanted.offset :][: wanted.per_page], len(lines), wanted)
 
 
 @router.get("/registries/{code:path}")
 def registry(request: Request, code: Name) -> Response:
     with reading(request) as transaction:
-        values = {
-            "registry": standing.find_registry(transaction, code),
-            "children": standing.children(transaction, code),
-            "history": standing.history(transaction, code),
-            "issues": search_issues(transaction, IssueFilter(status="all", source="stocktake", scope=code)).rows,
-        }
-    return page(request, "registry", **values)
+        rows = surface.registries(transaction, surface.flags(transaction))
+        found = surface.find_registry(rows, code)
+        return page_of_results(
+            request,
+            transaction,
+            "registry",
+            registry=found,
+            checked=Checked.of({code: found.details}),
+            children=[row for row in rows if row.parent_code == code],
+            history=trends.history(transaction, code),
+            issues=search_issues(transaction, Criteria(source="stocktake", scope=code), None).own,
+        )
 
 
 @router.post("/registries/{code:path}/pin")

@@ -6,20 +6,29 @@
     WHEN 'resolved' THEN 'resolved' WHEN 'closed' THEN 'resolved' WHEN 'archived' THEN 'archived' ELSE 'open' END)
 AND (%(severity)s = 'all' OR lower(severity::text COLLATE "C") = %(severity)s)
 AND (%(type)s = '' OR coalesce(issue_type::text, '(none)') = %(type)s)
-AND (%(issue_type)s = '' OR coalesce(issue_type::text, '(none)') = %(issue_type)s)
-AND (%(scope)s = '' OR entity_code::text = %(scope)s);
+AND (%(issue_type)s = '' OR coalesce(issue_type::text, '(none)') = %(issue_type)s);
+
+-- name: short_lists
+SELECT id FROM {schema}.findings WHERE holds AND units_kept BETWEEN 1 AND %(most)s;
+
+-- name: with_a_unit
+SELECT DISTINCT finding_id FROM {schema}.issue_units WHERE finding_id = ANY (%(findings)s::bigint[]) AND {matches};
+
+-- name: avoid_loops
+SET LOCAL enable_nestloop = off;
+
+-- name: allow_loops
+SET LOCAL enable_nestloop TO DEFAULT;
 
 -- name: own_matches
 ({own}) issue
+LEFT JOIN (SELECT code, name FROM {schema}.registries) registry ON registry.code = issue.registry_code
+LEFT JOIN unnest(%(conditions)s::text[], %(titles)s::text[]) AS kind (condition, title) USING (condition)
 WHERE %(source)s IN ('', 'stocktake', {source}) AND %(condition)s IN ('', condition) AND {wanted}
-  AND (condition = ANY (%(titled)s) OR {in_summary} OR {in_key});
-
--- name: holding
--- Whatever status another program has given the row.
-SELECT condition, entity_code, severity, count FROM ({own}) issue WHERE holds AND status IS DISTINCT FROM 'archived';
+  AND %(scope)s IN ('', entity_code, registry_code) AND ({found} OR finding_id = ANY (%(by_a_unit)s::bigint[]));
 
 -- name: own_page
-SELECT * FROM {matches}
+SELECT issue.* FROM {matches}
 ORDER BY holds DESC, array_position(ARRAY['critical', 'high', 'warning', 'info'], severity), urgency, coalesce_key
 LIMIT %(limit)s OFFSET %(offset)s;
 
@@ -31,9 +40,8 @@ LIMIT %(limit)s OFFSET %(offset)s;
 
 -- name: other_matches
 {rows} i
-WHERE %(source)s <> 'stocktake' AND (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
-  AND %(condition)s = '' AND ({in_title} OR {in_key})
-  AND {wanted}
+WHERE (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
+  AND (%(scope)s = '' OR entity_code::text = %(scope)s) AND {found} AND {wanted}
   AND (source::text = {source} AND coalesce_key::text IN (SELECT issue_key FROM {schema}.findings)) IS NOT TRUE;
 
 -- name: other_columns

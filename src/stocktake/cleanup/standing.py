@@ -1,0 +1,98 @@
+"""Where a plan stands, in the words that the command line and the pages share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from stocktake.cleanup import plans
+from stocktake.cleanup.actions.table import ACTIONS
+from stocktake.cleanup.records import AuditEntry, Plan, PlanUnit, UnitState
+from stocktake.events import jobs
+from stocktake.events.jobs import Job
+from stocktake.store.session import Transaction
+from stocktake.text import plural
+from stocktake.wording import command
+
+
+def action_title(plan: Plan) -> str:
+    action = ACTIONS.get(plan.condition, {}).get(plan.action)
+    return action.title if action else plan.action
+
+
+def unit_to_json(plan: Plan, unit: PlanUnit) -> dict[str, Any]:
+    return unit.to_json() | {"meaning": plan.word_for(unit.state)}
+
+
+@dataclass(frozen=True)
+class Standing:
+    plan: Plan
+    states: dict[UnitState, int]
+    log: list[AuditEntry]
+    job: Job | None  # the one that has yet to apply or undo it
+    workers: int
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.plan.status == "approved" or self.plan.undo_by is not None
+
+    @property
+    def can_be_undone(self) -> bool:
+        return plans.undo_objection(self.plan, self.states) is None
+
+    @property
+    def can_be_withdrawn(self) -> bool:
+        return self.plan.status == "approved" and not self.plan.call_transaction and set(self.states) <= {"planned"}
+
+    @property
+    def activity(self) -> str | None:
+        """What is happening to a plan that waits for a worker."""
+        job, task = self.job, "undo" if self.plan.undo_by else "apply"
+        if not self.is_waiting:
+            return None
+        error = ((job and job.last_error) or "No error was recorded").rstrip(".")
+        if job and job.status == "dead":
+            return (
+                f"The worker has given up trying to {task} this plan, after {plural(job.attempts, 'attempt')}: "
+                f"{error}. Mend the cause, then run {command('events', 'retry', job.id)}."
+            )
+        no_worker = "" if self.workers else " No worker is running. Start one with `stocktake worker`."
+        if job and job.failed_at:
+            return f"The last attempt to {task} this plan failed, and it will be tried again: {error}.{no_worker}"
+        if job is None:
+            return f"This plan waits until a scan can read its source again.{no_worker}"
+        if job.status == "running" and self.workers:
+            return f"A worker is {task}ing this plan."
+        return f"{'The undo' if self.plan.undo_by else 'This plan'} waits for a worker.{no_worker}"
+
+    @property
+    def reversibility(self) -> str:
+        if self.plan.status in ("pending", "approved"):
+            return "It can be undone." if self.plan.undoable else "It cannot be undone."
+        if purged := self.states.get("purged"):
+            rest = " The rest can be restored." if self.can_be_undone else " It cannot be undone."
+            return f"{plural(purged, 'file')} of it {'was' if purged == 1 else 'were'} deleted for good.{rest}"
+        if self.plan.undo_by:
+            return "Its undo has been asked for."
+        if self.plan.status == "undone":
+            return "It was undone in part. The rest can be tried again." if self.can_be_undone else "It was undone."
+        if not self.states.keys() & {"done", "started"} and not self.plan.call_transaction:
+            return "It changed nothing."
+        return "It can be undone." if self.can_be_undone else "It cannot be undone."
+
+    def to_json(self) -> dict[str, Any]:
+        return self.plan.to_json() | {
+            "unit_states": self.states,
+            "can_be_undone_now": self.can_be_undone,
+            "activity": self.activity,
+            "job": self.job and self.job.to_json(),
+            "log": [entry.to_json() for entry in self.log],
+        }
+
+
+def read_standing(transaction: Transaction, plan_id: int) -> Standing:
+    return Standing(
+        plans.find_plan(transaction, plan_id),
+        plans.unit_states(transaction, plan_id),
+        plans.audit_trail(transaction, plan_id),
+        jobs.job_of_plan(transaction, plan_id),
+        jobs.live_workers(transaction),
+    )

@@ -1,0 +1,104 @@
+"""What is not known just now, and why. Whatever shows issues says this too, so that blind never looks fine."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from stocktake.db.queries import Queries
+from stocktake.issues.lookup import StoredFinding
+from stocktake.model import DATABASE_SCOPE
+from stocktake.store.session import Transaction
+from stocktake.text import plural, roughly
+from stocktake.wording import joined
+
+QUERIES = Queries(__file__)
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class LastScan:
+    id: int
+    started_at: datetime
+    finished_at: datetime
+    complete: bool  # whether it could read every source that it tried
+    age: timedelta
+    covered_everything: bool
+    oldest_result_age: timedelta | None
+
+    def __str__(self) -> str:
+        ago = f"{roughly(self.age)} ago"
+        if self.covered_everything:
+            return f"The last scan finished {ago}."
+        oldest = f" The oldest result is {roughly(self.oldest_result_age)} old." if self.oldest_result_age else ""
+        return f"The last scan, {ago}, did not cover everything.{oldest}"
+
+
+@dataclass(frozen=True)
+class BlindSpot:
+    text: str
+    # The registries and other scopes that it hides, with None for the checks outside registries. Empty for all.
+    hides: Collection[str | None] = ()
+    coalesce_key: str | None = None  # of the issue that tells more
+
+    def concerns(self, issue: StoredFinding) -> bool:
+        return not self.hides or issue.entity_code in self.hides or issue.registry_code in self.hides
+
+
+@dataclass(frozen=True)
+class _Doubted:
+    """A registry, or with no code the checks outside registries, whose last result cannot be relied on."""
+
+    code: str | None
+    age: timedelta | None
+    is_stale: bool
+
+
+@dataclass(frozen=True)
+class _Obstacle:
+    coalesce_key: str
+    condition: str
+    scope: str
+    summary: str
+    unfiled: str | None
+
+
+def last_scan(transaction: Transaction) -> LastScan | None:
+    return transaction.record(LastScan, QUERIES["last_scan"], results=transaction.compose(QUERIES["results"]))
+
+
+def blind_spots(transaction: Transaction) -> list[BlindSpot]:
+    if not transaction.value(QUERIES["has_scans"]):
+        return [BlindSpot("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")]
+    obstacles = transaction.records(_Obstacle, QUERIES["obstacles"])
+    doubted = transaction.records(_Doubted, QUERIES["doubted"], results=transaction.compose(QUERIES["results"]))
+    return list(_spots(obstacles, doubted))
+
+
+def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted]) -> Iterator[BlindSpot]:
+    if stale := {each.code: each.age for each in doubted if each.is_stale and each.age}:
+        yield BlindSpot(
+            f"Scans have stopped: there has been none of {_named(stale)} for {roughly(min(stale.values()))}. "
+            "Start `stocktake worker`, or mend the job that runs them.",
+            stale.keys(),
+        )
+    unreadable = [each for each in obstacles if each.condition == "unverifiable"]
+    for each in unreadable:
+        hidden = () if each.scope == DATABASE_SCOPE else {each.scope}
+        yield BlindSpot(each.summary, hidden, None if each.unfiled else each.coalesce_key)
+    if unscanned := [each.code for each in doubted if each.age is None]:
+        yield BlindSpot(f"No scan has reached {_named(unscanned)} yet. Run `stocktake scan`.", unscanned)
+    # A source that cannot be read spoils the registries that depend on it, and has been named as the cause.
+    named = {each.scope for each in unreadable}
+    partly = [each.code for each in doubted if each.age is not None and not each.is_stale and each.code not in named]
+    if partly and DATABASE_SCOPE not in named:
+        yield BlindSpot(f"The last scan could not check all of {_named(partly)}.", partly)
+    for each in obstacles:
+        if each.unfiled:
+            text = f"{each.summary} It is among no issues, as {each.coalesce_key} could not be filed: {each.unfiled}"
+            yield BlindSpot(text, {each.coalesce_key})
+
+
+def _named(codes: Collection[str | None]) -> str:
+    registries = [code for code in codes if code is not None]
+    names = registries if len(registries) <= _MOST_NAMED else [plural(len(registries), "registry")]
+    return joined([*names, *(["the checks outside registries"] if None in codes else [])])

@@ -1,0 +1,102 @@
+"""Text search that gives the same answer under any database locale, and is quick without an index."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Sequence
+
+from psycopg.sql import SQL, Composable, Placeholder
+
+from stocktake.db.queries import Queries
+
+QUERIES = Queries(__file__)
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_MOST_WORDS = 12  # each is a condition of its own, so the rest of a longer search counts as one
+# In decomposed text these belong to the letter before them: accents, Hangul's vowels and finals, and kana's marks.
+_LETTER_ENDS = "(?:$|[^\u0300-\u036f\u1161-\u11ff\u3099\u309a])"
+_SEPARATOR = re.compile(r"[\s,]+")
+
+
+class Search:
+    """Words that must all be found, in any order, case and Unicode form. Each may be a part of a longer word.
+
+    A comma divides words as a space does, because the name of a row with several key columns has commas of its own.
+    """
+
+    def __init__(self, typed: str) -> None:
+        typed = unicodedata.normalize("NFC", typed.strip())
+        words = _SEPARATOR.split(typed.strip(","), _MOST_WORDS - 1)
+        self._words = list(dict.fromkeys(filter(None, words))) or ([typed] if typed else [])
+        self._expressions = [re.compile(_expression(word)) for word in self._words]
+
+    def __bool__(self) -> bool:
+        return bool(self._words)
+
+    def matches(self, *texts: str) -> bool:
+        """Whether each word is in one of these texts."""
+        folded = _fold("\n".join(texts)) if self else ""
+        return all(expression.search(folded) for expression in self._expressions)
+
+    def condition(self, *texts: Composable) -> Composable:
+        """The same test in SQL, for expressions of the type text. The query needs `parameters`."""
+        tests = [_any_of([self._has_word(number, text) for text in texts]) for number in range(len(self._words))]
+        return SQL("({})").format(SQL(" AND ").join(tests or [SQL("true")]))
+
+    @property
+    def parameters(self) -> dict[str, object]:
+        return {
+            f"{name}_{number}": pattern
+            for number, word in enumerate(self._words)
+            for name, pattern in _patterns(word).items()
+        }
+
+    def _has_word(self, number: int, text: Composable) -> Composable:
+        places = {name: Placeholder(f"{name}_{number}") for name in ("accent", "ascii", "is_ascii", "exact")}
+        return QUERIES["has_word"].format(text=text, **places)
+
+
+def _any_of(tests: Sequence[Composable]) -> Composable:
+    return SQL("({})").format(SQL(" OR ").join(tests))
+
+
+def _patterns(word: str) -> dict[str, object]:
+    """`accent` and `ascii` are None where they would rule out nothing."""
+    parts = re.findall(r"[\0-\x7f]+", _fold(word))
+    return {
+        "accent": _accent_patterns(word),
+        "ascii": _containing(parts) if parts else None,
+        "is_ascii": word.isascii(),
+        "exact": _expression(word),
+    }
+
+
+def _fold(text: str) -> str:
+    """What `lower(text COLLATE "C")` gives."""
+    return text.translate(_ASCII_LOWER)
+
+
+def _spellings(letter: str) -> list[str]:
+    """A letter in each case, composed and as macOS decomposes file names."""
+    upper = letter.upper()
+    ending_a_word = f"A{upper}".lower()[1:]  # Greek sigma has a third form
+    cases = (letter, letter.lower(), letter.title(), upper, upper.lower(), ending_a_word)
+    return sorted({_fold(unicodedata.normalize(form, case)) for case in cases for form in ("NFC", "NFD")})
+
+
+def _expression(wanted: str) -> str:
+    """For folded text, in the syntax that Python and PostgreSQL share."""
+    choices = (list(map(re.escape, _spellings(letter))) for letter in wanted)
+    return "".join(f"(?:{'|'.join(each)})" if each[1:] else each[0] for each in choices) + _LETTER_ENDS
+
+
+def _accent_patterns(wanted: str) -> list[str] | None:
+    """The forms of the most accented letter, which is likely to be the rarest, less any that need folding."""
+    for letter in sorted(wanted, key=lambda each: (len(unicodedata.normalize("NFD", each)), each), reverse=True):
+        forms = {re.sub(r"[\0-\x7f]", "", spelling) for spelling in _spellings(letter)}
+        if all(forms):
+            return [_containing([form]) for form in sorted(forms)]
+    return None
+
+
+def _containing(parts: list[str]) -> str:
+    return "%".join(["", *(re.sub(r"[\\%_]", r"\\\g<0>", part) for part in parts), ""])

@@ -1,0 +1,173 @@
+"""Lists and finds issues: Stocktake's own, and those of an adopted table's other sources."""
+
+import re
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from psycopg.sql import SQL, Identifier
+from pydantic_core import from_json
+
+from stocktake.conditions import CONDITIONS
+from stocktake.db.queries import Queries
+from stocktake.errors import NotFound, Refused
+from stocktake.issues.lookup import Issue, find_issue, own_issues
+from stocktake.issues.matching import Search
+from stocktake.issues.unit_search import in_a_unit
+from stocktake.store.session import Transaction
+
+QUERIES = Queries(__file__)
+MOST_UNITS_SEARCHED = 100_000  # a longer list is searched only on its own, since each search would have to read it
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """An empty one lets everything through."""
+
+    q: str = ""
+    status: str = "all"
+    severity: str = "all"
+    type: str = ""
+    issue_type: str = ""
+    condition: str = ""
+    source: str = ""
+    scope: str = ""
+
+
+@dataclass(frozen=True)
+class OtherIssue:
+    """A row that another program filed. It may hold anything, or nothing."""
+
+    id: int | str | UUID
+    title: str | None
+    source: str | None
+    coalesce_key: str | None
+    issue_type: str | None
+    severity: str | None
+    status: str | None
+    entity_type: str | None
+    entity_code: str | None
+    occurrence_count: int | None
+    reopen_count: int | None
+    first_seen_at: datetime | None
+    last_seen_at: datetime | None
+    evidence: Any = None
+
+
+@dataclass(frozen=True)
+class Found:
+    """One page of a search."""
+
+    own: list[Issue]
+    others: list[OtherIssue]
+    total: int
+    by_a_unit: frozenset[int]  # the findings in which a unit matches
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The values that are there to filter by."""
+
+    sources: list[str]
+    types: list[str]
+
+
+def search_issues(transaction: Transaction, wanted: Criteria, limit: int | None, offset: int = 0) -> Found:
+    """Stocktake's issues come first, most urgent first. The others follow by descending id."""
+    search = Search(wanted.q)
+    values = asdict(wanted) | search.parameters
+    by_a_unit = _findings_with_a_unit(transaction, search) if search else []
+    own, own_total = _own_page(transaction, search, values | {"by_a_unit": by_a_unit}, limit, offset)
+    if wanted.source == "stocktake" or wanted.condition or limit is None:
+        return Found(own, [], own_total, frozenset(by_a_unit))
+    others, other_total = _other_page(transaction, search, values, limit - len(own), max(offset - own_total, 0))
+    return Found(own, others, own_total + other_total, frozenset(by_a_unit))
+
+
+def _findings_with_a_unit(transaction: Transaction, search: Search) -> list[int]:
+    findings = transaction.column(QUERIES["short_lists"], {"most": MOST_UNITS_SEARCHED})
+    values = search.parameters | {"findings": findings}
+    return transaction.column(QUERIES["with_a_unit"], values, matches=in_a_unit(search))
+
+
+def _own_page(
+    transaction: Transaction, search: Search, values: dict[str, Any], limit: int | None, offset: int
+) -> tuple[list[Issue], int]:
+    titles = {"conditions": list(CONDITIONS), "titles": [kind.title for kind in CONDITIONS.values()]}
+    matches = transaction.compose(
+        QUERIES["own_matches"],
+        own=own_issues(transaction),
+        wanted=transaction.compose(QUERIES["wanted"]),
+        found=search.condition(*map(Identifier, ("summary", "coalesce_key", "title", "name"))),
+    )
+    values = values | titles | {"limit": limit, "offset": offset}
+    # Just after a large first scan, the statistics still say that these tables are empty. A loop over one for each
+    # row of the other would then look cheapest, and take minutes.
+    transaction.execute(QUERIES["avoid_loops"])
+    rows = transaction.records(Issue, QUERIES["own_page"], values, matches=matches)
+    total = transaction.value(QUERIES["count"], values, matches=matches)
+    transaction.execute(QUERIES["allow_loops"])
+    return rows, total
+
+
+def _other_page(
+    transaction: Transaction, search: Search, values: dict[str, Any], limit: int, offset: int
+) -> tuple[list[OtherIssue], int]:
+    """Reads the whole table once: to count if the newest rows fill the page, and otherwise to find and count."""
+    parts = {
+        "wanted": transaction.compose(QUERIES["wanted"]),
+        "found": search.condition(SQL("title::text"), SQL("coalesce_key::text")),
+    }
+    among_newest, among_all = (
+        transaction.compose(QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), **parts)
+        for name in ("newest_rows", "all_rows")
+    )
+    values, columns = values | {"limit": limit, "offset": offset}, transaction.compose(QUERIES["other_columns"])
+    rows, total = transaction.rows(QUERIES["other_page"], values, matches=among_newest, columns=columns), None
+    if len(rows) < limit:
+        rows = transaction.rows(QUERIES["other_page"], values, matches=among_all, columns=columns)
+        if rows or not offset:
+            total = rows[0]["total"] if rows else 0
+    if total is None:
+        total = transaction.value(QUERIES["count"], values, matches=among_all)
+    return [OtherIssue(**{name: value for name, value in row.items() if name != "total"}) for row in rows], total
+
+
+def find_any_issue(transaction: Transaction, name: str) -> Issue | OtherIssue:
+    """By id or coalesce_key. Other sources may repeat a key, and then the highest id wins."""
+    with suppress(NotFound):
+        return find_issue(transaction, name)
+    columns = transaction.compose(QUERIES["other_columns"])
+    for query, value in (("other_by_id", _as_id(transaction, name)), ("other_by_key", name)):
+        if value is not None and (
+            row := transaction.record(OtherIssue, QUERIES[query], {"value": value}, columns=columns)
+        ):
+            with suppress(ValueError):  # what is not JSON, or is cut short, stays text
+                return replace(row, evidence=row.evidence and from_json(row.evidence, allow_inf_nan=False))
+            return row
+    raise NotFound(f"There is no issue '{name}'.")
+
+
+def find_own_issue(transaction: Transaction, name: str) -> Issue:
+    if not isinstance(issue := find_any_issue(transaction, name), Issue):
+        raise Refused(f"Issue '{name}' belongs to another source, so it is read-only here, and has no units or plans.")
+    return issue
+
+
+def _as_id(transaction: Transaction, name: str) -> object:
+    """A value of the id column's own type, so that its index is used; None if `name` cannot be one."""
+    column = transaction.layout.issues.table.columns["id"]
+    if column.category == "N":
+        return int(name) if re.fullmatch(r"-?[0-9]{1,19}", name) else None
+    try:
+        return UUID(name) if column.base_type == "uuid" else name
+    except ValueError:
+        return None
+
+
+def choices(transaction: Transaction) -> Choices:
+    """Reads the whole issue table."""
+    [present] = transaction.records(Choices, QUERIES["choices"])
+    return replace(present, types=sorted({*present.types, *(kind.issue_type for kind in CONDITIONS.values())}))

@@ -1,0 +1,55 @@
+"""How much was wrong with each registry over time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+
+from stocktake.db.queries import Queries
+from stocktake.store.session import Transaction
+
+QUERIES = Queries(__file__)
+_HISTORY_DAYS = 90
+
+
+@dataclass(frozen=True)
+class Day:
+    """A day in this machine's time zone, which ends at `until`. Without a scan in it, every figure is None."""
+
+    until: datetime
+    worst: int | None  # the most that was wrong at any one scan, over all conditions
+    counted: int | None  # this and the rest are the last of the day
+    actual: int | None
+    orphan: int | None
+    phantom: int | None
+    gap: int | None
+
+    @property
+    def date(self) -> date:
+        return (self.until - timedelta(hours=12)).astimezone().date()
+
+
+def record_worst(transaction: Transaction, started_at: datetime) -> None:
+    """Keep each hour's peak for the registries that this scan measured, so that a fault shows however soon it ends."""
+    transaction.execute(QUERIES["record_worst"], {"started_at": started_at})
+
+
+def history(transaction: Transaction, code: str) -> list[Day]:
+    """Oldest first."""
+    periods = transaction.compose(QUERIES["periods"])
+    return transaction.records(Day, QUERIES["history"], _wanted([code], _HISTORY_DAYS), periods=periods)
+
+
+def worst_by_day(transaction: Transaction, codes: Sequence[str], days: int) -> dict[str, list[int | None]]:
+    """For each registry, `Day.worst` of each day, oldest first."""
+    periods = transaction.compose(QUERIES["periods"])
+    rows = transaction.rows(QUERIES["worst_by_day"], _wanted(codes, days), periods=periods)
+    return {row["code"]: row["trend"] for row in rows}
+
+
+def today() -> date:
+    return datetime.now().astimezone().date()
+
+
+def _wanted(codes: Sequence[str], days: int) -> dict[str, object]:
+    ends = [datetime.combine(today() + timedelta(1 - age), time()).astimezone() for age in range(days + 1)]
+    return {"codes": list(codes), "starts": ends[1:], "ends": ends[:-1]}
