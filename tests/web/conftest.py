@@ -1,3 +1,4 @@
+import html
 import re
 import threading
 from contextlib import ExitStack
@@ -6,6 +7,7 @@ import httpx
 import pytest
 
 from stocktake.cleanup.propose import propose
+from stocktake.events import jobs
 from stocktake.web import server as web_server
 from stocktake.web.app import create_app
 from stocktake.web.database import open_bounded_store
@@ -13,6 +15,19 @@ from stocktake.web.exposure import Exposure
 from stocktake.web.tokens import create_token
 
 STRAYS_CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0' }"
+
+
+def words_of(response):
+    return " ".join(re.sub(r"<[^>]+>", " ", response.text).split())
+
+
+def bury_jobs(site, count):
+    """Make the dead-letter queue hold this many jobs, and nothing else."""
+    site.sql("DELETE FROM stocktake.procrastinate_jobs")
+    with site.store() as store, store.transaction() as transaction:
+        for number in range(1, count + 1):
+            jobs.defer(transaction, "digest", "notify.chat", f"digest of scan {number}", scan_id=number)
+    site.sql("UPDATE stocktake.procrastinate_jobs SET status = 'failed'")
 
 
 class Client(httpx.Client):
@@ -39,7 +54,13 @@ class Client(httpx.Client):
         """A page's words, without their markup."""
         response = self.get(address, params=parameters or None)
         assert response.status_code == 200, response.text
-        return " ".join(re.sub(r"<[^>]+>", " ", response.text).split())
+        return words_of(response)
+
+    def form(self, page, action):
+        """Open a page now, and return a function that sends one of its forms later."""
+        found = re.search(rf'<form[^>]* action="([^"]*/{action})".*?</form>', self.get(page).text, re.S)
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', found[0]))
+        return lambda **typed: self.post(html.unescape(found[1]), data=hidden | typed)
 
     def json(self, address, **parameters):
         return self.get(address, params=parameters or None).raise_for_status().json()

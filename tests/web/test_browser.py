@@ -5,6 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.site import DOCS_CONFIG
+from tests.web.conftest import bury_jobs
+
 BROWSERS = (
     *(os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"),
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
@@ -16,6 +19,7 @@ OFFLINE = [
     *("--disable-sync", "--no-pings", "--no-proxy-server"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
 
 
@@ -27,6 +31,11 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
+def is_complaint(message):
+    """A refusal is a page like any other, but the browser logs its status."""
+    return message.type == "error" and not re.search("status of (401|409)", message.text)
+
+
 @pytest.fixture
 def visit(browser):
     """Opens a tab on a server. Anything that the page fails to load, or that its policy blocks, fails the test."""
@@ -35,7 +44,7 @@ def visit(browser):
     def open_tab(web, **options):
         contexts.append(browser.new_context(base_url=str(web.base_url), **options))
         page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("console", lambda message: is_complaint(message) and complaints.append(message.text))
         page.goto("/")
         return page
 
@@ -69,13 +78,13 @@ def test_from_a_finding_through_approval_to_resolution_and_back(strays, serve, v
     page.get_by_role("link", name="stray_file").click()
     page.get_by_label("Search units").fill("IMG")
     press(page, "Search")
-    expect(page.locator(".units li")).to_have_text(["<img src=x>.png"])
+    expect(page.locator(".units .unit")).to_have_text(["<img src=x>.png"])
     with page.expect_download() as download:
         page.get_by_role("link", name="Download matches").click()
-    assert download.value.path().read_text("utf-8-sig") == "unit\n<img src=x>.png\n"
+    assert download.value.path().read_text("utf-8-sig").startswith("unit,detail\n<img src=x>.png,")
 
     sign_in(page, web)
-    press(page, "Make a plan: quarantine the files")
+    page.locator("button[value=quarantine]").click()
     expect(page.locator("#units tbody tr")).to_have_count(12)
     press(page, "Approve")
     heading(page).to_contain_text("pending")
@@ -94,7 +103,7 @@ def test_from_a_finding_through_approval_to_resolution_and_back(strays, serve, v
 
     page.goto("/plans/1")
     press(page, "Undo")
-    expect(page.get_by_text("the undo waits")).to_be_visible()
+    expect(page.get_by_text("The undo waits")).to_be_visible()
     site.run("worker --drain")
     page.reload()
     heading(page).to_contain_text("undone")
@@ -129,7 +138,7 @@ def test_rejecting_archiving_and_retrying_by_keyboard(planned, serve, visit):
     expect(page.locator(".timeline")).to_contain_text("Archived by Vận hành đã biết", use_inner_text=True)
     enter(page.get_by_role("link", name="Events"))
     enter(page.get_by_role("button", name="Retry"))
-    expect(page.get_by_role("heading", name="Dead-letter queue 0")).to_be_visible()
+    heading(page).to_contain_text("waiting")
 
 
 def test_every_page_fits_a_phone_in_the_dark(strays, serve, visit):
@@ -138,8 +147,108 @@ def test_every_page_fits_a_phone_in_the_dark(strays, serve, visit):
     web.post("/api/issues/1/plans", json={"action": "quarantine"}).raise_for_status()
     page = visit(web, viewport={"width": 320, "height": 640}, color_scheme="dark")
     sign_in(page, web)
-    for path in ("/", "/registries/docs", "/issues", "/issues/1", "/plans", "/plans/1", "/events", "/api", "/login"):
+    pages = ("/", "/registries/docs", "/issues", "/issues/1", "/plans", "/plans/1", "/events", "/jobs/1", "/api")
+    for path in (*pages, "/login"):
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 320, path
     background = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert max(map(int, re.findall(r"\d+", background))) < 64
+
+
+def two_clicks(page, locator):
+    """A slow double click, whose second half lands on whatever the first has brought up."""
+    locator.scroll_into_view_if_needed()
+    box = locator.bounding_box()
+    place = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    with page.expect_navigation():
+        page.mouse.click(*place)
+    page.mouse.click(*place)
+    page.wait_for_load_state()
+
+
+def test_a_double_click_on_approve_approves(planned, serve, visit, cleanup):
+    web = serve(planned)
+    page = visit(web)
+    sign_in(page, web)
+    page.goto("/plans/1")
+    two_clicks(page, page.get_by_role("button", name="Approve"))
+    heading(page).to_contain_text("approved")
+    page.get_by_text("can still be withdrawn").click()
+    press(page, "Withdraw")
+    heading(page).to_contain_text("rejected")
+    page.goto(f"/plans/{cleanup.propose('stray_file:docs', 'quarantine')}")
+    page.get_by_role("button", name="Approve").dblclick(delay=20)
+    heading(page).to_contain_text("approved")
+
+
+def test_a_double_click_discards_nothing_and_retries_one_job(strays, serve, visit):
+    site = strays("stray.pdf")
+    bury_jobs(site, 3)
+    web = serve(site)
+    page = visit(web)
+    sign_in(page, web)
+    page.goto("/events")
+    two_clicks(page, page.get_by_role("link", name="Discard…").first)
+    assert site.column("SELECT act FROM stocktake.job_decisions") == []
+    page.goto("/events")
+    two_clicks(page, page.get_by_role("button", name="Retry", exact=True).first)
+    page.goto("/events")
+    page.get_by_role("link", name="Discard…").first.click()
+    two_clicks(page, page.get_by_role("button", name="Discard job"))
+    assert site.column("SELECT act FROM stocktake.job_decisions ORDER BY id") == ["retried", "discarded"]
+
+
+def test_after_back_the_filter_agrees_with_its_list(strays, serve, visit):
+    page = visit(serve(strays("stray.pdf")))
+    page.goto("/issues?condition=stray_file")
+    page.get_by_label("Status").select_option("resolved")
+    page.get_by_label("Search").fill("nothing")
+    press(page, "Filter")
+    expect(page).to_have_url(re.compile("condition=stray_file"))
+    expect(page.get_by_text("No issue matches")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("link", name="File without a row")).to_be_visible()
+    expect(page.get_by_label("Status")).to_have_value("open")
+    expect(page.get_by_label("Search")).to_have_value("")
+
+
+def test_the_next_page_is_two_tabs_away(strays, serve, visit):
+    page = visit(serve(strays(*(f"{number:03}.tmp" for number in range(160)))))
+    page.goto("/issues/1?page=2#list")
+    for position in ("101–150 of 160", "151–160 of 160"):
+        page.keyboard.press("Tab")
+        page.keyboard.press("Tab")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+        expect(page.locator("#list")).to_contain_text(position)
+
+
+def test_a_revoked_session_keeps_what_was_typed_and_comes_back(strays, serve, visit):
+    site = strays("stray.pdf")
+    web = serve(site)
+    page = visit(web)
+    sign_in(page, web)
+    page.goto("/issues/1")
+    page.get_by_label("Reason").fill("đã biết & <chấp nhận>")
+    page.get_by_label("Reopen anyway on").fill("2999-01-31")
+    site.sql("UPDATE stocktake.tokens SET revoked_at = now()")
+    press(page, "Archive")
+    expect(page.get_by_role("alert")).to_contain_text("has been revoked. Nothing was done.")
+    page.get_by_label("Token").fill(web.token("Chi"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Reason")).to_have_value("đã biết & <chấp nhận>")
+    press(page, "Archive")
+    expect(page.get_by_text("or on 2999-01-31")).to_be_visible()
+    press(page, "Unarchive")
+    heading(page).to_contain_text("open")
+    expect(page.locator(".timeline")).to_contain_text("Unarchived by Chi", use_inner_text=True)
+
+
+def test_tables_that_are_only_counted_fold_away(site, serve, visit):
+    site.docs(["a"], ["a"], DOCS_CONFIG + "".join(f"\nregistry.t{number}.table = 'docs'" for number in range(5)))
+    site.scan()
+    page = visit(serve(site))
+    expect(page.get_by_role("link", name="docs", exact=True)).to_be_visible()
+    expect(page.get_by_role("link", name="t3", exact=True)).to_be_hidden()
+    page.get_by_text("5 tables only counted").click()
+    expect(page.get_by_role("link", name="t3", exact=True)).to_be_visible()

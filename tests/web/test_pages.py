@@ -80,8 +80,8 @@ def test_registries_are_pinned_filtered_and_paged(site, serve):
 def test_the_history_has_each_days_last_figures_and_its_worst(strays, serve):
     site = strays("stray.pdf")
     noon = datetime.combine(today() - timedelta(2), time(12)).astimezone()
-    insert = "INSERT INTO stocktake.registry_history SELECT 'docs', %s + age * interval '1h', 1, 1, 60 - age, 1 FROM generate_series(0, 2) age"
-    site.sql(insert, [noon])
+    hours = "SELECT 'docs', %s + age * interval '1h', 1, 1, 60 - age, 1 FROM generate_series(0, 2) age"
+    site.sql(f"INSERT INTO stocktake.registry_history {hours}", [noon])
     web = serve(site)
     days = web.json("/api/registries/docs")["history"][-4:]
     assert [day["orphan"] for day in days] == [None, 58, None, 1]

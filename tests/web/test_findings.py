@@ -1,0 +1,215 @@
+"""The pages, the API and the commands say what is wrong, how much, and what is not known."""
+
+import re
+
+import pytest
+
+from stocktake.issues import unit_search
+from tests.support.site import DOCS_CONFIG
+
+PAGES = ("/", "/registries/docs", "/issues", "/issues/1", "/plans", "/events")
+POSTS = """
+CREATE TABLE posts AS SELECT id, id > 400 AS published FROM generate_series(1, 900) id;
+ALTER TABLE posts ADD PRIMARY KEY (id);
+CREATE TABLE chunks AS SELECT id, id AS post FROM posts; ALTER TABLE chunks ADD PRIMARY KEY (id)"""
+MIRROR = "\nregistry.posts.mirror = { table = 'chunks', key = 'post', where = 'published' }"
+
+
+def photos(site, config=DOCS_CONFIG):
+    """100 rows, of which the first 33 lack their file."""
+    names = [f"photo-{number}.jpg" for number in range(1, 101)]
+    site.docs(names, names[33:], config)
+
+
+def test_the_verdict_says_what_and_how_many_everywhere(site, serve):
+    site.sql(POSTS)
+    photos(site, DOCS_CONFIG + MIRROR)
+    sentence = "33 files are missing (docs), and 400 deleted or withdrawn rows are still indexed (posts)."
+    assert sentence in site.run("scan", 1).stdout
+    web = serve(site)
+    assert sentence in web.read("/")
+    assert sentence in site.run("status").stdout
+    assert web.json("/api/status")["verdict"] == site.json("status")["verdict"]
+    assert [flag["count"] for row in web.json("/api/registries") for flag in row["flags"]] == [33, 400]
+
+
+def test_a_site_with_only_a_check_has_one_verdict(site, serve):
+    site.configure("check.fine.sql = 'SELECT 1 WHERE false'")
+    site.scan()
+    verdict = serve(site).json("/api/status")["verdict"]
+    assert verdict["status"] == "verified"
+    assert verdict["headline"] in site.run("status").stdout
+
+
+def test_a_clean_result_says_what_was_checked(site, serve):
+    site.docs(["a", "b"], ["a", "b"], "[registry.docs]")
+    counted = site.run("scan").stdout
+    web = serve(site)
+    for shown in (counted, site.run("status").stdout, web.read("/")):
+        assert "No file was checked." in shown
+        assert "Everything is verified" not in shown
+    site.configure(DOCS_CONFIG)
+    for shown in (site.run("scan").stdout, web.read("/"), web.read("/registries/docs")):
+        assert "Checked 2 files." in shown
+
+
+def test_every_unit_is_shown_searched_and_exported_with_its_detail(site, serve):
+    photos(site)
+    site.scan()
+    web = serve(site)
+    assert len(re.findall(r"photo-\d+\.jpg", web.read("/issues/phantom:docs"))) == 33
+    found = web.json("/api/issues/phantom:docs/units", q="photo-27")
+    assert (found["units"], found["total"]) == (["27"], 1)
+    assert "photo-27.jpg" in found["unit_details"]["27"]
+    assert web.get("/issues/phantom:docs/units.csv?q=photo-27").text.count("photo-") == 1
+    assert "Show the units that match" in web.read("/issues", q="photo-27")
+    assert site.json("issues show phantom:docs --search photo-27")["unit_details"] == found["unit_details"]
+
+
+@pytest.mark.parametrize("few", [2, 1000])
+def test_a_search_is_counted_and_paged_however_many_match(strays, serve, monkeypatch, few):
+    monkeypatch.setattr(unit_search, "_FEW", few)
+    wanted = [f"{number}.tmp" for number in range(7)]
+    web = serve(strays(*wanted, "other.pdf"))
+    pages = [web.json("/api/issues/1/units", q="tmp", per_page=3)]
+    while pages[-1]["has_more"]:
+        pages.append(web.json("/api/issues/1/units", q="tmp", per_page=3, after=pages[-1]["next"]))
+    assert [unit for page in pages for unit in page["units"]] == wanted
+    assert {page["total"] for page in pages} == {7}
+    assert "4–6 of 7 Previous Next 3.tmp" in web.read("/issues/1", q="tmp", per_page=3, page=2)
+
+
+def test_issue_search_finds_a_registrys_name_and_words_in_any_order(site, serve):
+    site.docs(["a"], ["a", "b"], f"{DOCS_CONFIG}\nregistry.docs.name = 'Hợp đồng'")
+    site.scan()
+    web = serve(site)
+    for wanted in ("hợp đồng", "đồng hợp", "without file", "docs row"):
+        assert len(web.json("/api/issues", q=wanted)) == 1, wanted
+    assert web.json("/api/issues", q="hợp nothing") == []
+
+
+@pytest.mark.slow
+def test_issue_search_needs_no_statistics(site, serve):
+    site.sql("CREATE TABLE t (id int); CREATE TABLE catalog (code text, source_location text, record_count int)")
+    site.configure("catalog.table = 'catalog'")
+    site.sql("INSERT INTO catalog VALUES ('R', 't', 1)")
+    site.scan()
+    site.sql("""
+        SET search_path = stocktake;
+        ALTER TABLE findings SET (autovacuum_enabled = false); ALTER TABLE system_issues SET (autovacuum_enabled = false);
+        INSERT INTO findings (coalesce_key, issue_key, condition, entity_type, scope, is_mismatch, urgency, holds,
+                              rechecked, summary, next_action, evidence, unit_count, units_kept, digest)
+        SELECT 'drift:' || n, 'drift:' || n, 'drift', 'registry', n, true, 1, true, true, 'Bản ghi ' || n, '', '{}', 1, 0, ''
+        FROM generate_series(1, 5000) n;
+        INSERT INTO system_issues (title, status, severity, source, coalesce_key)
+        SELECT summary, 'open', 'warning', 'registries-pivot-count-integrity', issue_key FROM findings WHERE id > 1""")
+    web = serve(site)
+    for wanted, total in (("bản ghi", "5000"), ("4999", "1"), ("", "5001")):
+        assert web.get("/api/issues", params={"q": wanted}).raise_for_status().headers["x-total-count"] == total
+
+
+def test_failing_rows_come_first_whatever_their_parents(site, serve):
+    tables = "".join(f"registry.{code}.table = 'docs'\n" for code in ("a1", "a2", "b1"))
+    rollups = "registry.a.children = ['a1', 'a2', 'docs']\nregistry.b.children = ['b1', 'gone']\n"
+    site.docs(["a"], ["a", "b"], f"{DOCS_CONFIG}\n{tables}{rollups}registry.gone.table = 'gone'")
+    site.scan()
+    first_page = serve(site).get("/?per_page=4").text
+    assert re.findall(r'class="name" href="/registries/(\w+)"', first_page) == ["a", "docs", "b", "gone"]
+
+
+def test_no_page_looks_fine_once_scans_have_stopped(strays, serve):
+    site = strays("stray.pdf")
+    (site.folder / "up/stray.pdf").unlink()
+    site.scan()
+    site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '3 days'")
+    web = serve(site)
+    commands = [site.run(words).stdout for words in ("status", "issues list", "issues show 1")]
+    for shown in [*map(web.read, PAGES), *commands, *web.json("/api/status")["blind_spots"]]:
+        assert "Scans have stopped: there has been none of docs for 3 days" in shown
+        assert "No open issues" not in shown
+    assert web.get("/api/issues").headers["x-blind-spots"] == "1"
+
+
+def test_an_outage_is_named_where_it_shows(strays, serve):
+    site = strays("stray.pdf")
+    (site.folder / "up/stray.pdf").unlink()
+    site.scan()
+    web = serve(site)
+    assert "not known" not in web.read("/issues/1")
+    (site.folder / "up").rename(site.folder / "unmounted")
+    site.scan()
+    for path in PAGES:
+        assert "docs could not be checked:" in web.read(path), path
+    assert "Whether that is still so is not known" in web.read("/issues/1")
+    assert 'data-is="resolved"' not in web.get("/issues/1").text
+
+
+def test_a_scan_of_a_part_does_not_pass_for_a_scan_of_all(site, serve):
+    site.docs(["a"], ["a"], f"{DOCS_CONFIG}\nregistry.other.table = 'docs'")
+    site.scan()
+    web = serve(site)
+    assert "The last scan finished" in web.read("/issues")
+    site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '20 min'")
+    site.scan("other")
+    for shown in (web.read("/"), web.read("/issues"), site.run("status").stdout):
+        assert "did not cover everything. The oldest result is 20 minutes old." in shown
+
+
+def test_a_finding_that_could_not_be_filed_is_shown_and_fails_the_watchdog(site, serve):
+    site.sql("""
+        CREATE TABLE issues (id serial PRIMARY KEY, title text, status text, source text, coalesce_key text UNIQUE);
+        INSERT INTO issues (title, status, source, coalesce_key) VALUES ('old', 'closed', 'other', 'sql_check:odd')""")
+    site.configure("store.issues = 'public.issues'\ncheck.odd.sql = 'SELECT 1'")
+    site.run("migrate")
+    site.scan()
+    web = serve(site)
+    for path in ("/", "/issues"):
+        assert "sql_check:odd could not be filed" in web.read(path)
+    assert {"code": "(issues)", "reason": "could not be filed: sql_check:odd"} in web.get("/health").json()["failing"]
+
+
+def test_a_trend_shows_a_fault_that_was_mended_within_the_hour(site, serve):
+    site.sql(POSTS)
+    site.configure(f"registry.all.children = ['posts']{MIRROR}")
+    site.scan()
+    site.sql("UPDATE posts SET published = true")
+    site.scan()
+    web = serve(site)
+    for code in ("posts", "all"):
+        assert max(day["worst"] or 0 for day in web.json(f"/api/registries/{code}")["history"]) == 400
+    assert "The worst was 400 on" in web.read("/registries/posts")
+
+
+def test_a_timeline_folds_changes_and_loses_no_milestone(strays, serve):
+    site = strays("0.tmp")
+    site.sql("""
+        INSERT INTO stocktake.events (event_type, ref_table, ref_id, finding_id, unit_count)
+        SELECT 'count_integrity.changed', 'system_issues', '1', 1, 1 + n % 7 FROM generate_series(1, 42) n""")
+    (site.folder / "up/0.tmp").unlink()
+    site.scan()
+    site.files("up/1.tmp")
+    site.scan()
+    web = serve(site)
+    titles = r"Reopened|Resolved|Units changed 42 times|Opened"
+    for shown in (web.read("/issues/1").partition("Timeline")[2], site.run("issues show 1").stdout):
+        assert re.findall(titles, shown) == titles.split("|")
+        assert "1 unit, at most 7" in shown
+    site.sql("""
+        INSERT INTO stocktake.events (event_type, ref_table, ref_id, finding_id)
+        SELECT 'issue_resolved', 'system_issues', '1', 1 FROM generate_series(1, 40)""")
+    assert "Show 14 more Opened" in web.read("/issues/1")
+    assert "Units changed 42 times" in web.read("/issues/1", timeline="all")
+
+
+def test_a_named_mirrors_finding_flags_its_registry(site, serve):
+    site.sql(POSTS)
+    site.configure("""registry.posts.mirror = [
+        { name = 'vectors', table = 'chunks', key = 'post', where = 'published' },
+        { name = 'search', table = 'chunks', key = 'id' }]""")
+    site.scan()
+    web = serve(site)
+    [posts] = web.json("/api/registries")
+    assert (posts["verification_status"], posts["warning_flags"]) == ("failed", ["ghost"])
+    assert [check["code"] for check in web.get("/health").json()["failing"]] == ["posts"]
+    assert 'href="/issues/ghost:posts.vectors"' in web.get("/").text
+    assert "ghost:posts.vectors" in web.read("/registries/posts")
