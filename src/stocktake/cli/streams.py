@@ -45,7 +45,7 @@ def _guarded(stream: TextIO | None) -> tuple[_Outlet, TextIO]:
         outlet.failure = OSError(errno.EBADF, "it is closed")
     else:
         outlet = _Outlet(stream.fileno(), "w", closefd=False)
-    by_line = outlet.isatty() or stream is sys.__stderr__
+    by_line = isinstance(stream, io.TextIOWrapper) and (stream.line_buffering or stream.write_through)
     encoding = stream.encoding if stream else "utf-8"
     return outlet, io.TextIOWrapper(io.BufferedWriter(outlet), encoding, "backslashreplace", line_buffering=by_line)
 
