@@ -24,7 +24,7 @@ FIGURES = {
 # Keys of a finding's evidence, or of a registry's details, that have a place of their own wherever those are shown.
 SHOWN_APART = ("examples", "toml", "content", "checked", "left_out", "notes")
 
-_COUNTING = ("row", "table")  # nouns of `details["checked"]` that compare nothing with anything
+_COUNTING = ("row", "stored count")  # the nouns of `details["checked"]` that take no more than counting rows
 _MOST_SCOPES_NAMED = 2
 _EVENTS = {
     "issue_opened": "Opened",
@@ -154,7 +154,7 @@ class Content:
 class Checked:
     """What the checks of some registries looked at, and what they left out."""
 
-    counts: Mapping[str, int]  # by noun
+    counts: Counter[str]  # by noun
     left_out: Sequence[str]
     content: Content | None
 
@@ -171,7 +171,7 @@ class Checked:
         return any(noun not in _COUNTING for noun in self.counts)
 
     def __str__(self) -> str:
-        compared = [plural(count, noun) for noun, count in sorted(self.counts.items()) if noun not in _COUNTING]
+        compared = [plural(count, noun) for noun, count in self.counts.most_common() if noun != "row"]
         sentences = [f"Checked {joined(compared)}."] if compared else []
         if rows := self.counts.get("row"):
             sentences.append(f"Counted {plural(rows, 'row')}.")

@@ -96,10 +96,12 @@ def test_issue_search_needs_no_statistics(site, serve):
     site.scan()
     site.sql("""
         SET search_path = stocktake;
-        ALTER TABLE findings SET (autovacuum_enabled = false); ALTER TABLE system_issues SET (autovacuum_enabled = false);
+        ALTER TABLE findings SET (autovacuum_enabled = false);
+        ALTER TABLE system_issues SET (autovacuum_enabled = false);
         INSERT INTO findings (coalesce_key, issue_key, condition, entity_type, scope, is_mismatch, urgency, holds,
                               rechecked, summary, next_action, evidence, unit_count, units_kept, digest)
-        SELECT 'drift:' || n, 'drift:' || n, 'drift', 'registry', n, true, 1, true, true, 'Bản ghi ' || n, '', '{}', 1, 0, ''
+        SELECT 'drift:' || n, 'drift:' || n, 'drift', 'registry', n, true, 1, true, true,
+               'Bản ghi ' || n, '', '{}', 1, 0, ''
         FROM generate_series(1, 5000) n;
         INSERT INTO system_issues (title, status, severity, source, coalesce_key)
         SELECT summary, 'open', 'warning', 'registries-pivot-count-integrity', issue_key FROM findings WHERE id > 1""")

@@ -41,7 +41,7 @@ def check(
     from stocktake.checking import run_check
 
     config = configuration(config_file)
-    with output.progress("Connecting") as progress:
+    with output.progress("Connecting", takes_long=deep) as progress:
         report = run_check(config, replace(Selection.only(only), deep=deep), progress)
     _finish(report, form, config_file, all_units=all_units, recorded=False)
 
@@ -57,7 +57,7 @@ def scan(
     from stocktake.scan import open_or_create_store, run_scan
 
     config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
-    with output.progress("Connecting") as progress, open_or_create_store(config, selection) as store:
+    with output.progress("Connecting", takes_long=deep) as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
     _finish(report, form, config_file, all_units=all_units, recorded=True)
 

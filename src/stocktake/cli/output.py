@@ -119,9 +119,12 @@ def _jsonable(value: object) -> object:
 
 
 @contextmanager
-def progress(first_label: str) -> Iterator["Progress | None"]:
-    """A progress bar on a terminal, gone when the work is done; nothing in a pipe."""
-    if not (sys.stderr.isatty() and sys.stdout.isatty()):
+def progress(first_label: str, *, takes_long: bool = False) -> Iterator["Progress | None"]:
+    """A progress bar on a terminal, gone when the work is done.
+
+    It would get in the way of a pager, so with the output in a pipe, only work that takes long has one.
+    """
+    if not (sys.stderr.isatty() and (takes_long or sys.stdout.isatty())):
         yield None
         return
     from rich import progress as bars

@@ -19,7 +19,7 @@ from stocktake.cli.options import (
     ready_store,
     store_transaction,
 )
-from stocktake.errors import Refused
+from stocktake.errors import Refused, StocktakeError
 from stocktake.model import SAMPLE_SIZE
 from stocktake.text import plural, size
 
@@ -152,28 +152,30 @@ def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:
 @app.command()
 def purge(
     by: By,
-    older_than: Annotated[str, typer.Option(metavar="TIME", help="Only plans applied at least this long ago.")] = "30d",
+    older_than: Annotated[
+        str, typer.Option(metavar="TIME", help="Only what was moved at least this long ago.")
+    ] = "30d",
     yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
     config_file: ConfigFile = None,
 ) -> None:
     """Delete old quarantined files for good. This cannot be undone."""
-    from stocktake.cleanup import purge as purging
+    from stocktake.cleanup.purge import find_purgeable, purge_one
 
-    age = duration(older_than, "--older-than")
+    age, exit_code = duration(older_than, "--older-than"), 0
     with ready_store(config_file, needs_registries=True) as store:
-        old = purging.purgeable(store, age)
+        old = find_purgeable(store, age)
         if not old:
             output.say(f"No file has been in quarantine for {older_than}.")
             return
-        rows = (
-            [str(plan["id"]), plan["coalesce_key"], plan["finished_at"], plan["files"], size(plan["bytes"])]
-            for plan in old
-        )
-        output.print_table(["plan", "issue", "quarantined", "files", "size"], rows)
-        question = f"Delete {plural(sum(plan['files'] for plan in old), 'file')} for good?"
-        if not yes and not (sys.stdin.isatty() and typer.confirm(question)):
+        rows = ([each.label, each.place, each.finished_at, each.files, size(each.bytes)] for each in old)
+        output.print_table(["what", "from", "quarantined", "files", "size"], rows)
+        question = f"Delete {plural(sum(each.files for each in old), 'file')} for good?"
+        if not yes and not (sys.stdin and sys.stdin.isatty() and typer.confirm(question)):
             raise Refused("Nothing was deleted. Confirm at the prompt, or pass --yes.")
-        for plan in old:
-            deleted, kept = purging.purge(store, plan["id"], by)
-            needed = f", and kept {kept:,} that rows refer to now (undo the plan to restore them)" if kept else ""
-            output.say(f"Plan {plan['id']}: deleted {plural(deleted, 'file')}{needed}.")
+        for each in old:
+            try:
+                output.say(purge_one(store, each, by))
+            except StocktakeError as error:  # what stands in the way of one may not concern the others
+                output.warn(f"stocktake: {each.label}: {error}")
+                exit_code = max(exit_code, error.exit_code)
+    raise typer.Exit(exit_code)
