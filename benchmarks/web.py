@@ -1,7 +1,8 @@
 """How long pages take over a large store: `python -m benchmarks.web`.
 
 The store has 200,000 issues of other sources in an adopted table, 1,000 registries with 90 days of hourly history and
-an issue each, one issue with 1,000,000 units, and one plan with 250,000. Requests go over HTTP to the real command.
+an issue each, one issue with 1,000,000 units and their details, and one plan with 250,000. Requests go over HTTP to
+the real command.
 """
 
 import os
@@ -48,8 +49,9 @@ FROM generate_series(1, 1000000) n'''
 AGE_THE_STORE = """
 SET search_path = stocktake;
 INSERT INTO registry_history
-SELECT code, date_trunc('hour', scanned_at, 'UTC') - age * interval '1 hour', counted, actual, age % 7, age % 5
+SELECT code, date_trunc('hour', scanned_at, 'UTC') - age * interval '1h', counted, actual, age % 7, age % 5, age % 11
 FROM generate_series(90 * 24 - 1, 1, -1) age, registries ORDER BY age DESC;
+UPDATE issue_units SET detail = '24,000 bytes, last changed 2024-03-04' WHERE unit LIKE 'uploads/%';
 INSERT INTO plan_units (plan_id, position, unit, change, detail)
 SELECT 1, n, n, '1 -> 2', '{}' FROM generate_series(2, 250000) n;
 UPDATE plans SET unit_count = 250000;
@@ -69,7 +71,8 @@ ADDRESSES = {
     "issues, Vietnamese search, no match": "/issues?q=đường",
     "another source's issue": "/issues/100000",
     "issue with 1M units": BIG,
-    "1M units, late page": f"{BIG}?after=uploads/2024/IMG_5",
+    "1M units, page 200": f"{BIG}?page=200",
+    "1M units, late page of the API": f"/api{BIG}/units?after=uploads/2024/IMG_5",
     "1M units, search, all match": f"{BIG}?q=img",
     "1M units, search, one match": f"{BIG}?q=img_999999.",
     "1M units, search, no match": f"{BIG}?q=nothing",
@@ -96,6 +99,7 @@ def build(url, folder, env):
         stocktake("scan")
         stocktake("plans", "propose", "drift:CAT-0001", "--action", "recount", "--by", "benchmark")
         connection.execute(AGE_THE_STORE)
+        connection.execute("VACUUM FULL issue_units")
         connection.execute("VACUUM ANALYZE")
         assert connection.execute("SELECT max(units_kept) FROM findings").fetchone() == (1_000_000,)
 

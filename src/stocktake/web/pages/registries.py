@@ -44,7 +44,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         lines=[line for line in listing.rows if line.section != ONLY_COUNTED],
         folded=[line for line in listing.rows if line.section == ONLY_COUNTED],
         wanted=wanted,
-        counts={"all": len(status.registries), **Counter(row.verification_status for row in status.registries)},
+        counts=Counter(name for row in status.registries for name in ("all", row.verification_status)),
         trends=worst,
         trend_days=_TREND_DAYS,
         pivots=pivots,
