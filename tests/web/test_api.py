@@ -99,7 +99,7 @@ def test_an_unmeasured_figure_is_null_and_has_no_sample(planned, serve):
 def test_the_manual_names_every_metric_and_endpoint_and_no_other(planned, serve):
     web = serve(planned)
     manual = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
-    assert set(re.findall(r"\bstocktake_[a-z_]+", manual)) == {name for name, *_ in samples(web)}
+    assert set(re.findall(r"\bstocktake_[a-z_]+", manual)) == set(re.findall(r"# HELP (\w+)", web.get("/metrics").text))
     paths = web.json("/api/openapi.json")["paths"]
     served = {f"{method.upper()} {re.sub(r'{.+?}', '*', path)}" for path in paths for method in paths[path]}
     named = re.findall(r"^\| `((?:GET|POST) [^`?]+)", manual, re.MULTILINE)

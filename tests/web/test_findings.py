@@ -1,5 +1,6 @@
 """The pages, the API and the commands say what is wrong, how much, and what is not known."""
 
+import html
 import re
 
 import pytest
@@ -215,3 +216,40 @@ def test_a_named_mirrors_finding_flags_its_registry(site, serve):
     assert [check["code"] for check in web.get("/health").json()["failing"]] == ["posts"]
     assert 'href="/issues/ghost:posts.vectors"' in web.get("/").text
     assert "ghost:posts.vectors" in web.read("/registries/posts")
+
+
+def test_the_share_of_content_that_was_read_shows_everywhere(site, serve):
+    site.sql("CREATE TABLE docs AS SELECT id, id || '.pdf' path, md5('12345') md5 FROM generate_series(1, 4) id")
+    for number in range(1, 5):
+        site.write(f"up/{number}.pdf", "12345")
+    site.configure("registry.docs.files = { root = 'up', column = 'path', checksum = 'md5' }\nverify.budget = '5B'")
+    site.scan()
+    web = serve(site)
+    for shown in (web.read("/"), web.read("/registries/docs"), site.run("status").stdout):
+        assert "25% of the bytes (1 of 4 files)" in shown
+        assert "The oldest reading is" in shown
+    assert 'stocktake_registry_content_verified_ratio{model="B",registry="docs"} 0.25' in web.get("/metrics").text
+    assert "stocktake_registry_oldest_reading_age_seconds{" in web.get("/metrics").text
+    assert "100% of the bytes" in site.run("scan --deep").stdout
+    assert web.json("/api/status")["content"]["share"] == 1
+
+
+def test_the_status_shows_each_registrys_pace_and_cost(site, serve):
+    site.docs(["a"], ["a"], f"{DOCS_CONFIG}\nscan.every = '90m'")
+    site.scan()
+    site.sql("UPDATE stocktake.registries SET cost = '2.5s'")
+    assert re.search(r"docs .* verified +90 min +2.5 s", site.run("status").stdout)
+    web = serve(site)
+    assert "Pace every 90 min A scan takes 2.5 s" in web.read("/registries/docs")
+    assert [(row["every"], row["cost"]) for row in web.json("/api/registries")] == [(5400, 2.5)]
+
+
+def test_the_rule_for_an_unwatched_column_can_be_copied(site, serve):
+    site.docs(["a.pdf"], ["a.pdf", "logo.png"], f"{DOCS_CONFIG}\n[coverage]")
+    site.sql("ALTER TABLE docs ADD logo text DEFAULT 'logo.png'")
+    [finding] = site.json("scan", 1)["findings"]
+    lines = finding["evidence"]["toml"].splitlines()
+    for shown in (site.run("check", 1).stdout, site.run("issues show 1").stdout):
+        assert "".join(f"    {line}\n" for line in lines) in shown
+    block = re.search(r'<pre class="copy">(.*?)</pre>', serve(site).get("/issues/1").text, re.S)[1]
+    assert html.unescape(block).splitlines() == lines

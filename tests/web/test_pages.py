@@ -199,8 +199,8 @@ def test_a_search_reaches_the_oldest_rows_of_a_long_table(site, serve):
     site.configure("store.issues = 'public.issues'")
     site.run("migrate")
     web = serve(site)
-    expected = [f"row {number}" for number in range(5000, 0, -1) if str(number).startswith("4")]
-    pages = [web.get(f"/api/issues?q=row 4&per_page=500&page={number}") for number in range(1, 5)]
+    expected = [f"row {number}" for number in range(5000, 0, -1) if "4" in str(number)]
+    pages = [web.get(f"/api/issues?q=row 4&per_page=500&page={number}") for number in range(1, 6)]
     assert [issue["title"] for page in pages for issue in page.json()] == expected
     assert {page.headers["x-total-count"] for page in pages} == {str(len(expected))}
 
