@@ -64,11 +64,14 @@ def test_an_issue_holds_what_was_last_seen_wrong(scans):
         scans.find(expected)
         for wrong, listed, is_only in history:
             report = scans.find(wrong, Coverage(Units.of(listed), is_only))
+            passed_over = bool(is_only and expected and not wrong and listed.isdisjoint(expected))
             expected = {name: detail for name, detail in expected.items() if (name in listed) != is_only} | wrong
             assert scans.units() == expected
             assert scans.issue().status == ("open" if expected else "resolved")
-            assert [finding.count for finding in report.findings] == [len(expected)] * bool(expected)
-            assert f"phantom:{scans.scope}" not in report.not_rechecked
+            assert [finding.count for finding in report.findings] == [len(expected)] * bool(
+                expected and not passed_over
+            )
+            assert (f"phantom:{scans.scope}" in report.not_rechecked) == passed_over
 
     check()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from stocktake.conditions import CONDITIONS, URGENCY
+from stocktake.db.queries import Queries
 from stocktake.issues.lifecycle import Unsettled
 from stocktake.issues.lookup import StoredFinding, find_finding
 from stocktake.issues.unit_lists import joined, units_left_out
@@ -12,20 +13,29 @@ from stocktake.store.session import Transaction
 from stocktake.text import plural
 from stocktake.units import Units
 
+QUERIES = Queries(__file__)
+
 
 def with_pending_units(transaction: Transaction, report: Report, holding: Iterable[Unsettled]) -> Report:
     """The report, with the units that stay in the issues of `holding` added to its findings."""
     findings = {finding.coalesce_key: finding for finding in report.findings}
-    carried = []
+    carried, checked = [], dict(report.extent.checked)
     for known in holding:
         coverage, found = report.extent.coverage(known.coalesce_key), findings.get(known.coalesce_key)
         if coverage is None or known.id is None or (found and found.unit_set.is_cut):
             continue
-        if pending := units_left_out(transaction, known.id, coverage, found.unit_set if found else Units()):
-            findings[known.coalesce_key] = _with(found, pending, find_finding(transaction, known.id))
+        wrong = found.unit_set if found else Units()
+        if not (pending := units_left_out(transaction, known.id, coverage, wrong)):
+            continue
+        stored = find_finding(transaction, known.id)
+        if coverage.is_only and not wrong.names and pending.count == stored.units_kept:
+            del checked[known.coalesce_key]  # the check was about other things, so the issue was not checked at all
+        else:
+            findings[known.coalesce_key] = _with(found, pending, stored)
             carried += [] if found else [findings[known.coalesce_key]]
     ordered = sorted(findings.values(), key=lambda finding: (URGENCY[finding.condition], finding.entity_code))
-    return replace(report, findings=ordered, registries=_flagged(report.registries, carried))
+    registries = _flagged(transaction, report.registries, carried)
+    return replace(report, findings=ordered, registries=registries, extent=replace(report.extent, checked=checked))
 
 
 def _with(found: Finding | None, pending: Units, stored: StoredFinding) -> Finding:
@@ -48,12 +58,17 @@ def _with(found: Finding | None, pending: Units, stored: StoredFinding) -> Findi
     )
 
 
-def _flagged(registries: Sequence[RegistryResult], findings: Iterable[Finding]) -> list[RegistryResult]:
+def _flagged(
+    transaction: Transaction, registries: Sequence[RegistryResult], findings: Iterable[Finding]
+) -> list[RegistryResult]:
     """A registry whose issue stays open is not verified, and neither are the rollups above it."""
     results = {result.code: result for result in registries}
     for finding in findings:
         if result := results.get(finding.registry_code or ""):
-            flags, next_action = [*result.warning_flags, finding.condition], result.next_action or finding.next_action
+            flag = finding.kind.flag(
+                transaction.column(QUERIES["ratified"]) if transaction.config.catalog else CONDITIONS
+            )
+            flags, next_action = [*result.warning_flags, flag], result.next_action or finding.next_action
             result = replace(result, warning_flags=flags, next_action=next_action)
         while result:
             results[result.code] = replace(result, verification_status="failed")

@@ -19,7 +19,7 @@ class _Repair:
     """A plan that no scan has confirmed yet."""
 
     id: int
-    finding_id: int
+    action: str
     finished_after_scan: int
     coalesce_key: str
     scope: str
@@ -65,7 +65,7 @@ def _unfixed(transaction: Transaction, plan: _Repair, finding: Finding | None) -
     if finding is None:
         return []
     claimed = transaction.rows(QUERIES["claimed"], {"id": plan.id})
-    if finding.condition in ("drift", "rollup_mismatch", "phantom"):
+    if plan.action == "recount" and finding.condition != "counter_drift":
         # A busy table drifts again within moments. The repair held if the stored count is the one that it wrote.
         stored = {name: pair["stored"] for name, pair in finding.evidence.get("columns", {}).items()}
         stored = stored or {"record_count": finding.evidence["counted"]}

@@ -1,5 +1,5 @@
 -- name: unconfirmed
-SELECT p.id, p.finding_id, p.finished_after_scan, f.coalesce_key, f.scope, f.entity_type, f.registry_code,
+SELECT p.id, p.action, p.finished_after_scan, f.coalesce_key, f.scope, f.entity_type, f.registry_code,
        coalesce(p.effect_due_at <= %(started_at)s, true) AS is_due
 FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id WHERE p.unconfirmed ORDER BY p.id;
 

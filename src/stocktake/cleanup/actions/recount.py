@@ -46,7 +46,7 @@ class Recount(DatabaseAction):
     def propose(self, units: Sequence[str]) -> Proposal:
         issue = self.context.issue
         if issue.condition != "phantom":
-            columns = {name: issue.evidence["columns"][name] for name in units}
+            columns = {name: pair for name in units if (pair := issue.evidence["columns"].get(name))}
         elif self.context.registry.outline.model == "A":
             columns = {"record_count": {"stored": issue.evidence["counted"], "live": issue.evidence["actual"]}}
         else:
