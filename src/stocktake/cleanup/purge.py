@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
@@ -170,13 +169,3 @@ def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[
         unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
         needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}
     return needed
-
-
-def purgeable(store: Store, older_than: timedelta) -> list[dict[str, Any]]:
-    found = (each for each in find_purgeable(store, older_than) if each.plan_id)
-    return [vars(each) | {"id": each.plan_id, "coalesce_key": each.place} for each in found]
-
-
-def purge(store: Store, plan_id: int, by: str) -> tuple[int, int]:
-    _purge_plan(store, plan_id, by, result := _Result())
-    return result.deleted, result.kept.total()

@@ -48,10 +48,6 @@ class Verification:
             shelf = self._shelves.setdefault((rule.code, store), Readings(self._site, rule.code, store))
         shelf.claim(claims)
 
-    def moved(self, store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]) -> dict[str, str]:
-        """For each absent row's key, a candidate that has its checksum."""
-        return dict(matches(store, absent, candidates, self._for_moved_files, self._site.memory))
-
     def moved_pairs(
         self, store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]
     ) -> list[tuple[str, str]]:
