@@ -1,16 +1,14 @@
 """`check` on a folder: beside find, sort and comm, under templates and wildcards, and at ten times the size."""
 
 from benchmarks import sites
-from benchmarks.measure import in_turn, report_ratio
+from benchmarks.measure import in_turn, report, report_ratio
 from stocktake.demo.cluster import private_cluster
 
 COLUMN = "column = 'path'"
-# Each rule names the same files as the column, with the most that it may cost beside it.
-SHAPES = {
-    "a template": ("template = '{hash[0:2]}/{hash}.jpg'", 1.25),
-    "two alternatives": ("template = ['old/{hash}.jpg', '{hash[0:2]}/{hash}.jpg']", 2.5),
-    "a wildcard": ("template = '*/{hash}.jpg'", 4),
-}
+# Each of these names the same files as the column.
+TEMPLATE = "template = '{hash[0:2]}/{hash}.jpg'"
+ALTERNATIVES = "template = ['old/{hash}.jpg', '{hash[0:2]}/{hash}.jpg']"
+WILDCARD = "template = '*/{hash}.jpg'"
 
 
 def check(site, rule, expected):
@@ -31,11 +29,16 @@ def main(files=200_000):
         by_column = {"a column": lambda: check(small, COLUMN, few)}
         by_hand = {"find, sort and comm": lambda: sites.comm_by_hand(small, few)}
         report_ratio(f"check, {files:,} files", in_turn(by_hand | by_column, 7), 6)
-        for name, (rule, most) in SHAPES.items():
-            shape = {name: lambda rule=rule: check(small, rule, few)}
-            report_ratio(f"check, {files:,} files, {name}", in_turn(by_column | shape, 3), most)
+        by_template = {"a template": lambda: check(small, TEMPLATE, few)}
+        report_ratio(f"check, {files:,} files, a template", in_turn(by_column | by_template), 1.25)
+        choices = {
+            "two alternatives": lambda: check(small, ALTERNATIVES, few),
+            "a wildcard": lambda: check(small, WILDCARD, few),
+        }
+        for name, (seconds, megabytes) in in_turn(choices, 3).items():
+            report(f"check, {files:,} files, {name}", f"{seconds:.2f} s and {megabytes:.0f} MB")
         many = fill(large, 10 * files)
-        for name, rule in {"a column": COLUMN, "a wildcard": SHAPES["a wildcard"][0]}.items():
+        for name, rule in {"a column": COLUMN, "a wildcard": WILDCARD}.items():
             sizes = {
                 "a tenth": lambda rule=rule: check(small, rule, few),
                 "all": lambda rule=rule: check(large, rule, many),

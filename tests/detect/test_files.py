@@ -228,14 +228,20 @@ def test_findings_equal_set_differences_and_the_evidence_explains_the_gap(site, 
     assert not {"rows_changed_during_the_scan", "files_of_excluded_rows"} & docs["details"]["gap_parts"].keys()
 
 
-awkward = st.lists(st.sampled_from(["a", "A", "é", "É", ".", "/", "_x", ".log", "tmp", "@eaDir"]), max_size=5).map(
-    "".join
+awkward = st.lists(
+    st.sampled_from(["a", "A", "é", "É", ".", "/", "_x", ".log", "tmp", "@eaDir", "?", "%61"]), max_size=5
+).map("".join)
+
+
+@settings(max_examples=60, derandomize=True)
+@given(
+    rows=st.lists(awkward, max_size=6),
+    files=st.lists(awkward.filter(is_plain), min_size=1, max_size=6),
+    rule=st.sampled_from(
+        ["column = 'path'", "column = 'path', strip_prefix = './'", "template = ['{path}', 'a/{path}_x']"]
+    ),
 )
-
-
-@settings(max_examples=60)
-@given(rows=st.lists(awkward, max_size=6), files=st.lists(awkward.filter(is_plain), min_size=1, max_size=6))
-def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
+def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files, rule):
     assert fold_all(rows) == list(map(fold, rows))
     assert not are_literal(rows) or all(map(is_plain, rows))
     site.sql(f"DROP TABLE IF EXISTS docs; {DOCS}")
@@ -243,7 +249,8 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files):
         "INSERT INTO docs (path) SELECT unnest(%s::text[])", [rows + [f"./{name.swapcase()}" for name in files[3:]]]
     )
     site.files("up/.here")
-    site.configure(files_config("derived = '(?P<stem>.+)_x', ignore = ['tmp/', '*.log', '!a*', '/A']"))
+    options = "derived = '(?P<stem>.+)_x', ignore = ['tmp/', '*.log', '!a*', '/A']"
+    site.configure(f"registry.docs.files = {{ root = 'up', {rule}, {options} }}")
     with Reader(site.config().urls.watched, site.config().scan) as reader, pytest.MonkeyPatch.context() as patch:
         [root] = roots(Site.survey(site.config(), reader, Decisions()))
         assert root.ignored.among(files) == set(filter(root.is_ignored, files))

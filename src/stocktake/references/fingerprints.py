@@ -7,7 +7,7 @@ from itertools import compress
 
 from stocktake.packing import batches
 
-_MOST_IN_A_SET = 120_000  # a set is quicker, and takes ten times the memory
+_MOST_IN_A_SET = 250_000  # a set is quicker, and takes ten times the memory
 _SHARDS = 256
 
 

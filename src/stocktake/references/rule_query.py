@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable
@@ -13,9 +14,10 @@ from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row
 from stocktake.errors import ConfigError
 from stocktake.packing import batches
+from stocktake.references.row_paths import Narrowing, Paths
 from stocktake.references.row_values import BadSource, RowValues, Schema
-from stocktake.references.spellings import OR, spelled
-from stocktake.references.template import Source, Template, parse_source
+from stocktake.references.spellings import OR
+from stocktake.references.template import Template, parse_source
 from stocktake.sources.registries import Registry
 
 QUERIES = Queries(__file__)
@@ -28,28 +30,6 @@ class Sought(NamedTuple):
 
     names: Collection[str]  # folded base names
     stems: Collection[str]
-
-
-class Paths:
-    """One way in which a row's values make paths: a column, an SQL expression, or a list of templates."""
-
-    def __init__(self, values: RowValues, templates: Sequence[Template], single: Composable | None = None) -> None:
-        self.values, self._templates = values, templates
-        self._sources: dict[Source, Composable] = {}
-        for template in templates:
-            for field in template.fields:
-                try:
-                    self._sources[field.source] = values.text(field.source)
-                except BadSource as error:
-                    raise template.mistake(field, str(error)) from None
-        self.expressions = [single] if single else list(self._sources.values())
-
-    def render(self, columns: Sequence[Sequence[str]], prefixes: Sequence[str]) -> list[Sequence[str]]:
-        """A list of paths for each template, from a list of values for each of `expressions`."""
-        if not self._templates:
-            return [spelled(columns[0], prefixes)]
-        by_source = dict(zip(self._sources, columns, strict=True))
-        return [spelled(template.render_all(by_source), prefixes) for template in self._templates]
 
 
 class RuleQuery:
@@ -71,6 +51,10 @@ class RuleQuery:
     def repeats_rows(self) -> bool:
         """Whether one row may expect several files."""
         return self._own.values.repeats_rows or bool(self._settings.path)
+
+    @property
+    def has_choices(self) -> bool:
+        return self._own.has_choices
 
     def _own_paths(self, values: RowValues) -> Paths:
         if self._settings.template:
@@ -111,37 +95,46 @@ class RuleQuery:
             for part in snapshot.parts(self.rows.table):
                 query = own.values.select(expressions, part, condition)
                 for batch in batches(snapshot.stream(query, *parameters), _BATCH):
-                    columns = list(zip(*batch, strict=True))
-                    wanted = _as_alternatives(own.render(columns[:width], self._settings.strip_prefix))
-                    yield batch if wanted is columns[0] else list(zip(wanted, *columns[width:], strict=True))
+                    values = [_column(batch, place) for place in range(width)]
+                    wanted = _as_alternatives(own.render(values, self._settings.strip_prefix))
+                    rest = (_column(batch, place) for place in range(width, len(expressions)))
+                    yield batch if wanted is values[0] else list(zip(wanted, *rest, strict=True))
 
     def own_paths(self, sought: Sought | None = None, *, only_odd: bool = False) -> Iterator[Sequence[str]]:
         """Batches of what all rows name as their own file, whatever `where` says.
 
         The arguments allow rows to be passed over: those that name none of `sought`, or that stay within the root.
         """
-        prefixes = self._settings.strip_prefix
+        own, prefixes, ends = self._own, self._settings.strip_prefix, self._own.ends()
         if not self._settings.expects_a_file:
             return iter(())
         if only_odd and not (self._settings.template or prefixes):
-            return self._paths(self._own, QUERIES["is_odd"])
-        if sought and not self._settings.template and all(prefix[-1:] in ("", "/") for prefix in prefixes):
+            return self._paths(own, Narrowing("is_odd", (), ()))
+        # A prefix that ends within a name changes the base name, and so may any prefix on a template's path.
+        if sought and ends is not None and all(prefix[-1:] in ("", "/") and not ends for prefix in prefixes):
             names, stems = (list(filter(str.isascii, each)) for each in sought)
-            return self._paths(self._own, QUERIES["may_name"], names, stems, bool(prefixes))
-        return self._paths(self._own)
+            return self._paths(own, Narrowing("may_name", ends, (names, stems, bool(prefixes or ends))))
+        return self._paths(own)
 
     def owned_paths(self) -> Iterator[Sequence[str]]:
         """The same for `owns`."""
         return self._paths(self._owned) if self._settings.owns else iter(())
 
-    def _paths(self, paths: Paths, condition: SQL | None = None, *parameters: object) -> Iterator[Sequence[str]]:
+    def _paths(self, paths: Paths, narrowing: Narrowing | None = None) -> Iterator[Sequence[str]]:
         with self._schema.reader.snapshot(*paths.values.tables) as snapshot:
             for part in snapshot.parts(self.rows.table):
-                query = paths.values.select(paths.expressions, part, SQL("true"))
-                query = QUERIES["narrowed"].format(values=query, condition=condition) if condition else query
-                for batch in batches(snapshot.stream(query, *parameters), _BATCH):
+                query = (
+                    narrowing.query(paths, part)
+                    if narrowing
+                    else paths.values.select(paths.expressions, part, SQL("true"))
+                )
+                for batch in batches(snapshot.stream(query, *(narrowing.parameters if narrowing else ())), _BATCH):
                     for rendered in paths.render(list(zip(*batch, strict=True)), self._settings.strip_prefix):
                         yield list(filter(None, "\0".join(rendered).replace(OR, "\0").split("\0")))
+
+
+def _column(rows: Sequence[Row], place: int) -> list[str]:
+    return list(map(itemgetter(place), rows))
 
 
 def _as_alternatives(rendered: Sequence[Sequence[str]]) -> Sequence[str]:

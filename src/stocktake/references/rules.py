@@ -17,7 +17,7 @@ from stocktake.references import wildcards
 from stocktake.references.links import linked_files
 from stocktake.references.row_values import Schema
 from stocktake.references.rule_query import RuleQuery, Sought, columns_named
-from stocktake.references.spellings import OR, are_literal
+from stocktake.references.spellings import OR, are_plain
 from stocktake.references.wildcards import Patterns, fixed_folder, is_pattern
 from stocktake.sources.registries import Registry
 
@@ -103,7 +103,7 @@ class Rule(ABC):
             # Following links touches the disk, so it waits until the transaction is over.
             values, patterns = Packed(Text, (record for batch in stream for record in zip(batch))), Patterns()
             for batch in batches(values.column("text"), 5000):
-                if not has_links and are_literal(batch):
+                if not has_links and are_plain(batch):
                     yield bond, [store.location + value for value in batch]
                 else:
                     addresses = [address for value in batch for address in self._addresses_of(value)]
@@ -162,6 +162,10 @@ class FileRule(Rule):
         """A claim's paths and patterns, relative to the root. Those that lead outside it are left out."""
         places = (self._place(value) for value in wanted.split(OR) if value)
         return list(dict.fromkeys(filter(None, places)))
+
+    def places_of_all(self, wanted: Sequence[str]) -> list[list[str]]:
+        """The same for many claims, which is far quicker where they are all plain."""
+        return [each.split(OR) for each in wanted] if are_plain(wanted) else list(map(self.places, wanted))
 
     def _place(self, value: str) -> str | None:
         if not is_pattern(value):

@@ -36,11 +36,17 @@ def _readings(value: str, prefixes: Sequence[str]) -> str:
     return OR.join(reading for reading in dict.fromkeys(readings) if reading and "\0" not in reading)
 
 
-def are_literal(values: Sequence[str]) -> bool:
-    """Whether each value is, in every store, the one path that it names. One pass serves them all."""
+def are_plain(values: Sequence[str]) -> bool:
+    """Whether each path and pattern in them is relative and tidy, so that every store takes it as it is."""
     # As if each began after a slash: a leading dot or slash, or an empty value, then shows as well.
-    joined = f"/{'/'.join(values)}/"
-    return "//" not in joined and "/." not in joined and OR not in joined and not is_pattern(joined)
+    joined = f"/{'/'.join(values)}/".replace(OR, "/")
+    return "//" not in joined and "/." not in joined
+
+
+def are_literal(values: Sequence[str]) -> bool:
+    """Whether each value is, in every store, the one path that it names."""
+    joined = "".join(values)
+    return OR not in joined and not is_pattern(joined) and are_plain(values)
 
 
 def fold_all(paths: Collection[str]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stocktake.errors import ConfigError
 from stocktake.references.template_steps import Step, formatted, named_filter, slice_of
-from stocktake.references.wildcards import WILDCARDS
+from stocktake.references.wildcards import WILDCARDS, is_pattern
 
 Source = tuple[str, ...]  # a column, and then the JSON keys or the parent row's columns that lead to a value
 EACH = "*"  # in a source: each element of an array, or each member of an object
@@ -73,6 +73,10 @@ class Template:
     @property
     def sources(self) -> list[Source]:
         return list(dict.fromkeys(field.source for field in self.fields))
+
+    @property
+    def has_wildcards(self) -> bool:
+        return any(isinstance(part, str) and is_pattern(part) for part in self.parts)
 
     def mistake(self, field: Field, problem: str) -> ConfigError:
         return _mistake(self.option, self.text, field.position, problem)

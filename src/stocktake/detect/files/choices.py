@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from stocktake.integrations.quarantined import in_quarantine
@@ -42,43 +43,51 @@ class Chooser:
     def _listed(self) -> Fingerprints:
         return Fingerprints(self._paths())
 
-    def choose(self, rule: FileRule, claims: Packed[Claim]) -> Iterator[Choice]:
-        """For each claim, the first of its paths that is listed; failing that, a file that fits one of its patterns."""
-        undecided = Packed(Choice)
+    def choose(self, rule: FileRule, claims: Packed[Claim]) -> Iterator[list[tuple[str, ...]]]:
+        """Batches of `Choice`s: each claim's first listed path; failing that, a file that fits one of its patterns."""
+        undecided, patterns = Packed(Choice), Patterns()
         for batch in batches(claims, 5000):
-            waiting = []
-            for claim in batch:
-                places = rule.places(claim.wanted)
-                paths = [place for place in places if not is_pattern(place)]
-                listed = next(filter(self._listed.__contains__, paths), "") if len(places) > 1 else ""
-                if listed or len(paths) == len(places):
-                    yield Choice(listed or next(iter(paths), ""), *claim)
+            every_place = rule.places_of_all([claim.wanted for claim in batch])
+            places = list(chain.from_iterable(every_place))
+            with_wildcards = set(filter(is_pattern, places))
+            paths = [place for place in places if place not in with_wildcards]
+            listed = set(self._listed.select(paths, paths)) if paths else set()
+            decided, waiting = [], []
+            for claim, own in zip(batch, every_place, strict=True):
+                if not listed.isdisjoint(own):
+                    decided.append((next(filter(listed.__contains__, own)), *claim))
+                elif with_wildcards.isdisjoint(own):
+                    decided.append((own[0] if own else "", *claim))
                 else:
-                    waiting.append((OR.join(places), *claim))
+                    waiting.append((OR.join(own), *claim))
             undecided.extend(waiting)
+            patterns.update(with_wildcards if waiting else ())
+            yield decided
         if len(undecided):
-            yield from self._by_pattern(undecided)
+            yield from self._by_pattern(undecided, patterns)
 
-    def _by_pattern(self, undecided: Packed[Choice]) -> Iterator[Choice]:
+    def _by_pattern(self, undecided: Packed[Choice], patterns: Patterns) -> Iterator[list[tuple[str, ...]]]:
         """The `path` of an undecided choice holds all of its places."""
-        patterns = Patterns(place for each in undecided.column("path") for place in each.split(OR) if is_pattern(place))
         matches, matched = Buckets(_Match), Fingerprints()
-        for batch in batches(patterns.matching(path for path in self._paths() if not in_quarantine(path)), 5000):
-            matches.extend((match[0], match) for match in batch)
-            matched.update(pattern for pattern, _ in batch)
-        del patterns
+        for batch in batches(patterns.matching(filterfalse(in_quarantine, self._paths())), 5000):
+            keys = [pattern for pattern, _ in batch]
+            matches.extend(zip(keys, batch, strict=True))
+            matched.update(keys)
         by_pattern = Buckets(Choice)
         for some in batches(undecided, 5000):
-            chosen = []
-            for places, *claim in some:
-                if pattern := next(filter(matched.__contains__, places.split(OR)), ""):
-                    chosen.append((pattern, (pattern, *claim)))
-                else:
-                    yield Choice(next((place for place in places.split(OR) if not is_pattern(place)), ""), *claim)
-            by_pattern.extend(chosen)
+            chosen = [each if OR not in each.path else _narrowed(each, matched) for each in some]
+            by_pattern.extend(zip((each.path for each in chosen), chosen, strict=True))
         for bucket in range(BUCKETS):
-            first_path = dict(sorted(matches.records(bucket), reverse=True))
-            for pattern, *claim in by_pattern.records(bucket):
-                yield Choice(first_path.get(pattern, ""), *claim)
+            first_path = dict(sorted(zip(*matches.columns(bucket, *_Match._fields), strict=True), reverse=True))
+            places, *claims = by_pattern.columns(bucket, *Choice._fields)
+            paths = [first_path.get(place) or ("" if is_pattern(place) else place) for place in places]
             matches.discard(bucket)
             by_pattern.discard(bucket)
+            yield list(zip(paths, *claims, strict=True))
+
+
+def _narrowed(choice: Choice, matched: Fingerprints) -> Choice:
+    """Keep one place: the first pattern that some file fits, or else the first path, whose twin may be there."""
+    places = choice.path.split(OR)
+    best = chain(filter(matched.__contains__, places), filterfalse(is_pattern, places), places)
+    return choice._replace(path=next(best))

@@ -1,19 +1,20 @@
 """The first look: lists a root, reads the rows, and pairs them off one bucket at a time."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from stocktake.detect.files.choices import Choice, Chooser, Listed
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
-from stocktake.integrations.file_store import fold
+from stocktake.integrations.file_store import fold, is_plain
 from stocktake.packing import BUCKETS, Buckets, Packed, batches
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import Claim, FileRule, Text, size_of
-from stocktake.references.spellings import are_literal, fold_all
+from stocktake.references.spellings import OR, are_literal, fold_all
 
 
 class Suspect(NamedTuple):
@@ -71,15 +72,17 @@ class Pairing:
                 rows.gap_parts["rows_without_a_path"] += len(batch) - len(named)
             elif len(named) < len(batch):
                 rows.suspect([Suspect(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
+            if rule.query.has_choices:
+                odd.extend(named)
+                continue
             if not are_literal(list(map(itemgetter(0), named))):
                 # These may need the file system, which waits until the transaction is over.
-                is_plain = [are_literal(claim[:1]) for claim in named]
-                odd.extend(claim for claim, plain in zip(named, is_plain, strict=True) if not plain)
-                named = [claim for claim, plain in zip(named, is_plain, strict=True) if plain]
+                odd.extend(claim for claim in named if OR in claim[0] or not is_plain(claim[0]))
+                named = [claim for claim in named if OR not in claim[0] and is_plain(claim[0])]
             rows.plain.extend(_by_folded_path(named))
-        for choices in batches(self._chooser.choose(rule, odd), 5000):
-            rows.chosen.extend(_by_folded_path([choice for choice in choices if choice.path]))
-            unplaced = (choice for choice in choices if not choice.path)
+        for choices in self._chooser.choose(rule, odd):
+            rows.chosen.extend(_by_folded_path(list(filter(itemgetter(0), choices))))
+            unplaced = (Choice._make(choice) for choice in choices if not choice[0])
             rows.suspect([Suspect(each.unit, each.wanted, bool(rule.places(each.wanted))) for each in unplaced])
         self.rows.append(rows)
 
@@ -95,11 +98,12 @@ class Pairing:
             census.listed += len(files)
             census.ignored += len(ignored)
             census.in_inner_roots += len(in_inner_roots)
-            by_registry: defaultdict[str, set[str]] = defaultdict(set)
+            by_registry: dict[str, set[str]] = {}
             for rows in self.rows:
-                by_registry[rows.rule.code] |= self._pair_bucket(rows, bucket, files, ignored)
+                referred = self._pair_bucket(rows, bucket, files, ignored)
+                by_registry[rows.rule.code] = referred | by_registry.get(rows.rule.code, set())
             for code, referred in by_registry.items():
-                census.files[code] += len(referred.intersection(files) - ignored)
+                census.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
                 census.note_folders(code, referred)
                 unpaired -= referred
             self.unpaired.extend(_by_folded_path(list(zip(unpaired - in_inner_roots))))
@@ -111,16 +115,29 @@ class Pairing:
         rows.plain.discard(bucket)
         rows.chosen.discard(bucket)
         columns = [first + second for first, second in zip(plain, chosen, strict=True)]
-        referred = set(columns[0])
-        absent = referred - files.keys()
+        paths, wanted, units, *_ = columns
+        referred = set(paths)
+        absent = referred.difference(files)
         twins = _twins(absent, files)
+        lacking = list(compress(range(len(paths)), map(absent.__contains__, paths))) if absent else []
+        found = ((place, twins.get(fold(paths[place]), "")) for place in lacking)
+        rows.suspect([Suspect(units[place], wanted[place], not twin, twin) for place, twin in found])
+        settings, sound_rows, sound = rows.rule.settings, len(paths) - len(lacking), referred - absent
+        if settings.size or settings.nonempty or settings.checksum:
+            present = (row for row in zip(*columns, strict=True) if row[0] not in absent)
+            as_claimed = self._compare(rows, present, files)
+            sound_rows, sound = len(as_claimed), set(as_claimed)
+        rows.gap_parts["rows_that_share_a_file"] += sound_rows - len(sound)
+        rows.gap_parts["rows_whose_file_is_not_listed"] += len(sound & ignored)
+        rows.own_files += len(sound) - len(sound & ignored)
+        referred.update(twins.values())
+        return referred
+
+    def _compare(self, rows: RuleRows, choices: Iterable[tuple[str, ...]], files: Mapping[str, str]) -> list[str]:
+        """Hold listed files against what their rows claim of them, and return the path of each sound row."""
         inspect, nonempty = self._root.store.inspector(0), rows.rule.settings.nonempty
         sound, with_checksum, suspects = [], [], []
-        for path, wanted, unit, size, checksum in zip(*columns, strict=True):
-            if path in absent:
-                twin = twins.get(fold(path), "")
-                suspects.append(Suspect(unit, wanted, not twin, twin))
-                continue
+        for path, wanted, unit, size, checksum in choices:
             if size or nonempty:
                 found = int(files[path]) if files[path] else facts.size if (facts := inspect(path)) else -1
                 if found < (1 if nonempty else 0) or (size and size != str(found) and size_of(size) != found):
@@ -134,11 +151,7 @@ class Pairing:
             sound.append(path)
         rows.suspect(suspects)
         rows.with_checksum.extend(with_checksum)
-        distinct = set(sound)
-        rows.own_files += len(distinct - ignored)
-        rows.gap_parts["rows_that_share_a_file"] += len(sound) - len(distinct)
-        rows.gap_parts["rows_whose_file_is_not_listed"] += len(distinct & ignored)
-        return referred.union(twins.values())
+        return sound
 
 
 def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:
