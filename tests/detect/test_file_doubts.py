@@ -163,6 +163,13 @@ def test_every_unit_has_its_detail_and_every_finding_its_command(site):
     assert "strip_prefix" in advice["file_mismatch"]
 
 
+def test_a_detail_leaves_out_a_urls_password_and_signature(site):
+    site.docs(["a", "https://me:pw@cdn/b?sig=1", "/m/c?sig=2"], ["a"], files_config("strip_prefix = '/m/'"))
+    report = site.check()
+    assert details(report, "file_mismatch:docs") == {"2": "https://cdn/b lies outside the root"}
+    assert details(report, "phantom:docs") == {"3": "c is absent"}
+
+
 def test_a_file_that_is_made_again_is_not_to_be_restored(site):
     site.docs(["a", "gone"], ["a"], files_config("remake = 'Run the thumbnailer.'"))
     assert site.check().findings[0].next_action == "Run the thumbnailer."

@@ -67,6 +67,11 @@ def test_a_value_is_never_a_pattern(site):
     assert found(site.check()) == {"phantom:t": ["2", "3", "4"], "stray_file:t": ["x/b"]}
 
 
+def test_a_folder_that_holds_only_litter_does_not_satisfy_a_wildcard(site):
+    arrange(site, NAMED, ["a/1", "b/1", "c/.DS_Store"], "template = '{file}/*'")
+    assert found(site.check()) == {"phantom:t": ["3"]}
+
+
 def test_a_file_in_quarantine_does_not_satisfy_a_wildcard(site):
     arrange(site, NAMED, ["a", "x/y/b", ".stocktake-quarantine/7-token/c"], "template = '**/{file}'")
     assert found(site.check()) == {"phantom:t": ["3"]}

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
+from stocktake.detect.files.ignored import is_litter
 from stocktake.detect.files.pairing import RuleRows, Suspect
 from stocktake.detect.files.roots import Root
 from stocktake.integrations.file_store import FileFacts
@@ -72,7 +74,7 @@ class RowVerdicts:
             folders = set(filter(None, map(fixed_folder, places.column("text"))))
             listings += (store.files_under(folder) for folder in folders if store.passes_a_link(folder[:-1]))
         for listing in listings:
-            for pattern, path in patterns.matching(listing):
+            for pattern, path in patterns.matching(filterfalse(is_litter, listing)):
                 matches[pattern].append(path)
         return matches
 

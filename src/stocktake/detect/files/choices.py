@@ -1,11 +1,11 @@
 """Picks a file for each row whose claim is more than one plain path: alternatives, wildcards, or an odd spelling."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from stocktake.integrations.quarantined import in_quarantine
+from stocktake.detect.files.ignored import is_litter
 from stocktake.packing import BUCKETS, Buckets, Packed, batches
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.rules import Claim, FileRule
@@ -43,7 +43,7 @@ class Chooser:
     def _listed(self) -> Fingerprints:
         return Fingerprints(self._paths())
 
-    def choose(self, rule: FileRule, claims: Packed[Claim]) -> Iterator[list[tuple[str, ...]]]:
+    def choose(self, rule: FileRule, claims: Packed[Claim]) -> Iterator[Sequence[tuple[str, ...]]]:
         """Batches of `Choice`s: each claim's first listed path; failing that, a file that fits one of its patterns."""
         undecided, patterns = Packed(Choice), Patterns()
         for batch in batches(claims, 5000):
@@ -66,10 +66,10 @@ class Chooser:
         if len(undecided):
             yield from self._by_pattern(undecided, patterns)
 
-    def _by_pattern(self, undecided: Packed[Choice], patterns: Patterns) -> Iterator[list[tuple[str, ...]]]:
+    def _by_pattern(self, undecided: Packed[Choice], patterns: Patterns) -> Iterator[Sequence[tuple[str, ...]]]:
         """The `path` of an undecided choice holds all of its places."""
         matches, matched = Buckets(_Match), Fingerprints()
-        for batch in batches(patterns.matching(filterfalse(in_quarantine, self._paths())), 5000):
+        for batch in batches(patterns.matching(filterfalse(is_litter, self._paths())), 5000):
             keys = [pattern for pattern, _ in batch]
             matches.extend(zip(keys, batch, strict=True))
             matched.update(keys)

@@ -1,5 +1,6 @@
 """What is said about each unit: the absent path, both sizes, a stray's size and date, and where a lost file may be."""
 
+import re
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from stocktake.text import plural, size
 from stocktake.units import file_unit
 
 _LATEST_DATE = 253_402_214_400  # the end of the year 9999
+_SECRETS_OF_A_URL = re.compile(r"(?<=//)[^/@]*@|\?.*", re.DOTALL)  # a password, or the signature in its query
 
 
 def describe_stray(stray: Stray) -> str:
@@ -45,9 +47,11 @@ class FaultDetails:
             case "no_path":
                 return "has no path"
             case "absent":
-                return f"{' or '.join(map(self._name, places))} is absent"
+                without_query = [place for place in places if "?" not in place] or places
+                return f"{' or '.join(map(self._name, without_query))} is absent"
             case "outside_the_root":
-                return f"{show(file_unit(fault.wanted.partition(OR)[0]))} lies outside the root"
+                value = fault.wanted.partition(OR)[0]
+                return f"{show(file_unit(_SECRETS_OF_A_URL.sub('', value)))} lies outside the root"
             case "case_or_unicode_form":
                 return f"{self._name(places[0])} differs in case or Unicode form from the file {found}"
             case "size":

@@ -1,5 +1,6 @@
 """The files in a root that are never stray: those that `ignore` names, markers, and what operating systems leave."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,14 @@ from stocktake.references.rules import FileRule
 _FILES = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep"})
 _FOLDERS = frozenset({"@eaDir", "lost+found", QUARANTINE_FOLDER})
 _HARMLESS_STARS = 2  # each further one can multiply the time of a match by the length of the name
+_LITTER = re.compile(
+    "|".join([*(rf"/{re.escape(name)}\Z" for name in _FILES), *(f"/{re.escape(name)}/" for name in _FOLDERS)])
+)
+
+
+def is_litter(path: str) -> bool:
+    """Whether a file is ignored in every root. No wildcard takes such a file for a row's own."""
+    return _LITTER.search(f"/{path}") is not None
 
 
 class Ignored:
@@ -31,10 +40,7 @@ class Ignored:
 
     def __contains__(self, path: str) -> bool:
         """For a file, or for a folder written with a closing slash."""
-        folder, _, name = path.rpartition("/")
-        if name in _FILES or path in self._markers:
-            return True
-        if folder and not _FOLDERS.isdisjoint(folder.split("/")):
+        if is_litter(path) or path in self._markers:
             return True
         address = self._location + path
         return any(address.startswith(top) and spec.match_file(address[len(top) :]) for top, spec in self._specs)

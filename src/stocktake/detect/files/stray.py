@@ -4,7 +4,9 @@ However many files are asked about, each rule's rows are read once, or twice whe
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
+from stocktake.detect.files.ignored import is_litter
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.sieve import Addresses, Sieve, as_candidates
@@ -67,10 +69,10 @@ def absent_files(root: Root) -> Iterator[Expected]:
     paths = Packed(Text, zip(_listing(root))).column("text")
     listed, inspect = Fingerprints(paths), root.store.inspector(0)
     for rule in root.rules:
-        patterns = (
-            Patterns(each for row in rule.expected() for each in row.patterns) if rule.settings.template else None
+        patterns = Patterns(
+            each for row in (rule.expected() if rule.query.has_choices else ()) for each in row.patterns
         )
-        matched = Fingerprints(pattern for pattern, _ in patterns.matching(paths)) if patterns else Fingerprints()
+        matched = Fingerprints(pattern for pattern, _ in patterns.matching(filterfalse(is_litter, paths)))
         for row in rule.expected():
             is_listed = any(path in listed for path in row.paths) or any(each in matched for each in row.patterns)
             # A listing enters no linked folder.
