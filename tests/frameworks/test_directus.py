@@ -1,6 +1,6 @@
 import pytest
 
-from stocktake.frameworks.directus_model import Directus
+from stocktake.frameworks.directus import Directus
 from tests.support.site import found
 
 DIRECTUS = """

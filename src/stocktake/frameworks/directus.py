@@ -1,118 +1,203 @@
-"""What Directus says about its own collections, relations and storage locations. Read afresh by every run."""
+"""Directus, which describes its collections, relations and storage locations in tables of its own."""
 
-from collections import defaultdict
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from typing import NamedTuple
 
-from psycopg.sql import SQL
+from psycopg.sql import SQL, Identifier
 
+from stocktake.config.files import FilesSettings
 from stocktake.config.relations import RelationSettings
-from stocktake.config.settings import DirectusSettings
 from stocktake.db.foreign_keys import ForeignKey, foreign_keys
-from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Reader, Row
-from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
+from stocktake.frameworks.base import Framework, Locations, Rules, SkippedMentions
+from stocktake.frameworks.directus_assets import AssetLinks, own_hosts
+from stocktake.frameworks.proposal import Proposal, Root, look_for_files
 
 QUERIES = Queries(__file__)
 SYSTEM_PREFIX = "directus_"
-MODEL_TABLES = ("collections", "fields", "relations")
+_THUMBNAIL = r"^(?P<stem>.+)__[0-9a-f]{40}\.[^.]+$"
+_OWN_NAME = re.compile(r"(temp_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|extensions/|directus-health-file$")
+_NO_UPLOADS = ("directus-health-file", "/extensions/")
+_REPLACEMENTS = ("temp_{id}*", "temp_{filename_disk}")  # Directus has used both names
 
 
-@dataclass(frozen=True)
-class DataModel:
-    collections: list[str]  # without folders and Directus's own
-    relations: dict[str, list[RelationSettings]]  # by collection; only those that no constraint enforces
-    fits_inventory: bool  # false if a table came or went between the two readings
+class _Relation(NamedTuple):
+    collection: str
+    field: str
+    target: str | None = None
+    table_from: str | None = None
+    item_field: str | None = None  # in a junction, where `field` holds the parent that lists the items
 
 
-class Directus:
-    def __init__(self, settings: DirectusSettings, inventory: Inventory) -> None:
-        self.settings, self._inventory = settings, inventory
-        self.schema = settings.schema_name
-        self._tables = {name: self._system_table(name) for name in MODEL_TABLES}
-        self.table = self._tables["collections"]
+# Directus keeps these in its code, not in `directus_relations`. Each is checked where no foreign key enforces it.
+_SYSTEM_RELATIONS = (
+    _Relation("directus_users", "avatar", "directus_files"),
+    _Relation("directus_users", "role", "directus_roles"),
+    _Relation("directus_files", "folder", "directus_folders"),
+    _Relation("directus_folders", "parent", "directus_folders"),
+    _Relation("directus_settings", "project_logo", "directus_files"),
+    _Relation("directus_settings", "public_foreground", "directus_files"),
+    _Relation("directus_settings", "public_background", "directus_files"),
+    _Relation("directus_settings", "public_favicon", "directus_files"),
+    _Relation("directus_settings", "storage_default_folder", "directus_folders"),
+)
 
-    def _system_table(self, name: str) -> Table:
-        return self._inventory.require(self.qualified(SYSTEM_PREFIX + name), "directus.schema")
+
+class Directus(Framework):
+    name = "directus"
+    title = "Directus"
+    signature = ("directus_collections", "directus_fields", "directus_relations", "directus_files")
 
     @property
     def files(self) -> Table:
-        return self._system_table("files")
+        return self.require("directus_files")
 
-    def ignores(self, collection: str) -> bool:
-        return any(fnmatchcase(collection, glob) for glob in self.settings.ignore)
-
-    def qualified(self, collection: str) -> str:
-        return f"{self.schema}.{collection}"
-
-    def table_name(self, collection: str) -> str:
-        """The shortest name that means the collection's table, and no other."""
-        bare, exact = self._inventory.find(collection), self._inventory.find(self.qualified(collection))
-        return collection if bare == exact else self.qualified(collection)
-
-    def data_model(self, reader: Reader) -> DataModel:
-        names = {name: table.sql for name, table in self._tables.items()}
-        with reader.snapshot(*self._tables.values(), frozen=True) as snapshot:
+    def rules(self) -> Rules:
+        model = {name: self.require(SYSTEM_PREFIX + name) for name in ("collections", "fields", "relations")}
+        names = {name: table.sql for name, table in model.items()}
+        with self.reader.snapshot(*model.values(), frozen=True) as snapshot:
             listed = snapshot.rows(QUERIES["collections"].format(**names))
-            declared = snapshot.rows(QUERIES["relations"].format(**names))
+            declared = [_Relation(*row) for row in snapshot.stream(QUERIES["relations"].format(**names))]
+            fields = snapshot.rows(QUERIES["stored_fields"].format(**names))
             keys = foreign_keys(snapshot)
             present = {oid for (oid,) in snapshot.stream(QUERIES["tables"], self.schema)}
-        known = [table for table in self._inventory.tables if table.schema == self.schema]
-        self._inventory.preload(table.qualified for table in known)
-        collections = [
-            name
-            for name, has_fields in listed
-            if not name.startswith(SYSTEM_PREFIX) and (has_fields or self._inventory.exists(self.qualified(name)))
-        ]
-        relations = self._unenforced([*declared, *self._implied(keys, collections)], keys)
-        return DataModel(collections, relations, present == {table.oid for table in known})
+        known = {table.oid for table in self.inventory.tables if table.schema == self.schema}
+        rules = Rules(fits_inventory=known == present)
+        for name, has_fields in listed:
+            table = self.tables.get(name) or self.find(name)
+            if not name.startswith(SYSTEM_PREFIX) and (has_fields or table):
+                rules.tables[name].is_listed = True
+                rules.tables[name].embeds = AssetLinks.of(self, table) if table else None
+        for name, field in fields:
+            if name in rules.tables and (table := self.find(name)) and field not in table.columns:
+                rules.tables[name].left_out.append(f"Directus has a field '{field}' here, whose column is gone.")
+        implied = self._implied(keys, rules)
+        self._add_relations(rules, [*declared, *implied, *self._system_relations(rules)], keys)
+        return rules
 
-    def _implied(self, keys: Sequence[ForeignKey], collections: Sequence[str]) -> list[Row]:
+    def _implied(self, keys: Sequence[ForeignKey], rules: Rules) -> list[_Relation]:
         """Directus takes a foreign key for a relation even where it has no row about it."""
-        names = {table.oid: table.name for table in self._inventory.tables if table.schema == self.schema}
+        names = {table.oid: name for name, table in self.tables.items() if name in rules.tables}
+        loose = (key for key in keys if len(key.columns) == 1 and not key.enforced and key.table_oid in names)
+        return [_Relation(names[key.table_oid], key.columns[0]) for key in loose]
+
+    def _system_relations(self, rules: Rules) -> list[_Relation]:
+        """A role may well be kept out of the users' table, and that must not make the whole site unverifiable."""
+        usable = []
+        for relation in _SYSTEM_RELATIONS:
+            table, target = self.find(relation.collection), self.find(relation.target or "")
+            if table and target and relation.field in table.columns:
+                needed = [table.columns[relation.field], *(t.columns[name] for t in (table, target) for name in t.key)]
+                if all(column.readable for column in needed):
+                    usable.append(relation)
+                elif relation.field == "avatar":  # today's Directus has a foreign key for each of the others
+                    rules.tables["directus_files"].left_out.append("This role may not read the users' avatars.")
+        return usable
+
+    def _add_relations(self, rules: Rules, relations: Sequence[_Relation], keys: Sequence[ForeignKey]) -> None:
+        single = (key for key in sorted(keys, key=lambda key: key.enforced) if len(key.columns) == 1)
+        constraints = {(key.table_oid, key.columns[0]): key for key in single}
+        described = {}
+        for relation in relations:
+            table = self.find(relation.collection)
+            # Without its column, a relation is a leftover: no value is there to dangle.
+            if table and relation.field in table.columns and table.columns[relation.field].category != "A":
+                key = constraints.get((table.oid, relation.field))
+                if settings := self._settings(relation, table, key):
+                    described[relation.collection, relation.field] = settings, bool(key and key.enforced)
+        for (collection, _), (settings, is_enforced) in described.items():
+            if not is_enforced:
+                rules.tables[collection].relations.append(settings)
+        for parent in relations:
+            # Deleting an item sets it to NULL in the junction, and the parent goes on listing an empty entry.
+            item = described.get((parent.collection, parent.item_field or ""))
+            if item and (parent.collection, parent.field) in described:
+                where = SQL("{} IS NOT NULL").format(Identifier(parent.field)).as_string()
+                rules.tables[parent.collection].relations.append(
+                    item[0].model_copy(update={"required": True, "where": where})
+                )
+
+    def _settings(self, relation: _Relation, table: Table, key: ForeignKey | None) -> RelationSettings | None:
+        if key:
+            target = next((each for each in self.inventory.tables if each.oid == key.target_oid), None)
+            to = target and f"{self.inventory.spelling(target)}.{key.target_columns[0]}"
+            return RelationSettings(column=relation.field, to=to) if to else None
+        if relation.target:
+            found = self.find(relation.target)
+            columns = (found.key or list(found.columns)) if found else ()
+            to = f"{self.spelling(relation.target)}.{columns[0] if columns else 'id'}"
+            return RelationSettings(column=relation.field, to=to)
+        if relation.table_from in table.columns:
+            return RelationSettings(column=relation.field, table_from=relation.table_from)
+        return None
+
+    def may_have_rules(self, table: Table) -> bool:
+        return not table.name.startswith(SYSTEM_PREFIX)
+
+    def amend(self, table: Table, rule: FilesSettings) -> FilesSettings:
+        """A replacement is written as `temp_NAME`. Then the row is touched, and the file is moved into place."""
+        if table != self.files or rule.column != "filename_disk":
+            return rule
+        changed = rule.changed or ("modified_on" if "modified_on" in table.columns else None)
+        ignore = (*(each for each in _NO_UPLOADS if each not in rule.ignore), *rule.ignore)
+        return rule.model_copy(update={"ignore": ignore, "owns": (*rule.owns, *_REPLACEMENTS), "changed": changed})
+
+    def skipped_mentions(self) -> list[SkippedMentions]:
+        about_files = "collection = 'directus_files'"
         return [
-            (names[key.table_oid], key.columns[0], None, None)
-            for key in keys
-            if len(key.columns) == 1 and not key.enforced and names.get(key.table_oid) in collections
+            SkippedMentions(self.qualified(name), f"the rows of {name} about files", where=about_files)
+            for name in ("directus_activity", "directus_revisions")
         ]
 
-    def _unenforced(self, declared: Sequence[Row], keys: Sequence[ForeignKey]) -> dict[str, list[RelationSettings]]:
-        by_column = {
-            (key.table_oid, key.columns[0]): key
-            for key in sorted(keys, key=lambda key: key.enforced)
-            if len(key.columns) == 1
-        }
-        names = {table.oid: table.qualified for table in self._inventory.tables}
-        found: defaultdict[str, dict[str, RelationSettings]] = defaultdict(dict)
-        for collection, field, target, table_from in declared:
-            table = self._inventory.find(self.qualified(collection))
-            if table is None or field not in table.columns or table.columns[field].category == "A":
-                continue  # a leftover: no value is there to dangle
-            if key := by_column.get((table.oid, field)):
-                if not key.enforced and key.target_oid in names:
-                    to = f"{names[key.target_oid]}.{key.target_columns[0]}"
-                    found[collection][field] = RelationSettings(column=field, to=to)
-            elif target:
-                found[collection][field] = RelationSettings(column=field, to=self._key_of(target))
-            elif table_from in table.columns:
-                found[collection][field] = RelationSettings(column=field, table_from=table_from)
-        return {collection: list(relations.values()) for collection, relations in found.items()}
+    def locations(self) -> Locations:
+        has_file = SQL("tus_id IS NULL" if "tus_id" in self.files.columns else "true")
+        return Locations(self.files, "storage", "storage location", has_file)
 
-    def _key_of(self, collection: str) -> str:
-        table = self._inventory.find(self.qualified(collection))
-        key = (table.key or list(table.columns)) if table else ()
-        return f"{self.table_name(collection)}.{key[0] if key else 'id'}"
-
-    def unwatched_locations(self, reader: Reader, watched: Sequence[Rows]) -> dict[str, int]:
-        """The number of files in each storage location of which none of `watched` takes a single row."""
-        files = self.files
-        query = QUERIES["unwatched_locations"].format(
-            files=files.sql,
-            finished=SQL("tus_id IS NULL" if "tus_id" in files.columns else "true"),
-            watched=SQL(" OR ").join([SQL("false"), *(rows.filter for rows in watched)]),
+    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+        proposal.section.why = (
+            "Every run reads the collections, their relations and their embedded files from Directus."
         )
-        with reader.snapshot(files) as snapshot:
-            return dict(snapshot.rows(query))
+        if has_catalog:
+            why = "a collection outside the catalog is unregistered, until it is onboarded"
+            proposal.section.set("ignore", ["*"], why)
+        proposal.own_tables |= {table.oid for name, table in self.tables.items() if name.startswith(SYSTEM_PREFIX)}
+        content = [table for table in self.tables.values() if table.oid not in proposal.own_tables]
+        proposal.section.set("hosts", own_hosts(self, content) or None, "its links to /assets/ lead to files here")
+        proposal.closed_schema, proposal.coverage_ignore = self.schema, [f"{SYSTEM_PREFIX}*"]
+        proposal.found.append("Directus, whose collections and relations are read on every run")
+        self._propose_files(proposal, roots)
+
+    def _propose_files(self, proposal: Proposal, roots: Sequence[Root]) -> None:
+        found = look_for_files(self.reader, self.files, "filename_disk", roots, group_by="storage")
+        placed = {location: each for location in found.rows for each in roots if each.root == found.root_of(location)}
+        for each in roots:
+            # A new site has no file to go by. Directus's default location is "local".
+            location = "s3" if "://" in each.root else "local"
+            if each not in placed.values() and not (each.paths and found.is_elsewhere(location)):
+                placed.setdefault(location, each)
+        table = self.spelling(self.files.name)
+        for number, location in enumerate(sorted(placed, key=lambda name: (name != "local", name))):
+            root, code = placed[location].root, f"{table}.{location}" if number else table
+            why = "Finished uploads. Directus writes the row first, and names the file when the last byte has arrived."
+            head = proposal.add("registry", code).set("table", table if number else None)
+            head.set("where", self._finished_uploads(location), why)
+            rule = proposal.add("registry", code, "files").set("root", root).set("column", "filename_disk")
+            rule.set("size", "filesize").set("required", True).set("derived", _THUMBNAIL, "thumbnails")
+            named = (path for path in placed[location].paths if _OWN_NAME.match(path) or re.match(_THUMBNAIL, path))
+            proposal.explained[root].update(found.paths_in(root, location), named)
+            proposal.registered.add(self.files.oid)
+            proposal.found.append(f"the uploads of the storage location '{location}', in {root}")
+        for location in sorted(found.rows.keys() - placed.keys()):
+            proposal.attention.append(
+                f"Directus keeps files in the storage location '{location}', which `check` reports as unmonitored. "
+                "To check them, run `init --force` with one more --files: that location's folder or s3:// address."
+            )
+
+    def _finished_uploads(self, location: str) -> str:
+        columns = self.files.columns
+        conditions = [SQL("storage = {}").format(location), *([SQL("tus_id IS NULL")] * ("tus_id" in columns))]
+        if created := next((name for name in ("created_on", "uploaded_on") if name in columns), None):
+            conditions.append(QUERIES["not_arriving"].format(created=SQL(created)))
+        return SQL(" AND ").join(conditions).as_string().strip()

@@ -3,13 +3,19 @@
 SELECT c.collection::text, c.collection IN (SELECT collection FROM {fields}) FROM {collections} c ORDER BY 1;
 
 -- name: relations
-SELECT many_collection::text, many_field::text, nullif(one_collection::text, ''), nullif(one_collection_field::text, '')
+-- A junction's parent is the side that has a field which lists the items.
+SELECT many_collection::text, many_field::text, nullif(one_collection::text, ''), nullif(one_collection_field::text, ''),
+       CASE WHEN one_field::text <> '' THEN junction_field::text END
 FROM {relations} ORDER BY 1, 2;
+
+-- name: stored_fields
+-- The other fields are shown in the admin app, and never had a column.
+SELECT collection::text, field::text FROM {fields}
+WHERE coalesce(special::text, '') !~ '(^|,)(alias|no-data|group|o2m|m2m|m2a|o2a|files|translations)(,|$)' ORDER BY 1, 2;
 
 -- name: tables
 SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f');
 
--- name: unwatched_locations
-SELECT storage::text, count(*) FROM {files} WHERE {finished} AND storage IS NOT NULL
-GROUP BY 1 HAVING bool_or({watched}) IS NOT TRUE ORDER BY 1;
+-- name: not_arriving
+(filename_disk IS NOT NULL OR {created} NOT BETWEEN now() - interval '15 minutes' AND now() + interval '1 minute')

@@ -12,7 +12,7 @@ from stocktake.frameworks.proposal import Proposal, Root, Section
 
 # By the name of its section in the configuration.
 FRAMEWORKS = {
-    "directus": "stocktake.frameworks.directus_model:Directus",
+    "directus": "stocktake.frameworks.directus:Directus",
     "django": "stocktake.frameworks.django:Django",
     "wagtail": "stocktake.frameworks.wagtail:Wagtail",
     "rails": "stocktake.frameworks.rails:Rails",
