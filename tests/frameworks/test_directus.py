@@ -140,7 +140,7 @@ def test_the_wrong_folder_makes_no_phantoms(site):
     site.sql(DIRECTUS + "INSERT INTO directus_files SELECT n, 'local', n || '.png' FROM generate_series(10, 20) n")
     site.files("themes/site.css")
     site.run("init --files themes")
-    assert found(site.check()) == {"unmonitored:directus_files@local": 1}
+    assert found(site.check()) == {"unmonitored:directus_files@local": 1, "unmonitored:themes": 1}
 
 
 def test_directus_off_the_search_path(site):

@@ -75,6 +75,12 @@ def test_init_writes_the_hosts_whose_links_resolve(directus):
     assert directus.config().directus.hosts == ("cms.example.org",)
 
 
+def test_init_does_not_take_an_asset_link_for_a_path(directus):
+    add_posts(directus, f'<img src="/assets/{HERE}.png">', f'<img src="/assets/{HERE}?width=10">')
+    directus.run("init --force --files uploads")
+    assert found(directus.check()) == {}
+
+
 def test_a_junction_row_is_a_fault_only_while_its_parent_lists_it(directus):
     directus.sql("DELETE FROM tags WHERE id = 1")
     assert found(directus.check()) == {"missing_relation:posts_tags": ["1"]}

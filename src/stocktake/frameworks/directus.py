@@ -166,6 +166,7 @@ class Directus(Framework):
         content = [table for table in self.tables.values() if table.oid not in proposal.own_tables]
         proposal.section.set("hosts", own_hosts(self, content) or None, "its links to /assets/ lead to files here")
         proposal.closed_schema, proposal.coverage_ignore = self.schema, [f"{SYSTEM_PREFIX}*"]
+        proposal.link_prefixes.append("/assets/")
         proposal.found.append("Directus, whose collections and relations are read on every run")
         self._propose_files(proposal, roots)
 

@@ -19,7 +19,7 @@ CONTENT_TYPES = "django_content_type"
 _EASY_THUMBNAILS, _SORL_RECORDS = "easy_thumbnails_thumbnail", "thumbnail_kvstore"
 _OWN_TABLE = re.compile(r"django_(admin_log|content_type|migrations|session)$|easy_thumbnails_|thumbnail_kvstore$")
 _SORL_NAME = "[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{32}[.@]"
-_SORL_FILES = "**/cache/??/??/" + "?" * 32 + "*"
+_SORL_FILES = "**/cache/??/??/*"
 
 # Tables that outlive what they are about, by design. A model's table is named after its application and its class.
 _HISTORY = re.compile(

@@ -61,6 +61,7 @@ class Proposal:
     registered: set[int] = field(default_factory=set)  # the tables that have a registry with no further section
     columns: set[tuple[int, str]] = field(default_factory=set)  # those that already have a rule, by table
     explained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # paths, by watched root
+    link_prefixes: list[str] = field(default_factory=list)  # it checks the links whose prefix ends in one of these
     closed_schema: str | None = None  # any other table in this schema is a finding, so it must not be registered
     coverage_ignore: list[str] = field(default_factory=list)
 
