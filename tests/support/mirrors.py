@@ -7,7 +7,7 @@ import json
 import os
 import uuid
 from contextlib import closing, contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from psycopg.types.json import Jsonb
@@ -38,8 +38,8 @@ class QdrantStandIn:
         _, *parts = urlsplit(path).path.split("/")
         name = parts.pop(1) if len(parts) > 1 and parts[1] != "aliases" else None
         route, body = f"{method} {'/'.join(parts)}", json.loads(body or "{}")
-        self.requests.append((route, body))
-        if answer := self.intercept(route, headers, body):
+        self.requests.append((route, body | dict(parse_qsl(urlsplit(path).query))))
+        if answer := self.intercept(route, headers, self.requests[-1][1]):
             return answer
         if name and route != "PUT collections" and not self.engine.collection_exists(name):
             return qdrant_error(404, f"Not found: Collection `{name}` doesn't exist!")
@@ -53,7 +53,8 @@ class QdrantStandIn:
             return model.model_dump(mode="json", exclude_none=True)
 
         def scroll():
-            records, offset = engine.scroll(name, limit=body["limit"], offset=body.get("offset"), **shown)
+            only = body.get("filter") and models.Filter(**body["filter"])
+            records, offset = engine.scroll(name, only, limit=body["limit"], offset=body.get("offset"), **shown)
             return {"points": list(map(dump, records)), "next_page_offset": offset}
 
         def upsert():
@@ -61,6 +62,7 @@ class QdrantStandIn:
             return dump(engine.upsert(name, request.points, update_mode=request.update_mode))
 
         return {
+            "GET collections": lambda: dump(engine.get_collections()),
             "GET aliases": lambda: dump(engine.get_aliases()),
             "POST collections/aliases": lambda: engine.update_collection_aliases(
                 models.ChangeAliasesOperation(**body).actions
@@ -75,6 +77,8 @@ class QdrantStandIn:
 
 
 class QdrantIndex:
+    vector = "dense"
+
     def __init__(self, place, **connection):
         self._connection, self.place, self.name = connection, place, f"kb_{uuid.uuid4().hex[:12]}"
         with self.client() as client:
@@ -89,9 +93,12 @@ class QdrantIndex:
     def field(self, path):
         return path
 
+    def filter(self, path, value):
+        return f"filter = {{ {path} = '{value}' }}"
+
     def put(self, payloads, vector=(0.25, 0.5)):
         points = [
-            models.PointStruct(id=point_id, vector={"dense": list(vector)}, payload=payload)
+            models.PointStruct(id=point_id, vector={"dense": list(vector)} if vector else {}, payload=payload)
             for point_id, payload in payloads.items()
         ]
         with self.client() as client:
@@ -104,16 +111,21 @@ class QdrantIndex:
     def contents(self):
         with self.client() as client:
             records, _ = client.scroll(self.name, limit=10_000, with_vectors=True)
-        return {record.id: (record.payload, record.vector["dense"]) for record in records}
+        return {record.id: (record.payload, record.vector.get("dense")) for record in records}
 
 
 class TableIndex:
-    def __init__(self, site):
-        self._site = site
+    vector = "embedding"
+
+    def __init__(self, site, url_env=None):
+        self._site, self._url_env = site, url_env
         site.sql("CREATE TABLE embeddings (id int PRIMARY KEY, payload jsonb, embedding real[])")
 
     def options(self):
-        return "table = 'embeddings'"
+        return "table = 'embeddings'" + (f", url_env = '{self._url_env}'" if self._url_env else "")
+
+    def filter(self, path, value):
+        return f"filter = \"payload ->> '{path}' = '{value}'\""
 
     def field(self, path):
         return f"payload.{path}"
@@ -121,7 +133,7 @@ class TableIndex:
     def put(self, payloads, vector=(0.25, 0.5)):
         self.remove(*payloads)
         with self._site.connect() as connection:
-            rows = [(point_id, Jsonb(payload), list(vector)) for point_id, payload in payloads.items()]
+            rows = [(point_id, Jsonb(payload), vector and list(vector)) for point_id, payload in payloads.items()]
             connection.cursor().executemany("INSERT INTO embeddings VALUES (%s, %s, %s)", rows)
 
     def remove(self, *ids):
@@ -131,11 +143,34 @@ class TableIndex:
         return {point_id: (payload, vector) for point_id, payload, vector in self._site.sql("TABLE embeddings")}
 
 
-def mirror_config(index, code="notes", key="doc", version=None, extra=""):
-    """A registry's `mirror`. `version` names both the row's column and the point's field."""
-    options = [index.options(), f"key = '{index.field(key)}'" if key else "", extra]
-    if version:
-        options.append(f"version = {{ column = '{version}', mirror = '{index.field(version)}' }}")
+class CommandIndex:
+    vector = "embedding"
+    field, filter = QdrantIndex.field, QdrantIndex.filter
+
+    def __init__(self, site):
+        self._file, self._points = site.folder / "points.jsonl", {}
+        self.remove()
+
+    def options(self):
+        return "command = ['cat', 'points.jsonl']"
+
+    def put(self, payloads, vector=(0.25, 0.5)):
+        self._points |= {
+            point_id: payload | {"id": point_id, "embedding": vector} for point_id, payload in payloads.items()
+        }
+        self.remove()
+
+    def remove(self, *ids):
+        self._points = {point_id: point for point_id, point in self._points.items() if point_id not in ids}
+        self._file.write_text("".join(json.dumps(point) + "\n" for point in self._points.values()))
+
+
+def mirror_config(index, code="notes", key="doc", version=None, text=None, extra=""):
+    """A registry's `mirror`. `version` and `text` each name both the row's column and the point's field."""
+    options = [index.options(), f"key = {[index.field(part) for part in key.split()]}" if key else "", extra]
+    for option, name in (("version", version), ("text", text)):
+        if name:
+            options.append(f"{option} = {{ column = '{name}', mirror = '{index.field(name)}' }}")
     return f"registry.{code}.mirror = {{ {', '.join(filter(None, options))} }}\n"
 
 
@@ -170,6 +205,16 @@ def table_index(site):
 
 
 @pytest.fixture
+def other_index(new_site, monkeypatch):
+    """A table in another database."""
+    other = new_site()
+    monkeypatch.setenv("VECTORS_URL", other.url)
+    index = TableIndex(other, "VECTORS_URL")
+    index.site = other
+    return index
+
+
+@pytest.fixture
 def stand_in():
     """The stand-in, with its collection as `index`, for tests that need a server to misbehave."""
     server = QdrantStandIn()
@@ -179,8 +224,10 @@ def stand_in():
         yield server
 
 
-@pytest.fixture(params=["folder", "server", "table"])
-def index(request):
+@pytest.fixture(params=["folder", "server", "table", "other", "command"])
+def index(request, site):
+    if request.param == "command":
+        return CommandIndex(site)
     return request.getfixturevalue(f"{request.param}_index")
 
 

@@ -1,58 +1,68 @@
-"""A registry's `mirror`."""
+"""A registry's `mirror`: one index, or a list of them."""
 
 import re
 from datetime import timedelta
-from typing import Self
-from urllib.parse import urlsplit
+from typing import Annotated, Any, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, field_validator, model_validator
 
-from stocktake.config.values import Duration, Name, Section, Sql, Variable
+from stocktake.config.values import Duration, Name, Names, Section, Sql, UnitSql, listed
 
 
-class VersionSettings(Section):
+class Counterparts(Section):
+    """A column of the row, and the path or column that holds its counterpart in each point."""
+
     column: Name
     mirror: Name
 
 
 class MirrorSettings(Section):
-    qdrant: Name | None = None
-    table: Name | None = None
-    collection: Name | None = None
-    api_key_env: Variable = "QDRANT_API_KEY"
-    key: Name | None = None
+    """The options that every mirror has. The others say where the index is, and its integration reads them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name | None = None
+    key: Names = ()
+    strip_prefix: Name | None = None
     where: Sql | None = None
-    version: VersionSettings | None = None
+    vector: Name | None = None
+    version: Counterparts | None = None
+    text: Counterparts | None = None
     chunks: Name | None = None
     changed: Name | None = None
     grace: Duration = timedelta(minutes=10)
+    reindex: UnitSql | None = None
 
-    @field_validator("qdrant")
+    @property
+    def index_options(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @property
+    def place(self) -> str:
+        """Equal for mirrors that name one index in the same words."""
+        return str(sorted((name, str(value)) for name, value in self.index_options.items() if name != "filter"))
+
+    def scope_code(self, registry_code: str) -> str:
+        return f"{registry_code}.{self.name}" if self.name else registry_code
+
+    @field_validator("name")
     @classmethod
-    def _is_a_url_or_a_folder(cls, place: str) -> str:
-        # The value is not echoed, because it may hold a password.
-        if "://" not in place and not re.fullmatch(r"[\w.-]+:\d+/?", place):
-            return place
-        try:
-            url = urlsplit(place)
-            well_formed = (
-                url.scheme in ("http", "https") and url.hostname and url.port != 0 and url.geturl().isprintable()
-            )
-        except ValueError:
-            well_formed = False
-        if not well_formed:
-            raise ValueError("must be a folder, or a URL such as http://localhost:6333")
-        if "@" in url.netloc or url.query or url.fragment:
-            raise ValueError("takes no password or query; put the API key in the variable that `api_key_env` names")
-        return place
+    def _is_one_word(cls, name: str) -> str:
+        if not re.fullmatch(r"[\w-]+", name):
+            raise ValueError("may hold only letters, digits, - and _")
+        return name
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if (self.qdrant is None) == (self.table is None):
-            raise ValueError("a mirror takes either `qdrant` or `table`")
-        if self.qdrant and not self.collection:
-            raise ValueError("a Qdrant mirror needs `collection`")
+    def _grace_has_an_effect(self) -> Self:
+        if "grace" in self.model_fields_set and not (self.changed or self.reindex):
+            raise ValueError("`grace` has no effect without `changed` or `reindex`")
         return self
 
 
-Mirrors = MirrorSettings
+def _can_be_told_apart(mirrors: tuple[MirrorSettings, ...]) -> tuple[MirrorSettings, ...]:
+    if len(mirrors) > 1 and len({mirror.name for mirror in mirrors if mirror.name}) < len(mirrors):
+        raise ValueError("where there are several mirrors, each needs a `name` of its own")
+    return mirrors
+
+
+Mirrors = Annotated[tuple[MirrorSettings, ...], BeforeValidator(listed), AfterValidator(_can_be_told_apart)]

@@ -1,45 +1,123 @@
-"""What detection needs from an index."""
+"""What detection needs from an index, and how one is opened."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+
+from pydantic import ValidationError
 
 from stocktake.config.mirror import MirrorSettings
-from stocktake.errors import import_extra
-from stocktake.integrations.payload import Scalar
-from stocktake.site import Site
+from stocktake.config.settings import Config
+from stocktake.config.values import Section
+from stocktake.db.inventory import Inventory
+from stocktake.db.reader import Reader
+from stocktake.db.tables import Table
+from stocktake.errors import ConfigError
+from stocktake.integrations.kinds import INDEXES
+from stocktake.text import suggestion
 
-Field = str | None  # a payload path or a column; None for the point's own id
-Point = tuple[str, list[list[Scalar]]]  # its id, and the values that it holds in each field
+Scalar = str | int | float | Decimal
+_Settings = TypeVar("_Settings", bound=Section)
 
 
-class Mirror(Protocol):
-    """Every method raises `Unreadable` where it cannot give the whole truth."""
+class Field(NamedTuple):
+    """Something to read of each point. A `vector` or a `filter` gives one value if the point has or passes it."""
 
-    place: str  # the server, folder or database, spelled in one way
-    name: str  # the collection or table in it, which may be an alias
+    source: str | None  # a path or a column, or None for the point's id; for a filter, the filter as text
+    role: Literal["value", "text", "vector", "filter"] = "value"
+
+
+class Point(NamedTuple):
+    id: str
+    values: list[list[Scalar]]  # one list for each field that was asked for
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What an index may use of the site."""
+
+    config: Config
+    reader: Reader
+    inventory: Inventory
+
+
+class Index(ABC):
+    """Making one reads nothing. Every method raises `Unreadable` where it cannot give the whole truth."""
+
+    kind: ClassVar[str]  # its row in INDEXES
     label: str  # for messages
+    address: str  # two indexes with the same address are surely one
+    family: str  # two indexes of different families are surely not
+    filter: Field | None = None  # the points that this mirror is about; `points` does not apply it by itself
+    is_far = False  # whether it pays to list the points first, and then to ask for the text of only some
 
+    @abstractmethod
     def validate(self, field: Field, option: str) -> None:
         """Raise `ConfigError` if `field` can name nothing here."""
 
-    def aliases(self) -> dict[str, str]:
-        """The real name behind each alias in this place."""
+    @abstractmethod
+    def points(
+        self, fields: Sequence[Field], *, ids: Sequence[str] | None = None, any_of: Sequence[Field] = ()
+    ) -> Iterator[Point]:
+        """Every point, in no order. It may leave out those that pass none of the filters `any_of`.
 
-    def points(self, fields: Sequence[Field]) -> Iterator[Point]:
-        """Every point, in no order."""
+        Only an index that `is_far` is asked for `ids`.
+        """
+
+    def identity(self) -> str:
+        """Equal for two indexes of a family exactly if they are one, such as a collection and its alias."""
+        return self.address
+
+    def validate_ids_as_keys(self, rows: Table, option: str) -> None:  # noqa: B027 - most ids are the site's choice
+        """Raise `ConfigError` if the points' ids cannot be the keys of `rows`."""
+
+    def is_always_there(self, field: Field) -> bool:
+        """Whether `validate` proves that the field exists, as it does for a column and cannot for a path."""
+        return False
+
+    def watched_table(self) -> Table | None:
+        """The table that holds the points, if a query in the watched database can join it with the rows."""
+        return None
+
+    def fingerprint(self) -> str | None:
+        """What a plan remembers of the index, where its options alone do not say which one it is."""
+        return None
+
+    def objection_to_deleting(self, row_tables: Sequence[Table]) -> str | None:
+        """Why no point may be deleted here. `row_tables` hold the rows that it mirrors."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 - most indexes keep nothing open
+        """Give back its connections. It may be used again afterwards."""
 
 
-def open_mirror(settings: MirrorSettings, site: Site) -> Mirror:
-    """The configured mirror. No point is read yet."""
-    if settings.qdrant is None or settings.collection is None:
-        from stocktake.integrations.table.read import TableMirror
+def kind_of(options: Mapping[str, Any], option: str) -> str:
+    kinds = [kind for kind in INDEXES if kind in options]
+    if len(kinds) != 1:
+        hint = "" if kinds else next(filter(None, (suggestion(name, INDEXES) for name in options)), "")
+        raise ConfigError(f"{option} takes exactly one of {', '.join(f'`{kind}`' for kind in INDEXES)}.{hint}")
+    return kinds[0]
 
-        return TableMirror(settings.table or "", site.inventory, site.reader)
-    import_extra("qdrant_client", "qdrant")
-    if "://" in settings.qdrant:
-        from stocktake.integrations.qdrant.read import QdrantServer
 
-        return QdrantServer(settings.qdrant, settings.collection, settings.api_key_env)
-    from stocktake.integrations.qdrant.local import QdrantFolder
+def open_index(options: Mapping[str, Any], surroundings: Surroundings, option: str = "mirror") -> Index:
+    """`options` are those of a mirror that say where the index is."""
+    index: Index = INDEXES[kind_of(options, option)].load_reader()(options, surroundings, option)
+    return index
 
-    return QdrantFolder(site.config.path(settings.qdrant), settings.collection)
+
+def read_settings(settings: type[_Settings], options: Mapping[str, Any], option: str) -> _Settings:
+    """Validate the options of one kind of index. No value is echoed, because a URL may hold a password."""
+    known = [*settings.model_fields, *MirrorSettings.model_fields]
+    for name in options:
+        if name not in known:
+            kind = kind_of(options, option)
+            raise ConfigError(f"unknown option {option}.{name} for a `{kind}` mirror.{suggestion(name, known)}")
+    try:
+        return settings.model_validate(options)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        place = ".".join([option, *map(str, problem["loc"][:1])])
+        raise ConfigError(f"{place}: {'is required' if problem['type'] == 'missing' else message}.") from None

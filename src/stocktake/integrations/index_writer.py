@@ -1,22 +1,22 @@
-"""What `delete_points` needs from a mirror."""
+"""What `delete_points` needs from an index."""
 
 import base64
 import json
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Protocol
 
 from stocktake.db.write import SiteWriter
-from stocktake.integrations.index import Field, Mirror, Point
-from stocktake.integrations.payload import Scalar
-from stocktake.integrations.table.read import TableMirror
+from stocktake.errors import Refused
+from stocktake.integrations.index import Field, Index, Point, Scalar
+from stocktake.integrations.kinds import INDEXES
 
 
 @dataclass(frozen=True)
-class Kept:
+class SavedPoint:
     """A whole point, in a form that the store can hold."""
 
     id: str
@@ -24,17 +24,25 @@ class Kept:
     packed: str  # compressed, since vectors are long, and since jsonb takes neither NUL nor NaN
 
     @classmethod
-    def of(cls, point: Point, fields: Sequence[Field], content: dict[str, Any]) -> "Kept":
-        values = {field or "": list(map(_for_json, found)) for field, found in zip(fields, point[1], strict=True)}
+    def of(cls, point: Point, fields: Sequence[Field], content: dict[str, Any]) -> "SavedPoint":
+        values = {_name(field): list(map(_for_json, found)) for field, found in zip(fields, point.values, strict=True)}
         text = json.dumps(content, sort_keys=True)
-        return cls(point[0], values, base64.b64encode(zlib.compress(text.encode(), level=1)).decode())
+        return cls(point.id, values, base64.b64encode(zlib.compress(text.encode(), level=1)).decode())
+
+    @property
+    def json_text(self) -> bytes:
+        return zlib.decompress(base64.b64decode(self.packed))
 
     @property
     def content(self) -> dict[str, Any]:
-        return dict(json.loads(zlib.decompress(base64.b64decode(self.packed))))
+        return dict(json.loads(self.json_text))
 
     def point(self, fields: Sequence[Field]) -> Point:
-        return self.id, [self.values.get(field or "", []) for field in fields]
+        return Point(self.id, [self.values.get(_name(field), []) for field in fields])
+
+
+def _name(field: Field) -> str:
+    return field.source or "" if field.role == "value" else f"{field.role}: {field.source}"
 
 
 def _for_json(value: Scalar) -> Scalar:
@@ -43,30 +51,30 @@ def _for_json(value: Scalar) -> Scalar:
     return int(value) if Decimal(value).is_finite() and value == int(value) else str(value)
 
 
-class Editor(Protocol):
+class IndexWriter(Protocol):
     """`Unreadable` is a failure that may pass, and `Refused` one that will not."""
 
-    def fetch(self, ids: Sequence[str], fields: Sequence[Field]) -> list[Kept]:
+    is_atomic: bool  # whether a call that fails has changed nothing
+
+    def fetch(self, ids: Sequence[str], fields: Sequence[Field]) -> list[SavedPoint]:
         """Those of the points that exist."""
 
-    def remove(self, points: Sequence[Kept]) -> set[str]:
+    def unchanged(self, points: Sequence[SavedPoint]) -> set[str]:
+        """The ids of those that the index holds as they were saved."""
+
+    def remove(self, points: Sequence[SavedPoint]) -> set[str]:
         """Delete the points, but for those that have changed since they were fetched. Return the ids of those."""
 
-    def restore(self, points: Sequence[Kept]) -> set[str]:
-        """Add the points that are absent. Return the ids of those in whose place there is now something else."""
+    def restore(self, points: Sequence[SavedPoint]) -> None:
+        """Add the points whose ids are free, in the given order."""
 
 
-@contextmanager
-def open_editor(mirror: Mirror, writer: SiteWriter) -> Iterator[Editor]:
-    if isinstance(mirror, TableMirror):
-        from stocktake.integrations.table.write import TableEditor
+def require_writable(index: Index) -> None:
+    if INDEXES[index.kind].writer is None:
+        raise Refused(f"Stocktake only reads {index.label}. Delete these points with the index's own tools.")
 
-        yield TableEditor(mirror, writer)
-        return
-    from stocktake.integrations.qdrant.local import QdrantFolder
-    from stocktake.integrations.qdrant.read import QdrantServer
-    from stocktake.integrations.qdrant.write import QdrantEditor
 
-    assert isinstance(mirror, QdrantServer | QdrantFolder)
-    with mirror.client() as client:
-        yield QdrantEditor(client, mirror.name)
+def open_writer(index: Index, site_writer: SiteWriter) -> AbstractContextManager[IndexWriter]:
+    require_writable(index)
+    writer: AbstractContextManager[IndexWriter] = INDEXES[index.kind].load_writer()(index, site_writer)
+    return writer

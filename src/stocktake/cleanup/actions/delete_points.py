@@ -2,129 +2,183 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
 
-from stocktake.buckets import BUCKETS
-from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Action, Item, Proposal, live
-from stocktake.config.mirror import MirrorSettings
-from stocktake.detect.mirrors.indexed import Indexed
-from stocktake.detect.mirrors.look import KEYLESS, Ghost, Look, fields_of
-from stocktake.detect.mirrors.values import canonical, spelled
-from stocktake.errors import Refused
-from stocktake.integrations.index import Point, open_mirror
-from stocktake.integrations.index_writer import Editor, Kept, open_editor
-from stocktake.integrations.table.read import TableMirror
-from stocktake.integrations.table.write import require_restorable
+from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, Action, Context, Item, Proposal, live, settings_of
+from stocktake.cleanup.actions.index_records import IndexRecords, SavedRecord
+from stocktake.cleanup.actions.mirror_plans import mirror_of, target_of
+from stocktake.cleanup.actions.restore_points import Restoration, saved_points, saved_records
+from stocktake.config.settings import Config
+from stocktake.detect.mirrors.comparison import unmatched_mirrors
+from stocktake.detect.mirrors.inspection import unfit_among
+from stocktake.detect.mirrors.look import Look
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import KEYLESS
+from stocktake.errors import Refused, StocktakeError
+from stocktake.integrations.index import Field, Point
+from stocktake.integrations.index_writer import IndexWriter, SavedPoint, open_writer, require_writable
+from stocktake.integrations.kinds import INDEXES
+from stocktake.issues.lookup import StoredFinding
 from stocktake.text import plural
+from stocktake.units import Unit
 
-_PLACE_OPTIONS = ("qdrant", "collection", "table", "api_key_env")
+_NO_KEY = "has no key, so nothing shows whose it is"
+_POINTS_IN_A_BATCH = 2000  # their vectors are held in memory
+_MOST_SAVED_FOR_A_KEY = 200 * 10**6  # characters; PostgreSQL takes no jsonb value of more than 256 MiB
 
 
 class DeletePoints(Action):
-    batch_size = 200  # a unit may be many points, and a batch's vectors are held in memory
+    title = "Delete the points"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        plan = context.stored_plan
+        points_of_a_key = max(plan.removes // max(plan.count, 1), 1) if plan else 1
+        self.batch_size = min(max(_POINTS_IN_A_BATCH // points_of_a_key, 1), 200)
+
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        registry = settings_of(config, issue)
+        for mirror in (registry.mirror or ()) if registry else ():
+            is_only_read = any(not row.writer for kind, row in INDEXES.items() if kind in mirror.index_options)
+            if is_only_read and mirror.scope_code(issue.registry_code or "") == issue.entity_code:
+                return "This index is only read. Delete these points with its own tools."
+        return None
 
     @cached_property
-    def _indexed(self) -> Indexed:
-        return Indexed.of(self.site, self.context.registry)
+    def _mirror(self) -> Mirror:
+        return mirror_of(self.context)
 
     @cached_property
-    def _sharers(self) -> list[Indexed]:
+    def _records(self) -> IndexRecords:
+        return IndexRecords(self.context, self._mirror.settings)
+
+    @cached_property
+    def _sharers(self) -> list[Mirror]:
         if self.site.catalog_failure:
             raise self.site.catalog_failure
-        mirror, sharers = self._indexed.mirror, self._indexed.sharers(self.site)
-        if isinstance(mirror, TableMirror):
-            if any(sharer.registry.rows.table.oid == mirror.table.oid for sharer in sharers):
-                raise Refused(f"{mirror.name} is its own mirror, so deleting its points would delete its rows.")
-            require_restorable(mirror, self.site.reader)
+        index = self._mirror.index
+        require_writable(index)
+        sharers = self._mirror.sharers(self.site)
+        if objection := index.objection_to_deleting(
+            [each.registry.rows.table for each in sharers if each.registry.has_rows]
+        ):
+            raise Refused(objection)
         return sharers
 
+    @cached_property
+    def _unfit(self) -> dict[Mirror, StocktakeError]:
+        return unfit_among(self._sharers, self._mirror.index)
+
+    @cached_property
+    def _fields(self) -> list[Field]:
+        return Look(self._sharers, unreadable=self._unfit).claims.fields
+
     def target(self) -> Mapping[str, str | None]:
-        settings = self._indexed.settings
-        return {
-            **{option: getattr(settings, option) for option in (*_PLACE_OPTIONS, "key", "where")},
-            "rows": self.context.registry.rows.table.qualified,
-            "rows_where": self.context.registry.rows.where,
-        }
+        with closing(self._mirror.index):
+            return target_of(self._mirror)
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        code, mirror, asked = self._indexed.code, self._indexed.mirror, set(units)
-        look = self._look(mirror.points(fields_of(self._sharers)), None)
+        mirror, asked = self._mirror, set(units)
+        with closing(mirror.index):
+            look = Look(self._sharers, unreadable=self._unfit)
+            look.take(look.claims.points_of(mirror.index))
+        look.unreadable |= unmatched_mirrors(look, look.counts)
+        self._require_readable(look)
         points: defaultdict[str, list[str]] = defaultdict(list)
-        for ghost in _ghosts(look):
-            if ghost.code == code and ghost.keys and asked.issuperset(ghost.keys):
-                points[min(ghost.keys)].append(ghost.point_id)
-        keyless = sum(unit.startswith(KEYLESS) and unit not in points for unit in units)
-        if keyless == len(units) > 0:
+        for ghost in look.all_ghosts():
+            if ghost.scope == mirror.code and ghost.units and asked.issuperset(ghost.units):
+                points[min(ghost.units)].append(ghost.point_id)
+        keyless = [Unit(unit, _NO_KEY) for unit in units if unit.startswith(KEYLESS) and unit not in points]
+        if len(keyless) == len(units) > 0:
             raise Refused("These points have no key, so nothing shows whose they are. They are never deleted.")
         items = [
             Item(unit, f"delete {plural(len(points[unit]), 'point')}", {"points": sorted(points[unit])})
             for unit in units
             if unit in points
         ]
+        preview = [
+            f"Also deletes LangChain's records of these points from {table}." for table, _ in self._records.tables()
+        ]
+        preview += [f"Leaves alone {plural(len(keyless), 'point')} without a key."] if keyless else []
+        count = sum(map(len, points.values()))
         return Proposal(
-            f"Delete {plural(sum(map(len, points.values())), 'point')}, of {plural(len(items), 'key')}, "
-            f"from {mirror.label}.",
+            f"Delete {plural(count, 'point')}, of {plural(len(items), 'key')}, from {mirror.index.label}.",
             items,
-            removes=len(items),
-            scope_size=look.indexed_rows[code] + len(items),
-            preview=[f"Leaves alone {plural(keyless, 'point')} without a key."] if keyless else [],
+            removes=count,
+            scope_size=look.counts[mirror].points,
+            preview=preview,
+            unmendable=keyless,
         )
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        fields = fields_of(self._sharers)
-        with open_editor(self._indexed.mirror, self.context.writer) as editor:
-            ids = [point_id for item in items for point_id in item.detail["points"]]
-            present = {point.id: point for point in editor.fetch(ids, fields)}
-            # What a killed worker saved and is absent now, it deleted. Those copies are the only ones.
-            taken = {point.id: point for item in items for point in _saved(item) if point.id not in present}
-            doomed = self._keep_to_ghosts(editor, items, present | taken, taken, NO_LONGER_HOLDS)
-            intend()
-            changed = editor.remove([point for point in doomed.values() if point.id in present])
-            # No lock spans a table and an index, so a row may have come between the last look and the delete.
-            gone = {point.id: point for point in doomed.values() if point.id not in changed}
-            self._keep_to_ghosts(editor, live(items), gone, gone, "changed while the plan was applied")
+        with closing(self._mirror.index) as index, open_writer(index, self.context.writer) as writer:
+            self._delete(writer, items, intend)
+
+    def _delete(self, writer: IndexWriter, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        ids = [point_id for item in items for point_id in item.detail["points"]]
+        present = {point.id: point for point in writer.fetch(ids, self._fields)}
+        # What a killed worker saved and is absent now, it deleted. Those copies are the only ones.
+        taken = {point.id: point for item in items for point in saved_points(item) if point.id not in present}
+        records = [*(record for item in items for record in saved_records(item)), *self._records.fetch(ids)]
+        records = list({(each.table, each.url_env, each.row.id): each for each in records}.values())
+        doomed = self._keep_to_ghosts(items, present | taken, records, NO_LONGER_HOLDS)
+        self._put_back(writer, taken, doomed, records)
+        intend()
+        changed = writer.remove([point for point in doomed.values() if point.id in present])
+        # No lock spans a table and an index, so a row may have come between the last look and the delete.
+        gone = {point.id: point for point in doomed.values() if point.id not in changed}
+        doomed = self._keep_to_ghosts(live(items), gone, records, "changed while the plan was applied")
+        self._put_back(writer, gone, doomed, records)
+        self._records.remove([record for record in records if record.point_id in doomed])
+        for item in live(items):
+            item.saved["is_complete"] = True
+            item.result = f"delete {plural(len(item.saved['points']), 'point')}"
 
     def _keep_to_ghosts(
-        self, editor: Editor, items: Sequence[Item], points: dict[str, Kept], deleted: dict[str, Kept], otherwise: str
-    ) -> dict[str, Kept]:
-        """Narrow each item to those of `points` that are its ghosts now, and put back the other `deleted` ones."""
-        fields = fields_of(self._sharers)
-        judged = [point.point(fields) for point in points.values()]
-        forms = {canonical(spelled(value)) for _, values in judged for found in values for value in found}
-        keys = {ghost.point_id: ghost.keys for ghost in _ghosts(self._look(judged, forms))}
-        doomed: dict[str, Kept] = {}
+        self, items: Sequence[Item], points: dict[str, SavedPoint], records: list[SavedRecord], otherwise: str
+    ) -> dict[str, SavedPoint]:
+        """Narrow each item to those of `points` that are its ghosts now, and return these."""
+        units = self._ghost_units([point.point(self._fields) for point in points.values()])
+        records_of = defaultdict(list)
+        for record in records:
+            records_of[record.point_id].append(record.to_json())
+        doomed: dict[str, SavedPoint] = {}
         for item in items:
-            own = [points[point_id] for point_id in item.detail["points"] if item.unit in keys.get(point_id, ())]
-            doomed |= {point.id: point for point in own}
-            item.saved = {"points": list(map(asdict, own))}
-            if not own:
+            own = [points[point_id] for point_id in item.detail["points"] if item.unit in units.get(point_id, ())]
+            if sum(len(point.packed) for point in own) > _MOST_SAVED_FOR_A_KEY:
+                item.fail("its points are too large to be saved for an undo; delete them by hand")
+                own = []
+            elif not own:
                 item.skip(otherwise)
-        editor.restore([point for point in deleted.values() if point.id not in doomed])
+            doomed |= {point.id: point for point in own}
+            item.saved = {"points": list(map(asdict, own)), "records": [r for each in own for r in records_of[each.id]]}
         return doomed
 
-    def _look(self, points: Iterable[Point], forms: set[str] | None) -> Look:
-        look = Look(self._sharers, forms).take(points)
-        for error in look.unreadable.values():
-            raise error
-        return look
+    def _put_back(
+        self, writer: IndexWriter, deleted: dict[str, SavedPoint], doomed: Iterable[str], records: list[SavedRecord]
+    ) -> None:
+        if wanted := deleted.keys() - doomed:
+            writer.restore([deleted[point_id] for point_id in wanted])
+            self._records.restore([record for record in records if record.point_id in wanted])
+
+    def _ghost_units(self, points: list[Point]) -> dict[str, list[str]]:
+        claims = Look(self._sharers, unreadable=self._unfit).claims.read(points).by_mirror
+        focus = {mirror: {claim.key for claim in own} for mirror, own in claims.items()}
+        look = Look(self._sharers, focus, unreadable=self._unfit).take(points)
+        self._require_readable(look)
+        return {ghost.point_id: ghost.units for ghost in look.all_ghosts() if ghost.scope == self._mirror.code}
+
+    def _require_readable(self, look: Look) -> None:
+        for mirror, error in look.unreadable.items():
+            if mirror is self._mirror or any({mirror, self._mirror} <= seen for seen in look.claims.overlaps):
+                raise error
+
+    @cached_property
+    def _restoration(self) -> Restoration:
+        return Restoration(self.context)
 
     def undo(self, items: Sequence[Item]) -> None:
-        """In the plan's own mirror, so that it works even after the registry has been changed or removed."""
-        place = {option: self.context.plan["target"][option] for option in _PLACE_OPTIONS}
-        mirror = open_mirror(MirrorSettings.model_construct(**place), self.site)
-        with open_editor(mirror, self.context.writer) as editor:
-            for item in items:
-                try:
-                    if editor.restore(_saved(item)):
-                        item.skip(CHANGED_SINCE)
-                except Refused as error:
-                    item.skip(f"cannot be restored: {error}")
-
-
-def _ghosts(look: Look) -> Iterable[Ghost]:
-    return (ghost for bucket in range(BUCKETS) for ghost in look.ghosts(bucket))
-
-
-def _saved(item: Item) -> list[Kept]:
-    return [Kept(**point) for point in item.saved.get("points", ())]
+        self._restoration.undo(items)

@@ -1,117 +1,97 @@
-"""Looks at a mirror twice, and reports what was wrong in the same way both times."""
+"""Looks at an index twice, and decides which of its mirrors can be believed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import closing
 
 from stocktake.detect.heap import release_freed_memory
-from stocktake.detect.mirrors.agreement import plain_agreement
-from stocktake.detect.mirrors.indexed import Indexed
-from stocktake.detect.mirrors.look import KEYLESS, Look, fields_of
+from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
+from stocktake.detect.mirrors.inspection import Inspection
+from stocktake.detect.mirrors.look import Look
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import UNINDEXED, Counts
 from stocktake.detect.mirrors.suspicions import Suspicions
-from stocktake.detect.outcome import Looks, Outcome, Scope, counted
+from stocktake.detect.mirrors.verdict import Verdict
+from stocktake.detect.outcome import Looks, Outcome, Suspects
 from stocktake.errors import ConfigError, Unreadable
+from stocktake.integrations.index import Index
 from stocktake.site import Site
-from stocktake.text import plural
-from stocktake.units import Units
 
-_STALENESS = {"version": "another version", "chunks": "the wrong number of chunks"}
+_TOO_MANY_FOR_CHANCE = 10
 
 
-class Comparison:
-    """`members` are the registries to report on. Others that share the mirror are read to tell its ghosts."""
-
-    def __init__(self, site: Site, members: Sequence[Indexed], selected: Collection[str]) -> None:
-        self._site, self._members, self._selected, self._outcome = site, members, selected, Outcome()
-        self._mirror = members[0].mirror
-        self._unreadable: dict[str, Exception] = {}
-
-    def run(self) -> Looks:
-        sharers = self._fit(self._members[0].sharers(self._site))
-        if len(sharers) == 1 and not self._unreadable and (counts := plain_agreement(sharers[0])):
-            self._note(sharers[0], *counts)
-            return self._outcome.clear(Scope(sharers[0].code), "ghost", "unindexed", "stale_index")
-        first, second = Suspicions(self._look(sharers, None)), Look(sharers)
+def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) -> Looks:
+    """`members` have one address. `selected` are the codes of all registries that this run reports on."""
+    by_code, outcome = {member.code: member for member in members}, Outcome()
+    with closing(members[0].index):
+        inspection = Inspection(site, members, [by_code.get(each.code, each) for each in members[0].sharers(site)])
+        look = inspection.look()
+        counts = {mirror: inspection.counts(mirror, look) for mirror in inspection.sharers}
+        inspection.unreadable |= unmatched_mirrors(look, counts)
+        readable = [member for member in members if member not in inspection.unreadable]
+        for member in readable:
+            _require_paths(member, members[0].index, look, counts[member])
+        first, overlaps, suspects = Suspicions(look, readable), look.claims.overlaps, _new_rows(look, readable)
+        look = Look(inspection.sharers, unreadable=inspection.unreadable)
         if first:
             release_freed_memory()
-            yield None
-            second = self._look(sharers, first.forms)
-        for member in self._members:
-            if member.code in self._unreadable:
-                self._outcome.fail(Scope(member.code), self._unreadable[member.code])
-                continue
-            self._note(member, first.points, first.pending[member.code])
-            self._record_rows(member, first, second)
-            del second.faults[member.code]
-            if self._unreadable:
-                self._withhold_ghosts(member)
-            else:
-                self._record_ghosts(member, first, second)
-        return self._outcome
+            yield suspects
+            look = inspection.look(first.focus, titled=True)
+    overlaps |= look.claims.overlaps
+    for member in members:
+        if member in inspection.unreadable:
+            outcome.fail(member.scope, inspection.unreadable[member])
+            continue
+        in_the_way = [each for each in inspection.unreadable if any({member, each} <= seen for seen in overlaps)]
+        verdict = Verdict(site, member, counts[member], inspection.shares.get(member), outcome)
+        verdict.record(first, look, with_ghosts=not in_the_way)
+        for each in in_the_way:
+            outcome.tallies[member.registry.code].partly_checked = True
+            if each.registry.code not in selected:  # a selected one has a finding of its own
+                reason = f"{each.code}, which shares the mirror, cannot be read: {inspection.unreadable[each]}"
+                outcome.fail(member.scope, reason)
+    return outcome
 
-    def _fit(self, sharers: list[Indexed]) -> list[Indexed]:
-        """Leave out a neighbour whose table is gone, or whose options do not fit it."""
-        for sharer in sharers:
-            try:
-                sharer.validate()
-            except (ConfigError, Unreadable) as error:
-                self._unreadable[sharer.code] = error
-        return [sharer for sharer in sharers if sharer.code not in self._unreadable]
 
-    def _look(self, sharers: list[Indexed], forms: set[str] | None) -> Look:
-        look = Look(sharers, forms).take(self._mirror.points(fields_of(sharers)))
-        self._unreadable |= look.unreadable
-        release_freed_memory()
-        return look
+def unmatched_mirrors(look: Look, counts: dict[Mirror, Counts]) -> dict[Mirror, Unreadable]:
+    """The mirrors in which many points match none of many rows. That is a wrong key or a wrong index, not a fault."""
+    doubted = [
+        mirror
+        for mirror, own in counts.items()
+        if mirror not in look.unreadable and not own.matches and min(own.points, own.wanted_rows) > _TOO_MANY_FOR_CHANCE
+    ]
+    ghosts: Counter[str] = Counter()
+    for ghost in look.all_ghosts() if doubted else ():
+        ghosts[ghost.scope] += ghost.copies
+    found = {}
+    for mirror in doubted:
+        # The points of a neighbour that does want them say nothing against this mirror.
+        neighbours = {mirror}.union(*(seen for seen in look.claims.overlaps if mirror in seen))
+        if sum(ghosts[each.code] for each in neighbours) > _TOO_MANY_FOR_CHANCE:
+            found[mirror] = Unreadable(
+                f"none of the {counts[mirror].points:,} points in {mirror.index.label} matches any of the "
+                f"{counts[mirror].wanted_rows:,} rows; check {mirror.option}.key and `strip_prefix`, and that this is "
+                "the right index for this database"
+            )
+    return found
 
-    def _note(self, member: Indexed, points: int, pending: int) -> None:
-        self._outcome.tallies[member.code].details |= {"mirror_points": points, "pending_rows": pending}
 
-    def _record_rows(self, member: Indexed, first: Suspicions, second: Look) -> None:
-        scope, where = Scope(member.code), self._mirror.label
-        unindexed = Units.of(unit for unit, fault, _ in first.faults(second, member.code) if fault == "unindexed")
-        lacking = counted(unindexed, "row", f"of {member.code} has", f"of {member.code} have")
-        self._outcome.record("unindexed", scope, unindexed, f"{lacking} no point in {where}.")
-        reasons: Counter[str] = Counter()
+def _require_paths(mirror: Mirror, index: Index, look: Look, counts: Counts) -> None:
+    """A path that no point has is misspelt. It must not make every row stale, nor every text pass unread."""
+    lacks_version = not counts.versions and any(fault.reason == "version" for fault in look.faults[mirror])
+    lacks_text = not counts.texts and look.claims.texts_read[mirror] > 0
+    for name, field, lacks in (
+        ("version", mirror.version_field, lacks_version),
+        ("text", mirror.text_field, lacks_text),
+    ):
+        if field and lacks and not index.is_always_there(field):
+            raise ConfigError(f"{mirror.option}.{name}.mirror: no point in {mirror.index.label} has '{field.source}'.")
 
-        def stale_units() -> Iterator[str]:
-            for unit, fault, _ in first.faults(second, member.code):
-                if fault != "unindexed":
-                    reasons[fault] += 1
-                    yield unit
 
-        stale = Units.of(stale_units())
-        differ = counted(stale, "row", f"of {member.code} has", f"of {member.code} have")
-        what = " or ".join(text for fault, text in _STALENESS.items() if reasons[fault])
-        self._outcome.record("stale_index", scope, stale, f"{differ} {what} in {where}.", reasons=dict(reasons))
-
-    def _withhold_ghosts(self, member: Indexed) -> None:
-        self._outcome.tallies[member.code].partly_checked = True
-        for code, error in self._unreadable.items():
-            if code not in self._selected:  # a selected one has a finding of its own
-                self._outcome.fail(Scope(member.code), f"{code}, which shares the mirror, cannot be read: {error}")
-
-    def _record_ghosts(self, member: Indexed, first: Suspicions, second: Look) -> None:
-        points: Counter[str] = Counter()
-
-        def ghost_units() -> Iterator[str]:
-            for ghost in first.ghosts(second, member.code):
-                points["all"] += 1
-                points["keyless"] += not ghost.keys
-                yield from ghost.keys or [KEYLESS + ghost.point_id]
-
-        units, option = Units.of(ghost_units()), f"{member.registry.option}.mirror.key"
-        belong = "belongs" if points["all"] == 1 else "belong"
-        summary = (
-            f"{plural(points['all'], 'point')} in {self._mirror.label} {belong} to no row of {member.code} "
-            "that should be indexed."
-        )
-        none_has_a_key = points["keyless"] == second.points
-        self._outcome.record(
-            "ghost",
-            Scope(member.code),
-            units,
-            summary,
-            next_action=f"No point has a value at '{member.settings.key}'. Check {option}." if none_has_a_key else None,
-            points=points["all"],
-            points_without_a_key=points["keyless"],
-        )
+def _new_rows(look: Look, mirrors: Sequence[Mirror]) -> Suspects:
+    """The rows without a point, which get `scan.settle` for the indexer to catch up."""
+    return {
+        f"unindexed:{mirror.code}": [fault.unit for fault in faults if fault.reason == UNINDEXED]
+        for mirror in mirrors
+        if len(faults := look.faults[mirror]) <= MOST_SUSPECTS
+    }

@@ -1,176 +1,166 @@
-"""One look at a mirror and at the rows of all who share it, paired off one bucket at a time."""
+"""One look: the claims of an index, paired with the rows of every mirror that shares it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from stocktake.buckets import BUCKETS, Buckets
-from stocktake.db.tables import NUMBER_TYPES
-from stocktake.detect.mirrors.indexed import PENDING, UNWANTED, WANTED, Indexed
-from stocktake.detect.mirrors.values import canonical, is_uuid, same_version, spelled
-from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.index import Field, Point
-from stocktake.integrations.payload import Scalar
-from stocktake.packing import batches
+from stocktake.db.titles import with_title
+from stocktake.detect.mirrors.claims import Claims
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import UNINDEXED, Claim, Fault, Ghost, Row, Unwanted
+from stocktake.detect.mirrors.text_budget import TextShare
+from stocktake.detect.mirrors.texts import TextComparison
+from stocktake.detect.mirrors.values import canonical, same_version
+from stocktake.errors import StocktakeError, Unreadable
+from stocktake.integrations.index import Point
+from stocktake.packing import BUCKETS, Buckets, Packed
+from stocktake.text import plural
+from stocktake.units import Unit
 
-Record = tuple[str, ...]
-KEYLESS = "point:"
-_TEXT, _NUMBER = "t", "n"
-
-
-class Ghost(NamedTuple):
-    """A point that no row wants."""
-
-    point_id: str
-    code: str  # the registry that reports it
-    keys: tuple[str, ...]  # that registry's units; none for a point without a key
-
-
-def fields_of(sharers: Sequence[Indexed]) -> list[Field]:
-    """What must be read of each point."""
-    versions = [each.settings.version.mirror for each in sharers if each.settings.version]
-    return list(dict.fromkeys([*(each.settings.key for each in sharers), *versions]))
+# For each mirror, the only keys to look at, as rows or points spell them.
+Focus = Mapping[Mirror, Collection[str]]
+_LONGEST_VALUE = 60
 
 
 class Look:
-    """A *claim* is one key that one registry reads in a point. A point is a ghost if all its claims are unwanted.
+    """`unreadable` holds the mirrors that cannot be judged, and gains those whose rows cannot be read."""
 
-    With `forms`, only the keys with these canonical forms are looked at.
-    """
-
-    def __init__(self, sharers: Sequence[Indexed], forms: Collection[str] | None = None) -> None:
-        self._sharers, self._forms = sharers, forms
-        self.unreadable: dict[str, Exception] = {}
-        self.points = 0
-        self.pending: Counter[str] = Counter()
-        self.indexed_rows: Counter[str] = Counter()
-        self.keyless = Buckets()
-        # The records are: unit, what is wrong, and what the row expected.
-        self.faults = {each.code: Buckets(3) for each in sharers}
-        # Point id, the point's number of claims, code, unit, and whether the row exists.
-        self.unwanted = Buckets(5)
+    def __init__(
+        self,
+        mirrors: Sequence[Mirror],
+        focus: Focus | None = None,
+        *,
+        unreadable: Mapping[Mirror, StocktakeError] | None = None,
+        shares: Mapping[Mirror, TextShare] | None = None,
+        titled: bool = False,
+    ) -> None:
+        self.unreadable = dict(unreadable or {})
+        self._focus, self._titled = focus, titled
+        fit = [each for each in mirrors if each not in self.unreadable]
+        self._forms = None if focus is None else {each: set(map(each.keys.form, focus[each])) for each in fit}
+        shares = {each: share for each, share in (shares or {}).items() if each in fit}
+        self.claims = Claims(mirrors, set(self.unreadable), self._forms, shares)
+        self.counts = self.claims.counts
+        self.faults = {each: Buckets(Fault) for each in mirrors}
+        self.pending = {each: Packed(Unit) for each in mirrors}  # recent rows whose points are not right yet
 
     def take(self, points: Iterable[Point]) -> "Look":
-        """The points come first: a row is written before its points, so it cannot then be missed."""
-        claims = self._read_claims(points)
-        for indexed in self._sharers:
-            rows = Buckets(4)
+        """`points` hold `claims.fields`."""
+        for mirror, claims in self.claims.read(points).by_mirror.items():
             try:
-                rows.extend(indexed.rows(self._forms))
-            except (Unreadable, ConfigError) as error:
-                self.unreadable[indexed.code] = error
-                continue
-            own = claims.pop(indexed.code)
-            for bucket in range(BUCKETS):
-                self._pair(indexed, _with_forms(rows, bucket), _with_forms(own, bucket))
+                self._pair_all(mirror, claims)
+            except Unreadable as error:
+                self.unreadable[mirror] = error
         return self
 
-    def _read_claims(self, points: Iterable[Point]) -> dict[str, Buckets]:
-        """For each registry: key, its kind, version, its kind, point id, and the point's number of claims."""
-        fields = fields_of(self._sharers)
-        keys_at = [fields.index(each.settings.key) for each in self._sharers]
-        claims = {each.code: Buckets(6) for each in self._sharers}
-        for batch in batches(points, 5000):
-            self.points += len(batch)
-            totals = [sum([len(values[at]) for at in keys_at]) for _, values in batch]
-            self.keyless.extend((point[0], point[:1]) for point, total in zip(batch, totals, strict=True) if not total)
-            for indexed, key_at in zip(self._sharers, keys_at, strict=True):
-                version_at = fields.index(indexed.settings.version.mirror) if indexed.settings.version else None
-                claims[indexed.code].extend(self._claims(batch, totals, key_at, version_at))
-        return claims
+    def _pair_all(self, mirror: Mirror, claims: Buckets[Claim]) -> None:
+        rows, texts = Buckets(Row), TextComparison(mirror)
+        rows.extend(mirror.rows(None if self._forms is None else self._forms[mirror], titled=self._titled))
+        for bucket in range(BUCKETS):
+            faults = []
+            for row, held, without_vector in self._pair(mirror, rows.records(bucket), claims.records(bucket)):
+                if fault := _fault(mirror, row, held, without_vector):
+                    faults.append((row, fault))
+                if mirror.settings.text and texts.add(row, held):
+                    faults += texts.faults()
+            self.add_faults(mirror, ((row.is_recent, fault) for row, fault in faults))
+            rows.discard(bucket)
+            claims.discard(bucket)
+        self.add_faults(mirror, ((row.is_recent, fault) for row, fault in texts.faults()))
 
-    def _claims(
-        self, points: list[Point], totals: list[int], key_at: int, version_at: int | None
-    ) -> Iterator[tuple[str, Record]]:
-        for (point_id, values), total in zip(points, totals, strict=True):
-            keys = values[key_at]
-            for position, key in enumerate(keys):
-                text = spelled(key)
-                form = canonical(text)
-                if self._forms is None or form in self._forms:
-                    version = "" if version_at is None else _version(values[version_at], position, len(keys))
-                    yield form, (text, _kind(key), str(version), _kind(version), point_id, str(total))
+    def add_faults(self, mirror: Mirror, faults: Iterable[tuple[bool, Fault]]) -> None:
+        """Each comes with whether its row is recent."""
 
-    def _pair(self, indexed: Indexed, rows: list[Record], claims: list[Record]) -> None:
-        by_form: defaultdict[str, list[Record]] = defaultdict(list)
-        for row in rows:
-            by_form[row[0]].append(row)
-        held: defaultdict[str, list[Record]] = defaultdict(list)
+        def settled() -> Iterator[tuple[str, Fault]]:
+            for is_recent, fault in faults:
+                if is_recent:
+                    self.pending[mirror].extend([Unit(fault.unit)])
+                else:
+                    yield fault.unit, fault
+
+        self.faults[mirror].extend(settled())
+
+    def _pair(self, mirror: Mirror, rows: list[Row], claims: list[Claim]) -> list[tuple[Row, list[Claim], int]]:
+        """Each row that should be indexed, with its claims and the number of its points that lack a vector."""
+        counts, owners_of = self.counts[mirror], _Owners(mirror, rows)
+        held: defaultdict[str, list[Claim]] = defaultdict(list)
+        without_vector: Counter[str] = Counter()
         unwanted = []
         for claim in claims:
-            form, key, _, _, _, point_id, total = claim
-            owners = _owners(indexed, claim, by_form.get(form, []))
-            units = {row[1] for row in owners if row[2] != UNWANTED}
-            for unit in units:
-                held[unit].append(claim)
-            if not units:
-                unit = owners[0][1] if owners else indexed.unit_for(key, form)
-                unwanted.append((point_id, (point_id, total, indexed.code, unit, "row" if owners else "")))
-        self.unwanted.extend(unwanted)
-        self.indexed_rows[indexed.code] += len(held)
-        self.pending[indexed.code] += sum(row[2] == PENDING for row in rows)
-        self.faults[indexed.code].extend(
-            (unit, (unit, fault, f"{version} {chunks}"))
-            for _, unit, state, version, chunks in rows
-            if state == WANTED and (fault := _fault(indexed, version, chunks, held.get(unit, [])))
-        )
+            owners = owners_of(claim)
+            counts.matches += bool(owners)
+            if owners and not claim.has_vector:
+                without_vector.update(row.unit for row in owners)
+            elif wanting := {row.unit for row in owners if row.is_wanted}:
+                for unit in wanting:
+                    held[unit].append(claim)
+            elif any(row.is_recent for row in owners):
+                self.pending[mirror].extend([Unit(owners[0].unit)])
+            else:
+                unit = owners[0].unit if owners else mirror.keys.unit_for(claim.key) or ""
+                about = (mirror.code, claim.key, unit, bool(owners), owners[0].title if owners else "")
+                unwanted.append((claim.point_id, Unwanted(claim.point_id, claim.claims_of_point, *about)))
+        self.claims.unwanted.extend(unwanted)
+        wanted = [row for row in rows if row.is_wanted and (self._focus is None or row.unit in self._focus[mirror])]
+        counts.wanted_rows += len(wanted)
+        counts.recent_rows += sum(row.is_recent for row in rows)
+        return [(row, held.get(row.unit, []), without_vector.get(row.unit, 0)) for row in wanted]
 
     def ghosts(self, bucket: int) -> list[Ghost]:
-        """The ghosts among one bucket's point ids; none if a registry that may want them could not be read."""
-        if self.unreadable:
-            return []
-        by_point: defaultdict[str, list[Record]] = defaultdict(list)
-        for record in records(self.unwanted, bucket):
-            by_point[record[0]].append(record)
-        found = [Ghost(point_id, self._sharers[0].code, ()) for point_id in self.keyless.columns(bucket)[0]]
+        """The points of one bucket all of whose claims are unwanted."""
+        by_point: defaultdict[str, list[Unwanted]] = defaultdict(list)
+        for claim in self.claims.unwanted.records(bucket):
+            by_point[claim.point_id].append(claim)
+        found = []
         for point_id, claims in by_point.items():
-            if len(claims) >= int(claims[0][1]):
-                # A registry that still has the row reports the point; among equals, the first by code.
-                _, code = min((not has_row, code) for *_, code, _, has_row in claims)
-                keys = sorted(claim[3] for claim in claims if claim[2] == code)
-                found.append(Ghost(point_id, code, tuple(keys)))
+            distinct = sorted(set(claims))
+            if len(distinct) >= claims[0].claims_of_point:
+                # A mirror that still has the row reports the point, or else one that could; among equals, the first.
+                first = min(distinct, key=lambda claim: (not claim.has_row, not claim.unit))
+                own = (
+                    claim for claim in distinct if claim.scope == first.scope and bool(claim.unit) == bool(first.unit)
+                )
+                found.append(Ghost(point_id, first.scope, tuple(own), len(claims) // len(distinct)))
         return found
 
-
-def records(buckets: Buckets, bucket: int) -> list[Record]:
-    return list(zip(*buckets.columns(bucket), strict=True))
-
-
-def _with_forms(buckets: Buckets, bucket: int) -> list[Record]:
-    """Take out a bucket's records, each led by its key's canonical form. That is not stored, to save memory."""
-    columns = buckets.columns(bucket)
-    buckets.discard(bucket)
-    return list(zip(map(canonical, columns[0]), *columns, strict=True))
+    def all_ghosts(self) -> Iterator[Ghost]:
+        return (ghost for bucket in range(BUCKETS) for ghost in self.ghosts(bucket))
 
 
-def _kind(value: Scalar) -> str:
-    return _TEXT if isinstance(value, str) else _NUMBER
+class _Owners:
+    """Finds the rows that a claim names: those that spell the key as it does, or else those that spell it otherwise."""
+
+    def __init__(self, mirror: Mirror, rows: list[Row]) -> None:
+        self._keys = mirror.keys
+        self._by_unit: defaultdict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            self._by_unit[row.unit].append(row)
+        self._by_form: defaultdict[str, list[Row]] | None = None
+
+    def __call__(self, claim: Claim) -> list[Row]:
+        if exact := self._by_unit.get(claim.key):
+            return exact
+        if self._by_form is None:
+            self._by_form = defaultdict(list)
+            for unit, rows in self._by_unit.items():
+                self._by_form[self._keys.form(unit)] += rows
+        alike = self._by_form.get(self._keys.form(claim.key), ())
+        return [row for row in alike if self._keys.is_other_spelling(row.unit, claim.key, claim.kinds)]
 
 
-def _version(versions: list[Scalar], position: int, keys: int) -> Scalar:
-    """A point that indexes several rows has a version for each of them, or one for all."""
-    return versions[position if len(versions) == keys else 0] if versions else ""
+def _fault(mirror: Mirror, row: Row, claims: list[Claim], without_vector: int) -> Fault | None:
+    def fault(reason: str, detail: str) -> Fault:
+        return Fault(row.unit, reason, f"{row.version} {row.chunks}", with_title(detail, row.title))
 
-
-def _owners(indexed: Indexed, claim: Record, rows: list[Record]) -> list[Record]:
-    """Those of the `rows` with a claim's form that it names. As text, '007' and '7' are two keys."""
-    form, key, kind = claim[:3]
-    if exact := [row for row in rows if row[1] == key]:
-        return exact
-    return rows if kind == _NUMBER or indexed.key_type in NUMBER_TYPES or is_uuid(form) else []
-
-
-def _fault(indexed: Indexed, version: str, chunks: str, claims: list[Record]) -> str | None:
-    """What is wrong with the points of a row that should be indexed."""
-    expected = canonical(chunks) if chunks else None
-    if not claims:
-        return None if expected == "0" else "unindexed"
-    for _, _, _, found, kind, _, _ in claims if version else ():
-        numeric = indexed.version_is_number or kind == _NUMBER
-        if found != version and not same_version(version, found, numeric=numeric, row_step=indexed.version_step):
-            return "version"
-    if expected is None:
-        return None
-    # A point may name a row twice. A view has no ids, so there its equal rows each count.
-    points = sum(claim[6] == "1" for claim in claims) + len({claim[5] for claim in claims if claim[6] != "1"})
-    return None if expected == str(points) else "chunks"
+    chunks = canonical(row.chunks) if row.chunks else None
+    if not claims and chunks != "0":
+        return fault(
+            UNINDEXED, f"has {plural(without_vector, 'point')} without a vector" if without_vector else "has no point"
+        )
+    for claim in claims if row.version else ():
+        numeric = mirror.version_is_number or claim.version_is_number
+        if not same_version(row.version, claim.version, numeric=numeric, row_step=mirror.version_step):
+            theirs = claim.version[:_LONGEST_VALUE] or "none"
+            return fault("version", f"has version {row.version[:_LONGEST_VALUE]}, and a point has {theirs}")
+    if chunks not in (None, str(len(claims))):
+        return fault("chunks", f"should have {chunks} chunks, and has {len(claims)}")
+    return None

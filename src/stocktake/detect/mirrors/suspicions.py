@@ -1,45 +1,52 @@
 """What a first look found wrong, kept in 8 bytes a fault while the second look is taken."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from stocktake.buckets import BUCKETS
-from stocktake.detect.mirrors.look import Ghost, Look, Record, records
-from stocktake.detect.mirrors.values import canonical
-
-_MOST_LOOKUPS = 50_000  # with more suspects than this, the second look reads every row again
+from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
+from stocktake.detect.mirrors.look import Focus, Look
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import Fault, Ghost
+from stocktake.packing import BUCKETS
 
 
 class Suspicions:
-    def __init__(self, first: Look) -> None:
-        self.points, self.pending = first.points, first.pending
-        self._ghosts = [array("q", map(hash, first.ghosts(bucket))) for bucket in range(BUCKETS)]
+    def __init__(self, first: Look, members: Sequence[Mirror]) -> None:
+        self.pending = first.pending
+        codes = {member.code for member in members}
+        self._ghosts = [
+            array("q", (ghost.signature for ghost in first.ghosts(bucket) if ghost.scope in codes))
+            for bucket in range(BUCKETS)
+        ]
         self._faults = {
-            code: [array("q", map(hash, records(faults, bucket))) for bucket in range(BUCKETS)]
-            for code, faults in first.faults.items()
+            member: [
+                array("q", (f.signature for f in first.faults[member].records(bucket))) for bucket in range(BUCKETS)
+            ]
+            for member in members
         }
         self._count = sum(len(hashes) for buckets in (self._ghosts, *self._faults.values()) for hashes in buckets)
-        self.forms = set(map(canonical, _units(first))) if self._count <= _MOST_LOOKUPS else None
+        self.focus = _keys(first) if 0 < self._count <= MOST_SUSPECTS else None
 
     def __bool__(self) -> bool:
         return self._count > 0
 
-    def faults(self, second: Look, code: str) -> Iterator[Record]:
-        """A fault names what the row expected, so a row that changed between the looks drops out."""
-        for bucket, hashes in enumerate(map(set, self._faults[code])):
-            if hashes:
-                yield from (fault for fault in records(second.faults[code], bucket) if hash(fault) in hashes)
+    def faults(self, second: Look, mirror: Mirror) -> Iterator[tuple[Fault, bool]]:
+        """The faults of the second look, each with whether the first found it too."""
+        for bucket, hashes in enumerate(map(set, self._faults[mirror])):
+            yield from ((fault, fault.signature in hashes) for fault in second.faults[mirror].records(bucket))
 
-    def ghosts(self, second: Look, code: str) -> Iterator[Ghost]:
+    def ghosts(self, second: Look, mirror: Mirror) -> Iterator[tuple[Ghost, bool]]:
         for bucket, hashes in enumerate(map(set, self._ghosts)):
-            if hashes:
-                yield from (ghost for ghost in second.ghosts(bucket) if ghost.code == code and hash(ghost) in hashes)
+            own = (ghost for ghost in second.ghosts(bucket) if ghost.scope == mirror.code)
+            yield from ((ghost, ghost.signature in hashes) for ghost in own)
 
 
-def _units(look: Look) -> Iterator[str]:
-    """The suspects' keys. A ghost must be judged again by every key that any registry reads in it."""
+def _keys(look: Look) -> Focus:
+    """The suspects' keys. A ghost must be judged again by every key that any mirror reads in it."""
+    keys = {mirror.code: {fault.unit for fault in faults} for mirror, faults in look.faults.items()}
     for bucket in range(BUCKETS):
         ghosts = {ghost.point_id for ghost in look.ghosts(bucket)}
-        yield from (unit for point_id, _, _, unit, _ in records(look.unwanted, bucket) if point_id in ghosts)
-    for faults in look.faults.values():
-        yield from (unit for unit, _, _ in faults)
+        for claim in look.claims.unwanted.records(bucket):
+            if claim.key and claim.point_id in ghosts:
+                keys[claim.scope].add(claim.key)
+    return {mirror: keys[mirror.code] for mirror in look.faults}

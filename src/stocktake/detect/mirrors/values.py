@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from stocktake.integrations.payload import Scalar
+from stocktake.integrations.index import Scalar
 
 _NUMBER = re.compile(r" *[+-]?[0-9]{1,100}(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,2})? *")
 _UUID = re.compile("[0-9a-f]{32}")
@@ -36,7 +36,11 @@ def canonical(text: str) -> str:
 
 def has_one_spelling(form: str) -> bool:
     """Whether a canonical form is that of plain text, which matches only itself."""
-    return not (_NUMBER.fullmatch(form) or is_uuid(form))
+    return not (is_number(form) or is_uuid(form))
+
+
+def is_number(form: str) -> bool:
+    return _NUMBER.fullmatch(form) is not None
 
 
 def is_uuid(form: str) -> bool:

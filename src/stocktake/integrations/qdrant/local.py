@@ -7,8 +7,9 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
-from qdrant_client import QdrantClient
+from qdrant_client import QdrantClient, models
 from qdrant_client.local.persistence import STORAGE_FILE_NAME, load_point
 from qdrant_client.local.qdrant_local import META_INFO_FILENAME
 from qdrant_client.local.utils import normalize_point_id
@@ -16,7 +17,8 @@ from qdrant_client.local.utils import normalize_point_id
 from stocktake.db.queries import Queries
 from stocktake.errors import Unreadable
 from stocktake.integrations.index import Field, Point
-from stocktake.integrations.payload import parse_path, picker
+from stocktake.integrations.payload import point_reader
+from stocktake.integrations.qdrant.collection import Collection
 from stocktake.text import suggestion
 
 QUERIES = Queries(__file__)
@@ -24,44 +26,44 @@ _PAGE_POINTS = 500
 _DAMAGE = (sqlite3.Error, pickle.UnpicklingError, EOFError, ValueError, KeyError, TypeError, AttributeError)
 
 
-class QdrantFolder:
+class QdrantFolder(Collection):
     """Reads the storage itself. A client would write to the folder, lock the site out and load every vector."""
 
-    def __init__(self, path: Path, collection: str) -> None:
+    def __init__(self, path: Path, name: str, point_filter: Field | None) -> None:
         self._path = Path(os.path.realpath(path))
-        self.place = str(self._path)
-        self.name = collection
-        self.label = f"the collection {collection} in {path}"
-
-    def validate(self, field: Field, option: str) -> None:
-        if field is not None:
-            parse_path(field, option)
+        super().__init__(str(self._path), name, f"the collection {name} in {path}", point_filter)
 
     def aliases(self) -> dict[str, str]:
         return self._contents()[1]
 
-    def points(self, fields: Sequence[Field]) -> Iterator[Point]:
-        pick, after = picker(fields), ""
-        address = f"{self._storage().as_uri()}?mode=ro"
-        with self._translated(), closing(sqlite3.connect(address, uri=True)) as storage:
+    def names(self) -> list[str]:
+        return self._contents()[0]
+
+    def points(
+        self, fields: Sequence[Field], *, ids: Sequence[str] | None = None, any_of: Sequence[Field] = ()
+    ) -> Iterator[Point]:
+        read = point_reader(fields)
+        for point in self._stored():
+            yield read(normalize_point_id(point.id), point.payload, point.vector if type(point.vector) is dict else ())
+
+    def payloads(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        return ((str(normalize_point_id(point.id)), point.payload or {}) for point in self._stored())
+
+    def _stored(self) -> Iterator[models.PointStruct]:
+        address, after = f"{self._storage().as_uri()}?mode=ro", ""
+        with self.translated(), closing(sqlite3.connect(address, uri=True)) as storage:
             while page := storage.execute(QUERIES["page"].as_string(), (after, _PAGE_POINTS)).fetchall():
-                for _, stored in page:
-                    point = load_point(stored)
-                    point_id = normalize_point_id(point.id)
-                    yield str(point_id), pick(point_id, point.payload)
+                yield from (load_point(stored) for _, stored in page)
                 after = page[-1][0]
 
-    @contextmanager
-    def client(self) -> Iterator[QdrantClient]:
-        """For changes only: it holds the folder's lock. Failures inside the block come out as `Unreadable`."""
+    def connect(self) -> QdrantClient:
+        """Only for changes, because a client holds the folder's lock."""
         self._storage()
-        with self._translated():
-            try:
-                client = QdrantClient(path=self.place)
-            except RuntimeError:
-                raise self._in_use() from None
-            with closing(client):
-                yield client
+        try:
+            with self.translated():
+                return QdrantClient(path=str(self._path))
+        except RuntimeError:
+            raise self._in_use() from None
 
     def _storage(self) -> Path:
         collections, aliases = self._contents()
@@ -72,7 +74,7 @@ class QdrantFolder:
         return self._path / "collection" / name / STORAGE_FILE_NAME
 
     def _contents(self) -> tuple[list[str], dict[str, str]]:
-        with self._translated():
+        with self.translated():
             try:
                 meta = json.loads((self._path / META_INFO_FILENAME).read_bytes())
             except (FileNotFoundError, NotADirectoryError):
@@ -86,7 +88,7 @@ class QdrantFolder:
 
         lock = self._path / ".lock"
         if lock.exists():
-            with self._translated(), lock.open("rb") as file:
+            with self.translated(), lock.open("rb") as file:
                 try:
                     portalocker.lock(file, portalocker.LockFlags.SHARED | portalocker.LockFlags.NON_BLOCKING)
                 except portalocker.LockException:
@@ -97,7 +99,7 @@ class QdrantFolder:
         return Unreadable(f"another process has {self._path} open, and Qdrant's local mode allows only one")
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

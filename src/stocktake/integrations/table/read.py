@@ -1,77 +1,149 @@
-"""A table whose rows are the points, as with pgvector."""
+"""A table whose rows are the points, in the watched database or in another."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
 
+from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable
 
+from stocktake.config.urls import DatabaseUrl
+from stocktake.db import replica
+from stocktake.db.connections import conninfo
+from stocktake.db.identity import identify
 from stocktake.db.inventory import Inventory
-from stocktake.db.queries import Queries
+from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
-from stocktake.db.tables import NUMBER_TYPES, Column, Table
+from stocktake.db.snapshot import CHUNK_ROWS
+from stocktake.db.tables import Table
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.index import Field, Point
-from stocktake.integrations.payload import Steps, parse_path, values_at
+from stocktake.integrations.index import Field, Index, Point, Surroundings, read_settings
+from stocktake.integrations.payload import values_at
+from stocktake.integrations.table.selectors import selector
+from stocktake.integrations.table.settings import TableSettings
 
 QUERIES = Queries(__file__)
-_JSON_TYPES = ("json", "jsonb")
+_CHUNK_ROWS_WITH_TEXT = 500
 
 
-def as_text(column: Column) -> Composable:
-    """A column's value, with a time in ISO 8601 whatever the session's DateStyle is."""
-    is_json_scalar = column.category == "D" or column.base_type in _JSON_TYPES
-    return QUERIES["json_text" if is_json_scalar else "text"].format(value=column.sql)
+class TableIndex(Index):
+    kind = "table"
+    is_far = True
 
+    def __init__(self, options: Mapping[str, Any], surroundings: Surroundings, option: str = "mirror") -> None:
+        settings = read_settings(TableSettings, options, option)
+        self.surroundings, self._name = surroundings, settings.table
+        self._own_reader: Reader | None = None
+        self.other_url: DatabaseUrl | None = None
+        self.filter = Field(settings.filter, "filter") if settings.filter else None
+        if variable := settings.url_env:
+            self.other_url = DatabaseUrl(os.environ.get(variable, "").strip(), variable, "the mirror's database")
+            self.label = f"the table {self._name} in the database of {variable}"
+        else:
+            table = surroundings.inventory.find(self._name)
+            self.label = f"the table {table.qualified if table else self._name}"
+        url = self.other_url or surroundings.config.urls.watched
+        self.address = self.label
+        self.family = f"{conninfo_to_dict(conninfo(url)).get('dbname')} {self._name.rpartition('.')[2]}"
 
-@dataclass(frozen=True)
-class Selector:
-    """How a field is read: an expression, and the rest of the path into its value."""
+    @property
+    def reader(self) -> Reader:
+        if self.other_url is None:
+            return self.surroundings.reader
+        if not self.other_url.text:  # libpq would fall back on its defaults, and reach some other database
+            raise Unreadable(f"{self.other_url.variable} is not set; set it to the URL of the mirror's database")
+        self._own_reader = self._own_reader or Reader(self.other_url, self.surroundings.config.scan)
+        return self._own_reader
 
-    sql: Composable
-    steps: Steps = ()
-    text: Composable | None = None  # the value as text, where it is always a single one
+    def close(self) -> None:
+        if self._own_reader:
+            self._own_reader.close()
+            self._own_reader = None
 
-
-class TableMirror:
-    place = "the watched database"
-
-    def __init__(self, name: str, inventory: Inventory, reader: Reader) -> None:
-        self._table, self._reader = inventory.find(name), reader
-        self.name = self._table.qualified if self._table else name
-        self.label = f"the table {self.name}"
+    @cached_property
+    def inventory(self) -> Inventory:
+        if self.other_url is None:
+            return self.surroundings.inventory
+        return Inventory(lambda *query: self.reader.rows(*query), self.surroundings.config.store.schema_name)
 
     @property
     def table(self) -> Table:
-        if self._table is None:
-            raise Unreadable(f"the mirror table {self.name} does not exist")
-        return self._table
+        if table := self.inventory.find(self._name):
+            return table
+        raise Unreadable(f"{self.label} does not exist")
 
     def validate(self, field: Field, option: str) -> None:
-        if self._table:
-            self.selector(field, option)
+        selector(self.table, field, option)
 
-    def aliases(self) -> dict[str, str]:
-        return {}
+    def validate_ids_as_keys(self, rows: Table, option: str) -> None:
+        key = self.table.columns[self.table.key[0]]
+        if key.has_default and not self._is(rows):
+            raise ConfigError(
+                f"{option} is required, because the primary key of {self.table.qualified} is generated and so is no "
+                "row's key. Name the column or path that holds a row's key."
+            )
 
-    def points(self, fields: Sequence[Field]) -> Iterator[Point]:
-        rows, selectors = Rows.whole(self.table), [self.selector(field) for field in fields]
-        paths = [selector.steps for selector in selectors]
-        with self._reader.snapshot(self.table) as snapshot:
-            for point_id, *values in snapshot.stream(rows.select(rows.unit, *(each.sql for each in selectors))):
-                yield point_id, list(map(values_at, values, paths))
+    def is_always_there(self, field: Field) -> bool:
+        return field.source in self.table.columns
 
-    def selector(self, field: Field, option: str = "mirror") -> Selector:
+    def watched_table(self) -> Table | None:
+        return None if self.other_url else self.table
+
+    def identity(self) -> str:
+        [(server,)], table = self.reader.rows(QUERIES["server"]), self.inventory.find(self._name)
+        return f"{server} {table.qualified if table else self._name}"
+
+    def fingerprint(self) -> str | None:
+        return str(identify(self.reader.rows)) if self.other_url else None
+
+    def _is(self, watched: Table) -> bool:
+        """Whether this is a given table of the watched database, to which `url_env` may lead too."""
+        if self.table.oid != watched.oid:
+            return False
+        return self.other_url is None or identify(self.reader.rows).is_same_as(identify(self.surroundings.reader.rows))
+
+    def objection_to_deleting(self, row_tables: Sequence[Table]) -> str | None:
         table = self.table
-        if field is None and len(table.key) != 1:
-            raise ConfigError(f"{option} is required: name the column of {self.name} that holds a row's key.")
-        field = field or table.key[0]
-        name, *steps = (field,) if field in table.columns else parse_path(field, option)
-        column = table.column(str(name), option)
-        if column.base_type in _JSON_TYPES and steps and isinstance(steps[0], str):
-            return Selector(SQL("({} -> {}::text)").format(column.sql, steps[0]), tuple(steps[1:]))
-        if column.base_type in _JSON_TYPES or column.category == "A":
-            return Selector(QUERIES["json"].format(value=column.sql), tuple(steps))
-        if steps:
-            raise ConfigError(f"{option}: '{field}' is a path, and {column.name} is not a JSON column.")
-        return Selector(column.sql if column.base_type in NUMBER_TYPES else as_text(column), text=as_text(column))
+        if any(map(self._is, row_tables)):
+            return f"{table.qualified} is its own mirror, so deleting its points would delete its rows."
+        if self.other_url and replica.subscriptions(self.reader):
+            return f"{self.other_url.variable} leads to a logical subscriber. Delete these rows on its publisher."
+        if table.kind not in "rp":
+            obstacle = "is a view or a foreign table"
+        elif not table.key:
+            obstacle = "has no primary key to tell its points by"
+        else:
+            ((obstacle,),) = self.reader.rows(QUERIES["obstacle"], table.oid)
+        advice = "so a delete there could not be undone. Delete these rows by hand."
+        return f"{table.qualified} {obstacle}, {advice}" if obstacle else None
+
+    def points(
+        self, fields: Sequence[Field], *, ids: Sequence[str] | None = None, any_of: Sequence[Field] = ()
+    ) -> Iterator[Point]:
+        if self.other_url and replica.is_replica(self.reader):
+            replica.await_replay(self.reader, self.surroundings.config.scan.replica_wait, None)
+        rows, selectors = self.rows(fields), [selector(self.table, field) for field in fields]
+        where: Composable = SQL(" OR ").join(configured(each.source) for each in any_of) if any_of else SQL("true")
+        where, parameters = (SQL("({})").format(where), []) if ids is None else among(rows, ids)
+        chunk_rows = _CHUNK_ROWS_WITH_TEXT if any(field.role == "text" for field in fields) else CHUNK_ROWS
+        paths = [each.steps for each in selectors]
+        with self.reader.snapshot(self.table) as snapshot:
+            for part in snapshot.parts(self.table):
+                query = rows.select(rows.unit, *(each.sql for each in selectors), where=where, part=part)
+                for point_id, *values in snapshot.stream(query, *parameters, chunk_rows=chunk_rows):
+                    yield Point(point_id, list(map(values_at, values, paths)))
+
+    def rows(self, fields: Sequence[Field]) -> Rows:
+        """Without a key that the role may read, a point's id is made of its values, so equal points share one."""
+        rows = Rows.whole(self.table)
+        if rows.key and all(column.readable for column in rows.key):
+            return rows
+        return Rows(self.table).about(*(selector(self.table, field).sql for field in fields if field.role != "text"))
+
+
+def among(rows: Rows, ids: Sequence[str]) -> tuple[Composable, list[list[str]]]:
+    """A condition that holds for the points with these ids, and its parameters."""
+    near, parameters = rows.near(ids)
+    return QUERIES["among"].format(near=near, id=rows.unit, ids=list(ids)), parameters

@@ -2,81 +2,94 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Identifier
 
 from stocktake.db.queries import Queries
-from stocktake.db.reader import Reader, Snapshot
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused
-from stocktake.integrations.index import Field
-from stocktake.integrations.index_writer import Kept
+from stocktake.integrations.index import Field, Point
+from stocktake.integrations.index_writer import SavedPoint
 from stocktake.integrations.payload import values_at
-from stocktake.integrations.table.read import TableMirror
+from stocktake.integrations.table.read import TableIndex, among
+from stocktake.integrations.table.selectors import selector
+from stocktake.packing import batches
 
 QUERIES = Queries(__file__)
+_ROWS_IN_A_STATEMENT = 100  # far below the 256 MiB that a jsonb value may have
 
 
-def require_restorable(mirror: TableMirror, reader: Reader) -> None:
-    """Refuse a table in which a delete could reach further than an undo can."""
-    table = mirror.table
-    if table.kind not in "rp":
-        obstacle = "is a view or a foreign table"
-    elif not table.key:
-        obstacle = "has no primary key to tell its points by"
-    else:
-        ((obstacle,),) = reader.rows(QUERIES["obstacle"], table.oid)
-    if obstacle:
-        raise Refused(
-            f"{table.qualified} {obstacle}, so a delete there could not be undone. Delete these rows by hand."
-        )
+class TableWriter:
+    """A row is saved as the text of each column, which every type, pgvector's too, reads back exactly."""
 
+    is_atomic = True
 
-class TableEditor:
-    """A row is kept as the text of each column, which every type, pgvector's too, reads back exactly."""
+    def __init__(self, index: TableIndex, site_writer: SiteWriter) -> None:
+        self._index, self._writer = index, site_writer
+        self._table, self._rows = index.table, Rows.whole(index.table)
 
-    def __init__(self, mirror: TableMirror, writer: SiteWriter) -> None:
-        self._mirror, self._writer = mirror, writer
-        self._table, self._rows = mirror.table, Rows.whole(mirror.table)
+    def __enter__(self) -> Self:
+        if url := self._index.other_url:
+            config = self._index.surroundings.config
+            self._writer = SiteWriter(config.located(config.folder, replace(config.urls, cleanup=url)))
+        return self
 
-    def fetch(self, ids: Sequence[str], fields: Sequence[Field]) -> list[Kept]:
+    def __exit__(self, *_: object) -> None:
+        if self._index.other_url:
+            self._writer.close()
+
+    def fetch(self, ids: Sequence[str], fields: Sequence[Field]) -> list[SavedPoint]:
         with self._writer.transaction() as change:
-            return self._read(change, ids, fields, SQL(""))
+            if not change.value(QUERIES["may_change"], self._table.oid):
+                raise Refused(f"The role for cleanup needs DELETE, INSERT and UPDATE on {self._table.qualified}.")
+            return self._read(change, ids, fields)
 
-    def _read(self, snapshot: Snapshot, ids: Sequence[str], fields: Sequence[Field], lock: Composable) -> list[Kept]:
+    def unchanged(self, points: Sequence[SavedPoint]) -> set[str]:
+        saved = {point.id: point.content for point in points}
+        with self._writer.transaction() as change:
+            found = self._read(change, list(saved), ())
+        # The table may have gained or lost a column since.
+        return {
+            now.id
+            for now in found
+            if all(saved[now.id].get(name, value) == value for name, value in now.content.items())
+        }
+
+    def _read(
+        self, snapshot: Snapshot, ids: Sequence[str], fields: Sequence[Field], *, lock: bool = False
+    ) -> list[SavedPoint]:
         snapshot.rows(QUERIES["exact_text"])
-        columns, selectors = self._table.columns, [self._mirror.selector(field) for field in fields]
-        texts = SQL("ARRAY[{}]").format(SQL(", ").join(SQL("{}::text").format(each.sql) for each in columns.values()))
-        among, parameters = self._among(ids)
-        query = self._rows.select(self._rows.unit, texts, *(each.sql for each in selectors), where=among)
+        columns, selectors = self._table.columns, [selector(self._table, field) for field in fields]
+        texts = QUERIES["texts"].format(columns=SQL(", ").join(each.sql + SQL("::text") for each in columns.values()))
+        where, parameters = among(self._rows, ids)
+        query = self._rows.select(self._rows.unit, texts, *(each.sql for each in selectors), where=where)
+        query = QUERIES["for_update"].format(query=query) if lock else query
         found = []
-        for point_id, content, *raw in snapshot.stream(SQL("{} {}").format(query, lock), *parameters):
-            values = [values_at(value, selector.steps) for value, selector in zip(raw, selectors, strict=True)]
-            found.append(Kept.of((point_id, values), fields, dict(zip(columns, content, strict=True))))
+        for point_id, content, *raw in snapshot.stream(query, *parameters, chunk_rows=_ROWS_IN_A_STATEMENT):
+            values = [values_at(value, each.steps) for value, each in zip(raw, selectors, strict=True)]
+            found.append(SavedPoint.of(Point(point_id, values), fields, dict(zip(columns, content, strict=True))))
         return found
 
-    def _among(self, ids: Sequence[str]) -> tuple[Composable, list[list[str]]]:
-        near, parameters = self._rows.near(ids)
-        return QUERIES["among"].format(near=near, unit=self._rows.unit, ids=list(ids)), parameters
-
-    def remove(self, points: Sequence[Kept]) -> set[str]:
+    def remove(self, points: Sequence[SavedPoint]) -> set[str]:
+        fetched = {point.id: point.packed for point in points}
         with self._writer.transaction() as change:
-            locked = self._read(change, [point.id for point in points], (), SQL("FOR UPDATE"))
-            fetched = {point.id: point.packed for point in points}
+            locked = self._read(change, list(fetched), (), lock=True)
             changed = {now.id for now in locked if now.packed != fetched[now.id]}
-            among, parameters = self._among([now.id for now in locked if now.id not in changed])
-            change.execute(QUERIES["delete"].format(table=self._table.sql, among=among), *parameters)
+            where, parameters = among(self._rows, [now.id for now in locked if now.id not in changed])
+            change.execute(QUERIES["delete"].format(table=self._table.sql, among=where), *parameters)
         return changed
 
-    def restore(self, points: Sequence[Kept]) -> set[str]:
-        contents = {point.id: point.content for point in points}
-        if not contents:
-            return set()
+    def restore(self, points: Sequence[SavedPoint]) -> None:
+        if not points:
+            return
         with self._writer.transaction() as change:
             change.rows(QUERIES["exact_text"])
             writable = {name for (name,) in change.rows(QUERIES["writable"], self._table.oid)}
-            columns = [self._table.columns[name] for name in next(iter(contents.values())) if name in writable]
+            columns = [self._table.columns[name] for name in points[0].content if name in writable]
             values = (QUERIES["value"].format(name=column.name, type=column.type_sql) for column in columns)
             insert = QUERIES["insert"].format(
                 table=self._table.sql,
@@ -84,10 +97,5 @@ class TableEditor:
                 values=SQL(", ").join(values),
             )
             with change.savepoint():
-                change.execute(insert, json.dumps(list(contents.values())))
-            now = {found.id: found.content for found in self._read(change, list(contents), (), SQL(""))}
-        return {
-            point_id
-            for point_id, saved in contents.items()
-            if point_id not in now or any(now[point_id][each.name] != saved.get(each.name) for each in columns)
-        }
+                for page in batches(points, _ROWS_IN_A_STATEMENT):
+                    change.execute(insert, json.dumps([point.content for point in page]))

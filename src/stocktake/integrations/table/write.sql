@@ -1,18 +1,3 @@
--- name: obstacle
--- Bit 8 of tgtype is DELETE. A foreign key that only restricts is no obstacle: it makes the delete fail.
-WITH family AS (SELECT $1::oid AS oid UNION SELECT relid FROM pg_partition_tree($1::oid))
-SELECT CASE
-    WHEN EXISTS (SELECT FROM pg_constraint
-                 WHERE contype = 'f' AND confrelid IN (TABLE family) AND confdeltype NOT IN ('a', 'r'))
-        THEN 'is the target of a foreign key that acts on delete'
-    WHEN EXISTS (SELECT FROM pg_trigger
-                 WHERE tgrelid IN (TABLE family) AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 8 <> 0)
-      OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN (TABLE family))
-        THEN 'has a delete trigger or a rule'
-    WHEN EXISTS (SELECT FROM pg_inherits WHERE inhparent = $1::oid AND inhrelid NOT IN (TABLE family))
-        THEN 'has tables that inherit from it'
-END;
-
 -- name: exact_text
 -- With fewer digits, a float's text would be rounded.
 SELECT set_config('extra_float_digits', '3', true);
@@ -20,8 +5,15 @@ SELECT set_config('extra_float_digits', '3', true);
 -- name: writable
 SELECT attname::text FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
 
--- name: among
-({near} AND {unit} = ANY ({ids}::text[]))
+-- name: may_change
+SELECT has_table_privilege($1::oid, 'DELETE') AND has_any_column_privilege($1::oid, 'INSERT')
+   AND has_any_column_privilege($1::oid, 'UPDATE');
+
+-- name: texts
+ARRAY[{columns}]::text[]
+
+-- name: for_update
+{query} FOR UPDATE
 
 -- name: delete
 DELETE FROM {table} WHERE {among};

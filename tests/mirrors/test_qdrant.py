@@ -15,8 +15,8 @@ HEALTHY = {n: {"doc": n, "text": "long"} for n in range(25)}
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr("stocktake.integrations.qdrant.read.PAGE_POINTS", 10)
-    monkeypatch.setattr("stocktake.integrations.qdrant.read.RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("stocktake.integrations.qdrant.server.PAGE_POINTS", 10)
+    monkeypatch.setattr("stocktake.integrations.qdrant.server.RETRY_PAUSES", (0, 0))
     monkeypatch.setattr("stocktake.integrations.qdrant.local._PAGE_POINTS", 10)
 
 
@@ -59,8 +59,15 @@ def test_only_the_needed_fields_are_asked_for(site, stand_in):
     healthy(site, stand_in.index)
     stand_in.requests.clear()
     site.check()
-    asked = [(route, body["with_payload"], body["with_vector"]) for route, body in stand_in.requests]
-    assert asked == [("POST collections/points/scroll", ["doc"], False)] * 3
+    asked = [(body["with_payload"], body["with_vector"], body.get("consistency")) for _, body in stand_in.requests]
+    assert asked == [(["doc"], False, "majority")] * 3 + [(False, False, None)]
+
+
+def test_a_page_that_replicas_disagree_on_is_not_the_last(site, stand_in):
+    healthy(site, stand_in.index)
+    short_page = qdrant_answer({"points": [{"id": n, "payload": {"doc": n}} for n in range(10) if n != 4]})
+    stand_in.intercept = lambda _, __, body: "consistency" in body and body.get("offset") is None and short_page
+    assert found(site.check()) == {"unindexed:notes": ["4"]}
 
 
 def test_an_offset_of_zero_is_not_the_end(site, stand_in):

@@ -1,0 +1,140 @@
+"""Lets PostgreSQL compare a mirror table with its rows, so that what agrees is never fetched.
+
+SQL joins keys only where they are spelled alike. So it merely names suspects for a look to judge, and says whether any
+key is spelled otherwise. Text is the exception: its verdict is final, because no text may leave the database.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from psycopg.sql import SQL, Composable, Composed, Literal
+
+from stocktake.db.queries import Queries, configured
+from stocktake.db.tables import Table
+from stocktake.detect.mirrors.keys import joined
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import Counts, Fault
+from stocktake.detect.mirrors.texts import SPACING, text_fault
+from stocktake.integrations.index import Field
+from stocktake.integrations.table.selectors import LIST_MARK, selector
+
+QUERIES = Queries(__file__)
+MOST_SUSPECTS = 50_000  # with more, a look reads everything
+
+
+@dataclass
+class Screening:
+    counts: Counts = field(default_factory=Counts)
+    suspects: list[str] = field(default_factory=list)  # keys as points spell them, with their prefix
+    is_cut: bool = False  # whether there are more suspects
+    has_keyless_points: bool = False
+    joins_plainly: bool = True  # false if a point names a row in another spelling, or in a list
+
+
+class Join:
+    """The SQL of one mirror whose table is in the watched database."""
+
+    def __init__(self, mirror: Mirror, table: Table, key_parts: Sequence[Composable], *, has_json_key: bool) -> None:
+        self._mirror, self._table, self._has_json_key = mirror, table, has_json_key
+        self._prefix = mirror.settings.strip_prefix or ""
+        self._key = key_parts[0]
+        if len(key_parts) > 1:
+            self._prefix = joined([self._prefix])
+            self._key = SQL(" || ',' || ").join(QUERIES["escaped"].format(value=part) for part in key_parts)
+        self._filter = QUERIES["holds"].format(condition=configured(mirror.index.filter and mirror.index.filter.source))
+        self._text = self._as_text(mirror.text_field)
+
+    @classmethod
+    def of(cls, mirror: Mirror) -> "Join | None":
+        table = mirror.index.watched_table()
+        if table is None or table.is_read_in_parts or mirror.registry.rows.table.is_read_in_parts:
+            return None
+        keys = [selector(table, each) for each in mirror.key_fields]
+        parts = [QUERIES["non_empty"].format(value=key.text) for key in keys if key.text]
+        return (
+            cls(mirror, table, parts, has_json_key=any(key.is_json for key in keys))
+            if len(parts) == len(keys)
+            else None
+        )
+
+    @property
+    def can_compare_text(self) -> bool:
+        return self._text is not None
+
+    def _as_text(self, field: Field | None) -> Composable | None:
+        return selector(self._table, field).text if field else None
+
+    def _query(self, name: str, **more: Any) -> Composed:
+        mirror, rows = self._mirror, self._mirror.registry.rows
+        vector = mirror.vector_field
+        return QUERIES[name].format(
+            rows=rows.table.sql,
+            row_key=QUERIES["prefixed"].format(prefix=self._prefix, unit=rows.unit) if self._prefix else rows.unit,
+            is_wanted=mirror.is_wanted,
+            is_recent=mirror.is_recent,
+            points=self._table.sql,
+            filter=self._filter,
+            point_key=self._key,
+            vector=selector(self._table, vector).sql if vector else SQL("1"),
+            point_text=self._point_text(),
+            **more,
+        )
+
+    def _point_text(self) -> Composable:
+        field = self._mirror.text_field
+        if not (field and self._text):
+            return SQL("NULL::text")
+        return QUERIES["unmarked"].format(value=self._text) if selector(self._table, field).is_json else self._text
+
+    def screen(self) -> Screening:
+        mirror, found, unmatched = self._mirror, Screening(), set[str]()
+        version = self._as_text(mirror.version_field) or SQL("NULL::text")
+        query = self._query("screening", version=mirror.version, chunks=mirror.chunks, point_version=version)
+        totals = [0] * 6
+        with mirror.reader.snapshot(mirror.registry.rows.table, self._table) as snapshot:
+            for agrees, key, lacks_row, *counts in snapshot.stream(query):
+                totals = [total + count for total, count in zip(totals, counts, strict=True)]
+                if key is None:
+                    found.has_keyless_points |= not agrees
+                    continue
+                found.joins_plainly &= not (self._has_json_key and LIST_MARK in key)
+                if lacks_row and len(unmatched) < MOST_SUSPECTS and key.startswith(self._prefix):
+                    unmatched.add(mirror.keys.form(key.removeprefix(self._prefix)))
+                if len(found.suspects) < MOST_SUSPECTS:
+                    found.suspects.append(key)
+                else:
+                    found.is_cut = True
+        found.counts = Counts(*totals)
+        if unmatched and list(mirror.rows(unmatched)):
+            found.joins_plainly = False
+        return found
+
+    def units(self, keys: Collection[str]) -> set[str]:
+        return {key.removeprefix(self._prefix) for key in keys if key.startswith(self._prefix)}
+
+    def sees(self, keys: Sequence[str]) -> Composable:
+        return QUERIES["sees"].format(filter=self._filter, key=self._key, keys=list(keys))
+
+    @staticmethod
+    def keyless_for_all(joins: Sequence["Join"]) -> Composable:
+        return QUERIES["keyless_for_all"].format(
+            any_filter=SQL(" OR ").join(each._filter for each in joins),
+            keys=SQL(", ").join(QUERIES["key_if_seen"].format(filter=each._filter, key=each._key) for each in joins),
+        )
+
+    def text_faults(self, units: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, Fault]]:
+        """The rows with a chunk that is not in their text, or not so often, each with whether it is recent."""
+        mirror, rows = self._mirror, self._mirror.registry.rows
+        near, parameters = (SQL("true"), []) if units is None else mirror.wanted_among(list(units))
+        more = {"near": near, "unit": rows.unit, "text": mirror.text, "title": rows.title if titled else Literal("")}
+        own, chunks = self._query("own_texts", **more), self._query("chunks")
+        squeezed = {
+            name: QUERIES["without_spacing"].format(text=SQL(name.removesuffix("_squeezed")), spacing=SPACING)
+            for name in ("body_squeezed", "chunk_squeezed")
+        }
+        with mirror.reader.snapshot(rows.table, self._table) as snapshot:
+            snapshot.rows(QUERIES["avoid_nested_loops"])
+            query = QUERIES["text_faults"].format(own=own, chunks=chunks, **squeezed)
+            for is_recent, *fault in snapshot.stream(query, *parameters):
+                yield is_recent, text_fault(*fault)

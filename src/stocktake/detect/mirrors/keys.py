@@ -1,0 +1,133 @@
+"""Reads the keys of a point, and tells which row a key names."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+from typing import NamedTuple
+from uuid import UUID
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.db.queries import Queries
+from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column
+from stocktake.detect.mirrors.values import canonical, has_one_spelling, is_number, is_uuid, spelled
+from stocktake.integrations.index import Scalar
+from stocktake.units import NULL_KEY, key_parts
+
+QUERIES = Queries(__file__)
+_TEXT, _NUMBER = "t", "n"
+_INTEGER = re.compile("-?[0-9]{1,19}")
+_BITS = {"int2": 15, "int4": 31, "int8": 63}
+# What an indexer writes when it turns a missing value into text.
+_PLACEHOLDERS = frozenset({"None", "null", "NULL", "nil", "undefined", "NaN", "nan"})
+
+
+class Key(NamedTuple):
+    text: str  # spelled as a unit is, with commas between the parts
+    form: str  # what all of its spellings share
+    kinds: str  # a letter for each field, which says whether it held text or a number
+    position: int  # in the point's list of keys
+
+
+def joined(parts: Iterable[str]) -> str:
+    return ",".join(part.replace("\\", "\\\\").replace(",", "\\,") for part in parts)
+
+
+class KeyFormat:
+    """How keys are written in the points. `width` is the number of columns in a row's key."""
+
+    def __init__(self, prefix: str | None, width: int) -> None:
+        self._prefix, self._width = prefix or "", width
+        self.form = canonical if width == 1 else self._form_of_parts
+
+    def _form_of_parts(self, text: str) -> str:
+        return joined(map(canonical, self.parts(text)))
+
+    def parts(self, text: str) -> list[str]:
+        return [NULL_KEY if part is None else part for part in key_parts(text, self._width)]
+
+    def read(self, fields: Sequence[Sequence[Scalar]]) -> list[Key]:
+        """The distinct keys in a point's key fields. Lists are paired by position, and one value goes with each."""
+        if len(fields) == 1 and len(fields[0]) == 1:
+            key = self._key(fields[0], 0)
+            return [key] if key else []
+        count = max(map(len, fields))
+        if any(len(values) not in (1, count) for values in fields):
+            return []
+        keys = (self._key([values[place % len(values)] for values in fields], place) for place in range(count))
+        return list({key.form: key for key in keys if key}.values())
+
+    def _key(self, values: Sequence[Scalar], position: int) -> Key | None:
+        text, kinds = spelled(values[0]), _TEXT if self._prefix or isinstance(values[0], str) else _NUMBER
+        if self._prefix:
+            if not text.startswith(self._prefix) or text == self._prefix:
+                return None
+            text = text[len(self._prefix) :]
+        if len(values) > 1:
+            text = joined([text, *map(spelled, values[1:])])
+            kinds += "".join(_TEXT if isinstance(value, str) else _NUMBER for value in values[1:])
+        return Key(text, self.form(text), kinds, position)
+
+
+class RowKeys(KeyFormat):
+    """The same, for the key `columns` of a table."""
+
+    def __init__(self, prefix: str | None, columns: Sequence[Column]) -> None:
+        super().__init__(prefix, len(columns))
+        self._columns = columns
+
+    def is_other_spelling(self, unit: str, key: str, kinds: str) -> bool:
+        """Whether a key names the row whose unit has the same form. As text, '007' and '7' are two keys."""
+        return all(
+            ours == theirs or kind == _NUMBER or column.base_type in NUMBER_TYPES or is_uuid(canonical(ours))
+            for column, ours, theirs, kind in zip(
+                self._columns, self.parts(unit), self.parts(key), kinds.ljust(self._width, _TEXT), strict=True
+            )
+        )
+
+    def unit_for(self, key: str) -> str | None:
+        """The name that a row with this key would have, or None if no row could have it."""
+        parts = self.parts(key)
+        if len(parts) != self._width:
+            return None
+        values = [value for value in map(_as_stored, self._columns, parts) if value is not None]
+        if len(values) < self._width:
+            return None
+        return values[0] if self._width == 1 else joined(values)
+
+    def near(self, forms: Collection[str]) -> tuple[Composable, list[list[str]]]:
+        """A condition that holds at least for the rows with these forms, and that the key's index can often serve."""
+        column, firsts = self._columns[0], {self.parts(form)[0] for form in forms}
+        if NULL_KEY in firsts:
+            return SQL("true"), []
+        if column.base_type == "uuid":
+            return QUERIES["among_uuids"].format(key=column.sql), [list(filter(is_uuid, firsts))]
+        if column.base_type in INTEGER_TYPES:
+            return QUERIES["among_integers"].format(key=column.sql), [[f for f in firsts if _fits(f, "int8")]]
+        if column.base_type in ("text", "varchar") and all(map(has_one_spelling, firsts)):
+            return QUERIES["among_texts"].format(key=column.sql), [list(firsts)]
+        return SQL("true"), []
+
+
+def _fits(form: str, integer_type: str) -> bool:
+    limit = 1 << _BITS[integer_type]
+    return _INTEGER.fullmatch(form) is not None and -limit <= int(form) < limit
+
+
+def _as_stored(column: Column, text: str) -> str | None:
+    """A value as the column would spell it, or None if the column could not hold it."""
+    form = canonical(text)
+    if text in _PLACEHOLDERS:
+        return None
+    if column.base_type in INTEGER_TYPES:
+        return form if _fits(form, column.base_type) else None
+    if column.base_type in NUMBER_TYPES:
+        return form if is_number(form) else None
+    if column.base_type == "uuid":
+        return str(UUID(form)) if is_uuid(form) else None
+    if column.base_type == "date":
+        try:
+            date.fromisoformat(text)
+        except ValueError:
+            return None
+    return text if column.max_length is None or len(text) <= column.max_length else None

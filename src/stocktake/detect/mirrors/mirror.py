@@ -1,0 +1,197 @@
+"""One mirror of one registry: its options, what its rows expect, and which other mirrors share its index."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from psycopg.sql import SQL, Composable
+
+from stocktake.config.mirror import MirrorSettings
+from stocktake.db.queries import Queries, configured
+from stocktake.db.reader import Reader
+from stocktake.db.recency import changed_within
+from stocktake.db.rows import Rows
+from stocktake.db.tables import NUMBER_TYPES, Column
+from stocktake.detect.mirrors.keys import RowKeys
+from stocktake.detect.outcome import Scope
+from stocktake.errors import ConfigError
+from stocktake.integrations.index import Field, Index, Surroundings, kind_of, open_index
+from stocktake.integrations.table.selectors import as_text
+from stocktake.site import Site
+from stocktake.sources.registries import Registry
+
+QUERIES = Queries(__file__)
+_NOTHING = SQL("''::text")
+
+
+def surroundings_of(site: Site) -> Surroundings:
+    return Surroundings(site.config, site.reader, site.inventory)
+
+
+def key_fields(settings: MirrorSettings) -> list[Field]:
+    return [Field(source) for source in settings.key] or [Field(None)]
+
+
+@dataclass(frozen=True, eq=False)
+class Mirror:
+    registry: Registry
+    settings: MirrorSettings
+    option: str
+    index: Index
+    reader: Reader
+
+    @classmethod
+    def all_of(cls, site: Site, registry: Registry, kind: str | None = None) -> list["Mirror"]:
+        mirrors, written = [], registry.settings.mirror or ()
+        for number, settings in enumerate(written, 1):
+            option = f"{registry.option}.mirror" + (f"[{number}]" if len(written) > 1 else "")
+            if kind is None or kind == kind_of(settings.index_options, option):
+                index = open_index(settings.index_options, surroundings_of(site), option)
+                mirrors.append(cls(registry, settings, option, index, site.reader))
+        return mirrors
+
+    @cached_property
+    def code(self) -> str:
+        return self.settings.scope_code(self.registry.code)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.code, part_of=self.registry.code if self.settings.name else None)
+
+    def sharers(self, site: Site) -> list["Mirror"]:
+        """The mirrors whose points lie in the same index, under any of its names, this one included."""
+        alike = (
+            each for registry in site.registries.values() for each in Mirror.all_of(site, registry, self.index.kind)
+        )
+        family = [self if each.code == self.code else each for each in alike if each.index.family == self.index.family]
+        others = {each.index.address: each.index for each in family if each.index.address != self.index.address}
+        try:
+            identity = self.index.identity() if others else None
+            different = {address for address, index in others.items() if index.identity() != identity}
+        finally:
+            for index in others.values():
+                index.close()
+        return sorted((each for each in family if each.index.address not in different), key=lambda each: each.code)
+
+    # What is read of each point.
+
+    @cached_property
+    def key_fields(self) -> list[Field]:
+        return key_fields(self.settings)
+
+    @property
+    def version_field(self) -> Field | None:
+        return Field(self.settings.version.mirror) if self.settings.version else None
+
+    @property
+    def vector_field(self) -> Field | None:
+        return Field(self.settings.vector, "vector") if self.settings.vector else None
+
+    @property
+    def text_field(self) -> Field | None:
+        return Field(self.settings.text.mirror, "text") if self.settings.text else None
+
+    def validate_fields(self, index: Index) -> None:
+        """`index` is this mirror's own, or that of a sharer."""
+        named = {"version.mirror": self.version_field, "vector": self.vector_field, "text.mirror": self.text_field}
+        for name, field in (*(("key", field) for field in self.key_fields), *named.items()):
+            if field:
+                index.validate(field, f"{self.option}.{name}")
+        if not self.settings.key:
+            index.validate_ids_as_keys(self.registry.rows.table, f"{self.option}.key")
+
+    # What is read of each row.
+
+    def validate_columns(self) -> None:
+        width, written = len(self.registry.rows.key), len(self.settings.key)
+        if not width:
+            raise ConfigError(f"{self.option} needs a key, and the table has none. Set {self.registry.option}.key.")
+        if written > 1 and written != width:
+            columns = ", ".join(column.name for column in self.registry.rows.key)
+            raise ConfigError(f"{self.option}.key must name one field for each column of the row's key: {columns}.")
+        self._row_values(titled=False)
+
+    @cached_property
+    def keys(self) -> RowKeys:
+        return RowKeys(self.settings.strip_prefix, self.registry.rows.key)
+
+    @property
+    def is_wanted(self) -> Composable:
+        return QUERIES["is_wanted"].format(filter=self.registry.rows.filter, where=configured(self.settings.where))
+
+    @property
+    def is_recent(self) -> Composable:
+        changed = self._column(self.settings.changed, "changed")
+        return changed_within(changed, self.settings.grace, f"{self.option}.changed") if changed else SQL("false")
+
+    @property
+    def version(self) -> Composable:
+        return _or_empty(self._version_column)
+
+    @property
+    def chunks(self) -> Composable:
+        chunks = self._column(self.settings.chunks, "chunks")
+        if chunks and chunks.base_type not in NUMBER_TYPES:
+            raise ConfigError(f"{self.option}.chunks: '{chunks.name}' is not a column of numbers.")
+        return _or_empty(chunks)
+
+    @property
+    def text(self) -> Composable:
+        return _or_empty(self._column(self.settings.text.column if self.settings.text else None, "text.column"))
+
+    @property
+    def text_size(self) -> Composable:
+        return QUERIES["size"].format(text=self.text)
+
+    def _row_values(self, *, titled: bool) -> list[Composable]:
+        """The SQL for each field of a `Row`."""
+        rows = self.registry.rows
+        title = rows.title if titled else _NOTHING
+        return [rows.unit, self.is_wanted, self.is_recent, self.version, self.chunks, self.text_size, title]
+
+    def _column(self, name: str | None, option: str) -> Column | None:
+        return self.registry.rows.table.column(name, f"{self.option}.{option}") if name else None
+
+    @cached_property
+    def _version_column(self) -> Column | None:
+        return self._column(self.settings.version.column if self.settings.version else None, "version.column")
+
+    @cached_property
+    def version_is_number(self) -> bool:
+        return self._version_column is not None and self._version_column.base_type in NUMBER_TYPES
+
+    @cached_property
+    def version_step(self) -> Decimal:
+        """The finest difference in time that the version column can hold, in seconds."""
+        digits = re.match(r"timestamp\((\d)\)", self._version_column.declared_type if self._version_column else "")
+        return Decimal(1).scaleb(-int(digits[1]) if digits else -6)
+
+    def rows(self, forms: Collection[str] | None, *, titled: bool = False) -> Iterator[tuple[str, tuple[Any, ...]]]:
+        """The form of each row's key, and its `Row`, whatever any `where` says. Only for `forms`, if given."""
+        near, parameters = (None, []) if forms is None else self.keys.near(forms)
+        form_of = self.keys.form
+        for row in self.select(*self._row_values(titled=titled), where=near, parameters=parameters):
+            form = form_of(row[0])
+            if forms is None or form in forms:
+                yield form, row
+
+    def select(
+        self, *values: Composable, where: Composable | None = None, parameters: Sequence[object] = ()
+    ) -> Iterator[tuple[Any, ...]]:
+        """Read the whole table, and not only the rows of the registry."""
+        table = self.registry.rows.table
+        with self.reader.snapshot(table) as snapshot:
+            yield from Rows(table).stream(snapshot, *values, where=where, parameters=parameters)
+
+    def wanted_among(self, units: Sequence[str]) -> tuple[Composable, list[list[str]]]:
+        """A condition that holds for those of these rows that should be indexed, and its parameters."""
+        near, parameters = self.registry.rows.near(units)
+        parts = {"near": near, "is_wanted": self.is_wanted, "unit": self.registry.rows.unit}
+        return QUERIES["wanted_among"].format(units=list(units), **parts), parameters
+
+
+def _or_empty(column: Column | None) -> Composable:
+    return QUERIES["or_empty"].format(value=as_text(column)) if column else _NOTHING

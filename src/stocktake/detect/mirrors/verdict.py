@@ -1,0 +1,174 @@
+"""Words what two looks found in one mirror."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from stocktake.db.titles import with_title
+from stocktake.detect.mirrors import text_budget
+from stocktake.detect.mirrors.look import Look
+from stocktake.detect.mirrors.mirror import Mirror
+from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Counts, Fault, Ghost
+from stocktake.detect.mirrors.suspicions import Suspicions
+from stocktake.detect.mirrors.text_budget import TextShare
+from stocktake.detect.outcome import Outcome, counted
+from stocktake.integrations.kinds import INDEXES
+from stocktake.model import Coverage
+from stocktake.packing import BUCKETS, Buckets
+from stocktake.site import Site
+from stocktake.text import plural, rough_size
+from stocktake.units import Units
+
+_STALENESS = {"version": "another version", "chunks": "the wrong number of chunks", "text": "other text"}
+_LONGEST_KEY = 60
+
+
+class _UnitGhost(NamedTuple):
+    """One ghost of one unit."""
+
+    unit: str
+    points: int
+    why: str
+
+
+class Verdict:
+    def __init__(self, site: Site, mirror: Mirror, counts: Counts, share: TextShare | None, outcome: Outcome) -> None:
+        self._site, self._mirror, self._counts, self._share, self._outcome = site, mirror, counts, share, outcome
+        self._label = mirror.index.label
+
+    def record(self, first: Suspicions, second: Look, *, with_ghosts: bool) -> None:
+        mirror = self._mirror
+        # What was not wrong in the same way both times is no finding, but neither was it seen sound.
+        undecided = itertools.chain(
+            first.pending[mirror].column("name"),
+            second.pending[mirror].column("name"),
+            (fault.unit for fault, twice in first.faults(second, mirror) if not twice),
+            (unit for ghost, twice in first.ghosts(second, mirror) if not twice for unit in _units(ghost)),
+        )
+        pending = Units.of(undecided)
+        self._record_figures()
+        self._record_unindexed((fault for fault, twice in first.faults(second, mirror) if twice), pending)
+        self._record_stale((fault for fault, twice in first.faults(second, mirror) if twice), pending)
+        del second.faults[mirror]
+        if with_ghosts:
+            self._record_ghosts((ghost for ghost, twice in first.ghosts(second, mirror) if twice), pending)
+
+    def _record_figures(self) -> None:
+        mirror, share = self._mirror, self._share
+        tally, suffix = self._outcome.tallies[mirror.registry.code], mirror.code.removeprefix(mirror.registry.code)
+        tally.checked["point"] += self._counts.points
+        tally.details |= {
+            f"mirror_points{suffix}": self._counts.points,
+            f"pending_rows{suffix}": self._counts.recent_rows,
+        }
+        if share and share.note:
+            self._outcome.remember(text_budget.TOPIC, [share.note])
+        if share and share.rows < share.of_rows:
+            tally.left_out.append(
+                f"The text of {share.of_rows - share.rows:,} of {plural(share.of_rows, 'row')} was not compared with "
+                f"{self._label} this time. All of it takes --deep, or {rough_size(share.bytes_for_all)} "
+                "of verify.budget."
+            )
+
+    def _advice(self, what: str) -> dict[str, Any]:
+        if self._mirror.settings.reindex:
+            return {"next_action": f"Ask the site's indexer to {what}.", "repair": "reindex"}
+        hint = f"To let a plan ask the site's indexer, set {self._mirror.option}.reindex."
+        return {"next_action": f"{what.capitalize()}. {hint}"}
+
+    def _record_unindexed(self, faults: Iterable[Fault], pending: Units) -> None:
+        code = self._mirror.registry.code
+        units = Units.detailed((fault.unit, fault.detail) for fault in faults if fault.reason == UNINDEXED)
+        summary = f"{counted(units, 'row', f'of {code} has', f'of {code} have')} no point in {self._label}."
+        advice = self._advice("index these rows")
+        self._outcome.record(
+            "unindexed", self._mirror.scope, units, summary, covered=Coverage.all_but(pending), **advice
+        )
+
+    def _record_stale(self, faults: Iterable[Fault], pending: Units) -> None:
+        mirror, share, code = self._mirror, self._share, self._mirror.registry.code
+        reasons: Counter[str] = Counter()
+
+        def stale() -> Iterator[tuple[str, str]]:
+            for fault in faults:
+                if fault.reason != UNINDEXED:
+                    reasons[fault.reason] += 1
+                    yield fault.unit, fault.detail
+
+        units = Units.detailed(stale())
+        if share and share.rows < share.of_rows:
+            known = self._site.memory.units_of(f"stale_index:{mirror.code}")
+            unread = (unit for unit in known if not share.holds(mirror.keys.form(unit)))
+            pending = Units.of(itertools.chain(pending.names, unread))
+        what = " or ".join(text for reason, text in _STALENESS.items() if reasons[reason])
+        self._outcome.record(
+            "stale_index",
+            mirror.scope,
+            units,
+            f"{counted(units, 'row', f'of {code} has', f'of {code} have')} {what} in {self._label}.",
+            covered=Coverage.all_but(pending),
+            reasons=dict(reasons),
+            **self._advice("index these rows again"),
+        )
+
+    def _record_ghosts(self, ghosts: Iterable[Ghost], pending: Units) -> None:
+        points: Counter[str] = Counter()
+
+        def by_key() -> Iterator[tuple[str, _UnitGhost]]:
+            for ghost in ghosts:
+                points["all"] += ghost.copies
+                points["keyless"] += 0 if ghost.units else ghost.copies
+                for unit, why in zip(_units(ghost), self._reasons(ghost), strict=False):
+                    yield unit, _UnitGhost(unit, ghost.copies, why)
+
+        by_unit = Buckets(_UnitGhost)
+        by_unit.extend(by_key())
+        units = Units.detailed(_with_counts(by_unit))
+        belong = "belongs" if points["all"] == 1 else "belong"
+        code = self._mirror.registry.code
+        self._outcome.record(
+            "ghost",
+            self._mirror.scope,
+            units,
+            f"{plural(points['all'], 'point')} in {self._label} {belong} to no row of {code} that should be indexed.",
+            covered=Coverage.all_but(pending),
+            next_action=self._ghost_advice(all_are_keyless=points["keyless"] == points["all"]),
+            points=points["all"],
+            points_without_a_key=points["keyless"],
+        )
+
+    def _reasons(self, ghost: Ghost) -> Iterator[str]:
+        for claim in ghost.claims:
+            if claim.unit:
+                yield with_title("its row should not be indexed" if claim.has_row else "its row is absent", claim.title)
+            elif claim.key:
+                yield f"no row could have the key '{claim.key[:_LONGEST_KEY]}'"
+            else:
+                prefix = self._mirror.settings.strip_prefix
+                yield f"no key that starts with '{prefix}'" if prefix else "no key"
+
+    def _ghost_advice(self, *, all_are_keyless: bool) -> str | None:
+        """None for the usual advice, which gives the command that deletes them."""
+        option = self._mirror.option
+        if all_are_keyless:
+            return (
+                f"These points have no key, so no plan deletes them. Check {option}.key, leave them out with "
+                f"{option}.filter, or delete them by hand."
+            )
+        if INDEXES[self._mirror.index.kind].writer is None:
+            return "Delete these points with the index's own tools."
+        return None
+
+
+def _units(ghost: Ghost) -> list[str]:
+    return ghost.units or [KEYLESS + ghost.point_id]
+
+
+def _with_counts(by_unit: Buckets[_UnitGhost]) -> Iterator[tuple[str, str]]:
+    for bucket in range(BUCKETS):
+        points: Counter[tuple[str, str]] = Counter()
+        for each in by_unit.records(bucket):
+            points[each.unit, each.why] += each.points
+        by_unit.discard(bucket)
+        yield from ((unit, f"{plural(count, 'point')}: {why}") for (unit, why), count in points.items())
