@@ -99,8 +99,8 @@ def _groups(registries: Sequence[Registry]) -> list[set[str]]:
 def _sources(registry: Registry) -> Iterator[tuple[str | None, ...]]:
     for rule in registry.settings.files:
         yield (registry.root_of(rule),)
-    for mirror in [registry.settings.mirror] if registry.settings.mirror else []:
-        yield mirror.qdrant, mirror.collection, mirror.table
+    for mirror in registry.settings.mirror or ():
+        yield (mirror.place,)
 
 
 def _cost(codes: Collection[str], registries: Mapping[str, Registry], paces: Mapping[str, _Pace]) -> float:

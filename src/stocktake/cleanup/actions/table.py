@@ -11,6 +11,7 @@ from stocktake.cleanup.actions.recount import Recount
 from stocktake.cleanup.actions.recount_counters import RecountCounters
 from stocktake.cleanup.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.register_by_sql import RegisterFiles, RegisterRelations
+from stocktake.cleanup.actions.reindex import Reindex
 from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError
@@ -27,6 +28,7 @@ _TABLE: tuple[tuple[str, type[Action], tuple[str, ...]], ...] = (
     ("label", Label, ("label_missing",)),
     ("quarantine", Quarantine, ("stray_file",)),
     ("delete_points", DeletePoints, ("ghost",)),
+    ("reindex", Reindex, ("unindexed", "stale_index")),
 )
 
 # By condition, and then by name.

@@ -95,6 +95,12 @@ class RowKeys(KeyFormat):
             return None
         return values[0] if self._width == 1 else joined(values)
 
+    def spellings(self, unit: str) -> set[str]:
+        """The usual ways in which a table spells this key. Text may hold a UUID in several."""
+        if self._width > 1 or self._columns[0].category != "S" or not is_uuid(form := canonical(unit)):
+            return {unit}
+        return {unit, *(case(each) for each in (form, str(UUID(form))) for case in (str.lower, str.upper))}
+
     def near(self, forms: Collection[str]) -> tuple[Composable, list[list[str]]]:
         """A condition that holds at least for the rows with these forms, and that the key's index can often serve."""
         column, firsts = self._columns[0], {self.parts(form)[0] for form in forms}

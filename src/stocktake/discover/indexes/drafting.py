@@ -1,0 +1,195 @@
+"""Writes the mirrors into the draft."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from psycopg.sql import SQL, Identifier
+
+from stocktake.config.settings import Config
+from stocktake.db.rows import Rows
+from stocktake.db.tables import Table
+from stocktake.db.titles import words
+from stocktake.detect.mirrors.keys import RowKeys
+from stocktake.discover.database import Database
+from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.indexes.matching import Match, Matcher
+from stocktake.discover.indexes.parts import Found, mirrors_in
+from stocktake.discover.indexes.selection import SAMPLE_ROWS, SampledRow, Selection
+from stocktake.discover.indexes.sources import Source, collections_table, qdrant_sources, table_sources
+from stocktake.discover.toml_text import Block
+from stocktake.errors import Unreadable
+from stocktake.frameworks.langchain import record_tables
+from stocktake.integrations.index import Field, Surroundings, open_index
+from stocktake.text import plural
+
+_NAMES_AN_INDEX = re.compile(r"\b(chunk|embedding|vector|vec|index|passage|segment|node|fragment)(e?s)?\b")
+_NAMES_A_CHANGE = re.compile(r"\b(updated|modified|changed|edited)\b")
+_MOST_POINTS_READ = 500_000
+
+
+def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequence[str]) -> list[Table]:
+    """Returns the tables that hold points, or a library's notes about them. `qdrant` are URLs or folders."""
+    surroundings = Surroundings(config, database.reader, database.inventory)
+    sources = list(table_sources(database))
+    for place in dict.fromkeys(qdrant):
+        collections = list(qdrant_sources(place, surroundings))
+        draft.attention += [] if collections else ["A Qdrant that was given with --qdrant has no collection."]
+        sources += collections
+    if not sources:
+        return []
+    listings = (collections_table(database, each.table, each.layout) for each in sources if each.table)
+    own = [*filter(None, listings), *filter(None, map(database.inventory.find, record_tables(database.inventory)))]
+    own += [source.table for source in sources if source.table and _is_only_an_index(source)]
+    matcher = Matcher(database, [table for table in database.tables if table not in own and draft.registry_of(table)])
+    writer = _Writer(draft, database, surroundings)
+    for source in sources:
+        found = mirrors_in(database, matcher, source)
+        # A table of things that each have a vector also has foreign keys, which do not make it their targets' index.
+        if source.table and source.table not in own and not any(_holds_text(each.match) for each in found):
+            writer.add_own_vectors(source, source.table)
+            continue
+        own += [source.table] if source.table and source.table not in own else []
+        if not found:
+            draft.attention.append(f"The index {source.name} is empty. Once it has points, run `init --force`.")
+        for each in found:
+            writer.add(each)
+    writer.name_mirrors()
+    return own
+
+
+def _holds_text(match: Match | None) -> bool:
+    return match is not None and match.text is not None and match.text.is_borne_out
+
+
+def _is_only_an_index(source: Source) -> bool:
+    return bool(source.layout or _NAMES_AN_INDEX.search(words(source.name)))
+
+
+class _Writer:
+    def __init__(self, draft: Draft, database: Database, surroundings: Surroundings) -> None:
+        self._draft, self._database, self._surroundings = draft, database, surroundings
+        self._blocks: list[tuple[RegistryDraft, Block, str]] = []
+        self._keys: dict[str, Rows] = {}  # the key by which each registry's mirrors name its rows
+
+    def add(self, found: Found) -> None:
+        source, part, match = found.source, found.part, found.match
+        label = f"{source.name} ({part.name})" if part.name else source.name
+        registry = self._draft.registry_of(match.rows.table) if match else None
+        if match is None or registry is None:
+            self._draft.attention.append(
+                f"The index {label} is not checked, because no field of its points is the key of a table. "
+                "If it does mirror one, add a `mirror` to that registry."
+            )
+            return
+        where, share = self._selection(found, match)
+        doubt = self._doubt(registry, match, share)
+        library = f", written by {source.layout.library}" if source.layout else ""
+        why = f"{match.share:.0%} of the keys tried are those of rows{library}."
+        block = self._block(registry, source, part.name or source.name, f"{why} {doubt or ''}", active=not doubt)
+        paths = [path for path in match.guess.paths if path]
+        block.set("filter", part.filter).set("key", paths[0] if len(paths) == 1 else paths or None)
+        block.set("strip_prefix", match.guess.prefix or None).set("vector", source.vector)
+        block.set("where", where, "the other rows have no points")
+        if text := match.text:
+            why = "" if text.is_borne_out else f"only {text.sound_share:.0%} of the rows tried agree"
+            block.set("text", {"column": text.column, "mirror": text.path}, why, active=text.is_borne_out)
+        self._suggest_changed(block, match.rows.table)
+        if doubt:
+            self._draft.attention.append(f"The index {label} may mirror {registry.code}, and is commented out. {doubt}")
+            return
+        self._use_key(registry, match.rows)
+        self._draft.found.append(f"the index {label}, which mirrors {registry.code}")
+        if found.strangers:
+            self._draft.attention.append(
+                f"In the index {label}, {plural(found.strangers, 'sampled point')} have no key of {registry.code}, and "
+                "count as ghosts. If they belong to something else, set the mirror's `filter`."
+            )
+
+    def add_own_vectors(self, source: Source, table: Table) -> None:
+        """Each row holds its own vector, so all that can go wrong is that it has none."""
+        registry, selection = self._draft.registry_of(table), Selection(self._database, table)
+        if registry is None or len(table.key) != 1 or source.vector is None:
+            return
+        has_vector = SQL("{} IS NOT NULL").format(Identifier(source.vector))
+        rows, _ = self._database.mixed_rows(table, [has_vector, *selection.expressions], SAMPLE_ROWS)
+        where, share = selection.where([SampledRow(row[0], row[1:]) for row in rows])
+        why = f"{share:.0%} of the sampled rows have a vector."
+        block = self._block(registry, source, source.vector, why, active=share >= 0.5)
+        block.set("vector", source.vector).set("where", where, "the other rows have none")
+        self._suggest_changed(block, table)
+        if block.active:
+            self._use_key(registry, Rows.whole(table))
+            self._draft.found.append(f"a vector for each row of {registry.code}")
+
+    def _block(self, registry: RegistryDraft, source: Source, name: str, why: str, *, active: bool) -> Block:
+        block = registry.part("mirror", why.strip(), active=active)
+        for option, value in source.options.items():
+            block.set(option, value)
+        self._blocks.append((registry, block, name))
+        return block
+
+    def _doubt(self, registry: RegistryDraft, match: Match, share: float) -> str | None:
+        if not match.is_proven:
+            return "Nothing but the numbers shows that these points belong to this table."
+        if share < 0.5:
+            return f"Only {share:.0%} of the rows have a point. Set `where` to those that should."
+        if self._keys.get(registry.code, match.rows) != match.rows:
+            return f"It names rows by {match.rows.key[0].name}, which is not the registry's key."
+        return None
+
+    def _use_key(self, registry: RegistryDraft, rows: Rows) -> None:
+        self._keys[registry.code] = rows
+        names = [column.name for column in rows.key]
+        if tuple(names) != rows.table.key:
+            registry.head.set("key", names[0] if len(names) == 1 else names, "the index names rows by this")
+
+    def _selection(self, found: Found, match: Match) -> tuple[str | None, float]:
+        """The `where` that the indexed rows pass, and the share of the rows passing it that have a point."""
+        options = found.source.options | ({"filter": found.part.filter} if found.part.filter else {})
+        index, keys = open_index(options, self._surroundings), RowKeys(match.guess.prefix, match.rows.key)
+        only, width = [index.filter] if index.filter else [], len(match.guess.paths)
+        indexed, points = set[int](), 0
+        with suppress(Unreadable):  # a read that is cut short still gives a sample
+            stream = index.points([*map(Field, match.guess.paths), *only], any_of=only)
+            for _, values in itertools.islice(stream, _MOST_POINTS_READ):
+                points += 1
+                indexed.update(hash(key.form) for key in keys.read(values[:width]) if all(values[width:]))
+        table, selection = match.rows.table, Selection(self._database, match.rows.table)
+        parts = [SQL("{}::text").format(Identifier(column.name)) for column in match.rows.key]
+        rows, _ = self._database.mixed_rows(table, [*parts, *selection.expressions], SAMPLE_ROWS)
+        unprefixed = RowKeys(None, match.rows.key)
+        sampled = [
+            SampledRow(
+                any(hash(key.form) in indexed for key in unprefixed.read([[each] for each in row[:width]])), row[width:]
+            )
+            for row in rows
+            if all(row[:width])
+        ]
+        where, share = selection.where(sampled)
+        return where, 1 if points == _MOST_POINTS_READ else share
+
+    def _suggest_changed(self, block: Block, table: Table) -> None:
+        for column in table.columns.values():
+            if (
+                column.readable
+                and column.base_type.startswith("timestamp")
+                and _NAMES_A_CHANGE.search(words(column.name))
+            ):
+                block.set("changed", column.name, "if the indexer runs in the background", active=False)
+                return
+
+    def name_mirrors(self) -> None:
+        """A registry's only mirror needs no name."""
+        active = Counter(registry.code for registry, block, _ in self._blocks if block.active)
+        total, taken = Counter(registry.code for registry, _, _ in self._blocks), set()
+        for registry, block, wanted in self._blocks:
+            name = re.sub(r"[^\w-]+", "_", wanted)
+            while (registry.code, name) in taken:
+                name += "_"
+            taken.add((registry.code, name))
+            if total[registry.code] > 1:
+                block.set("name", name, active=active[registry.code] > 1)
+                block.options.insert(0, block.options.pop())

@@ -1,0 +1,229 @@
+"""Works out which table some points mirror, by which key, and whether they hold its text."""
+
+import time
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from psycopg.sql import Composable
+
+from stocktake.db.rows import Rows
+from stocktake.db.tables import INTEGER_TYPES, Column, Table
+from stocktake.db.titles import looks_secret
+from stocktake.detect.mirrors.keys import RowKeys
+from stocktake.detect.mirrors.texts import Fingerprint, without_spacing
+from stocktake.discover import unit_names
+from stocktake.discover.database import Database
+from stocktake.discover.indexes.key_guesses import KeyGuess, composite_guess, points_to, single_guesses
+from stocktake.discover.indexes.sources import Part, Sample, Source
+from stocktake.errors import Unreachable, Unreadable
+
+_KEYS_TRIED = 40
+_MOST_TEXT_TESTS = 60
+_SECONDS_FOR_UNLIKELY_TABLES = 20
+_SHORTEST_PROOF = 12  # characters of text, or of a key, that are not found in a row by chance
+_BEARS_OUT = 0.8
+
+
+@dataclass(frozen=True)
+class TextMatch:
+    column: str
+    path: str
+    sound_share: float  # of the rows tried, those that would not be stale
+    found_share: float  # of the chunks tried, those that are in their row
+
+    @property
+    def is_borne_out(self) -> bool:
+        return self.sound_share >= _BEARS_OUT
+
+
+@dataclass(frozen=True)
+class Match:
+    rows: Rows
+    guess: KeyGuess
+    chunks: dict[str, list[Sample]]  # the points of each row that was tried and exists, by its unit
+    distinct_keys: int
+    share: float  # of the keys tried, those whose row exists
+    is_named: bool  # by the field, the prefix, the collection or a foreign key
+    is_usual: bool  # whether the library keeps the key there
+    text: TextMatch | None = None
+    has_rivals: bool = False  # other tables that fit as well
+
+    @property
+    def has_long_keys(self) -> bool:
+        return min(map(len, self.chunks)) >= _SHORTEST_PROOF or not any(unit.isdigit() for unit in self.chunks)
+
+    @property
+    def is_proven(self) -> bool:
+        is_plausible = self.share >= _BEARS_OUT and self.is_usual and not self.has_rivals
+        return bool(self.text) or self.is_named or (self.has_long_keys and self.distinct_keys > 1) or is_plausible
+
+    @property
+    def evidence(self) -> tuple[float, bool, bool]:
+        return round(self.text.found_share, 1) if self.text else 0, self.has_long_keys, self.is_named
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        is_primary = tuple(column.name for column in self.rows.key) == self.rows.table.key
+        text, is_long, is_named = self.evidence
+        return text, is_long or is_named, self.distinct_keys * self.share, is_named, self.is_usual, is_primary
+
+
+class Matcher:
+    def __init__(self, database: Database, tables: Sequence[Table]) -> None:
+        self._database = database
+        self._keyed = [rows for table in tables if database.can_read(table) for rows in self._ways_to_name(table)]
+        self._deadline = time.monotonic() + _SECONDS_FOR_UNLIKELY_TABLES
+
+    def _ways_to_name(self, table: Table) -> Iterator[Rows]:
+        unique = (key for key in self._database.unique_columns(table) if len(key) == 1)
+        for names in dict.fromkeys(map(tuple, (unit_names.safe_key(self._database, table) or (), *unique))):
+            key = tuple(table.columns[name] for name in names)
+            if key and all(map(_can_be_a_key, key)) and not unit_names.is_secret(table, names):
+                yield Rows(table, key)
+
+    def matches(self, source: Source, part: Part) -> list[Match]:
+        """The best match, and then the best for the points that it leaves, since tables may share a collection."""
+        found: list[Match] = []
+        points = part.points
+        while points and (best := self._best(source, replace(part, points=points))):
+            if found and not (best.is_proven and all(best.rows.table != each.rows.table for each in found)):
+                break
+            found.append(best)
+            points = [point for point in points if not has_key(best, point)]
+        return found
+
+    def _best(self, source: Source, part: Part) -> Match | None:
+        paths = sorted({path for point in part.points for path in point if path})
+        singles = {guess: _by_key(guess, part.points) for guess in single_guesses(part.points)}
+        candidates: list[Match] = []
+        for rows in self._keyed:
+            guesses = singles
+            if len(rows.key) > 1:
+                guess = composite_guess(paths, rows.key)
+                guesses = {guess: _by_key(guess, part.points)} if guess else {}
+            if time.monotonic() > self._deadline:
+                guesses = {guess: keys for guess, keys in guesses.items() if self._is_named(source, part, guess, rows)}
+            if rows.table != source.table:
+                candidates += self._existing(source, part, rows, guesses)
+        candidates.sort(key=lambda match: match.rank, reverse=True)
+        text_paths = _text_paths(source, part.points)
+        candidates = [replace(each, text=self._text(each, text_paths)) for each in candidates[:_MOST_TEXT_TESTS]]
+        best = max(candidates, key=lambda match: match.rank, default=None)
+        if best is None:
+            return None
+        rivals = (each for each in candidates if each.rows.table != best.rows.table and each.guess == best.guess)
+        return replace(best, has_rivals=any(each.share >= best.share for each in rivals))
+
+    def _existing(
+        self, source: Source, part: Part, rows: Rows, guesses: dict[KeyGuess, dict[str, list[Sample]]]
+    ) -> Iterator[Match]:
+        """The guesses most of whose keys are those of rows."""
+        keys = RowKeys(None, rows.key)
+        tried = {
+            guess: {unit: by_key[key] for key in list(by_key)[:_KEYS_TRIED] if (unit := keys.unit_for(key))}
+            for guess, by_key in guesses.items()
+        }
+        spellings = {each for units in tried.values() for unit in units for each in keys.spellings(unit)}
+        existing = {keys.form(unit): unit for (unit,) in self._select(rows, sorted(spellings))}
+        for guess, units in tried.items():
+            chunks = {
+                existing[keys.form(unit)]: points for unit, points in units.items() if keys.form(unit) in existing
+            }
+            if chunks and (share := len(chunks) / len(units)) >= 0.5:
+                is_usual = source.layout is not None and guess.paths[0] in source.layout.keys
+                distinct = len(guesses[guess]) * len(units) // min(len(guesses[guess]), _KEYS_TRIED)
+                yield Match(rows, guess, chunks, distinct, share, self._is_named(source, part, guess, rows), is_usual)
+
+    def _is_named(self, source: Source, part: Part, guess: KeyGuess, rows: Rows) -> bool:
+        path = guess.paths[0]
+        if source.table and path and (reference := self._database.reference(source.table, path)):
+            return reference.target_oid == rows.table.oid and reference.target_columns == [rows.key[0].name]
+        name = path.rpartition(".")[2] if path else "id"
+        if len(guess.paths) > 1 or points_to(guess.prefix, rows.table.name):
+            return True
+        # A count such as `page` or `chunk` is no key, however its collection is named.
+        is_usual = source.layout is not None and path in source.layout.keys
+        is_an_id = name.lower().endswith(("id", "ids", "key", "pk", "slug"))
+        if is_an_id and not is_usual and points_to(name, rows.table.name):
+            return True
+        is_general = is_usual or name.lower() in ("id", "doc_id", "source_id", "object_id", "row_id", "record_id")
+        return is_general and not guess.prefix and points_to(part.name or source.name, rows.table.name)
+
+    def _text(self, match: Match, paths: Sequence[str]) -> TextMatch | None:
+        table = match.rows.table
+        columns = [c for c in table.columns.values() if c.category == "S" and c.readable and not looks_secret(c.name)]
+        if not (paths and columns):
+            return None
+        found = self._select(match.rows, list(match.chunks), *(column.sql for column in columns))
+        results: list[TextMatch] = []
+        for place, column in enumerate(columns, 1):
+            texts = {row[0]: without_spacing(str(row[place] or "")) for row in found if row[0] in match.chunks}
+            results += filter(
+                None, (_compare(match, texts, column, path) for path in paths if path not in match.guess.paths)
+            )
+        return max(results, key=lambda result: (result.found_share, result.sound_share), default=None)
+
+    def _select(self, rows: Rows, units: list[str], *values: Composable) -> list[tuple[str, ...]]:
+        if not units:
+            return []
+        (near, parameters), wanted = rows.near(units), set(units)
+        try:
+            with self._database.reader.snapshot(rows.table) as snapshot:
+                stream = rows.stream(snapshot, rows.unit, *values, where=near, parameters=parameters)
+                return [row for row in stream if row[0] in wanted]
+        except Unreachable:
+            raise
+        except Unreadable as error:
+            self._database.unsampled[rows.table] = str(error)
+            return []
+
+
+def has_key(match: Match, point: Sample) -> bool:
+    """Whether a point holds a key that a row of the match could have."""
+    keys = RowKeys(None, match.rows.key)
+    return any(map(keys.unit_for, match.guess.keys_of(point)))
+
+
+def _can_be_a_key(column: Column) -> bool:
+    return column.readable and column.base_type in (*INTEGER_TYPES, "uuid", "text", "varchar", "citext")
+
+
+def _by_key(guess: KeyGuess, points: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """In an order that has nothing to do with the keys, so that the first ones are a fair sample."""
+    by_key = defaultdict(list)
+    for point in points:
+        for key in guess.keys_of(point):
+            by_key[key].append(point)
+    return dict(sorted(by_key.items(), key=lambda item: zlib.crc32(item[0].encode())))
+
+
+def _text_paths(source: Source, points: Sequence[Sample]) -> list[str]:
+    """The library's own field, or else the longest one: a title that every chunk repeats is not the chunk's text."""
+    if source.layout:
+        return [source.layout.text]
+    lengths: Counter[str] = Counter()
+    for point in points:
+        lengths.update(
+            {
+                path: len(values[0])
+                for path, values in point.items()
+                if path and isinstance(values[0], str) and " " in values[0]
+            }
+        )
+    return [path for path, _ in lengths.most_common(1)]
+
+
+def _compare(match: Match, texts: dict[str, str], column: Column, path: str) -> TextMatch | None:
+    """None unless enough of the chunks are in their rows to show that these are the right rows."""
+    sound = chunks = found = characters = 0
+    for unit, text in texts.items():
+        copies = Counter(Fingerprint.of(point.get(path, [])) for point in match.chunks[unit])
+        times = {chunk: chunk.occurrences(text, count) for chunk, count in copies.items() if chunk.length}
+        sound += all(count >= copies[chunk] for chunk, count in times.items())
+        chunks, found = chunks + len(times), found + sum(map(bool, times.values()))
+        characters += sum(chunk.length for chunk, count in times.items() if count)
+    if characters < _SHORTEST_PROOF or found < 0.3 * chunks:
+        return None
+    return TextMatch(column.name, path, sound / len(texts), found / chunks)

@@ -1,0 +1,113 @@
+"""Divides an index into mirrors: by collection, or by a field that says which table a point belongs to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stocktake.discover.database import Database
+from stocktake.discover.indexes.matching import Match, Matcher, has_key
+from stocktake.discover.indexes.sources import Part, Sample, Source, collections_table, in_collections, literal
+from stocktake.integrations.payload import parse_path
+
+_MOST_KINDS = 8
+_FIELDS_TRIED = 3
+_NAMES_A_KIND = re.compile("type|kind|table|model|entity|collection|namespace|source|class|category", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Found:
+    """One mirror. Without a match, these are points of no table."""
+
+    source: Source
+    part: Part
+    match: Match | None
+    strangers: int = 0  # sampled points that no mirror has a key in, and that no filter could leave out
+
+
+def mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Found]:
+    found = []
+    for whole in (part for part in source.parts if part.points):
+        for part, matches in _by_kind(database, matcher, source, whole) or [(whole, matcher.matches(source, whole))]:
+            found += [_without_strangers(database, source, part, match, matches) for match in matches]
+            found += [] if matches else [Found(source, part, None)]
+    return list(_merged(database, found))
+
+
+def _by_kind(database: Database, matcher: Matcher, source: Source, whole: Part) -> list[tuple[Part, list[Match]]]:
+    """Serial ids overlap, so points of several tables need a filter. It is written only if its values prove that."""
+    for path, groups in list(_kinds(whole.points))[:_FIELDS_TRIED]:
+        parts = [
+            Part(points, kind, _both(whole.filter, _equals(database, source, path, kind)))
+            for kind, points in groups.items()
+        ]
+        results = [(part, matcher.matches(source, part)[:1]) for part in parts]
+        tables = [match.rows.table for _, matches in results for match in matches if match.is_proven]
+        if 1 < len(tables) == len(set(tables)):
+            return results
+    return []
+
+
+def _kinds(points: Sequence[Sample]) -> Iterator[tuple[str, dict[str, list[Sample]]]]:
+    for path in sorted(path for path in points[0] if path and _NAMES_A_KIND.search(path.rpartition(".")[2])):
+        groups = defaultdict(list)
+        for point in points:
+            groups[str(point[path][0]) if len(point.get(path, ())) == 1 else ""].append(point)
+        if 1 < len(groups) <= _MOST_KINDS and "" not in groups:
+            yield path, dict(sorted(groups.items()))
+
+
+def _as_sql(database: Database, source: Source, path: str) -> str:
+    assert source.table is not None
+    column, *steps = (path,) if path in source.table.columns else map(str, parse_path(path))
+    arrows = "".join(f"{'->>' if place == len(steps) else '->'}{literal(step)}" for place, step in enumerate(steps, 1))
+    return database.quoted(column) + arrows
+
+
+def _equals(database: Database, source: Source, path: str, value: str) -> str | Mapping[str, str]:
+    return f"{_as_sql(database, source, path)} = {literal(value)}" if source.table else {path: value}
+
+
+def _both(first: str | Mapping[str, str] | None, second: str | Mapping[str, str]) -> str | Mapping[str, str]:
+    """Only a table's part can have a filter already."""
+    return f"{first} AND {second}" if first else second
+
+
+def _without_strangers(database: Database, source: Source, part: Part, match: Match, all_matches: list[Match]) -> Found:
+    """Chunks of web pages or files may lie among those of rows. A few points without a key are a finding, though."""
+    strangers = [point for point in part.points if not any(has_key(each, point) for each in all_matches)]
+    path, prefix = match.guess.paths[0], match.guess.prefix
+    have_no_source = all(point.get(path) == ["None"] for point in strangers)
+    if not strangers or (len(strangers) <= 0.1 * len(part.points) and not have_no_source):
+        return Found(source, part, match)
+    if source.table and path:
+        key = _as_sql(database, source, path)
+        if prefix:
+            only = f"starts_with({key}, {literal(prefix)})"
+        elif have_no_source:
+            only = f"{key} IS DISTINCT FROM 'None'"
+        else:
+            only = f"{key} IS NOT NULL" if all(path not in point for point in strangers) else ""
+        if only:
+            return Found(source, replace(part, filter=_both(part.filter, only)), match)
+    return Found(source, part, match, len(strangers))
+
+
+def _merged(database: Database, found: list[Found]) -> Iterator[Found]:
+    """Collections that each hold some rows of one table, such as one for each user, are one mirror."""
+    alike: defaultdict[object, list[Found]] = defaultdict(list)
+    for each in found:
+        is_a_whole_collection = any(each.part is part for part in each.source.parts)
+        alike[(each.match.rows, each.match.guess) if each.match and is_a_whole_collection else id(each)].append(each)
+    for first, *others in alike.values():
+        source, match, parts = first.source, first.match, [each.part for each in (first, *others)]
+        listing = source.table and collections_table(database, source.table, source.layout)
+        keys = [{key for point in part.points for key in match.guess.keys_of(point)} for part in parts] if match else []
+        are_disjoint = len(set().union(*keys)) >= 0.9 * sum(map(len, keys))
+        if not (others and are_disjoint and listing and source.layout and source.layout.collections):
+            yield from (first, *others)
+            continue
+        names = [part.name for part in parts]
+        is_all = len(parts) == sum(bool(part.points) for part in source.parts)
+        only = None if is_all else in_collections(database, listing, source.layout.collections, names)
+        yield replace(first, part=Part([point for part in parts for point in part.points], "", only))

@@ -1,0 +1,184 @@
+"""The indexes that a site seems to have, each with a sample of its points."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
+
+from psycopg.sql import SQL, Composable, Identifier, Literal
+
+from stocktake.db.queries import Queries, configured
+from stocktake.db.tables import Column, Table
+from stocktake.db.titles import looks_secret, words
+from stocktake.discover.database import Database
+from stocktake.errors import ConfigError, Unreadable
+from stocktake.frameworks import langchain, llamaindex
+from stocktake.frameworks.index_layout import Collections, IndexLayout
+from stocktake.integrations.index import Scalar, Surroundings, open_index
+from stocktake.integrations.payload import parse_path, values_at
+
+if TYPE_CHECKING:
+    from stocktake.integrations.qdrant.collection import Collection
+
+QUERIES = Queries(__file__)
+LAYOUTS = (*langchain.LAYOUTS, *llamaindex.LAYOUTS)
+SAMPLE_POINTS = 2000
+_VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
+_VECTOR_NAME = re.compile(r"\b(embeddings?|embed|emb|vectors?|vec)\b")
+_DEEPEST_PATH = 3
+_LONGEST_TEXT = 5000
+
+# A point's values by path. Its own id is under None.
+Sample = dict[str | None, list[Scalar]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The points of an index that one filter lets through: SQL for a table, and paths with values for Qdrant."""
+
+    points: list[Sample]
+    name: str = ""
+    filter: str | Mapping[str, str] | None = None
+
+
+@dataclass
+class Source:
+    name: str
+    options: dict[str, str]  # those of a mirror that say where it is
+    layout: IndexLayout | None
+    table: Table | None = None
+    vector: str | None = None
+    parts: list[Part] = field(default_factory=list)
+
+
+def vector_column(table: Table) -> Column | None:
+    """One of pgvector's, or an array of floats that is named as such a column would be."""
+    columns = [column for column in table.columns.values() if column.readable]
+    typed = (column for column in columns if column.base_type in _VECTOR_TYPES)
+    arrays = (column for column in columns if column.base_type in ("_float4", "_float8"))
+    return next(typed, None) or next((each for each in arrays if _VECTOR_NAME.search(words(each.name))), None)
+
+
+def table_sources(database: Database) -> Iterator[Source]:
+    for table in database.tables:
+        if database.can_read(table) and (vector := vector_column(table)):
+            name, layout = database.name(table), _layout_of(table.columns)
+            source = Source(table.name, {"table": name}, layout, table, vector.name)
+            try:
+                source.parts = list(_parts(database, table, layout))
+            except Unreadable as error:
+                database.unsampled[table] = str(error)
+            else:
+                yield source
+
+
+def collections_table(database: Database, table: Table, layout: IndexLayout | None) -> Table | None:
+    return (
+        database.inventory.find(f"{table.schema}.{layout.collections.table}") if layout and layout.collections else None
+    )
+
+
+def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iterator[Part]:
+    listing = collections_table(database, table, layout)
+    if not (listing and layout and layout.collections):
+        yield Part(_sample(database, table, None))
+        return
+    with database.reader.snapshot(listing) as snapshot:
+        names = snapshot.rows(
+            QUERIES["names"].format(name=Identifier(layout.collections.name_column), table=listing.sql)
+        )
+    for (name,) in names:
+        only = in_collections(database, listing, layout.collections, [name])
+        yield Part(_sample(database, table, only), name, only)
+
+
+def in_collections(database: Database, listing: Table, collections: Collections, names: list[str]) -> str:
+    """A filter by name, because a collection that is made again gets another id."""
+    table = ".".join(map(database.quoted, database.name(listing).split(".", 1)))
+    literals = ", ".join(map(literal, names))
+    test = f"= {literals}" if len(names) == 1 else f"IN ({literals})"
+    return (
+        f"{collections.column} IN (SELECT {collections.id_column} FROM {table} WHERE {collections.name_column} {test})"
+    )
+
+
+def literal(text: str) -> str:
+    return Literal(text).as_string().strip()
+
+
+def _sample(database: Database, table: Table, only: str | None) -> list[Sample]:
+    columns = [column for column in table.columns.values() if _may_hold_a_key_or_text(table, column)]
+    if not columns:
+        return []
+    with database.reader.snapshot(table) as snapshot:
+        rows = snapshot.rows(
+            QUERIES["sample"].format(
+                values=SQL(", ").join(map(_value, columns)),
+                columns=SQL(", ").join(Identifier(column.name) for column in columns),
+                table=snapshot.list_parts(table)[0],
+                filter=configured(only),
+                most=SAMPLE_POINTS,
+            )
+        )
+    return [_flattened(dict(zip((column.name for column in columns), row, strict=True))) for row in rows]
+
+
+def _may_hold_a_key_or_text(table: Table, column: Column) -> bool:
+    is_generated_id = table.key == (column.name,) and column.has_default
+    is_plain = column.category in "SE" or column.base_type in ("int2", "int4", "int8", "uuid", "json", "jsonb")
+    return column.readable and is_plain and not is_generated_id and not looks_secret(column.name)
+
+
+def _value(column: Column) -> Composable:
+    name = Identifier(column.name)
+    return (
+        QUERIES["shortened"].format(column=name, length=_LONGEST_TEXT)
+        if column.category in "SEU" and "json" not in column.base_type
+        else name
+    )
+
+
+def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[Source]:
+    if "://" not in place and os.path.exists(place) and not os.path.isabs(place):
+        place = os.path.relpath(os.path.realpath(place), os.path.realpath(surroundings.config.folder))
+
+    def collection(name: str) -> "Collection":
+        return cast("Collection", open_index({"qdrant": place, "collection": name}, surroundings, "--qdrant"))
+
+    try:
+        whole = collection("*")
+        # An alias outlives the collection that it points to.
+        aliases = {name: alias for alias, name in sorted(whole.aliases().items(), reverse=True)}
+        for name in sorted(aliases.get(name, name) for name in whole.names()):
+            payloads = list(itertools.islice(collection(name).payloads(), SAMPLE_POINTS))
+            layout = _layout_of(payloads[0][1]) if payloads else None
+            points = [_flattened(payload, layout, point_id) for point_id, payload in payloads]
+            yield Source(name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)])
+    except Unreadable as error:
+        raise ConfigError(f"--qdrant: {error}.") from error
+
+
+def _layout_of(names: Mapping[str, object]) -> IndexLayout | None:
+    return next((layout for layout in LAYOUTS if all(mark in names for mark in layout.marks)), None)
+
+
+def _flattened(payload: dict[str, Any], layout: IndexLayout | None = None, point_id: str | None = None) -> Sample:
+    paths = {*_paths(payload, "", _DEEPEST_PATH), *([layout.text] if layout else ())}
+    sample: Sample = {path: values for path in paths if (values := values_at(payload, parse_path(path)))}
+    if point_id is not None:
+        sample[None] = [point_id]
+    return sample
+
+
+def _paths(value: Any, path: str, depth: int) -> Iterator[str]:
+    if isinstance(value, list):
+        yield from _paths(value[0], path, depth) if value else ()
+    elif isinstance(value, dict):
+        for name in value if depth else ():
+            if name and '"' not in name and name.isprintable():
+                step = f'"{name}"' if re.search(r"[.\[\]]", name) else name
+                yield from _paths(value[name], f"{path}.{step}" if path else step, depth - 1)
+    elif not isinstance(value, float):
+        yield path
