@@ -42,7 +42,9 @@ def test_only_the_sites_own_hosts_count(site):
         "https://www.example.org.evil",
     )
     posts(site, *(image(f"{host}/media/gone.jpg") for host in hosts), image("/media/a.jpg"))
-    assert found(site.check()) == {"broken_link:posts": ["1", "2"]}
+    report = site.check()
+    assert found(report) == {"broken_link:posts": ["1", "2"]}
+    assert "other.example" in registry(report, "posts")["details"]["left_out"][0]
 
 
 def test_a_linked_file_is_not_stray_even_in_a_row_that_is_left_out(site):

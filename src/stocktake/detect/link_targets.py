@@ -44,7 +44,8 @@ class Files:
         paths = {value: list(filter(None, map(store.path_of, spellings(value)))) for value in values}
         absent = {value for value in values if paths[value] and not any(map(inspect, paths[value]))}
         self.root.require_mounted()
-        self._asked, self._absent = self._asked + len(values), self._absent + len(absent)
+        self._asked += len(set(map(without_query, values)))
+        self._absent += len(set(map(without_query, absent)))
         return absent
 
     def require_plausible(self) -> None:

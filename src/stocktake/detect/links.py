@@ -6,25 +6,19 @@ may have changed the link and deleted its old target in between.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 from psycopg.sql import SQL
 
-from stocktake.config.links import LinkSettings
-from stocktake.config.relations import split_column
-from stocktake.db.tables import Column
 from stocktake.db.titles import with_title
-from stocktake.detect.files.roots import roots_of
-from stocktake.detect.link_targets import Files, Keys, Target
+from stocktake.detect.link_sources import LinkSources
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.errors import Unreadable
-from stocktake.frameworks.base import Embeds
 from stocktake.model import EVERYTHING
 from stocktake.packing import Packed, batches
-from stocktake.references.link_parser import without_query
-from stocktake.references.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
+from stocktake.references.links import CHUNK_ROWS, content_sql
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 from stocktake.units import Units
@@ -32,13 +26,6 @@ from stocktake.units import Units
 _BATCH = 50_000
 _LONGEST_LINK_SHOWN = 200
 _MOST_LINKS_SHOWN = 5
-
-
-class _Link(NamedTuple):
-    target: int  # a place in the check's list of targets
-    value: str
-    shown: str
-    host: str = ""  # set where the link may be another site's
 
 
 class _Found(NamedTuple):
@@ -51,69 +38,24 @@ class _Found(NamedTuple):
     host: str
 
 
-class _Source(NamedTuple):
-    column: Column
-    markers: Sequence[str]
-    links_in: Callable[[str], Iterator[_Link]]
-
-
 def checks(site: Site, registry: Registry) -> list[Check]:
-    embeds = [given.embeds for given in site.framework_rules.get(registry.code, []) if given.embeds]
-    check = _LinkCheck(site, registry, embeds)
-    if not check.sources:
+    linked = LinkSources(site, registry)
+    if not linked.sources:
         return []
+    check = _LinkCheck(site, registry, linked)
     return [Check(f"{registry.code}: links", (Scope(registry.code),), check.run, registry.rows.table.estimated_rows)]
 
 
 class _LinkCheck:
-    def __init__(self, site: Site, registry: Registry, embeds: Sequence[Embeds]) -> None:
-        self._site, self._registry, self._embeds = site, registry, embeds
+    def __init__(self, site: Site, registry: Registry, linked: LinkSources) -> None:
+        self._site, self._registry, self._linked = site, registry, linked
         self._scope, self._outcome = Scope(registry.code), Outcome()
-        self._targets: list[Target] = []
-        self._key_targets: dict[tuple[str, ...], int] = {}
         self._failed: set[int] = set()
         self._own_hosts = {""}
-        self.sources = [self._of_rule(rule) for rule in registry.settings.links]
-        columns = registry.rows.table.columns
-        for finder, column in [(each, columns[name]) for each in embeds for name in each.columns]:
-            if column.readable:
-                self.sources.append(self._of_framework(finder, column))
-            else:
-                left_out = f"This role may not read {column.name}, so its links are not checked."
-                self._outcome.tallies[registry.code].left_out.append(left_out)
-
-    def _of_rule(self, rule: LinkSettings) -> _Source:
-        site, option = self._site, f"{self._registry.option}.links"
-        column, target = content_column(self._registry.rows.table, rule, f"{option}.column"), len(self._targets)
-        if rule.to:
-            table_name, column_name = split_column(rule.to)
-            if table := site.inventory.find(table_name):
-                table.column(column_name, f"{option}.to")
-            self._targets.append(Keys(site, [rule.to], in_url=True))
-        else:
-            roots = roots_of(site, self._registry.code)
-            self._targets.append(Files(next(root for root in roots if rule.root in [each.root for each in root.here])))
-
-        def links_in(text: str) -> Iterator[_Link]:
-            for link, rest in links_of(rule, text):
-                if rule.to or link.surely_names_a_file:
-                    yield _Link(target, rest, without_query(link.written))  # a query may hold a signature
-
-        return _Source(column, [marker(rule)], links_in)
-
-    def _of_framework(self, embeds: Embeds, column: Column) -> _Source:
-        def links_in(text: str) -> Iterator[_Link]:
-            for found in embeds.references(column.name, text):
-                if found.targets not in self._key_targets:
-                    self._key_targets[found.targets] = len(self._targets)
-                    self._targets.append(Keys(self._site, found.targets, in_url=False))
-                yield _Link(self._key_targets[found.targets], found.value, found.link, found.host)
-
-        return _Source(column, embeds.markers, links_in)
 
     def run(self) -> Looks:
         code, outcome = self._scope.code, self._outcome
-        for number, embeds in enumerate(self._embeds):
+        for number, embeds in enumerate(self._linked.embeds):
             embeds.prepare(self._site.memory.recall(f"embeds {number}:{code}"))
         links = self._read(None)
         outcome.tallies[code].checked["link"] += len(links)
@@ -124,8 +66,9 @@ class _LinkCheck:
         if units:
             yield {f"broken_link:{code}": units.names}
             units = self._units(self._broken(self._read(units)))
-        for number, embeds in enumerate(self._embeds):
+        for number, embeds in enumerate(self._linked.embeds):
             outcome.remember(f"embeds {number}:{code}", embeds.learnt())
+        outcome.tallies[code].left_out += self._linked.left_out
         summary = f"{counted(units, 'row', f'of {code} has', f'of {code} have')} a broken link."
         examples = [f"{unit.name}: {unit.detail}" for unit in units.first(5)]
         covered = None if self._failed else EVERYTHING
@@ -133,8 +76,8 @@ class _LinkCheck:
 
     def _read(self, suspects: Units | None) -> Packed[_Found]:
         """The links of the suspects, or of all rows. Those of one row lie together."""
-        rows, links = self._registry.rows.about(*(each.column.sql for each in self.sources)), Packed(_Found)
-        contents = [content_sql(source.column, source.markers) for source in self.sources]
+        rows, links = self._registry.rows.about(*(each.column.sql for each in self._linked.sources)), Packed(_Found)
+        contents = [content_sql(source.column, source.markers) for source in self._linked.sources]
         near, parameters = rows.near(suspects.names) if suspects and suspects.count <= _BATCH else (SQL("true"), [])
         where = SQL("{} AND coalesce({}) IS NOT NULL").format(near, SQL(", ").join(contents))
         wanted = set(suspects.names) if suspects and rows.has_unique_names and not suspects.is_cut else None
@@ -147,7 +90,7 @@ class _LinkCheck:
                 (number, unit, title, *link)
                 for number, (unit, title, *texts) in enumerate(fetched)
                 if wanted is None or unit in wanted
-                for source, text in zip(self.sources, texts, strict=True)
+                for source, text in zip(self._linked.sources, texts, strict=True)
                 for link in set(source.links_in(text or ""))
             )
         return links
@@ -166,18 +109,22 @@ class _LinkCheck:
     def _units(self, broken: Packed[_Found]) -> Units:
         """The rows of these links, less the links that may be another site's."""
         doubtful = {link.value for link in broken if link.host not in self._own_hosts}
-        ours = {value for embeds in self._embeds for value in embeds.once_existed(doubtful)} if doubtful else set()
-        faults = (
-            link
-            for link in broken
-            if link.target not in self._failed and (link.host in self._own_hosts or link.value in ours)
+        ours = (
+            {value for embeds in self._linked.embeds for value in embeds.once_existed(doubtful)} if doubtful else set()
         )
-        rows = groupby(faults, lambda link: (link.row, link.unit, link.title))
+
+        def is_fault(link: _Found) -> bool:
+            is_ours = link.host in self._own_hosts or link.value in ours
+            if not is_ours:
+                self._linked.note_other_host(link.host)
+            return is_ours and link.target not in self._failed
+
+        rows = groupby(filter(is_fault, broken), lambda link: (link.row, link.unit, link.title))
         units = ((unit, with_title(_in_words(links), title)) for (_, unit, title), links in rows)
         return Units.detailed(self._registry.rows.numbered(units))
 
     def _fail_implausible_targets(self) -> None:
-        for number, target in enumerate(self._targets):
+        for number, target in enumerate(self._linked.targets):
             try:
                 target.require_plausible()
             except Unreadable as error:
@@ -186,7 +133,7 @@ class _LinkCheck:
     def _ask(self, target: int, values: set[str]) -> set[str]:
         """A target that cannot be read spares the others. Its links count as absent here, and are dropped later."""
         try:
-            return values if target in self._failed else self._targets[target].absent(values)
+            return values if target in self._failed else self._linked.targets[target].absent(values)
         except Unreadable as error:
             self._fail(target, error)
             return values

@@ -141,7 +141,7 @@ class Content(Embeds):
 
 
 def _is_block(value: object) -> bool:
-    return isinstance(value, dict) and "value" in value and isinstance(value.get("type"), str) and len(value) <= 3
+    return isinstance(value, dict) and "value" in value and isinstance(value.get("type"), str)
 
 
 def _stream(text: str) -> list[object] | None:

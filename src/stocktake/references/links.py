@@ -39,11 +39,12 @@ def content_sql(column: Column, markers: Sequence[str]) -> Composable:
 
 
 def links_of(rule: LinkSettings, text: str) -> Iterator[tuple[Link, str]]:
-    """The links in `text` that the rule is about, each with what follows the prefix."""
-    for link in links_in(text, marker(rule)):
-        is_ours = not link.host or link.host in rule.hosts or link.host.rpartition(":")[0] in rule.hosts
-        if is_ours and (rest := link.after(rule.prefix)):
-            yield link, rest
+    """The links in `text` that have the rule's prefix, whatever their host, each with what follows the prefix."""
+    return ((link, rest) for link in links_in(text, marker(rule)) if (rest := link.after(rule.prefix)))
+
+
+def is_on_site(rule: LinkSettings, link: Link) -> bool:
+    return not link.host or link.host in rule.hosts or link.host.rpartition(":")[0] in rule.hosts
 
 
 def linked_files(snapshot: Snapshot, rows: Rows, rule: LinkSettings) -> Iterator[tuple[str, ...]]:
@@ -52,4 +53,4 @@ def linked_files(snapshot: Snapshot, rows: Rows, rule: LinkSettings) -> Iterator
     for part in snapshot.parts(rows.table):
         query = replace(rows, where=None).select(content, where=SQL("{} IS NOT NULL").format(content), part=part)
         for (text,) in snapshot.stream(query, chunk_rows=CHUNK_ROWS):
-            yield from (spellings(rest) for _, rest in links_of(rule, text))
+            yield from (spellings(rest) for link, rest in links_of(rule, text) if is_on_site(rule, link))
