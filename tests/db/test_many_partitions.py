@@ -127,3 +127,13 @@ def test_a_parent_and_each_of_its_many_heirs_count_once(site):
         site.sql(f"CREATE TABLE logs_{number} (extra int) INHERITS (logs); INSERT INTO logs_{number} VALUES (1)")
     site.configure("[registry.logs]")
     assert registry(site.check(), "logs")["actual"] == 26
+
+
+def test_a_view_that_could_fill_the_lock_table_is_not_read(shop):
+    for column in ["id", "kind", "orders", "spent"] * 4:
+        shop.sql(f"CREATE INDEX ON users ({column})")
+    shop.sql("CREATE VIEW people AS TABLE users; CREATE VIEW codes AS TABLE births")
+    shop.configure("[registry.people]\n[registry.codes]")
+    [finding] = shop.check().findings
+    assert finding.coalesce_key == "unverifiable:people"
+    assert "lock table" in finding.summary

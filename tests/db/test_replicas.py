@@ -1,5 +1,7 @@
 """Standbys that cancel queries, and logical subscribers, on real servers."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -67,3 +69,14 @@ def test_a_subscriber_that_is_blocked_failing_or_disabled_accuses_no_file(subscr
     subscriber.sql("ALTER TABLE docs DROP CONSTRAINT docs_path_check; ALTER SUBSCRIPTION copy ENABLE")
     subscriber.configure(f"scan.replica_wait = '60s'\n{DOCS_CONFIG}")
     assert found(subscriber.check()) == {}
+
+
+def test_a_store_on_the_publishers_server_shows_a_stall_at_once(subscribed):
+    publisher, subscriber = subscribed
+    sender = publisher.value("SELECT active_pid FROM pg_replication_slots WHERE slot_name = 'copy'")
+    os.kill(sender, signal.SIGSTOP)
+    try:
+        publisher.sql("INSERT INTO docs (path) VALUES ('b')")
+        assert "subscription copy is behind by" in complaint(subscriber)
+    finally:
+        os.kill(sender, signal.SIGCONT)

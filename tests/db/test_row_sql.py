@@ -4,11 +4,13 @@ from collections import Counter
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from psycopg.sql import SQL
 
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.inventory import Inventory
+from stocktake.db.queries import text_array
 from stocktake.db.recency import changed_within
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
@@ -80,3 +82,10 @@ def test_a_database_is_known_by_name_where_its_identifier_is_denied(site, open_r
     assert full.is_same_as(partial)
     assert not full.is_same_as(DatabaseIdentity(site.database, "1"))
     assert not partial.is_same_as(DatabaseIdentity("staging", None))
+
+
+@settings(max_examples=25)
+@given(st.lists(st.text('a,"\\{} NUL', max_size=5), max_size=4))
+def test_a_text_array_arrives_as_it_was(open_reader, texts):
+    with open_reader() as reader:
+        assert reader.rows(SQL("SELECT $1::text[]"), text_array(texts)) == [(texts,)]

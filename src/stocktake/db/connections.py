@@ -1,10 +1,8 @@
-"""Opens connections and translates the driver's errors, without letting a password through."""
+"""Opens connections without letting a password into a message, and cancels their queries."""
 
 import re
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -12,7 +10,6 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from stocktake.config.urls import DatabaseUrl
-from stocktake.db.messages import translate as translate
 from stocktake.errors import ConfigError, Unreachable
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -26,7 +23,6 @@ _DEFAULTS = {
     "keepalives_interval": "10",
     "keepalives_count": "3",
 }
-_TRUST_IDLE_SECONDS = 0.5
 IN_USE: set[Connection] = set()  # what all pools of this process have lent out
 
 
@@ -87,53 +83,3 @@ def runs_a_query(connection: Connection) -> bool:
 
 def milliseconds(span: timedelta) -> int:
     return round(span.total_seconds() * 1000)
-
-
-class Connections:
-    """Reuses idle connections between threads. Unlike a pool that retries, it reports a failure at once."""
-
-    def __init__(self, url: DatabaseUrl) -> None:
-        self.url = url
-        self._lock = threading.Lock()
-        self._idle: list[tuple[float, Connection]] = []
-        self._busy: set[Connection] = set()
-        self._closed = False
-
-    @contextmanager
-    def borrow(self) -> Iterator[Connection]:
-        connection = self._reuse() or connect(self.url)
-        with self._lock:
-            self._busy.add(connection)
-        try:
-            yield connection
-        finally:
-            with self._lock:
-                self._busy.discard(connection)
-                if self._closed or connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                    connection.close()
-                else:
-                    self._idle.append((time.monotonic(), connection))
-
-    def _reuse(self) -> Connection | None:
-        while True:
-            with self._lock:
-                if self._closed:
-                    raise Unreachable(f"The connection to {self.url.purpose} was closed")
-                if not self._idle:
-                    return None
-                idle_since, connection = self._idle.pop()
-            with suppress(psycopg.Error):
-                if time.monotonic() - idle_since > _TRUST_IDLE_SECONDS:
-                    connection.execute("")
-                return connection
-            connection.close()
-
-    def close(self) -> None:
-        """Close idle connections, and cancel what other threads still run."""
-        with self._lock:
-            self._closed = True
-            while self._idle:
-                self._idle.pop()[1].close()
-            for connection in self._busy:
-                with suppress(psycopg.Error):
-                    connection.cancel_safe(timeout=2)

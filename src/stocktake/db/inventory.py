@@ -15,6 +15,7 @@ QUERIES = Queries(__file__)
 class _Locking(NamedTuple):
     has_children: bool
     is_read_in_parts: bool
+    is_too_wide_a_view: bool
     lockable: bool
 
 
@@ -62,7 +63,10 @@ class Inventory:
         wanted = {table.oid: table for table in named if table.oid not in self._described}
         if not wanted:
             return
-        locking = {oid: _Locking(*facts) for oid, *facts in self._fetch(QUERIES["locking"], list(wanted), LOCK_SHARE)}
+        locking = {
+            oid: _Locking(*map(bool, facts))
+            for oid, *facts in self._fetch(QUERIES["locking"], list(wanted), LOCK_SHARE)
+        }
         columns: defaultdict[int, dict[str, Column]] = defaultdict(dict)
         for oid, name, *facts in self._fetch(QUERIES["columns"], list(wanted)):
             facts.append(locking[oid].is_read_in_parts)

@@ -20,19 +20,27 @@ ORDER BY array_position(search_path.schemas, n.nspname::text), n.nspname, c.reln
 SELECT nspname FROM pg_namespace;
 
 -- name: locking
+-- Counts what a query on each table would lock: its children or the tables of its view, and their indexes.
 -- pg_partition_tree() would itself lock every partition.
 WITH RECURSIVE family (root, member) AS (
     SELECT oid, oid FROM unnest($1::oid[]) AS wanted (oid)
     UNION
-    SELECT root, inhrelid FROM family JOIN pg_inherits ON inhparent = member
+    SELECT root, next.oid FROM family, LATERAL (
+        SELECT inhrelid FROM pg_inherits WHERE inhparent = member
+        UNION ALL
+        SELECT d.refobjid FROM pg_rewrite rule
+        JOIN pg_class v ON v.oid = rule.ev_class AND v.relkind = 'v'
+        JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = rule.oid AND d.refclassid = 'pg_class'::regclass
+        WHERE rule.ev_class = member AND rule.ev_type = '1'
+    ) AS next (oid)
 ), sizes AS (
-    SELECT root, count(DISTINCT member) AS members, count(indexrelid) AS indexes
-    FROM family LEFT JOIN pg_index ON indrelid = member GROUP BY root
+    SELECT root, count(*) AS members,
+           sum(1 + (SELECT count(*) FROM pg_index WHERE indrelid = member)) / current_setting('max_locks_per_transaction')::int
+               / (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int) AS share
+    FROM family GROUP BY root
 )
-SELECT root, members > 1,
-       members > 1 AND members + indexes > $2::float8 * current_setting('max_locks_per_transaction')::int
-           * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int),
-       coalesce(c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT'), false)
+SELECT root, members > 1 AND c.relkind <> 'v', members > 1 AND c.relkind <> 'v' AND share > $2::float8,
+       c.relkind = 'v' AND share > 0.5, c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT')
 FROM sizes LEFT JOIN pg_class c ON c.oid = root;
 
 -- name: columns

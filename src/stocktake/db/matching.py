@@ -45,7 +45,7 @@ class Value:
 
 
 def looks_like_uuid(text: str) -> bool:
-    return bool(_UUID.fullmatch(text))
+    return len(text) >= 32 and bool(_UUID.fullmatch(text))
 
 
 def is_oddly_spelled_uuid(value: Value) -> Composable:
@@ -81,6 +81,14 @@ def equalities(source: Value, target: Value, *, uuid_spellings: bool = False) ->
     return [_equal(source.text, text)]
 
 
+def indexed_equalities(source: Value, target: Value, *, uuid_spellings: bool = False) -> list[Composable]:
+    """Like `equalities`, for a caller that tries all the ways. Where it can, each lets an index serve."""
+    ways = equalities(source, target, uuid_spellings=uuid_spellings)
+    if source.type in INTEGER_TYPES and target.is_string:
+        ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
+    return ways
+
+
 def absent(
     source: Value,
     table: Table,
@@ -94,10 +102,7 @@ def absent(
 
     NULL is always absent.
     """
-    target = Value.of(column, TARGET)
-    ways = equalities(source, target, uuid_spellings=uuid_spellings)
-    if source.type in INTEGER_TYPES and target.is_string:
-        ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
+    ways = indexed_equalities(source, Value.of(column, TARGET), uuid_spellings=uuid_spellings)
     return SQL(" AND ").join(
         QUERIES["absent"].format(target=as_target(part or table.sql), equal=equal, also=also(TARGET)) for equal in ways
     )

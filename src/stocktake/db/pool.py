@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import psycopg
-from psycopg.pq import TransactionStatus
+from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from stocktake.config.urls import DatabaseUrl
@@ -24,15 +24,17 @@ logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
 
 
 class _PooledConnection(Connection):
-    returned_at = float("-inf")
+    opened_at = returned_at = float("-inf")
 
     @classmethod
     def connect(cls, conninfo: str = "", **options: Any) -> Self:
         try:
-            return connect_with(super().connect, options["url"])
+            connection = connect_with(super().connect, options["url"])
         except (ConfigError, Unreachable) as error:
             options["on_failure"](error)
             raise
+        connection.opened_at = time.monotonic()
+        return connection
 
 
 class _Generation:
@@ -99,23 +101,34 @@ class Pool:
             pool.putconn(connection)
 
     def _take_a_sound_one(self) -> tuple[ConnectionPool[_PooledConnection], _PooledConnection]:
+        asked_at = time.monotonic()
         while True:
             pool, connection = self._take()
-            is_new = connection.returned_at == _PooledConnection.returned_at
+            is_sound = False
             try:
-                if self._check and not is_new:
-                    with suppress(psycopg.Error, Unreachable):
-                        self._check(connection)
-                        return pool, connection
-                    raise psycopg.OperationalError("the connection failed its check")
-                if IN_USE or time.monotonic() - connection.returned_at > _TRUST_IDLE_SECONDS:
-                    self._await_a_server(connection)
+                is_sound = self._is_sound(connection, is_new=connection.opened_at >= asked_at)
+            finally:
+                if not is_sound:
+                    connection.close()
+                    pool.putconn(connection)
+            if is_sound:
                 return pool, connection
-            except BaseException as error:
-                connection.close()
-                pool.putconn(connection)
-                if is_new or not isinstance(error, psycopg.Error):
-                    raise
+
+    def _is_sound(self, connection: _PooledConnection, *, is_new: bool) -> bool:
+        """An old connection that fails is only stale. If a new one fails, another would too, so that is raised."""
+        if self._check and not is_new:
+            with suppress(psycopg.Error, Unreachable):
+                self._check(connection)
+                return True
+            return False
+        try:
+            if IN_USE or time.monotonic() - connection.returned_at > _TRUST_IDLE_SECONDS:
+                self._await_a_server(connection)
+        except psycopg.Error:
+            if is_new:
+                raise
+            return False
+        return True
 
     def _take(self) -> tuple[ConnectionPool[_PooledConnection], _PooledConnection]:
         with self._lock:
@@ -144,10 +157,13 @@ class Pool:
         deadline = time.monotonic() + PATIENCE_SECONDS
         with selectors.DefaultSelector() as selector:
             selector.register(line.socket, selectors.EVENT_READ)
-            while line.is_busy() or line.get_result():
+            while True:
                 if not line.is_busy():
-                    continue
-                if selector.select(0.25):
+                    if (answer := line.get_result()) is None:
+                        return
+                    if answer.status == ExecStatus.FATAL_ERROR:
+                        raise psycopg.OperationalError(answer.get_error_message())
+                elif selector.select(0.25):
                     line.consume_input()
                 elif self._closed:
                     raise Unreachable(f"The connection to {self.url.purpose} was closed")
@@ -159,8 +175,6 @@ class Pool:
                         f"such as PgBouncer is in between, its pool is too small: this command needs at least "
                         f"{len(IN_USE) + 1} of its server connections at once."
                     )
-        if connection.info.transaction_status != TransactionStatus.IDLE:
-            raise psycopg.OperationalError("the server closed the connection")
 
     def close(self) -> None:
         """Close idle connections, and cancel what other threads still run."""

@@ -1,6 +1,7 @@
 """Named SQL from the `.sql` file that lies beside a module."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
@@ -26,3 +27,9 @@ class Queries:
 def configured(expression: str | None) -> Composable:
     """An expression from the configuration; true if there is none. The line break ends any trailing comment."""
     return Composed([SQL("("), SQL(expression), SQL("\n)")]) if expression else SQL("true")
+
+
+def text_array(texts: Collection[str]) -> str:
+    """A parameter for `$1::text[]`. The driver takes several times as long, and as much memory, to send a long list."""
+    joined = "\0".join(texts)
+    return '{"' + joined.replace("\\", "\\\\").replace('"', '\\"').replace("\0", '","') + '"}' if texts else "{}"

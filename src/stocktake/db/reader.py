@@ -16,9 +16,8 @@ from stocktake.db.connections import Connection, milliseconds
 from stocktake.db.messages import translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
-from stocktake.db.snapshot import CHUNK_ROWS, TableRewritten
+from stocktake.db.snapshot import CHUNK_ROWS, Snapshot, TableRewritten
 from stocktake.db.snapshot import Row as Row
-from stocktake.db.snapshot import Snapshot as Snapshot
 from stocktake.db.tables import Table
 from stocktake.errors import StocktakeError, Unreadable
 
@@ -70,10 +69,6 @@ class Reader:
         self.deserves_another_run = False
 
     @property
-    def saw_a_table_vanish(self) -> bool:
-        return self.deserves_another_run
-
-    @property
     def is_closed(self) -> bool:
         return self._connections.is_closed
 
@@ -84,6 +79,11 @@ class Reader:
         Each statement sees the moment after it got its locks. With `frozen`, all see the moment of the first. So do
         the parts of a table that is read in parts, or a row that moves between them could be missed.
         """
+        for view in (table for table in tables if table.is_too_wide_a_view):
+            raise Unreadable(
+                f"the view {view.qualified} has so many partitions below it that reading it could fill PostgreSQL's "
+                "lock table; check its tables instead, or raise max_locks_per_transaction"
+            )
         frozen = frozen or any(table.is_read_in_parts for table in tables)
         isolation = SQL("REPEATABLE READ" if frozen else "READ COMMITTED")
         begin = QUERIES["begin"].format(isolation=isolation, **self._limits) + _lock(tables)

@@ -66,6 +66,7 @@ class Table(TableName):
     key: tuple[str, ...]  # the primary key, or else the narrowest unique index on NOT NULL columns
     has_children: bool = False  # partitions, or tables that inherit from it
     is_read_in_parts: bool = False  # one query over all of its children would take too many locks
+    is_too_wide_a_view: bool = False  # a view cannot be read in parts, and this one could fill the lock table
     lockable: bool = False  # LOCK takes no materialized view or foreign table, and needs more than column grants
 
     def column(self, name: str, option: str) -> Column:

@@ -1,6 +1,7 @@
 """Finds the column that tells a person which row is meant."""
 
 import re
+from functools import cache
 
 from stocktake.db.tables import Column, Table
 
@@ -20,6 +21,7 @@ def words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower().strip()
 
 
+@cache
 def looks_secret(name: str) -> bool:
     """Whether a column or a table of this name may hold passwords, tokens or the like."""
     return bool(_SECRET_NAME.search(words(name)))
@@ -34,11 +36,9 @@ def quoted(value: str, column: Column | None = None) -> str:
     """A row's value as a detail shows it: cut short, and withheld if its column may hold secrets."""
     if column and holds_secrets(column):
         return "a value"
-    return value if value.isdigit() and len(value) <= _LONGEST_VALUE else f'"{_cut(value)}"'
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    if len(value) > _LONGEST_VALUE:
+        return f'"{value[:_LONGEST_VALUE]}..."'
+    return value if value.isdigit() else f'"{value}"'
 
 
 def title_column(table: Table) -> Column | None:

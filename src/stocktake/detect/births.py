@@ -1,5 +1,6 @@
 """Rows without a birth record, and rows whose birth record names another table."""
 
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -9,20 +10,23 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.config.settings import TABLE_PREFIX
 from stocktake.db.lookup import Lookup
-from stocktake.db.matching import TARGET, Value, as_target, equalities, looks_like_uuid
-from stocktake.db.queries import Queries
+from stocktake.db.matching import TARGET, Value, as_target, indexed_equalities, looks_like_uuid
+from stocktake.db.queries import Queries, text_array
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Column, Table
+from stocktake.db.titles import quoted
 from stocktake.detect.probes import Probe
+from stocktake.detect.row_faults import Faults, Suspect
 from stocktake.errors import Unreadable
+from stocktake.packing import Packed, batches
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 
 QUERIES = Queries(__file__)
-MOST_CODES = 200_000  # that are looked up at a time
+_MOST_CODES = 200_000  # that are looked up at a time
 
 
-def spellings(table: Table) -> list[str]:
+def _spellings(table: Table) -> list[str]:
     """What a birth record's collection may say for a row of `table`. An empty one fits every table."""
     return ["", table.name, table.qualified, TABLE_PREFIX + table.name]
 
@@ -75,10 +79,34 @@ class Births:
 
         def names_this_table(alias: str) -> Composable:
             query = QUERIES["collection" if collection.not_null else "collection_or_null"]
-            return query.format(collection=Identifier(alias, collection.name), names=spellings(registry.rows.table))
+            return query.format(collection=Identifier(alias, collection.name), names=_spellings(registry.rows.table))
 
         lookup = Lookup(self.code_of(registry), self.table, self.code, names_this_table)
         return Probe(registry.rows, SQL("true"), lookup)
+
+    def classify(
+        self, registry: Registry, suspects: Packed[Suspect], places: "Birthplaces | None"
+    ) -> dict[str, Faults]:
+        """Split the rows that are `not_born_here` into those without a record, and those with one that is wrong."""
+        known: dict[str, list[str]] = {}
+        if places:
+            for codes in batches(suspects.column("value"), _MOST_CODES):
+                known |= places.of(self.code_of(registry), codes)
+        if not known:
+            return {"missing_birth": Faults(suspects, _describe_unborn)}
+        # A record that names this table has arrived since the rows were read.
+        here = set(_spellings(registry.rows.table))
+        elsewhere = (
+            each._replace(value=f"the birth record {quoted(each.value)} names {quoted(min(known[each.value]))}")
+            for each in suspects
+            if each.value in known and here.isdisjoint(known[each.value])
+        )
+        unborn = Packed(Suspect, (each for each in suspects if each.value not in known))
+        return {"missing_birth": Faults(unborn, _describe_unborn), "mis_stabled": Faults(Packed(Suspect, elsewhere))}
+
+
+def _describe_unborn(code: str) -> str:
+    return f"there is no birth record {quoted(code)}" if code else "its birth code is empty"
 
 
 class Birthplaces:
@@ -96,17 +124,17 @@ class Birthplaces:
 
     def expect(self, code: Value, codes: Collection[str]) -> None:
         with self._lock:
-            if len(self._expected[code.declared_type]) + len(codes) <= MOST_CODES:
+            if len(self._expected[code.declared_type]) + len(codes) <= _MOST_CODES:
                 self._expected[code.declared_type].update(codes)
 
     def of(self, code: Value, codes: Iterable[str]) -> dict[str, list[str]]:
-        """For each of `codes`, the collections of its birth records. `code` gives their type."""
+        """For each of `codes` that has birth records, their collections. `code` gives their type."""
         with self._lock:
             known, wanted = self._known[code.declared_type], set(codes)
             expected = self._expected.pop(code.declared_type, set())
             found = self._read(code, (wanted | expected).difference(known))
             known.update((each, found.get(each, [])) for each in expected if each not in known)
-            return {each: known.get(each) or found.get(each, []) for each in wanted}
+            return {each: places for each in wanted if (places := known.get(each) or found.get(each))}
 
     def _read(self, code: Value, codes: set[str]) -> dict[str, list[str]]:
         births, found = self._births, defaultdict[str, list[str]](list)
@@ -115,11 +143,12 @@ class Birthplaces:
             return found
         given = replace(code, collation=None).read_from(SQL("stocktake_given"))
         any_uuids = any(map(looks_like_uuid, codes))
-        equal = equalities(given, Value.of(births.code, TARGET), uuid_spellings=any_uuids)[-1]
-        parts = {"collection": Identifier(TARGET, births.collection.name), "equal": equal}
+        ways = indexed_equalities(given, Value.of(births.code, TARGET), uuid_spellings=any_uuids)
+        collection = Identifier(TARGET, births.collection.name)
         with self._reader.snapshot(births.table) as snapshot:
             for part in snapshot.parts(births.table):
-                query = QUERIES["places"].format(births=as_target(part), **parts)
-                for each, collection in snapshot.stream(query, list(codes)):
-                    found[each].append(collection)
+                for equal in ways:
+                    query = QUERIES["places"].format(births=as_target(part), collection=collection, equal=equal)
+                    for each, place in snapshot.stream(query, text_array(codes)):
+                        found[each].append(sys.intern(place))
         return found

@@ -9,7 +9,7 @@ from stocktake.db.rows import Rows
 from stocktake.detect.counter_rule import Counter, Reading
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import MOST_LOOKUPS
-from stocktake.detect.row_faults import RowFault, units_of
+from stocktake.detect.row_faults import Faults, Suspect, units_of
 from stocktake.model import EVERYTHING, SAMPLE_SIZE
 from stocktake.packing import Packed
 from stocktake.site import Site
@@ -65,15 +65,13 @@ class _Inquiry:
         moved = any(reading.name in watched and reading not in before for reading in self.wrong)
         self.settled = not len(self.wrong) or (bool(before) and not moved)
 
-    def faults(self) -> Packed[RowFault]:
+    def faults(self) -> Faults:
         column = self.counter.column.name
-        return Packed(
-            RowFault,
-            (
-                (name, mark, title, f"{column} is {stored or 'NULL'} but should be {live}")
-                for name, mark, title, stored, live in self.wrong
-            ),
+        suspects = (
+            (name, f"{column} is {stored or 'NULL'} but should be {live}", mark, title)
+            for name, mark, title, stored, live in self.wrong
         )
+        return Faults(Packed(Suspect, suspects))
 
 
 def _record(rows: Rows, inquiries: list[_Inquiry], scope: Scope, outcome: Outcome, *, complete: bool) -> None:

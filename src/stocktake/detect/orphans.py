@@ -5,15 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stocktake.db.titles import quoted
-from stocktake.detect.births import MOST_CODES, Birthplaces, Births, spellings
+from stocktake.detect.births import Birthplaces, Births
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
-from stocktake.detect.probes import Probe, Suspect
+from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation, judged_rows
-from stocktake.detect.row_faults import RowFault, units_of
+from stocktake.detect.row_faults import Faults, Suspect, units_of
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.model import EVERYTHING
-from stocktake.packing import Packed, batches
+from stocktake.packing import Packed
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 from stocktake.text import plural
@@ -60,7 +59,7 @@ class _Question:
 
 class _Answer(NamedTuple):
     target: str
-    faults: Packed[RowFault]
+    faults: Faults
 
 
 class _OrphanSearch:
@@ -152,24 +151,10 @@ class _OrphanSearch:
                 self._give_up(error, *question.conditions)
         return answers
 
-    def _faults(self, question: _Question) -> dict[str, Packed[RowFault]]:
-        if not (question.is_about_births and self._births):
-            return {question.conditions[0]: question.probe.faults(question.suspects)}
-        code, here = self._births.code_of(self._registry), set(spellings(self._rows.table))
-        faults = {condition: Packed(RowFault) for condition in question.conditions}
-        for batch in batches(question.suspects, MOST_CODES):
-            places = self._places.of(code, (suspect.value for suspect in batch)) if self._places else {}
-            unborn, elsewhere = [], []
-            for name, value, mark, title in batch:
-                if not (collections := places.get(value)):
-                    detail = f"there is no birth record {quoted(value)}" if value else "its birth code is empty"
-                    unborn.append((name, mark, title, detail))
-                elif here.isdisjoint(collections):  # otherwise the record has arrived this moment
-                    detail = f"the birth record {quoted(value)} names {quoted(min(collections))}"
-                    elsewhere.append((name, mark, title, detail))
-            for each, found in zip(faults.values(), (unborn, elsewhere), strict=False):
-                each.extend(found)
-        return faults
+    def _faults(self, question: _Question) -> dict[str, Faults]:
+        if question.is_about_births and self._births:
+            return self._births.classify(self._registry, question.suspects, self._places)
+        return {question.conditions[0]: Faults(question.suspects, question.probe.describe)}
 
     def _units(self, answers: defaultdict[str, list[_Answer]]) -> dict[str, Units]:
         return {each: units_of(self._rows, (answer.faults for answer in answers[each])) for each in self._is_complete}
@@ -177,7 +162,7 @@ class _OrphanSearch:
     def _record(self, condition: str, units: Units, answers: list[_Answer]) -> None:
         targets = Counter[str]()
         for target, faults in answers:
-            targets[target] += len(faults)
+            targets[target] += len(faults.suspects)
         one, many = (f"of {self.scope.code} {predicate}" for predicate in _PREDICATES[condition])
         mendable = {relation.label for relation in self._relations if relation.settings.register_sql}
         can_register = condition == "missing_relation" and not mendable.isdisjoint(+targets)

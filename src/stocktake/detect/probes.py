@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from psycopg.sql import SQL, Composable, Composed
+from psycopg.sql import SQL, Composable
 
 from stocktake import units
 from stocktake.db.lookup import Lookup
@@ -13,22 +12,12 @@ from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Table
-from stocktake.detect.row_faults import RowFault, fingerprint
+from stocktake.detect.row_faults import Suspect, fingerprint
 from stocktake.packing import Packed
-from stocktake.units import Units
 
 # With more suspects than this, and than a tenth of the table, one more pass is cheaper than a look-up for each.
 MOST_LOOKUPS = 50_000
 _MOST_PARAMETERS = 300_000  # bounds the memory of one look-up
-
-
-class Suspect(NamedTuple):
-    """A row that a probe found."""
-
-    name: str
-    value: str  # what was looked up; empty for NULL
-    fingerprint: str
-    title: str
 
 
 @dataclass(frozen=True)
@@ -49,17 +38,10 @@ class Probe:
     def fault(self) -> Composable:
         return SQL("{} AND {}").format(self.applies, self.lookup.fails) if self.lookup else self.applies
 
-    def query(self, near: Composable | None = None) -> Composed:
-        return self.rows.select(self.rows.unit, where=SQL("{} AND {}").format(self.fault, near or SQL("true")))
-
-    def confirm(self, reader: Reader, suspects: Units) -> Units:
-        with reader.snapshot(*self.tables) as snapshot:
-            return Units.of(suspect.name for suspect in self.find_among(snapshot, suspects.names))
-
     def first_look(self, reader: Reader) -> Packed[Suspect]:
         """Its suspects have no titles, which a join of two whole tables would have to carry for every row."""
         with reader.snapshot(*self.tables) as snapshot:
-            return Packed(Suspect, self._find(snapshot, SQL("true"), [], described=False))
+            return Packed(Suspect, self._find(snapshot, SQL("true"), [], titled=False))
 
     def look_again(self, reader: Reader, suspects: Packed[Suspect]) -> Packed[Suspect]:
         """Those of `suspects` that are at fault in a new snapshot too."""
@@ -76,23 +58,20 @@ class Probe:
         """The rows at fault that have one of these names."""
         return map(Suspect._make, self._find_among(snapshot, names))
 
-    def faults(self, suspects: Packed[Suspect]) -> Packed[RowFault]:
-        return Packed(RowFault, ((name, mark, title, self.describe(value)) for name, value, mark, title in suspects))
-
     def _find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Row]:
         if len(names) > units.MAX_UNITS:  # too many to hold, and so many that a few in flight do not matter
-            return self._find(snapshot, SQL("true"), [])
+            return self._find(snapshot, SQL("true"), [], titled=False)
         few = len(names) <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
         near, parameters = self.rows.near(names) if few else (SQL("true"), [])
         wanted = set(names)
         return (row for row in self._find(snapshot, near, parameters) if row[0] in wanted)
 
     def _find(
-        self, snapshot: Snapshot, near: Composable, parameters: Sequence[object], *, described: bool = True
+        self, snapshot: Snapshot, near: Composable, parameters: Sequence[object], *, titled: bool = True
     ) -> Iterator[Row]:
         rows, where = self.rows, SQL("{} AND {}").format(self.applies, near)
         if self.lookup:
             where = SQL("{} AND {}").format(where, self.lookup.fails_among(snapshot, rows, where, parameters))
         value = SQL("coalesce({}, '')").format(self.lookup.value.text if self.lookup else self.shown or SQL("''"))
-        description = (fingerprint(rows), rows.title) if described else (SQL("''"), SQL("''"))
-        return rows.stream(snapshot, rows.unit, value, *description, where=where, parameters=parameters)
+        columns = rows.unit, value, fingerprint(rows), rows.title if titled else SQL("''")
+        return rows.stream(snapshot, *columns, where=where, parameters=parameters)

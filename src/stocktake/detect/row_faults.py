@@ -1,7 +1,7 @@
 """Turns what several queries found wrong with a registry's rows into units, with each row counted once."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable
@@ -12,11 +12,20 @@ from stocktake.packing import BUCKETS, Buckets, Packed
 from stocktake.units import Units
 
 
-class RowFault(NamedTuple):
+class Suspect(NamedTuple):
+    """A row that a query found."""
+
     name: str
+    value: str  # what is wrong with it, such as the value that dangles; empty for NULL
     fingerprint: str  # tells apart the rows that share a name
     title: str
-    detail: str
+
+
+class Faults(NamedTuple):
+    """What one query found, with one entry for each row."""
+
+    suspects: Packed[Suspect]
+    describe: Callable[[str], str] = str  # a unit's detail, from the suspect's value
 
 
 def fingerprint(rows: Rows) -> Composable:
@@ -26,25 +35,28 @@ def fingerprint(rows: Rows) -> Composable:
     return SQL("md5(ROW({})::text)").format(SQL(", ").join(rows.named_by + rows.conditions))
 
 
-def units_of(rows: Rows, results: Iterable[Packed[RowFault]]) -> Units:
-    """Each of `results` holds what one query found, with one fault for each row."""
-    found = [faults for faults in results if len(faults)]
-    faults = found[0] if len(found) == 1 else _merged(found)
-    return Units.detailed(rows.numbered((name, with_title(detail, title)) for name, _, title, detail in faults))
+def units_of(rows: Rows, results: Iterable[Faults]) -> Units:
+    found = [faults for faults in results if len(faults.suspects)]
+    suspects, describe = found[0] if len(found) == 1 else (_merged(found), str)
+    units = ((name, with_title(describe(value), title)) for name, value, _, title in suspects)
+    return Units.detailed(rows.numbered(units))
 
 
-def _merged(results: Sequence[Packed[RowFault]]) -> Iterator[RowFault]:
-    """If one query found a row three times and another twice, there are three such rows, and two have both faults."""
-    buckets = [Buckets(RowFault) for _ in results]
+def _merged(results: Sequence[Faults]) -> Iterator[Suspect]:
+    """Each row once, with its details as its value.
+
+    If one query found a row three times and another twice, there are three such rows, and two have both faults.
+    """
+    buckets = [Buckets(Suspect) for _ in results]
     for each, faults in zip(buckets, results, strict=True):
-        each.extend((fault.name, fault) for fault in faults)
+        each.extend((suspect.name, suspect) for suspect in faults.suspects)
     for bucket in range(BUCKETS if results else 0):
-        by_row: defaultdict[tuple[str, str, int], list[RowFault]] = defaultdict(list)
-        for each in buckets:
+        by_row: dict[tuple[str, str, int], Suspect] = {}
+        for each, faults in zip(buckets, results, strict=True):
             times = Counter[tuple[str, str]]()
-            for fault in each.records(bucket):
-                times[fault.name, fault.fingerprint] += 1
-                by_row[fault.name, fault.fingerprint, times[fault.name, fault.fingerprint]].append(fault)
+            for name, value, mark, title in each.records(bucket):
+                times[name, mark] += 1
+                row, detail = (name, mark, times[name, mark]), faults.describe(value)
+                by_row[row] = Suspect(name, f"{by_row[row].value}; {detail}" if row in by_row else detail, mark, title)
             each.discard(bucket)
-        for faults_of_row in by_row.values():
-            yield faults_of_row[0]._replace(detail="; ".join(fault.detail for fault in faults_of_row))
+        yield from by_row.values()

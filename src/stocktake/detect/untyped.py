@@ -7,7 +7,7 @@ from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import Probe
-from stocktake.detect.row_faults import units_of
+from stocktake.detect.row_faults import Faults, units_of
 from stocktake.site import Site
 from stocktake.sources.own_rows import OwnRows
 
@@ -33,7 +33,7 @@ def checks(site: Site) -> list[Check]:
             yield None
             with Reader(config.urls.store, config.scan) as store:
                 suspects = probe.look_again(store, suspects)
-        units = units_of(rows, [probe.faults(suspects)])
+        units = units_of(rows, [Faults(suspects, probe.describe)])
         summary = f"{counted(units, 'issue', 'has', 'have')} no issue_type in {scope.code}."
         return Outcome().record("untyped_issues", scope, units, summary)
 

@@ -1,7 +1,7 @@
 """`recount` for counter columns: sets each to the number of rows that it counts."""
 
 import collections
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
 
@@ -69,6 +69,10 @@ class RecountCounters(DatabaseAction):
                 for counter in self._counters
             ],
         )
+
+    def prepare(self, items: Iterator[Item]) -> None:
+        if self.context.registry.rows.table.is_read_in_parts:
+            self.batch_size = 25  # a transaction that writes keeps its locks on each partition that it touches
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         for item in items:

@@ -1,6 +1,6 @@
 """`register`, for rows without a birth record."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
@@ -18,7 +18,6 @@ from stocktake.sources.registries import Registry
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
-_HOPELESS_AFTER = 50
 
 
 def insert_births(change: Change, births: Births, codes: Composable, collection: str, *parameters: object) -> int:
@@ -63,28 +62,6 @@ class RegisterBirths(DatabaseAction):
         if not items:
             raise Refused("None of these rows has a code that a birth record could hold. Give them codes first.")
         return Proposal(f"Add birth records for {plural(len(items), 'row')} to {births.table.qualified}.", items)
-
-    def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        try:
-            super().apply(items, intend)
-        except Refused:
-            self._apply_singly(live(items), intend)
-
-    def _apply_singly(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
-        """One code that the birth table refuses must not hold back the rest.
-
-        Each gets a transaction of its own. A row written inside a savepoint carries the savepoint's id, by which an
-        undo could not recognise it.
-        """
-        refused = 0
-        for tried, item in enumerate(items, 1):
-            try:
-                super().apply([item], intend)
-            except Refused as error:
-                item.fail(str(error))
-                refused += 1
-                if refused == tried == _HOPELESS_AFTER:
-                    raise
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
         births, registry = self._births, self.context.registry
