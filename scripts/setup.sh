@@ -66,3 +66,32 @@ need_browser() {
     install_packages Chromium chromium google-chrome
   fi
 }
+
+# Ceph and Swift are unpacked and not installed, because their packages would add users and start services.
+need_s3_servers() {
+  need_uv  # first, since installing it empties .tools/
+  [ -d .tools/servers ] && return
+  if ! command -v apt-get >/dev/null; then
+    echo "Ceph and Swift come from apt-get, which is missing. The tests that need them are skipped." >&2
+    return
+  fi
+  [ -x /usr/bin/python3 ] || install_packages Python python3 python
+  echo "Ceph and Swift are missing. Unpacking their packages into .tools/servers/." >&2
+  as_root apt-get update -qq
+  local wanted=(ceph-mon ceph-osd ceph-base ceph-common radosgw librados2 python3-rados python3-swift memcached)
+  local needed draft=.tools/servers.partial
+  needed=$(apt-get --simulate install --no-install-recommends "${wanted[@]}" | awk '/^Inst /{print $2}')
+  rm -rf "$draft"
+  mkdir -p "$draft/packages"
+  (cd "$draft/packages" && printf '%s\n' "${wanted[@]}" $needed | sort -u | xargs apt-get download -qq -o APT::Sandbox::User=root)
+  for package in "$draft"/packages/*.deb; do dpkg --extract "$package" "$draft"; done
+  rm -r "$draft/packages"
+  mv "$draft" .tools/servers
+}
+
+# A locale that is not UTF-8 is compiled from these sources for one test.
+need_locale_sources() {
+  if command -v apt-get >/dev/null && [ ! -e /usr/share/i18n/locales/de_DE ]; then
+    install_packages "The locales' sources" locales ""
+  fi
+}

@@ -15,7 +15,8 @@ def serving(answer):
             status, content, *headers = answer(self.command, self.path, self.headers, body)
             self.send_response(status)
             for name, value in ({"Content-Length": len(content)} | dict(*headers)).items():
-                self.send_header(name, str(value))
+                if value is not None:
+                    self.send_header(name, str(value))
             with suppress(ConnectionError):
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else content)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,13 @@ def path_between(outer: str, inner: str) -> str | None:
             if inode_of(outer + tail) == wanted and os.path.join(real_path(outer + tail), "") == outer + tail:
                 return tail
     return None
+
+
+def outermost_name(folder: str, roots: Collection[str]) -> str:
+    """The name that one of the `roots` has within the outermost one that holds it. Equal roots go by the first name."""
+    inside = [(outer, path) for outer in sorted(roots) if (path := path_between(outer, folder)) is not None]
+    outer, path = max(inside, key=lambda found: found[1].count("/"))
+    return outermost_name(outer, set(roots) - {folder}) + path if path else outer
 
 
 def _names_of(folder: str) -> Iterator[str]:

@@ -23,7 +23,7 @@ from stocktake.integrations.file_store import (
     Inspector,
     is_plain,
 )
-from stocktake.integrations.folder.mounts import inode_of, path_between
+from stocktake.integrations.folder.mounts import inode_of, outermost_name, path_between
 from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.folder.uncached import UncachedReader
 
@@ -196,8 +196,7 @@ class Folder(FileStore):
     def align_with(self, stores: Sequence[FileStore]) -> None:
         """Take the name that this folder has in the outermost root that holds it."""
         folders = {real: store for store in stores if (real := store.local_folder())}
-        inside = [(outer, path) for outer in sorted(folders) if (path := path_between(outer, self.real)) is not None]
-        self.location = "".join(max(inside, key=lambda found: found[1].count("/")))
+        self.location = outermost_name(self.real, folders)
         self._roots = {inode_of(real): store for real, store in folders.items()}
 
     def local_folder(self) -> str:

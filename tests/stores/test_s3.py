@@ -1,11 +1,15 @@
+import hashlib
 import sys
+import time
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from stocktake.errors import ConfigError
+from stocktake.integrations.file_store import open_root
 from tests.support.loopback import serving
-from tests.support.s3 import listing_page, point_at
+from tests.support.s3 import listing_page, on, point_at
 from tests.support.site import found, registry
 
 MEDIA = "registry.docs.files = { root = 's3://media/up', column = 'path' }"
@@ -16,6 +20,7 @@ def query(path):
     return {name: values[0] for name, values in parse_qs(urlsplit(path).query).items()}
 
 
+@on("ceph", "swift")
 def test_absent_stray_and_resized_objects(site, bucket):
     bucket.put("up/a", "up/d/b", "up/stray", "up2/other", "elsewhere")
     bucket.put("up/", "up/d/", "up/d_$folder$", body=b"")
@@ -24,11 +29,12 @@ def test_absent_stray_and_resized_objects(site, bucket):
     assert found(site.check()) == {"phantom:docs": ["3"], "file_mismatch:docs": ["2"], "stray_file:docs": ["stray"]}
 
 
+@on("ceph", "swift")
 def test_keys_are_exact(site, bucket):
-    odd = ["a//b", "./c", "/d", "e/../f", "g h+i%20", "a\ttab", "Bảng giá", "https://old.example/x"]
+    odd = ["a//b", "./c", "/d", "e/../f", "g h+i%20", "a\ttab", "a\x01b", "Bảng giá", "https://old.example/x"]
     bucket.put(*(f"up/{key}" for key in [*odd, "p/q", "r//s"]))
     site.docs([*odd, "p//q"], [], bucket.config())
-    assert found(site.check()) == {"phantom:docs": ["9"], "stray_file:docs": ["p/q", "r//s"]}
+    assert found(site.check()) == {"phantom:docs": ["10"], "stray_file:docs": ["p/q", "r//s"]}
 
 
 def test_a_row_may_hold_a_full_uri(site, bucket):
@@ -45,16 +51,78 @@ def test_a_row_may_hold_a_full_uri(site, bucket):
     assert found(site.check()) == {"file_mismatch:docs": ["5", "6"]}
 
 
-def test_objects_that_differ_only_in_case_are_two(site, monkeypatch):
+def test_objects_that_differ_only_in_case_are_two(site, bucket):
+    bucket.put("up/a.jpg", "up/A.jpg")
+    site.docs(["a.jpg"], [], bucket.config())
+    assert found(site.check()) == {"stray_file:docs": ["A.jpg"]}
+
+
+def test_a_key_with_a_control_character_is_looked_at_again(site, bucket):
+    bucket.put("up/a", "up/stray\x01key")
+    site.docs(["a", "gone\x01key"], [], bucket.config())
+    assert found(site.check()) == {"phantom:docs": ["2"], "stray_file:docs": ["stray\x01key"]}
+
+
+def test_listing_one_prefix_is_all_that_a_scan_needs(site, bucket, monkeypatch):
+    bucket.put("up/a", "up/stray")
+    bucket.connect_as_guest(monkeypatch, ("Allow", "ListBucket", "", {"StringLike": {"s3:prefix": "up/*"}}))
+    site.docs(["a", "gone"], [], bucket.config())
+    assert found(site.check()) == {"phantom:docs": ["2"], "stray_file:docs": ["stray"]}
+
+
+def test_an_object_whose_head_tells_no_length(site, monkeypatch):
     def answer(method, path, *_):
         if method == "HEAD":
-            return 200, b"x", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT"}
-        return 200, listing_page(["up/a.jpg", "up/A.jpg"])
+            return 200, b"", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT", "Content-Length": None}
+        return 200, listing_page(key for key in ("up/a", "up/b.css") if key.startswith(query(path).get("prefix", "")))
 
-    site.docs(["a.jpg"], [], MEDIA)
+    site.docs(["a"], [], MEDIA)
     with serving(answer) as endpoint:
         point_at(monkeypatch, endpoint)
-        assert found(site.check()) == {"stray_file:docs": ["A.jpg"]}
+        assert found(site.check()) == {"stray_file:docs": ["b.css"]}
+
+
+def test_an_object_that_came_in_parts_may_be_newer_than_its_date(site, bucket, monkeypatch):
+    bucket.put("up/a", "up/whole")
+    bucket.put_in_parts("up/parts")
+    site.docs(["a"], [], bucket.config("grace = '1h'"))
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 2 * 3600)
+    assert found(site.check()) == {"stray_file:docs": ["whole"]}
+    monkeypatch.setattr(time, "time", lambda: now + 26 * 3600)
+    assert found(site.check()) == {"stray_file:docs": ["parts", "whole"]}
+
+
+@on("ceph", "swift")
+def test_abandoned_uploads_are_counted_with_their_size(site, bucket):
+    bucket.put("up/a")
+    bucket.begin_upload("up/b", b"12345")
+    bucket.begin_upload("up/c", b"123")
+    bucket.begin_upload("elsewhere", b"1")
+    site.docs(["a"], [], bucket.config())
+    details = registry(site.check(), "docs")["details"]
+    assert details["abandoned_uploads"] == 2
+    assert details["abandoned_upload_bytes"] == 8
+    site.configure(bucket.config("grace = '1h'"))
+    assert registry(site.check(), "docs")["details"]["abandoned_uploads"] == 0
+
+
+def test_uploads_that_may_not_be_listed_are_not_called_none(bucket, monkeypatch):
+    bucket.begin_upload("up/b", b"12345")
+    bucket.connect_as_guest(monkeypatch, ("Allow", "ListBucket", ""))
+    assert open_root(f"s3://{bucket.name}/up", None).details(timedelta()) == {"abandoned_uploads": None}
+
+
+@on("moto")
+def test_an_etag_is_the_md5_unless_the_object_is_in_parts_or_under_kms(bucket):
+    bucket.put("plain")
+    bucket.put("kms", ServerSideEncryption="aws:kms")
+    bucket.put_in_parts("parts")
+    store = open_root(f"s3://{bucket.name}", None)
+    assert store.md5("plain") == hashlib.md5(b"x").hexdigest()
+    assert store.inspector(0)("plain").etag == store.md5("plain")
+    assert store.md5("kms") is None
+    assert store.md5("parts") is None
 
 
 def test_a_new_object_is_pending_and_a_folder_marker_satisfies_its_row(site, bucket):
@@ -90,7 +158,7 @@ def test_many_candidates_cost_a_listing_and_no_head_requests(site, monkeypatch):
     assert set(methods) == {"GET"}
 
 
-def test_a_role_that_may_only_list_is_enough_even_for_a_key_with_nul(site, monkeypatch):
+def test_a_key_with_nul(site, monkeypatch):
     def answer(method, path, *_):
         keys = [key for key in ("up/a", "up/nul\0key", "up/stray") if key.startswith(query(path).get("prefix", ""))]
         return (403, b"") if method == "HEAD" else (200, listing_page(keys))
