@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
+from hashlib import md5
 from io import BytesIO
 
 from stocktake.errors import Refused
@@ -23,12 +24,18 @@ class MemoryStore(FileStore):
         return iter([(path, str(len(content))) for path, content in self.files.items()])
 
     def inspector(self, expected):
-        return lambda path: FileFacts(len(self.files[path]), 0, 0, self.location + path) if path in self.files else None
+        return self._facts
+
+    def _facts(self, path):
+        content = self.files.get(path)
+        return (
+            None if content is None else FileFacts(len(content), 0, 0, self.location + path, md5(content).hexdigest())
+        )
 
     def open(self, path, version=None):
         if path not in self.files:
             raise FileAbsent(self.location + path)
-        return nullcontext(Content(BytesIO(self.files[path]).readinto, self.inspector(1)(path)))
+        return nullcontext(Content(BytesIO(self.files[path]).readinto, self._facts(path)))
 
     def require_mounted(self, marker):
         if marker and marker not in self.files:

@@ -12,6 +12,7 @@ from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import Content, FileAbsent, FileFacts, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import Manifest, kept_path, quarantine_names, quarantined_files, read_manifest
+from tests.stores.places import new_place
 from tests.support.site import found
 
 FILES = {"a": b"1", "d/e/größe ảnh+%20.jpg": b"22", "d/empty": b"", "x\ty": b"333"}
@@ -157,3 +158,36 @@ def test_a_scan_a_quarantine_and_its_undo(site, cleanup, place):
     assert place.in_place() == {"a": b"1"}
     cleanup.undo(plan)
     assert place.everything() == {"a": b"1", "d/stray": b"2"}
+
+
+@pytest.mark.parametrize("backup_kind", ["folder", "same kind"])
+def test_a_restore_and_its_undo(request, site, cleanup, place, backup_kind):
+    kind = request.node.callspec.params["place"]
+    backup = new_place(request, kind if backup_kind == "same kind" else "folder", "backup")
+    check_restore_and_undo(site, cleanup, place, backup)
+
+
+def test_a_folder_is_restored_from_it(request, site, cleanup, place):
+    check_restore_and_undo(site, cleanup, new_place(request, "folder", "site"), place)
+
+
+def check_restore_and_undo(site, cleanup, root, backup):
+    good = {"sound": b"one", "d/größe ảnh.jpg": b"two", "rotten": b"three"}
+    damaged = {"sound": b"one", "rotten": b"thr33"}
+    for place, files in ((root, damaged), (backup, good)):
+        for path, content in files.items():
+            place.put(path, content)
+    rule = f"root = '{root.root}', column = 'path', checksum = 'sum', backup = '{backup.root}', grace = '0s'"
+    site.docs(good, [], f"verify.budget = '1MB'\nregistry.docs.files = {{ {rule} }}")
+    site.sql("ALTER TABLE docs ADD sum text")
+    for path, content in good.items():
+        site.sql("UPDATE docs SET sum = encode(sha256(%s), 'hex') WHERE path = %s", [content, path])
+    site.scan()
+    plans = [cleanup.apply(cleanup.propose(f"{issue}:docs", "restore")) for issue in ("phantom", "corrupt_file")]
+    assert root.in_place() == good
+    assert root.quarantined() == [("rotten", b"thr33")]
+    assert set(cleanup.issues().values()) == {"resolved"}
+    for plan in plans:
+        cleanup.undo(plan)
+    assert root.everything() == damaged
+    assert backup.everything() == good

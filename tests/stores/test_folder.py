@@ -204,7 +204,12 @@ def test_names_are_utf8_under_a_latin1_locale(site, tmp_path):
         for words in commands:
             assert site.start(words, encoding="latin-1").wait() in (0, 1)
 
-    run("scan", "plans propose stray_file:docs --action quarantine --by dev", "plans approve 1 --by ops", "worker --drain")
+    run(
+        "scan",
+        "plans propose stray_file:docs --action quarantine --by dev",
+        "plans approve 1 --by ops",
+        "worker --drain",
+    )
     assert FolderPlace(site.folder / "tệp").in_place().keys() == {"größe.jpg", "ảnh.jpg"}
     run("plans undo 1 --by ops", "worker --drain")
     assert found(site.check()) == {"stray_file:docs": ["cũ/übrig.jpg"]}

@@ -13,6 +13,7 @@ from tests.support.s3 import listing_page, on, point_at
 from tests.support.site import found, registry
 
 MEDIA = "registry.docs.files = { root = 's3://media/up', column = 'path' }"
+NO_MENTIONS = "mentions.skip = ['docs']\n"
 DENIED = b"<Error><Code>AccessDenied</Code><Message>test-access-key may not</Message></Error>"
 
 
@@ -33,7 +34,7 @@ def test_absent_stray_and_resized_objects(site, bucket):
 def test_keys_are_exact(site, bucket):
     odd = ["a//b", "./c", "/d", "e/../f", "g h+i%20", "a\ttab", "a\x01b", "Bảng giá", "https://old.example/x"]
     bucket.put(*(f"up/{key}" for key in [*odd, "p/q", "r//s"]))
-    site.docs([*odd, "p//q"], [], bucket.config())
+    site.docs([*odd, "p//q"], [], NO_MENTIONS + bucket.config())
     assert found(site.check()) == {"phantom:docs": ["10"], "stray_file:docs": ["p/q", "r//s"]}
 
 
@@ -53,7 +54,7 @@ def test_a_row_may_hold_a_full_uri(site, bucket):
 
 def test_objects_that_differ_only_in_case_are_two(site, bucket):
     bucket.put("up/a.jpg", "up/A.jpg")
-    site.docs(["a.jpg"], [], bucket.config())
+    site.docs(["a.jpg"], [], NO_MENTIONS + bucket.config())
     assert found(site.check()) == {"stray_file:docs": ["A.jpg"]}
 
 
@@ -137,7 +138,7 @@ def test_a_new_object_is_pending_and_a_folder_marker_satisfies_its_row(site, buc
 @pytest.mark.parametrize("absent", [0, 60])
 def test_an_upload_during_the_scan_raises_no_alarm(site, bucket, between_looks, absent):
     bucket.put("up/a")
-    site.docs(["a", "late", *(f"gone{n}" for n in range(absent))], [], bucket.config())
+    site.docs(["a", "late", *(f"gone{n}" for n in range(absent))], [], bucket.config("marker = 'a'"))
     between_looks(lambda: bucket.put("up/late"))
     assert found(site.check()) == ({"phantom:docs": [str(n + 3) for n in range(absent)]} if absent else {})
 
@@ -150,11 +151,11 @@ def test_many_candidates_cost_a_listing_and_no_head_requests(site, monkeypatch):
         page = int(query(path).get("continuation-token", 0))
         return 200, listing_page([f"up/{n}-{9 - page}" for n in range(100, 0, -1)], page + 1 if page < 2 else None)
 
-    site.docs([f"gone{n}" for n in range(100)], [], MEDIA)
+    site.docs([f"{name}{n}-9" for n in range(1, 101) for name in ("", "gone")], [], NO_MENTIONS + MEDIA)
     with serving(answer) as endpoint:
         point_at(monkeypatch, endpoint)
         counts = {finding.condition: finding.count for finding in site.check().findings}
-    assert counts == {"phantom": 100, "stray_file": 300}
+    assert counts == {"phantom": 100, "stray_file": 200}
     assert set(methods) == {"GET"}
 
 

@@ -100,7 +100,9 @@ class Bucket:
             }
             for effect, actions, keys, *condition in statements
         ]
-        self.client.put_bucket_policy(Bucket=self.name, Policy=json.dumps({"Version": "2012-10-17", "Statement": policy}))
+        self.client.put_bucket_policy(
+            Bucket=self.name, Policy=json.dumps({"Version": "2012-10-17", "Statement": policy})
+        )
         point_at(monkeypatch, self.endpoint, "guest")
 
     def config(self, options="grace = '0s'"):

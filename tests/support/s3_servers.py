@@ -87,7 +87,7 @@ with rados.Rados(conffile="ceph.conf") as cluster:
 
 @contextmanager
 def ceph():
-    """A monitor, one storage daemon that keeps its data in memory, and radosgw. It has the users `owner` and `guest`."""
+    """A monitor, one storage daemon that keeps its data in memory, and radosgw. Its users are `owner` and `guest`."""
     with _server("owner") as server:
         server.port, monitor_port = _free_ports(2)
         cluster, disk, monitor = str(uuid.uuid4()), str(uuid.uuid4()), f"[v2:127.0.0.1:{monitor_port}]"
@@ -154,7 +154,9 @@ for kind, port in zip(("account", "container", "object"), map(int, sys.argv[1:])
     ring.rebalance()
     ring.get_ring().save(f"{kind}.ring.gz")
 """
-_SWIFT_FILTERS = "catch_errors gatekeeper memcache listing_formats s3api tempauth copy bulk slo versioned_writes symlink"
+_SWIFT_FILTERS = (
+    "catch_errors gatekeeper memcache listing_formats s3api tempauth copy bulk slo versioned_writes symlink"
+)
 
 
 @contextmanager
@@ -166,7 +168,9 @@ def swift():
         server.port = ports["proxy"]
         (server.folder / "disks/disk").mkdir(parents=True)
         policy = {"name": "only", "default": "yes"}
-        _write_ini(server.folder / "swift.conf", {"swift-hash": {"swift_hash_path_suffix": "s"}, "storage-policy:0": policy})
+        _write_ini(
+            server.folder / "swift.conf", {"swift-hash": {"swift_hash_path_suffix": "s"}, "storage-policy:0": policy}
+        )
         server.run(SYSTEM_PYTHON, "-c", _SWIFT_RINGS, *map(str, node_ports))
         server.start("memcached", "--user", _user(), "--listen", "127.0.0.1", "--port", str(cache_port))
         for kind, port in ports.items():

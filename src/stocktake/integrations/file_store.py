@@ -165,6 +165,10 @@ class FileStore(ABC):
         """Figures about the store itself, for a registry's details. None stands for one that it would not tell."""
         return {}
 
+    def notes(self, details: Mapping[str, Any]) -> list[str]:
+        """What a report should say about those figures."""
+        return []
+
 
 def open_root(root: str, config: Config) -> FileStore:
     """The store for a configured root. Nothing is read yet."""

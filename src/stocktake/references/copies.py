@@ -4,9 +4,9 @@ No content is read here, so a copy is only known to exist and to have a size. A 
 over, since the others may still have the file.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Literal, NamedTuple, TypeVar
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileStore, Inspector
@@ -18,12 +18,14 @@ MOST_HINTS = 100_000  # for one root in one check
 _FEW = 50  # for more paths than this, one listing of all versions is cheaper than a request for each
 
 Origin = Literal["quarantine", "version", "backup", "moved"]
+_Found = TypeVar("_Found")
 
 
 class Copy(NamedTuple):
     origin: Origin
     path: str  # in the backup for a copy that is there, and otherwise in the root itself
     size: int
+    modified: float = 0
     version: str | None = None
 
 
@@ -49,6 +51,9 @@ class Copies:
         """Every copy, the one that is likeliest to be right first."""
         return self._search(path, self._versions)
 
+    def in_backup(self, path: str) -> Iterator[Copy]:
+        return self._unless_unreadable("backup", partial(self._in_backup, path))
+
     def hint(self, path: str, size: int | None) -> str:
         """A phrase for a unit's detail that says where a copy of this size is; empty if none is known."""
         self._hints += 1
@@ -56,6 +61,17 @@ class Copies:
         copies = self._search(path, versions) if self._hints <= MOST_HINTS else ()
         copy = next((copy for copy in copies if size in (None, copy.size)), None)
         return f"a copy is in {self.place_of(copy)}" if copy else ""
+
+    def known_paths(self) -> Iterator[str]:
+        """Every path of which there is a copy, some of them more than once. It lists each place in full."""
+        store, backup = self.store, self.backup
+        listings: dict[Origin, Callable[[], Iterable[str]]] = {
+            "quarantine": lambda: (path for name in self._quarantine_names for path in quarantined_files(store, name)),
+            "version": lambda: (version.path for version in store.earlier_versions("")),
+            "backup": lambda: (path for path, _ in backup.listing(may_skip=lambda _: True)) if backup else (),
+        }
+        for origin, listing in listings.items():
+            yield from self._unless_unreadable(origin, listing)
 
     def place_of(self, copy: Copy) -> str:
         """For a sentence. It leaves out the token of a quarantine folder, which is meant to be unguessable."""
@@ -69,32 +85,35 @@ class Copies:
 
     def _search(self, path: str, versions: Callable[[str], Iterator[Copy]]) -> Iterator[Copy]:
         places: dict[Origin, Callable[[str], Iterator[Copy]]]
-        places = {"quarantine": self._in_quarantine, "version": versions, "backup": self.in_backup}
+        places = {"quarantine": self._in_quarantine, "version": versions, "backup": self._in_backup}
         for origin, search in places.items():
-            if origin not in self.not_searched:
-                try:
-                    yield from search(path)
-                except Unreadable as error:
-                    self.not_searched[origin] = str(error)
+            yield from self._unless_unreadable(origin, partial(search, path))
+
+    def _unless_unreadable(self, origin: Origin, search: Callable[[], Iterable[_Found]]) -> Iterator[_Found]:
+        if origin not in self.not_searched:
+            try:
+                yield from search()
+            except Unreadable as error:
+                self.not_searched[origin] = str(error)
 
     def _in_quarantine(self, path: str) -> Iterator[Copy]:
         first = self._quarantined.get(path) if self._quarantine_names else None
         for name in self._quarantine_names[first.folder :] if first else ():
             if facts := self._inspect_root(kept_path(name, path)):
-                yield Copy("quarantine", kept_path(name, path), facts.size)
+                yield Copy("quarantine", kept_path(name, path), facts.size, facts.modified)
 
     def _versions(self, path: str) -> Iterator[Copy]:
         if self._expected <= _FEW or self._versioned.get(path):
             versions = (version for version in self.store.earlier_versions(path) if version.path == path)
-            yield from (Copy("version", path, version.size, version.id) for version in versions)
+            yield from (Copy("version", path, version.size, version.modified, version.id) for version in versions)
 
     def _newest_version(self, path: str) -> Iterator[Copy]:
         if newest := self._versioned.get(path):
             yield Copy("version", path, newest.size)
 
-    def in_backup(self, path: str) -> Iterator[Copy]:
+    def _in_backup(self, path: str) -> Iterator[Copy]:
         if facts := self._inspect_backup(path):
-            yield Copy("backup", path, facts.size)
+            yield Copy("backup", path, facts.size, facts.modified)
 
     @cached_property
     def _quarantine_names(self) -> list[str]:

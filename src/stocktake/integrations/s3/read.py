@@ -23,7 +23,7 @@ from stocktake.integrations.file_store import (
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
-from stocktake.integrations.s3.uploads import abandoned_uploads
+from stocktake.integrations.s3.uploads import abandoned_uploads, describe_uploads
 from stocktake.packing import Keyed
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
@@ -173,6 +173,9 @@ class S3Store(FileStore):
 
     def details(self, grace: timedelta) -> dict[str, int | None]:
         return abandoned_uploads(self.bucket, grace)
+
+    def notes(self, details: Mapping[str, Any]) -> list[str]:
+        return describe_uploads(self.bucket, details)
 
     def path_of(self, value: str) -> str | None:
         if not URL_START.match(value):

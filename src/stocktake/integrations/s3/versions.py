@@ -6,7 +6,7 @@ from botocore.exceptions import ClientError
 
 from stocktake.integrations.file_writer import Deletion
 from stocktake.integrations.s3.bucket import ListedVersion
-from stocktake.integrations.s3.client import explained, is_overload
+from stocktake.integrations.s3.client import explained, is_overload, status
 from stocktake.integrations.s3.read import S3Store
 
 if TYPE_CHECKING:
@@ -41,7 +41,11 @@ def _delete_versions(store: S3Store, client: "S3Client", own: list[ListedVersion
         doomed += [each for each in earlier if each.is_delete_marker]
     # The current copy goes last, so that a purge that is interrupted finds it again.
     for version in [*doomed, *sorted(own, key=lambda each: each.is_current)]:
-        client.delete_object(**store.bucket.about(version.path, version.id))
+        try:
+            client.delete_object(**store.bucket.about(version.path, version.id))
+        except ClientError as error:
+            if status(error) != 404:  # Swift deletes the version, and then answers so if a longer key begins like it
+                raise
     held = sum(each.size for each in staying)
     reason = "the bucket keeps earlier versions under the original key" if held else ""
     return Deletion(copy.size if copy else 0, held, reason)

@@ -1,0 +1,162 @@
+"""`restore`: brings back absent files, and replaces bad ones, with copies that fit their rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+
+from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
+from stocktake.cleanup.actions.quarantine import RootAction, folder_of
+from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration
+from stocktake.cleanup.actions.restore_plan import plan_restore
+from stocktake.cleanup.actions.stray_files import current_roots
+from stocktake.config.settings import Config
+from stocktake.errors import Refused, Unreadable
+from stocktake.integrations.file_store import open_root
+from stocktake.integrations.file_writer import QuarantineFolder
+from stocktake.integrations.quarantined import kept_path
+from stocktake.issues.lookup import StoredFinding
+
+_SMALLEST_BATCH, _MOST_BATCHES = 200, 50  # a table without an index on its key is read in full for each batch
+
+
+class Restore(RootAction):
+    """An item is a row, and is restored with all of its planned files or with none."""
+
+    title = "Restore the files"
+    option_names = ("from",)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES if context.stored_plan else 0)
+        self._folders: dict[str, QuarantineFolder] = {}
+        self._source = cache(partial(open_root, config=self.site.config))
+        self._manifest = cache(self.manifest)
+
+    @classmethod
+    def objection(cls, config: Config, issue: StoredFinding) -> str | None:
+        reasons = issue.evidence.get("reasons", {})
+        # A phantom that lists no rows is about a stored count.
+        if ("size" in reasons or "empty" in reasons) if issue.condition == "file_mismatch" else issue.units_kept:
+            return None
+        return f"{issue.coalesce_key} has no file that a copy could mend. {issue.next_action}"
+
+    @classmethod
+    def is_proposed_unasked(cls, config: Config, issue: StoredFinding) -> bool:
+        settings = settings_of(config, issue)
+        return settings is not None and any(rule.backup for rule in settings.files)
+
+    def propose(self, units: Sequence[str]) -> Proposal:
+        return plan_restore(self.context, current_roots(self.context), units)
+
+    def took_effect(self, items: Sequence[Item]) -> list[Item]:
+        def is_done(item: Item) -> bool:
+            return all(restorer.is_in_place(digest) for restorer, digest in self._begun(item))
+
+        return [item for item in items if item.saved.get("digests") and is_done(item)]
+
+    def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
+        try:
+            for item in items:  # what a killed worker left half done is begun again
+                self._take_back(item, self._begun(item))
+                item.saved = {}
+            self._look_again(live(items))
+            intend()
+            for item in live(items):
+                self._fetch(item)
+            self._look_again(live(items))  # copying may have taken long
+            intend()
+            self._describe_folders(live(items))
+            placed = set[tuple[str, str, str]]()
+            for item in live(items):
+                self._put_in_place(item, placed)
+        except Exception:
+            with suppress(Unreadable, Refused):  # on a full disk, the copies are what fills it
+                self._tidy()
+            raise
+        self._tidy()
+
+    def conclude(self, items: Iterator[Item]) -> Iterable[Item]:
+        self._tidy()
+        return ()
+
+    def undo(self, items: Sequence[Item]) -> None:
+        for item in items:
+            self._take_back(item, self._begun(item))
+        self._tidy()
+
+    def _look_again(self, items: Sequence[Item]) -> None:
+        """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""
+        code, units, rows = self.context.registry.code, [item.unit for item in items], defaultdict(list)
+        for root in current_roots(self.context) if items else ():
+            for row in (row for rule in root.rules if rule.code == code for row in rule.expected(units)):
+                rows[root.name, row.unit].append(row)
+        for item in items:
+            for restorer in self._restorers(item):
+                file = restorer.file
+                if not any(map(file.suits, rows[file.root, item.unit])):
+                    item.skip("its row has changed since the plan was made")
+                elif not restorer.is_as_planned():
+                    item.skip("the site has written this file since the plan was made")
+
+    def _fetch(self, item: Item) -> None:
+        try:
+            item.saved["digests"] = [restorer.fetch() for restorer in self._restorers(item)]
+        except Refused as error:
+            item.fail(str(error))
+        if any(restorer.file.replaces and restorer.is_in_place(digest) for restorer, digest in self._begun(item)):
+            item.skip(NO_LONGER_HOLDS)  # mended by a tool that keeps a file's date
+
+    def _describe_folders(self, items: Sequence[Item]) -> None:
+        replaced = defaultdict(list)
+        for file in (restorer.file for item in items for restorer in self._restorers(item) if restorer.file.replaces):
+            replaced[file.root].append(file.path)
+        for root, paths in replaced.items():
+            self._folder(root).describe(self._manifest(root, "restore"), paths)
+
+    def _put_in_place(self, item: Item, placed: set[tuple[str, str, str]]) -> None:
+        """`placed` holds the files that earlier rows of the batch have brought back, since rows may share a file."""
+        own = {(restorer.file.root, restorer.file.path, digest): restorer for restorer, digest in self._begun(item)}
+        tried = []
+        try:
+            for key, restorer in own.items():
+                if key not in placed:
+                    tried.append((restorer, key[2]))
+                    restorer.put_in_place()
+        except (Refused, Unreadable) as error:
+            self._take_back(item, tried)
+            if isinstance(error, Unreadable):
+                raise
+            item.fail(str(error))
+        else:
+            placed.update(own)
+
+    def _take_back(self, item: Item, files: Iterable[tuple[FileRestorer, str]]) -> None:
+        for restorer, digest in files:
+            try:
+                restorer.take_back(digest, self._manifest(restorer.file.root))
+            except Refused as error:
+                item.skip(str(error))
+
+    def _tidy(self) -> None:
+        """Delete the copies that have not been put in place."""
+        for folder in self._folders.values():
+            for path in list(folder.store.files_under(kept_path(folder.name, INCOMING))):
+                folder.writer.delete(path)
+            folder.drop_if_empty()
+
+    def _begun(self, item: Item) -> list[tuple[FileRestorer, str]]:
+        """The item's files with their digests. Until those are saved, nothing outside the quarantine has changed."""
+        return list(zip(self._restorers(item), item.saved.get("digests", ()), strict=False))
+
+    def _restorers(self, item: Item) -> list[FileRestorer]:
+        files = map(Restoration.from_json, item.detail["files"])
+        return [
+            FileRestorer(file, f"{item.position}-{number}", self._source(file.source_root), self._folder(file.root))
+            for number, file in enumerate(files)
+        ]
+
+    def _folder(self, root: str) -> QuarantineFolder:
+        if root not in self._folders:
+            self._folders[root] = folder_of(self.site, self.context.plan, root)
+        return self._folders[root]

@@ -1,0 +1,144 @@
+"""Chooses a good copy for each absent or bad file of one root."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from stocktake.cleanup.actions.restore_faults import Fault, has_checksums, obstacle_at
+from stocktake.detect.files.roots import Root
+from stocktake.detect.files.stray import unclaimed_files
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileStore, FileUnreadable, fold
+from stocktake.integrations.quarantined import in_quarantine
+from stocktake.packing import Packed
+from stocktake.references.copies import Copies, Copy
+from stocktake.references.digests import in_parallel
+from stocktake.references.moved import by_checksum
+from stocktake.references.rules import Text
+from stocktake.references.wildcards import Patterns
+
+_PLACES = {"quarantine": "The quarantine", "version": "The bucket's earlier versions", "backup": "The backup"}
+
+
+class Choice(NamedTuple):
+    path: str  # where the copy is to go
+    copy: Copy
+    source_root: str
+    source: FileStore
+    place: str  # where the copy is, for a sentence
+
+
+class Search:
+    """`backups` are the stores of `--from` and of each rule's `backup`, by the name under which a plan keeps them."""
+
+    def __init__(
+        self, root: Root, faults: Sequence[Fault], backups: Mapping[str, FileStore], given: str | None
+    ) -> None:
+        self._root, self._given = root, given
+        self._faults = [fault for fault in faults if not fault.obstacle]
+        self._copies = {name: Copies(root.store, store, len(faults)) for name, store in backups.items()}
+        self._without_backup = Copies(root.store, None, len(faults))
+        self.chosen: dict[Fault, Choice] = {}
+        self.example = next((fault.name for fault in self._faults), None)
+        self.given_holds_a_file = False
+        self.not_searched: list[str] = []  # sentences
+
+    def run(self) -> None:
+        """Each fault is then in `chosen`, or has an `obstacle`."""
+        self._resolve_wildcards()
+        jobs = ((fault, self._candidates(fault)) for fault in self._faults)
+        misfits = {}
+        for (fault, _), outcome in in_parallel(_first_that_fits, jobs):
+            if isinstance(outcome, Choice):
+                self.chosen[fault] = outcome
+            else:
+                misfits[fault] = outcome
+        try:
+            self._find_moved([fault for fault in misfits if fault.paths])
+        except Unreadable as error:
+            self.not_searched.append(f"Files that have moved were not searched for: {error}.")
+        for fault, misfit in misfits.items():
+            fault.obstacle = None if fault in self.chosen else fault.obstacle or misfit
+        for fault, choice in list(self.chosen.items()):
+            if obstacle := obstacle_at(self._root.store, choice.path):
+                fault.obstacle = obstacle
+                del self.chosen[fault]
+        for copies in (self._without_backup, *self._copies.values()):
+            self.not_searched += (
+                f"{_PLACES[at]} could not be searched: {why}." for at, why in copies.not_searched.items()
+            )
+
+    def _resolve_wildcards(self) -> None:
+        """Give a file that is known only by a pattern the paths of the copies that fit it."""
+        patterns = Patterns(pattern for fault in self._faults if not fault.bad_file for pattern in fault.row.patterns)
+        matches = defaultdict(set)
+        for copies in (self._copies.values() or [self._without_backup]) if patterns else ():
+            for pattern, path in patterns.matching(path for path in copies.known_paths() if not in_quarantine(path)):
+                matches[pattern].add(path)
+        for fault in self._faults:
+            if found := {path for pattern in fault.row.patterns for path in matches[pattern]}:
+                fault.paths = [*fault.paths, *sorted(found)]
+
+    def _candidates(self, fault: Fault) -> list[Choice]:
+        """What a person named comes first, then what the root itself has kept, and then the configured backup."""
+        own, found = self._without_backup, list[Choice]()
+        for path in fault.paths:
+            given = list(self._in_backup(self._given, path))
+            self.given_holds_a_file |= bool(given)
+            kept = (Choice(path, copy, self._root.name, own.store, own.place_of(copy)) for copy in own.of(path))
+            found += [*given, *kept, *self._in_backup(fault.rule.settings.backup, path)]
+        return found
+
+    def _in_backup(self, name: str | None, path: str) -> Iterator[Choice]:
+        if name and (copies := self._copies.get(name)) and copies.backup:
+            yield from (
+                Choice(path, copy, name, copies.backup, copies.place_of(copy)) for copy in copies.in_backup(path)
+            )
+
+    def _find_moved(self, faults: Sequence[Fault]) -> None:
+        """Among the files that no row refers to: by checksum, or else by a name that no other file has."""
+        if not faults:
+            return
+        root, store = self._root, self._root.store
+        listing = (path for path, _ in store.listing(may_skip=lambda _: True) if not in_quarantine(path))
+        paths = Packed(Text, zip(listing)).column("text")
+        wanted = Counter(_base_name(fault.name) for fault in faults)
+        namesakes = Counter(name for name in map(_base_name, paths) if name in wanted)
+        unclaimed = unclaimed_files(root, paths)
+        by_name = {name: path for path in unclaimed if namesakes[name := _base_name(path)] == wanted[name] == 1}
+        claims = ((str(number), fault.row.size, fault.row.checksum) for number, fault in enumerate(faults))
+        by_number, inspect = by_checksum(store, claims, unclaimed), store.inspector(len(faults))
+        for number, fault in enumerate(faults):
+            # A file with a checksum may also be found by name, since a bucket's objects are not all downloaded.
+            path = by_number.get(str(number)) or by_name.get(_base_name(fault.name))
+            if path and (facts := inspect(path)):
+                copy = Copy("moved", path, facts.size, facts.modified)
+                choice = Choice(fault.name, copy, root.name, store, self._without_backup.place_of(copy))
+                if _first_that_fits((fault, [choice]), threading.Event()) == choice:
+                    self.chosen[fault] = choice
+
+
+def _first_that_fits(job: tuple[Fault, list[Choice]], stop: threading.Event) -> Choice | str:
+    """Or why none does."""
+    fault, candidates = job
+    misfits = []
+    for choice in candidates:
+        copy = choice.copy
+        try:
+            if not fault.takes_size(copy.size):
+                misfit = "has another size" if copy.size else "is empty"
+            elif has_checksums(choice.source, copy.path, copy.version, fault.checksums, stop):
+                return choice
+            else:
+                misfit = "has another checksum"
+        except FileUnreadable as error:
+            misfit = f"cannot be read: {error.reason}"
+        misfits.append(f"the copy in {choice.place} {misfit}")
+    if len(fault.sharing) > 1 and misfits:
+        return "has no copy that fits all the rows that refer to it"
+    return f"has no good copy: {', and '.join(list(dict.fromkeys(misfits))[:3])}" if misfits else "has no known copy"
+
+
+def _base_name(path: str) -> str:
+    return fold(path.rpartition("/")[2])
