@@ -9,7 +9,8 @@ from typing import NamedTuple
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.db.queries import Queries, configured
-from stocktake.db.reader import Reader, Row
+from stocktake.db.reader import Reader
+from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table, TableName
 from stocktake.references.mentions.names import SEPARATOR
 from stocktake.site import Site
