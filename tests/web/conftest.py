@@ -26,7 +26,7 @@ def bury_jobs(site, count):
     site.sql("DELETE FROM stocktake.procrastinate_jobs")
     with site.store() as store, store.transaction() as transaction:
         for number in range(1, count + 1):
-            jobs.defer(transaction, "digest", "notify.chat", f"digest of scan {number}")
+            jobs.defer(transaction, "digest", "notify.chat", f"digest of scan {number}", {})
     site.sql("UPDATE stocktake.procrastinate_jobs SET status = 'failed'")
 
 
