@@ -6,6 +6,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scratch(site):
@@ -19,12 +21,15 @@ def scratch(site):
 def test_the_demo_goes_from_findings_to_resolution_and_leaves_nothing(site, scratch):
     output = site.run("demo").stdout
     planted = {"phantom:photos", "stray_file:photos", "missing_relation:articles", "counter_drift:articles"}
-    assert set(re.findall(r"^\S.* \((\w+:\w+)\)$", output, re.M)) == planted | {"ghost:articles", "drift:comments"}
+    planted |= {"corrupt_file:photos", "ghost:articles"}
+    assert set(re.findall(r"^\S.* \((\w+:\w+)\)$", output, re.M)) == planted
     assert set(re.findall(r"Resolved: (.*)", output)) == {
         "stray_file:photos",
         "counter_drift:articles",
-        "drift:comments",
+        "corrupt_file:photos",
     }
+    assert re.search(r"restore, 7: .*\(done\)", output)
+    assert "1 file is missing (photos)" in output, "the one that the backup lacks too"
     assert list(scratch.iterdir()) == []
     assert site.value("SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'stocktake')") == 0
 

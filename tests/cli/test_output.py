@@ -35,9 +35,9 @@ def test_a_hostile_name_stays_text(site):
         assert "'=[red]x\\x1b[2J\\n" in site.run(f"{command} --format csv", exit_code).stdout
 
 
-def test_a_terminal_gets_progress(site):
-    site.docs(["a"], ["a"])
-    site.env["TERM"] = "xterm"
+def test_a_terminal_gets_progress_and_commands_in_one_piece(site):
+    site.docs(["a"], ["a", "b"])
+    site.env |= {"TERM": "xterm", "COLUMNS": "50"}
     ours, theirs = pty.openpty()
     process = site.start("check", stdout=theirs, stderr=theirs)
     os.close(theirs)
@@ -46,7 +46,9 @@ def test_a_terminal_gets_progress(site):
         while chunk := os.read(ours, 4096):
             screen += chunk
     os.close(ours)
-    assert (process.wait(), b"Connecting" in screen, b"No findings" in screen) == (0, True, True)
+    assert process.wait() == 1
+    assert b"Connecting" in screen
+    assert b"stocktake plans propose stray_file:docs --action quarantine --by NAME" in screen
 
 
 def test_relative_paths_start_at_the_configuration(site):

@@ -173,6 +173,7 @@ def test_a_double_click_on_approve_approves(planned, serve, visit, cleanup):
     page.goto("/plans/1")
     two_clicks(page, page.get_by_role("button", name="Approve"))
     heading(page).to_contain_text("approved")
+    page.reload()
     page.get_by_text("can still be withdrawn").click()
     press(page, "Withdraw")
     heading(page).to_contain_text("rejected")

@@ -155,7 +155,7 @@ def test_a_scan_of_a_part_does_not_pass_for_a_scan_of_all(site, serve):
     site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '20 min'")
     site.scan("other")
     for shown in (web.read("/"), web.read("/issues"), site.run("status").stdout):
-        assert "did not cover everything. The oldest result is 20 minutes old." in shown
+        assert re.search(r"The oldest result is 20 minutes old. The last scan, .*, covered only a part", shown)
 
 
 def test_a_finding_that_could_not_be_filed_is_shown_and_fails_the_watchdog(site, serve):

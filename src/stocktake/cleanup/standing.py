@@ -29,6 +29,7 @@ class Standing:
     log: list[AuditEntry]
     job: Job | None  # the one that has yet to apply or undo it
     workers: int
+    undo_objection: str | None
 
     @property
     def is_waiting(self) -> bool:
@@ -36,7 +37,7 @@ class Standing:
 
     @property
     def can_be_undone(self) -> bool:
-        return plans.undo_objection(self.plan, self.states) is None
+        return self.undo_objection is None
 
     @property
     def can_be_withdrawn(self) -> bool:
@@ -76,7 +77,7 @@ class Standing:
             return "It was undone in part. The rest can be tried again." if self.can_be_undone else "It was undone."
         if not self.states.keys() & {"done", "started"} and not self.plan.call_transaction:
             return "It changed nothing."
-        return "It can be undone." if self.can_be_undone else "It cannot be undone."
+        return "It can be undone." if self.can_be_undone else f"It cannot be undone: it {self.undo_objection}."
 
     def to_json(self) -> dict[str, Any]:
         return self.plan.to_json() | {
@@ -89,10 +90,12 @@ class Standing:
 
 
 def read_standing(transaction: Transaction, plan_id: int) -> Standing:
+    plan, states = plans.find_plan(transaction, plan_id), plans.unit_states(transaction, plan_id)
     return Standing(
-        plans.find_plan(transaction, plan_id),
-        plans.unit_states(transaction, plan_id),
+        plan,
+        states,
         plans.audit_trail(transaction, plan_id),
         jobs.job_of_plan(transaction, plan_id),
         jobs.live_workers(transaction),
+        plans.undo_objection(plan, states) or plans.foreign_database(transaction, plan),
     )

@@ -1,4 +1,4 @@
-"""What the demo shows: a scan, two repairs and their result, each with the command that does it."""
+"""What the demo shows: a scan, the repairs and their result, each with the command that does it."""
 
 import multiprocessing
 import os
@@ -41,16 +41,18 @@ def _drain(store: Store) -> None:
 
 
 def walk(store: Store) -> None:
-    _command("scan", "Holds the database against the disk, the index and its own counts. It repairs nothing.")
+    _command("scan", "Compares the database with the files, the index and its own counters. It repairs nothing.")
     print_report(run_scan(store, Selection()), all_units=False, recorded=True)
 
-    _command("worker --drain", "A worker proposes the repairs that remove nothing. Each waits for approval.")
+    _command("worker --drain", "A worker proposes recounts, and restores from the backup. Each waits for approval.")
     _drain(store)
     with store.transaction() as transaction:
         for plan in reversed(plans.list_plans(transaction, status="pending")):
             say(f"Plan {plan.id}: {plan.description}")
 
-    _command(f"plans propose stray_file:photos --action quarantine --by {_ACTOR}", "Files move only if a person asks.")
+    _command(
+        f"plans propose stray_file:photos --action quarantine --by {_ACTOR}", "Stray files move only if a person asks."
+    )
     quarantine = propose(store, "stray_file:photos", "quarantine", _ACTOR)
     with store.transaction() as transaction:
         print_plan(read_plan(transaction, quarantine.id, SAMPLE_SIZE))
@@ -63,6 +65,9 @@ def walk(store: Store) -> None:
             plans.approve(transaction, plan.id, _ACTOR)
     _drain(store)
     with store.transaction() as transaction:
+        for plan in reversed(plans.list_plans(transaction, status="applied")):
+            for unit in plans.plan_units(transaction, plan.id, SAMPLE_SIZE):
+                say(f"Plan {plan.id}, {plan.action}, {unit.unit}: {unit.change} ({plan.word_for(unit.state)})")
         for issue in list_issues(transaction, "resolved"):
             say(f"Resolved: {issue.coalesce_key}", "green")
         _command("status", "What is left needs a person. A row is never removed because its file is missing.")

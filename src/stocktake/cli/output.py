@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -26,6 +27,7 @@ STYLES = {
     **dict.fromkeys(("verified", "resolved"), "green"),
 }
 _PIPE_WIDTH = 10_000  # in a pipe, a row stays on one line for grep
+_COMMAND = re.compile("`stocktake [^`]+`")
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -41,11 +43,11 @@ def say(text: str = "", style: str | None = None, *, indent: int = 0) -> None:
     if not sys.stdout.isatty():
         print(" " * indent + printable(text))
         return
-    from rich.text import Text
-
-    for line in Text(printable(text), style or "").wrap(console(), max(console().width - indent, 20)):
-        line.rstrip()
-        console().print(Text(" " * indent) + line, soft_wrap=True)
+    # A command that is broken across lines cannot be pasted, so it wraps as one word.
+    whole = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
+    width = max(console().width - indent, 20)
+    lines = textwrap.wrap(whole, width, break_long_words=False, break_on_hyphens=False) or [""]
+    say_verbatim("\n".join(lines).replace("\0", " "), style, indent=indent)
 
 
 def warn(text: str) -> None:
@@ -55,7 +57,7 @@ def warn(text: str) -> None:
 
 def say_verbatim(text: str, style: str | None = None, *, indent: int = 0) -> None:
     """Lines that a person will copy, such as TOML. They are never wrapped."""
-    for line in text.splitlines():
+    for line in text.removesuffix("\n").split("\n"):
         if sys.stdout.isatty():
             console().print(" " * indent + printable(line), style=style, soft_wrap=True)
         else:

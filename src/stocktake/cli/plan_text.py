@@ -52,7 +52,7 @@ def print_plan(shown: ShownPlan) -> None:
     print_table(["when", "who", "what"], ([entry.at, entry.actor, entry.act] for entry in standing.log))
     if plan.status == "pending":
         say()
-        say(f"Next: stocktake plans approve {plan.id} --by NAME{' --allow-large' if plan.is_large else ''}")
+        say(f"Next: `stocktake plans approve {plan.id} --by NAME{' --allow-large' if plan.is_large else ''}`")
 
 
 def _print_summary(standing: Standing) -> None:

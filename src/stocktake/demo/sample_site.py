@@ -12,12 +12,22 @@ from stocktake.store.session import Transaction
 QUERIES = Queries(__file__)
 
 _CONFIG = """
-[catalog]
-table = "catalog"
+[registry.site]
+name = "The whole site"
+children = ["articles", "authors", "comments", "photos"]
+
+[registry.authors]
+[registry.comments]
+
+[registry.photos]
+name = "Ảnh (photos)"
 
 [registry.photos.files]
 root = "uploads"
 column = "path"
+size = "bytes"
+checksum = "sha256"
+backup = "backup"
 grace = "0s"  # the sample's files are brand new
 
 [registry.articles]
@@ -25,7 +35,8 @@ relations = [{ column = "author_id", to = "authors.id" }]
 counters = [{ column = "comment_count", of = "comments.article_id" }]
 mirror = { table = "embeddings", key = "article_id", where = "published" }
 """
-_LOST_PHOTOS = (7, 21)
+_LOST = ("uploads/photo-7.jpg", "uploads/photo-21.jpg", "backup/photo-21.jpg")
+_DAMAGED = "uploads/photo-12.jpg"
 _FILES_WITHOUT_A_ROW = ("photo-31.jpg", "old/Bảng giá 2023.xlsx")
 
 
@@ -33,11 +44,13 @@ def build(folder: Path, database_url: str) -> Config:
     urls = Urls.from_environment({"STOCKTAKE_DATABASE_URL": database_url})
     with connect(urls.watched) as connection:
         connection.execute(QUERIES["create"])
-    photos = [f"photo-{number}.jpg" for number in range(1, 31) if number not in _LOST_PHOTOS]
-    for name in (*photos, *_FILES_WITHOUT_A_ROW):
-        path = folder / "uploads" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(bytes(24_000))
+        photos = dict(connection.execute(QUERIES["photos"]).fetchall())
+    files = {f"{place}/{name}": content for place in ("uploads", "backup") for name, content in photos.items()}
+    files |= {f"uploads/{name}": bytes(24_000) for name in _FILES_WITHOUT_A_ROW}
+    files[_DAMAGED] = b"?" + files[_DAMAGED][1:]
+    for name in files.keys() - _LOST:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(files[name])
     (folder / "stocktake.toml").write_text(_CONFIG, "utf-8")
     return load_config(folder / "stocktake.toml", urls)
 

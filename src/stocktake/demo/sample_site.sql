@@ -17,22 +17,17 @@ CREATE TABLE embeddings (id serial PRIMARY KEY, article_id int NOT NULL);
 INSERT INTO embeddings (article_id) SELECT id FROM articles;
 UPDATE articles SET published = false WHERE id = 25;  -- withdrawn, and still in the search index
 
-CREATE TABLE photos (id int PRIMARY KEY, path text NOT NULL);
-INSERT INTO photos SELECT n, 'photo-' || n || '.jpg' FROM generate_series(1, 30) n;
+CREATE FUNCTION photo(n int) RETURNS bytea LANGUAGE sql AS $$ SELECT convert_to(repeat(md5(n::text), 750), 'UTF8') $$;
+CREATE TABLE photos (id int PRIMARY KEY, path text NOT NULL, bytes int NOT NULL, sha256 text NOT NULL);
+INSERT INTO photos
+SELECT n, 'photo-' || n || '.jpg', length(photo(n)), encode(sha256(photo(n)), 'hex') FROM generate_series(1, 30) n;
 
-CREATE TABLE catalog (
-    code text PRIMARY KEY, name text, source_location text, parent_code text, record_count int,
-    composition_level text, species text);
-INSERT INTO catalog VALUES
-    ('site', 'The whole site', NULL, NULL, 158, NULL, NULL),
-    ('articles', 'Articles', 'articles', 'site', 40, 'molecule', 'content'),
-    ('authors', 'Authors', 'authors', 'site', 8, 'atom', 'people'),
-    ('comments', 'Comments', 'comments', 'site', 74, 'atom', 'content'),  -- a stored count that fell behind
-    ('photos', 'Ảnh (photos)', 'photos', 'site', 30, 'atom', 'media');
+-- name: photos
+SELECT path, photo(id) FROM photos;
 
 -- name: history
 -- Two weeks in which the site grew, and the faults appeared in the last four days.
-INSERT INTO {schema}.registry_history (code, hour, counted, actual, orphan, phantom)
+INSERT INTO {schema}.registry_history (code, hour, counted, actual, orphan, phantom, worst)
 SELECT code, hour - days * interval '1 day', counted * (100 - days) / 100, actual * (100 - days) / 100,
-       orphan * (days < 4)::int, phantom * (days < 2)::int
+       orphan * (days < 4)::int, phantom * (days < 2)::int, worst * greatest(5 - days, 0) / 5
 FROM {schema}.registry_history, generate_series(1, 14) AS days;

@@ -29,8 +29,8 @@ class LastScan:
         ago = f"{roughly(self.age)} ago"
         if self.covered_everything:
             return f"The last scan finished {ago}."
-        oldest = f" The oldest result is {roughly(self.oldest_result_age)} old." if self.oldest_result_age else ""
-        return f"The last scan, {ago}, did not cover everything.{oldest}"
+        oldest = f"The oldest result is {roughly(self.oldest_result_age)} old. " if self.oldest_result_age else ""
+        return f"{oldest}The last scan, {ago}, covered only a part."
 
 
 @dataclass(frozen=True)
