@@ -44,7 +44,7 @@ def build(folder: Path, database_url: str) -> Config:
     urls = Urls.from_environment({"STOCKTAKE_DATABASE_URL": database_url})
     with connect(urls.watched) as connection:
         connection.execute(QUERIES["create"])
-        photos = dict(connection.execute(QUERIES["photos"]).fetchall())
+        photos: dict[str, bytes] = dict(connection.execute(QUERIES["photos"]).fetchall())
     files = {f"{place}/{name}": content for place in ("uploads", "backup") for name, content in photos.items()}
     files |= {f"uploads/{name}": bytes(24_000) for name in _FILES_WITHOUT_A_ROW}
     files[_DAMAGED] = b"?" + files[_DAMAGED][1:]
