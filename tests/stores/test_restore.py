@@ -196,6 +196,27 @@ def test_a_restored_file_is_like_its_neighbours(docs):
         assert stat.S_IMODE(facts.st_mode) == mode
 
 
+def test_in_a_tree_of_folders_the_nearest_files_are_the_neighbours(docs):
+    docs.add("store/ab/1", b"1", here=b"1")
+    docs.add("store/cd/2", b"good", backup=b"good")
+    (docs.up.folder / "store/ab/1").chmod(0o600)
+    docs.restore()
+    assert stat.S_IMODE((docs.up.folder / "store/cd/2").stat().st_mode) == 0o600
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give the neighbour to another user")
+@pytest.mark.parametrize(("mode", "state"), [(0o600, "failed"), (0o644, "done")])
+def test_no_file_is_restored_that_the_site_could_not_read(docs, monkeypatch, mode, state):
+    def not_permitted(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    docs.add("a", b"good", backup=b"good")
+    os.chown(docs.up.folder / "sound", 1234, 5678)
+    (docs.up.folder / "sound").chmod(mode)
+    monkeypatch.setattr(os, "chown", not_permitted)
+    assert docs.cleanup.states(docs.restore()) == {"2": state}
+
+
 @pytest.mark.parametrize("when", ["before the plan", "after the plan"])
 @pytest.mark.parametrize(("link", "target"), [("d", "../outside"), ("d/a", "../../outside/a")])
 def test_nothing_is_written_through_a_link(site, docs, when, link, target):
@@ -379,6 +400,13 @@ def test_many_deleted_objects_each_say_that_a_version_is_left(site, docs, bucket
     [phantom] = site.check().findings
     assert ["earlier version" in unit.detail for unit in phantom.unit_set] == [True, False]
     assert docs.cleanup.states(docs.restore()) == {"2": "done"}
+
+
+def test_a_key_does_not_lead_out_of_a_backup_in_a_folder(site, docs, objects):
+    docs.add("../secret", b"good")
+    site.write("secret", "good")
+    with pytest.raises(Refused, match="no known copy"):
+        docs.propose()
 
 
 def test_a_restored_object_is_public_only_if_all_its_neighbours_are(docs, bucket, objects):

@@ -104,6 +104,15 @@ def test_a_move_keeps_encryption_and_storage_class(bucket, settings):
 
 
 @on("moto")
+def test_a_manifest_is_encrypted_as_the_objects_are(site, bucket, cleanup):
+    bucket.put("up/a", "up/stray", ServerSideEncryption="aws:kms", SSEKMSKeyId="a-key")
+    site.docs(["a"], [], bucket.config())
+    site.scan()
+    cleanup.apply(cleanup.propose("stray_file:docs", "quarantine"))
+    assert [bucket.get(key).get("SSEKMSKeyId") for key in bucket.keys()] == ["a-key"] * 3  # noqa: SIM118
+
+
+@on("moto")
 def test_an_object_stays_if_its_copy_would_not_be_encrypted(bucket):
     bucket.put("up/stray", ServerSideEncryption="AES256")
     folder = folder_in(bucket)

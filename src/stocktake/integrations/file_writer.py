@@ -68,10 +68,6 @@ def open_writer(store: FileStore) -> FileWriter:
     return writer
 
 
-Vault = FileWriter
-open_vault = open_writer
-
-
 class QuarantineFolder:
     """One plan's folder in a root's quarantine. Every `path` is a file's original one."""
 

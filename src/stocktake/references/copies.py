@@ -112,7 +112,8 @@ class Copies:
             yield Copy("version", path, newest.size)
 
     def _in_backup(self, path: str) -> Iterator[Copy]:
-        if facts := self._inspect_backup(path):
+        # A key in a bucket may hold `..`, which would lead out of a backup in a folder.
+        if ".." not in path.split("/") and (facts := self._inspect_backup(path)):
             yield Copy("backup", path, facts.size, facts.modified)
 
     @cached_property

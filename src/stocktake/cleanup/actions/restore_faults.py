@@ -120,7 +120,7 @@ def _obstacle(fault: Fault) -> str | None:
 
 def obstacle_at(store: FileStore, path: str) -> str | None:
     """Why nothing may be written at a path."""
-    if in_quarantine(path) or path.endswith("/"):
+    if in_quarantine(path) or path.endswith("/") or ".." in path.split("/"):
         return "is no place for a file"
     return "leads through a symbolic link, and nothing is written through one" if store.passes_a_link(path) else None
 

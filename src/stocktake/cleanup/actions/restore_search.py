@@ -9,7 +9,7 @@ from stocktake.cleanup.actions.restore_faults import Fault, has_checksums, obsta
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import FileStore, FileUnreadable, fold
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, fold
 from stocktake.integrations.quarantined import in_quarantine
 from stocktake.packing import Packed
 from stocktake.references.copies import Copies, Copy
@@ -101,7 +101,7 @@ class Search:
         if not faults:
             return
         root, store = self._root, self._root.store
-        listing = (path for path, _ in store.listing(may_skip=lambda _: True) if not in_quarantine(path))
+        listing = (path for path, _ in store.listing(may_skip=lambda _: True) if QUARANTINE_FOLDER not in path)
         paths = Packed(Text, zip(listing)).column("text")
         wanted = Counter(_base_name(fault.name) for fault in faults)
         namesakes = Counter(name for name in map(_base_name, paths) if name in wanted)

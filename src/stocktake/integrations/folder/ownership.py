@@ -1,14 +1,19 @@
 """Gives new files and folders the owner and mode that the site expects. Every name here is in the form of `os`."""
 
+import errno
 import os
 import stat
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from stocktake.errors import Refused
 from stocktake.integrations.quarantined import Ownership
 
 _NEIGHBOURS_ASKED = 50
+_ENTRIES_READ = 1000
+_NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP)  # some disks know neither owner nor mode
 
 
 def ownership_of(found: os.stat_result) -> Ownership:
@@ -16,26 +21,49 @@ def ownership_of(found: os.stat_result) -> Ownership:
 
 
 def give(target: str | int, ownership: Ownership) -> None:
-    """Only root may give a file away, and others can at most set its group. Some disks know neither owner nor mode."""
-    for user, group in ((-1, ownership.group), (ownership.user, -1)):
-        with suppress(PermissionError):
-            os.chown(target, user, group)
-    with suppress(PermissionError):
-        os.chmod(target, ownership.mode)
+    """As far as this user may. The owner changes last, since only the owner may change the rest."""
+    _if_allowed(os.chown, target, -1, ownership.group)
+    _if_allowed(os.chmod, target, ownership.mode)
+    _if_allowed(os.chown, target, ownership.user, -1)
 
 
-def of_neighbours(root: str, folder: str) -> Ownership:
-    """What most files in a folder have. If it is absent or empty, the nearest folder above it tells."""
-    while not os.path.isdir(root + folder) and folder:
-        folder = os.path.dirname(folder)
-    votes = Counter[Ownership]()
-    with os.scandir(root + folder) as entries:
-        for entry in islice(entries, _NEIGHBOURS_ASKED):
-            if entry.is_file(follow_symlinks=False) and not entry.name.startswith("."):
-                with suppress(FileNotFoundError):
-                    votes[ownership_of(entry.stat())] += 1
-    if votes:
-        common = votes.most_common(1)[0][0]
-        return common._replace(mode=common.mode & 0o777)
-    above = ownership_of(os.stat(root + folder))
-    return above._replace(mode=above.mode & 0o666)
+def make_like_neighbours(descriptor: int, root: str, folder: str) -> None:
+    """Raises `Refused` if the file would then be closed to the user who owns the files around it."""
+    wanted = _of_neighbours(root, folder)
+    give(descriptor, wanted)
+    got = ownership_of(os.fstat(descriptor))
+    readable = stat.S_IROTH | (stat.S_IRGRP if got.group == wanted.group else 0)
+    if got.user != wanted.user and not got.mode & readable:
+        raise Refused(f"the worker may not give it to user {wanted.user}, who could then not read it")
+
+
+def _of_neighbours(root: str, folder: str) -> Ownership:
+    """What most of the nearest files have. In a root without files, it follows from the root's own."""
+    votes = Counter(islice(_files_below(root + folder), _NEIGHBOURS_ASKED))
+    if not votes and folder:
+        return _of_neighbours(root, os.path.dirname(folder))
+    common = votes.most_common(1)[0][0] if votes else ownership_of(os.stat(root))
+    return common._replace(mode=common.mode & (0o777 if votes else 0o666))
+
+
+def _files_below(top: str) -> Iterator[Ownership]:
+    """Those of the first folder that has any, looking at the shallowest first and at no hidden name."""
+    folders, found = [top], False
+    for folder in islice(folders, _NEIGHBOURS_ASKED):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in (entry for entry in islice(entries, _ENTRIES_READ) if not entry.name.startswith(".")):
+                if entry.is_file(follow_symlinks=False):
+                    found = True
+                    yield ownership_of(entry.stat())
+                elif entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+        if found:
+            return
+
+
+def _if_allowed(change: Callable[..., None], *arguments: str | int) -> None:
+    try:
+        change(*arguments)
+    except OSError as error:
+        if error.errno not in _NOT_ALLOWED:
+            raise

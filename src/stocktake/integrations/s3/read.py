@@ -120,7 +120,8 @@ class S3Store(FileStore):
             return None
         found = _MD5_ETAG.fullmatch(head.get("ETag", ""))
         is_plain = head.get("ServerSideEncryption", "AES256") == "AES256" and "SSECustomerAlgorithm" not in head
-        return found[1].lower() if found and is_plain else None
+        is_directory_bucket = self.bucket.name.endswith("--x-s3")
+        return found[1].lower() if found and is_plain and not is_directory_bucket else None
 
     @contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[Content]:

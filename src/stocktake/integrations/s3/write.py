@@ -2,7 +2,7 @@
 
 import hashlib
 import mimetypes
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
@@ -70,7 +70,10 @@ class S3Writer(FileWriter):
             settings = traits.among(content.traits, traits.HEADERS)
             if "ContentType" not in settings and (guess := mimetypes.guess_type(meant_for or path))[1] is None:
                 settings["ContentType"] = guess[0] or "application/octet-stream"
-            settings |= self._permissions_for(meant_for, content) if meant_for else {}
+            if meant_for:
+                settings |= self._permissions_for(meant_for, content)
+            else:  # a bucket's policy may refuse any object that does not ask to be encrypted
+                settings |= self._encryption_of(self._some_objects(""))
             with suppress(ClientError):  # left by a worker that was killed; not every role may look for them
                 for upload, _ in self._bucket.uploads(path):
                     if upload["Key"] == self._bucket.key(path):
@@ -178,15 +181,19 @@ class S3Writer(FileWriter):
         if origin.get("Bucket") == self._bucket.name and origin["Key"].startswith(self._bucket.prefix):
             encryption = traits.among(content.traits, traits.ENCRYPTION)
             return encryption | traits.grants(self._client, origin) | traits.tags(self._client, origin)
-        beside = self._bucket.objects(path[: path.rfind("/") + 1], Delimiter="/", MaxKeys=2 * _NEIGHBOURS_ASKED)
-        neighbours = (each.path for each in beside if each.path and not each.path.endswith("/"))
-        found = [
-            traits.among(head, traits.ENCRYPTION) | traits.grants(self._client, self._bucket.about(each))
-            for each in ([path] if self.holds(path) else islice(neighbours, _NEIGHBOURS_ASKED))
-            if (head := self._readable_head(each))
-        ]
+        models = [path] if self.holds(path) else self._some_objects(path[: path.rfind("/") + 1], Delimiter="/")
+        grants = [traits.grants(self._client, self._bucket.about(each)) for each in models]
         # Where some are public and some are not, a guess could publish a private file.
-        return found[0] if found and all(each == found[0] for each in found) else {}
+        agreed = grants[0] if grants and all(each == grants[0] for each in grants) else {}
+        return agreed | self._encryption_of(models or self._some_objects(""))
+
+    def _some_objects(self, folder: str, **options: str) -> list[str]:
+        listed = self._bucket.objects(folder, MaxKeys=2 * _NEIGHBOURS_ASKED, **options)
+        return list(islice((each.path for each in listed if each.size), _NEIGHBOURS_ASKED))
+
+    def _encryption_of(self, paths: Iterable[str]) -> dict[str, Any]:
+        heads = filter(None, map(self._readable_head, paths))
+        return next(filter(None, (traits.among(head, traits.ENCRYPTION) for head in heads)), {})
 
     def _readable_head(self, path: str) -> Head | None:
         with suppress(Refused), self._one_object("read", path):
