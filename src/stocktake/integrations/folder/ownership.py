@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from stocktake.integrations.quarantined import Ownership
 
 _NEIGHBOURS_ASKED = 50
 _ENTRIES_READ = 1000
+_ACL_HEADER_BYTES, _ACL_USER = 4, 2
 _NOT_ALLOWED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOTSUP)  # some disks know neither owner nor mode
 
 
@@ -32,9 +34,20 @@ def make_like_neighbours(descriptor: int, root: str, folder: str) -> None:
     wanted = _of_neighbours(root, folder)
     give(descriptor, wanted)
     got = ownership_of(os.fstat(descriptor))
-    readable = stat.S_IROTH | (stat.S_IRGRP if got.group == wanted.group else 0)
+    # Where a file has an ACL, the group's bits are the most that a user named in it may do.
+    group_bits_apply = got.group == wanted.group or wanted.user in _users_in_acl(descriptor)
+    readable = stat.S_IROTH | (stat.S_IRGRP if group_bits_apply else 0)
     if got.user != wanted.user and not got.mode & readable:
         raise Refused(f"the worker may not give it to user {wanted.user}, who could then not read it")
+
+
+def _users_in_acl(descriptor: int) -> list[int]:
+    """Those whom a Linux ACL allows to read."""
+    try:
+        entries = os.getxattr(descriptor, "system.posix_acl_access")[_ACL_HEADER_BYTES:]
+    except (OSError, AttributeError):
+        return []
+    return [user for kind, may, user in struct.iter_unpack("<HHI", entries) if kind == _ACL_USER and may & os.R_OK]
 
 
 def _of_neighbours(root: str, folder: str) -> Ownership:
