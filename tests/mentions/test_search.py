@@ -6,7 +6,9 @@ from datetime import timedelta
 
 import pytest
 
+from stocktake.model import Selection
 from stocktake.references.mentions import columns, run, search
+from stocktake.scan import run_scan
 from tests.support.site import DOCS_CONFIG, found, registry
 
 
@@ -167,3 +169,15 @@ def test_an_unwatched_column_comes_with_the_toml_that_watches_it(site, value):
     site.configure(config + toml)
     assert found(site.scan()) == {}
     assert site.column("SELECT DISTINCT status FROM stocktake.system_issues") == ["resolved"]
+
+
+def test_an_unwatched_column_is_judged_when_its_root_is_scanned_by_another_run(site):
+    site.docs(["a.pdf"], ["a.pdf", "b.pdf"], f"coverage.count_others = true\n{DOCS_CONFIG}")
+    site.sql("CREATE TABLE items AS SELECT 'b.pdf' sheet")
+    site.scan("docs")
+    assert found(site.scan()) == {"unwatched_column:public.items.sheet": ["b.pdf"]}
+    (site.folder / "up/b.pdf").unlink()
+    site.scan("docs")
+    with site.store() as store:
+        run_scan(store, Selection(codes=frozenset()))
+    assert site.column("SELECT status FROM stocktake.system_issues") == ["resolved"]

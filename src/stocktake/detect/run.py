@@ -137,7 +137,7 @@ class Detection:
         return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
 
     def _search_outcome(self) -> Outcome:
-        outcome = unwatched.judge(self.site, self._search.results)
+        outcome = unwatched.judge(self.site, self._search) if self._selection.site_checks else Outcome()
         for topic, notes in self._search.notes.items():
             outcome.remember(topic, notes)
         return outcome

@@ -9,8 +9,7 @@ from stocktake.db.tables import Table, TableName
 from stocktake.detect.coverage import registry_heading
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.outcome import Outcome, Scope
-from stocktake.integrations.file_store import FileStore
-from stocktake.references.mentions.run import Mentions
+from stocktake.references.mentions.run import Mentions, MentionSearch
 from stocktake.references.mentions.search import NOT_WHOLE, Mention
 from stocktake.references.template import source_text
 from stocktake.site import Site
@@ -20,15 +19,14 @@ from stocktake.units import Units, file_unit
 _CONDITION = "unwatched_column"
 
 
-def judge(site: Site, searched: Mapping[FileStore, Mentions]) -> Outcome:
-    """From the search for mentions. Only a run that searched for every root's files can resolve these issues."""
-    outcome, by_location = Outcome(), {store.location: mentions for store, mentions in searched.items()}
-    if site.config.coverage is None or not searched:
+def judge(site: Site, search: MentionSearch) -> Outcome:
+    """From the search for mentions. There is a verdict only if the files of every root have been searched for."""
+    outcome, every_root = Outcome(), roots(site) if site.config.coverage else []
+    searched = {root.store.location: known for root in every_root if (known := search.last_known(root.store))}
+    if not searched or any(root.store.location not in searched and not root.is_unexplained for root in every_root):
         return outcome
-    every_root = roots(site)
-    if any(root.store.location not in by_location for root in every_root):
-        return outcome
-    for (name, column), held in _whole_paths(site, every_root, by_location).items():
+    every_root = [root for root in every_root if root.store.location in searched]
+    for (name, column), held in _whole_paths(site, every_root, searched).items():
         if (table := site.inventory.find(name)) and _is_covered(site, table):
             _record(site, table, column, held, outcome)
     unread = {table for mentions in searched.values() for table in (*mentions.over_budget, *mentions.unreadable)}

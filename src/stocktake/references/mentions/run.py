@@ -75,7 +75,7 @@ class MentionSearch:
         self._site = site
         self._lock = threading.Lock()
         self._waiting: dict[FileStore, Packed[_Candidate]] = {}
-        self.results: dict[FileStore, Mentions] = {}
+        self._results: dict[FileStore, Mentions] = {}
         self.notes: dict[str, Packed[Note]] = {}  # for the scan to remember, by topic
 
     def add(self, store: FileStore, paths: Iterable[str]) -> bool:
@@ -89,10 +89,16 @@ class MentionSearch:
         with self._lock:
             if store in self._waiting and not len(self._waiting[store]):
                 del self._waiting[store]
-                self.results[store] = Mentions()
+                self._results[store] = Mentions()
+                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, "", Mentions(), searched_at=0))
             elif store in self._waiting:
                 self._search({store: waiting for store, waiting in self._waiting.items() if len(waiting)})
-            return self.results[store]
+            return self._results[store]
+
+    def last_known(self, store: FileStore) -> Mentions | None:
+        """This run's result for a root or, where another run or worker checks that root, the remembered one."""
+        own = (mentions for each, mentions in self._results.items() if each.location == store.location)
+        return next(own, None) or self._recall(store, None)
 
     def _search(self, waiting: Mapping[FileStore, Packed[_Candidate]]) -> None:
         site = self._site
@@ -107,12 +113,12 @@ class MentionSearch:
             )
             mentions.skipped = [*site.config.mentions.skip, *dict.fromkeys(log.label for log in site.skipped_mentions)]
             if store in fresh and not findings.may_pass:
-                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, digests[store], mentions))
-            self.results[store] = mentions
+                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, digests[store], mentions, time.time()))
+            self._results[store] = mentions
             del self._waiting[store]
 
-    def _recall(self, store: FileStore, digest: str) -> Mentions | None:
-        """The result of a recent search for the same candidates in the same columns."""
+    def _recall(self, store: FileStore, digest: str | None) -> Mentions | None:
+        """The last result. With a `digest`, only if it is recent, and for the same candidates in the same columns."""
         found, summary = Packed(Mention), None
         for key, value in self._site.memory.recall(_topic(store)):
             if key == _SUMMARY:
@@ -120,12 +126,13 @@ class MentionSearch:
             else:
                 unit, *place = json.loads(value)
                 found.extend([(file_path(unit), *place)])
-        if summary is None or (summary["digest"], summary["mentions"]) != (digest, len(found)):
+        if summary is None or summary["mentions"] != len(found):  # two scans wrote at once
             return None
         is_recent = 0 <= time.time() - summary["searched_at"] < SEARCH_AGAIN_AFTER.total_seconds()
-        return Mentions(found, summary["over_budget"], summary["unreadable"]) if is_recent else None
+        is_valid = digest is None or (digest == summary["digest"] and is_recent)
+        return Mentions(found, summary["over_budget"], summary["unreadable"]) if is_valid else None
 
-    def _as_notes(self, store: FileStore, digest: str, mentions: Mentions) -> Iterator[Note]:
+    def _as_notes(self, store: FileStore, digest: str, mentions: Mentions, searched_at: float) -> Iterator[Note]:
         """Keyed by their content, so that a search with the same result rewrites only the summary."""
         keys = set()
         for path, *place in mentions.found:
@@ -134,7 +141,7 @@ class MentionSearch:
             keys.add(key)
             yield Note(key, value)
         yield from (Note(key, "") for key, _ in self._site.memory.recall(_topic(store)) if key and key not in keys)
-        summary = {"digest": digest, "searched_at": time.time(), "mentions": len(keys)}
+        summary = {"digest": digest, "searched_at": searched_at, "mentions": len(keys)}
         yield Note(
             _SUMMARY, json.dumps(summary | {"over_budget": mentions.over_budget, "unreadable": mentions.unreadable})
         )
