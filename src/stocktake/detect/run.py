@@ -2,35 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from stocktake.config.settings import Config
 from stocktake.db import replica
 from stocktake.db.reader import Reader
-from stocktake.detect import counters, counts, coverage, labels, links, orphans, untyped, unwatched, user_checks
+from stocktake.detect import counters, counts, coverage, labels, orphans, untyped, user_checks
 from stocktake.detect.births import Births
-from stocktake.detect.content.verification import Verification
-from stocktake.detect.files import check as files
 from stocktake.detect.hardcode import check as hardcode
 from stocktake.detect.mirrors import check as mirrors
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.detect.report import assemble, blind_report
-from stocktake.detect.schedule import Progress, run_checks, run_here
+from stocktake.detect.schedule import Progress, run_checks
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.model import DATABASE_SCOPE, Decisions, Memory, Report, Selection
-from stocktake.references.mentions.run import MentionSearch
 from stocktake.site import Site
 from stocktake.sources.registries import Registry, descendants
 from stocktake.text import suggestion
+
+if TYPE_CHECKING:
+    from stocktake.detect.file_checks import FileChecks
 
 # A new family of conditions is one entry here. Planning raises ConfigError for a wrong option, and reads no rows.
 REGISTRY_PLANNERS: tuple[Callable[[Site, Registry], list[Check]], ...] = (
     counts.checks,
     orphans.validate,
-    files.validate,
     mirrors.validate,
     counters.checks,
     labels.checks,
-    links.checks,
     coverage.left_out,
 )
 SITE_PLANNERS: tuple[Callable[[Site], list[Check]], ...] = (
@@ -66,7 +65,7 @@ class Detection:
         )
         if (births := Births.of(site)) and not unattended:
             births.require_row_column(site)
-        self._search, self._verification = MentionSearch(site), Verification(site)
+        self._files = _file_checks(site)
         self._selected = self._select()
         self._checks = self._plan_registries() + self._plan_site()
 
@@ -94,6 +93,7 @@ class Detection:
                 self._outcome.add(coverage.judge_definition(registry))
                 if registry.has_rows:
                     checks += [check for plan in REGISTRY_PLANNERS for check in plan(self.site, registry)]
+                    checks += self._files.of_registry(registry) if self._files else []
                     checkable.add(registry.code)
             except (ConfigError, Unreadable) as error:
                 if isinstance(error, ConfigError) and not (self._unattended or self.site.catalog_failure):
@@ -103,7 +103,7 @@ class Detection:
         # A source that several registries share is read once for them all.
         checks += orphans.shared_checks(self.site, selected, checkable)
         checks += mirrors.shared_checks(self.site, selected, checkable)
-        return checks + files.checks(self.site, selected, checkable, self._search, self._verification)
+        return checks + (self._files.of_roots(selected, checkable) if self._files else [])
 
     def _plan_site(self) -> list[Check]:
         named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
@@ -122,8 +122,8 @@ class Detection:
             failures = (Unreadable, ConfigError) if self._unattended else (Unreadable,)
             progress = progress or (lambda *_: None)
             outcome.add(run_checks(site, self._checks, failures, progress, keep_up))
-            outcome.add(self._search_outcome())
-            outcome.add(run_here(site, self._verification.run(progress), keep_up))
+            if self._files:
+                outcome.add(self._files.finish(progress, keep_up, site_checks=self._selection.site_checks))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
         except Unreadable as error:
@@ -135,12 +135,6 @@ class Detection:
             if failure:
                 outcome.fail(tried[-1], failure)
         return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
-
-    def _search_outcome(self) -> Outcome:
-        outcome = unwatched.judge(self.site, self._search) if self._selection.site_checks else Outcome()
-        for topic, notes in self._search.notes.items():
-            outcome.remember(topic, notes)
-        return outcome
 
     def _replay_barrier(self) -> Callable[[], None]:
         """A call that returns once the watched database shows the present, which a primary always does."""
@@ -157,3 +151,11 @@ class Detection:
             replica.await_replay(reader, config.scan.replica_wait, primary)
 
         return keep_up
+
+
+def _file_checks(site: Site) -> "FileChecks | None":
+    if not site.frameworks and not any(each.settings.files or each.settings.links for each in site.registries.values()):
+        return None
+    from stocktake.detect.file_checks import FileChecks
+
+    return FileChecks(site)
