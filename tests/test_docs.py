@@ -1,6 +1,9 @@
 """The docs' examples are run, so that they stay true."""
 
+import os
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -30,7 +33,7 @@ def test_links_lead_somewhere_and_toml_is_valid(page):
 
 
 def test_every_condition_is_documented_with_its_type():
-    rows = (ROOT / "docs/concepts.md").read_text("utf-8").splitlines()
+    rows = "".join((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("concepts", "catalog")).splitlines()
     for name, condition in CONDITIONS.items():
         assert any(f"`{name}`" in row and f"`{condition.issue_type}`" in row for row in rows), name
 
@@ -41,3 +44,17 @@ def test_the_python_example_runs(site, monkeypatch, capsys):
     monkeypatch.setenv("DATABASE_URL", site.url)
     exec(blocks("docs/commands.md", "python")[0], {})
     assert capsys.readouterr().out.splitlines()[1:] == ["docs failed 1", "True 1"]
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_and_prints_what_it_shows(site):
+    # Findings exit with 1. Any other failure ends the script.
+    script = 'set -e; stocktake() { command stocktake "$@" || [ $? = 1 ]; }\n' + "".join(
+        blocks("docs/tutorial.md", "sh")
+    )
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"DATABASE_URL": site.url, "PATH": path}
+    done = subprocess.run(["bash", "-c", script], cwd=site.folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    for line in "".join(blocks("docs/tutorial.md", "text")).splitlines():
+        assert line in done.stdout
