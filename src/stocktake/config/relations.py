@@ -1,6 +1,6 @@
 """A registry's `relations` and `counters`."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -16,6 +16,9 @@ def split_column(reference: str) -> tuple[str, str]:
 
 
 class RelationSettings(Section):
+    # True where a framework vouches for the name in `to`, so that an absent table is no misspelling.
+    absent_table_dangles: ClassVar[bool] = False
+
     column: Name
     to: Name | None = None
     table_from: Name | None = None

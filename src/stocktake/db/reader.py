@@ -16,8 +16,7 @@ from stocktake.db.connections import Connection, milliseconds
 from stocktake.db.messages import translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
-from stocktake.db.snapshot import CHUNK_ROWS, Snapshot, TableRewritten
-from stocktake.db.snapshot import Row as Row
+from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot, TableRewritten
 from stocktake.db.tables import Table
 from stocktake.errors import StocktakeError, Unreadable
 

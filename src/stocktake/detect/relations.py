@@ -62,6 +62,9 @@ class Relation:
             return self._polymorphic_probes(self.table_from)
         table_name, column_name = split_column(self.settings.to or "")
         target = self.site.inventory.find(table_name)
+        if target is None and self.settings.absent_table_dangles:
+            describe = partial(_describe, self.column, f"{table_name}.{column_name}")
+            return [Probe(self.rows, self._applies, shown=self._value.text, describe=describe)]
         if target is None:
             return [Unreadable(f"the table {table_name}, to which {self.column.name} refers, does not exist")]
         return [self._dangling(target, target.columns[column_name], SQL("true"))]

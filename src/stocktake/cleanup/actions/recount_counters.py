@@ -1,13 +1,13 @@
 """`recount` for counter columns: sets each to the number of rows that it counts."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property, partial
 
 from psycopg.sql import SQL, Identifier
 
-from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, live
+from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, DatabaseAction, Item, Proposal, live
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Column
@@ -30,6 +30,12 @@ class RecountCounters(DatabaseAction):
     removes_data = False
     batch_size = 1000
     _unplanned_fall = 0
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        registry = self.site.registries.get(context.issue.entity_code)
+        if registry and registry.has_rows and registry.rows.table.is_read_in_parts:
+            self.batch_size = 25  # a transaction that writes keeps its locks on each partition that it touches
 
     @cached_property
     def _counters(self) -> list[Counter]:
@@ -69,10 +75,6 @@ class RecountCounters(DatabaseAction):
                 for counter in self._counters
             ],
         )
-
-    def prepare(self, items: Iterator[Item]) -> None:
-        if self.context.registry.rows.table.is_read_in_parts:
-            self.batch_size = 25  # a transaction that writes keeps its locks on each partition that it touches
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         for item in items:
