@@ -71,7 +71,7 @@ class Machine(RuleBasedStateMachine):
     def undo(self, work_at_once):
         for plan in self.cleanup.do(plans.list_plans, status="applied")[:1]:
             with suppress(Refused):
-                self.cleanup.do(plans.request_undo, plan["id"], "ops")
+                self.cleanup.do(plans.request_undo, plan.id, "ops")
         if work_at_once:
             self.work()
 

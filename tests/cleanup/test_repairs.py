@@ -59,7 +59,7 @@ def test_the_sites_function_is_no_way_around_approval_or_undo(site, cleanup):
         INSERT INTO catalog VALUES ('CAT-010', 't', 500, NULL), ('CAT-011', 't', 105, NULL), ('CAT-012', 't', 90, NULL);
         CREATE PROCEDURE refresh() LANGUAGE sql AS 'UPDATE catalog SET record_count = 100'""")
     cleanup.scan()
-    plan_for = {plan["entity_code"]: plan["id"] for plan in cleanup.do(plans.list_plans)}
+    plan_for = {plan.entity_code: plan.id for plan in cleanup.do(plans.list_plans)}
     cleanup.do(plans.reject, plan_for["CAT-011"], "ops")
     cleanup.apply(plan_for["CAT-009"], allow_large=True)
     assert site.column("SELECT record_count FROM catalog ORDER BY code") == [100, 500, 105, 100]

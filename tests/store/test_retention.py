@@ -43,9 +43,11 @@ def test_churn_goes_and_decisions_stay(site, cleanup):
     assert len(cleanup.do(plans.list_plans)) == 6
     grow_old(site, 2)
     assert [plan.id for plan in cleanup.do(plans.list_plans)] == [applied, asked_for, rejected]
-    assert events(site) == [OPENED, "issue_archived", OPENED, "issue_resolved"]
+    assert events(site) == [OPENED, CHANGED, "issue_archived", OPENED, "issue_resolved"]
     grow_old(site, 90)
-    assert events(site) == events(site, "stocktake.event_outbox") == ["issue_archived", OPENED]
+    assert (
+        events(site) == events(site, "stocktake.event_outbox") == [CHANGED, "issue_archived", OPENED, "issue_resolved"]
+    )
     cleanup.undo(applied)
     assert site.value("SELECT record_count FROM c") == 5
 

@@ -1,1 +1,16 @@
-"""The governed workflow: plans, their approval, their effects and their undoing."""
+"""Repairs. A plan is an action with a list of units: a person approves it, a worker applies it, a scan judges it.
+
+    pending -> approved -> applied, skipped or failed -> undone
+       |          |
+       +----------+-> rejected or superseded
+
+`workflow` reacts to an issue's events, `propose` makes a plan, `plans` takes people's decisions, and `execute` and
+`effects` apply and undo. What an action does, and whether it removes data, is said by its class in `actions`.
+`context` lets an action run only in the database that its plan was made for.
+
+A worker may be killed at any point. So the `journal` commits each batch's intent, with what an undo needs, before the
+effect, and the next worker finds out what became of it. One lock covers all plans of an issue, so two workers never
+act on the same units. A person's rejection or undo takes the plan's row lock, as each intent does, so it either comes
+before a batch or sees that the batch has begun. The site itself is never locked out: each unit is checked again just
+before it is acted on, and skipped if it has changed.
+"""

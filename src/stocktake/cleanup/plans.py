@@ -4,7 +4,6 @@ A decision may carry `seen`, the status that the person was shown. It is refused
 """
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from stocktake.cleanup.records import AuditEntry, Plan, PlanUnit, UnitState
 from stocktake.db.identity import DatabaseIdentity
@@ -57,11 +56,7 @@ def find_plan(transaction: Transaction, plan_id: int, *, lock: bool = False) -> 
     return plan
 
 
-def public(plan: dict[str, Any]) -> dict[str, Any]:
-    return Plan(**plan).to_json()
-
-
-def plan_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[Any]:
+def plan_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[PlanUnit]:
     return transaction.records(PlanUnit, QUERIES["units"], {"id": plan_id, "limit": limit, "after": after})
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from stocktake.store.transitional import AlsoAMapping
-
 PlanStatus = Literal["pending", "approved", "applied", "skipped", "rejected", "superseded", "failed", "undone"]
 UnitState = Literal["planned", "started", "done", "skipped", "failed", "restored", "purged"]
 
@@ -15,7 +13,7 @@ _HIDDEN = ("token", "call_transaction", "finding_id", "target")
 
 
 @dataclass(frozen=True)
-class Plan(AlsoAMapping):
+class Plan:
     id: int
     coalesce_key: str
     count: int
@@ -65,7 +63,7 @@ class Plan(AlsoAMapping):
 
 
 @dataclass(frozen=True)
-class PlanUnit(AlsoAMapping):
+class PlanUnit:
     position: int  # from 1
     unit: str
     change: str  # what was really done, once it has been; until then, what is planned
@@ -78,7 +76,7 @@ class PlanUnit(AlsoAMapping):
 
 
 @dataclass(frozen=True)
-class AuditEntry(AlsoAMapping):
+class AuditEntry:
     at: datetime
     actor: str
     act: str

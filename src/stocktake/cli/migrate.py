@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted
+from stocktake.cli.options import ConfigFile, Format, Formatted, configuration
 from stocktake.errors import ConfigError
 
 
@@ -19,14 +19,13 @@ def migrate(
     form: Formatted = Format.text,
 ) -> None:
     """Create or upgrade the store, and adopt a site's existing tables."""
-    from stocktake.config.load import load_config
     from stocktake.store import migrate as migrations
 
     if rebind != bool(by.strip()):
         raise ConfigError("--rebind needs --by NAME." if rebind else "--by has no effect without --rebind.")
     if rebind and dry_run:
         raise ConfigError("--dry-run shows only a migration's SQL, so it cannot be combined with --rebind.")
-    config = load_config(config_file, required=False)
+    config = configuration(config_file, required=False)
     if dry_run:
         script = migrations.script(config)
         output.print_json({"sql": script}) if form is Format.json else output.print_utf8([script, "\n"])

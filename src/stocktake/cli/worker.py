@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from stocktake.cli.options import ConfigFile, duration
+from stocktake.cli.options import ConfigFile, configuration, duration
 
 
 def worker(
@@ -17,7 +17,6 @@ def worker(
     """Run scheduled scans, cleanup and notifications."""
     import logging
 
-    from stocktake.config.load import load_config
     from stocktake.events import subscribers
     from stocktake.issues.lifecycle import lock_issues
     from stocktake.model import Selection
@@ -27,11 +26,7 @@ def worker(
     from stocktake.worker.runner import log_to_stderr
 
     policy = Policy(concurrency, duration(retry_for, "--retry-for"), duration(job_timeout, "--job-timeout"))
-    config = load_config(config_file)
-    if config.cleanup.auto or config.cleanup.call:
-        from stocktake.cleanup.actions.table import require_known_actions
-
-        require_known_actions(config)
+    config = configuration(config_file)
     if config.notify or config.webhook or config.heartbeat:
         from stocktake.notify.destinations import all_destinations
 

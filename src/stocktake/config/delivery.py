@@ -1,29 +1,18 @@
 """The sections that say who is told, and what may be repaired."""
 
-from typing import Literal
-
 from pydantic import Field, field_validator
 
 from stocktake.conditions import CONDITIONS, Severity
 from stocktake.config.values import Name, Names, Section, Variable
 from stocktake.text import suggestion
 
-Action = Literal["register", "recount", "onboard", "label", "quarantine", "delete_points", "restore", "reindex"]
-REMOVING_ACTIONS = ("quarantine", "delete_points")
-
 
 class CleanupSettings(Section):
-    auto: tuple[Action, ...] = ()
+    """The actions' names are checked by `cleanup.actions.table`, which knows them."""
+
+    auto: tuple[Name, ...] = ()
     max_share: float = Field(0.2, ge=0, le=1)
     call: dict[Name, Name] = Field(default_factory=dict)
-
-    @field_validator("auto")
-    @classmethod
-    def _removes_nothing(cls, actions: tuple[Action, ...]) -> tuple[Action, ...]:
-        for action in actions:
-            if action in REMOVING_ACTIONS:
-                raise ValueError(f"'{action}' removes or moves data, so it always needs a person's approval")
-        return actions
 
 
 class NotifySettings(Section):

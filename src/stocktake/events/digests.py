@@ -8,14 +8,13 @@ from stocktake.conditions import SEVERITIES, Severity
 from stocktake.db.queries import Queries
 from stocktake.events import jobs
 from stocktake.store.session import Transaction
-from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 QUIET_AFTER_A_MENTION = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class DigestItem(AlsoAMapping):
+class DigestItem:
     """One piece of news, as it was when its scan finished."""
 
     coalesce_key: str

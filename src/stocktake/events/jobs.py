@@ -10,7 +10,6 @@ from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
 from stocktake.store.conflicts import AlreadyDone, Outdated, moment
 from stocktake.store.session import Transaction
-from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 
@@ -23,7 +22,7 @@ STALLED_AFTER = timedelta(seconds=15)  # a worker that has been silent for this 
 
 
 @dataclass(frozen=True)
-class Job(AlsoAMapping):
+class Job:
     id: int
     task: Task
     subscriber: str
@@ -47,7 +46,7 @@ class Job(AlsoAMapping):
 
 
 @dataclass(frozen=True)
-class JobDecision(AlsoAMapping):
+class JobDecision:
     at: datetime
     job_id: int
     subscriber: str
@@ -99,7 +98,7 @@ def find_job(transaction: Transaction, job_id: int) -> Job | None:
     return next(iter(_read(transaction, "find", id=job_id)), None)
 
 
-def dead_jobs(transaction: Transaction, limit: int | None = None, offset: int = 0) -> list[Any]:
+def dead_jobs(transaction: Transaction, limit: int | None = None, offset: int = 0) -> list[Job]:
     """Oldest first."""
     return _read(transaction, "dead", limit=limit, offset=offset)
 

@@ -8,7 +8,6 @@ from stocktake.db.queries import Queries
 from stocktake.events.subscribers import fan_out
 from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import insert_event
-from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 
@@ -29,7 +28,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class LoggedEvent(AlsoAMapping):
+class LoggedEvent:
     """An event that has been emitted."""
 
     id: int

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from stocktake.conditions import URGENCY
 from stocktake.db.queries import Queries
@@ -151,9 +150,3 @@ def resolve(transaction: Transaction, known: Unsettled, scan_id: int) -> None:
 
 def leave_unchecked(transaction: Transaction, known: Unsettled) -> None:
     transaction.execute(QUERIES["not_rechecked"], {"id": known.id})
-
-
-def archive(transaction: Transaction, name: str, **decision: Any) -> Any:
-    from stocktake.issues.archiving import archive
-
-    return archive(transaction, name, **decision)

@@ -12,14 +12,13 @@ from psycopg.sql import Composed
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
 from stocktake.store.session import Transaction
-from stocktake.store.transitional import AlsoAMapping
 
 QUERIES = Queries(__file__)
 _INTERNAL = ("finding_id", "issue_key", "urgency", "holds", "digest", "archived_count")
 
 
 @dataclass(frozen=True)
-class StoredFinding(AlsoAMapping):
+class StoredFinding:
     """What scans know about an issue. It outlives the issue's own row, which a site may delete from its table."""
 
     finding_id: int

@@ -7,7 +7,7 @@ from typing import Literal
 
 from stocktake.db.queries import Queries
 from stocktake.events import subscribers
-from stocktake.issues import lifecycle, memory
+from stocktake.issues import lifecycle, memory, trends
 from stocktake.issues.pace import paced
 from stocktake.issues.pending import with_pending_units
 from stocktake.issues.repairs import with_failed_repairs
@@ -76,6 +76,7 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
         if is_current(key, known.scope):
             _settle(transaction, known, ticket, report.extent, defined)
     _record_registries(transaction, ticket, report, overtaken)
+    trends.record_worst(transaction, ticket.started_at)
     _record_scan(transaction, ticket, report, overtaken)
     memory.remember(transaction, report.notes)
     findings = [unfiled.get(finding.coalesce_key, finding) for finding in report.findings]

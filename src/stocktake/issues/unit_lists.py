@@ -109,17 +109,10 @@ def stream_units(begin: Callable[[], AbstractContextManager[Transaction]], issue
     after = ""
     while True:
         with begin() as transaction:
-            page = transaction.rows(QUERIES["page"], {"finding": issue["finding_id"], "after": after, "limit": _BATCH})
-            if not transaction.row(QUERIES["unchanged"], issue):
-                raise Refused(f"A scan changed {issue['coalesce_key']}, so this list is incomplete. Ask for it again.")
+            page = transaction.rows(QUERIES["page"], {"finding": issue.finding_id, "after": after, "limit": _BATCH})
+            if not transaction.row(QUERIES["unchanged"], vars(issue)):
+                raise Refused(f"A scan changed {issue.coalesce_key}, so this list is incomplete. Ask for it again.")
         yield from (Unit(row["unit"], row["detail"]) for row in page)
         if len(page) < _BATCH:
             return
         after = page[-1]["place"] + "\x01"  # the least text that sorts after it
-
-
-first_units = first_names
-
-
-def all_units(begin: Callable[[], AbstractContextManager[Transaction]], issue: Any) -> Iterator[str]:
-    return (unit.name for unit in stream_units(begin, issue))

@@ -4,13 +4,13 @@ DELETE FROM {schema}.procrastinate_jobs WHERE id = ANY (ARRAY(
     WHERE j.status = 'succeeded' AND greatest(d.created_at, d.failed_at) < now() - %(jobs)s LIMIT %(batch)s));
 
 -- name: old_events
--- An event stays if a person caused it, if a job has yet to deliver it, or if it is the last of its kind for an issue
--- that still holds, because the workflow and the digests look those up.
+-- An event stays if a person caused it, if a job has yet to deliver it, or if it is the last of its kind for its
+-- issue, because the workflow, the digests and the timeline look those up.
 SELECT e.id FROM {schema}.events e
 WHERE e.actor IS NULL AND e.created_at < now() - %(churn)s
   AND (e.event_type = 'count_integrity.changed' OR e.created_at < now() - %(history)s)
   AND NOT EXISTS (SELECT FROM {schema}.job_details d WHERE d.event_id = e.id)
-  AND (NOT EXISTS (SELECT FROM {schema}.findings f WHERE f.id = e.finding_id AND f.holds) OR (
+  AND (e.finding_id IS NULL OR (
       SELECT true FROM {schema}.events later
       WHERE later.finding_id = e.finding_id AND later.event_type = e.event_type AND later.id > e.id
       ORDER BY later.id LIMIT 1))

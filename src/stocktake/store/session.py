@@ -21,7 +21,6 @@ from stocktake.errors import Refused, StoreError, Unreachable
 from stocktake.store.shared_tables import SharedTables, escaped
 
 QUERIES = Queries(__file__)
-Record = dict[str, Any]
 Parameters = Mapping[str, Any] | None
 _HAS_TRANSACTION_TIMEOUT = 170000
 _Kind = TypeVar("_Kind")
@@ -32,7 +31,7 @@ class Store:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.connections: Any = Pool(config.urls.store)
+        self.connections = Pool(config.urls.store)
 
     @cached_property
     def layout(self) -> SharedTables:
