@@ -12,6 +12,7 @@ from stocktake.cleanup.actions.recount_counters import RecountCounters
 from stocktake.cleanup.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.register_by_sql import RegisterFiles, RegisterRelations
 from stocktake.cleanup.actions.reindex import Reindex
+from stocktake.cleanup.actions.restore import Restore
 from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError
@@ -27,6 +28,7 @@ _TABLE: tuple[tuple[str, type[Action], tuple[str, ...]], ...] = (
     ("onboard", Onboard, ("unregistered",)),
     ("label", Label, ("label_missing",)),
     ("quarantine", Quarantine, ("stray_file",)),
+    ("restore", Restore, ("phantom", "corrupt_file", "file_mismatch")),
     ("delete_points", DeletePoints, ("ghost",)),
     ("reindex", Reindex, ("unindexed", "stale_index")),
 )
