@@ -64,13 +64,23 @@ def bucket_of(numbers):
     return answer
 
 
-def collection_of(numbers):
+def collection_of(numbers, payload_of=lambda number: {"doc": key(number), "rev": 1}):
+    """A point's id ends in its position, so that it is as long as a real one and can still be looked up."""
+
+    def point(position, fields):
+        payload = {name: value for name, value in payload_of(numbers[position]).items() if name in (fields or ())}
+        return {"id": f"{key(-1 - position)[:-8]}{position:08x}", "payload": payload}
+
     def answer(_method, _path, _headers, body):
         request = json.loads(body)
-        start = request.get("offset") or 0
-        end = start + request["limit"]
-        points = [{"id": key(-1 - number), "payload": {"doc": key(number), "rev": 1}} for number in numbers[start:end]]
-        result = {"points": points, "next_page_offset": end if end < len(numbers) else None}
+        fields = request["with_payload"]
+        if "ids" in request:
+            result = [point(int(point_id[-8:], 16), fields) for point_id in request["ids"]]
+        else:
+            start = int((request.get("offset") or "0")[-8:], 16)
+            end = min(start + request["limit"], len(numbers))
+            following = point(end, ())["id"] if end < len(numbers) else None
+            result = {"points": [point(each, fields) for each in range(start, end)], "next_page_offset": following}
         return 200, json.dumps({"result": result, "status": "ok"}).encode()
 
     return answer
@@ -82,12 +92,12 @@ def execute(url, statements):
             connection.execute(statement)
 
 
-def check(url, config, variables):
+def check(url, config, variables, *words):
     private = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "QDRANT_API_KEY": ""}
     urls = {"STOCKTAKE_DATABASE_URL": url, "STOCKTAKE_STORE_URL": url, "no_proxy": "127.0.0.1"}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "stocktake.toml").write_text(config)
-        return measure.run([measure.STOCKTAKE, "check", "--format", "json"], folder, private | urls | variables)
+        return measure.run([measure.STOCKTAKE, "check", "--format", "json", *words], folder, private | urls | variables)
 
 
 def check_bucket(url, numbers):
@@ -115,7 +125,8 @@ SOURCES = {
 def main(size=1_000_000, word=""):
     size = int(size)
     # The source is shifted against the rows, so that as many entries are missing from it as are left over in it.
-    shifts = {"healthy": 0, f"{FAULTS:,} wrong": FAULTS, "all wrong": size}
+    # A hundred still match, since a source in which nothing does is unverifiable.
+    shifts = {"healthy": 0, f"{FAULTS:,} wrong": FAULTS, "nearly all wrong": size - 100}
     with private_cluster() as cluster:
         execute(cluster.url(), SCHEMA.format(last=size - 1))
         for source, (run, conditions) in SOURCES.items():
