@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from psycopg.sql import SQL, Composable, Composed, Literal
+from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import Table
@@ -90,9 +90,13 @@ class Join:
     def screen(self) -> Screening:
         mirror, found, unmatched = self._mirror, Screening(), set[str]()
         version = self._as_text(mirror.version_field) or SQL("NULL::text")
-        query = self._query("screening", version=mirror.version, chunks=mirror.chunks, point_version=version)
+        # Text is counted only to learn whether its path exists, which a column need not show.
+        is_a_path = mirror.text_field and not mirror.index.is_always_there(mirror.text_field)
+        more = {"point_version": version, "counted_text": self._point_text() if is_a_path else SQL("NULL::text")}
+        query = self._query("screening", version=mirror.version, chunks=mirror.chunks, **more)
         totals = [0] * 6
         with mirror.reader.snapshot(mirror.registry.rows.table, self._table) as snapshot:
+            snapshot.rows(QUERIES["prefer_hashing"])
             for agrees, key, lacks_row, *counts in snapshot.stream(query):
                 totals = [total + count for total, count in zip(totals, counts, strict=True)]
                 if key is None:
@@ -129,12 +133,13 @@ class Join:
         near, parameters = (SQL("true"), []) if units is None else mirror.wanted_among(list(units))
         more = {"near": near, "unit": rows.unit, "text": mirror.text, "title": rows.title if titled else Literal("")}
         own, chunks = self._query("own_texts", **more), self._query("chunks")
+        doubted = QUERIES["doubted_keys" if units is None else "all_keys"].format(own=own, chunks=chunks)
         squeezed = {
-            name: QUERIES["without_spacing"].format(text=SQL(name.removesuffix("_squeezed")), spacing=SPACING)
-            for name in ("body_squeezed", "chunk_squeezed")
+            f"{name}_without_spacing": QUERIES["without_spacing"].format(text=Identifier(name), spacing=SPACING)
+            for name in ("body", "chunk")
         }
         with mirror.reader.snapshot(rows.table, self._table) as snapshot:
-            snapshot.rows(QUERIES["avoid_nested_loops"])
-            query = QUERIES["text_faults"].format(own=own, chunks=chunks, **squeezed)
+            snapshot.rows(QUERIES["prefer_hashing"])
+            query = QUERIES["text_faults"].format(own=own, chunks=chunks, doubted=doubted, **squeezed)
             for is_recent, *fault in snapshot.stream(query, *parameters):
                 yield is_recent, text_fault(*fault)

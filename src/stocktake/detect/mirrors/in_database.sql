@@ -31,7 +31,7 @@ FROM (
     FROM (SELECT {row_key} COLLATE "C", {is_wanted}, {is_recent}, {version} COLLATE "C", {chunks} FROM {rows})
         AS expected (key, is_wanted, is_recent, version, chunks)
     FULL JOIN (
-        SELECT {point_key}, count(*), count({vector}), count({point_text}), count({point_version}),
+        SELECT {point_key}, count(*), count({vector}), count({counted_text}), count({point_version}),
                min({point_version} COLLATE "C"), max({point_version} COLLATE "C")
         FROM {points} WHERE {filter} GROUP BY 1
     ) AS held (key, points, vectors, texts, versions, lowest, highest) USING (key)
@@ -60,27 +60,31 @@ FROM {points} WHERE {filter} AND {vector} IS NOT NULL AND {point_text} IS NOT NU
 -- A regular expression is slow for each match, so the two commonest characters are taken out before it.
 regexp_replace(replace(replace({text}, ' ', ''), E'\n', ''), {spacing}, '', 'g')
 
--- name: avoid_nested_loops
--- No index serves these keys, and the planner cannot tell how many rows a filter on JSON lets through.
-SELECT set_config('enable_nestloop', 'off', true);
+-- name: prefer_hashing
+-- The planner has no statistics for these keys. Left to itself, it loops over a table, or sorts all the text on disk.
+SELECT set_config('enable_nestloop', 'off', true), set_config('enable_mergejoin', 'off', true),
+       set_config('enable_sort', 'off', true);
+
+-- name: doubted_keys
+-- Nearly every chunk is found as it is, at a place of its own. Only the rest need comparing without their spacing.
+SELECT key FROM (
+    SELECT key, strpos(body, btrim(chunk, E' \t\r\n')) AS place FROM ({own}) AS own JOIN ({chunks}) AS held USING (key)
+) AS found
+GROUP BY key, place HAVING place = 0 OR count(*) > 1
+
+-- name: all_keys
+SELECT key FROM ({own}) AS own
 
 -- name: text_faults
--- Nearly every chunk is found as it is, at a place of its own. Only the rest are compared without their spacing.
-WITH stocktake_doubted AS MATERIALIZED (
-    SELECT key FROM (
-        SELECT key, strpos(body, btrim(chunk, E' \t\r\n')) AS place
-        FROM ({own}) AS own JOIN ({chunks}) AS held USING (key)
-    ) AS found
-    GROUP BY key, place HAVING place = 0 OR count(*) > 1
-)
+WITH stocktake_doubted AS MATERIALIZED ({doubted})
 SELECT is_recent, unit, md5(body), absent, repeated, title
 FROM (
     SELECT key, min(unit) AS unit, bool_or(is_recent) AS is_recent, min(title) AS title,
-           string_agg({body_squeezed}, ' ' ORDER BY md5(body)) AS body
+           string_agg({body_without_spacing}, ' ' ORDER BY md5(body)) AS body
     FROM ({own}) AS own WHERE key IN (TABLE stocktake_doubted) GROUP BY key
 ) AS own
 JOIN (
-    SELECT key, array_agg({chunk_squeezed}) AS chunks
+    SELECT key, array_agg({chunk_without_spacing}) AS chunks
     FROM ({chunks}) AS held WHERE key IN (TABLE stocktake_doubted) GROUP BY key
 ) AS held USING (key)
 CROSS JOIN LATERAL (
