@@ -33,7 +33,7 @@ COMMANDS = {
     "tokens": "tokens",
 }
 # Start-up makes many objects that live to the end. Python's default, 700, has it go through them again and again.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def build_app(first_word: str) -> typer.Typer:
