@@ -167,6 +167,10 @@ class Checked:
         return cls(+counts, remarks(registries, "left_out"), Content.of(registries.values()))
 
     @property
+    def is_complete(self) -> bool:
+        return not self.left_out and (self.content is None or self.content.is_complete)
+
+    @property
     def compared_anything(self) -> bool:
         return any(noun not in _COUNTING for noun in self.counts)
 

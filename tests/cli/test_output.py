@@ -5,7 +5,10 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+from stocktake.cli.report_text import print_report
 
 HOSTILE = "=[red]x\x1b[2J\n"
 
@@ -77,3 +80,32 @@ def test_a_built_wheel_holds_all_that_a_scan_needs(site, tmp_path):
     site.run("scan", 1)
     shutil.rmtree(tmp_path / "installed/stocktake/cli")
     assert site.start("scan").communicate()[1], "the checkout was used, not the wheel"
+
+
+def test_a_report_prints_its_notes_and_what_it_left_out(site, capsys):
+    site.docs(["a"], ["a"])
+    report = site.check()
+    [docs] = report.registries
+    said = {"notes": ["A draft names 1 file."], "left_out": ["The table logs was not searched."]}
+    print_report(replace(report, registries=[replace(docs, details=said)]), all_units=False, recorded=False)
+    printed = capsys.readouterr().out
+    assert "docs: A draft names 1 file." in printed
+    assert "Not checked:\n  docs: The table logs was not searched." in printed
+
+
+def test_the_status_folds_tables_that_are_only_counted(site):
+    site.docs(["a"], ["a"], "".join(f"registry.table{number}.table = 'docs'\n" for number in range(5)))
+    site.scan()
+    assert "table3" not in site.run("status").stdout
+    assert "table3" in site.run("status --all").stdout
+
+
+def test_archiving_can_insist_on_what_was_seen_and_be_taken_back(site):
+    site.docs(["a"], ["a", "b"])
+    site.scan()
+    seen = site.json("issues show 1")["state"]
+    site.files("up/c")
+    site.scan()
+    assert "now has 2 units, not 1" in site.run(f"issues archive 1 --reason known --seen {seen}", 2).stderr
+    assert "with 2 units" in site.run("issues archive 1 --reason known").stdout
+    assert site.json("issues unarchive 1")["status"] == "open"

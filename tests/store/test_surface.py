@@ -1,7 +1,7 @@
 import pytest
 
 from stocktake.cli.decider import name_of
-from tests.support.site import registry
+from tests.support.site import DOCS_CONFIG, registry
 
 
 @pytest.fixture
@@ -116,3 +116,24 @@ def test_decisions_can_come_before_the_first_scan(site):
     site.run("pin docs")
     site.scan()
     assert site.sql("SELECT pinned, warning_flags FROM stocktake.registry_status") == [(True, ["phantom"])]
+
+
+def test_a_rollup_is_no_greener_than_anything_below_it(site):
+    rollups = "registry.top.children = ['inner']\nregistry.inner.children = ['docs']\nregistry.also.children = ['docs']"
+    site.docs(["a", "gone"], ["a"], f"{DOCS_CONFIG}\n{rollups}\nregistry.apart.table = 'docs'")
+    report = site.scan()
+    statuses = dict(site.sql("SELECT code, verification_status FROM stocktake.registry_status"))
+    assert statuses == {result.code: result.verification_status for result in report.registries}
+    assert failing(site) == ["also", "docs", "inner", "top"]
+    site.files("up/gone")
+    site.scan("docs")
+    assert failing(site) == []
+    site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '1 day' WHERE code = 'docs'")
+    assert site.value("SELECT verification_status FROM stocktake.registry_status WHERE code = 'top'") == "stale"
+
+
+def test_without_a_catalog_nothing_is_unconfirmed(site):
+    site.docs(["a", "gone"], ["a"])
+    site.scan()
+    assert site.value("SELECT warning_flags FROM stocktake.registry_status") == ["phantom"]
+    assert site.value("SELECT phantom_status FROM stocktake.registry_totals") == "RATIFIED"

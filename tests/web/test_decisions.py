@@ -166,3 +166,25 @@ def test_a_large_plan_gives_its_reasons_and_each_front_end_its_own_way_to_consen
     on_the_page = words_of(web.submit("/plans/1/approve"))
     assert "tick the box" in on_the_page
     assert "--allow-large" not in on_the_page
+
+
+def test_a_restore_from_the_page_takes_only_the_configured_backup(site, serve, cleanup):
+    site.docs(
+        ["a", "lost", "elsewhere"], ["a"], "registry.docs.files = { root = 'up', column = 'path', backup = 'backup' }"
+    )
+    site.files("backup/lost", "typed/elsewhere")
+    site.scan()
+    web, typed = serve(site), {"from": str(site.folder / "typed")}
+    web.sign_in()
+    assert 'value="restore"' in web.get("/issues/phantom:docs").text
+    plan = web.form("/issues/phantom:docs", "plans")(action="restore", **typed).headers["location"]
+    assert "What it cannot mend 1" in web.read(plan)
+    assert [unit["unit"] for unit in web.json(f"/api{plan}/unmendable")] == ["3"]
+    assert len(web.get(f"{plan}/unmendable.csv").text.splitlines()) == 2
+    web.form(plan, "approve")()
+    cleanup.drain()
+    assert sorted(path.name for path in (site.folder / "up").glob("[!.]*")) == ["a", "lost"]
+    web.use_token("program")
+    assert web.post("/api/issues/phantom:docs/plans", json={"action": "restore", **typed}).status_code == 422
+    shown = site.run("plans propose phantom:docs --action restore --from typed --by ops").stdout
+    assert "elsewhere" in shown

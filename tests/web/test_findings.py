@@ -128,7 +128,7 @@ def test_no_page_looks_fine_once_scans_have_stopped(strays, serve):
     web = serve(site)
     commands = [site.run(words).stdout for words in ("status", "issues list", "issues show 1")]
     for shown in [*map(web.read, PAGES), *commands, *web.json("/api/status")["blind_spots"]]:
-        assert "Scans have stopped: there has been none of docs for 3 days" in shown
+        assert "Scans of docs stopped 3 days ago" in shown
         assert "No open issues" not in shown
     assert web.get("/api/issues").headers["x-blind-spots"] == "1"
 
@@ -144,7 +144,8 @@ def test_an_outage_is_named_where_it_shows(strays, serve):
     for path in PAGES:
         assert "docs could not be checked:" in web.read(path), path
     assert "Whether that is still so is not known" in web.read("/issues/1")
-    assert 'data-is="resolved"' not in web.get("/issues/1").text
+    for path in ("/issues/1", "/issues?status=all", "/registries/docs"):
+        assert 'data-is="resolved"' not in web.get(path).text
 
 
 def test_a_scan_of_a_part_does_not_pass_for_a_scan_of_all(site, serve):
@@ -228,6 +229,7 @@ def test_the_share_of_content_that_was_read_shows_everywhere(site, serve):
     for shown in (web.read("/"), web.read("/registries/docs"), site.run("status").stdout):
         assert "25% of the bytes (1 of 4 files)" in shown
         assert "The oldest reading is" in shown
+        assert "Everything is verified" not in shown
     assert 'stocktake_registry_content_verified_ratio{model="B",registry="docs"} 0.25' in web.get("/metrics").text
     assert "stocktake_registry_oldest_reading_age_seconds{" in web.get("/metrics").text
     assert "100% of the bytes" in site.run("scan --deep").stdout

@@ -1,6 +1,6 @@
 """What is not known just now, and why. Whatever shows issues says this too, so that blind never looks fine."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -41,6 +41,9 @@ class BlindSpot:
     coalesce_key: str | None = None  # of the issue that tells more
 
     def concerns(self, issue: StoredFinding) -> bool:
+        """Whether it keeps scans from checking this issue again. It does not hide the issue that reports it."""
+        if issue.coalesce_key == self.coalesce_key:
+            return False
         return not self.hides or issue.entity_code in self.hides or issue.registry_code in self.hides
 
 
@@ -74,10 +77,14 @@ def blind_spots(transaction: Transaction) -> list[BlindSpot]:
     return list(_spots(obstacles, doubted))
 
 
+def is_hidden(spots: Iterable[BlindSpot], issue: StoredFinding) -> bool:
+    return any(spot.concerns(issue) for spot in spots)
+
+
 def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted]) -> Iterator[BlindSpot]:
     if stale := {each.code: each.age for each in doubted if each.is_stale and each.age}:
         yield BlindSpot(
-            f"Scans have stopped: there has been none of {_named(stale)} for {roughly(min(stale.values()))}. "
+            f"Scans of {_named(stale)} stopped {roughly(min(stale.values()))} ago. "
             "Start `stocktake worker`, or mend the job that runs them.",
             stale.keys(),
         )

@@ -87,7 +87,7 @@ class Status:
             return "failed", "A repair or a notification has failed"
         if self.flags or not self.ok:
             return "failed" if "failed" in statuses else "unverified", "Only archived issues remain"
-        if self.checked.left_out or (self.registries and not self.checked.compared_anything):
+        if not self.checked.is_complete or (self.registries and not self.checked.compared_anything):
             return "verified", "No mismatch in what was checked"
         return "verified", "Everything is verified"
 

@@ -28,6 +28,10 @@ class Message:
 
 
 def write_digest(items: Sequence[DigestItem]) -> Message:
+    """The items about one issue come in the order of their scans."""
+    # A digest of several scans may have an issue that resolved and came back. Its resolution is old news.
+    last = {item.coalesce_key: item for item in items}
+    items = [item for item in items if item.change != "resolved" or last[item.coalesce_key] is item]
     by_change = {change: [item for item in items if item.change == change] for change in _CHANGES}
     counts = ", ".join(f"{len(group):,} {change}" for change, group in by_change.items() if group)
     lines: list[str] = []

@@ -16,7 +16,7 @@ from stocktake import wording
 from stocktake.cleanup.standing import action_title
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import StocktakeError
-from stocktake.issues.blind_spots import blind_spots
+from stocktake.issues.blind_spots import blind_spots, is_hidden
 from stocktake.issues.trends import today
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
@@ -132,7 +132,13 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"words": wording, "labels": labels, "conditions": CONDITIONS, "sparkline": sparkline}
+_TEMPLATES.globals |= {
+    "words": wording,
+    "labels": labels,
+    "conditions": CONDITIONS,
+    "sparkline": sparkline,
+    "hidden": is_hidden,
+}
 _TEMPLATES.filters |= {
     "figure": _figure,
     "clock": _clock,

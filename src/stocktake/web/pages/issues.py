@@ -85,7 +85,6 @@ def issue(request: Request, name: Name, wanted: Annotated[UnitPaging, Query()]) 
             plans=its_plans,
             actions=action_titles(store_of(request).config, found, its_plans),
             blind_spots=sorted(spots, key=lambda spot: not spot.concerns(found)),
-            is_hidden=any(spot.concerns(found) and spot.coalesce_key != found.coalesce_key for spot in spots),
         )
 
 

@@ -75,9 +75,15 @@ def registry(request: Request, code: Name) -> Response:
             registry=found,
             checked=Checked.of({code: found.details}),
             children=[row for row in rows if row.parent_code == code],
-            history=trends.history(transaction, code),
+            history=_since_the_first_scan(trends.history(transaction, code)),
             issues=search_issues(transaction, Criteria(source="stocktake", scope=code), None).own,
         )
+
+
+def _since_the_first_scan(days: list[trends.Day]) -> list[trends.Day]:
+    """So that a young history is not squeezed into a corner of its chart."""
+    first = next((index for index, day in enumerate(days) if (day.worst, day.counted) != (None, None)), len(days))
+    return days[min(first, len(days) - _TREND_DAYS) :]
 
 
 @router.post("/registries/{code:path}/pin")
