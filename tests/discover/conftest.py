@@ -1,3 +1,3 @@
-from tests.support.s3 import bucket, moto_endpoint
+from tests.support.s3 import bucket
 
-__all__ = ["bucket", "moto_endpoint"]
+__all__ = ["bucket"]

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from stocktake.demo.cluster import empty_cluster, private_cluster
 from tests.support.site import DOCS, found, registry
 
 
@@ -121,7 +122,7 @@ def test_folders_are_written_from_the_configurations_folder(site):
     site.sql(DOCS + "INSERT INTO docs (path) VALUES ('a.png')")
     site.files("up/a.png", "etc/other")
     assert "check --config etc/s.toml" in site.run("init --files up --config etc/s.toml").stdout
-    assert tomllib.loads(written(site, "etc/s.toml"))["registry"]["docs"]["files"]["root"] == "../up"
+    assert tomllib.loads(written(site, "etc/s.toml"))["registry"]["docs"]["files"][0]["root"] == "../up"
     site.run("check --config etc/s.toml")
 
 
@@ -137,3 +138,28 @@ def test_folders_are_written_from_the_configurations_folder(site):
 def test_bad_input_writes_nothing(site, words, cause):
     assert cause in site.run(f"init {words}", 2).stderr
     assert not list(site.folder.iterdir())
+
+
+@pytest.mark.slow
+def test_a_standby_leaves_out_the_unlogged_tables(new_site):
+    with private_cluster() as primary, empty_cluster() as standby:
+        site = new_site(primary)
+        site.sql(DOCS + "CREATE UNLOGGED TABLE cache (key text, path text)")
+        standby.run("pg_basebackup", "-d", primary.url(), "-D", standby.data, "-R", "-c", "fast", "--no-sync")
+        standby.configure({})
+        standby.start()
+        site.env = {"STOCKTAKE_DATABASE_URL": standby.url(site.database), "STOCKTAKE_STORE_URL": site.url}
+        assert "cannot read an unlogged table: cache" in " ".join(site.run("init").stdout.split())
+        report = site.check()
+        assert found(report) == {}
+        assert codes(report) == {"docs"}
+
+
+def test_a_table_of_many_partitions_is_sampled(site):
+    site.sql("CREATE TABLE docs (id int PRIMARY KEY, path text) PARTITION BY HASH (id)")
+    partitions = "CREATE TABLE docs_{0} PARTITION OF docs FOR VALUES WITH (MODULUS 200, REMAINDER {0})"
+    site.sql(";".join(map(partitions.format, range(200))))
+    site.sql("INSERT INTO docs SELECT n, n || '.pdf' FROM generate_series(1, 150) n")
+    site.files(*(f"up/{n}.pdf" for n in range(2, 151)))
+    assert "149 of the 149 files" in site.run("init --files up").stdout
+    assert found(site.check()) == {"phantom:docs": ["1"]}

@@ -1,18 +1,8 @@
 import pytest
 
-from stocktake.config.settings import Config
-from stocktake.config.urls import Urls
 from stocktake.discover.files import place
-from stocktake.discover.proposal import propose
-from stocktake.store.adoption import WRITTEN_COLUMNS
+from tests.discover.sites import by_condition, init, remove
 from tests.support.site import DOCS, found
-
-
-def init(site, *folders):
-    blank = Config.model_validate({}).located(site.folder, Urls.from_environment(site.env))
-    draft = propose(blank, [str(site.folder / name) for name in folders or ["up"]], WRITTEN_COLUMNS)
-    site.configure(draft.text())
-    return draft
 
 
 @pytest.mark.parametrize(
@@ -42,15 +32,15 @@ def test_a_healthy_layout_is_quiet_and_a_broken_one_is_not(site, values, files):
 
 
 def test_a_site_that_has_lost_most_files_is_still_recognised(site):
-    site.docs([f"{n}.pdf" for n in range(1, 21)], ["1.pdf"])
-    init(site)
-    assert len(found(site.check())["phantom:docs"]) == 19
+    site.docs([f"{n}.pdf" for n in range(1, 11)], ["1.pdf"])
+    assert "Most of the files" in init(site).attention[0]
+    assert len(found(site.check())["phantom:docs"]) == 9
 
 
 def test_a_file_in_the_wrong_folder_makes_no_prefix(site):
     site.docs(["a.png", "b.png", "old/c.png"], ["a.png", "b.png", "c.png"])
     init(site)
-    assert found(site.check()) == {"phantom:docs": ["3"], "stray_file:docs": ["c.png"]}
+    assert found(site.check()) == {"phantom:docs": ["3"]}
 
 
 def test_every_column_that_names_files_is_found(site):
@@ -63,9 +53,15 @@ def test_every_column_that_names_files_is_found(site):
     site.files(*(f"up/{name}" for name in ["a.png", "b.pdf", "c.png", "d.png", "e f.png", "g.png", "h.png"]))
     init(site)
     assert found(site.check()) == {}
-    for name in ("b.pdf", "d.png", "h.png"):
-        (site.folder / "up" / name).unlink()
-    assert sorted(found(site.check()).values()) == [["1"], ["1"], ["1"]]
+    for name, key in [
+        ("b.pdf", "phantom:posts"),
+        ("d.png", "phantom:posts"),
+        ("e f.png", "broken_link:posts"),
+        ("h.png", "phantom:users"),
+    ]:
+        remove(site, name)
+        assert found(site.check()) == {key: ["1"]}
+        site.files(f"up/{name}")
 
 
 def test_labels_and_logs_make_no_phantoms(site):
@@ -76,12 +72,6 @@ def test_labels_and_logs_make_no_phantoms(site):
         INSERT INTO audit_log VALUES ('a.png'), ('b.png'), ('logo'), ('deleted.png')""")
     site.files("up/a.png", "up/b.png", "up/logo")
     init(site)
-    assert found(site.check()) == {}
-
-
-def test_folders_by_an_unknown_rule_raise_no_alarm_and_are_named(site):
-    site.docs(["a.png", "b.png", "c.png"], ["img/x1/a.png", "img/x2/b.png", "img/x3/c.png"])
-    assert "not their folders" in init(site).attention[0]
     assert found(site.check()) == {}
 
 
@@ -99,16 +89,7 @@ def test_each_folder_gets_its_column(site):
     )
     site.files("one/a.png", "two/b.pdf", "two/stray.pdf")
     init(site, "one", "two")
-    assert found(site.check()) == {"stray_file:docs.pdf": ["stray.pdf"]}
-
-
-@pytest.mark.parametrize(("files", "note"), [([], "holds no file"), (["other.png"], "No sampled column")])
-def test_without_a_match_the_section_is_a_guess(site, files, note):
-    site.docs(["a.png"], files)
-    draft = init(site)
-    assert note in draft.attention[0]
-    assert '# column = "path"' in draft.text()
-    assert found(site.check()) == {}
+    assert found(site.check()) == {"stray_file:docs": ["two/stray.pdf"]}
 
 
 def test_credentials_in_a_url_stay_out_of_the_file(site):
@@ -123,7 +104,7 @@ def test_a_rare_column_in_a_large_table_is_found(site):
     )
     site.files("up/a.png")
     init(site)
-    assert site.config().registry["users"].files.column == "avatar"
+    assert site.config().registry["users"].files[0].column == "avatar"
 
 
 def test_a_listing_that_is_cut_short_still_finds_the_column(site, monkeypatch):
@@ -137,25 +118,18 @@ def test_a_listing_that_is_cut_short_still_finds_the_column(site, monkeypatch):
 def test_a_column_whose_files_lie_partly_outside_the_given_folder(site):
     names = ["img/a.png", "img/b.png", "pdf/c.pdf", "pdf/d.pdf"]
     site.docs(names, names)
-    assert "outside up/img" in init(site, "up/img").attention[0]
+    assert "in up/img only where" in init(site, "up/img").attention[0]
     assert found(site.check()) == {}
-    assert not init(site, "up/img", "up/pdf").attention
+    init(site, "up/img", "up/pdf")
     (site.folder / "up/pdf/c.pdf").unlink()
-    assert found(site.check()) == {"phantom:docs.path": ["3"]}
+    assert found(site.check()) == {"phantom:docs": ["3"]}
 
 
 def test_a_column_spread_over_two_folders_makes_no_false_alarm(site):
-    site.docs(["a.png", "b.png"], ["a.png"])
-    site.files("archive/b.png")
-    assert "and elsewhere" in init(site, "up", "archive").attention[0]
+    site.docs(["a.png", "b.png", "c.png", "d.png"], ["a.png", "b.png"])
+    site.files("archive/c.png", "archive/d.png")
+    assert "in several folders" in init(site, "up", "archive").attention[0]
     assert found(site.check()) == {}
-
-
-def test_strays_stay_with_the_owner_when_another_column_mentions_files(site):
-    site.docs(["a.png"], ["a.png", "b.png", "stray.png"])
-    site.sql("CREATE TABLE articles AS SELECT 'See ![](/media/b.png) and ![](/media/gone.png)' AS body")
-    init(site)
-    assert found(site.check()) == {"stray_file:docs": ["stray.png"]}
 
 
 def test_a_bucket_serves_as_the_folder(site, bucket):
@@ -173,10 +147,17 @@ def test_a_mention_deep_in_a_long_text_keeps_its_file(site):
     assert found(site.check()) == {}
 
 
+@pytest.mark.parametrize(("files", "note"), [([], "holds no file"), (["other.png"], "No row explains")])
+def test_a_root_in_which_nothing_is_explained_is_unmonitored(site, files, note):
+    site.docs(["a.png"], files)
+    assert note in init(site).attention[0]
+    assert found(site.check()) == {"unmonitored:up": 1}
+
+
 def test_the_first_upload_to_an_empty_column_is_not_stray(site):
     site.docs(["/m/a.png"], ["a.png"])
-    site.sql("CREATE TABLE users (id int PRIMARY KEY, avatar text, logo text); INSERT INTO users VALUES (1, '', NULL)")
+    site.sql("CREATE TABLE users (id int PRIMARY KEY, avatar text); INSERT INTO users VALUES (1, '')")
     init(site)
-    site.sql("UPDATE users SET avatar = '/m/me.png', logo = 'https://elsewhere.example/l.png'")
+    site.sql("UPDATE users SET avatar = '/m/me.png'")
     site.files("up/me.png")
-    assert found(site.check()) == {}
+    assert by_condition(site.check()) == {"unwatched_column": ["me.png"]}

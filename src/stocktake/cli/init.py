@@ -20,11 +20,26 @@ Folders = Annotated[
     list[str] | None,
     typer.Option("--files", metavar="DIR", help="A folder of uploads, or s3://bucket/prefix. Repeatable."),
 ]
+Qdrant = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--qdrant",
+        metavar="URL_OR_FOLDER",
+        help="A Qdrant server or local-mode folder whose collections mirror tables. Repeatable. "
+        "The API key comes from QDRANT_API_KEY.",
+    ),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
 Print = Annotated[bool, typer.Option("--print", help="Print the configuration, and write nothing.")]
 
 
-def init(folders: Folders = None, config_file: ConfigFile = None, force: Force = False, show: Print = False) -> None:
+def init(
+    folders: Folders = None,
+    qdrant: Qdrant = None,
+    config_file: ConfigFile = None,
+    force: Force = False,
+    show: Print = False,
+) -> None:
     """Look at the database and write a commented stocktake.toml."""
     from stocktake.config.load import DEFAULT_PATH
     from stocktake.config.settings import Config
@@ -37,7 +52,7 @@ def init(folders: Folders = None, config_file: ConfigFile = None, force: Force =
         _require_room(path, force=force)
     blank = Config.model_validate({}).located(path.absolute().parent, Urls.from_environment())
     with output.progress("Looking at the database") as progress:
-        draft = propose(blank, folders or [], WRITTEN_COLUMNS, progress)
+        draft = propose(blank, folders or [], WRITTEN_COLUMNS, progress, qdrant or [])
     if show:
         output.print_utf8([draft.text()])
         for note in draft.attention:

@@ -104,7 +104,7 @@ class Draft:
 
     def text(self) -> str:
         paragraphs = [comment(_PREFACE), *(comment(f"To do: {note}") for note in self.attention)]
-        paragraphs += [[line for share in self.shares for line in comment(f"When this was written, {share}.")]]
+        paragraphs += [[line for share in self.shares for line in comment(f"{share[0].upper()}{share[1:]}.")]]
         paragraphs += [list(section.lines()) for section in self.sections]
         registries = [list(self.registries[code].lines()) for code in sorted(self.registries)]
         paragraphs += [lines for lines in registries if len(lines) > 1]

@@ -6,14 +6,14 @@ rows have is one that every row needs.
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 from stocktake.db.titles import words
 
 
 def _any_word(alternatives: str) -> Callable[[str], bool]:
     pattern = re.compile(rf"\b(?:{alternatives})s?\b")
-    return cache(lambda name: bool(pattern.search(words(name))))
+    return lru_cache(maxsize=10_000)(lambda name: bool(pattern.search(words(name))))
 
 
 _FILE_WORDS = (
@@ -45,6 +45,7 @@ sorts_rows = _any_word("type|kind|status|state|mimetype")
 is_size = _any_word(r"\w*size|\w*byte|length|len")
 is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|mtime")
 is_time_of_upload = _any_word(r"creat\w*|upload\w*|insert\w*|added|timestamp")
+refers_to_a_row = _any_word("id|uuid|guid|by|owner|user|tenant")
 is_identifier = _any_word("id|uuid|guid|key|oid|code|number|no")
 
 

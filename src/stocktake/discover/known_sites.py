@@ -23,6 +23,7 @@ class KnownSites:
         )
         self.own_tables = {oid for each in proposals for oid in each.own_tables}
         self.columns = {column for each in proposals for column in each.columns}
+        self.link_prefixes = tuple(prefix for each in proposals for prefix in each.link_prefixes)
         self.closed_schemas = {each.closed_schema for each in proposals if each.closed_schema}
         self.coverage_ignore = [pattern for each in proposals for pattern in each.coverage_ignore]
         for place in places:

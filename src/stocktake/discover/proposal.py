@@ -14,6 +14,7 @@ from stocktake.discover.draft import Draft, some
 from stocktake.discover.files.drafting import Drafting
 from stocktake.discover.files.place import Place, as_root
 from stocktake.discover.files.survey import Progress, Survey
+from stocktake.discover.indexes.drafting import add_indexes
 from stocktake.discover.known_sites import KnownSites
 from stocktake.errors import Refused, Unreachable
 from stocktake.text import plural
@@ -25,7 +26,11 @@ _MOST_GUESSES = 30
 
 
 def propose(
-    config: Config, folders: Sequence[str], written: adoption.WrittenColumns, progress: Progress | None = None
+    config: Config,
+    folders: Sequence[str],
+    written: adoption.WrittenColumns,
+    progress: Progress | None = None,
+    qdrant: Sequence[str] = (),
 ) -> Draft:
     """`config` is empty, and only says where the file will lie and which databases are meant."""
     places = [Place(as_root(folder, config.folder), config) for folder in folders]
@@ -33,7 +38,7 @@ def propose(
         database = Database(reader)
         if not database.tables:
             raise Refused(f"The database has no tables. Check that {config.urls.watched.variable} names the right one.")
-        return _Proposal(config, database, progress or (lambda *_: None)).complete(places, written)
+        return _Proposal(config, database, progress or (lambda *_: None)).complete(places, written, qdrant)
 
 
 class _Proposal:
@@ -42,7 +47,7 @@ class _Proposal:
         open_schemas = {table.schema for table in database.tables if database.can_read(table)}
         self._tables = [table for table in database.tables if table.schema in open_schemas] or database.tables
 
-    def complete(self, places: list[Place], written: adoption.WrittenColumns) -> Draft:
+    def complete(self, places: list[Place], written: adoption.WrittenColumns, qdrant: Sequence[str]) -> Draft:
         draft, database = self._draft, self._database
         catalog_table, birth_table = database.named("meta_catalog", "code"), births.birth_table(database)
         entries = catalog.add_catalog(draft, database, catalog_table) if catalog_table else {}
@@ -55,8 +60,11 @@ class _Proposal:
         known.add_to(draft, content)
         if entries is not None:
             self._add_tables([table for table in content if known.may_register(table)])
-        self._add_files(survey, known)
-        self._add_relations(known)
+        self._progress(0, 0, "Looking for indexes")
+        indexes = add_indexes(draft, database, self._config, qdrant)
+        passed_over = known.own_tables | {table.oid for table in indexes}
+        self._add_files(survey, known, passed_over)
+        self._add_relations(known, passed_over)
         unit_names.add_keys(draft, database)
         if birth_table:
             births.add_births(draft, database, birth_table)
@@ -80,26 +88,26 @@ class _Proposal:
             others = "other " if len(self._draft.registries) > len(fresh) else ""
             self._draft.found.append(plural(len(fresh), f"{others}table"))
 
-    def _add_files(self, survey: Survey, known: KnownSites) -> None:
+    def _add_files(self, survey: Survey, known: KnownSites, passed_over: set[int]) -> None:
         draft, database = self._draft, self._database
-        passed_over = known.own_tables | {
+        passed_over = passed_over | {
             oid
             for oid, sample in survey.samples.items()
             if not draft.registry_of(sample.table) or unit_names.has_only_secret_keys(database, sample.table)
         }
-        drafting = Drafting(draft, database, survey, survey.learn(passed_over, known.columns))
+        drafting = Drafting(draft, database, survey, survey.learn(passed_over, known.columns, known.link_prefixes))
         drafting.add_rules()
         drafting.add_logs()
         drafting.add_the_rest(known.watched_roots(survey.samples))
 
-    def _add_relations(self, known: KnownSites) -> None:
+    def _add_relations(self, known: KnownSites, passed_over: set[int]) -> None:
         draft = self._draft
         relations.add_unenforced(draft, self._database, known.columns)
         guesser, earlier = relations.Guesser(self._database, known.columns), draft.guesses
         guesses = 0
         for registry in draft.registries.values():
             table = registry.table
-            if table and draft.registry_of(table) is registry and table.oid not in known.own_tables:
+            if table and draft.registry_of(table) is registry and table.oid not in passed_over:
                 guesses += guesser.add_guesses(registry, table, most=_MOST_GUESSES - guesses)
         if guesses > draft.guesses - earlier:
             draft.found.append(

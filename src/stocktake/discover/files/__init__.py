@@ -5,8 +5,9 @@ those which may belong to these rows (`place`, `keys`). A value that can tell a 
 file name, a hash or an id, is an *anchor*. `spans` finds a row's values in the paths that hold its anchor, and
 `alignment` lines those paths up and proposes templates. `trials` tries each on the other sampled rows.
 
-`learner` then takes rules one at a time, each from the files that are still unexplained: first the file that a row must
-have (`main_file`, with a `where` from `exemptions`), then links in content, and then thumbnails and other `extras`.
+Rules are then taken one at a time, each from the files that are still unexplained. `learner` takes the files that rows
+must have (`main_file`, with a `where` from `exemptions`), `links` those that content embeds, and `claims` thumbnails
+and other `extras`.
 Where a table is larger than its sample, `whole_tables` goes from the sampled files back to their rows. What remains is
 stray if a rule could have put it there, and is ignored otherwise (`leftovers`). `drafting` writes it all down.
 

@@ -145,7 +145,7 @@ class _Alignment:
         if not is_word(text) or text in self._identities:
             return Part("*", "wildcard")
         rows = min(len(self._support[0, word]) for word in re.findall(r"[^\W\d_]+", text))
-        is_shared = rows >= min(2, self._rows) and (len(text) > 3 or rows >= 0.15 * self._rows)
+        is_shared = (rows > 1 or self._rows == 1) and (len(text) > 3 or rows >= 0.15 * self._rows)
         return Part(literal(text), "word") if is_shared else Part("*", "wildcard")
 
 

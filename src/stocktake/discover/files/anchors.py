@@ -78,8 +78,16 @@ class Anchor:
         """Whether each row of the table seems to stand for a file."""
         columns = " ".join(self.table.columns)
         described = re.search(r"mime|content_?type|file_?name|checksum", columns, re.IGNORECASE)
-        is_about_people = hints.is_about_people(self.table.name.rpartition("_")[2])
-        return not is_about_people and bool(hints.names_files(self.table.name) or hints.is_size(columns) or described)
+        is_named_so = hints.names_files(self.table.name) or hints.is_size(columns)
+        return bool(is_named_so or described) and not self.is_about_people
+
+    @property
+    def is_about_people(self) -> bool:
+        return hints.is_about_people(self.table.name.rpartition("_")[2])
+
+    def as_a_list(self) -> "Anchor | None":
+        """The same column, taken apart at its separators, if it has any."""
+        return Anchor(self.sample, (self.column, EACH)) if self.sample.separator(self.column) else None
 
 
 def anchors_of(sample: Sample) -> Iterator[Anchor]:

@@ -154,12 +154,12 @@ class Drafting:
         explained = sampled - len(place.unexplained.intersection(place.even_sample))
         if sampled == len(place.paths):
             share = (
-                f"{explained:,} of the {plural(sampled, 'file')} in {place.root} {'is' if explained == 1 else 'are'}"
+                f"{explained:,} of the {plural(sampled, 'file')} in {place.root} {'was' if explained == 1 else 'were'}"
             )
         else:
             least = "" if place.is_listed_in_full else "first "
             share = (
-                f"about {100 * explained // sampled}% of the {least}{len(place.listing):,} files in {place.root} are"
+                f"about {100 * explained // sampled}% of the {least}{len(place.listing):,} files in {place.root} were"
             )
         rest = f". The rest may be stray, such as {left.stray[0]}" if left.stray else ""
         self._draft.shares.append(f"{share} explained{rest}")

@@ -47,7 +47,8 @@ def exemptions(trials: Sequence[Trial], elsewhere: Collection[Entry]) -> list[Ex
     with_file = {row for row, _ in found}
     rows = _Rows(main.anchor.sample, with_file, {row for row, _ in left} - with_file, harmless)
     others = (name for name in rows.sample.columns if name != main.anchor.column)
-    names = [name for name in others if not hints.is_identifier(name) and not looks_secret(name)]
+    # That all the files of one user or tenant are absent is a loss, however well it fits.
+    names = [name for name in others if not hints.refers_to_a_row(name) and not looks_secret(name)]
     while options := [each for name in names if rows.without for each in rows.kinds_without_files(name)]:
         result.append(max(options, key=lambda each: len(each.rows)))
         rows.without -= result[-1].rows

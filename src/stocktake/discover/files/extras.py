@@ -3,22 +3,26 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from stocktake.discover import hints
 from stocktake.discover.files import variants
 from stocktake.discover.files.alignment import Parts
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.shapes import any_values, folder_shape, name_shape
-from stocktake.discover.files.trials import Trial
+from stocktake.discover.files.trials import Trial, without_value
 
+_MOST_SUBFOLDERS = 2
 _CONVENTIONAL = re.compile(r"\d+x\d+|\.\w{3,4}\.(webp|avif|xmp)$")
 
 
-def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], *, has_a_rule: bool) -> list[Trial]:
-    """Best first: those that go by a file's name, and then those that take a row's whole folder."""
-    by_name: dict[str, None] = {}
+def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Sequence[Trial]) -> list[Trial]:
+    """Best first: those that go by a file's name, and then those that take a row's whole folder.
+
+    `main` holds the trials of the files that the table's rows must have.
+    """
+    by_name: dict[Trial, None] = {}
     by_folder: dict[str, None] = {}
     for parts in proposed:
         exact = Trial(anchor, place, variants.narrowest(parts))
@@ -29,10 +33,19 @@ def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], *, has_a_rul
         # Where rows account for most files of this very kind, the others are stray.
         elif exact.is_mostly_new():
             text = variants.extras_by_name(parts, has_extension=anchor.holds_file_names)
-            by_name |= dict.fromkeys(_at_any_depth(text) if anchor.is_distinctive else [text])
-    named = [trial for text in by_name if _is_proved(trial := Trial(anchor, place, text), has_a_rule=has_a_rule)]
-    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text))]
+            by_name |= dict.fromkeys(_beside(text, each) for each in main if each.anchor == anchor and each.prefixes)
+            for each in _at_any_depth(text) if anchor.is_distinctive else [text]:
+                by_name[Trial(anchor, place, each)] = None
+    named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
+    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text, order=1))]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)
+
+
+def _beside(text: str, main: Trial) -> Trial:
+    """The same name in the folder of the row's own file, which a rule with `strip_prefix` can say more exactly."""
+    name = text[text.rfind("/") + 1 :]
+    is_possible = name.startswith(f"{{{main.anchor.text}|name")
+    return replace(main, text=name.replace("|name", "", 1)) if is_possible else Trial(main.anchor, main.place, text)
 
 
 def _at_any_depth(text: str) -> Iterator[str]:
@@ -52,7 +65,7 @@ def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
         return True
     # Calling a site's only thumbnail stray would be worse than keeping a file that merely looks like one.
     extra = [
-        path.replace(base_name(entry.value).partition(".")[0], "")
+        without_value(path, entry.value)
         for entry, paths in trial.files.items()
         for path in trial.place.unexplained.intersection(paths)
     ]
@@ -62,17 +75,23 @@ def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
 
 def _is_the_rows_folder(trial: Trial) -> bool:
     new = trial.new_paths()
-    # The months of `2024/01/` would pass for the folders of any table's first twelve rows.
-    is_below_data = trial.anchor.is_number and not trial.anchor.is_distinctive and "*" in trial.text.rpartition("{")[0]
-    if trial.proofs() < 2 or is_below_data:
+    if trial.proofs() < 2 or _may_be_a_date(trial):
         return False
     others = (trial.paths & trial.place.paths) - new
     if not others:
         return True
+    if len({path.rpartition("/")[0] for path in others}) > _MOST_SUBFOLDERS * len(trial.files):  # a tenant's, say
+        return False
     # A folder that holds rows' own files may just as well hold stray ones. Extras look alike from row to row.
     known = set(map(name_shape, others))
     shapes = Counter(shape for paths in trial.files.values() for shape in set(map(name_shape, new.intersection(paths))))
     return any(2 * rows > len(trial.files) for shape, rows in shapes.items() if shape not in known)
+
+
+def _may_be_a_date(trial: Trial) -> bool:
+    """The months of `2024/01/` would pass for the folders of any table's first twelve rows."""
+    is_below_data = "*" in trial.text.rpartition("{")[0] and not re.search(r"groups|:0[5-9]|:0\d\d", trial.text)
+    return trial.anchor.is_number and is_below_data and all(0 < int(value) <= 31 for _, value in trial.files)
 
 
 def share_of_its_kind(trial: Trial) -> float:

@@ -9,6 +9,7 @@ from itertools import groupby
 from urllib.parse import unquote
 
 _KEY_LENGTH = 8
+_ENDING_LENGTH = 12
 _TOKEN = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![^\W_])[a-z]*0*(\d+)(?:x\d+)?(?![^\W_])")
 _SHORT_NAMES = re.compile(r"(?:^|/)((?:[^\W_]{1,4}/)+[^\W_]{1,4})(?![^\W_])")
@@ -24,19 +25,19 @@ def extension(path: str) -> str:
     return found[0] if found else ""
 
 
-def value_keys(value: str) -> tuple[str, str]:
-    """The key for a file of just this name, and the key of the most distinctive word in it."""
+def value_keys(value: str) -> tuple[str, str, str]:
+    """The keys for a file of just this name, for one whose name ends alike, and for its most distinctive word."""
     name = (unquote(value.partition("?")[0]) if "%" in value or "?" in value else value).lower().rpartition("/")[2]
     tokens = _TOKEN.findall(name.rpartition(".")[0] or name)
     token = tokens[0] if len(tokens) == 1 else max(reversed(tokens), key=_distinctiveness, default="")
-    return f"/{name}", _key(token)
+    return f"/{name}", name[-_ENDING_LENGTH:], _key(token)
 
 
 def path_keys(path: str) -> set[str]:
     path = path.lower()
     keys = {token[-_KEY_LENGTH:] for token in _TOKEN.findall(path)}
     keys.update(number[-_KEY_LENGTH:] for number in _NUMBER.findall(path))
-    keys.add(f"/{path.rpartition('/')[2]}")
+    keys.update((f"/{path.rpartition('/')[2]}", path[-_ENDING_LENGTH:]))
     for run in _SHORT_NAMES.findall(path):
         for _, group in groupby(run.split("/"), key=len):
             # The last name of the run may be something else that happens to be as long as a group.

@@ -67,6 +67,9 @@ class _Reach:
         """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
         shape, is_usual_type = folder_shape(path), extension(path).lower() in self._extensions
         for folder, name in zip(_folders_of(shape), path.split("/"), strict=False):
+            # `js` and `db` look like the two characters of a hash, but not where the data is longer.
+            if len(name) <= 2 and name.isalpha() and all(len(each) > 3 for each in self.names[_parent(folder)]):
+                return _parent(folder), f"{name}/"
             if folder not in self._shapes:
                 could_be_data = _parent(folder) in self._freely_named or any(t.fullmatch(path) for t in self._templates)
                 is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)

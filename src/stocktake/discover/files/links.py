@@ -46,15 +46,14 @@ def links_of(sample: Sample, column: str) -> list[Link]:
     return list(links)
 
 
-def links_to_files(sample: Sample, column: str, place: Place) -> Iterator[LinkRule]:
-    """Marks the files that the links lead to as explained."""
+def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str, ...]) -> Iterator[LinkRule]:
+    """Marks the files that the links lead to as explained. A prefix that ends in one of `routes` is no folder."""
     links = links_of(sample, column)
     votes = Counter(
         prefix
         for link in links
         for prefix, rest in splits(link.path)
-        # A bare "/" would make every link to a page a broken link to a file.
-        if _PREFIX.fullmatch(prefix) and any(map(place.listed, spellings(rest)))
+        if _is_a_prefix(prefix, routes) and any(map(place.listed, spellings(rest)))
     )
     taken: list[str] = []
     for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[:_MOST_PREFIXES]:
@@ -65,18 +64,21 @@ def links_to_files(sample: Sample, column: str, place: Place) -> Iterator[LinkRu
             links = links_of(sample, column)
         files = {link: _file(place, rest) for link in links if (rest := link.after(prefix))}
         outcomes = {link: bool(path) for link, path in files.items() if path or link.surely_names_a_file}
-        if rule := _rule(sample, column, prefix, outcomes):
+        is_a_route = any(_lacks_only_its_extension(place, link, prefix) for link in outcomes if not files[link])
+        if not is_a_route and (rule := _rule(sample, column, prefix, outcomes)):
             rule.place = place
             taken.append(prefix)
             place.unexplained.difference_update(path for link, path in files.items() if link.host in ("", *rule.hosts))
             yield rule
 
 
-def links_to_rows(sample: Sample, column: str, targets: Sequence[Anchor]) -> Iterator[LinkRule]:
+def links_to_rows(
+    sample: Sample, column: str, targets: Sequence[Anchor], routes: tuple[str, ...]
+) -> Iterator[LinkRule]:
     """Links such as `/assets/UUID`. A number would fit any table, so only UUIDs are tried."""
     by_prefix: defaultdict[str, dict[Link, str]] = defaultdict(dict)
     for link in links_of(sample, column) if targets else ():
-        if (found := _UUID.fullmatch(without_query(link.path))) and _PREFIX.fullmatch(found[1]):
+        if (found := _UUID.fullmatch(without_query(link.path))) and _is_a_prefix(found[1], routes):
             by_prefix[found[1]][link] = found[2]
     for prefix, ids in sorted(by_prefix.items(), key=lambda item: -len(item[1]))[:_MOST_PREFIXES]:
         for target in targets:
@@ -89,6 +91,16 @@ def links_to_rows(sample: Sample, column: str, targets: Sequence[Anchor]) -> Ite
                 break
 
 
+def _is_a_prefix(prefix: str, routes: tuple[str, ...]) -> bool:
+    """A bare "/" is none, as it would make every link to a page a broken link to a file."""
+    return bool(_PREFIX.fullmatch(prefix)) and not prefix.endswith(routes)
+
+
+def _lacks_only_its_extension(place: Place, link: Link, prefix: str) -> bool:
+    """Such a link works, so the prefix leads to the application and not to a folder."""
+    return place.starting_with(f"{without_query(link.after(prefix) or '')}.") != []
+
+
 def _file(place: Place, rest: str) -> str | None:
     return next(filter(None, map(place.listed, spellings(rest))), None)
 
@@ -98,4 +110,4 @@ def _rule(sample: Sample, column: str, prefix: str, outcomes: Mapping[Link, bool
     tried, resolved = Counter(link.host for link in outcomes), Counter(link.host for link in outcomes if outcomes[link])
     hosts = sorted(host for host in resolved if host and 2 * resolved[host] > tried[host])
     total, good = (sum(counts[host] for host in ("", *hosts)) for counts in (tried, resolved))
-    return LinkRule(sample, column, prefix, hosts, good, total) if good and 3 * good >= total else None
+    return LinkRule(sample, column, prefix, hosts, good, total) if good and 2 * good >= total - 2 else None

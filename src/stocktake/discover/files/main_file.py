@@ -38,7 +38,7 @@ def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[T
             if (trial := trials[variants.written(parts)]).files:
                 for text in _alternatives(trial, parts):
                     trials.setdefault(text, Trial(anchor, place, text, order=1))
-    return [trial for trial in trials.values() if trial.files and not trial.is_whole_path]
+    return [trial for trial in trials.values() if not (trial.is_whole_path or trial.is_too_loose) and trial.files]
 
 
 def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
@@ -101,17 +101,14 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
         gained = trial.files.keys() - covered
         # One row is enough where the first template gives it no path at all.
         is_needed = len(gained) > 1 or (gained and gained.isdisjoint(chosen[0].rendered))
-        is_apart = len(gained) == len(trial.files) and trial.is_mostly_new() and not is_derived(trial)
-        if is_needed and is_apart and not hints.is_discarded(trial.literals) and len(chosen) < _MOST_ALTERNATIVES:
+        is_apart = len(gained) == len(trial.files) and all(trial.paths.isdisjoint(each.paths) for each in chosen)
+        is_current = trial.is_mostly_new() and not trial.is_derived and not hints.is_discarded(trial.literals)
+        # The last part of another site's URL may well be the name of a file here.
+        is_apart = is_apart and ("|name" in chosen[0].text or "|name" not in trial.text)
+        if is_needed and is_apart and is_current and len(chosen) < _MOST_ALTERNATIVES:
             chosen.append(trial)
             covered |= gained
     return chosen
-
-
-def is_derived(trial: Trial) -> bool:
-    """Whether its files seem to be made from others, which the anchor is really about."""
-    names = f"{trial.anchor.table.name} {trial.anchor.text}"
-    return hints.is_derived(trial.literals) and not hints.is_derived(names)
 
 
 def likeness(trial: Trial) -> int:
@@ -121,7 +118,7 @@ def likeness(trial: Trial) -> int:
 def _rank(trial: Trial) -> tuple[object, ...]:
     is_plain = trial.is_whole_path and trial.rate >= 0.5
     wildcards, is_original = trial.wildcards, hints.is_original(trial.literals)
-    return not is_plain, is_derived(trial), -trial.score, trial.order, -likeness(trial), not is_original, wildcards
+    return not is_plain, trial.is_derived, -trial.score, trial.order, -likeness(trial), not is_original, wildcards
 
 
 def _bytes(trial: Trial) -> tuple[bool, int, int]:

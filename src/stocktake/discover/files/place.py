@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
@@ -100,16 +100,17 @@ class Place:
         return self.listing[at:end] if end - at <= _MOST_PER_KEY else None
 
     def near(self, value: str) -> list[str]:
-        """The files whose paths may be made from a value, those of the same name first."""
-        same_name, same_word = (self._by_key.get(key, ())[: 5 * _MOST_PER_KEY] for key in value_keys(value))
-        return list(dict.fromkeys((*same_name, *same_word)))
+        """The files whose paths may be made from a value, the likeliest first."""
+        found = [paths[: 5 * _MOST_PER_KEY] for key in value_keys(value) if (paths := self._by_key.get(key))]
+        return list(dict.fromkeys(chain(*sorted(found, key=len)))) if found else []
 
     def may_be_sampled(self, value: str) -> bool:
-        """Whether a file in the sample may be made from a value. A word that many paths hold is no sign of that."""
-        name, word = value_keys(value)
-        return (
-            name in self._by_key or 0 < len(self._by_key.get(word, ())) <= (5 if word.isdigit() else 1) * _MOST_PER_KEY
-        )
+        """Whether a file in the sample may be made from a value. A key that many paths have is no sign of that."""
+        name, ending, word = value_keys(value)
+        paths = self._by_key
+        if name in paths or (word in paths and len(paths[word]) <= _MOST_PER_KEY * (5 if word.isdigit() else 1)):
+            return True
+        return ending in paths and len(paths[ending]) <= _MOST_PER_KEY
 
     def count_unexplained(self, is_meant: Callable[[str], bool]) -> float:
         """About how many such files there are in all."""

@@ -32,7 +32,11 @@ def name_shape(path: str) -> str:
     """A file's name, with # for each run of data."""
     ending = extension(path)
     tokens = re.findall(r"[^\W_]+", base_name(path).removesuffix(ending))
-    return re.sub("#( #)+", "#", " ".join(token if is_word(token) else "#" for token in tokens)) + ending
+    return re.sub("#( #)+", "#", " ".join(map(_token_shape, tokens))) + ending
+
+
+def _token_shape(token: str) -> str:
+    return token if is_word(token) else "WxH" if re.fullmatch(r"\d+x\d+", token) else "#"
 
 
 def literal_text(template: Template) -> str:

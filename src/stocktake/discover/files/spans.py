@@ -87,21 +87,27 @@ def _forms(value: str, *, has_folders: bool) -> dict[str, str]:
 
 def _texts(source: Source, forms: dict[str, str], path: str) -> Iterator[Span]:
     for steps, text in forms.items():
-        start = path.find(text) if text else -1
-        while start >= 0:
+        # Where the whole name stands, its stem would leave the extension behind as if that were a literal.
+        whole = forms[steps.removesuffix("|stem")] if steps.endswith("|stem") else None
+        for start in _occurrences(text, path):
             end = start + len(text)
-            is_inside_a_word = (start and path[start - 1 : start + 1].isalnum()) or (
-                end < len(path) and path[end - 1 : end + 1].isalnum()
-            )
-            if not is_inside_a_word or (len(text) >= 2 * _LONG and not path[end : end + 1].isalnum()):
+            starts_in_a_word = start > 0 and path[start - 1 : start + 1].isalnum() and len(text) < 2 * _LONG
+            ends_in_a_word = end < len(path) and path[end - 1 : end + 1].isalnum()
+            if not (starts_in_a_word or ends_in_a_word or (whole and path.startswith(whole, start))):
                 yield Span(start, end, source, steps)
-            start = path.find(text, start + 1)
+
+
+def _occurrences(text: str, path: str) -> Iterator[int]:
+    start = path.find(text) if text else -1
+    while start >= 0:
+        yield start
+        start = path.find(text, start + 1)
 
 
 def _numbers(source: Source, value: str, path: str) -> Iterator[Span]:
     number = value.lstrip("0")
     for run in _DIGITS.finditer(path) if value in path else ():
-        if run[0].lstrip("0") == number and not re.search(r"\d[a-wyzA-Z]+$", path[: run.start()]):
+        if run[0].lstrip("0") == number and not _is_inside_a_code(path, *run.span()):
             if run[0] == value:
                 yield Span(*run.span(), source, "")
             if len(run[0]) > len(value):
@@ -117,11 +123,16 @@ def _numbers(source: Source, value: str, path: str) -> Iterator[Span]:
                     yield Span(found.start(), end, source, f"{padding}|groups({width})")
 
 
+def _is_inside_a_code(path: str, start: int, end: int) -> bool:
+    """The numbers of `doc17` and `64x48` stand by themselves, and those of a hash do not."""
+    return bool(re.search(r"\d[a-wyzA-Z]+$", path[:start]) or re.match(r"[a-wyzA-Z]+\d", path[end:]))
+
+
 def _cut_up(source: Source, value: str, path: str) -> Iterator[Span]:
     """A value whose start was cut into folders, one that is all folders, and a digest in the place of a value."""
     for steps, text in _whole_forms(value).items():
         for segment in _SEGMENT.finditer(path):
-            for name in dict.fromkeys((segment[0], segment[0].partition(".")[0])):
+            for name in dict.fromkeys((segment[0], *(segment[0].partition(end)[0] for end in "._"))):
                 if len(name) >= _LONG and text.endswith(name) and (steps or name != text):
                     rest = f"[{len(text) - len(name)}:]" if name != text else ""
                     yield Span(segment.start(), segment.start() + len(name), source, steps + rest)

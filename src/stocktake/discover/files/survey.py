@@ -8,6 +8,7 @@ from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.files import links
 from stocktake.discover.files.anchors import Anchor, anchors_of
+from stocktake.discover.files.claims import Claims
 from stocktake.discover.files.learner import Learner, Rule
 from stocktake.discover.files.links import LinkRule
 from stocktake.discover.files.main_file import whole_path_trial
@@ -35,6 +36,7 @@ class Survey:
         self, database: Database, tables: Sequence[Table], places: Sequence[Place], progress: Progress
     ) -> None:
         self.places, self._progress = places, progress
+        self._routes: tuple[str, ...] = ()
         self.samples: dict[int, Sample] = {}
         for place in places:
             place.list_files(lambda count: progress(0, 0, f"Listing files: {count:,}"))
@@ -50,8 +52,9 @@ class Survey:
         values = (value for anchors in self._anchors.values() for anchor in anchors for _, value in anchor.entries)
         place.take_sample(values, lambda done: self._progress(done, len(place.listing), f"Sampling {place.root}"))
 
-    def learn(self, passed_over: Collection[int], taken: Columns) -> Findings:
-        """Nothing is learnt from the tables in `passed_over`, nor from the columns that are `taken`."""
+    def learn(self, passed_over: Collection[int], taken: Columns, routes: tuple[str, ...]) -> Findings:
+        """Nothing is learnt from the tables in `passed_over`, the columns that are `taken`, or links to `routes`."""
+        self._routes = routes
         samples = [
             sample
             for oid, sample in self.samples.items()
@@ -75,9 +78,12 @@ class Survey:
         learner.learn_main_files([anchor for anchor in anchors if not self._is_a_link(anchor)])
         self._progress(0, 0, "Looking for links")
         for sample, column in _content_columns(samples, taken, findings):
-            findings.links += [rule for place in self.places for rule in links.links_to_files(sample, column, place)]
+            findings.links += [
+                rule for place in self.places for rule in links.links_to_files(sample, column, place, self._routes)
+            ]
         linked = {(rule.sample, rule.column) for rule in findings.links}
-        learner.learn_the_rest([anchor for anchor in anchors if (anchor.sample, anchor.column) not in linked])
+        for place in self.places:
+            Claims(learner, place).settle_all([each for each in anchors if (each.sample, each.column) not in linked])
         keys = (Anchor(rule.anchor.sample, rule.anchor.table.key) for rule in findings.rules if rule.main)
         targets = [
             key
@@ -85,7 +91,7 @@ class Survey:
             if len(key.source) == 1 and key.table.columns[key.column].base_type == "uuid"
         ]
         for sample, column in _content_columns(samples, taken, findings):
-            findings.links += links.links_to_rows(sample, column, targets)
+            findings.links += links.links_to_rows(sample, column, targets, self._routes)
 
     def _is_a_link(self, anchor: Anchor) -> bool:
         """A URL deep in JSON is a link in content, unless the row's own file is spelled the same way."""

@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.shapes import literal_text
@@ -32,7 +34,7 @@ class Trial:
 
     @property
     def is_whole_path(self) -> bool:
-        return self.text == f"{{{self.anchor.text}}}"
+        return self.text == f"{{{self.anchor.text}}}" and not self.anchor.is_number
 
     @property
     def wildcards(self) -> int:
@@ -82,6 +84,16 @@ class Trial:
         """The score, were the whole table tried."""
         return self.score * self.anchor.sample.scale
 
+    @property
+    def is_too_loose(self) -> bool:
+        """With a wildcard right beside it, a short value such as 7 would be found in almost any name."""
+        field = re.escape(f"{{{self.anchor.text}")
+        return not self.anchor.is_distinctive and bool(re.search(rf"\*{field}|{field}[^}}]*}}\*", self.text))
+
+    @property
+    def has_one_file_a_row(self) -> bool:
+        return self.score > 0.8 * len({self.rendered[entry] for entry in self.files})
+
     def new_paths(self) -> set[str]:
         """Its files that nothing explains yet."""
         return self.paths & self.place.unexplained
@@ -93,6 +105,16 @@ class Trial:
 
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
+
+    @cached_property
+    def is_derived(self) -> bool:
+        """Whether its files seem to be made from others, which the anchor is really about."""
+        if hints.is_derived(f"{self.anchor.table.name} {self.anchor.text}"):
+            return False
+        if self.is_whole_path or hints.is_derived(base_name(self.place.root)):
+            return hints.is_derived(base_name(self.place.root))
+        some = [without_value(paths[0], entry.value) for entry, paths in islice(self.files.items(), 9)]
+        return 2 * sum(map(hints.is_derived, some)) > len(some)
 
     def stripped(self, value: str) -> str:
         return value.removeprefix(next((prefix for prefix in self.prefixes if value.startswith(prefix)), ""))
@@ -107,16 +129,22 @@ class Trial:
 
     def _matching_files(self) -> dict[Entry, list[str]]:
         near: set[str] = set()
-        for entry, pattern in self.rendered.items():
+        patterns = {entry: self.stripped(pattern) for entry, pattern in self.rendered.items()}
+        for entry, pattern in patterns.items():
             start, *pieces = pieces_of(pattern)
             paths = self.place.starting_with(start)
             longest = max(pieces, key=len)
             near.update(each for each in (self.place.near(entry.value) if paths is None else paths) if longest in each)
         by_pattern = defaultdict(list)
-        for pattern, path in sorted(Patterns(set(self.rendered.values())).matching(near)):
+        for pattern, path in sorted(Patterns(set(patterns.values())).matching(near)):
             if not _is_set_aside(path, pattern):
                 by_pattern[pattern].append(path)
-        return {entry: by_pattern[pattern] for entry, pattern in self.rendered.items() if pattern in by_pattern}
+        return {entry: by_pattern[pattern] for entry, pattern in patterns.items() if pattern in by_pattern}
+
+
+def without_value(path: str, value: str) -> str:
+    """What a path says besides the name that the row gave it."""
+    return path.replace(base_name(value).partition(".")[0] or value, " ")
 
 
 def pieces_of(pattern: str) -> list[str]:

@@ -26,8 +26,7 @@ def alternatives(parts: Parts, *, is_distinctive: bool) -> Iterator[str]:
     loose = [at for at, part in enumerate(parts) if part.kind in ("word", "field")]
     name_start = _name_start(parts)
     for wild in (*([at] for at in loose), [at for at in loose if at >= name_start]):
-        if is_distinctive or all(at < name_start for at in wild):
-            yield written(_ANY if at in wild else part for at, part in enumerate(parts))
+        yield written(_ANY if at in wild else part for at, part in enumerate(parts))
     if is_distinctive:
         text = written(parts)
         yield f"**/{text}"

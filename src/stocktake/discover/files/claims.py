@@ -1,0 +1,118 @@
+"""Settles whose the remaining files are: rows' extras, and the main files that only a small number or a word leads to.
+
+Every table has a row 1, so several tables may lay claim to `thumbnails/1.webp`. A wrong choice would make the right
+table's next file stray, so a claim by a small number needs something else that speaks for its table.
+"""
+
+from collections.abc import Sequence
+
+from stocktake.discover import hints
+from stocktake.discover.files import extras, main_file
+from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.learner import Learner, Rule
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.trials import Trial
+
+_MOST_VAGUE_ANCHORS = 30
+_MOST_CLAIMS = 30
+
+
+class Claims:
+    def __init__(self, learner: Learner, place: Place) -> None:
+        self._learner, self._place = learner, place
+        self._settled: set[Trial] = set()
+
+    def settle_all(self, anchors: Sequence[Anchor]) -> None:
+        likely = self._likely(anchors) if self._place.unexplained else []
+        for _ in range(_MOST_CLAIMS):
+            self._learner.progress(f"Explaining the rest of {self._place.root}")
+            claims = [claim for anchor in likely if (claim := self._best_claim(anchor))]
+            if not claims:
+                return
+            likely = [claim.anchor for claim in claims]
+            self._settle(claims)
+
+    def _likely(self, anchors: Sequence[Anchor]) -> list[Anchor]:
+        place, unexplained = self._place, sorted(self._place.unexplained)
+        near = {
+            anchor: sum(not place.unexplained.isdisjoint(place.near(value)) for _, value in anchor.entries)
+            for anchor in anchors
+        }
+        folders = " ".join(
+            {place.root, *(path.rpartition("/")[0] for path in unexplained[:: len(unexplained) // 500 + 1])}
+        )
+
+        def promise(anchor: Anchor) -> tuple[object, ...]:
+            is_named = _is_named(anchor, folders)
+            has_a_rule = bool(self._learner.main_trials(anchor))
+            return has_a_rule, is_named, anchor.is_about_files, near[anchor] * anchor.sample.scale, anchor.is_key
+
+        vague = sorted((each for each in near if near[each] > 1 and not each.is_distinctive), key=promise, reverse=True)
+        return [each for each in near if near[each] and each.is_distinctive] + vague[:_MOST_VAGUE_ANCHORS]
+
+    def _best_claim(self, anchor: Anchor) -> Trial | None:
+        proposed = main_file.proposals(anchor, self._place, self._learner.identities)
+        trials = extras.extras(anchor, self._place, proposed, self._learner.main_trials(anchor))
+        return next((trial for trial in trials if trial not in self._settled and self._is_credible(trial)), None)
+
+    def _is_credible(self, trial: Trial) -> bool:
+        if trial.is_too_loose or extras.is_chance_in_a_foreign_folder(trial):
+            return False
+        if trial.anchor.is_distinctive:
+            return True
+        is_named, has_a_rule, is_about_files = self._signs(trial)
+        is_vouched_for = is_named or ((has_a_rule or is_about_files) and (trial.is_derived or trial.rate >= 0.66))
+        if is_vouched_for or not trial.anchor.is_number:
+            return extras.share_of_its_kind(trial) >= 0.5
+        return trial.proofs() > 2 and trial.rate >= 0.75 and extras.share_of_its_kind(trial) >= 0.75
+
+    def _signs(self, trial: Trial) -> tuple[bool, bool, bool]:
+        """What speaks for the trial's table, the strongest first."""
+        anchor = trial.anchor
+        is_named = _is_named(anchor, f"{self._place.root.rpartition('/')[2]} {trial.literals}")
+        return is_named, anchor.is_distinctive or bool(self._learner.main_trials(anchor)), anchor.is_about_files
+
+    def _settle(self, claims: Sequence[Trial]) -> None:
+        """Takes the files that one claim explains the most of, for the table with the best claim to them."""
+        top = max(claims, key=lambda trial: (-trial.order, extras.estimate(trial)))
+        files, most = top.new_paths(), extras.estimate(top)
+        rivals = [
+            trial
+            for trial in claims
+            if extras.estimate(trial) >= 0.8 * most
+            and (trial.literals == top.literals or not files.isdisjoint(trial.paths))
+        ]
+
+        # A row's own folder says more than that of the user or the tenant which it lies in.
+        narrowest = max(trial.proofs() * trial.anchor.sample.scale for trial in rivals)
+        rivals = [trial for trial in rivals if trial.proofs() * trial.anchor.sample.scale >= 0.7 * narrowest]
+
+        def strength(trial: Trial) -> tuple[object, ...]:
+            return *self._signs(trial), round(extras.estimate(trial) / most, 1), round(trial.rate, 1)
+
+        def preference(trial: Trial) -> tuple[object, ...]:
+            has_the_rule = any(each.anchor == trial.anchor for each in self._learner.main_trials(trial.anchor))
+            return -trial.order, strength(trial), trial.anchor.is_key, has_the_rule, -len(trial.text)
+
+        chosen = max(rivals, key=preference)
+        is_tied = any(strength(each) == strength(chosen) for each in rivals if each.anchor.table != chosen.anchor.table)
+        if is_tied and not chosen.anchor.is_distinctive:
+            self._settled.update(rivals)
+            return
+        self._settled.add(chosen)
+        if not self._learner.require_if_main(chosen):
+            self._rule_for(chosen.anchor).owns.append(chosen)
+            self._place.unexplained -= self._learner.tables.files_of_all_rows(chosen)
+
+    def _rule_for(self, anchor: Anchor) -> Rule:
+        """A rule can take its values from only one array."""
+        rules = self._learner.rules
+        own = (rule for rule in rules if rule.place == self._place and rule.anchor.table == anchor.table)
+        rule = min(own, key=lambda rule: rule.anchor != anchor, default=None)
+        if rule is None or (rule.anchor != anchor and (rule.anchor.has_several_values or anchor.has_several_values)):
+            rules.append(rule := Rule(anchor, self._place))
+        return rule
+
+
+def _is_named(anchor: Anchor, folders: str) -> bool:
+    return hints.likeness(anchor.table.name, folders) > 0 or (anchor.is_about_people and hints.is_portrait(folders))

@@ -1,0 +1,34 @@
+"""Runs `init` in this process."""
+
+from stocktake.config.settings import Config
+from stocktake.config.urls import Urls
+from stocktake.discover.proposal import propose
+from stocktake.store.adoption import WRITTEN_COLUMNS
+
+
+def init(site, *folders):
+    blank = Config.model_validate({}).located(site.folder, Urls.from_environment(site.env))
+    given = [name if "://" in name else str(site.folder / name) for name in folders or ["up"]]
+    draft = propose(blank, given, WRITTEN_COLUMNS)
+    site.configure(draft.text())
+    print(draft.text())  # pytest shows it if the test fails
+    return draft
+
+
+def add_files(site, query):
+    """Makes the files whose paths below up/ a query gives, and returns those paths."""
+    paths = [path for row in site.sql(query) for path in row if path]
+    site.files(*(f"up/{path}" for path in paths))
+    return paths
+
+
+def remove(site, path):
+    (site.folder / "up" / path).unlink()
+
+
+def by_condition(report):
+    """The units of each condition, whichever registry reports them."""
+    units = {}
+    for finding in report.findings:
+        units.setdefault(finding.condition, []).extend(finding.units or [finding.coalesce_key])
+    return {condition: sorted(each) for condition, each in units.items()}

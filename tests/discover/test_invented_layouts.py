@@ -1,0 +1,37 @@
+"""`init` must get invented layouts right: after it, one lost and one stray file are exactly what `check` reports.
+
+`LAYOUTS=500 pytest -s tests/discover/test_invented_layouts.py` tries more of them, and prints the share.
+"""
+
+import os
+
+import pytest
+
+from tests.discover.invented import InventedSite
+from tests.discover.sites import by_condition, init
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+LAYOUTS = int(os.environ.get("LAYOUTS", "40"))
+
+
+def what_went_wrong(site, seed):
+    invented = InventedSite(seed)
+    invented.build(site)
+    faults = [invented.damage(site, invented.rows[2], 70_001)] if invented.is_damaged else []
+    text = init(site).text()
+    # The site goes on working: its next upload is from another month and team, and of another type.
+    invented.insert(site, [invented.new_row(invented.first_id + 1000, is_later=True)])
+    faults.append(invented.damage(site, invented.rows[1], 70_002))
+    expected = dict(zip(("phantom", "stray_file"), map(sorted, zip(*faults, strict=True)), strict=True))
+    found = by_condition(site.check())
+    return (
+        None if found == expected else f"seed {seed}: {invented}\nexpected {expected}\nfound {str(found)[:400]}\n{text}"
+    )
+
+
+@pytest.mark.slow
+def test_invented_layouts_come_out_right(new_site):
+    seeds = range(FIRST_SEED, FIRST_SEED + LAYOUTS)
+    wrong = [problem for seed in seeds if (problem := what_went_wrong(new_site(), seed))]
+    print(*wrong, f"{LAYOUTS - len(wrong)} of {LAYOUTS} layouts are right", sep="\n")
+    assert len(wrong) <= LAYOUTS // 50
