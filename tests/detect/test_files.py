@@ -11,7 +11,7 @@ from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.integrations.file_store import fold, is_plain
 from stocktake.model import Decisions
-from stocktake.references.spellings import are_literal, fold_all
+from stocktake.references.spellings import are_plain, fold_all
 from stocktake.site import Site
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry
 
@@ -243,7 +243,7 @@ awkward = st.lists(
 )
 def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files, rule):
     assert fold_all(rows) == list(map(fold, rows))
-    assert not are_literal(rows) or all(map(is_plain, rows))
+    assert not are_plain(rows) or all(map(is_plain, rows))
     site.sql(f"DROP TABLE IF EXISTS docs; {DOCS}")
     site.sql(
         "INSERT INTO docs (path) SELECT unnest(%s::text[])", [rows + [f"./{name.swapcase()}" for name in files[3:]]]

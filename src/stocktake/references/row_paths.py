@@ -27,11 +27,6 @@ class Paths:
                     raise template.mistake(field, str(error)) from None
         self.expressions = [single] if single else list(self._sources.values())
 
-    @property
-    def has_choices(self) -> bool:
-        """Whether a row may have several paths, or a wildcard."""
-        return len(self._templates) > 1 or any(template.has_wildcards for template in self._templates)
-
     def ends(self) -> list[Composable] | None:
         """For each template, SQL for the end of its paths from a slash on. None if that takes a step or a wildcard."""
         ends: list[Composable] = []

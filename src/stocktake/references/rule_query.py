@@ -52,10 +52,6 @@ class RuleQuery:
         """Whether one row may expect several files."""
         return self._own.values.repeats_rows or bool(self._settings.path)
 
-    @property
-    def has_choices(self) -> bool:
-        return self._own.has_choices
-
     def _own_paths(self, values: RowValues) -> Paths:
         if self._settings.template:
             return Paths(values, self._templates("template"))

@@ -43,10 +43,10 @@ def are_plain(values: Sequence[str]) -> bool:
     return "//" not in joined and "/." not in joined
 
 
-def are_literal(values: Sequence[str]) -> bool:
-    """Whether each value is, in every store, the one path that it names."""
+def has_choices(values: Sequence[str]) -> bool:
+    """Whether any of them has alternatives or a wildcard."""
     joined = "".join(values)
-    return OR not in joined and not is_pattern(joined) and are_plain(values)
+    return OR in joined or is_pattern(joined)
 
 
 def fold_all(paths: Collection[str]) -> list[str]:

@@ -6,9 +6,9 @@ from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from stocktake.detect.files.ignored import is_litter
-from stocktake.packing import BUCKETS, Buckets, Packed, batches
+from stocktake.packing import BUCKETS, Buckets, batches
 from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import Claim, FileRule
+from stocktake.references.rules import FileRule
 from stocktake.references.spellings import OR
 from stocktake.references.wildcards import Patterns, is_pattern
 
@@ -31,58 +31,65 @@ class _Match(NamedTuple):
     path: str
 
 
-class Chooser:
-    def __init__(self, files: Buckets[Listed]) -> None:
-        self._files = files
+class Listing:
+    """A root's files, in buckets by their folded path."""
 
-    def _paths(self) -> Iterator[str]:
+    def __init__(self) -> None:
+        self.files = Buckets(Listed)
+
+    def paths(self) -> Iterator[str]:
         for bucket in range(BUCKETS):
-            yield from self._files.columns(bucket, "path")[0]
+            yield from self.files.columns(bucket, "path")[0]
 
     @cached_property
-    def _listed(self) -> Fingerprints:
-        return Fingerprints(self._paths())
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.paths())
 
-    def choose(self, rule: FileRule, claims: Packed[Claim]) -> Iterator[Sequence[tuple[str, ...]]]:
-        """Batches of `Choice`s: each claim's first listed path; failing that, a file that fits one of its patterns."""
-        undecided, patterns = Packed(Choice), Patterns()
-        for batch in batches(claims, 5000):
-            every_place = rule.places_of_all([claim.wanted for claim in batch])
-            places = list(chain.from_iterable(every_place))
-            with_wildcards = set(filter(is_pattern, places))
-            paths = [place for place in places if place not in with_wildcards]
-            listed = set(self._listed.select(paths, paths)) if paths else set()
-            decided, waiting = [], []
-            for claim, own in zip(batch, every_place, strict=True):
-                if not listed.isdisjoint(own):
-                    decided.append((next(filter(listed.__contains__, own)), *claim))
-                elif with_wildcards.isdisjoint(own):
-                    decided.append((own[0] if own else "", *claim))
-                else:
-                    waiting.append((OR.join(own), *claim))
-            undecided.extend(waiting)
-            patterns.update(with_wildcards if waiting else ())
-            yield decided
-        if len(undecided):
-            yield from self._by_pattern(undecided, patterns)
 
-    def _by_pattern(self, undecided: Packed[Choice], patterns: Patterns) -> Iterator[Sequence[tuple[str, ...]]]:
-        """The `path` of an undecided choice holds all of its places."""
+class Chooser:
+    """For one rule. It gives each claim its first listed path; failing that, a file that fits one of its patterns."""
+
+    def __init__(self, rule: FileRule, listing: Listing) -> None:
+        self._rule, self._listing = rule, listing
+        self._patterns = Patterns()
+        # The claims that wait for the patterns to be matched. In place of a path, each holds its places.
+        self._with_one_place = Buckets(Choice)
+        self._with_several = Buckets(Choice)
+
+    def choose(self, claims: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
+        """The `Choice`s that can be made at once. Plain claims need no look at the file system."""
+        every_place = self._rule.places_of_all([wanted for wanted, *_ in claims])
+        places = list(chain.from_iterable(every_place))
+        patterns = set(filter(is_pattern, places))
+        paths = [place for place in places if place not in patterns]
+        listed = set(self._listing.fingerprints.select(paths, paths)) if paths else set()
+        chosen, with_one_place, with_several = [], [], []
+        for claim, own in zip(claims, every_place, strict=True):
+            if not listed.isdisjoint(own):
+                chosen.append((next(filter(listed.__contains__, own)), *claim))
+            elif patterns.isdisjoint(own):
+                chosen.append((own[0] if own else "", *claim))
+            else:
+                (with_one_place if len(own) == 1 else with_several).append((OR.join(own), *claim))
+        self._with_one_place.extend((each[0], each) for each in with_one_place)
+        self._with_several.extend((each[0], each) for each in with_several)
+        self._patterns.update(patterns if len(chosen) < len(claims) else ())
+        return chosen
+
+    def choose_the_rest(self) -> Iterator[Sequence[tuple[str, ...]]]:
         matches, matched = Buckets(_Match), Fingerprints()
-        for batch in batches(patterns.matching(filterfalse(is_litter, self._paths())), 5000):
-            keys = [pattern for pattern, _ in batch]
-            matches.extend(zip(keys, batch, strict=True))
-            matched.update(keys)
-        by_pattern = Buckets(Choice)
-        for some in batches(undecided, 5000):
-            chosen = [each if OR not in each.path else _narrowed(each, matched) for each in some]
-            by_pattern.extend(zip((each.path for each in chosen), chosen, strict=True))
-        for bucket in range(BUCKETS):
+        for batch in batches(self._patterns.matching(filterfalse(is_litter, self._listing.paths())), 5000):
+            matches.extend((match[0], match) for match in batch)
+            matched.update(pattern for pattern, _ in (batch if len(self._with_several) else ()))
+        self._patterns, waiting = Patterns(), self._with_one_place
+        narrowed = (_narrowed(choice, matched) for choice in self._with_several.drain())
+        waiting.extend((choice.path, choice) for choice in narrowed)
+        for bucket in range(BUCKETS if len(waiting) else 0):
             first_path = dict(sorted(zip(*matches.columns(bucket, *_Match._fields), strict=True), reverse=True))
-            places, *claims = by_pattern.columns(bucket, *Choice._fields)
+            places, *claims = waiting.columns(bucket, *Choice._fields)
             paths = [first_path.get(place) or ("" if is_pattern(place) else place) for place in places]
             matches.discard(bucket)
-            by_pattern.discard(bucket)
+            waiting.discard(bucket)
             yield list(zip(paths, *claims, strict=True))
 
 

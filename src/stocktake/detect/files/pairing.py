@@ -7,14 +7,14 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from stocktake.detect.files.choices import Choice, Chooser, Listed
+from stocktake.detect.files.choices import Choice, Chooser, Listing
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
-from stocktake.integrations.file_store import fold, is_plain
+from stocktake.integrations.file_store import fold
 from stocktake.packing import BUCKETS, Buckets, Packed, batches
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import Claim, FileRule, Text, size_of
-from stocktake.references.spellings import OR, are_literal, fold_all
+from stocktake.references.spellings import are_plain, fold_all, has_choices
 
 
 class Suspect(NamedTuple):
@@ -45,6 +45,11 @@ class RuleRows:
     own_files: int = 0  # the listed files that a sound row has to itself
     gap_parts: Counter[str] = field(default_factory=Counter)  # the other rows, by the names that reports give them
 
+    def add(self, choices: Sequence[tuple[str, ...]]) -> None:
+        self.chosen.extend(_by_folded_path(list(filter(itemgetter(0), choices))))
+        unplaced = (Choice._make(choice) for choice in choices if not choice[0])
+        self.suspect([Suspect(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in unplaced])
+
     def suspect(self, suspects: Sequence[Suspect]) -> None:
         # Rows that cannot be told apart must meet in one bucket, so that the second look judges each of them once.
         self.suspects.extend((each.unit if self.rule.query.rows.key else each.wanted, each) for each in suspects)
@@ -53,18 +58,17 @@ class RuleRows:
 class Pairing:
     def __init__(self, root: Root, census: Census) -> None:
         self._root, self._census = root, census
-        self._files = Buckets(Listed)
-        self._chooser = Chooser(self._files)
+        self._listing = Listing()
         self.rows: list[RuleRows] = []
         self.unpaired = Buckets(Text)
 
     def list_files(self) -> None:
         """Comes before the rows are read: an upload that finishes in between then has its row, not only its file."""
         for batch in batches(self._root.store.listing(self._root.is_ignored), 5000):
-            self._files.extend(_by_folded_path(batch))
+            self._listing.files.extend(_by_folded_path(batch))
 
     def read_rows(self, rule: FileRule) -> None:
-        rows, odd = RuleRows(rule), Packed(Claim)
+        rows, chooser, untidy = RuleRows(rule), Chooser(rule, self._listing), Buckets(Claim)
         for batch in rule.query.claims():
             named = list(filter(itemgetter(0), batch))
             rows.with_a_path += len(named)
@@ -72,26 +76,26 @@ class Pairing:
                 rows.gap_parts["rows_without_a_path"] += len(batch) - len(named)
             elif len(named) < len(batch):
                 rows.suspect([Suspect(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
-            if rule.query.has_choices:
-                odd.extend(named)
-                continue
-            if not are_literal(list(map(itemgetter(0), named))):
+            if not are_plain(wanted := list(map(itemgetter(0), named))):
                 # These may need the file system, which waits until the transaction is over.
-                odd.extend(claim for claim in named if OR in claim[0] or not is_plain(claim[0]))
-                named = [claim for claim in named if OR not in claim[0] and is_plain(claim[0])]
-            rows.plain.extend(_by_folded_path(named))
-        for choices in self._chooser.choose(rule, odd):
-            rows.chosen.extend(_by_folded_path(list(filter(itemgetter(0), choices))))
-            unplaced = (Choice._make(choice) for choice in choices if not choice[0])
-            rows.suspect([Suspect(each.unit, each.wanted, bool(rule.places(each.wanted))) for each in unplaced])
+                untidy.extend((claim[0], claim) for claim in named if not are_plain(claim[:1]))
+                named = [claim for claim in named if are_plain(claim[:1])]
+            if has_choices(wanted):
+                rows.add(chooser.choose(named))
+            else:
+                rows.plain.extend(_by_folded_path(named))
+        for claims in batches(untidy.drain(), 5000):
+            rows.add(chooser.choose(claims))
+        for choices in chooser.choose_the_rest():
+            rows.add(choices)
         self.rows.append(rows)
 
     def pair(self) -> None:
-        del self._chooser
+        listed, self._listing = self._listing.files, Listing()
         census, inner = self._census, self._root.inner_folders
         for bucket in range(BUCKETS):
-            files = dict(zip(*self._files.columns(bucket, "path", "size"), strict=True))
-            self._files.discard(bucket)
+            files = dict(zip(*listed.columns(bucket, "path", "size"), strict=True))
+            listed.discard(bucket)
             ignored = self._root.ignored.among(files)
             unpaired = files.keys() - ignored
             in_inner_roots = {path for path in unpaired if path.startswith(inner)} if inner else set()

@@ -70,7 +70,7 @@ def absent_files(root: Root) -> Iterator[Expected]:
     listed, inspect = Fingerprints(paths), root.store.inspector(0)
     for rule in root.rules:
         patterns = Patterns(
-            each for row in (rule.expected() if rule.query.has_choices else ()) for each in row.patterns
+            each for row in (rule.expected() if rule.settings.template else ()) for each in row.patterns
         )
         matched = Fingerprints(pattern for pattern, _ in patterns.matching(filterfalse(is_litter, paths)))
         for row in rule.expected():
