@@ -170,6 +170,21 @@ def test_a_detail_leaves_out_a_urls_password_and_signature(site):
     assert details(report, "phantom:docs") == {"3": "c is absent"}
 
 
+def test_what_holds_for_a_shared_root_is_said_once(site):
+    site.docs(["docs/a"], ["docs/a", "extras/b", "extras/c", "named.pdf"])
+    two_registries(site, "up", ["extras/b", "extras/c"])
+    site.configure((site.folder / "stocktake.toml").read_text().replace("required = false", "ignore = 'tmp/'"))
+    site.sql("CREATE TABLE notes AS SELECT 'See named.pdf' body")
+    site.write("up/extras/young", age=1)
+    docs, extras = (registry(site.check(), code)["details"] for code in ("docs", "extras"))
+    assert docs["pending_files"] == 0
+    assert extras["pending_files"] == 1
+    assert "tmp/" in docs["left_out"][0]
+    assert "left_out" not in extras
+    assert "mentioned_files" not in docs
+    assert extras["mentioned_files"] == 1
+
+
 def test_a_file_that_is_made_again_is_not_to_be_restored(site):
     site.docs(["a", "gone"], ["a"], files_config("remake = 'Run the thumbnailer.'"))
     assert site.check().findings[0].next_action == "Run the thumbnailer."

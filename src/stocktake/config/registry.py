@@ -26,7 +26,7 @@ class RegistrySettings(Section):
     counters: tuple[CounterSettings, ...] = ()
     files: Files = ()
     links: Links = ()
-    mirror: Mirrors | None = None
+    mirror: Mirrors = ()
 
     @property
     def row_options(self) -> list[str]:

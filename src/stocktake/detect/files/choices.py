@@ -63,17 +63,17 @@ class Chooser:
         patterns = set(filter(is_pattern, places))
         paths = [place for place in places if place not in patterns]
         listed = set(self._listing.fingerprints.select(paths, paths)) if paths else set()
-        chosen, with_one_place, with_several = [], [], []
+        chosen, waiting = [], []
         for claim, own in zip(claims, every_place, strict=True):
             if not listed.isdisjoint(own):
                 chosen.append((next(filter(listed.__contains__, own)), *claim))
             elif patterns.isdisjoint(own):
                 chosen.append((own[0] if own else "", *claim))
             else:
-                (with_one_place if len(own) == 1 else with_several).append((OR.join(own), *claim))
-        self._with_one_place.extend((each[0], each) for each in with_one_place)
-        self._with_several.extend((each[0], each) for each in with_several)
-        self._patterns.update(patterns if len(chosen) < len(claims) else ())
+                waiting.append((OR.join(own), *claim))
+        self._with_one_place.extend((each[0], each) for each in waiting if OR not in each[0])
+        self._with_several.extend((each[0], each) for each in waiting if OR in each[0])
+        self._patterns.update(patterns if waiting else ())
         return chosen
 
     def choose_the_rest(self) -> Iterator[Sequence[tuple[str, ...]]]:

@@ -6,9 +6,9 @@ from itertools import chain
 
 from stocktake.detect.files.absent import ABSENT, RowVerdicts
 from stocktake.detect.files.details import FaultDetails, describe_stray
+from stocktake.detect.files.remarks import add_remarks
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome, Scope, counted
-from stocktake.integrations.file_store import QUARANTINE_FOLDER
 from stocktake.model import Coverage
 from stocktake.site import Site
 from stocktake.text import plural
@@ -52,7 +52,7 @@ class RegistryFindings:
         if pending:
             self._tally.details["pending_rows"] = pending.count
         self._record_strays()
-        self._say_what_was_checked()
+        add_remarks(self._tally, self._code, self._checks)
 
     def _faults(self, *, absent: bool) -> tuple[Units, list[RowVerdicts], Counter[str]]:
         """The units, the rules under which there are any, and how often each reason holds."""
@@ -143,7 +143,8 @@ class RegistryFindings:
         )
         if self._details or is_complete:
             ignored = sum(check.census.ignored for check in checks)
-            self._tally.details |= {"pending_files": pending.count, "ignored_files": ignored}
+            young = sum(check.census.owner(path) == code for check in checks for (path,) in check.pending)
+            self._tally.details |= {"pending_files": young, "ignored_files": ignored}
         if is_complete and self._has_all_rows:
             self._count_files(strays.count)
 
@@ -166,28 +167,6 @@ class RegistryFindings:
         if others or not first.settings.expects_a_file or first.settings.where or first.query.repeats_rows:
             tally.details["rest_of_the_gap"] = "rows_less_their_paths"
         tally.details["gap_parts"] = {name: count for name, count in parts.items() if count}
-
-    def _say_what_was_checked(self) -> None:
-        mentioned_in: Counter[str] = Counter()
-        for check in (check for check in self._checks if check.strays is not None):
-            root = check.root
-            # What is said of the root as a whole goes to one of its registries, so that a report says it once.
-            if self._code != check.codes[0]:
-                continue
-            self._tally.details |= root.store.details(root.grace)
-            if check.mentions:
-                mentioned_in.update(check.mentions.columns())
-                self._tally.notes += check.mentions.notes()
-                self._tally.left_out += check.mentions.left_out()
-            if ignored := dict.fromkeys(line for rule in root.rules for line in rule.settings.ignore):
-                self._tally.left_out.append(f"Not checked in {root.place}, because of `ignore`: {', '.join(ignored)}")
-            if not root.store.may_enter(f"{QUARANTINE_FOLDER}/"):
-                self._tally.notes.append(
-                    f"This user may not enter {QUARANTINE_FOLDER}/ in {root.place}, so it cannot tell whether an "
-                    "absent file has a copy there. The worker can."
-                )
-        if mentioned_in:
-            self._tally.details |= {"mentioned_files": mentioned_in.total(), "mentioned_in": dict(mentioned_in)}
 
 
 def _numbered(verdicts: RowVerdicts, units: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
