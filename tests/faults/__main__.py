@@ -18,12 +18,15 @@ def _arguments():
     parser.add_argument("--faults", type=int, default=1000, help="inject at least this many (default: 1000)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="lanes to play at once (default: all cores)")
     parser.add_argument("--lane", type=int, help="play only this lane, such as one that failed")
+    parser.add_argument("--setup", help="play only the lanes of this setup, such as 'unruly bucket'")
     arguments = parser.parse_args()
     arguments.lanes = [
-        lane for lane in lanes(arguments.seed, arguments.faults) if arguments.lane in (None, lane.number)
+        lane
+        for lane in lanes(arguments.seed, arguments.faults)
+        if arguments.lane in (None, lane.number) and arguments.setup in (None, lane.setup.name)
     ]
     if not arguments.lanes or arguments.jobs < 1:
-        parser.error("--jobs must be at least 1" if arguments.lanes else f"this run has no lane {arguments.lane}")
+        parser.error("--jobs must be at least 1" if arguments.lanes else "this run has no such lane")
     return arguments
 
 
@@ -36,8 +39,13 @@ def _stop_tidily(*_):
 
 def main():
     arguments, started, outcomes = _arguments(), time.monotonic(), []
-    for name in [name for name in os.environ if name.startswith("PG")]:
+    for name in [name for name in os.environ if name.startswith(("PG", "AWS_")) or name.lower().endswith("_proxy")]:
         del os.environ[name]
+    os.environ |= {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop_tidily)
     with multiprocessing.get_context("fork").Pool(min(arguments.jobs, len(arguments.lanes))) as pool:

@@ -98,7 +98,7 @@ class Application:
         return path
 
     def _remove_file(self, path):
-        (self._volume.files / path).unlink()
+        self._volume.remove(path)
         self._model.files.remove(path)
 
     def _remove_row(self, doc):

@@ -45,7 +45,7 @@ def stall(strike):
 
 def cut(strike):
     """Where a reply is held, the statement has run and its sender never learns that."""
-    on_the_wire = not strike.step.text.startswith((b"os.", b"webhook"))
+    on_the_wire = not strike.step.text.startswith((b"os.", b"s3.", b"webhook"))
     strike.step.dropped = on_the_wire
     if (on_the_wire and strike.dice.random() < 0.5) or strike.world.relay.cut(strike.step.program):
         strike.hit("cut")

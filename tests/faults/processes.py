@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -60,7 +61,7 @@ class Process:
 class Launcher:
     def __init__(self, server, logs):
         self._server, self._logs, self._numbers = server, logs, itertools.count(1)
-        self.unreaped = []
+        self.unreaped, self.recent = [], deque(maxlen=12)
 
     def ask(self, **request):
         print(json.dumps(request), file=self._server.stdin, flush=True)
@@ -68,6 +69,7 @@ class Launcher:
 
     def start(self, actor, words):
         self.unreaped.append(Process(self, actor, words.split(), self._logs / f"{next(self._numbers):05}-{actor}"))
+        self.recent.append(self.unreaped[-1])
         return self.unreaped[-1]
 
     def reap(self):

@@ -4,12 +4,11 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tests.faults import person
 from tests.faults.adoption import TheirTables, migrate_in_peace, strike_migration
-from tests.faults.recovery import settle
 from tests.faults.strike import Strike
+from tests.faults.unruly.world import UnrulyWorld
 from tests.faults.violations import Violation
-from tests.faults.world import open_world
+from tests.faults.world import World, open_world
 
 _STRIKES_BETWEEN_SETTLING = 15  # until then, the recovery from one fault meets the next
 _TRIES = 30
@@ -46,9 +45,8 @@ class _Player:
             if card.strike is not strike_migration:
                 self._play_card(number, card)
             if (number + 1) % _STRIKES_BETWEEN_SETTLING == 0:
-                settle(world)
-        settle(world)
-        person.restore_everything(world)
+                world.settle()
+        self._outcome.checked += world.finish()
         if self._their_tables:
             self._their_tables.check_rows()
 
@@ -65,41 +63,25 @@ class _Player:
                 return result
             unreached = [] if strike.aim.begun else [*unreached, strike.moment]
             if len(unreached) == _TRIES_TO_REACH:
-                raise NeverHit(f"'{strike.moment.name}' is never reached; does moments.py still match its statement?")
+                raise NeverHit(
+                    f"'{strike.moment.name}' is never reached; does the program still pass the step that begins it?"
+                )
             self._outcome.checked["strikes that missed, and were repeated"] += 1
             if attempt % 3 == 2 and card.strike is not strike_migration:
-                settle(self._world)
+                self._world.settle()
         raise NeverHit(f"{[fault.__name__ for fault in card.faults]} did not all hit in {_TRIES} tries")
 
 
 def play(lane):
     outcome = Outcome()
-    with open_world(lane.setup) as world:
+    with open_world(lane.setup, UnrulyWorld if lane.setup.unruly else World) as world:
         player = _Player(lane, world, outcome)
         try:
             player.play()
         except (Violation, NeverHit) as failure:
             outcome.failure = f"Lane {lane.number} ({lane.setup.name}): {failure}\n{_story(player.strikes)}"
-        else:
-            outcome.checked += _what_was_checked(world)
+            outcome.failure += f"\n{_last_commands(world)}"
     return outcome
-
-
-def _what_was_checked(world):
-    plans = world.store.rows(
-        "SELECT 'plans ' || status, count(*) FROM stocktake.plans WHERE decided_at IS NOT NULL GROUP BY 1"
-    )
-    moved = world.store.value("SELECT count(*) FROM stocktake.plan_units WHERE state = 'restored'")
-    return Counter(
-        {
-            "states of issues": world.issues.states,
-            "resolutions": world.issues.resolutions,
-            "events delivered": len(world.receiver.accepted),
-            "rows repaired": world.model.repairs.total(),
-            "files quarantined and restored": moved,
-            **dict(plans),
-        }
-    )
 
 
 def _story(strikes):
@@ -107,4 +89,12 @@ def _story(strikes):
     for strike in strikes[-_STRIKES_BETWEEN_SETTLING:]:
         said = strike.process.errors.splitlines()[-3:] if strike.process else []
         lines += [f"  {strike.moment.name}", *(f"    {line[:300]}" for line in strike.story + said)]
+    return "\n".join(lines)
+
+
+def _last_commands(world):
+    lines = ["What the last commands said:"]
+    for process in world.launcher.recent:
+        said = (process.errors or process.output).split()
+        lines.append(f"  {' '.join(process.words)} ({process.exit_code}): {' '.join(said)[-300:]}")
     return "\n".join(lines)

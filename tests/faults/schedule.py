@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from tests.faults import moments as at
 from tests.faults.adoption import break_index, strike_migration
+from tests.faults.bucket import HAS_CEPH
 from tests.faults.outages import (
     crash,
     cut,
@@ -26,6 +27,7 @@ from tests.faults.servers import PGBOUNCER
 from tests.faults.setups import SETUPS, Setup
 from tests.faults.strike import strike_resident_worker, strike_scanner, strike_worker
 from tests.faults.traffic import alter, claim, delete, overtake, pause_replica, reload, rewrite, upload
+from tests.faults.unruly import strikes as unruly
 from tests.faults.volume import may_mount
 
 _MOST_FAULTS_IN_A_LANE = 125
@@ -46,7 +48,9 @@ class Card:
         return sum(fault is not remount for fault in self.faults)
 
     def fits(self, setup):
-        return (not self.needs or getattr(setup, self.needs)) and (fill_disk not in self.faults or may_mount())
+        is_for_its_site = setup.unruly == (self.strike.__module__ == unruly.__name__)
+        has_what_it_needs = not self.needs or getattr(setup, self.needs)
+        return is_for_its_site and has_what_it_needs and (fill_disk not in self.faults or may_mount())
 
 
 _SCAN = (at.OPENING, at.SURVEYING, at.READING, at.READING, at.RECORDING, at.RECORDING, at.COMMITTING)
@@ -79,6 +83,13 @@ DECK = (
     Card(2, strike_resident_worker, (crash,), _PLAN),
     Card(4, strike_migration, (kill,), (at.MIGRATING,), "adopted"),
     Card(4, strike_migration, (break_index,), (at.INDEXING,), "adopted"),
+    Card(4, unruly.strike_plan, (kill,), (at.COPYING,), "folder"),
+    Card(4, unruly.strike_plan, (kill,), (at.COPYING,), "bucket"),
+    Card(2, unruly.strike_plan, (fill_disk,), (at.FETCHING, at.COPYING), "folder"),
+    Card(5, unruly.strike_plan, (unruly.mention, kill), _FILES),
+    Card(3, unruly.strike_purge, (kill,), (at.SEARCHING, at.PURGING)),
+    Card(2, unruly.strike_scan, (unruly.rot,), (at.SURVEYING, at.READING)),
+    Card(2, unruly.strike_with_a_dump_at_hand, (unruly.restore_old_dump,), (at.STARTING,), "folder"),
 )
 # More ways to combine the same faults, for runs that are long enough.
 _MORE = (
@@ -98,6 +109,15 @@ _MORE = (
     Card(2, strike_worker, (kill_pooler,), _WORK, "pooled"),
     Card(1, strike_resident_worker, (cut,), _WORK),
     Card(2, strike_migration, (cut,), (at.MIGRATING, at.INDEXING), "adopted"),
+    Card(4, unruly.strike_plan, (unruly.mention,), (at.PLANNING, *_FILES)),
+    Card(4, unruly.strike_plan, (kill,), (at.PLANNING, at.MOVING, at.FETCHING)),
+    Card(3, unruly.strike_plan, (cut,), (at.PLANNING, at.MOVING, at.COPYING)),
+    Card(2, unruly.strike_plan, (crash,), (at.MOVING, at.COPYING)),
+    Card(2, unruly.strike_plan, (unruly.rot, kill_job), (at.COPYING,)),
+    Card(2, unruly.strike_plan, (unmount,), (at.MOVING, at.COPYING), "folder"),
+    Card(2, unruly.strike_purge, (cut,), (at.SEARCHING, at.PURGING)),
+    Card(1, unruly.strike_purge, (unmount,), (at.SEARCHING, at.PURGING), "folder"),
+    Card(2, unruly.strike_scan, (kill,), _SCAN),
 )
 
 
@@ -113,7 +133,8 @@ class Lane:
 
 def lanes(seed, faults):
     """Every card of the deck once, then cards by weight until there are at least `faults` faults."""
-    dice, setups = random.Random(seed), [setup for setup in SETUPS if PGBOUNCER or not setup.pooled]
+    dice = random.Random(seed)
+    setups = [setup for setup in SETUPS if (PGBOUNCER or not setup.pooled) and (HAS_CEPH or not setup.bucket)]
     laps = math.ceil(faults / _MOST_FAULTS_IN_A_LANE / len(setups))
     dealt = [Lane(seed, number, setup) for number, setup in enumerate(setups * max(laps, 1), 1)]
     for card in DECK:

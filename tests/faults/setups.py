@@ -11,6 +11,12 @@ class Setup:
     pooled: bool = False
     replica: bool = False
     marker: bool = True
+    unruly: bool = False  # the site and the operator of the package `unruly`
+    bucket: bool = False
+
+    @property
+    def folder(self):
+        return not self.bucket
 
 
 PLAIN = Setup("plain", "same database", marker=False)
@@ -19,6 +25,8 @@ SETUPS = (
     Setup("apart", "other server", adopted=True),
     Setup("pooled", "same database", adopted=True, pooled=True),
     Setup("replica", "other database", replica=True),
+    Setup("unruly", "other database", marker=False, unruly=True),
+    Setup("unruly bucket", "other database", marker=False, unruly=True, bucket=True),
 )
 
 _ADOPTION = """
@@ -36,6 +44,10 @@ def configuration(setup, webhook_url, patience):
 [scan]
 lock_timeout = "{patience}"
 replica_wait = "{patience}"
+settle = "0s"
+
+[mentions]
+skip = ["effects", "witness"]  # the run's own logs
 {_ADOPTION if setup.adopted else ""}
 [catalog]
 table = "catalog"

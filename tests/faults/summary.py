@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.faults.bucket import HAS_CEPH
 from tests.faults.servers import PGBOUNCER
 from tests.faults.volume import may_mount
 
@@ -14,6 +15,8 @@ def not_run():
         missing["unmount"] = "mounting is not allowed; swap_folder moves the folder away instead"
     if not PGBOUNCER:
         missing["kill_pooler"] = "PgBouncer is not installed, so nothing ran through it"
+    if not HAS_CEPH:
+        missing["every fault in a bucket"] = "Ceph is not installed"
     return missing
 
 

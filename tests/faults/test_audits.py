@@ -14,6 +14,7 @@ from tests.faults.violations import Broken, Violation
 from tests.faults.volume import QUARANTINE
 from tests.faults.world import open_world
 
+pytestmark = pytest.mark.slow
 COUNT_AGAIN = "UPDATE stocktake.system_issues SET occurrence_count = occurrence_count + 1 WHERE status = 'open'"
 
 

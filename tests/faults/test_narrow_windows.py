@@ -14,6 +14,8 @@ from tests.faults.servers import PGBOUNCER
 from tests.faults.setups import SETUPS
 from tests.faults.strike import strike_scanner, strike_worker
 
+pytestmark = pytest.mark.slow
+
 
 def survives(setup, strike, faults, *moments):
     cards = [Card(1, strike, faults, (moment,)) for moment in moments]

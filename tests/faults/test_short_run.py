@@ -10,6 +10,7 @@ SEED = 1
 LANES = lanes(SEED, faults=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lane", LANES, ids=lambda lane: lane.setup.name)
 def test_every_invariant_holds(lane):
     outcome = play(lane)

@@ -14,6 +14,7 @@ class Broken(StrEnum):
     EFFECT_TWICE = "effect twice"
     FALSE_RECORD = "false record of an effect"
     LOST_FILE = "lost file"
+    HALF_FILE = "half a file"
     HIDDEN_LAG = "hidden lag"
     HARMED_TABLE = "harmed adopted table"
     NO_RECOVERY = "no recovery"

@@ -29,11 +29,26 @@ def may_mount():
         return True
 
 
-class Volume:
+class Files:
+    def survey(self):
+        """The files in place, as {path: content}, and those in quarantine, as [(plan id, path, content)]."""
+        in_place, kept = {}, []
+        for path, content in self.everything().items():
+            if path.startswith(QUARANTINE):
+                _, plan, original = path.split("/", 2)
+                if not original.startswith(QUARANTINE):  # that is the quarantine folder's own, such as its manifest
+                    kept.append((int(plan.partition("-")[0]), original, content))
+            elif path != MARKER:
+                in_place[path] = content
+        return in_place, kept
+
+
+class Volume(Files):
     """Stocktake sees `root`. The site goes on reaching the same files while that is unmounted."""
 
     def __init__(self, folder):
         self.root, self._disk, self.is_mounted = folder / "up", folder / "disk", False
+        self.address, self.variables = "up", {"FAULTS_ROOT": str(self.root)}
 
     def __enter__(self):
         self.root.mkdir()
@@ -89,19 +104,22 @@ class Volume:
     def free(self):
         shutil.rmtree(self._disk / "ballast")
 
-    def write(self, path, content):
+    def write(self, path, content, modified=None):
         (self.files / path).parent.mkdir(exist_ok=True)
         (self.files / path).write_bytes(content)
+        if modified:
+            os.utime(self.files / path, (modified, modified))
 
-    def survey(self):
-        """The files in place, as {path: content}, and those in quarantine, as [(plan id, path, content)]."""
-        in_place, kept, top = {}, [], str(self.files)
-        for folder, _, names in os.walk(top):
-            for name in set(names) - {MARKER}:
-                path, content = f"{folder}/{name}"[len(top) + 1 :], Path(folder, name).read_bytes()
-                if path.startswith(QUARANTINE):
-                    _, plan, original = path.split("/", 2)
-                    kept.append((int(plan.partition("-")[0]), original, content))
-                else:
-                    in_place[path] = content
-        return in_place, kept
+    def rot(self, path, content):
+        self.write(path, content, (self.files / path).stat().st_mtime)
+
+    def copy_date(self, path, copy):
+        shutil.copystat(self.files / path, copy)
+
+    def remove(self, path):
+        (self.files / path).unlink()
+
+    def everything(self):
+        top = str(self.files)
+        paths = (f"{folder}/{name}" for folder, _, names in os.walk(top) for name in names)
+        return {path[len(top) + 1 :]: Path(path).read_bytes() for path in paths}

@@ -1,4 +1,4 @@
-"""Loaded by every process of a fault run. It announces file operations to the tripwire, and changes none."""
+"""Loaded by every process of a fault run. It announces file and bucket operations, and changes none."""
 
 import os
 import socket
@@ -7,11 +7,21 @@ import sys
 _EVENTS = frozenset({"os.scandir", "os.mkdir", "os.rename", "os.link", "os.remove"})
 
 
+def _step(event, arguments):
+    """The operation and its path, if this event is one."""
+    if event == "http.client.send" and isinstance(arguments[1], bytes):
+        method, _, rest = arguments[1][:1000].partition(b" HTTP/")[0].decode(errors="replace").partition(" ")
+        return f"s3.{method}", rest
+    if event == "open" and arguments[2] & os.O_WRONLY:
+        return "os.write", str(arguments[0])
+    return (event, str(arguments[0])) if event in _EVENTS else None
+
+
 def _announce(event, arguments):
-    if event in _EVENTS and str(arguments[0]).startswith(os.environ["FAULTS_ROOT"]):
+    if (step := _step(event, arguments)) and step[1].startswith(os.environ["FAULTS_ROOT"]):
         with socket.socket(socket.AF_UNIX) as tripwire:
             tripwire.connect(os.environ["FAULTS_STEPS"])
-            tripwire.sendall(f"{os.environ['PGAPPNAME']} {event} {arguments[0]}".encode())
+            tripwire.sendall(" ".join([os.environ["PGAPPNAME"], *step]).encode())
             tripwire.recv(1)
 
 

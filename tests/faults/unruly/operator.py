@@ -1,0 +1,74 @@
+"""The operator who approves every plan unread, and purges at once."""
+
+import json
+
+from tests.faults.recovery import come_to_rest, jobs, let_time_pass
+from tests.faults.violations import Broken, require
+
+PURGE = "plans purge --older-than 0s --yes --by operator"
+_REPAIRS = {"stray_file": "quarantine", "phantom": "restore", "corrupt_file": "restore"}
+_UNITS = "SELECT unit FROM stocktake.plan_units WHERE plan_id = %s"
+_PENDING = "SELECT id, action FROM stocktake.plans WHERE status = 'pending' ORDER BY id"
+_STILL_HOLD_FILES = """
+SELECT DISTINCT id FROM stocktake.plans JOIN stocktake.plan_units ON plan_id = id
+WHERE action = 'quarantine' AND state = 'done' AND status IN ('applied', 'failed')
+"""
+_UNFINISHED = "SELECT id, outcome FROM stocktake.plans WHERE status = 'approved' OR undo_by IS NOT NULL"
+_REFUSED = 2
+_MOST_PASSES = 6
+
+
+def _run(world, words, *exit_codes):
+    process = world.run(words)
+    require(process.exit_code in (0, *exit_codes), Broken.NO_RECOVERY, f"`{words}`: {process.errors}{process.output}")
+    return process
+
+
+def order_repairs(world, dice, actions=("quarantine", "restore")):
+    """Scan, ask for a plan for whatever was found, and approve all that is pending."""
+    for finding in json.loads(_run(world, "scan --deep --format json", 1).output)["findings"]:
+        if (action := _REPAIRS.get(finding["condition"])) in actions:
+            _run(world, f"plans propose {finding['coalesce_key']} --action {action} --by operator", _REFUSED)
+    for plan, action in world.store.rows(_PENDING):
+        refusal = _run(world, f"plans approve {plan} --by operator", _REFUSED).errors
+        if "--allow-large" in refusal:
+            insists = dice.random() < 0.3
+            world.tally[f"large plans {'approved with --allow-large' if insists else 'rejected'}"] += 1
+            if insists and action == "quarantine":
+                world.audit.forfeited.update(world.store.column(_UNITS, plan))
+            decision = f"approve {plan} --allow-large" if insists else f"reject {plan}"
+            _run(world, f"plans {decision} --by operator", _REFUSED)
+    come_to_rest(world)
+
+
+def drain(world):
+    let_time_pass(world)
+    _run(world, "worker --drain --concurrency 1")
+    come_to_rest(world)
+    world.audit.check()
+
+
+def purge(world):
+    _run(world, PURGE)
+    come_to_rest(world)
+    world.audit.check()
+
+
+def finish_all_plans(world):
+    """A purge keeps a file that has come to be named, and says to undo its plan."""
+    for _ in range(_MOST_PASSES):
+        drain(world)
+        purge(world)
+        for plan in world.store.column(_STILL_HOLD_FILES):
+            _run(world, f"plans undo {plan} --by operator")
+        if not jobs(world):
+            break
+    stuck = jobs(world) + world.store.rows(_UNFINISHED)
+    require(not stuck, Broken.NO_RECOVERY, f"unfinished: {stuck}")
+
+
+def settle(world, dice):
+    finish_all_plans(world)
+    order_repairs(world, dice, ["restore"])
+    finish_all_plans(world)
+    world.audit.check_at_rest()

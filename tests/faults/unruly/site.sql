@@ -1,0 +1,7 @@
+-- The configuration knows only docs.path. A dump covers every schema whose name begins with `app`.
+CREATE SCHEMA app;
+CREATE TABLE app.docs (id serial PRIMARY KEY, path text, bytes int, sha256 text);
+CREATE TABLE app.drafts (id serial PRIMARY KEY, content json);
+CREATE TABLE app.pages (id serial PRIMARY KEY, body text);
+
+CREATE ROLE reader LOGIN IN ROLE pg_read_all_data;
