@@ -44,7 +44,7 @@ def one_round(site):
     """Make a scan of everything due, and return how many seconds it took from its job being queued."""
     site.sql("DELETE FROM stocktake.scans; DELETE FROM stocktake.procrastinate_jobs")
     site.sql("UPDATE stocktake.registries SET scanned_at = NULL; UPDATE stocktake.schedules SET due_at = now()")
-    wait_until(lambda: site.sql("SELECT FROM stocktake.scans") and site.sql(IDLE) == [(True,)], 600)
+    wait_until(lambda: site.sql("SELECT id FROM stocktake.scans") and site.sql(IDLE) == [(True,)], 120)
     assert site.sql("SELECT bool_and(ok) FROM stocktake.fn_count_integrity_check()") == [(True,)]
     took = "SELECT max(finished_at) - (SELECT min(created_at) FROM stocktake.job_details) FROM stocktake.scans"
     return site.sql(took)[0][0].total_seconds()

@@ -137,3 +137,18 @@ def test_a_key_that_the_site_has_taken_stops_only_its_own_issue(site):
     site.sql("UPDATE issues SET coalesce_key = 'old' WHERE source = 'legacy'")
     site.scan()
     assert site.column(own) == ["phantom:docs", "stray_file:docs"]
+
+
+def test_a_site_that_allows_one_open_row_for_each_key_stops_only_that_reopening(site):
+    site.sql("""
+        CREATE TABLE issues (id serial PRIMARY KEY, source text, status text, coalesce_key text);
+        CREATE UNIQUE INDEX one_open ON issues (coalesce_key) WHERE status = 'open'""")
+    site.docs(["a"], ["a", "x"], "store.issues = 'issues'\nregistry.docs.files = { root = 'up', column = 'path' }")
+    site.run("migrate")
+    site.scan()
+    site.sql("UPDATE issues SET status = 'closed'")
+    site.sql("INSERT INTO issues (source, status, coalesce_key) VALUES ('legacy', 'open', 'stray_file:docs')")
+    assert any("could not be filed: the constraint one_open" in finding.summary for finding in site.scan().findings)
+    site.sql("DELETE FROM issues WHERE source = 'legacy'")
+    site.scan()
+    assert site.column("SELECT status FROM issues WHERE coalesce_key = 'stray_file:docs'") == ["open"]

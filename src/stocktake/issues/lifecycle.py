@@ -11,7 +11,7 @@ from stocktake.issues.unit_lists import forget_units, replace_units, start_units
 from stocktake.model import Finding
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
-from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue
+from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue, taking_a_key
 from stocktake.units import Units
 
 QUERIES = Queries(__file__)
@@ -59,6 +59,15 @@ def lock_issues(transaction: Transaction) -> None:
 
 def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | None:
     """A scan saw `finding`. If the issue table has no room for it, it is remembered anyway, and this returns why."""
+    try:
+        _observe(transaction, finding, scan_id)
+    except KeyTaken as refusal:
+        transaction.execute(QUERIES["unfiled"], {"coalesce_key": finding.coalesce_key, "reason": str(refusal)})
+        return str(refusal)
+    return None
+
+
+def _observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
     issues, digest, details = transaction.layout.issues, finding.unit_set.digest(), _digest_details(finding.unit_set)
     keys: dict[str, object] = {
         "coalesce_key": finding.coalesce_key,
@@ -79,17 +88,13 @@ def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | N
 
     if issue is None:
         transaction.execute(QUERIES["restart"], keys)
-        try:
-            issue_id = insert_issue(transaction.connection, issues, finding, digest)
-        except KeyTaken as refusal:
-            transaction.execute(QUERIES["unfiled"], keys | {"reason": str(refusal)})
-            return str(refusal)
-        signal("issue_opened", issue_id, finding.kind.severity)
-        return None
+        signal("issue_opened", insert_issue(transaction.connection, issues, finding, digest), finding.kind.severity)
+        return
     transaction.execute(QUERIES["seen"], keys | changing_columns(issues, finding, digest))
     if held is None or _must_reopen(issue, held, finding, new_units):
         transaction.execute(QUERIES["restart"], keys)
-        transaction.execute(QUERIES["reopen"], keys | {"severity": finding.kind.severity})
+        with taking_a_key(transaction.connection, issues):
+            transaction.execute(QUERIES["reopen"], keys | {"severity": finding.kind.severity})
         signal("issue_opened", issue.id, finding.kind.severity, "reopened")
     elif issue.status == "open":
         if held.digest != digest:
@@ -100,7 +105,6 @@ def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | N
             signal("count_integrity.escalated", issue.id, finding.kind.escalates_to)
         if held.archived_count is not None:  # someone opened the archived issue by hand
             transaction.execute(QUERIES["forget_archiving"], keys)
-    return None
 
 
 def _must_reopen(issue: _IssueRow, held: _Before, finding: Finding, new_units: int) -> bool:

@@ -1,7 +1,8 @@
 """Inserts Stocktake's rows into the issue table and the outbox, whoever owns them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from psycopg.errors import UniqueViolation
@@ -45,11 +46,19 @@ def insert_issue(connection: Connection, issues: SharedTable, finding: Finding, 
         "reopen_count": 0,
     }
     statement = issues.insert_returning_key(columns, first_seen_at=SQL("now()"), last_seen_at=SQL("now()"))
-    if not issues.is_adopted:
+    with taking_a_key(connection, issues):
         return str(_run(connection, statement, columns))
+
+
+@contextmanager
+def taking_a_key(connection: Connection, issues: SharedTable) -> Iterator[None]:
+    """For a statement that opens an issue. A site may allow only one row for each key, or only one open row."""
+    if not issues.is_adopted:
+        yield
+        return
     try:
         with connection.transaction():
-            return str(_run(connection, statement, columns))
+            yield
     except UniqueViolation as error:
         raise KeyTaken(
             f"the constraint {error.diag.constraint_name} of {issues.table.qualified} refuses its row, because "

@@ -32,6 +32,7 @@ class StoreConnector(procrastinate.connector.BaseAsyncConnector):
         self._store, self._on_failure = store, on_failure
         self._enter = SQL("SET LOCAL search_path = {}").format(Identifier(store.config.store.schema_name))
         self.seconds_between_looks = 0.0
+        self.worker_id: int | None = None  # known once the worker has asked for a job
         self._next_look = 0.0
         self._running_scans: set[int] = set()
 
@@ -40,6 +41,7 @@ class StoreConnector(procrastinate.connector.BaseAsyncConnector):
         self._next_look = 0
 
     def start_afresh(self) -> None:
+        self.worker_id = None
         self._running_scans.clear()
         self.expect_work()
 
@@ -57,6 +59,7 @@ class StoreConnector(procrastinate.connector.BaseAsyncConnector):
         return rows
 
     def _fetch_job(self, query: str, arguments: dict[str, Any]) -> list[DictRow]:
+        self.worker_id = arguments["worker_id"]
         if time.monotonic() < self._next_look:
             return _NO_JOB
         self._next_look = time.monotonic() + self.seconds_between_looks

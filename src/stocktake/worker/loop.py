@@ -92,7 +92,7 @@ class Worker:
 
     async def _until_drained(self, since: datetime) -> None:
         while True:
-            await asyncio.to_thread(upkeep.recover_stalled_jobs, self._store, self._policy)
+            await asyncio.to_thread(upkeep.recover_stalled_jobs, self._store, self._policy, self._connector.worker_id)
             # A job that runs here may cause others, so the look at the queue counts only if none ran meanwhile.
             finished, was_idle = self._jobs_finished, self._is_idle
             has_work = await asyncio.to_thread(upkeep.has_work, self._store, since)
@@ -112,7 +112,7 @@ class Worker:
     async def _keep_up(self) -> None:
         next_prune = 0.0
         while True:
-            rest = await asyncio.to_thread(upkeep.keep_up, self._store, self._policy)
+            rest = await asyncio.to_thread(upkeep.keep_up, self._store, self._policy, self._connector.worker_id)
             if not rest:
                 self._connector.expect_work()
             if time.monotonic() >= next_prune:

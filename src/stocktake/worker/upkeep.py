@@ -1,6 +1,7 @@
 """What every worker does between jobs: queue scans that are due, and recover lost jobs."""
 
 import logging
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from stocktake.db.queries import Queries
@@ -13,7 +14,14 @@ QUERIES = Queries(__file__)
 log = logging.getLogger(__name__)
 
 
-def keep_up(store: Store, policy: Policy) -> float:
+@dataclass(frozen=True)
+class _Stalled:
+    id: int
+    task_name: str
+    attempts: int
+
+
+def keep_up(store: Store, policy: Policy, own_id: int | None) -> float:
     """Do what is due, and return in how many seconds more will be: 0 if there was anything to do."""
     config = store.config
     intervals = {config.scan.every, *(registry.every for registry in config.registry.values() if registry.every)}
@@ -22,7 +30,7 @@ def keep_up(store: Store, policy: Policy) -> float:
     )
     if seconds > 0:
         return seconds
-    recover_stalled_jobs(store, policy)
+    recover_stalled_jobs(store, policy, own_id)
     for every in intervals:
         _queue_scan_if_due(store, every)
     return 0
@@ -36,18 +44,21 @@ def _queue_scan_if_due(store: Store, every: timedelta) -> None:
             jobs.defer(transaction, "scan", "schedule", subject, {"every_seconds": every.total_seconds()})
 
 
-def recover_stalled_jobs(store: Store, policy: Policy) -> None:
-    """The job of a worker that died counts as a failed attempt, so one that kills every worker ends up dead."""
+def recover_stalled_jobs(store: Store, policy: Policy, own_id: int | None) -> None:
+    """The job of a worker that died counts as a failed attempt, so one that kills every worker ends up dead.
+
+    The worker `own_id` is alive, even if a busy store has held up its heartbeats.
+    """
     with store.transaction() as transaction:
-        for job in transaction.rows(QUERIES["stalled"], {"silence": jobs.STALLED_AFTER}):
-            delay = policy.delay(job["task_name"], job["attempts"])
-            note_failure(transaction, job["id"], "its worker stopped without finishing it")
+        for job in transaction.records(_Stalled, QUERIES["stalled"], {"silence": jobs.STALLED_AFTER, "own_id": own_id}):
+            delay = policy.delay(job.task_name, job.attempts)
+            note_failure(transaction, job.id, "its worker stopped without finishing it")
             if delay is None:
-                transaction.execute(QUERIES["bury"], job)
+                transaction.execute(QUERIES["bury"], {"id": job.id})
             else:
                 # The first time, the job is hardly to blame, and it has waited long enough.
-                transaction.execute(QUERIES["requeue"], job | {"delay": delay if job["attempts"] else timedelta()})
-            log.warning("Job %s lost its worker, and %s.", job["id"], "is dead" if delay is None else "is queued again")
+                transaction.execute(QUERIES["requeue"], {"id": job.id, "delay": delay if job.attempts else timedelta()})
+            log.warning("Job %s lost its worker, and %s.", job.id, "is dead" if delay is None else "is queued again")
 
 
 def note_failure(transaction: Transaction, job_id: int | None, reason: str) -> None:

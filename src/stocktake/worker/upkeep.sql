@@ -13,7 +13,8 @@ RETURNING due_at;
 -- Procrastinate's own test, under a row lock, so that two workers do not both count the attempt.
 SELECT j.id, j.task_name, j.attempts FROM {schema}.procrastinate_jobs j
 WHERE j.status = 'doing' AND (j.worker_id IS NULL OR j.worker_id IN (
-    SELECT id FROM {schema}.procrastinate_workers WHERE last_heartbeat < now() - %(silence)s))
+    SELECT id FROM {schema}.procrastinate_workers
+    WHERE last_heartbeat < now() - %(silence)s AND id IS DISTINCT FROM %(own_id)s))
 FOR UPDATE OF j SKIP LOCKED;
 
 -- name: requeue
