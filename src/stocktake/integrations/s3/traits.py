@@ -23,7 +23,7 @@ HEADERS = (
     "Expires",
     "Metadata",
 )
-_NOT_OFFERED = (400, 403, 405, 501)
+_NOT_OFFERED = (400, 403, 404, 405, 501)  # Swift answers 404 about a version that is behind a delete marker
 _GRANTS = {
     "READ": "GrantRead",
     "READ_ACP": "GrantReadACP",
