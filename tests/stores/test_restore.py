@@ -2,6 +2,7 @@ import errno
 import os
 import shutil
 import stat
+import struct
 
 import pytest
 
@@ -150,8 +151,11 @@ def test_without_a_checksum_a_moved_file_is_known_only_by_a_name_that_is_unique(
     docs.add("anna/avatar.jpg", b"anna")
     docs.add("bert/avatar.jpg", b"bert", here=b"bert")
     docs.up.put("gone/avatar.jpg", b"gone")
+    docs.add("cleo/avatar.jpg", b"cleo")
+    docs.up.put("old/cleo/avatar.jpg", b"cleo")
     docs.configure("")
-    assert docs.cleanup.states(docs.restore()) == {"2": "done"}
+    assert docs.cleanup.states(docs.restore()) == {"2": "done", "5": "done"}
+    assert docs.up.in_place()["cleo/avatar.jpg"] == b"cleo"
     assert "anna/avatar.jpg" not in docs.up.in_place()
 
 
@@ -205,14 +209,20 @@ def test_in_a_tree_of_folders_the_nearest_files_are_the_neighbours(docs):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give the neighbour to another user")
-@pytest.mark.parametrize(("mode", "state"), [(0o600, "failed"), (0o644, "done")])
-def test_no_file_is_restored_that_the_site_could_not_read(docs, monkeypatch, mode, state):
+@pytest.mark.parametrize(
+    ("mode", "has_acl", "state"), [(0o660, False, "failed"), (0o660, True, "done"), (0o644, False, "done")]
+)
+def test_no_file_is_restored_that_the_site_could_not_read(docs, monkeypatch, mode, has_acl, state):
     def not_permitted(*_):
         raise PermissionError(errno.EPERM, "Operation not permitted")
 
     docs.add("a", b"good", backup=b"good")
     os.chown(docs.up.folder / "sound", 1234, 5678)
     (docs.up.folder / "sound").chmod(mode)
+    if has_acl:  # as after `setfacl -m d:u:1234:rwx`: the owner, that user, the group, the mask and the others
+        entries = [(1, 7, -1), (2, 7, 1234), (4, 0, -1), (16, 7, -1), (32, 0, -1)]
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        os.setxattr(docs.up.folder, "system.posix_acl_default", acl)
     monkeypatch.setattr(os, "chown", not_permitted)
     assert docs.cleanup.states(docs.restore()) == {"2": state}
 

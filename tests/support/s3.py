@@ -153,6 +153,3 @@ def bucket(request):
 def on(*kinds):
     servers = [pytest.param(kind, marks=[pytest.mark.slow] if kind == "swift" else []) for kind in kinds]
     return pytest.mark.parametrize("bucket", servers, indirect=True)
-
-
-moto_endpoint = None

@@ -85,7 +85,7 @@ def _given_source(context: Context, roots: Sequence[Root]) -> dict[str, FileStor
         source.require_mounted(None)
         next(source.listing(may_skip=lambda _: True), None)
     except Unreadable as error:
-        raise Refused(f"--from: {source.location} does not exist or cannot be read ({error}).") from None
+        raise Refused(f"--from names a place that does not exist or is closed: {error}.") from None
     if root := next((root for root in roots if root.store.path_to(source) is not None), None):
         raise Refused(
             f"--from: {source.location} lies inside the root {root.name}. Name a copy that is kept elsewhere. "
@@ -117,7 +117,7 @@ def _item(unit: str, files: Sequence[_Planned], obstacles: Sequence[str]) -> Ite
 
 def _nothing_to_restore(unmendable: Sequence[Unit], notes: Sequence[str], has_source: bool) -> str:
     reasons = " ".join(f"Row {name}: {reason.rstrip('.')}." for name, reason in unmendable[:3])
-    more = f"The same goes for {plural(len(unmendable) - 3, 'more row')}." if len(unmendable) > 3 else ""
+    more = f"Nor can {plural(len(unmendable) - 3, 'more row')} be mended." if len(unmendable) > 3 else ""
     advice = "" if has_source else "Name a backup with --from, or with `backup` in the configuration."
     return " ".join(filter(None, ["No file can be restored.", reasons, more, *notes, advice]))
 
@@ -135,7 +135,7 @@ def _proposal(
     places = " and ".join(root.place for root in roots if root.name in used)
     description = f"Restore {plural(len(files), 'file')} in {places}, and leave the copies where they are."
     if replaced:
-        description += f" Move the {plural(replaced, 'bad file')} to a new folder under {QUARANTINE_FOLDER}/ first."
+        description += f" First move {plural(replaced, 'bad file')} to a new folder under {QUARANTINE_FOLDER}/."
     rules = (rule for root in roots for rule in root.rules if rule.code == context.registry.code)
     proofs = Counter(each.proof for each in files)
     return Proposal(

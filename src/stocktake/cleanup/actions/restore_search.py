@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from stocktake.cleanup.actions.restore_faults import Fault, has_checksums, obstacle_at
@@ -103,15 +104,13 @@ class Search:
         root, store = self._root, self._root.store
         listing = (path for path, _ in store.listing(may_skip=lambda _: True) if QUARANTINE_FOLDER not in path)
         paths = Packed(Text, zip(listing)).column("text")
-        wanted = Counter(_base_name(fault.name) for fault in faults)
-        namesakes = Counter(name for name in map(_base_name, paths) if name in wanted)
         unclaimed = unclaimed_files(root, paths)
-        by_name = {name: path for path in unclaimed if namesakes[name := _base_name(path)] == wanted[name] == 1}
+        by_name = _unmistakable([fault.name for fault in faults], paths, unclaimed)
         claims = ((str(number), fault.row.size, fault.row.checksum) for number, fault in enumerate(faults))
         by_number, inspect = by_checksum(store, claims, unclaimed), store.inspector(len(faults))
         for number, fault in enumerate(faults):
             # A file with a checksum may also be found by name, since a bucket's objects are not all downloaded.
-            path = by_number.get(str(number)) or by_name.get(_base_name(fault.name))
+            path = by_number.get(str(number)) or by_name.get(fault.name)
             if path and (facts := inspect(path)):
                 copy = Copy("moved", path, facts.size, facts.modified)
                 choice = Choice(fault.name, copy, root.name, store, self._without_backup.place_of(copy))
@@ -140,5 +139,18 @@ def _first_that_fits(job: tuple[Fault, list[Choice]], stop: threading.Event) -> 
     return f"has no good copy: {', and '.join(list(dict.fromkeys(misfits))[:3])}" if misfits else "has no known copy"
 
 
-def _base_name(path: str) -> str:
-    return fold(path.rpartition("/")[2])
+def _unmistakable(absent: Sequence[str], listed: Iterable[str], unclaimed: Iterable[str]) -> dict[str, str]:
+    """For an absent path, the file that ends as it does, where no other file and no other absent path ends so.
+
+    A name alone is not enough where many files share it: another user's `avatar.jpg` must never be taken.
+    """
+    wanted = Counter(tail for path in set(absent) for tail in _tails(path))
+    present = Counter(tail for path in listed for tail in takewhile(wanted.__contains__, _tails(path)))
+    found = {tail: path for path in unclaimed for tail in _tails(path) if wanted[tail] == present[tail] == 1}
+    return {path: found[tail] for path in absent for tail in _tails(path) if tail in found}
+
+
+def _tails(path: str) -> Iterator[str]:
+    """The base name, then that with one folder, and so on, whatever their case."""
+    parts = fold(path).split("/")
+    return ("/".join(parts[start:]) for start in reversed(range(len(parts))))

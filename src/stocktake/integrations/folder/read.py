@@ -2,19 +2,15 @@
 
 import errno
 import os
-import posixpath
-import re
 import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
 from typing import Any
 
 from stocktake.config.settings import Config
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import (
-    URL_START,
     Content,
     FileAbsent,
     FileFacts,
@@ -23,13 +19,13 @@ from stocktake.integrations.file_store import (
     Inspector,
     is_plain,
 )
-from stocktake.integrations.folder.mounts import inode_of, outermost_name, path_between
+from stocktake.integrations.folder.addresses import Addresses
+from stocktake.integrations.folder.mounts import outermost_name, path_between
 from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.folder.uncached import UncachedReader
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 _DAMAGE = ("EIO", "EBADMSG", "EUCLEAN", "ENODATA")  # by name, since not every system has them all
-_MAX_LINK_HOPS = 40
 
 
 class Folder(FileStore):
@@ -41,9 +37,7 @@ class Folder(FileStore):
         self.real = self.location = os.path.join(real_path(self._as_written), "")
         self._first_seen: tuple[int, int] | None = None
         self._links: set[str] | None = None
-        self._roots: dict[tuple[int, int] | None, FileStore] = {}
-        self._real_folder = lru_cache(maxsize=10_000)(real_path)
-        self._folder_address = lru_cache(maxsize=10_000)(self._find_folder_address)
+        self._addresses = Addresses(self.real, self._as_written, [self])
 
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         links: set[str] = set()
@@ -134,31 +128,13 @@ class Folder(FileStore):
         return FileUnreadable(self._as_written + path, error.strerror or "read error", is_damage=is_damage)
 
     def path_of(self, value: str) -> str | None:
-        if is_plain(value):
-            return value
-        if URL_START.match(value):
-            return None
-        name = posixpath.normpath(re.sub("^//+", "/", posixpath.join(self.real, value)))
-        for root in (self.real, self._as_written):
-            if name.startswith(root):
-                return name[len(root) :]
-        address = self._address(self._through_linked_folders(name))
-        return address[len(self.location) :] if address.startswith(self.location) else None
+        return value if is_plain(value) else self._addresses.path_of(value)
 
     def addresses_of(self, value: str) -> list[str]:
         path = self.path_of(value)
         if path is not None and not self._may_pass_a_link(path):
             return [self.location + path]
-        name = posixpath.join(self.real, value if path is None else path)
-        hops = [posixpath.normpath(name) if path is None else self.location + path]
-        for _ in range(_MAX_LINK_HOPS):
-            name = self._through_linked_folders(name)
-            hops.append(self._address(name))
-            try:
-                name = posixpath.join(posixpath.dirname(name), from_os(os.readlink(to_os(name))))
-            except OSError:
-                break
-        return hops
+        return self._addresses.through_links(value, path)
 
     def has_links(self) -> bool:
         if self._links is None:
@@ -177,27 +153,10 @@ class Folder(FileStore):
             path = path.rpartition("/")[0]
         return False
 
-    def _through_linked_folders(self, name: str) -> str:
-        folder, base = posixpath.split(name)
-        return posixpath.join(self._real_folder(folder), base)
-
-    def _address(self, name: str) -> str:
-        folder, base = posixpath.split(name)
-        return self._folder_address(folder) + base
-
-    def _find_folder_address(self, folder: str) -> str:
-        """A real folder's path, respelled if it or a folder above it is one of the roots under another mount."""
-        self._roots = self._roots or {inode_of(self.real): self}
-        if (inode := inode_of(folder)) and inode in self._roots:
-            return self._roots[inode].location
-        above, name = posixpath.split(folder)
-        return f"{self._folder_address(above)}{name}/" if name else "/"
-
     def align_with(self, stores: Sequence[FileStore]) -> None:
         """Take the name that this folder has in the outermost root that holds it."""
-        folders = {real: store for store in stores if (real := store.local_folder())}
-        self.location = outermost_name(self.real, folders)
-        self._roots = {inode_of(real): store for real, store in folders.items()}
+        self.location = outermost_name(self.real, {real for store in stores if (real := store.local_folder())})
+        self._addresses = Addresses(self.real, self._as_written, stores)
 
     def local_folder(self) -> str:
         return self.real
