@@ -237,6 +237,15 @@ def test_a_failed_copy_in_parts_leaves_no_upload(bucket, folder, monkeypatch):
     assert "Uploads" not in bucket.client.list_multipart_uploads(Bucket=bucket.name)
 
 
+def test_a_refusal_after_the_copy_leaves_no_copy(bucket, folder, monkeypatch):
+    monkeypatch.setattr(s3_copy, "LARGEST_SINGLE_COPY", 0)
+    bucket.put("up/stray", Tagging="kind=a")
+    refuse(folder, "PutObjectTagging", 403)
+    with pytest.raises(Refused):
+        folder.take("stray")
+    assert bucket.keys() == ["up/stray"]
+
+
 def test_a_delete_that_may_yet_happen_keeps_the_copy(bucket, folder):
     refuse(folder, "DeleteObject", 500, lambda params: params["Key"] == "up/stray")
     with pytest.raises(Unreadable):

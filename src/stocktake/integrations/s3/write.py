@@ -44,25 +44,39 @@ class S3Writer(FileWriter):
     def move(self, source: str, destination: str, folders: Mapping[str, Ownership] | None = None) -> None:
         self._require_room_for(destination)
         with self._one_object("move", source):
-            original = self._head(source)
-            if original is None:
-                if not self.holds(destination):
-                    raise Refused("it is no longer there")
-                return
-            copied = self._copy(source, destination, original)
-            # By its exact key: a proxy that tidies `a//b` into `a/b` has copied another object to another place.
-            copy = self._head(destination) if self.holds(destination) else None
-            if copy is None:
-                raise Refused("the store did not keep an exact copy" if copied else _CHANGED)
-            if not copied and not self._same(source, original, destination, copy):
-                raise Refused(NAME_TAKEN)
-        # From here on both objects exist, so only a failure that has removed the copy again may count as a refusal.
+            original, was_taken = self._head(source), self.holds(destination)
+        if original is None:
+            if not was_taken:
+                raise Refused("it is no longer there")
+            return
+        try:
+            with self._one_object("move", source):
+                self._make_exact_copy(source, destination, original, was_taken=was_taken)
+        except Refused:
+            if not was_taken:
+                self._abandon(source, destination)
+            raise
         with translated(f"move {self._store.location}{source}"):
-            objection = _objection_to(copy, original) or self._drop_original(source, original)
-            if objection and self.holds(source):
-                if in_quarantine(destination):
-                    self._discard(destination)
-                raise Refused(objection)
+            objection = self._drop_original(source, original)
+        if objection and self.holds(source):
+            self._abandon(source, destination)
+            raise Refused(objection)
+
+    def _make_exact_copy(self, source: str, destination: str, original: Head, *, was_taken: bool) -> None:
+        copied = not was_taken and self._copy(source, destination, original)
+        # By its exact key: a proxy that tidies `a//b` into `a/b` has copied another object to another place.
+        copy = self._head(destination) if self.holds(destination) else None
+        if copy is None or (copied and copy["ContentLength"] != original["ContentLength"]):
+            raise Refused("the store did not keep an exact copy" if copied else _CHANGED)
+        if not copied and not self._same(source, original, destination, copy):
+            raise Refused(NAME_TAKEN)
+        if original.get("ServerSideEncryption") and not copy.get("ServerSideEncryption"):
+            raise Refused("the store would not encrypt its copy")
+
+    def _abandon(self, source: str, destination: str) -> None:
+        """A copy that stayed in the quarantine beside its original would pass for a finished move."""
+        if in_quarantine(destination) and self.holds(source):
+            self._discard(destination)
 
     def write(self, path: str, content: Content, meant_for: str | None = None) -> None:
         self._require_room_for(path)
@@ -169,7 +183,7 @@ class S3Writer(FileWriter):
         return None
 
     def _discard(self, copy: str) -> None:
-        """A copy that stayed in the quarantine would pass for a finished move, so the plan must not go on."""
+        """While a needless copy cannot be deleted, the move is neither done nor refused, and the plan waits."""
         try:
             self.delete(copy)
         except Refused as error:
@@ -199,11 +213,3 @@ class S3Writer(FileWriter):
         with suppress(Refused), self._one_object("read", path):
             return self._head(path)
         return None
-
-
-def _objection_to(copy: Head, original: Head) -> str | None:
-    if copy["ContentLength"] != original["ContentLength"]:
-        return "the store did not keep an exact copy"
-    if original.get("ServerSideEncryption") and not copy.get("ServerSideEncryption"):
-        return "the store would not encrypt its copy"
-    return None
