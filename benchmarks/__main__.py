@@ -7,7 +7,22 @@ import sys
 
 from benchmarks import measure
 
-NAMES = ("rows", "peers", "files", "mentions", "content", "links", "growth", "load", "limits", "sources", "web")
+NAMES = (
+    "rows",
+    "peers",
+    "files",
+    "mentions",
+    "content",
+    "links",
+    "init",
+    "mirror_text",
+    "workers",
+    "growth",
+    "load",
+    "limits",
+    "sources",
+    "web",
+)
 
 names = sys.argv[1:] or NAMES
 if unknown := set(names) - set(NAMES):
