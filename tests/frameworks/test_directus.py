@@ -55,6 +55,7 @@ def directus(site):
         ("DELETE FROM authors", {"missing_relation:posts": ["1"]}),
         ("DELETE FROM posts", {"missing_relation:blocks": ["1"]}),
         ("DROP TABLE blocks", {"missing_table:blocks": ["blocks"]}),
+        ("DROP TABLE authors", {"missing_table:authors": ["authors"], "missing_relation:posts": ["1"]}),
         ("CREATE TABLE scratch (x int)", {"unregistered:public.scratch": ["public.scratch"]}),
         ("UPDATE directus_files SET filesize = 5", {"file_mismatch:directus_files": ["1"]}),
         ("UPDATE directus_files SET created_on = '2020-01-01'", {"phantom:directus_files": ["3"]}),

@@ -3,6 +3,8 @@
 import fnmatch
 import json
 import re
+from collections import Counter
+from functools import partial
 
 from psycopg.sql import SQL
 
@@ -68,18 +70,21 @@ def _locations(site: Site, framework: Framework) -> list[Check]:
         for rule in registry.settings.files
         if rule.expects_a_file
     ]
-    query = QUERIES["unwatched_locations"].format(
-        table=table.sql,
+    query = partial(
+        QUERIES["locations"].format,
         location=table.column(locations.column, framework.name).sql,
         has_file=locations.has_file,
         watched=SQL(" OR ").join([SQL("false"), *watched]),
     )
 
     def find_unwatched() -> Outcome:
-        outcome = Outcome()
+        outcome, files, reached = Outcome(), Counter[str](), Counter[str]()
         with site.reader.snapshot(table) as snapshot:
-            unwatched = snapshot.rows(query)
-        for name, count in unwatched:
+            for part in snapshot.parts(table):
+                for name, count, watched_count in snapshot.rows(query(table=part)):
+                    files[name] += count
+                    reached[name] += watched_count
+        for name, count in sorted((name, count) for name, count in files.items() if not reached[name]):
             outcome.record(
                 "unmonitored",
                 Scope(f"{table.name}@{name}", "source"),

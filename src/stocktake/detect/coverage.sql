@@ -1,3 +1,3 @@
--- name: unwatched_locations
-SELECT {location}::text, count(*) FROM {table} WHERE {has_file} AND {location} IS NOT NULL
-GROUP BY 1 HAVING bool_or({watched}) IS NOT TRUE ORDER BY 1;
+-- name: locations
+SELECT {location}::text, count(*), count(*) FILTER (WHERE {watched}) FROM {table}
+WHERE {has_file} AND {location} IS NOT NULL GROUP BY 1;

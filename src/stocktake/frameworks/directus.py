@@ -31,6 +31,12 @@ class _Relation(NamedTuple):
     item_field: str | None = None  # in a junction, where `field` holds the parent that lists the items
 
 
+class _ToCollection(RelationSettings):
+    """Directus names the target, so an absent table is a dropped one, and the rows that point to it dangle."""
+
+    absent_table_dangles = True
+
+
 # Directus keeps these in its code, not in `directus_relations`. Each is checked where no foreign key enforces it.
 _SYSTEM_RELATIONS = (
     _Relation("directus_users", "avatar", "directus_files"),
@@ -128,7 +134,7 @@ class Directus(Framework):
             found = self.find(relation.target)
             columns = (found.key or list(found.columns)) if found else ()
             to = f"{self.spelling(relation.target)}.{columns[0] if columns else 'id'}"
-            return RelationSettings(column=relation.field, to=to)
+            return _ToCollection(column=relation.field, to=to)
         if relation.table_from in table.columns:
             return RelationSettings(column=relation.field, table_from=relation.table_from)
         return None

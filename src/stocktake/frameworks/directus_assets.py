@@ -70,7 +70,8 @@ def _sample(directus: Framework, table: Table, columns: Sequence[str]) -> list[s
     """Nothing where the table cannot be read, since every run works the hosts out again."""
     texts = []
     with suppress(Unreadable), directus.reader.snapshot(table) as snapshot:
+        one_part = snapshot.list_parts(table)[-1]
         for name in columns:
-            query = QUERIES["some_content"].format(table=table.sql, column=table.columns[name].sql)
+            query = QUERIES["some_content"].format(table=one_part, column=table.columns[name].sql)
             texts += [text for (text,) in snapshot.stream(query)]
     return texts

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, Self
 
-from psycopg.sql import SQL, Composed
+from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
@@ -105,8 +105,7 @@ def look_for_files(
     found, listings = Whereabouts(), {each.root: set(each.paths) for each in roots}
     first_values = defaultdict(list)
     groups = table.columns[group_by].sql if group_by else SQL("''")
-    query = QUERIES["file_values"].format(table=table.sql, column=table.columns[column].sql, group=groups)
-    for group, value in _rows_if_readable(reader, table, query):
+    for group, value in _values_if_readable(reader, table, groups, table.columns[column].sql):
         if group not in found.paths:
             if len(found.paths) == _MOST_GROUPS:
                 continue
@@ -123,11 +122,12 @@ def look_for_files(
     return found
 
 
-def _rows_if_readable(reader: Reader, table: Table, query: Composed) -> Iterator[Row]:
+def _values_if_readable(reader: Reader, table: Table, group: Composable, column: Composable) -> Iterator[Row]:
     """A table that cannot be read counts as empty here. It is `check` that reports it."""
     try:
         with reader.snapshot(table) as snapshot:
-            yield from snapshot.stream(query)
+            for part in snapshot.parts(table):
+                yield from snapshot.stream(QUERIES["file_values"].format(table=part, group=group, column=column))
     except Unreachable:
         raise
     except Unreadable:

@@ -30,7 +30,8 @@ class Rails(Framework):
         for name, table in self.tables.items():
             if self.may_have_rules(table):
                 with self.reader.snapshot(table) as snapshot:
-                    classes = [each for (each,) in snapshot.stream(QUERIES["classes"].format(table=table.sql))]
+                    queries = (QUERIES["classes"].format(table=part) for part in snapshot.parts(table))
+                    classes = sorted({each for query in queries for (each,) in snapshot.rows(query)})
                 if tables := {each: found.qualified for each in classes if (found := self._table_of(each))}:
                     relation = RelationSettings(column="record_id", table_from="record_type", tables=tables)
                     rules.tables[name].relations.append(relation)
