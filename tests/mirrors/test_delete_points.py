@@ -150,6 +150,15 @@ def test_what_a_filter_leaves_out_is_not_deleted(site, index, cleanup, propose):
     assert set(index.contents()) == {0, 1, 2, 3, 4}
 
 
+def test_a_ghost_without_its_vector_goes_and_comes_back(site, index, cleanup, propose):
+    index.put({7: {"doc": 8}}, vector=None)
+    before = haunt(site, index, propose, extra=f"vector = '{index.vector}'")
+    cleanup.apply()
+    assert set(index.contents()) == {1, 4, 5}
+    cleanup.undo(PLAN)
+    assert index.contents() == before
+
+
 def test_a_plan_is_as_large_as_its_points(site, table_index, cleanup, propose):
     haunt(site, table_index, propose, {n: {"doc": 1 if n < 20 else 8} for n in range(31)})
     with pytest.raises(Refused, match="11"):

@@ -114,8 +114,9 @@ def test_text_that_the_indexer_rewrites_is_not_compared(site):
     assert found(site.check()) == {}
 
 
-def test_numbers_alone_prove_nothing(site):
-    site.sql(TABLES + "CREATE TABLE vectors AS SELECT id n, '{1}'::real[] embedding FROM users")
+@pytest.mark.parametrize("column", ["n", "user_id"])
+def test_numbers_alone_prove_nothing_and_neither_does_an_owner(site, column):
+    site.sql(TABLES + f"CREATE TABLE vectors AS SELECT id {column}, '{{1}}'::real[] embedding FROM users")
     assert init(site) == {}
     assert "vectors may mirror" in site.draft.attention[0]
 

@@ -90,7 +90,7 @@ def test_llamaindex_on_qdrant(site, cleanup):
 
 
 def test_pgvector(site, cleanup):
-    if not site.sql("SELECT FROM pg_available_extensions WHERE name = 'vector'"):
+    if not site.sql("SELECT name FROM pg_available_extensions WHERE name = 'vector'"):
         pytest.skip("this PostgreSQL has no pgvector")
     site.sql(r"""
         CREATE EXTENSION vector;

@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from psycopg.types.json import Jsonb
 
 from tests.support.mirrors import mirror_config
 from tests.support.site import found
@@ -161,3 +162,42 @@ class TestAnotherDatabase:
         other_index.put({2: {"doc": 2}})
         site.configure(mirror_config(other_index) + mirror_config(other_index, "pages").replace("VECTORS", "SAME"))
         assert found(site.check()) == {}
+
+
+@pytest.mark.slow
+def test_postgresql_and_a_plain_reading_give_the_same_findings(site, monkeypatch):
+    site.sql("""CREATE TABLE notes (id int PRIMARY KEY, live bool, body text); CREATE TABLE pages (id text PRIMARY KEY);
+                CREATE TABLE points (id serial PRIMARY KEY, kb text, meta jsonb, chunk text, embedding real[]);
+                INSERT INTO notes VALUES (1, true, 'a b'), (2, true, 'a a'), (3, false, 'a');
+                INSERT INTO pages VALUES ('1'), ('07')""")
+    site.configure("""
+        registry.pages.mirror = { table = 'points', key = 'meta.to.doc', filter = "kb <> 'a'" }
+        [registry.notes.mirror]
+        table = 'points'
+        key = 'meta.to.doc'
+        filter = "kb <> 'b'"
+        where = 'live'
+        vector = 'embedding'
+        text = { column = 'body', mirror = 'chunk' }""")
+    plain = st.sampled_from([1, 2, 3, 4, "1", "07", "None", "", None])
+    metas = st.builds(lambda key: {"to": {"doc": key}}, plain | plain | st.sampled_from([2.0, 7, [1, 4], {}]))
+    odd_metas = st.sampled_from([None, {"to": [{"doc": 2}]}, {"to": '{"doc": 1}'}])
+    point = st.tuples(
+        st.sampled_from("aabc"), metas | metas | odd_metas, st.sampled_from(["a", "ab", "c"]), st.booleans()
+    )
+
+    @settings(max_examples=30)
+    @given(st.lists(point, min_size=1, max_size=4))
+    def compare(points):
+        with site.connect() as connection, connection.cursor() as cursor:
+            cursor.execute("DELETE FROM points")
+            cursor.executemany(
+                "INSERT INTO points VALUES (DEFAULT, %s, %s, %s, CASE WHEN %s THEN '{1}'::real[] END)",
+                [(kb, Jsonb(meta), *rest) for kb, meta, *rest in [("c", {"to": {"doc": 1}}, "b", True), *points]],
+            )
+        joined = found(site.check())
+        with monkeypatch.context() as patch:
+            patch.setattr("stocktake.detect.mirrors.in_database.Join.of", lambda _: None)
+            assert found(site.check()) == joined
+
+    compare()

@@ -66,9 +66,14 @@ def test_postgresql_and_python_agree_on_what_spacing_is(site):
 
 def test_a_table_in_the_database_needs_no_budget(site, table_index):
     site.sql(NOTES)
-    write(site, table_index, {1: "New.", 2: "Same."}, [(1, "Old."), (2, "Same."), (3, "Ghost."), (None, "Keyless.")])
+    write(
+        site,
+        table_index,
+        {1: "New.", 2: "Same."},
+        [(1, "Old."), (2, "Same."), (3, "Ghost."), (None, "a"), ("None", "b")],
+    )
     site.configure("verify.budget = '0'\n" + mirror_config(table_index, text="body"))
-    assert found(site.check()) == {"ghost:notes": ["3", "point:3"], "stale_index:notes": ["1"]}
+    assert found(site.check()) == {"ghost:notes": ["3", "point:3", "point:4"], "stale_index:notes": ["1"]}
 
 
 @pytest.mark.parametrize("key", ["1.0", [1]])

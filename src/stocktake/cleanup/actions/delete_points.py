@@ -41,7 +41,7 @@ class DeletePoints(Action):
     @classmethod
     def objection(cls, config: Config, issue: StoredFinding) -> str | None:
         registry = settings_of(config, issue)
-        for mirror in (registry.mirror or ()) if registry else ():
+        for mirror in registry.mirror if registry else ():
             is_only_read = any(not row.writer for kind, row in INDEXES.items() if kind in mirror.index_options)
             if is_only_read and mirror.scope_code(issue.registry_code or "") == issue.entity_code:
                 return "This index is only read. Delete these points with its own tools."

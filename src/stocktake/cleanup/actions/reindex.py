@@ -30,7 +30,7 @@ class Reindex(DatabaseAction):
     @classmethod
     def objection(cls, config: Config, issue: StoredFinding) -> str | None:
         registry = settings_of(config, issue)
-        mirrors = (registry.mirror or ()) if registry else ()
+        mirrors = registry.mirror if registry else ()
         codes = [mirror.scope_code(issue.registry_code or "") for mirror in mirrors if mirror.reindex]
         return None if issue.entity_code in codes else _NOT_SET.format(code=issue.entity_code)
 

@@ -52,7 +52,8 @@ class Restoration:
     def _count_points(self) -> None:
         """Only a read of the whole index tells which rows have points, so it is not repeated for every batch."""
         if (started := time.monotonic()) >= self._read_again_at:
-            points = self._index.points(self._keys + self._conditions, any_of=self._conditions[:1])
+            only = [self._index.filter] if self._index.filter else []
+            points = self._index.points(self._keys + self._conditions, any_of=only)
             self._points_by_key = Counter(hash(form) for point in points if (form := self._sole_key(point)))
             self._read_again_at = started + (time.monotonic() - started) * (1 + _TIME_BETWEEN_READS)
 

@@ -130,7 +130,8 @@ class Join:
     def text_faults(self, units: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, Fault]]:
         """The rows with a chunk that is not in their text, or not so often, each with whether it is recent."""
         mirror, rows = self._mirror, self._mirror.registry.rows
-        near, parameters = (SQL("true"), []) if units is None else mirror.wanted_among(list(units))
+        # The units are compared as text, because some may be keys that the row's column could not hold.
+        near = SQL("true") if units is None else QUERIES["among"].format(unit=rows.unit, units=list(units))
         more = {"near": near, "unit": rows.unit, "text": mirror.text, "title": rows.title if titled else Literal("")}
         own, chunks = self._query("own_texts", **more), self._query("chunks")
         doubted = QUERIES["doubted_keys" if units is None else "all_keys"].format(own=own, chunks=chunks)
@@ -141,5 +142,5 @@ class Join:
         with mirror.reader.snapshot(rows.table, self._table) as snapshot:
             snapshot.rows(QUERIES["prefer_hashing"])
             query = QUERIES["text_faults"].format(own=own, chunks=chunks, doubted=doubted, **squeezed)
-            for is_recent, *fault in snapshot.stream(query, *parameters):
+            for is_recent, *fault in snapshot.stream(query):
                 yield is_recent, text_fault(*fault)

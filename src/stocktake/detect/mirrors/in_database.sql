@@ -41,6 +41,9 @@ GROUP BY 1, 2;
 -- name: sees
 ({filter} AND {key} IN (SELECT unnest({keys}::text[])))
 
+-- name: among
+{unit} IN (SELECT unnest({units}::text[]))
+
 -- name: key_if_seen
 CASE WHEN {filter} THEN {key} END
 

@@ -47,13 +47,13 @@ class Inspection:
         return join.can_compare_text and found.joins_plainly and bool(finds_text)
 
     def _share(self, mirror: Mirror) -> TextShare:
-        """The mirrors whose text always travels have equal parts of the budget."""
+        """All mirrors with `text` have equal parts of the budget."""
         if self._site.deep:
             return ALL_TEXT
-        everywhere = (each for registry in self._site.registries.values() for each in registry.settings.mirror or ())
-        rivals = sum(1 for each in everywhere if each.text and set(each.index_options) - {"table", "filter"})
+        everywhere = (each for registry in self._site.registries.values() for each in registry.settings.mirror)
+        rivals = sum(1 for each in everywhere if each.text)
         budget = self._site.config.verify.budget
-        return choose_share(mirror, budget and max(budget // max(rivals, 1), 1), self._site.memory)
+        return choose_share(mirror, budget and max(budget // rivals, 1), self._site.memory)
 
     def _can_be_narrowed(self, mirror: Mirror) -> bool:
         """Where nothing matches, or no point has a version, a whole look is needed to say why."""

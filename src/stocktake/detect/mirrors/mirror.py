@@ -45,7 +45,7 @@ class Mirror:
 
     @classmethod
     def all_of(cls, site: Site, registry: Registry, kind: str | None = None) -> list["Mirror"]:
-        mirrors, written = [], registry.settings.mirror or ()
+        mirrors, written = [], registry.settings.mirror
         for number, settings in enumerate(written, 1):
             option = f"{registry.option}.mirror" + (f"[{number}]" if len(written) > 1 else "")
             if kind is None or kind == kind_of(settings.index_options, option):

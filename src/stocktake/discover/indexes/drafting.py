@@ -133,7 +133,7 @@ class _Writer:
 
     def _doubt(self, registry: RegistryDraft, match: Match, share: float) -> str | None:
         if not match.is_proven:
-            return "Nothing but the numbers shows that these points belong to this table."
+            return "Their keys exist there, but nothing shows that the points index these rows."
         if share < 0.5:
             return f"Only {share:.0%} of the rows have a point. Set `where` to those that should."
         if self._keys.get(registry.code, match.rows) != match.rows:

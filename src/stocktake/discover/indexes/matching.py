@@ -1,8 +1,9 @@
 """Works out which table some points mirror, by which key, and whether they hold its text."""
 
+import re
 import time
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,32 +11,22 @@ from psycopg.sql import Composable
 
 from stocktake.db.rows import Rows
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
-from stocktake.db.titles import looks_secret
+from stocktake.db.titles import looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
-from stocktake.detect.mirrors.texts import Fingerprint, without_spacing
+from stocktake.detect.mirrors.texts import without_spacing
 from stocktake.discover import unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.indexes.key_guesses import KeyGuess, composite_guess, points_to, single_guesses
 from stocktake.discover.indexes.sources import Part, Sample, Source
+from stocktake.discover.indexes.text_match import TextMatch, compare_text, text_paths_of
 from stocktake.errors import Unreachable, Unreadable
 
 _KEYS_TRIED = 40
 _MOST_TEXT_TESTS = 60
 _SECONDS_FOR_UNLIKELY_TABLES = 20
-_SHORTEST_PROOF = 12  # characters of text, or of a key, that are not found in a row by chance
+_SHORTEST_PROOF = 12  # characters of a key that no row has by chance
 _BEARS_OUT = 0.8
-
-
-@dataclass(frozen=True)
-class TextMatch:
-    column: str
-    path: str
-    sound_share: float  # of the rows tried, those that would not be stale
-    found_share: float  # of the chunks tried, those that are in their row
-
-    @property
-    def is_borne_out(self) -> bool:
-        return self.sound_share >= _BEARS_OUT
+_OWNERS = re.compile(r"\b(user|account|author|tenant|org|organi[sz]ation|team|group|workspace|project)s?$")
 
 
 @dataclass(frozen=True)
@@ -47,27 +38,28 @@ class Match:
     share: float  # of the keys tried, those whose row exists
     is_named: bool  # by the field, the prefix, the collection or a foreign key
     is_usual: bool  # whether the library keeps the key there
+    names_an_owner: bool  # such a field says who may see a point, and not what it indexes
     text: TextMatch | None = None
     has_rivals: bool = False  # other tables that fit as well
 
     @property
     def has_long_keys(self) -> bool:
-        return min(map(len, self.chunks)) >= _SHORTEST_PROOF or not any(unit.isdigit() for unit in self.chunks)
+        return min(map(len, self.chunks)) >= _SHORTEST_PROOF or (
+            self.is_usual and not any(map(str.isdigit, self.chunks))
+        )
 
     @property
     def is_proven(self) -> bool:
         is_plausible = self.share >= _BEARS_OUT and self.is_usual and not self.has_rivals
-        return bool(self.text) or self.is_named or (self.has_long_keys and self.distinct_keys > 1) or is_plausible
-
-    @property
-    def evidence(self) -> tuple[float, bool, bool]:
-        return round(self.text.found_share, 1) if self.text else 0, self.has_long_keys, self.is_named
+        is_evident = self.is_named or (self.has_long_keys and self.distinct_keys > 1) or is_plausible
+        return bool(self.text) or (is_evident and not self.names_an_owner)
 
     @property
     def rank(self) -> tuple[object, ...]:
         is_primary = tuple(column.name for column in self.rows.key) == self.rows.table.key
-        text, is_long, is_named = self.evidence
-        return text, is_long or is_named, self.distinct_keys * self.share, is_named, self.is_usual, is_primary
+        text, keys = round(self.text.found_share, 1) if self.text else 0, self.distinct_keys * self.share
+        is_evident = (self.has_long_keys or self.is_named or self.is_usual) and not self.names_an_owner
+        return text, is_evident, keys, bool(text) and self.is_usual, self.is_named, self.is_usual, is_primary
 
 
 class Matcher:
@@ -108,7 +100,7 @@ class Matcher:
             if rows.table != source.table:
                 candidates += self._existing(source, part, rows, guesses)
         candidates.sort(key=lambda match: match.rank, reverse=True)
-        text_paths = _text_paths(source, part.points)
+        text_paths = text_paths_of(source, part.points)
         candidates = [replace(each, text=self._text(each, text_paths)) for each in candidates[:_MOST_TEXT_TESTS]]
         best = max(candidates, key=lambda match: match.rank, default=None)
         if best is None:
@@ -134,7 +126,11 @@ class Matcher:
             if chunks and (share := len(chunks) / len(units)) >= 0.5:
                 is_usual = source.layout is not None and guess.paths[0] in source.layout.keys
                 distinct = len(guesses[guess]) * len(units) // min(len(guesses[guess]), _KEYS_TRIED)
-                yield Match(rows, guess, chunks, distinct, share, self._is_named(source, part, guess, rows), is_usual)
+                is_named = self._is_named(source, part, guess, rows)
+                is_an_owner = bool(_OWNERS.search(words(rows.table.name))) and not points_to(
+                    source.name, rows.table.name
+                )
+                yield Match(rows, guess, chunks, distinct, share, is_named, is_usual, is_an_owner and not is_usual)
 
     def _is_named(self, source: Source, part: Part, guess: KeyGuess, rows: Rows) -> bool:
         path = guess.paths[0]
@@ -161,7 +157,8 @@ class Matcher:
         for place, column in enumerate(columns, 1):
             texts = {row[0]: without_spacing(str(row[place] or "")) for row in found if row[0] in match.chunks}
             results += filter(
-                None, (_compare(match, texts, column, path) for path in paths if path not in match.guess.paths)
+                None,
+                (compare_text(match.chunks, texts, column, path) for path in paths if path not in match.guess.paths),
             )
         return max(results, key=lambda result: (result.found_share, result.sound_share), default=None)
 
@@ -197,33 +194,3 @@ def _by_key(guess: KeyGuess, points: Sequence[Sample]) -> dict[str, list[Sample]
         for key in guess.keys_of(point):
             by_key[key].append(point)
     return dict(sorted(by_key.items(), key=lambda item: zlib.crc32(item[0].encode())))
-
-
-def _text_paths(source: Source, points: Sequence[Sample]) -> list[str]:
-    """The library's own field, or else the longest one: a title that every chunk repeats is not the chunk's text."""
-    if source.layout:
-        return [source.layout.text]
-    lengths: Counter[str] = Counter()
-    for point in points:
-        lengths.update(
-            {
-                path: len(values[0])
-                for path, values in point.items()
-                if path and isinstance(values[0], str) and " " in values[0]
-            }
-        )
-    return [path for path, _ in lengths.most_common(1)]
-
-
-def _compare(match: Match, texts: dict[str, str], column: Column, path: str) -> TextMatch | None:
-    """None unless enough of the chunks are in their rows to show that these are the right rows."""
-    sound = chunks = found = characters = 0
-    for unit, text in texts.items():
-        copies = Counter(Fingerprint.of(point.get(path, [])) for point in match.chunks[unit])
-        times = {chunk: chunk.occurrences(text, count) for chunk, count in copies.items() if chunk.length}
-        sound += all(count >= copies[chunk] for chunk, count in times.items())
-        chunks, found = chunks + len(times), found + sum(map(bool, times.values()))
-        characters += sum(chunk.length for chunk, count in times.items() if count)
-    if characters < _SHORTEST_PROOF or found < 0.3 * chunks:
-        return None
-    return TextMatch(column.name, path, sound / len(texts), found / chunks)

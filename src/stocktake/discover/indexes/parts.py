@@ -42,7 +42,12 @@ def _by_kind(database: Database, matcher: Matcher, source: Source, whole: Part) 
             for kind, points in groups.items()
         ]
         results = [(part, matcher.matches(source, part)[:1]) for part in parts]
-        tables = [match.rows.table for _, matches in results for match in matches if match.is_proven]
+        tables = [
+            match.rows.table
+            for _, matches in results
+            for match in matches
+            if match.is_proven and path not in match.guess.paths
+        ]
         if 1 < len(tables) == len(set(tables)):
             return results
     return []

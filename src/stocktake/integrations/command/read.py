@@ -62,7 +62,7 @@ class CommandIndex(Index):
 
 def _environment(config: Config) -> dict[str, str]:
     """This process's variables, without those by which Stocktake reaches its databases and its receivers."""
-    mirrors = (mirror for registry in config.registry.values() for mirror in registry.mirror or ())
+    mirrors = (mirror for registry in config.registry.values() for mirror in registry.mirror)
     urls = (config.urls.watched, config.urls.store, config.urls.cleanup)
     secret_names = {
         "DATABASE_URL",
