@@ -1,6 +1,6 @@
 """What an idle worker costs, and how much sooner two workers finish a scan of slow roots than one.
 
-`python -m benchmarks.workers SECONDS` makes each root take that long, in place of 8.
+`python -m benchmarks.workers SECONDS` makes each request for a listing take that long, in place of 8.
 """
 
 import os
@@ -61,11 +61,11 @@ def idle(cluster):
         measure.report("idle worker", f"{count} statements a minute", "at most 170", count <= 170)
 
 
-def shared_scan(cluster, seconds_a_root):
+def shared_scan(cluster, delay):
     def slow_bucket(_method, path, _headers, _body):
         if "list-type=2" not in path or "quarantine" in path:
             return 403, b"<Error><Code>AccessDenied</Code></Error>"
-        time.sleep(seconds_a_root)
+        time.sleep(delay)
         return 200, listing_page(["a.pdf"])
 
     with sites.new_site(cluster) as site, serving(slow_bucket) as endpoint:
@@ -81,7 +81,7 @@ def shared_scan(cluster, seconds_a_root):
                 took[count] = one_round(site)
         ratio = took[1] / took[2]
         figure = f"one worker {took[1]:.1f} s, two {took[2]:.1f} s; {ratio:.2f}x"
-        measure.report(f"{ROOTS} roots of {seconds_a_root:g} s each", figure, "at least 1.7x", ratio >= 1.7)
+        measure.report(f"{ROOTS} roots, {delay:g} s for each listing", figure, "at least 1.7x", ratio >= 1.7)
 
 
 def main():

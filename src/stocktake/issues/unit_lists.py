@@ -9,19 +9,19 @@ from stocktake.db.queries import Queries
 from stocktake.errors import Refused
 from stocktake.issues.lookup import StoredFinding
 from stocktake.model import Coverage
-from stocktake.packing import BUCKETS, Buckets, Packed, batches
+from stocktake.packing import BUCKETS, Buckets, batches
 from stocktake.store.session import Transaction
 from stocktake.units import Unit, Units
 
 QUERIES = Queries(__file__)
 _BATCH = 20_000
-_COMPARED_AT_ONCE = 250_000
+_COMPARED_AT_ONCE = 125_000
 
 
 class _StoredUnit(NamedTuple):
     place: str  # the row's ctid
     name: str
-    detail: str
+    wrong_since: str  # empty for a unit that the issue was opened with
 
 
 def _stream(transaction: Transaction, query: str, **parameters: object) -> Iterator[tuple[Any, ...]]:
@@ -36,29 +36,42 @@ def start_units(transaction: Transaction, finding_id: int, units: Units) -> int:
 
 def replace_units(transaction: Transaction, finding_id: int, units: Units) -> int:
     """Write only the difference from what is stored, and return how many units are new."""
-    stored, wanted = Buckets(_StoredUnit), Buckets(Unit)
-    stored.extend((row[1], row) for row in _stream(transaction, "stored", finding=finding_id))
-    wanted.extend((unit.name, unit) for unit in units)
-    new, gone, reworded = Packed(Unit), Packed(_StoredUnit), Packed(_StoredUnit)
-    for bucket in range(BUCKETS):
-        details = dict(zip(*wanted.columns(bucket, "name", "detail"), strict=True))
-        rows = stored.records(bucket)
-        gone.extend(row for row in rows if row.name not in details)
-        reworded.extend(
-            row._replace(detail=detail) for row in rows if (detail := details.pop(row.name, row.detail)) != row.detail
-        )
-        new.extend(details.items())
-        stored.discard(bucket)
-        wanted.discard(bucket)
-    for places in batches(gone.column("place"), _BATCH):
+    stored, wanted = _differences(transaction, finding_id, units)
+    for places in batches((row.place for row in stored), _BATCH):
         transaction.execute(QUERIES["delete"], {"places": places})
-    for batch in batches(reworded, _BATCH):
-        changes = {"places": [row.place for row in batch], "details": [row.detail for row in batch]}
-        transaction.execute(QUERIES["reword"], changes)
-    if new:
-        now = transaction.value(QUERIES["now"])
-        _copy(transaction, "copy_later", ((finding_id, *unit, now) for unit in new))
-    return len(new)
+    now, new = transaction.value(QUERIES["now"]), 0
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        nonlocal new
+        for bucket in range(BUCKETS):
+            earlier = dict(zip(*stored.columns(bucket, "name", "wrong_since"), strict=True))
+            for name, detail in wanted.records(bucket):
+                new += name not in earlier
+                yield finding_id, name, detail, earlier.get(name, now) or None
+
+    if wanted:
+        _copy(transaction, "copy_later", rows())
+    return new
+
+
+def _differences(transaction: Transaction, finding_id: int, units: Units) -> tuple[Buckets[_StoredUnit], Buckets[Unit]]:
+    """The stored units that are not wanted as they are, and the wanted ones that are not stored as they are.
+
+    Most units are the same on both sides. Comparing their hashes takes a third of the memory of comparing their texts.
+    """
+    unmatched, stored, wanted = set(map(hash, units)), Buckets(_StoredUnit), Buckets(Unit)
+
+    def unwanted() -> Iterator[tuple[str, tuple[str, ...]]]:
+        for place, name, detail, wrong_since in _stream(transaction, "stored", finding=finding_id):
+            if (key := hash((name, detail))) in unmatched:
+                unmatched.remove(key)
+            else:
+                yield name, (place, name, wrong_since)
+
+    stored.extend(unwanted())
+    if unmatched:
+        wanted.extend((unit.name, unit) for unit in units if hash(unit) in unmatched)
+    return stored, wanted
 
 
 def _copy(transaction: Transaction, query: str, rows: Iterable[tuple[object, ...]]) -> None:

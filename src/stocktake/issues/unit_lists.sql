@@ -1,18 +1,14 @@
 -- name: stored
 -- The caller holds the issue lock, so these rows keep their places until it deletes them.
-SELECT ctid::text, unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s;
+-- A time as JSON reads back the same, whatever the session's DateStyle.
+SELECT ctid::text, unit, detail, coalesce(to_json(wrong_since) #>> '{{}}', '')
+FROM {schema}.issue_units WHERE finding_id = %(finding)s;
 
 -- name: unordered
 SELECT unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s;
 
--- name: reword
--- Naming the places twice lets the planner fetch the rows by place, whatever it believes about the table.
-UPDATE {schema}.issue_units u SET detail = new.detail
-FROM unnest(%(places)s::tid[], %(details)s::text[]) AS new (place, detail)
-WHERE u.ctid = new.place AND u.ctid = ANY (%(places)s::tid[]);
-
 -- name: now
-SELECT now()::text;
+SELECT to_json(now()) #>> '{{}}';
 
 -- name: delete
 DELETE FROM {schema}.issue_units WHERE ctid = ANY (%(places)s::tid[]);
