@@ -206,10 +206,10 @@ def test_a_timeline_folds_changes_and_loses_no_milestone(strays, serve):
 
 
 def test_a_named_mirrors_finding_flags_its_registry(site, serve):
-    site.sql(POSTS)
+    site.sql(f"{POSTS}; CREATE TABLE entries AS TABLE chunks")
     site.configure("""registry.posts.mirror = [
         { name = 'vectors', table = 'chunks', key = 'post', where = 'published' },
-        { name = 'search', table = 'chunks', key = 'id' }]""")
+        { name = 'search', table = 'entries', key = 'post' }]""")
     site.scan()
     web = serve(site)
     [posts] = web.json("/api/registries")
