@@ -15,6 +15,7 @@ from stocktake.cli.options import (
     ready_store,
     store_transaction,
 )
+from stocktake.errors import ConfigError
 
 Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
 
@@ -34,8 +35,11 @@ def status(
     from stocktake.issues.snapshot import snapshot
     from stocktake.issues.verdict import read_status
 
+    if by and by not in surface.DIMENSIONS:
+        raise ConfigError(f"There is no dimension '{by}'. Choose from {', '.join(surface.DIMENSIONS)}.")
     with ready_store(config_file) as store, snapshot(store) as transaction:
-        now, totals = read_status(transaction), surface.totals(transaction, by) if by else []
+        now = read_status(transaction)
+    totals = now.totals[by] if by else []
     if form is Format.json:
         registries = [row.to_json() for row in surface.as_tree(now.registries)]
         output.print_json(now.to_json() | {"registries": registries, "totals": totals, "checks": now.checks})

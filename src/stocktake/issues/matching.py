@@ -26,7 +26,8 @@ class Search:
     def __init__(self, typed: str) -> None:
         typed = unicodedata.normalize("NFC", typed.strip())
         words = _SEPARATOR.split(typed.strip(","), _MOST_WORDS - 1)
-        self._words = list(dict.fromkeys(filter(None, words))) or ([typed] if typed else [])
+        # Tests run in this order, and a long or accented word is likely to be the rarest.
+        self._words = sorted(filter(None, set(words)), key=_rarity, reverse=True) or ([typed] if typed else [])
         self._expressions = [re.compile(_expression(word)) for word in self._words]
 
     def __bool__(self) -> bool:
@@ -53,6 +54,10 @@ class Search:
     def _has_word(self, number: int, text: Composable) -> Composable:
         places = {name: Placeholder(f"{name}_{number}") for name in ("accent", "ascii", "is_ascii", "exact")}
         return QUERIES["has_word"].format(text=text, **places)
+
+
+def _rarity(word: str) -> tuple[int, str]:
+    return len(unicodedata.normalize("NFD", word).encode()), word
 
 
 def _any_of(tests: Sequence[Composable]) -> Composable:

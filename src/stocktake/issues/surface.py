@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from stocktake.conditions import CONDITIONS
 from stocktake.db.queries import Queries
-from stocktake.errors import ConfigError, NotFound
+from stocktake.errors import NotFound
 from stocktake.model import Model, VerificationStatus
 from stocktake.store.session import Transaction
 from stocktake.wording import Amount, Content, Details, brief, is_only_counted
@@ -53,7 +53,7 @@ class Flag:
         return vars(self) | {"title": self.title}
 
 
-@dataclass(frozen=True)
+@dataclass
 class RegistryStatus:
     """A row of `registry_status`. None is a figure that could not be measured."""
 
@@ -143,7 +143,9 @@ def registries(transaction: Transaction, all_flags: Sequence[Flag]) -> list[Regi
     for flag in all_flags:
         by_registry[flag.registry_code].append(flag)
     rows = transaction.records(RegistryStatus, QUERIES["registries"])
-    return [replace(row, flags=by_registry[row.code]) if row.code in by_registry else row for row in rows]
+    for row in rows:
+        row.flags = by_registry[row.code]
+    return rows
 
 
 def as_tree(rows: Sequence[RegistryStatus]) -> list[RegistryStatus]:
@@ -167,15 +169,12 @@ def find_registry(rows: Sequence[RegistryStatus], code: str) -> RegistryStatus:
     raise NotFound(f"No scan has recorded a registry '{code}'.")
 
 
-def totals(transaction: Transaction, dimension: str) -> list[Total]:
-    """The leaves' totals along one of DIMENSIONS."""
-    if dimension not in DIMENSIONS:
-        raise ConfigError(f"There is no dimension '{dimension}'. Choose from {', '.join(DIMENSIONS)}.")
-    return transaction.records(Total, QUERIES["pivot"], {"dimension": dimension})
-
-
-def grand_total(transaction: Transaction) -> Total | None:
-    return transaction.record(Total, QUERIES["pivot"], {"dimension": "all"})
+def totals(transaction: Transaction) -> dict[str, list[Total]]:
+    """The leaves' totals along each dimension. That of `all` is the grand total."""
+    by_dimension: dict[str, list[Total]] = {dimension: [] for dimension in ("all", *DIMENSIONS)}
+    for total in transaction.records(Total, QUERIES["pivot"]):
+        by_dimension[total.dimension].append(total)
+    return by_dimension
 
 
 def watchdog(transaction: Transaction) -> list[WatchdogRow]:

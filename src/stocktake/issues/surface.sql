@@ -8,7 +8,7 @@ SELECT * FROM {schema}.registry_status
 ORDER BY pinned DESC, array_position(ARRAY['failed', 'unverified', 'stale'], verification_status), code;
 
 -- name: pivot
-SELECT * FROM {schema}.registry_pivot WHERE dimension = %(dimension)s ORDER BY value;
+SELECT * FROM {schema}.registry_pivot ORDER BY value;
 
 -- name: watchdog
 SELECT code, ok, reason FROM {schema}.fn_count_integrity_check() ORDER BY code;

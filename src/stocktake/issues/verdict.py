@@ -38,7 +38,7 @@ class Status:
     registries: list[RegistryStatus]
     flags: list[Flag]
     checks: list[WatchdogRow]
-    total: Total | None
+    totals: dict[str, list[Total]]
     last_scan: LastScan | None
     blind_spots: list[BlindSpot]
     dead_jobs: int
@@ -47,6 +47,10 @@ class Status:
     def ok(self) -> bool:
         """Whether `fn_count_integrity_check()` passes."""
         return all(check.ok for check in self.checks)
+
+    @property
+    def total(self) -> Total | None:
+        return next(iter(self.totals["all"]), None)
 
     @cached_property
     def outside(self) -> list[Flag]:
@@ -117,7 +121,7 @@ def read_status(transaction: Transaction) -> Status:
         surface.registries(transaction, flags),
         flags,
         surface.watchdog(transaction),
-        surface.grand_total(transaction),
+        surface.totals(transaction),
         last_scan(transaction),
         blind_spots(transaction),
         jobs.job_counts(transaction).dead,

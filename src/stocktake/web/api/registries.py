@@ -28,7 +28,7 @@ def totals(
 ) -> list[Json]:
     """The totals along one dimension. Rollups are left out, so nothing counts twice."""
     with reading(request) as transaction:
-        return list(map(vars, surface.totals(transaction, by)))
+        return list(map(vars, surface.totals(transaction)[by]))
 
 
 @router.get("/registries", response_model=list[schemas.Registry])

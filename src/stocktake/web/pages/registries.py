@@ -11,7 +11,6 @@ from stocktake.issues.matching import Search
 from stocktake.issues.search import Criteria, search_issues
 from stocktake.issues.surface import RegistryStatus
 from stocktake.issues.verdict import ONLY_COUNTED, in_sections, read_status
-from stocktake.web import labels
 from stocktake.web.access import FormApprover
 from stocktake.web.addresses import segment
 from stocktake.web.database import reading, writing
@@ -34,7 +33,6 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         status = read_status(transaction)
         listing = _listing(status.registries, wanted)
         worst = trends.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
-        pivots = {dimension: surface.totals(transaction, dimension) for dimension in labels.DIMENSIONS}
         pending = plans.count_by_status(transaction).get("pending", 0)
     return page(
         request,
@@ -47,7 +45,6 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         counts=Counter(name for row in status.registries for name in ("all", row.verification_status)),
         trends=worst,
         trend_days=_TREND_DAYS,
-        pivots=pivots,
         pending=pending,
     )
 
