@@ -42,8 +42,13 @@ def described(unit: Unit) -> str:
     return f"{unit.name}: {unit.detail}" if unit.detail else unit.name
 
 
-def units_to_json(units: Sequence[Unit]) -> dict[str, Any]:
-    return {"units": [unit.name for unit in units], "unit_details": {name: detail for name, detail in units if detail}}
+def units_to_json(units: Iterable[Unit]) -> dict[str, Any]:
+    names, details = [], {}
+    for name, detail in units:
+        names.append(name)
+        if detail:
+            details[name] = detail
+    return {"units": names, "unit_details": details}
 
 
 def event_title(event_type: str, note: str | None) -> str:

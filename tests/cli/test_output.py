@@ -25,6 +25,7 @@ def test_twenty_units_are_listed_unless_all_are_asked_for(site):
     site.docs(["a"], ["a", *map(str, range(25))])
     assert len(site.json("scan", 1)["findings"][0]["units"]) == 20
     assert len(site.json("check --all-units", 1)["findings"][0]["units"]) == 25
+    assert len(site.json("issues show 1 --all-units")["unit_details"]) == 25
     lines = site.run("issues show stray_file:docs --format csv").stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["unit", *map(str, range(25))]
 

@@ -79,6 +79,7 @@ def serve(store: Store, port: int) -> None:
 
     run_scan(store, Selection())
     _drain(store)
+    run_scan(store, Selection())  # the worker has checked only some registries again
     with store.transaction() as transaction:
         sample_site.add_history(transaction)
         token = tokens.create_token(transaction, _ACTOR, "approver")

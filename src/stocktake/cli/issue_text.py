@@ -9,6 +9,7 @@ from stocktake.conditions import CONDITIONS
 from stocktake.issues.blind_spots import BlindSpot
 from stocktake.issues.lookup import Issue
 from stocktake.issues.timeline import Entry
+from stocktake.packing import Packed
 from stocktake.units import Unit
 from stocktake.wording import SHOWN_APART
 
@@ -22,7 +23,7 @@ def print_issues(issues: Sequence[Issue]) -> None:
 
 
 def print_issue(
-    issue: Issue, units: Sequence[Unit], matches: int | None, timeline: Sequence[Entry], spots: Sequence[BlindSpot]
+    issue: Issue, units: Packed[Unit], matches: int | None, timeline: Sequence[Entry], spots: Sequence[BlindSpot]
 ) -> None:
     """`matches` is how many units a search found; None without a search."""
     say(f"{CONDITIONS[issue.condition].title} ({issue.coalesce_key})", "bold")

@@ -1,5 +1,6 @@
 """`issues list`, `show`, `archive` and `unarchive`."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -11,10 +12,13 @@ from stocktake.cli.decider import Decider, name_of
 from stocktake.cli.options import AllUnits, ConfigFile, Format, Formatted, IssueName, ready_store, store_transaction
 from stocktake.errors import ConfigError
 from stocktake.model import SAMPLE_SIZE
+from stocktake.packing import Packed
 from stocktake.text import plural
+from stocktake.units import Unit
 from stocktake.wording import units_to_json
 
 if TYPE_CHECKING:
+    from stocktake.issues.lookup import Issue
     from stocktake.issues.matching import Search
     from stocktake.store.session import Store
 
@@ -99,11 +103,13 @@ def show(
             issue = find_issue(transaction, name)
             matching = MatchingUnits(transaction, issue, search)
             units, entries = (
-                matching.window(None if all_units else SAMPLE_SIZE),
+                Packed(Unit, matching.window(SAMPLE_SIZE)),
                 timeline(transaction, issue.finding_id),
             )
             events = recent_events(transaction, _EVENTS_IN_JSON, issue.finding_id)
             spots = [spot for spot in blind_spots(transaction) if spot.concerns(issue)]
+        if all_units:
+            units = Packed(Unit, _matching_units(store, issue, search))
     if form is ShowFormat.json:
         more = {"events": events, "timeline": entries, "blind_spots": [spot.text for spot in spots]}
         output.print_json(issue.to_json() | units_to_json(units) | {"matches": matching.total} | more)
@@ -114,13 +120,18 @@ def show(
 
 def _export_units(store: "Store", name: str, search: "Search") -> None:
     from stocktake.issues.lookup import find_issue
-    from stocktake.issues.unit_lists import stream_units
 
     with store.transaction() as transaction:
         issue = find_issue(transaction, name)
     output.print_csv([("unit", "detail")])
-    output.print_csv(unit for unit in stream_units(store.transaction, issue) if search.matches(*unit))
+    output.print_csv(_matching_units(store, issue, search))
     _warn_if_cut(issue.units_kept, issue.count)
+
+
+def _matching_units(store: "Store", issue: "Issue", search: "Search") -> Iterator[Unit]:
+    from stocktake.issues.unit_lists import stream_units
+
+    return (unit for unit in stream_units(store.transaction, issue) if search.matches(*unit))
 
 
 def _warn_if_cut(kept: int, count: int) -> None:

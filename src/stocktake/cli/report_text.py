@@ -1,10 +1,11 @@
 """A report, written for a person."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from stocktake.cli.output import STYLES, say, say_verbatim
 from stocktake.model import SAMPLE_SIZE, Finding, Report
+from stocktake.packing import Packed
 from stocktake.text import plural
 from stocktake.units import Unit
 from stocktake.wording import Amount, Checked, described, remarks, what_is_wrong
@@ -70,10 +71,12 @@ def _print_finding(finding: Finding, *, all_units: bool) -> None:
     say()
 
 
-def print_units(units: Sequence[Unit], count: int) -> None:
+def print_units(units: Sequence[Unit] | Packed[Unit], count: int) -> None:
     """The first of `count` units. A few bare ids share a line."""
-    lines = list(map(described, units))
-    if 0 < len(lines) <= SAMPLE_SIZE and all(len(line) <= _SHORT_UNIT and line.isalnum() for line in lines):
+    lines: Iterable[str] = map(described, units)
+    if 0 < len(units) <= SAMPLE_SIZE and all(
+        len(name) <= _SHORT_UNIT and name.isalnum() and not detail for name, detail in units
+    ):
         lines = [", ".join(lines)]
     for line in lines:
         say(line, "cyan", indent=4)

@@ -37,7 +37,7 @@ class MatchingUnits:
                 self.total, self._rows = len(places), transaction.compose(QUERIES["at_places"])
                 self._values = {"places": places}
 
-    def window(self, limit: int | None, offset: int = 0) -> list[Unit]:
+    def window(self, limit: int, offset: int = 0) -> list[Unit]:
         return self._read("window", limit=limit, offset=offset)
 
     def page_after(self, after: str | None, limit: int) -> UnitPage:

@@ -18,7 +18,7 @@ from stocktake.issues.blind_spots import last_scan
 from stocktake.issues.lookup import Issue
 from stocktake.issues.search import Criteria, search_issues
 from stocktake.store.session import Transaction
-from stocktake.web.api.schemas import Health
+from stocktake.web.api.status_schemas import Health
 from stocktake.web.database import reading
 from stocktake.wording import FIGURES
 
