@@ -220,3 +220,21 @@ def test_grants_on_some_columns_are_enough(site):
     assert not init(site).attention
     remove(site, "2.pdf")
     assert found(site.check()) == {"phantom:docs": ["2"]}
+
+
+def test_prose_that_ends_in_a_link_is_no_file_column(site):
+    site.sql("CREATE TABLE posts AS SELECT n id, 'See /media/x/' || n || '.jpg' body FROM generate_series(1, 3) n")
+    add_files(site, "SELECT 'x/' || id || '.jpg' FROM posts")
+    init(site)
+    site.sql("INSERT INTO posts VALUES (4, 'Plain words, and/or more.')")
+    remove(site, "x/2.jpg")
+    assert found(site.check()) == {"broken_link:posts": ["2"]}
+
+
+def test_a_folder_is_within_reach_only_if_it_is_like_the_explained_ones(site):
+    path = "left(md5(n::text), 2) || '/' || n || '.pdf'"
+    site.sql(f"CREATE TABLE docs AS SELECT n id, {path} path FROM generate_series(1, 3) n")
+    add_files(site, "SELECT path FROM docs")
+    site.files("up/ff/9.pdf", "up/backup-2026-01/a.pdf", "up/mp3/a.mp3")
+    init(site)
+    assert found(site.check()) == {"stray_file:docs": ["ff/9.pdf"]}

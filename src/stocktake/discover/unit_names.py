@@ -40,8 +40,9 @@ def has_only_secret_keys(database: Database, table: Table) -> bool:
 
 
 def _unique_in_the_sample(database: Database, table: Table) -> Sequence[str]:
-    for name, column in table.columns.items():
-        is_an_id = words(name) in ("id", "uuid", "guid", f"{words(table.name).removesuffix('s')} id")
+    for number, (name, column) in enumerate(table.columns.items()):
+        is_first_and_own = number == 0 and hints.is_identifier(name) and not database.reference(table, name)
+        is_an_id = is_first_and_own or words(name) in ("id", "uuid", "guid")
         if is_an_id and column.readable and not is_secret(table, [name]) and database.seems_unique(table, name):
             return [name]
     return ()

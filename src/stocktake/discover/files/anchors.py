@@ -12,6 +12,8 @@ from stocktake.discover.files.keys import extension
 from stocktake.discover.files.samples import Entry, Sample
 from stocktake.references.template import EACH, Source, source_text
 
+PROSE = re.compile(r"""<\w|\]\(|\s(\w+:)?/""")  # text with a link in it, which is no path itself
+
 
 @dataclass(frozen=True)
 class Anchor:
@@ -95,11 +97,13 @@ def anchors_of(sample: Sample) -> Iterator[Anchor]:
         anchor, column = Anchor(sample, source), sample.table.columns[source[0]]
         if not (entries := anchor.entries) or column.category in "BDE":
             continue
+        if 2 * sum(bool(PROSE.search(value)) for _, value in entries) >= len(entries):
+            continue
         if column.category == "N":
             is_named_like_one = anchor.is_key or hints.is_identifier(column.name)
             if column.base_type in INTEGER_TYPES and is_named_like_one and _are_mostly_distinct(entries, 0.9):
                 yield anchor
-        elif anchor.is_distinctive or anchor.sounds_like_files or _are_mostly_distinct(entries, 0.5):
+        elif anchor.is_distinctive or anchor.sounds_like_files or _are_mostly_distinct(entries, 0.7):
             yield anchor
 
 

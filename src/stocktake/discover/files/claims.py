@@ -34,10 +34,7 @@ class Claims:
 
     def _likely(self, anchors: Sequence[Anchor]) -> list[Anchor]:
         place, unexplained = self._place, sorted(self._place.unexplained)
-        near = {
-            anchor: sum(not place.unexplained.isdisjoint(place.near(value)) for _, value in anchor.entries)
-            for anchor in anchors
-        }
+        near = {anchor: sum(bool(place.unexplained_near(value)) for _, value in anchor.entries) for anchor in anchors}
         folders = " ".join(
             {place.root, *(path.rpartition("/")[0] for path in unexplained[:: len(unexplained) // 500 + 1])}
         )
@@ -99,8 +96,8 @@ class Claims:
         if is_tied and not chosen.anchor.is_distinctive:
             self._settled.update(rivals)
             return
-        self._settled.add(chosen)
         if not self._learner.require_if_main(chosen):
+            self._settled.add(chosen)
             self._rule_for(chosen.anchor).owns.append(chosen)
             self._place.unexplained -= self._learner.tables.files_of_all_rows(chosen)
 

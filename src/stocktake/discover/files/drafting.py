@@ -19,6 +19,7 @@ from stocktake.discover.files.logs import logs_among
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.survey import Findings, Survey
 from stocktake.discover.toml_text import Block
+from stocktake.references.template import source_text
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
@@ -59,6 +60,11 @@ class Drafting:
         block.set("root", None if registry.folder == place.store.location else place.root)
         if rule.main:
             self._add_main_file(rule, block)
+        elif anchor.holds_file_names and anchor not in self._findings.spread and rule.owns[0].rate < 0.75:
+            self._draft.attention.append(
+                f"Only some of the names in {anchor.label} have a file in {place.root}, so a missing one is not "
+                "reported. If each should have one, make the rule's `owns` its `template`."
+            )
         if rule.owns:
             rows = len({entry.row for trial in rule.owns for entry in trial.files})
             evidence = f"{rows:,} of {plural(anchor.sample.size, 'row')} tried"
@@ -161,7 +167,7 @@ class Drafting:
             share = (
                 f"about {100 * explained // sampled}% of the {least}{len(place.listing):,} files in {place.root} were"
             )
-        rest = f". The rest may be stray, such as {left.stray[0]}" if left.stray else ""
+        rest = f". The rest may be stray, such as {left.stray[0]}" if left.stray and explained < 0.99 * sampled else ""
         self._draft.shares.append(f"{share} explained{rest}")
 
     def _add_unmonitored(self, place: Place) -> None:
@@ -181,7 +187,7 @@ class Drafting:
                 if column.category == "S" and hints.names_files(name) and self._draft.registry_of(table):
                     why = "a guess from its name, as the table could not be read"
                     block = self._registry(table).part("files", root=place.root)
-                    block.set("root", place.root).set("column", name, why)
+                    block.set("root", place.root).set("owns", [f"{{{source_text((name,))}}}"], why)
 
     def _add_guesses(self) -> None:
         """Columns that look as if they named files, although none of those was found."""

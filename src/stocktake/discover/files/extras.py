@@ -37,7 +37,7 @@ def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Sequen
             for each in _at_any_depth(text) if anchor.is_distinctive else [text]:
                 by_name[Trial(anchor, place, each)] = None
     named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
-    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text, order=1))]
+    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text, order=1), main)]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)
 
 
@@ -73,12 +73,13 @@ def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
     return is_conventional and has_a_rule and trial.anchor.is_distinctive
 
 
-def _is_the_rows_folder(trial: Trial) -> bool:
+def _is_the_rows_folder(trial: Trial, main: Sequence[Trial]) -> bool:
     new = trial.new_paths()
     if trial.proofs() < 2 or _may_be_a_date(trial):
         return False
     others = (trial.paths & trial.place.paths) - new
-    if not others:
+    takes_any_name_there = any(each.text.startswith(trial.text.removesuffix("*")) for each in main)
+    if not others or (takes_any_name_there and trial.text.endswith("**")):
         return True
     if len({path.rpartition("/")[0] for path in others}) > _MOST_SUBFOLDERS * len(trial.files):  # a tenant's, say
         return False

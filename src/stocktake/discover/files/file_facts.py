@@ -1,5 +1,6 @@
 """Turns on `size`, `checksum`, `nonempty` and `changed`, each only where the sampled files bear it out."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _FILES_COMPARED = 40
 _FILES_READ = 8
 _BYTES_READ = 64 * 10**6
 _CLOCKS_MAY_DIFFER_BY = 15 * 3600  # seconds, since a column may hold local time
+_A_WHILE = 3600  # seconds, as the default `grace`
 _SMALLEST_TIME = 10**8  # seconds since 1970
 _MILLISECONDS_FROM = 10**11
 
@@ -93,19 +95,17 @@ def _compare(rule: Rule, file: _File, checksum: Checksum) -> list[bool]:
 
 
 def _changed(rule: Rule, files: Sequence[_File]) -> str | None:
-    """A time that moves on after the file was written, as with each view, would keep a lost file pending for ever."""
-    sample, candidates = rule.anchor.sample, []
+    """A time that keeps moving on, as with each view, would keep a lost file pending for ever."""
+    sample, ranks = rule.anchor.sample, {}
+    a_while_ago = time.time() - _A_WHILE
     for name, texts in sample.columns.items():
         is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
-        if is_a_time and sample.table.columns[name].category in "DN":
-            times = [(_seconds(texts[file.row]), file.facts.modified) for file in files]
-            if _agree([_SMALLEST_TIME < stored <= actual + _CLOCKS_MAY_DIFFER_BY for stored, actual in times]):
-                candidates.append(name)
-    return max(
-        candidates,
-        key=lambda name: (hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)),
-        default=None,
-    )
+        if is_a_time and sample.table.columns[name].category in "DN" and not hints.refers_to_a_row(name):
+            times = [(_seconds(texts[file.row]), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files]
+            is_the_files_time = _agree([_SMALLEST_TIME < stored <= written for stored, written in times])
+            if is_the_files_time or _agree([_SMALLEST_TIME < stored <= a_while_ago for stored, _ in times]):
+                ranks[name] = is_the_files_time, hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def _seconds(text: str) -> float:

@@ -129,7 +129,9 @@ class Learner:
         ):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:
-            return share >= 0.5 or (anchor.sounds_like_files and not hints.keeps_old_versions(anchor.table.name))
+            is_plainly_a_path = main.is_whole_path and anchor.sounds_like_files and anchor.holds_file_names
+            is_current = not hints.keeps_old_versions(anchor.table.name)
+            return share > 0.5 or (share == 0.5 and anchor.holds_file_names) or (is_plainly_a_path and is_current)
         # The anchor only identifies its row, so nothing in the row says that it has a file.
         served = {row for trial in earlier if not hints.is_optional(trial.anchor.text) for row, _ in trial.files}
         has_its_file = 2 * sum(row in served for row, _ in rule.found) > len(rule.found)

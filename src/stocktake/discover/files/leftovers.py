@@ -55,6 +55,12 @@ class _Reach:
         for path in explained:
             for shape, name in zip(("", *_folders_of(folder_shape(path))), re.findall("[^/]+/?", path), strict=False):
                 self.names[shape].add(name)
+        self._data_folders = {
+            shape: {
+                form for name in names if name.endswith("/") and not is_word(name[:-1]) for form in _forms(name[:-1])
+            }
+            for shape, names in self.names.items()
+        }
         trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
         self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
         self._freely_named: set[str] = set()
@@ -67,14 +73,19 @@ class _Reach:
         """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
         shape, is_usual_type = folder_shape(path), extension(path).lower() in self._extensions
         for folder, name in zip(_folders_of(shape), path.split("/"), strict=False):
-            # `js` and `db` look like the two characters of a hash, but not where the data is longer.
-            if len(name) <= 2 and name.isalpha() and all(len(each) > 3 for each in self.names[_parent(folder)]):
-                return _parent(folder), f"{name}/"
-            if folder not in self._shapes:
-                could_be_data = _parent(folder) in self._freely_named or any(t.fullmatch(path) for t in self._templates)
-                is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
-                return None if is_reached else (_parent(folder), f"{name}/")
+            parent = _parent(folder)
+            is_alike = not self._data_folders.get(parent, set()).isdisjoint(_forms(name))
+            if folder in self._shapes and (is_alike or is_word(name)):
+                continue
+            could_be_data = is_alike or parent in self._freely_named or any(t.fullmatch(path) for t in self._templates)
+            is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
+            return None if is_reached else (parent, f"{name}/")
         return None if shape in self._with_files or is_usual_type else (shape, base_name(path))
+
+
+def _forms(name: str) -> tuple[int, str]:
+    """Names that are data of one kind have the same length, as shards do, or are built alike, as ids and dates are."""
+    return len(name), re.sub(r"\d+", "9", name)
 
 
 def _folders_of(shape: str) -> list[str]:

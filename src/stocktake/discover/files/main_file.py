@@ -23,7 +23,7 @@ def proposals(anchor: Anchor, place: Place, identities: Collection[str]) -> list
     """What the files that are still unexplained suggest."""
     near: dict[Entry, list[str]] = {}
     for entry in anchor.entries if not anchor.is_list else ():
-        if paths := [path for path in place.near(entry.value) if path in place.unexplained]:
+        if paths := place.unexplained_near(entry.value):
             near[entry] = paths
     entries = list(near)
     halves = [entries] if len(entries) <= _LEARNT_FROM else [entries[:_LEARNT_FROM], entries[-_LEARNT_FROM // 2 :]]

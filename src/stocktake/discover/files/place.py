@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 
 from stocktake.config.settings import Config
-from stocktake.discover.files.keys import path_keys, value_keys
+from stocktake.discover.files.keys import base_name, extension, path_keys, value_keys
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
 
@@ -103,6 +103,14 @@ class Place:
         """The files whose paths may be made from a value, the likeliest first."""
         found = [paths[: 5 * _MOST_PER_KEY] for key in value_keys(value) if (paths := self._by_key.get(key))]
         return list(dict.fromkeys(chain(*sorted(found, key=len)))) if found else []
+
+    def unexplained_near(self, value: str) -> list[str]:
+        """The same, less those that share only a number or a word with a longer value."""
+        paths = [path for path in self.near(value) if path in self.unexplained]
+        if paths and " " in value:
+            stem = base_name(value).removesuffix(extension(value)).lower()
+            paths = [path for path in paths if stem in path.lower()]
+        return paths[:_MOST_PER_KEY]
 
     def may_be_sampled(self, value: str) -> bool:
         """Whether a file in the sample may be made from a value. A key that many paths have is no sign of that."""

@@ -8,7 +8,7 @@ from stocktake.references.template import Field, Template
 from stocktake.references.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
-_WORD = re.compile(r"[@._-]{0,2}[^\W\d_]+(?:[-_. ][^\W\d_]+)*\d?[_-]{0,2}")
+_WORD = re.compile(r"[@._-]{0,2}[^\W\d_]+(?:[-_. ][^\W\d_]+)*[_-]{0,2}")
 _CALENDAR = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?",
     re.IGNORECASE,
@@ -23,6 +23,7 @@ def is_word(name: str) -> bool:
     return not is_code
 
 
+@lru_cache(maxsize=65_536)
 def folder_shape(path: str) -> str:
     """A path's folder, with # for each name that is data."""
     return "".join(f"{name}/" if is_word(name) else "#/" for name in path.split("/")[:-1])

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from stocktake.discover import hints
@@ -42,12 +43,16 @@ class Spans:
     def of_anchor(self, entry: Entry, path: str) -> list[Span]:
         """The last place where the anchor stands in each of its forms, which is the nearest to the file's name."""
         source, value = self._anchor.source, entry.value
-        found = [*_numbers(source, value, path)] if self._anchor.is_number else []
+        numbers = [*_numbers(source, value, path)] if self._anchor.is_number else []
+        # The last group of `000/000/017` is the whole id only until there are a thousand rows.
+        grouped = [span for span in numbers if "groups" in span.steps]
+        found = [span for span in numbers if span in grouped or not any(map(span.overlaps, grouped))]
         if not self._anchor.is_number or value.startswith("0"):
             found += _texts(source, _forms(value, has_folders=self._has_folders), path)
         if not found:
             found += _cut_up(source, value, path)
-        return list({span.steps: span for span in sorted(found)}.values())
+        before_the_extension = (span for span in sorted(found) if span.start < len(path) - len(extension(path)))
+        return list({span.steps: span for span in before_the_extension}.values())
 
     def of_row(self, entry: Entry, path: str) -> Iterator[Span]:
         """Every value of the row and of its parents, and the folders that are cut from the anchor or the key."""
@@ -71,6 +76,7 @@ class Spans:
         return self._others
 
 
+@lru_cache(maxsize=4096)
 def _forms(value: str, *, has_folders: bool) -> dict[str, str]:
     """A value's forms, by their steps."""
     forms = {"": value}
@@ -78,7 +84,7 @@ def _forms(value: str, *, has_folders: bool) -> dict[str, str]:
         forms["|name"] = base_name(value)
     if ending := extension(value):
         forms |= {f"{steps}|stem": text.removesuffix(ending) for steps, text in forms.items()}
-    if len(value) == 36 and value.count("-") == 4:
+    if _is_a_uuid(value):
         forms["|nodash"] = value.replace("-", "")
     elif not value.islower() and not ending:
         forms["|lower"] = value.lower()
@@ -129,28 +135,31 @@ def _is_inside_a_code(path: str, start: int, end: int) -> bool:
 
 
 def _cut_up(source: Source, value: str, path: str) -> Iterator[Span]:
-    """A value whose start was cut into folders, one that is all folders, and a digest in the place of a value."""
-    for steps, text in _whole_forms(value).items():
-        for segment in _SEGMENT.finditer(path):
+    """A value whose start was cut into folders, and one that is all folders."""
+    for steps, text in _whole_forms(value) if len(value) >= _LONG and " " not in value else ():
+        for segment in _SEGMENT.finditer(path) if text[-_LONG:] in path else ():
             for name in dict.fromkeys((segment[0], *(segment[0].partition(end)[0] for end in "._"))):
-                if len(name) >= _LONG and text.endswith(name) and (steps or name != text):
-                    rest = f"[{len(text) - len(name)}:]" if name != text else ""
-                    yield Span(segment.start(), segment.start() + len(name), source, steps + rest)
-        for width in (1, 2, 3, 4) if len(text) >= _LONG else ():
+                if _LONG <= len(name) < len(text) and text.endswith(name):
+                    yield Span(
+                        segment.start(), segment.start() + len(name), source, f"{steps}[{len(text) - len(name)}:]"
+                    )
+        for width in (1, 2, 3, 4) if path.count("/") * 4 >= len(text) - 4 else ():
             grouped = "/".join(text[at : at + width] for at in range(0, len(text), width))
             if not len(text) % width and (start := path.find(grouped)) >= 0:
                 yield Span(start, start + len(grouped), source, f"{steps}|groups({width})")
 
 
-def _whole_forms(value: str) -> dict[str, str]:
-    forms = {"": value}
-    if len(value) == 36 and value.count("-") == 4:
-        forms["|nodash"] = value.replace("-", "")
+def _whole_forms(value: str) -> list[tuple[str, str]]:
+    return [("", value), ("|nodash", value.replace("-", ""))] if _is_a_uuid(value) else [("", value)]
+
+
+def _digests(value: str) -> Iterator[tuple[str, str]]:
     for algorithm in ("md5", "sha1", "sha256"):
-        forms[f"|{algorithm}"] = hashlib.new(
-            algorithm, value.encode(errors="replace"), usedforsecurity=False
-        ).hexdigest()
-    return forms
+        yield f"|{algorithm}", hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def _is_a_uuid(value: str) -> bool:
+    return len(value) == 36 and value.count("-") == 4
 
 
 def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
@@ -159,7 +168,7 @@ def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
     Slices of a number are left to a wildcard, since a few small ids cannot tell `id mod 100` from `id mod 1000`.
     """
     folders = list(_SEGMENT.finditer(path, 0, path.rfind("/") + 1))
-    for steps, text in _whole_forms(value).items() if folders else ():
+    for steps, text in (*_whole_forms(value), *_digests(value)) if folders else ():
         for folder in folders if steps or not value.isdigit() or len(value) > 20 else ():
             for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
                 end = "" if start == -len(folder[0]) else start + len(folder[0])

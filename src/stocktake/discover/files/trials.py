@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from stocktake.discover import hints
-from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.anchors import PROSE, Anchor
 from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
@@ -163,5 +163,5 @@ def splits(value: str) -> Iterator[tuple[str, str]]:
     for slash in list(re.finditer("/(?!/)", value))[:12]:
         prefix = value[: slash.end()]
         # A URL with credentials must not be copied into the configuration, and prose is no prefix.
-        if not re.search(r"""//[^/]*@|["<]|\]\(|\s(\w+:)?/""", prefix):
+        if not re.search('//[^/]*@|"', prefix) and not PROSE.search(prefix):
             yield prefix, value[slash.end() :]
