@@ -91,12 +91,12 @@ def test_a_field_that_names_the_table_becomes_a_filter(site):
 
 
 def test_a_damaged_index_of_one_status_comes_out_right(site, folder_index, monkeypatch):
-    site.sql(TABLES + "UPDATE posts SET status = CASE id % 2 WHEN 0 THEN 'draft' ELSE 'archived' END WHERE id > 12")
+    site.sql(TABLES + "UPDATE posts SET status = CASE id WHEN 12 THEN 'archived' ELSE 'draft' END WHERE id > 11")
     folder_index.put({n: {"meta": {"post_id": n, "user_id": 1 + n % 2}, "page": n % 3} for n in (*range(2, 14), 99)})
     monkeypatch.chdir(site.folder)
     [mirror] = init(site, "vectors")["posts"]
     assert mirror["where"] == "status = 'published'"
-    assert found(site.check()) == {"ghost:posts": ["13", "99"], "unindexed:posts": ["1"]}
+    assert found(site.check()) == {"ghost:posts": ["12", "13", "99"], "unindexed:posts": ["1"]}
 
 
 def test_a_server_with_a_composite_key(site, server_index):

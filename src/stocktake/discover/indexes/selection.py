@@ -18,6 +18,7 @@ _STATE = re.compile(
     r"\b(status|state|stage|visibility|visible|(un)?published|public|private|draft|live|active|enabled|disabled|"
     r"deleted|removed|discarded|trashed|archived|hidden|approved|indexed|searchable|body|content|text)\b"
 )
+_WITHDRAWN = re.compile("draft|archiv|delet|trash|remov|hidden|withdr|unpubl|reject|expired", re.IGNORECASE)
 _MOST_STATES = 8
 _ROWS_THAT_PROVE_ANY_COLUMN = 8  # with fewer, a column that is no status may set them apart by chance
 
@@ -74,7 +75,9 @@ class Selection:
             }
             gain = sum(len(flags) - 2 * sum(flags) for state, flags in by_state.items() if state not in kept)
             if kept and len(kept) < len(by_state) and gain >= (1 if is_a_state else _ROWS_THAT_PROVE_ANY_COLUMN):
-                yield (gain, is_a_state), place, kept
+                # Where a status decides, a row or two that are archived and indexed are likely ghosts.
+                few = {state for state in kept if _WITHDRAWN.search(state or "") and len(by_state[state]) < 3}
+                yield (gain, is_a_state), place, (kept - few) or kept
 
     def _worded(self, test: _Test, kept: set[str | None], states: set[str | None]) -> str:
         name = self._database.quoted(test.column.name)
