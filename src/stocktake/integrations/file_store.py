@@ -134,6 +134,10 @@ class FileStore(ABC):
         """Whether a file may be reached under another name than its own."""
         return False
 
+    def linked_folders(self) -> list[str]:
+        """The folders that are links. A listing does not enter them, but `files_under` does."""
+        return []
+
     def passes_a_link(self, path: str) -> bool:
         """Whether the path, or a folder on it, is a link, so that writing there could reach any place."""
         return False

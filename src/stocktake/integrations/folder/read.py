@@ -141,6 +141,10 @@ class Folder(FileStore):
             deque(self.listing(may_skip=lambda _: True), maxlen=0)
         return bool(self._links)
 
+    def linked_folders(self) -> list[str]:
+        self.has_links()
+        return [f"{link}/" for link in sorted(self._links or ()) if os.path.isdir(to_os(self.real + link))]
+
     def passes_a_link(self, path: str) -> bool:
         return real_path(self.real + path) != self.real + path
 
