@@ -92,6 +92,15 @@ def test_wildcards_work_through_links(site):
     assert found(site.check()) == {"phantom:t": ["3"], "stray_file:t": ["real/9/x"]}
 
 
+def test_a_wildcard_may_stand_for_a_linked_folder(site):
+    arrange(site, NAMED, ["store/deep/b", "store/deep/x"], "template = '*/{file}'")
+    site.files("disk2/a")
+    (site.folder / "up/2020").symlink_to("../disk2")
+    (site.folder / "up/2021").symlink_to("store/deep")
+    (site.folder / "up/loop").symlink_to("loop")
+    assert found(site.check()) == {"phantom:t": ["3"], "stray_file:t": ["store/deep/x"]}
+
+
 def test_owned_files_need_not_exist_and_are_not_counted(site):
     files = ["a", "b", "c", "thumbs/001.png", "thumbs/009.png", "hls/2/x/y", "hls/20/y", "by-name/x"]
     arrange(site, NAMED, files, "column = 'file'\nowns = ['thumbs/{id:03}.*', 'hls/{id}/**', 'by-name/{file}*']")

@@ -110,7 +110,7 @@ class Rule(ABC):
                     patterns.update(filter(is_pattern, addresses if has_links else ()))
                     yield bond, addresses
             # A file that fits a pattern may itself be a link.
-            matches = patterns.matching(store.location + path for path in self.live_paths())
+            matches = patterns.matching(store.location + path for path in self.live_paths(patterns, store.location))
             for some in batches((address.removeprefix(store.location) for _, address in matches), 5000):
                 yield bond, [address for path in some for address in store.addresses_of(path)]
 
@@ -123,9 +123,14 @@ class Rule(ABC):
             found.setdefault(bond, Packed(Text)).extend(zip(outside))
         return found
 
-    def live_paths(self, may_skip: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
-        """A fresh listing of the root, less its quarantine."""
+    def live_paths(
+        self, patterns: Patterns, start: str = "", may_skip: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[str]:
+        """A fresh listing, and what lies in the linked folders that `patterns` may reach. They begin with `start`."""
         yield from (path for path, _ in self.store.listing(may_skip) if not in_quarantine(path))
+        for folder in self.store.linked_folders():
+            if patterns.may_reach(start + folder):
+                yield from self.store.files_under(folder)
 
     def _addresses_of(self, value: str) -> list[str]:
         if not is_pattern(value):

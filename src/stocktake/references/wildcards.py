@@ -65,6 +65,11 @@ class Patterns:
             for form in self._forms.values():
                 yield from form.matching(batch)
 
+    def may_reach(self, folder: str) -> bool:
+        """False if no path in the folder can fit."""
+        starts = (form.common_start for form in self._forms.values())
+        return any(start.startswith(folder) or folder.startswith(start) for start in starts)
+
     def __bool__(self) -> bool:
         return bool(self._forms)
 
@@ -74,17 +79,17 @@ class _Form:
 
     def __init__(self, wildcards: Sequence[str], example: Sequence[str]) -> None:
         self._pieces = [_Piece(wildcard) for wildcard in ("", *wildcards)]
-        self._common_start = example[0]
+        self.common_start = example[0]
 
     def add(self, patterns: Sequence[Sequence[str]]) -> None:
         beginnings = [""] * len(patterns)
         for piece, texts in zip(self._pieces, zip(*patterns, strict=True), strict=True):
             beginnings = list(map(piece.wildcard.join, zip(beginnings, texts, strict=True)))
             piece.add(texts, beginnings)
-        self._common_start = os.path.commonprefix([self._common_start, *map(itemgetter(0), patterns)])  # noqa: RUF071
+        self.common_start = os.path.commonprefix([self.common_start, *map(itemgetter(0), patterns)])  # noqa: RUF071
 
     def matching(self, paths: Sequence[str]) -> Iterable[tuple[str, str]]:
-        start = self._common_start
+        start = self.common_start
         cuts = {(path, "", 0) for path in paths if path.startswith(start)}
         for piece in self._pieces[:-1]:
             cuts = piece.continuing(cuts)

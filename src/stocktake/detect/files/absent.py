@@ -12,7 +12,7 @@ from stocktake.integrations.file_store import FileFacts
 from stocktake.packing import BUCKETS, Packed
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import FullClaim, Text, size_of
-from stocktake.references.wildcards import Patterns, fixed_folder, is_pattern
+from stocktake.references.wildcards import Patterns, is_pattern
 
 _BATCH = 20_000
 ABSENT = ("no_path", "absent")  # the reasons that make a `phantom`; the others make a `file_mismatch`
@@ -65,17 +65,11 @@ class RowVerdicts:
 
     def _match_patterns(self) -> dict[str, list[str]]:
         """A wildcard can only be held against a listing, so the root is listed again if a suspect has one."""
-        store, rule = self._root.store, self.rule
         wanted = (each.wanted for each in self.rows.suspects if is_pattern(each.wanted))
-        places = Packed(Text, ((place,) for each in wanted for place in rule.places(each) if is_pattern(place)))
-        patterns, matches = Patterns(places.column("text")), defaultdict(list)
-        listings = [rule.live_paths(self._root.is_ignored)]
-        if patterns and store.has_links():  # a listing enters no linked folder
-            folders = set(filter(None, map(fixed_folder, places.column("text"))))
-            listings += (store.files_under(folder) for folder in folders if store.passes_a_link(folder[:-1]))
-        for listing in listings:
-            for pattern, path in patterns.matching(filterfalse(is_litter, listing)):
-                matches[pattern].append(path)
+        patterns = Patterns(place for each in wanted for place in self.rule.places(each) if is_pattern(place))
+        paths, matches = self.rule.live_paths(patterns, may_skip=self._root.is_ignored), defaultdict(list)
+        for pattern, path in patterns.matching(filterfalse(is_litter, paths)):
+            matches[pattern].append(path)
         return matches
 
     def _look(self, suspect: Suspect) -> _Sight:
