@@ -58,3 +58,12 @@ def test_the_tutorial_runs_and_prints_what_it_shows(site):
     assert done.returncode == 0, done.stdout + done.stderr
     for line in "".join(blocks("docs/tutorial.md", "text")).splitlines():
         assert line in done.stdout
+
+
+def test_troubleshooting_quotes_messages_that_exist():
+    files = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".py", ".sql")]
+    source = re.sub(r'"\n\s+f?"', "", "".join(path.read_text("utf-8") for path in files))
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/troubleshooting.md").read_text("utf-8"), re.M)
+    quoted = {message for row in rows for message in re.findall("`(.*?)`", row)}
+    assert len(quoted) > 30
+    assert {message for message in quoted if message not in source} == {"permission denied"}  # PostgreSQL's own words

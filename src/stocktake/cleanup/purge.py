@@ -83,7 +83,11 @@ def find_purgeable(store: Store, older_than: timedelta) -> list[Purgeable]:
     with store.transaction() as transaction:
         known = set(transaction.column(QUERIES["folders"]))
         of_plans = transaction.records(Purgeable, QUERIES["purgeable"], {"age": older_than})
-    return of_plans + [_measured(store, each) for each in folders if each.folder not in known]
+        # In a store that was copied with its database, the original's plans are for the original to purge.
+        made = (plans.find_plan(transaction, each.plan_id or 0) for each in of_plans)
+        foreign = {plan.id for plan in made if plans.foreign_database(transaction, plan)}
+    own = [each for each in of_plans if each.plan_id not in foreign]
+    return own + [_measured(store, each) for each in folders if each.folder not in known]
 
 
 def _old_folders(site: Site, root: Root, before: datetime) -> Iterator[Purgeable]:

@@ -12,6 +12,7 @@ from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table, TableName
+from stocktake.packing import batches
 from stocktake.references.mentions.names import SEPARATOR
 from stocktake.site import Site
 from stocktake.sources.own_rows import OwnRows
@@ -19,7 +20,7 @@ from stocktake.sources.own_rows import OwnRows
 QUERIES = Queries(__file__)
 _PAGE_BYTES = 64 * 10**6  # a larger table with a key is read in several transactions
 _PIECE_CHARACTERS = 2**20
-_ROWS_AT_ONCE, _LONG_ROWS_AT_ONCE = 2000, 16
+_ROWS_AT_ONCE, _LONG_ROWS_AT_ONCE = 1000, 16
 
 
 class TextColumn(NamedTuple):
@@ -42,7 +43,7 @@ class TextSource:
     key: Sequence[str]  # empty where the role may not read it
     without_children: bool
     size: int
-    has_long_values: bool
+    rows_at_once: int  # few where values may be long, so that little is held in memory
 
 
 class _Stored(NamedTuple):
@@ -102,7 +103,7 @@ def _source(
         key=table.key if granted.issuperset(table.key) else (),
         without_children=stored.has_children,
         size=stored.size + stored.size_of_long_values,
-        has_long_values=stored.size_of_long_values > 0,
+        rows_at_once=_LONG_ROWS_AT_ONCE if stored.size_of_long_values else _ROWS_AT_ONCE,
     )
 
 
@@ -127,27 +128,28 @@ def _also_skipping(column: TextColumn, rows: Composable) -> TextColumn:
 
 def pieces(reader: Reader, source: TextSource) -> Iterator[tuple[TextColumn, str]]:
     """The source's text, about a megabyte at a time. A piece holds whole values of one column."""
-    waiting: list[Row] = []
+    waiting: list[list[str]] = [[] for _ in source.columns]
     length = 0
-    for row in _rows(reader, source):
-        waiting.append(row)
-        length += sum(map(len, filter(None, row))) + len(row)
+    for rows in batches(_rows(reader, source), source.rows_at_once):
+        for texts, values in zip(waiting, zip(*rows, strict=True), strict=False):  # a page's rows end in their key
+            texts.append(SEPARATOR.join(filter(None, values)))
+            length += len(texts[-1])
         if length > _PIECE_CHARACTERS:
             yield from _by_column(source, waiting)
-            waiting, length = [], 0
+            waiting, length = [[] for _ in source.columns], 0
     yield from _by_column(source, waiting)
 
 
-def _by_column(source: TextSource, rows: Sequence[Row]) -> Iterator[tuple[TextColumn, str]]:
-    for column, values in zip(source.columns, zip(*rows, strict=True), strict=False):
-        if text := SEPARATOR.join(filter(None, values)):
+def _by_column(source: TextSource, waiting: Sequence[Sequence[str]]) -> Iterator[tuple[TextColumn, str]]:
+    for column, texts in zip(source.columns, waiting, strict=True):
+        if text := SEPARATOR.join(filter(None, texts)):
             yield column, text
 
 
 def _rows(reader: Reader, source: TextSource) -> Iterator[Row]:
     table = SQL("ONLY {}").format(source.table.sql) if source.without_children else source.table.sql
     values = SQL(", ").join(_value(source.table, column) for column in source.columns)
-    chunk = _LONG_ROWS_AT_ONCE if source.has_long_values else _ROWS_AT_ONCE
+    chunk = source.rows_at_once
     if source.size <= _PAGE_BYTES or not source.key:
         with reader.snapshot() as snapshot:
             yield from snapshot.stream(QUERIES["rows"].format(values=values, table=table), chunk_rows=chunk)
