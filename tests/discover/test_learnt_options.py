@@ -202,7 +202,7 @@ def test_a_large_table_is_learnt_from_a_sample_and_its_share_is_told(site, monke
     site.sql("UPDATE docs SET manual = 'rare/' || id || '.txt' WHERE id = 77")
     add_files(site, "SELECT left(hash, 2) || '/' || hash, 'thumbs/' || id || '.webp', manual FROM docs")
     draft = init(site)
-    assert draft.shares == ["about 100% of the 1,201 files in up were explained"]
+    assert draft.shares == ["the rules explain about 100% of the 1,201 files in up"]
     assert not draft.attention
     assert found(site.check()) == {}
 

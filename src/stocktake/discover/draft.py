@@ -89,6 +89,16 @@ class Draft:
     def registry_of(self, table: Table) -> RegistryDraft | None:
         return self._by_table.get(table.oid)
 
+    def registry_for_files(self, table: Table, name: str) -> RegistryDraft:
+        """The table's own, unless that is a catalog row whose stored counts are about rows and not about files."""
+        own = self.registry_of(table)
+        if own is None or own.takes_files:
+            return own or self.register_table(table, name)
+        earlier = (each for each in self.registries.values() if each.extra and each.table == table)
+        registry = next(earlier, None) or self.register(f"{name}.files", table, extra=True)
+        registry.head.set("table", name)
+        return registry
+
     def registry_at(self, root: str) -> RegistryDraft | None:
         """A registry that watches this root, and has a file rule there if any does."""
         watching = (registry for registry in self.registries.values() if registry.watches(root))

@@ -49,6 +49,10 @@ refers_to_a_row = _any_word("id|uuid|guid|by|owner|user|tenant")
 is_identifier = _any_word("id|uuid|guid|key|oid|code|number|no")
 
 
+def is_about_the_past(table: str) -> bool:
+    return is_log(table) or keeps_old_versions(table)
+
+
 def likeness(names: str, folders: str) -> int:
     """How many words of some table and column names are also words of a path."""
     return len(_stems(names) & _stems(folders))

@@ -11,9 +11,11 @@ from stocktake.db.tables import Table
 from stocktake.discover import adoption, births, catalog, relations, unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, some
-from stocktake.discover.files.drafting import Drafting
+from stocktake.discover.files.drafting import add_rules
+from stocktake.discover.files.logs import add_logs
 from stocktake.discover.files.place import Place, as_root
 from stocktake.discover.files.survey import Progress, Survey
+from stocktake.discover.files.unexplained import add_unexplained
 from stocktake.discover.indexes.drafting import add_indexes
 from stocktake.discover.known_sites import KnownSites
 from stocktake.errors import Refused, Unreachable
@@ -22,7 +24,7 @@ from stocktake.text import plural
 _LIMITS = ScanSettings(statement_timeout=timedelta(seconds=15))
 _MOST_LISTED = 10  # tables that are only counted; more get one line for them all
 _MOST_LISTED_BESIDE_A_CATALOG = 200
-_MOST_GUESSES = 30
+_MOST_GUESSES = 10
 
 
 def propose(
@@ -95,10 +97,10 @@ class _Proposal:
             for oid, sample in survey.samples.items()
             if not draft.registry_of(sample.table) or unit_names.has_only_secret_keys(database, sample.table)
         }
-        drafting = Drafting(draft, database, survey, survey.learn(passed_over, known.columns, known.link_prefixes))
-        drafting.add_rules()
-        drafting.add_logs()
-        drafting.add_the_rest(known.watched_roots(survey.samples))
+        findings = survey.learn(passed_over, known.columns, known.link_prefixes)
+        add_rules(draft, findings)
+        add_logs(draft, survey, findings)
+        add_unexplained(draft, database, survey, findings, known.watched_roots(survey.samples))
 
     def _add_relations(self, known: KnownSites, passed_over: set[int]) -> None:
         draft = self._draft

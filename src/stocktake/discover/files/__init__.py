@@ -9,7 +9,8 @@ Rules are then taken one at a time, each from the files that are still unexplain
 must have (`main_file`, with a `where` from `exemptions`), `links` those that content embeds, and `claims` thumbnails
 and other `extras`.
 Where a table is larger than its sample, `whole_tables` goes from the sampled files back to their rows. What remains is
-stray if a rule could have put it there, and is ignored otherwise (`leftovers`). `drafting` writes it all down.
+stray if a rule could have put it there, and is ignored otherwise (`leftovers`). `drafting`, `logs` and
+`unexplained` write it all down.
 
 It errs towards keeping: where the data allows two readings it writes a wildcard, and where it does not show that every
 row needs a file it writes `owns`. The application may write meanwhile. A file that is newer than the listing then

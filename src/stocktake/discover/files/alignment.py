@@ -137,7 +137,8 @@ class _Alignment:
                 yield self._word_or_wildcard(piece[0])
             else:
                 for token in re.finditer(r"([^\W_]+)|[\W_]+", piece[0]):
-                    yield self._word_or_wildcard(token[0]) if token[1] else Part(literal(token[0]), "separator")
+                    is_punctuation = not token[1] and token[0].isprintable()
+                    yield Part(literal(token[0]), "separator") if is_punctuation else self._word_or_wildcard(token[0])
         if ending:
             yield Part(".*", "extension", ending)
 

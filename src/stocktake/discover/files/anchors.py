@@ -64,7 +64,7 @@ class Anchor:
 
     @cached_property
     def is_number(self) -> bool:
-        return all(value.removeprefix("-").isdigit() for _, value in self.entries)
+        return all(re.fullmatch("-?[0-9]+", value) for _, value in self.entries)
 
     @cached_property
     def holds_file_names(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from stocktake.db.tables import NUMBER_TYPES
 from stocktake.discover import hints
 from stocktake.discover.files.learner import Rule
 from stocktake.errors import Unreadable
@@ -100,7 +101,12 @@ def _changed(rule: Rule, files: Sequence[_File]) -> str | None:
     a_while_ago = time.time() - _A_WHILE
     for name, texts in sample.columns.items():
         is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
-        if is_a_time and sample.table.columns[name].category in "DN" and not hints.refers_to_a_row(name):
+        column = sample.table.columns[name]
+        if (
+            is_a_time
+            and (column.category == "D" or column.base_type in NUMBER_TYPES)
+            and not hints.refers_to_a_row(name)
+        ):
             times = [(_seconds(texts[file.row]), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files]
             is_the_files_time = _agree([_SMALLEST_TIME < stored <= written for stored, written in times])
             if is_the_files_time or _agree([_SMALLEST_TIME < stored <= a_while_ago for stored, _ in times]):

@@ -143,7 +143,7 @@ class Learner:
     def _require_shared_files(self, anchor: Anchor, place: Place) -> None:
         """A column may name only files that another table has too, and its rows still need them."""
         whole = next((trial for trial in self._trials_of(anchor, place) if trial.is_whole_path), None)
-        is_current = not (hints.keeps_old_versions(anchor.table.name) or hints.is_log(anchor.table.name))
+        is_current = not hints.is_about_the_past(anchor.table.name)
         if whole and whole.rate >= 0.5 and anchor.sounds_like_files and is_current and not self.main_trials(anchor):
             self._require([whole])
 

@@ -1,34 +1,40 @@
 """Finds the logs that repeat the names of files, and would so keep every deleted upload from being called stray."""
 
+import glob
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from stocktake.discover import hints
+from stocktake.discover.draft import Draft, some
 from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.survey import Findings, Survey
 
 _NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
 _MOST_NAMES = 1000
 
 
-class Log(NamedTuple):
-    sample: Sample
-    column: str
-    is_certain: bool  # otherwise a person has to say that nobody needs a file which only this column names
-
-
-def logs_among(samples: Sequence[Sample], places: Sequence[Place]) -> Iterator[Log]:
-    for sample in samples:
-        name = sample.table.name
-        for column in sample.columns if hints.is_log(name) else ():
-            if sample.table.columns[column].category not in "SUA":
-                continue
-            named = [(path, place) for place in places for path in _named_files(sample.columns[column], place)]
+def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
+    """Where a log may also be content, a person has to say that nobody needs a file which only it names."""
+    ruled = {*findings.passed_over, *(rule.anchor.table.oid for rule in findings.rules)}
+    logs = (each for oid, each in survey.samples.items() if oid not in ruled and hints.is_log(each.table.name))
+    certain: list[str] = []
+    doubtful: list[str] = []
+    for log in logs:
+        for column in (name for name in log.columns if log.table.columns[name].category in "SUA"):
+            named = [(path, place) for place in survey.places for path in _named_files(log.columns[column], place)]
             repeated = sum(path not in place.unexplained for path, place in named)
+            is_certain = hints.is_audit_log(log.table.name) or (repeated > 1 and 2 * repeated > len(named))
             if named:
-                yield Log(sample, column, hints.is_audit_log(name) or (repeated > 1 and 2 * repeated > len(named)))
+                (certain if is_certain else doubtful).append(f"{log.database.name(log.table)}.{column}")
+    if certain:
+        why = "These logs repeat the names of files, and would keep a file from being stray after its row is gone."
+        draft.section("mentions", why=why).set("skip", list(map(glob.escape, certain)))
+        draft.found.append(f"logs that keep no file alive: {some(certain)}")
+    if doubtful:
+        draft.attention.append(
+            f"A file that {some(doubtful)} names is never stray. If that is only a log, add it to `mentions.skip`."
+        )
 
 
 def _named_files(texts: Sequence[str], place: Place) -> set[str]:

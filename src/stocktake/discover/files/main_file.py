@@ -79,7 +79,7 @@ def is_proved(trial: Trial) -> bool:
     anchor = trial.anchor
     if not trial.is_whole_path:
         return trial.proofs() >= 2 and trial.is_mostly_new() and trial.score > 0
-    if anchor.is_label or hints.keeps_old_versions(anchor.table.name) or hints.is_log(anchor.table.name):
+    if anchor.is_label or hints.is_about_the_past(anchor.table.name):
         if not trial.is_mostly_new() or trial.rate < 0.75:
             return False
     elif not trial.new_paths():

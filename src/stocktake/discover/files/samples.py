@@ -18,8 +18,8 @@ from stocktake.references.template import EACH, Source
 
 QUERIES = Queries(__file__)
 SAMPLE_ROWS = 100
-LONGEST_PATH = 1024
 SEPARATOR_AFTER_A_NAME = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
+_PART_OF_A_PATH = re.compile("[^\0\n\ud800-\udfff]{1,1024}")
 _DEEPEST_KEY = 3  # deeper JSON is content, which `links` reads
 _MOST_SOURCES = 40  # from one JSON column, and from all parents of a table
 
@@ -175,7 +175,7 @@ def values_in(text: str, path: Source, separator: str | None = None) -> tuple[st
             found = [value for each in found for name, value in _members(each) if key in (name, EACH)]
     elif path:
         found = [part.strip(" ") for part in text.split(separator)] if separator else []
-    return tuple(each for each in found if isinstance(each, str) and 0 < len(each) <= LONGEST_PATH and "\n" not in each)
+    return tuple(each for each in found if isinstance(each, str) and _PART_OF_A_PATH.fullmatch(each))
 
 
 def _parsed(text: str) -> object:
@@ -202,7 +202,7 @@ def _paths(document: object, path: Source) -> Iterator[Source]:
         is_collection = len(members) > 1 and bool(set.intersection(*keys))
         for name, value in members:
             step = EACH if is_collection else name
-            if step and not (step == EACH and EACH in path):
+            if step and step.isprintable() and not (step == EACH and EACH in path):
                 yield from _paths(value, (*path, step))
 
 

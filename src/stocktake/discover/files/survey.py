@@ -120,7 +120,7 @@ def _content_columns(samples: Sequence[Sample], taken: Columns, findings: Findin
         (each.sample, each.column) for each in findings.spread
     }
     for sample in samples:
-        if not (hints.keeps_old_versions(sample.table.name) or hints.is_log(sample.table.name)):
+        if not hints.is_about_the_past(sample.table.name):
             for name in sample.columns:
                 is_free = (sample, name) not in ruled and (sample.table.oid, name) not in taken
                 if is_free and not hints.keeps_old_versions(name) and not hints.is_label(name):
