@@ -4,8 +4,11 @@ import html
 import re
 
 import pytest
+from psycopg.sql import SQL
 
 from stocktake.issues import unit_search
+from stocktake.issues.search import Criteria, search_issues
+from stocktake.store.session import Transaction
 from tests.support.site import DOCS_CONFIG
 
 PAGES = ("/", "/registries/docs", "/issues", "/issues/1", "/plans", "/events")
@@ -89,8 +92,8 @@ def test_issue_search_finds_a_registrys_name_and_words_in_any_order(site, serve)
     assert web.json("/api/issues", q="hợp nothing") == []
 
 
-@pytest.mark.slow
-def test_issue_search_needs_no_statistics(site, serve):
+def test_issue_search_never_reads_one_table_for_each_row_of_another(site, monkeypatch):
+    """Without statistics, as after a first scan, the planner takes 5,000 issues for one."""
     site.sql("CREATE TABLE t (id int); CREATE TABLE catalog (code text, source_location text, record_count int)")
     site.configure("catalog.table = 'catalog'")
     site.sql("INSERT INTO catalog VALUES ('R', 't', 1)")
@@ -106,9 +109,18 @@ def test_issue_search_needs_no_statistics(site, serve):
         FROM generate_series(1, 5000) n;
         INSERT INTO system_issues (title, status, severity, source, coalesce_key)
         SELECT summary, 'open', 'warning', 'registries-pivot-count-integrity', issue_key FROM findings WHERE id > 1""")
-    web = serve(site)
-    for wanted, total in (("bản ghi", "5000"), ("4999", "1"), ("", "5001")):
-        assert web.get("/api/issues", params={"q": wanted}).raise_for_status().headers["x-total-count"] == total
+    query_plans, value = [], Transaction.value
+
+    def explained(transaction, query, parameters, **fragments):
+        query_plans.extend(transaction.column(SQL(f"EXPLAIN {query.as_string()}"), parameters, **fragments))
+        return value(transaction, query, parameters, **fragments)
+
+    with site.store() as store, store.transaction() as transaction:
+        monkeypatch.setattr(Transaction, "value", explained)
+        for words, total in (("bản ghi", 5000), ("4999", 1), ("", 5000)):
+            assert search_issues(transaction, Criteria(words, "open", condition="drift"), 50).total == total
+    assert query_plans
+    assert not any("Nested Loop" in line for line in query_plans)
 
 
 def test_failing_rows_come_first_whatever_their_parents(site, serve):

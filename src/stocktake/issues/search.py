@@ -103,8 +103,8 @@ def _own_page(
         found=search.condition(*map(Identifier, ("summary", "coalesce_key", "title", "name"))),
     )
     values = values | titles | {"limit": limit, "offset": offset}
-    # Just after a large first scan, the statistics still say that these tables are empty. A loop over one for each
-    # row of the other would then look cheapest, and take minutes.
+    # Just after a large first scan there are no statistics, and the planner expects a single open issue. Reading all
+    # findings again for each one then looks cheapest, and takes minutes.
     transaction.execute(QUERIES["avoid_loops"])
     rows = transaction.records(Issue, QUERIES["own_page"], values, matches=matches)
     total = transaction.value(QUERIES["count"], values, matches=matches)
