@@ -3,6 +3,7 @@ import os
 import shutil
 import stat
 import struct
+from datetime import timedelta
 
 import pytest
 
@@ -10,6 +11,7 @@ from stocktake.cleanup import plans
 from stocktake.cleanup.actions.restore_file import FileRestorer
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.propose import propose
+from stocktake.cleanup.purge import find_purgeable, purge_one
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.folder import write as folder_write
@@ -454,3 +456,62 @@ def test_a_full_bucket_leaves_no_object_and_the_plan_goes_on_later(docs, cleanup
     bucket.server.run(*quota, "disable")
     cleanup.resume(plan)
     assert objects.in_place().keys() == {"sound", "a"}
+
+
+def purge_all(site):
+    with site.store() as store:
+        return " ".join(purge_one(store, each, "ops") for each in find_purgeable(store, timedelta()))
+
+
+def test_a_purge_keeps_a_replaced_file_that_its_row_has_come_to_want(site, docs):
+    docs.add("a", b"old", here=b"new", backup=b"old")
+    docs.restore("corrupt_file")
+    site.sql("UPDATE docs SET sum = md5('new') WHERE path = 'a'")
+    assert "Kept 1 file (the file that replaced it does not fit its row)" in purge_all(site)
+    site.sql("UPDATE docs SET sum = md5('old') WHERE path = 'a'")
+    assert "Deleted 1 file" in purge_all(site)
+
+
+def test_the_good_copy_of_a_corrupt_file_is_not_quarantined(docs, cleanup):
+    docs.add("a", b"good", here=b"evil")
+    docs.up.put("elsewhere", b"good")
+    docs.up.put("stray", b"junk")
+    docs.site.scan()
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray": "planned"}
+
+
+def test_only_a_person_has_the_strays_searched_for_a_moved_file(docs, cleanup):
+    docs.add("users/7/passport", b"seven")
+    docs.up.put("users/9/passport", b"nine")
+    docs.backup.put("other", b"")
+    docs.configure("backup = 'backup'")
+    cleanup.scan()
+    assert cleanup.pending() == []
+
+
+def test_an_ignored_file_or_a_link_is_not_taken_for_a_moved_file(site, docs):
+    docs.add("photos/cat", b"large")
+    docs.add("photos/key", b"public")
+    docs.up.put("cache/cat", b"small")
+    os.symlink(site.write("secret"), site.folder / "up/key")
+    docs.configure("ignore = ['cache/']")
+    with pytest.raises(Refused, match="No file can be restored"):
+        docs.propose()
+
+
+@pytest.mark.parametrize("name", ["a", "link"])
+def test_a_file_that_another_row_comes_to_vouch_for_is_not_replaced(site, docs, cleanup, name):
+    docs.add("a", b"old", here=b"new", backup=b"old")
+    plan = docs.propose("corrupt_file")
+    os.symlink("a", site.folder / "up/link")
+    docs.add(name, b"new")
+    assert cleanup.states(cleanup.apply(plan)) == {"2": "skipped"}
+    assert (site.folder / "up/a").read_bytes() == b"new"
+
+
+def test_a_file_that_was_just_written_is_not_replaced(site, docs):
+    docs.add("a", b"old", backup=b"old")
+    site.write("up/a", "new", age=0)
+    site.configure("registry.docs.files = { root = 'up', column = 'path', checksum = 'sum', backup = 'backup' }")
+    with pytest.raises(Refused, match="within the grace period"):
+        docs.propose("corrupt_file")

@@ -9,6 +9,7 @@ from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Context
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.records import Plan
+from stocktake.config.settings import Config
 from stocktake.db.identity import identify
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
@@ -16,6 +17,7 @@ from stocktake.db.replica import subscriptions
 from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused
 from stocktake.issues.lookup import StoredFinding, find_finding
+from stocktake.issues.memory import StoredMemory
 from stocktake.model import DATABASE_SCOPE, Selection
 from stocktake.scan import require_served
 from stocktake.site import Site
@@ -25,15 +27,16 @@ QUERIES = Queries(__file__)
 
 
 @contextmanager
-def action_to_propose(store: Store, issue: StoredFinding, name: str, options: Mapping[str, str]) -> Iterator[Action]:
+def action_to_propose(
+    store: Store, issue: StoredFinding, name: str, options: Mapping[str, str], *, is_asked_for: bool
+) -> Iterator[Action]:
     """An action that reads only the watched database."""
     config, action = store.config, ACTIONS[issue.condition][name]
     with Reader(config.urls.watched, config.scan) as reader, closing(SiteWriter(config)) as writer:
         require_served(store, reader)
         if action.removes_data:
             _refuse_a_subscriber(reader)
-        site = Site.survey(config, reader, decisions_for(config, reader))
-        yield action(Context(site, store, writer, issue, options, None))
+        yield action(Context(_survey(store, config, reader), store, writer, issue, options, None, is_asked_for))
 
 
 @contextmanager
@@ -49,7 +52,7 @@ def cleanup_site(store: Store, *, removing: bool = True) -> Iterator[Site]:
                 _require_the_primary(store, watched, reader)
         if removing:
             _refuse_a_subscriber(reader)
-        yield Site.survey(config, reader, decisions_for(config, reader))
+        yield _survey(store, config, reader)
 
 
 @contextmanager
@@ -62,7 +65,11 @@ def action_of(store: Store, plan: Plan, *, undoing: bool = False) -> Iterator[Ac
             issue = find_finding(transaction, plan.finding_id)
             if objection := plans.foreign_database(transaction, plan):
                 raise Refused(f"Plan {plan.id} {objection}.")
-        yield action(Context(site, store, writer, issue, plan.options, plan))
+        yield action(Context(site, store, writer, issue, plan.options, plan, plan.asked_for))
+
+
+def _survey(store: Store, config: Config, reader: Reader) -> Site:
+    return replace(Site.survey(config, reader, decisions_for(config, reader)), memory=StoredMemory(store))
 
 
 def _require_the_primary(store: Store, watched: Reader, cleanup: Reader) -> None:

@@ -68,7 +68,7 @@ def propose(
     for name in options or ():
         if name not in ACTIONS[issue.condition][action].option_names:
             raise Refused(f"The action {action} does not take --{name}.")
-    with action_to_propose(store, issue, action, options or {}) as planner:
+    with action_to_propose(store, issue, action, options or {}, is_asked_for=by is not None) as planner:
         proposal = planner.propose(units)
         if not proposal.items:
             raise Refused(_nothing_to_do(issue, action, proposal))

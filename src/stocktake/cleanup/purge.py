@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from threading import Event
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
+from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
+from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
@@ -116,7 +119,7 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _without_replacement(folder, paths) if what.was_replaced else _needed(site, folder, paths)
+        needed = _without_replacement(site, folder, paths) if what.was_replaced else _needed(site, folder, paths)
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -151,9 +154,19 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
             plans.log(transaction, plan_id, by, "purged", str(result))
 
 
-def _without_replacement(folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
-    inspect = folder.store.inspector(len(paths))
-    return {path: "the file that replaced it is gone" for path in paths if inspect(path) is None}
+def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
+    """A file that a restore replaced stays, unless the one in its place fits every row that refers to it."""
+    if site.catalog_failure:
+        raise site.catalog_failure
+    store, inspect = folder.store, folder.store.inspector(len(paths))
+    in_place = {path: facts for path in paths if (facts := inspect(path))}
+    needed = {path: "the file that replaced it is gone" for path in paths if path not in in_place}
+    for root, down in _roots_around(site, folder):
+        for longer, row in claims_about(root, (down + path for path in in_place)):
+            path, wanted = longer.removeprefix(down), parsed([row.checksum])
+            if row.size not in (None, in_place[path].size) or not has_checksums(store, path, None, wanted, Event()):
+                needed[path] = "the file that replaced it does not fit its row"
+    return needed
 
 
 def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
+from itertools import chain
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import absent_files
@@ -10,6 +11,7 @@ from stocktake.integrations.file_store import FileStore
 from stocktake.model import Memory
 from stocktake.references import moved
 from stocktake.references.mentions.search import search_everything, some_of
+from stocktake.references.rules import Expected
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import file_unit
@@ -29,11 +31,19 @@ def reasons_to_keep(
         return {}
     reasons = {path: f"{column} mentions it" for path, column in search_everything(site, store, paths).items()}
     if root and any(rule.settings.checksum for rule in root.rules):
-        absent = ((row.unit, row.size, row.checksum) for row in absent_files(root))
+        absent = ((row.unit, row.size, row.checksum) for row in chain(absent_files(root), _damaged(site, root)))
         originals = {kept_at(path): path for path in paths if path not in reasons}
         for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory()):
-            reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent"
+            reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
     return reasons
+
+
+def _damaged(site: Site, root: Root) -> Iterator[Expected]:
+    """The rows whose file the last scan found to be corrupt, or of the wrong size."""
+    for rule in (rule for rule in root.rules if rule.settings.checksum):
+        keys = (f"{condition}:{rule.code}" for condition in ("corrupt_file", "file_mismatch"))
+        if units := [unit for key in keys for unit in site.memory.units_of(key)]:
+            yield from rule.expected(units)
 
 
 def reasons_to_doubt(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[str]:

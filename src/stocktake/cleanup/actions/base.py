@@ -70,6 +70,7 @@ class Context:
     issue: StoredFinding  # as the last scan left it
     options: Mapping[str, str]  # given by whoever proposed the plan
     stored_plan: Plan | None  # None while the plan is being proposed
+    is_asked_for: bool  # by a person, as opposed to the workflow
 
     @property
     def plan(self) -> Plan:

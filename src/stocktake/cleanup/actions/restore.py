@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
 from stocktake.cleanup.actions.quarantine import RootAction, folder_of
+from stocktake.cleanup.actions.restore_faults import claims_about
 from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration
 from stocktake.cleanup.actions.restore_plan import plan_restore
 from stocktake.cleanup.actions.stray_files import current_roots
@@ -88,7 +89,17 @@ class Restore(RootAction):
     def _look_again(self, items: Sequence[Item]) -> None:
         """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""
         code, units, rows = self.context.registry.code, [item.unit for item in items], defaultdict(list)
+        files, contested = (
+            [restorer.file for item in items for restorer in self._restorers(item)],
+            set[tuple[str, str]](),
+        )
         for root in current_roots(self.context) if items else ():
+            replaced = {file.path: file for file in files if file.replaces and file.root == root.name}
+            contested |= {
+                (root.name, path)
+                for path, row in claims_about(root, replaced)
+                if not replaced[path].has_content_for(row)
+            }
             for row in (row for rule in root.rules if rule.code == code for row in rule.expected(units)):
                 rows[root.name, row.unit].append(row)
         for item in items:
@@ -96,6 +107,8 @@ class Restore(RootAction):
                 file = restorer.file
                 if not any(map(file.suits, rows[file.root, item.unit])):
                     item.skip("its row has changed since the plan was made")
+                elif (file.root, file.path) in contested:
+                    item.skip("another row now expects other content in this file")
                 elif not restorer.is_as_planned():
                     item.skip("the site has written this file since the plan was made")
 

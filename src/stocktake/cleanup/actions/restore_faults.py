@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from stocktake.cleanup.actions.restore_file import parsed
@@ -100,11 +100,19 @@ def _add_other_claims(root: Root, faults: Sequence[Fault]) -> None:
     by_path = defaultdict(list)
     for fault in faults:
         by_path[fault.name].append(fault)
-    for rule in root.rules:
+    for path, row in claims_about(root, by_path):
+        for fault in by_path[path]:
+            if all((row.size, row.checksum) != (each.size, each.checksum) for each in fault.sharing):
+                fault.sharing.append(row)
+
+
+def claims_about(root: Root, paths: Iterable[str]) -> Iterator[tuple[str, Expected]]:
+    """Every row of any registry that says what one of these files holds, under whatever name it knows the file."""
+    by_address = {root.store.location + path: path for path in paths}
+    for rule in root.rules_around if by_address else ():
         for row in rule.expected() if rule.settings.size or rule.settings.checksum else ():
-            for fault in (fault for path in row.paths for fault in by_path.get(path, ())):
-                if all((row.size, row.checksum) != (each.size, each.checksum) for each in fault.sharing):
-                    fault.sharing.append(row)
+            addresses = {address for path in row.paths for address in rule.store.addresses_of(path)}
+            yield from ((by_address[address], row) for address in addresses if address in by_address)
 
 
 def _obstacle(fault: Fault) -> str | None:
@@ -115,6 +123,8 @@ def _obstacle(fault: Fault) -> str | None:
         return "lies outside the root"
     if row.checksum and not parse_checksum(row.checksum):
         return "has a value in its row that is no checksum, so no copy can fit"
+    if fault.bad_file and fault.bad_file.is_recent(fault.rule.grace):
+        return "was written within the grace period, so its row may be about to change"
     return "belongs to a row that changed within the grace period" if row.is_recent else None
 
 

@@ -36,8 +36,10 @@ class Restoration(NamedTuple):
     replaces: str | None  # the `stamp` of the bad file; None for an absent one
 
     def suits(self, row: Expected) -> bool:
-        has_content = row.size in (None, self.size) and parsed([row.checksum]) <= parsed(self.checksums)
-        return row.fits(self.path) and has_content and not row.is_recent
+        return row.fits(self.path) and self.has_content_for(row) and not row.is_recent
+
+    def has_content_for(self, row: Expected) -> bool:
+        return row.size in (None, self.size) and parsed([row.checksum]) <= parsed(self.checksums)
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {name: file_unit(getattr(self, name)) for name in _NAMES}

@@ -43,7 +43,7 @@ def plan_restore(context: Context, roots: Sequence[Root], units: Sequence[str]) 
         configured = filter(None, (rule.settings.backup for rule in root.rules if rule.code == code))
         backups = {name: open_root(name, context.site.config) for name in configured} | given
         searches.append(search := Search(root, faults, backups, next(iter(given), None)))
-        search.run()
+        search.run(among_strays=context.is_asked_for)
         for fault in faults:
             if choice := search.chosen.get(fault):
                 planned[fault.row.unit].append(_planned(root, fault, choice))

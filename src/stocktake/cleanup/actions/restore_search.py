@@ -45,8 +45,12 @@ class Search:
         self.given_holds_a_file = False
         self.not_searched: list[str] = []  # sentences
 
-    def run(self) -> None:
-        """Each fault is then in `chosen`, or has an `obstacle`."""
+    def run(self, *, among_strays: bool) -> None:
+        """Each fault is then in `chosen`, or has an `obstacle`.
+
+        Looking `among_strays` for a file that has moved may read or download many files, and may end in a guess from a
+        name. So only a person can ask for it.
+        """
         self._resolve_wildcards()
         jobs = ((fault, self._candidates(fault)) for fault in self._faults)
         misfits = {}
@@ -56,7 +60,7 @@ class Search:
             else:
                 misfits[fault] = outcome
         try:
-            self._find_moved([fault for fault in misfits if fault.paths])
+            self._find_moved([fault for fault in misfits if fault.paths and among_strays])
         except Unreadable as error:
             self.not_searched.append(f"Files that have moved were not searched for: {error}.")
         for fault, misfit in misfits.items():
@@ -104,7 +108,8 @@ class Search:
         root, store = self._root, self._root.store
         listing = (path for path, _ in store.listing(may_skip=lambda _: True) if QUARANTINE_FOLDER not in path)
         paths = Packed(Text, zip(listing)).column("text")
-        unclaimed = unclaimed_files(root, paths)
+        own = (path for path in paths if not root.is_ignored(path) and not path.startswith(root.inner_folders))
+        unclaimed = [path for path in unclaimed_files(root, own) if not store.passes_a_link(path)]
         by_name = _unmistakable([fault.name for fault in faults], paths, unclaimed)
         claims = ((str(number), fault.row.size, fault.row.checksum) for number, fault in enumerate(faults))
         by_number, inspect = by_checksum(store, claims, unclaimed), store.inspector(len(faults))

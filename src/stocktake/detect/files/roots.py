@@ -38,8 +38,8 @@ class Root:
         inner = {*(rule.store.location for rule in self.below), *unexplained} - {location}
         # A file in one of these folders is another root's to report.
         self.inner_folders = tuple(folder[len(location) :] for folder in inner if folder.startswith(location))
-        self._around = _file_rules(self.here + self.above + self.below)
-        self.ignored = Ignored(location, self._around)
+        self.rules_around = _file_rules(self.here + self.above + self.below)
+        self.ignored = Ignored(location, self.rules_around)
         self._prefixes = _unit_prefixes(everyone, self.codes)
 
     @property
@@ -49,7 +49,7 @@ class Root:
 
     @cached_property
     def derived(self) -> list[TimedPattern]:
-        patterns = sorted({rule.settings.derived for rule in self._around if rule.settings.derived})
+        patterns = sorted({rule.settings.derived for rule in self.rules_around if rule.settings.derived})
         return [TimedPattern(pattern, f"the `derived` pattern {pattern!r}") for pattern in patterns]
 
     def is_ignored(self, path: str) -> bool:
