@@ -180,6 +180,20 @@ LAYOUTS = {
         "concat_ws('/', left(sha, 4), substr(sha, 5, 4), substr(sha, 9, 5), substr(sha, 14, 5), substr(sha, 19, 7),"
         "substr(sha, 26, 7), substr(sha, 33))",
     ),
+    "prestashop": Layout(
+        {"ps_image": "n + 10 id"},
+        "'p/' || regexp_replace((n + 10)::text, '(.)', '\\1/', 'g') || n + 10 || '.jpg'",
+        "'p/' || regexp_replace((n + 10)::text, '(.)', '\\1/', 'g') || n + 10 || '-home_default.jpg'",
+        unit="(n + 10)",
+    ),
+    "jira": Layout(
+        {"fileattachment": "n + 10000 id, name filename"},
+        "CASE WHEN n < 1000 THEN 'OPS' ELSE 'WEB' END || '/10000/OPS-' || owner || '/' || n + 10000",
+        unit="(n + 10000)",
+    ),
+    "a_url_beside_the_path": Layout(
+        {"images": "n id, month || '/' || name path, '/up/' || month || '/' || name url"}, "month || '/' || name"
+    ),
     "a_name_that_is_cleaned_before_it_is_stored": Layout(
         {"attachments": "n id, replace(name, '_', ' ') filename"}, "'attachment/file/' || n || '/' || name"
     ),

@@ -238,3 +238,31 @@ def test_a_folder_is_within_reach_only_if_it_is_like_the_explained_ones(site):
     site.files("up/ff/9.pdf", "up/backup-2026-01/a.pdf", "up/mp3/a.mp3")
     init(site)
     assert found(site.check()) == {"stray_file:docs": ["ff/9.pdf"]}
+
+
+def test_a_lost_original_does_not_make_its_thumbnail_the_rows_file(site):
+    site.sql("CREATE TABLE images AS SELECT generate_series(1, 4) id")
+    add_files(site, "SELECT id || '.jpg', id || '-home.jpg' FROM images")
+    remove(site, "2.jpg")
+    init(site)
+    assert found(site.check()) == {"phantom:images": ["2"]}
+
+
+def test_rows_with_one_file_name_do_not_cover_for_each_other(site):
+    site.sql("CREATE TABLE docs AS SELECT n id, (ARRAY['a.png', 'b.png'])[1 + n % 2] file FROM generate_series(1, 4) n")
+    add_files(site, "SELECT id || '/' || file FROM docs")
+    (site.folder / "up/2").rename(site.folder / "up/9")
+    init(site)
+    assert found(site.check())["phantom:docs"] == ["2"]
+
+
+def test_sizes_of_linked_files_are_kept_and_those_made_on_demand_are_no_broken_links(site):
+    site.sql("""CREATE TABLE posts AS
+                SELECT n id, format('<img src="/media/x/%s.jpg">', n) body FROM generate_series(1, 4) n""")
+    add_files(site, "SELECT 'x/' || id || '.jpg', 'x/' || id || '-300x20' || id || '.jpg' FROM posts")
+    site.sql("ALTER TABLE posts DROP id")
+    init(site)
+    assert found(site.check()) == {}
+    site.sql("UPDATE posts SET body = body || replace(body, '/x/', '/size/w600/')")
+    assert "Most rows of posts.body" in init(site).attention[0]
+    assert "broken_link" not in by_condition(site.check())

@@ -25,7 +25,9 @@ _DERIVED = r"thumb\w*|preview|small|medium|large|tiny|mini|resized?|optimi[sz]ed
 names_files = _any_word(_FILE_WORDS)
 is_label = _any_word(r"orig\w*(?! path)|download|display|title|label|caption|alt|upload name")
 is_about_people = _any_word("user|account|member|profile|person|people|team|group|org|organi[sz]ation|customer")
-identifies_a_person = _any_word("username|user name|login|uid|user id|handle|nick|nickname|tenant|domain|host")
+_is_about_a_space = _any_word("project|workspace|space|site|bucket|library|libraries|repo\\w*|tenant|company|companies")
+_is_a_short_name = _any_word("name|slug|key|pkey|identifier|code|subdomain")
+_identifies_a_person = _any_word("username|user name|login|uid|user id|handle|nick|nickname|tenant|domain|host")
 holds_secrets = _any_word(r"\w*session|\w*token|\w*secret|credential|api ?key|password|nonce|otp|invit\w*")
 is_log = _any_word(r"log|\w*logentry|audit\w*|activity|changelog")
 is_audit_log = _any_word(r"^log(?=s?$)|\w*logentry|audit\w*|(?:activity|admin|action|event|change|access|upload) ?log")
@@ -47,6 +49,14 @@ is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|mtime")
 is_time_of_upload = _any_word(r"creat\w*|upload\w*|insert\w*|added|timestamp")
 refers_to_a_row = _any_word("id|uuid|guid|by|owner|user|tenant")
 is_identifier = _any_word("id|uuid|guid|key|oid|code|number|no")
+
+
+def names_an_owner(table: str, column: str) -> bool:
+    """Whether the column's values stand for users, tenants or projects, each of which may have a folder."""
+    noun = table.rpartition("_")[2]
+    return _identifies_a_person(column) or (
+        _is_a_short_name(column) and (is_about_people(noun) or _is_about_a_space(noun))
+    )
 
 
 def is_about_the_past(table: str) -> bool:

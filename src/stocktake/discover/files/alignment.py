@@ -110,7 +110,11 @@ class _Alignment:
             # same in every row may or may not be what names the folder. A wildcard is right either way.
             is_contested = text.replace("/", "").isdigit() and any(span.source != best.source for span in rivals)
             is_constant = "/" not in text and len(self._texts[_spot(pair, best.start, best.field)]) == 1
-            if is_constant or (is_contested and best.source != self._anchor.source):
+            # Likewise, `17/17.jpg` may be the id's own folder or one for its last digits.
+            is_the_anchor = best.source == self._anchor.source
+            is_a_folder = pair.path[best.end :].startswith("/") and "groups" not in best.steps
+            may_be_a_remainder = is_the_anchor and self._anchor.is_number and is_a_folder
+            if is_constant or may_be_a_remainder or (is_contested and not is_the_anchor):
                 yield best, Part(re.sub("[^/]+", "*", text), "wildcard", best.field)
             else:
                 yield best, Part(best.field, "field")

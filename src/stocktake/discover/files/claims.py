@@ -59,7 +59,7 @@ class Claims:
             return True
         is_named, has_a_rule, is_about_files = self._signs(trial)
         is_vouched_for = is_named or ((has_a_rule or is_about_files) and (trial.is_derived or trial.rate >= 0.66))
-        if is_vouched_for or not trial.anchor.is_number:
+        if is_vouched_for or not trial.anchor.is_number or trial.has_recorded_sizes:
             return extras.share_of_its_kind(trial) >= 0.5
         return trial.proofs() > 2 and trial.rate >= 0.75 and extras.share_of_its_kind(trial) >= 0.75
 
@@ -87,19 +87,25 @@ class Claims:
         def strength(trial: Trial) -> tuple[object, ...]:
             return *self._signs(trial), round(extras.estimate(trial) / most, 1), round(trial.rate, 1)
 
+        def has_the_rule(trial: Trial) -> bool:
+            return any(each.anchor == trial.anchor for each in self._learner.main_trials(trial.anchor))
+
         def preference(trial: Trial) -> tuple[object, ...]:
-            has_the_rule = any(each.anchor == trial.anchor for each in self._learner.main_trials(trial.anchor))
-            return -trial.order, strength(trial), trial.anchor.is_key, has_the_rule, -len(trial.text)
+            return -trial.order, strength(trial), trial.anchor.is_key, has_the_rule(trial), -len(trial.text)
 
         chosen = max(rivals, key=preference)
         is_tied = any(strength(each) == strength(chosen) for each in rivals if each.anchor.table != chosen.anchor.table)
         if is_tied and not chosen.anchor.is_distinctive:
             self._settled.update(rivals)
             return
-        if not self._learner.require_if_main(chosen):
-            self._settled.add(chosen)
-            self._rule_for(chosen.anchor).owns.append(chosen)
-            self._place.unexplained -= self._learner.tables.files_of_all_rows(chosen)
+        if self._learner.require_if_main(chosen):
+            return
+        # While the rows' files are named after their ids, nothing tells which of the two their extras go by.
+        twins = (each for each in rivals if each != chosen and has_the_rule(each) and each.order == chosen.order)
+        for trial in (chosen, *(each for each in twins if chosen.anchor.is_key and strength(each) == strength(chosen))):
+            self._settled.add(trial)
+            self._rule_for(trial.anchor).owns.append(trial)
+            self._place.unexplained -= self._learner.tables.files_of_all_rows(trial)
 
     def _rule_for(self, anchor: Anchor) -> Rule:
         """A rule can take its values from only one array."""

@@ -82,11 +82,19 @@ def _add_extras(draft: Draft, rule: Rule, block: Block) -> None:
 def _add_link(draft: Draft, link: LinkRule) -> None:
     table, database, root = link.sample.table, link.sample.database, link.place.root if link.place else None
     evidence = f"{link.resolved:,} of {plural(link.tried, 'link')} tried resolve{'s' * (link.resolved == 1)}"
-    block = draft.registry_for_files(table, database.name(table)).part("links", root=root)
+    registry = draft.registry_for_files(table, database.name(table))
+    if link.would_fail_most_rows:
+        block = registry.part("links", "Guess: most rows have a link here that leads to no file.", active=False)
+        draft.attention.append(
+            f"Most rows of {link.label} link to a file below {link.prefix} that is not there, so its `links` is "
+            "commented out. Switch it on unless the application makes those files when they are asked for."
+        )
+    else:
+        block = registry.part("links", root=root)
+        draft.found.append(f"{link.label} links to {link.prefix} ({evidence})")
     block.set("column", link.column, evidence).set("prefix", link.prefix).set("root", root)
     block.set("to", f"{database.name(link.to.table)}.{link.to.column}" if link.to else None)
     block.set("hosts", link.hosts or None)
-    draft.found.append(f"{link.label} links to {link.prefix} ({evidence})")
 
 
 def _one_or_list(texts: Sequence[str]) -> str | Sequence[str] | None:

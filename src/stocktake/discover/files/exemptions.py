@@ -117,7 +117,7 @@ class _Rows:
         texts, category = self.sample.columns[name], self.sample.table.columns[name].category
         kept = {texts[row] for row in self.with_file}
         if hints.is_size(name):
-            rows = {row for row in self.without if texts[row] in ("", "0")}
+            rows = {row for row in self.without if texts[row] in ("", "0", "-1")}
             if rows and category == "N" and kept.isdisjoint(("", "0")):
                 yield Exemption(f"{self.sample.database.quoted(name)} > 0", rows)
             return

@@ -75,7 +75,10 @@ class Learner:
         anchor, place = extra.anchor, extra.place
         self.tables.add_unusual_rows(anchor)
         trials = main_file.trials_of(anchor, place, main_file.proposals(anchor, place, self.identities))
-        self._trials[anchor, place] = [trial for trial in trials if not trial.paths.isdisjoint(extra.paths)]
+        folders = {path.rpartition("/")[0] for path in extra.paths}
+        self._trials[anchor, place] = [
+            trial for trial in trials if any(path.rpartition("/")[0] in folders for path in trial.paths)
+        ]
         chosen = self._best(anchor, place)
         return bool(chosen) and chosen[0].has_one_file_a_row and self._require(chosen)
 

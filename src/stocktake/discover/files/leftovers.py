@@ -18,6 +18,7 @@ _HOUSEKEEPING = re.compile(
     r"stocktake\.toml|lock)",
     re.IGNORECASE,
 )
+_VARIANT = re.compile(r"(.+)([-_@.](?:\d+x\d*|[A-Za-z]+\d*))")
 _FREELY_NAMED_FROM = 4  # folders side by side, under one rule
 
 
@@ -30,9 +31,12 @@ class Leftovers:
 
 def sort_leftovers(place: Place, rules: Sequence[Rule]) -> Leftovers:
     reach = _Reach(place, rules)
-    housekeeping, stray = set(), []
+    housekeeping: set[str] = set()
+    stray = []
     unknown: defaultdict[str, set[str]] = defaultdict(set)
-    for path in sorted(place.unexplained):
+    variants = _variants_of_linked_files(place)
+    housekeeping.update(variants.values())
+    for path in sorted(place.unexplained - variants.keys()):
         if _HOUSEKEEPING.fullmatch(name := base_name(path)):
             housekeeping.add(f"*{extension(name)}" if re.fullmatch(r".*\d.*\.(lock|pid)", name) else _escaped(name))
         elif found := reach.first_unknown_name(path):
@@ -41,6 +45,19 @@ def sort_leftovers(place: Place, rules: Sequence[Rule]) -> Leftovers:
             stray.append(path)
     patterns = [each for shape, names in unknown.items() for each in _patterns(shape, names, reach.names[shape])]
     return Leftovers(sorted(housekeeping), sorted(patterns), stray)
+
+
+def _variants_of_linked_files(place: Place) -> dict[str, str]:
+    """Files such as `a-300x200.jpg` beside a linked `a.jpg`, each with a pattern. No row can own them."""
+    stems = {path.removesuffix(extension(path)): path for path in place.paths - place.unexplained}
+    patterns, found = Counter[str](), {}
+    for path in place.paths if place.linked else ():
+        if (variant := _VARIANT.fullmatch(path.removesuffix(extension(path)))) and variant[1] in stems:
+            pattern = f"*{re.sub('[0-9]+', '[0-9]*', variant[2])}.*"
+            patterns[pattern] += 1
+            if path in place.unexplained and stems[variant[1]] in place.linked:
+                found[path] = pattern
+    return {path: pattern for path, pattern in found.items() if patterns[pattern] > 1}
 
 
 class _Reach:

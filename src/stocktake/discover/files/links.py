@@ -32,6 +32,7 @@ class LinkRule:
     tried: int
     place: Place | None = None
     to: Anchor | None = None
+    would_fail_most_rows: bool = False  # as where the application makes some files only when they are asked for
 
     @property
     def label(self) -> str:
@@ -66,8 +67,9 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
         outcomes = {link: bool(path) for link, path in files.items() if path or link.surely_names_a_file}
         is_a_route = any(_lacks_only_its_extension(place, link, prefix) for link in outcomes if not files[link])
         if not is_a_route and (rule := _rule(sample, column, prefix, outcomes)):
-            rule.place = place
+            rule.place, rule.would_fail_most_rows = place, _fails_in_most_rows(rule, outcomes)
             taken.append(prefix)
+            place.linked |= place.unexplained.intersection(files.values())
             place.unexplained.difference_update(path for link, path in files.items() if link.host in ("", *rule.hosts))
             yield rule
 
@@ -99,6 +101,13 @@ def _is_a_prefix(prefix: str, routes: tuple[str, ...]) -> bool:
 def _lacks_only_its_extension(place: Place, link: Link, prefix: str) -> bool:
     """Such a link works, so the prefix leads to the application and not to a folder."""
     return place.starting_with(f"{without_query(link.after(prefix) or '')}.") != []
+
+
+def _fails_in_most_rows(rule: LinkRule, outcomes: Mapping[Link, bool]) -> bool:
+    ours = {link: works for link, works in outcomes.items() if link.host in ("", *rule.hosts)}
+    rows = [[ours[link] for link in links_in(text) if link in ours] for text in rule.sample.columns[rule.column]]
+    failing = sum(not all(row) for row in rows)
+    return failing > 2 and 2 * failing > sum(map(bool, rows))
 
 
 def _file(place: Place, rest: str) -> str | None:

@@ -8,6 +8,7 @@ from stocktake.discover import hints
 from stocktake.discover.files import variants
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.trials import Trial, splits
@@ -91,16 +92,17 @@ def is_proved(trial: Trial) -> bool:
 
 def best(trials: Sequence[Trial]) -> list[Trial]:
     """The best of an anchor's trials, and then those that find the files of the rows that it leaves without one."""
-    ranked = sorted(filter(is_proved, trials), key=_rank)
-    if not ranked:
+    proved = list(filter(is_proved, trials))
+    if not proved:
         return []
-    tied = [trial for trial in ranked if _rank(trial) == _rank(ranked[0])]
-    chosen = [max(tied, key=_bytes) if tied[1:] else ranked[0]]
+    top = min(proved, key=_rank)
+    # A lost original must not make its thumbnail, which every row still has, the file that rows need.
+    rivals = [each for each in proved if each.rate >= 0.5 and _are_two_files_of_a_row(each, top)]
+    chosen = [max((top, *rivals), key=_signs_of_the_original) if rivals else top]
     covered = set(chosen[0].files)
     for trial in sorted(trials, key=_rank):
         gained = trial.files.keys() - covered
-        # One row is enough where the first template gives it no path at all.
-        is_needed = len(gained) > 1 or (gained and gained.isdisjoint(chosen[0].rendered))
+        is_needed = len(gained) > 1 or any(_is_of_another_kind(entry, chosen[0], trial) for entry in gained)
         is_apart = len(gained) == len(trial.files) and all(trial.paths.isdisjoint(each.paths) for each in chosen)
         is_current = trial.is_mostly_new() and not trial.is_derived and not hints.is_discarded(trial.literals)
         # The last part of another site's URL may well be the name of a file here.
@@ -109,6 +111,12 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
             chosen.append(trial)
             covered |= gained
     return chosen
+
+
+def _is_of_another_kind(entry: Entry, first: Trial, other: Trial) -> bool:
+    """One row is enough where the first template gives it no path, or where it holds a path that starts otherwise."""
+    starts_otherwise = bool(first.prefixes) and "/" in entry.value and not entry.value.startswith(first.prefixes)
+    return entry not in first.rendered or (starts_otherwise and other.text.endswith(f"/{{{other.anchor.text}}}"))
 
 
 def likeness(trial: Trial) -> int:
@@ -121,10 +129,14 @@ def _rank(trial: Trial) -> tuple[object, ...]:
     return not is_plain, trial.is_derived, -trial.score, trial.order, -likeness(trial), not is_original, wildcards
 
 
-def _bytes(trial: Trial) -> tuple[bool, int, int]:
-    """Of two files for each row, the original is the one whose size the row holds, or else the larger one."""
-    sizes = [(row, trial.place.facts(paths[0])) for (row, _), paths in list(trial.files.items())[:3]]
-    known = [(row, facts.size) for row, facts in sizes if facts]
-    columns = trial.anchor.sample.columns.values()
-    is_recorded = any(all(values[row] == str(size) for row, size in known) for values in columns)
-    return is_recorded, sum(size for _, size in known), -len(trial.template.fields)
+def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
+    is_as_definite = trial.has_one_file_a_row and trial.is_derived == top.is_derived and not top.is_whole_path
+    have_the_same_rows = 2 * len(trial.files.keys() & top.files.keys()) > len(trial.files)
+    return is_as_definite and have_the_same_rows and trial.paths.isdisjoint(top.paths)
+
+
+def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
+    """It is the file whose size the row holds, or whose folder says so, or that has the barer name."""
+    affixes = len(re.sub(r"\.\w+$|\W", "", trial.literals.rpartition("/")[2])) if "{" in base_name(trial.text) else 0
+    names = likeness(trial), hints.is_original(trial.literals), -affixes
+    return trial.has_recorded_sizes, *names, trial.score, -trial.order, sum(size for _, size in trial.some_sizes)

@@ -35,6 +35,7 @@ class Place:
         self.paths: set[str] = set()  # the sample
         self.even_sample: list[str] = []  # the part of it in which every file had the same chance
         self.unexplained: set[str] = set()  # the part of it that no rule accounts for yet
+        self.linked: set[str] = set()  # the files that only links account for
         self._step = 1.0  # how many files each one in the even sample stands for
         self._by_key: defaultdict[str, list[str]] = defaultdict(list)
         self._inspect = cache(self.store.inspector(0))

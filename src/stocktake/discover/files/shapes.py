@@ -19,7 +19,9 @@ _CALENDAR = re.compile(
 def is_word(name: str) -> bool:
     if len(name) < 3 or not _WORD.fullmatch(name) or _CALENDAR.fullmatch(name):
         return False
-    is_code = re.fullmatch(r"[0-9a-f]+|[^\W_]{20,}", name) or len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", name)) > 2
+    is_code = (
+        re.fullmatch(r"[0-9a-f]+|[A-Z]+|[^\W_]{20,}", name) or len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", name)) > 2
+    )
     return not is_code
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from stocktake.db.tables import Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.files import links
-from stocktake.discover.files.anchors import Anchor, anchors_of
+from stocktake.discover.files.anchors import PROSE, Anchor, anchors_of
 from stocktake.discover.files.claims import Claims
+from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.learner import Learner, Rule
 from stocktake.discover.files.links import LinkRule
 from stocktake.discover.files.main_file import whole_path_trial
@@ -102,13 +104,12 @@ class Survey:
         return not any(value.startswith(prefixes) for prefixes in own for _, value in anchor.entries)
 
     def _identities(self) -> set[str]:
-        """A folder that bears the name of today's only user or tenant is no fixed part of the layout."""
+        """A folder that bears the name of today's only user, tenant or project is no fixed part of the layout."""
         return {
             value
             for sample in self.samples.values()
             for name, values in sample.columns.items()
-            if hints.identifies_a_person(name)
-            or (name in ("name", "slug") and hints.is_about_people(sample.table.name))
+            if hints.names_an_owner(sample.table.name, name)
             for value in values
         }
 
@@ -123,5 +124,15 @@ def _content_columns(samples: Sequence[Sample], taken: Columns, findings: Findin
         if not hints.is_about_the_past(sample.table.name):
             for name in sample.columns:
                 is_free = (sample, name) not in ruled and (sample.table.oid, name) not in taken
-                if is_free and not hints.keeps_old_versions(name) and not hints.is_label(name):
+                is_content = not (hints.keeps_old_versions(name) or hints.is_label(name))
+                if is_free and is_content and not _is_the_url_of_its_own_file(sample, name, findings):
                     yield sample, name
+
+
+def _is_the_url_of_its_own_file(sample: Sample, name: str, findings: Findings) -> bool:
+    """As a link, it would report a lost file a second time."""
+    trials = (trial for rule in findings.rules if rule.anchor.sample == sample for trial in rule.main)
+    own = [(sample.columns[name][entry.row], paths[0]) for trial in trials for entry, paths in trial.files.items()]
+    urls = {text for text, _ in own if text}
+    repeating = {text for text, path in own if unquote(text.partition("?")[0]).endswith(f"/{base_name(path)}")}
+    return 2 * len(repeating) > len(urls) and not any(map(PROSE.search, urls))

@@ -74,7 +74,7 @@ class Trial:
         score = 0.0
         for rendered, paths in {self.rendered[entry]: paths for entry, paths in self.files.items()}.items():
             if len(paths) <= rows[rendered]:
-                score += len(paths)
+                score += (1 + len(paths)) / 2  # a pattern that several rows share does not tell them apart
             else:
                 score += 0.75 if len({path.rpartition("/")[0] for path in paths}) == 1 else -0.25
         return score
@@ -93,6 +93,18 @@ class Trial:
     @property
     def has_one_file_a_row(self) -> bool:
         return self.score > 0.8 * len({self.rendered[entry] for entry in self.files})
+
+    @cached_property
+    def some_sizes(self) -> list[tuple[int, int]]:
+        """A few rows, each with the size of its file."""
+        facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
+        return [(row, each.size) for row, each in facts if each]
+
+    @property
+    def has_recorded_sizes(self) -> bool:
+        """Whether a column holds the sizes of its files."""
+        columns, sizes = self.anchor.sample.columns.values(), self.some_sizes
+        return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
 
     def new_paths(self) -> set[str]:
         """Its files that nothing explains yet."""

@@ -83,7 +83,9 @@ def extras_by_folder(parts: Parts) -> list[str]:
     end = parts.index(_SLASH, anchor) + 1
     has_a_named_part = parts[end].kind == "word" and parts[end + 1 : end + 2] == (_SLASH,)
     folders = [parts[:end], parts[: end + 2]] if has_a_named_part else [parts[:end]]
-    return [*(f"{written(folder)}**" for folder in folders), *([written(parts)] * has_a_definite_name(parts))]
+    # Without padding, the folder of row 1 also holds those of rows 10 and 100.
+    below = "*" if "|groups" in parts[anchor].text and ":0" not in parts[anchor].text else "**"
+    return [*(f"{written(folder)}{below}" for folder in folders), *([written(parts)] * has_a_definite_name(parts))]
 
 
 def _name_start(parts: Parts) -> int:
