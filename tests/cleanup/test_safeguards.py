@@ -1,6 +1,8 @@
 """Removal on a site whose configuration is incomplete, or whose database is the wrong one."""
 
 import hashlib
+import json
+import os
 import shutil
 from datetime import timedelta
 
@@ -148,3 +150,35 @@ class TestPlaces:
         site.scan()
         assert "(no plan): Deleted 1 file" in purge_all(site)
         assert in_quarantine(site) == ["late.pdf"]
+
+    def test_nor_a_database_of_the_same_name_on_another_server(self, site, cleanup):
+        cleanup.apply(plan(cleanup))
+        [manifest] = site.folder.rglob("manifest.json")
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"system_identifier": "1"}))
+        site.sql("DROP SCHEMA stocktake CASCADE")
+        site.scan()
+        assert purge_all(site) == ""
+
+    def test_a_purge_keeps_what_is_ignored_by_now(self, site, cleanup):
+        cleanup.apply(plan(cleanup))
+        site.configure(CONFIG.replace("'path'", "'path', ignore = ['late.*']"))
+        purge_all(site)
+        assert in_quarantine(site) == ["late.pdf"]
+
+
+def test_a_link_that_stays_keeps_its_target(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "v3.pdf", "v4.pdf", "old.pdf"], CONFIG)
+    site.sql("CREATE TABLE notes AS SELECT '<a href=/up/latest.pdf>, and next.pdf' body")
+    os.symlink("v3.pdf", site.folder / "up/latest.pdf")
+    plan_id = plan(cleanup)
+    os.symlink("v4.pdf", site.folder / "up/next.pdf")
+    assert cleanup.states(cleanup.apply(plan_id)) == {"old.pdf": "done", "v4.pdf": "skipped"}
+
+
+@pytest.mark.parametrize(("rows", "young", "age"), [([], "a_small.pdf", 60), (["f.pdf"], "f.pdf", -(10**7))])
+def test_a_new_thumbnail_or_a_wrong_clock_does_not_hide_an_old_dump(site, cleanup, rows, young, age):
+    site.docs(["a.pdf", *rows], ["a.pdf"], CONFIG.replace("'path'", "'path', derived = '^(?P<stem>.+)_small'"))
+    site.write(f"up/{young}", age=age)
+    site.write("up/uploaded-since.pdf", age=3600)
+    with pytest.raises(Refused, match="old dump"):
+        cleanup.approve(plan(cleanup))

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import unicodedata
 from functools import partial
 from urllib.parse import quote, quote_plus
@@ -19,6 +20,7 @@ ENCODINGS = {
     "html": html.escape,
     "html numbers": lambda text: "".join(f"&#x{ord(each):x};" if not each.isalnum() else each for each in text),
     "html ascii": lambda text: html.escape(text).encode("ascii", "xmlcharrefreplace").decode(),
+    "markdown": lambda text: re.sub(r"[()_*\\]", r"\\\g<0>", text),
     "json": lambda text: json.dumps(text)[1:-1],
     "json as written": lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("/", "\\/"),
 }

@@ -31,6 +31,9 @@ def said(report):
         "CREATE TABLE t AS SELECT '{{a,kept.pdf},{NULL,b}}'::varchar[] v",
         "CREATE DOMAIN d AS jsonb; CREATE DOMAIN e AS d; CREATE TABLE t AS SELECT '\"kept.pdf\"'::e v",
         "CREATE TYPE upload AS (name text, size int); CREATE TABLE t AS SELECT ('kept.pdf', 1)::upload v",
+        "CREATE TYPE logo AS ENUM ('kept.pdf'); CREATE TABLE t AS SELECT 'kept.pdf'::logo v",
+        """CREATE EXTENSION file_fdw; CREATE SERVER s FOREIGN DATA WRAPPER file_fdw;
+           CREATE FOREIGN TABLE t (v text) SERVER s OPTIONS (program 'echo kept.pdf')""",
         "CREATE MATERIALIZED VIEW t AS SELECT 'kept.pdf' v; CREATE MATERIALIZED VIEW u AS SELECT '' v WITH NO DATA",
         """CREATE SCHEMA "Odd %s"; CREATE TABLE "Odd %s"."a b" AS SELECT 'KEPT.PDF' "c$1" """,
         "CREATE TABLE p (id int); CREATE TABLE c (v text) INHERITS (p); INSERT INTO c VALUES (1, 'kept.pdf')",
@@ -181,3 +184,10 @@ def test_an_unwatched_column_is_judged_when_its_root_is_scanned_by_another_run(s
     with site.store() as store:
         run_scan(store, Selection(codes=frozenset()))
     assert site.column("SELECT status FROM stocktake.system_issues") == ["resolved"]
+
+
+def test_a_mentioned_file_keeps_its_thumbnails(site):
+    config = DOCS_CONFIG.replace("'path'", "'path', derived = '^(?P<stem>.+)_small'")
+    site.docs(["a.png"], ["a.png", "b.png", "b_small.png", "c_small.png"], config)
+    site.sql("CREATE TABLE notes AS SELECT 'b.png' body")
+    assert strays(site.check()) == ["c_small.png"]

@@ -15,7 +15,7 @@ from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.safeguards import reasons_to_keep
-from stocktake.db.identity import identify
+from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import unclaimed_files
@@ -95,11 +95,12 @@ def find_purgeable(store: Store, older_than: timedelta) -> list[Purgeable]:
 
 def _old_folders(site: Site, root: Root, before: datetime) -> Iterator[Purgeable]:
     """Only this database's own: its rows say nothing about what another one put into a shared root."""
-    database = identify(site.reader.rows).name
+    database = identify(site.reader.rows)
     with suppress(Unreadable):  # a root that is away holds nothing to purge now
         for name in quarantine_names(root.store):
             manifest = read_manifest(root.store, name)
-            if manifest and manifest.database == database and manifest.time <= before:
+            is_own = manifest and database.is_same_as(DatabaseIdentity(manifest.database, manifest.system_identifier))
+            if manifest and is_own and manifest.time <= before:
                 yield Purgeable(None, root.name, manifest.time, 0, 0, name, manifest.action == "restore")
 
 
@@ -185,4 +186,5 @@ def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[
         require_believable(root)
         unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
         needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}
+        needed |= {path: "`ignore` names it now" for path in paths if root.is_ignored(down + path)}
     return needed

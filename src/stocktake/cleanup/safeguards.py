@@ -1,17 +1,19 @@
 """What stands between a stray file and its removal, on the assumption that the configuration is incomplete."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain
 
 from stocktake.detect.files.roots import Root
-from stocktake.detect.files.stray import absent_files
+from stocktake.detect.files.stray import absent_files, referred_files
 from stocktake.integrations.file_store import FileStore
 from stocktake.model import Memory
+from stocktake.packing import Packed
 from stocktake.references import moved
 from stocktake.references.mentions.search import search_everything, some_of
-from stocktake.references.rules import Expected
+from stocktake.references.rules import Expected, Text
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import file_unit
@@ -35,7 +37,9 @@ def reasons_to_keep(
         originals = {kept_at(path): path for path in paths if path not in reasons}
         for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory()):
             reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
-    return reasons
+    going = set(paths) - reasons.keys()
+    links = ((link, target) for link, target in store.link_targets() if target in going and link not in going)
+    return reasons | {target: f"the link {file_unit(link)} leads to it" for link, target in links}
 
 
 def _damaged(site: Site, root: Root) -> Iterator[Expected]:
@@ -81,12 +85,15 @@ def _unknown_folders(referred: Sequence[str], paths: Mapping[str, float]) -> Ite
 def _newer_than_the_database(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> Iterator[str]:
     inspect, margin, newest = root.store.inspector(len(referred)), _MOST_NEWER.total_seconds(), float("-inf")
     latest_taken = max(modified.values())
-    for path in referred:
-        if facts := inspect(path):
+    # A thumbnail of an old file may have been made today, and a date in the future is a wrong clock.
+    has_thumbnails = root.derived or any(rule.settings.owns for rule in root.rules)
+    originals = Packed(Text, zip(referred_files(root, only_originals=True) if has_thumbnails else ())).column("text")
+    for path in originals or referred:
+        if (facts := inspect(path)) and facts.modified < time.time() + margin:
             newest = max(newest, facts.modified)
             if newest + margin >= latest_taken:
                 return
-    newer = sorted(file_unit(path) for path, time in modified.items() if time > newest + margin)
+    newer = sorted(file_unit(path) for path, when in modified.items() if when > newest + margin)
     yield (
         f"It takes {plural(len(newer), 'file')} ({some_of(newer)}) over an hour newer than every file that a row "
         "refers to. That is what an old dump or a staging copy of the database looks like."

@@ -138,6 +138,10 @@ class FileStore(ABC):
         """The folders that are links. A listing does not enter them, but `files_under` does."""
         return []
 
+    def link_targets(self) -> Iterator[tuple[str, str]]:
+        """Each link in the root, with each path in the root that it leads through or to."""
+        return iter(())
+
     def passes_a_link(self, path: str) -> bool:
         """Whether the path, or a folder on it, is a link, so that writing there could reach any place."""
         return False

@@ -31,6 +31,7 @@ class Manifest(BaseModel):
     database: str
     plan: int
     time: datetime
+    system_identifier: str | None = None
     registry: str = ""
     action: str = "quarantine"  # or "restore", whose folder holds the bad files that good copies have replaced
     folders: dict[str, Ownership] = {}  # those that held the files, named as units are

@@ -47,9 +47,15 @@ class RootAction(Action):
         return approved.keys() <= now.keys()
 
     def manifest(self, root_name: str, action: str = "quarantine") -> Manifest:
-        database, plan, now = identify(self.site.reader.rows).name, self.context.plan, datetime.now(UTC)
+        database, plan, now = identify(self.site.reader.rows), self.context.plan, datetime.now(UTC)
         return Manifest(
-            root=root_name, database=database, plan=plan.id, time=now, registry=plan.entity_code, action=action
+            root=root_name,
+            database=database.name,
+            system_identifier=database.system_identifier,
+            plan=plan.id,
+            time=now,
+            registry=plan.entity_code,
+            action=action,
         )
 
 

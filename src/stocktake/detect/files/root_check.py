@@ -1,6 +1,6 @@
 """The looks at one root, in their order."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from stocktake.detect.files.mounted import require_the_right_root
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.pairing import Pairing, Sound
 from stocktake.detect.files.roots import Root
+from stocktake.detect.files.sieve import stem_of
 from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
 from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import Outcome, Scope
@@ -139,11 +140,21 @@ class RootCheck:
             if self._candidates is not None:
                 self.mentions = self._run.search.result(self.root.store)
                 self._kept |= self.mentions.paths()
+                self._keep_what_kept_files_need(self._candidates.column("path"))
                 self.strays = self._by_owner(stray for stray in self._candidates if stray.path not in self._kept)
         for verdicts in self.verdicts:
             if verdicts.rule.settings.checksum:
                 self._run.verification.add(verdicts.rule, self.root.store, verdicts.rows.with_checksum)
                 verdicts.rows.with_checksum = Packed(Sound)
+
+    def _keep_what_kept_files_need(self, candidates: Sequence[str]) -> None:
+        """The thumbnails of a file that is kept, and the target of any link that stays."""
+        if self.root.derived and self._kept:
+            stems = set(map(stem_of, self._kept))
+            self._kept.update(path for path in candidates if not stems.isdisjoint(self.root.stems_of(path)))
+        if links := list(self.root.store.link_targets()):
+            going = {link for link, _ in links}.intersection(candidates) - self._kept
+            self._kept.update(target for link, target in links if link not in going)
 
     def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
         by_owner = {code: Packed(Stray) for code in self.root.codes}

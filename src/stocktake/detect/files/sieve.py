@@ -72,7 +72,7 @@ class Sieve:
             paths = [address[start:] for address in batch if address.startswith(location)]
             self._note(code, bond, self._folded.select(paths, fold_all(paths)))
             if self._stems and bond == "own":
-                stems = list(map(_stem, batch))
+                stems = list(map(stem_of, batch))
                 originals.update(self._stems.select(stems, stems))
         for bond, each in patterns.items():
             matches = each.matching(location + path for paths in self._by_bucket() for path in paths)
@@ -113,7 +113,7 @@ class Sieve:
         return {twin for path, twin in pairs if inspect(path) in (None, inspect(twin))}
 
 
-def _stem(path: str) -> str:
+def stem_of(path: str) -> str:
     """A file's base name, less its extension."""
     name = path.rpartition("/")[2]
     return name.rpartition(".")[0] or name

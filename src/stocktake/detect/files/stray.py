@@ -29,14 +29,16 @@ class UnreadableNeighbour(Unreadable):
         self.cause = cause
 
 
-def unclaimed(root: Root, candidates: Buckets[Text], census: Census, *, for_removal: bool) -> Buckets[Text]:
+def unclaimed(
+    root: Root, candidates: Buckets[Text], census: Census, *, for_removal: bool, with_owned: bool = True
+) -> Buckets[Text]:
     """The candidates that no row of any registry refers to, whatever `where` says. The others are counted."""
     near = root.here + root.above + root.below
 
     def addresses(rule: Rule, sought: Sought | None) -> Addresses:
         try:
             if rule in near:
-                yield from rule.addresses(sought)
+                yield from (each for each in rule.addresses(sought) if with_owned or each[0] != "owned")
             else:
                 for bond, found in rule.addresses_elsewhere.items():
                     yield from ((bond, batch) for batch in batches(found.column("text"), 5000))
@@ -57,10 +59,11 @@ def unclaimed_files(root: Root, paths: Iterable[str]) -> list[str]:
     return [path for (path,) in unclaimed(root, as_candidates(paths), Census(()), for_removal=True).drain()]
 
 
-def referred_files(root: Root) -> Iterator[str]:
-    """The files in the root that a rule refers to."""
-    listed = as_candidates(_listing(root))
-    others = Fingerprints(path for (path,) in unclaimed(root, listed, Census(()), for_removal=True).drain())
+def referred_files(root: Root, *, only_originals: bool = False) -> Iterator[str]:
+    """The files in the root that a rule refers to. Those by `owns` and `derived` are no originals."""
+    listed = as_candidates(path for path in _listing(root) if not (only_originals and any(root.stems_of(path))))
+    left = unclaimed(root, listed, Census(()), for_removal=True, with_owned=not only_originals)
+    others = Fingerprints(path for (path,) in left.drain())
     return (path for (path,) in listed.drain() if path not in others)
 
 

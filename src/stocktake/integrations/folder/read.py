@@ -23,6 +23,7 @@ from stocktake.integrations.folder.addresses import Addresses
 from stocktake.integrations.folder.mounts import outermost_name, path_between
 from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.folder.uncached import UncachedReader
+from stocktake.integrations.quarantined import in_quarantine
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 _DAMAGE = ("EIO", "EBADMSG", "EUCLEAN", "ENODATA")  # by name, since not every system has them all
@@ -144,6 +145,11 @@ class Folder(FileStore):
     def linked_folders(self) -> list[str]:
         self.has_links()
         return [f"{link}/" for link in sorted(self._links or ()) if os.path.isdir(to_os(self.real + link))]
+
+    def link_targets(self) -> Iterator[tuple[str, str]]:
+        for link in sorted(self._links or ()) if self.has_links() else ():
+            inside = (each[len(self.location) :] for each in self.addresses_of(link) if each.startswith(self.location))
+            yield from ((link, path) for path in inside if path != link and not in_quarantine(link))
 
     def passes_a_link(self, path: str) -> bool:
         return real_path(self.real + path) != self.real + path

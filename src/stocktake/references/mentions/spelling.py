@@ -56,7 +56,7 @@ def stem_spellings(name: str) -> set[str]:
 
 
 def _decoded(text: str) -> str:
-    """Take off one layer each of JSON, HTML and percent encoding."""
+    """Take off one layer each of backslash escapes, as in JSON and Markdown, and of HTML and percent encoding."""
     for start, escapes, decode in _ENCODINGS:
         if start in text:
             parts = escapes.split(text)
@@ -76,8 +76,8 @@ _ENCODINGS = [
     for start, pattern, decode in (
         (
             "\\",
-            r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
-            lambda escape: _as_latin1(json.loads(f'"{escape}"')),
+            r'\\(?:["\\/bfnrt()[\]_*]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
+            lambda escape: _as_latin1(json.loads(f'"{escape}"')) if escape[1].isalpha() else escape[1],
         ),
         ("&", r"&#?\w{1,32};?", html.unescape),
         (
