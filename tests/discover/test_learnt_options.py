@@ -266,3 +266,15 @@ def test_sizes_of_linked_files_are_kept_and_those_made_on_demand_are_no_broken_l
     site.sql("UPDATE posts SET body = body || replace(body, '/x/', '/size/w600/')")
     assert "Most rows of posts.body" in init(site).attention[0]
     assert "broken_link" not in by_condition(site.check())
+
+
+@pytest.mark.parametrize("table", ["audit_reports", "auditions", "audits", "changelog_entries", "audit_log"])
+@pytest.mark.parametrize(
+    "value", ["'f/' || n || '.pdf'", "'Signed copy: ' || n || '.pdf'", "'<a href=/up/f/' || n || '.pdf>'"]
+)
+def test_a_name_like_a_logs_does_not_make_a_tables_own_files_stray(site, table, value):
+    site.docs(["f/a.pdf"], ["f/a.pdf", "f/11.pdf", "f/12.pdf", "f/13.pdf"])
+    site.sql(f"CREATE TABLE {table} AS SELECT {value} AS file FROM generate_series(11, 13) n")
+    init(site)
+    assert not site.config().mentions.skip
+    assert "stray_file" not in by_condition(site.check())

@@ -29,8 +29,12 @@ _is_about_a_space = _any_word("project|workspace|space|site|bucket|library|libra
 _is_a_short_name = _any_word("name|slug|key|pkey|identifier|code|subdomain")
 _identifies_a_person = _any_word("username|user name|login|uid|user id|handle|nick|nickname|tenant|domain|host")
 holds_secrets = _any_word(r"\w*session|\w*token|\w*secret|credential|api ?key|password|nonce|otp|invit\w*")
-is_log = _any_word(r"log|\w*logentry|audit\w*|activity|changelog")
-is_audit_log = _any_word(r"^log(?=s?$)|\w*logentry|audit\w*|(?:activity|admin|action|event|change|access|upload) ?log")
+# Only a table whose name ends in such a word is one: `audit_reports` and `activity_photos` are a site's content.
+_LOG_ENDING = r"(?: entry| entrie| item| record)?(?=s?$)"
+is_log = _any_word(rf"(?:log|\w*logentry|audit(?:log| ?trail| event)?|activity){_LOG_ENDING}")
+is_audit_log = _any_word(
+    rf"(?:\w*logentry|audit ?(?:trail|event)|(?:audit|activity|admin|action|event|access|upload) ?log){_LOG_ENDING}"
+)
 keeps_old_versions = _any_word(r"\w*revision|version|history|historical\w*|deleted|backup|bak|outbox|trash|snapshot")
 is_derived = _any_word(_DERIVED)
 is_optional = _any_word(rf"{_DERIVED}|avatar|profile|logo|icon|cover|banner|cache|meta|metadata")

@@ -12,6 +12,7 @@ from stocktake.discover.files.survey import Findings, Survey
 
 _NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
 _MOST_NAMES = 1000
+_FEW_OLD_NAMES = 2
 
 
 def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
@@ -24,8 +25,8 @@ def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
         for column in (name for name in log.columns if log.table.columns[name].category in "SUA"):
             named = [(path, place) for place in survey.places for path in _named_files(log.columns[column], place)]
             repeated = sum(path not in place.unexplained for path, place in named)
-            is_certain = hints.is_audit_log(log.table.name) or (repeated > 1 and 2 * repeated > len(named))
             if named:
+                is_certain = _only_repeats(log.table.name, repeated, alone=len(named) - repeated)
                 (certain if is_certain else doubtful).append(f"{log.database.name(log.table)}.{column}")
     if certain:
         why = "These logs repeat the names of files, and would keep a file from being stray after its row is gone."
@@ -35,6 +36,13 @@ def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
         draft.attention.append(
             f"A file that {some(doubtful)} names is never stray. If that is only a log, add it to `mentions.skip`."
         )
+
+
+def _only_repeats(table: str, repeated: int, *, alone: int) -> bool:
+    """`repeated` counts the files that a rule explains too, and `alone` those that only the column names."""
+    if hints.is_audit_log(table):
+        return alone <= max(_FEW_OLD_NAMES, 2 * repeated)
+    return repeated > 1 and 4 * alone <= repeated
 
 
 def _named_files(texts: Sequence[str], place: Place) -> set[str]:
