@@ -186,6 +186,20 @@ LAYOUTS = {
         "'p/' || regexp_replace((n + 10)::text, '(.)', '\\1/', 'g') || n + 10 || '-home_default.jpg'",
         unit="(n + 10)",
     ),
+    "paperclip_with_names_that_are_numbered_like_the_ids": Layout(
+        {"products": "n id, 'p' || n % 1000 || '.' || ext image_file_name"},
+        "'products/' || n || '/original/p' || n % 1000 || '.' || ext",
+        "'products/' || n || '/product/p' || n % 1000 || '.' || ext",
+    ),
+    "mealie": Layout(
+        {"recipes": "uuid id"},
+        "uuid || '/images/original.webp'",
+        "uuid || '/images/min-original.webp'",
+        unit="uuid",
+    ),
+    "a_sidecar_for_each_file": Layout(
+        {"emoji": "n id, name file_name"}, "'emoji/' || name", "'emoji/' || name || '.original'"
+    ),
     "jira": Layout(
         {"fileattachment": "n + 10000 id, name filename"},
         "CASE WHEN n < 1000 THEN 'OPS' ELSE 'WEB' END || '/10000/OPS-' || owner || '/' || n + 10000",

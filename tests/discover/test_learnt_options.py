@@ -264,7 +264,7 @@ def test_sizes_of_linked_files_are_kept_and_those_made_on_demand_are_no_broken_l
     init(site)
     assert found(site.check()) == {}
     site.sql("UPDATE posts SET body = body || replace(body, '/x/', '/size/w600/')")
-    assert "Most rows of posts.body" in init(site).attention[0]
+    assert "Some links to /media/ in posts.body" in init(site).attention[0]
     assert "broken_link" not in by_condition(site.check())
 
 

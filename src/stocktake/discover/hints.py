@@ -38,6 +38,7 @@ is_audit_log = _any_word(
 keeps_old_versions = _any_word(r"\w*revision|version|history|historical\w*|deleted|backup|bak|outbox|trash|snapshot")
 is_derived = _any_word(_DERIVED)
 is_optional = _any_word(rf"{_DERIVED}|avatar|profile|logo|icon|cover|banner|cache|meta|metadata")
+is_a_route = _any_word(rf"{_DERIVED}|size|resolve|cache|short|url|download|api|view|show|redirect")
 is_portrait = _any_word("avatar|profile")
 is_original = _any_word("orig|original|full|source|master|raw")
 is_discarded = _any_word(r"\w*trash\w*|tombstone|deleted|removed|backup|bak|old|tmp|temp|quarantine")

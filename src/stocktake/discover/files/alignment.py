@@ -89,16 +89,8 @@ class _Alignment:
 
         def preference(span: Span) -> tuple[object, ...]:
             is_label, is_key = hints.is_label(span.source[-1]), span.source == self._anchor.table.key
-            is_other = span.source != self._anchor.source
-            return (
-                -support(span),
-                span.start - span.end,
-                is_other,
-                is_label,
-                len(span.source),
-                len(span.steps),
-                not is_key,
-            )
+            kind = "[" in span.steps, span.source != self._anchor.source, is_label
+            return -support(span), span.start - span.end, *kind, len(span.source), len(span.steps), not is_key
 
         left = sorted((span for span in self._spans.get(pair, ()) if self._is_proved(pair, span)), key=preference)
         while left:
@@ -108,7 +100,9 @@ class _Alignment:
             text = pair.path[best.start : best.end]
             # Two columns with equal numbers today, such as `id` and `user_id`, will part tomorrow. A value that is the
             # same in every row may or may not be what names the folder. A wildcard is right either way.
-            is_contested = text.replace("/", "").isdigit() and any(span.source != best.source for span in rivals)
+            is_contested = text.replace("/", "").isdigit() and any(
+                span.source != best.source and "[" not in span.steps for span in rivals
+            )
             is_constant = "/" not in text and len(self._texts[_spot(pair, best.start, best.field)]) == 1
             # Likewise, `17/17.jpg` may be the id's own folder or one for its last digits.
             is_the_anchor = best.source == self._anchor.source
@@ -147,8 +141,10 @@ class _Alignment:
             yield Part(".*", "extension", ending)
 
     def _word_or_wildcard(self, text: str) -> Part:
-        if not is_word(text) or text in self._identities:
+        if not is_word(text):
             return Part("*", "wildcard")
+        if text in self._identities:
+            return Part("*", "wildcard", literal(text))
         rows = min(len(self._support[0, word]) for word in re.findall(r"[^\W\d_]+", text))
         is_shared = (rows > 1 or self._rows == 1) and (len(text) > 3 or rows >= 0.15 * self._rows)
         return Part(literal(text), "word") if is_shared else Part("*", "wildcard")

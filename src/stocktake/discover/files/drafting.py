@@ -83,11 +83,11 @@ def _add_link(draft: Draft, link: LinkRule) -> None:
     table, database, root = link.sample.table, link.sample.database, link.place.root if link.place else None
     evidence = f"{link.resolved:,} of {plural(link.tried, 'link')} tried resolve{'s' * (link.resolved == 1)}"
     registry = draft.registry_for_files(table, database.name(table))
-    if link.would_fail_most_rows:
-        block = registry.part("links", "Guess: most rows have a link here that leads to no file.", active=False)
+    if link.may_be_served:
+        block = registry.part("links", "Guess: some of these links may work without a file.", active=False)
         draft.attention.append(
-            f"Most rows of {link.label} link to a file below {link.prefix} that is not there, so its `links` is "
-            "commented out. Switch it on unless the application makes those files when they are asked for."
+            f"Some links to {link.prefix} in {link.label} have no file, and the application may answer them itself. "
+            "If it does not, switch on that `links` section, which is commented out."
         )
     else:
         block = registry.part("links", root=root)

@@ -11,6 +11,7 @@ from stocktake.discover.files.keys import base_name, extension
 from stocktake.discover.files.learner import Rule
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.shapes import any_values, folder_shape, is_word
+from stocktake.references.wildcards import is_pattern
 
 # Files that an application, a web server or an administrator keeps among the uploads.
 _HOUSEKEEPING = re.compile(
@@ -19,7 +20,7 @@ _HOUSEKEEPING = re.compile(
     re.IGNORECASE,
 )
 _VARIANT = re.compile(r"(.+)([-_@.](?:\d+x\d*|[A-Za-z]+\d*))")
-_FREELY_NAMED_FROM = 4  # folders side by side, under one rule
+_FREELY_NAMED_FROM = 4  # top folders, under one rule
 
 
 @dataclass
@@ -80,11 +81,12 @@ class _Reach:
         }
         trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
         self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
-        self._freely_named: set[str] = set()
-        for rule in rules:
-            folders = {each for trial in rule.main for path in trial.paths for each in _folders_of(folder_shape(path))}
-            children = Counter(_parent(folder) for folder in folders)
-            self._freely_named.update(parent for parent in children if children[parent] >= _FREELY_NAMED_FROM)
+        self._freely_named = {parent for rule in rules for parent in _freely_named(rule)}
+        # A folder that a row's value names is within reach, even if the only file in it is not that row's.
+        named = (trial.stripped(path) for rule in rules for trial in rule.main for path in trial.rendered.values())
+        self._shapes.update(
+            folder for path in named if not is_pattern(path) for folder in _folders_of(folder_shape(path))
+        )
 
     def first_unknown_name(self, path: str) -> tuple[str, str] | None:
         """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
@@ -98,6 +100,19 @@ class _Reach:
             is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
             return None if is_reached else (parent, f"{name}/")
         return None if shape in self._with_files or is_usual_type else (shape, base_name(path))
+
+
+def _freely_named(rule: Rule) -> Iterator[str]:
+    """The folders in which people, and not the application, name the folders.
+
+    A column may well hold paths in a few of the application's top folders, so it takes more of those to show it.
+    """
+    folders = {each for trial in rule.main for path in trial.paths for each in _folders_of(folder_shape(path))}
+    if any(trial.text.startswith("*") and not re.search(r"\w", trial.literals) for trial in rule.main):
+        yield ""
+    for parent, children in Counter(map(_parent, folders)).items():
+        if children >= (2 if parent else _FREELY_NAMED_FROM):
+            yield parent
 
 
 def _forms(name: str) -> tuple[int, str]:

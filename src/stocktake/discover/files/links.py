@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from psycopg.sql import Identifier
 
 from stocktake.db.queries import Queries
+from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.trials import splits
 from stocktake.references.link_parser import Link, links_in, spellings, without_query
 
@@ -32,7 +34,7 @@ class LinkRule:
     tried: int
     place: Place | None = None
     to: Anchor | None = None
-    would_fail_most_rows: bool = False  # as where the application makes some files only when they are asked for
+    may_be_served: bool = False  # the application seems to answer some of the links itself, with no file
 
     @property
     def label(self) -> str:
@@ -67,7 +69,7 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
         outcomes = {link: bool(path) for link, path in files.items() if path or link.surely_names_a_file}
         is_a_route = any(_lacks_only_its_extension(place, link, prefix) for link in outcomes if not files[link])
         if not is_a_route and (rule := _rule(sample, column, prefix, outcomes)):
-            rule.place, rule.would_fail_most_rows = place, _fails_in_most_rows(rule, outcomes)
+            rule.place, rule.may_be_served = place, _may_be_served(rule, place, outcomes)
             taken.append(prefix)
             place.linked |= place.unexplained.intersection(files.values())
             place.unexplained.difference_update(path for link, path in files.items() if link.host in ("", *rule.hosts))
@@ -103,11 +105,16 @@ def _lacks_only_its_extension(place: Place, link: Link, prefix: str) -> bool:
     return place.starting_with(f"{without_query(link.after(prefix) or '')}.") != []
 
 
-def _fails_in_most_rows(rule: LinkRule, outcomes: Mapping[Link, bool]) -> bool:
+def _may_be_served(rule: LinkRule, place: Place, outcomes: Mapping[Link, bool]) -> bool:
+    """Whether links fail in most rows, or below an absent folder whose name recurs or sounds like a route."""
     ours = {link: works for link, works in outcomes.items() if link.host in ("", *rule.hosts)}
     rows = [[ours[link] for link in links_in(text) if link in ours] for text in rule.sample.columns[rule.column]]
     failing = sum(not all(row) for row in rows)
-    return failing > 2 and 2 * failing > sum(map(bool, rows))
+    rests = [without_query(link.after(rule.prefix) or "") for link, works in ours.items() if not works]
+    firsts = Counter(rest.partition("/")[0] for rest in rests if "/" in rest)
+    absent = (name for name in firsts if is_word(name) and place.starting_with(f"{name}/") == [])
+    is_a_route = any(firsts[name] > 2 or hints.is_a_route(name) for name in absent)
+    return is_a_route or (failing > 2 and 2 * failing > sum(map(bool, rows)))
 
 
 def _file(place: Place, rest: str) -> str | None:

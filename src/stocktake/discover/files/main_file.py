@@ -8,7 +8,6 @@ from stocktake.discover import hints
 from stocktake.discover.files import variants
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.trials import Trial, splits
@@ -137,6 +136,11 @@ def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
 
 def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
     """It is the file whose size the row holds, or whose folder says so, or that has the barer name."""
-    affixes = len(re.sub(r"\.\w+$|\W", "", trial.literals.rpartition("/")[2])) if "{" in base_name(trial.text) else 0
-    names = likeness(trial), hints.is_original(trial.literals), -affixes
+    affixes = len(re.sub(r"(?<=\.)(\w+|\*)$| ", "", trial.literals.rpartition("/")[2]))
+    names = (
+        likeness(trial),
+        hints.is_original(re.sub(r"\.\w+$", "", trial.literals)),
+        not hints.is_optional(trial.literals),
+        -affixes,
+    )
     return trial.has_recorded_sizes, *names, trial.score, -trial.order, sum(size for _, size in trial.some_sizes)

@@ -168,8 +168,11 @@ def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
     Slices of a number are left to a wildcard, since a few small ids cannot tell `id mod 100` from `id mod 1000`.
     """
     folders = list(_SEGMENT.finditer(path, 0, path.rfind("/") + 1))
-    for steps, text in (*_whole_forms(value), *_digests(value)) if folders else ():
-        for folder in folders if steps or not value.isdigit() or len(value) > 20 else ():
+    # The 1 of `p1.jpg` is no shard, and neither is a part of an id.
+    is_numbered = bool(_DIGITS.search(value)) and len(value) < 2 * _LONG and bool(extension(value))
+    plain = [] if is_numbered or (value.isdigit() and len(value) <= 20) else _whole_forms(value)
+    for steps, text in (*plain, *_digests(value)) if folders else ():
+        for folder in folders:
             for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
                 end = "" if start == -len(folder[0]) else start + len(folder[0])
                 yield Span(folder.start(), folder.end(), source, f"{steps}[{start}:{end}]")

@@ -105,13 +105,14 @@ class Survey:
 
     def _identities(self) -> set[str]:
         """A folder that bears the name of today's only user, tenant or project is no fixed part of the layout."""
-        return {
-            value
-            for sample in self.samples.values()
-            for name, values in sample.columns.items()
-            if hints.names_an_owner(sample.table.name, name)
-            for value in values
-        }
+        found: set[str] = set()
+        for sample in self.samples.values():
+            for name, values in sample.columns.items():
+                if hints.names_an_owner(sample.table.name, name):
+                    found.update(values)
+                elif hints.is_identifier(name):  # such as `home::alice`
+                    found.update(value.rpartition(":")[2] for value in values if ":" in value)
+        return found
 
 
 def _content_columns(samples: Sequence[Sample], taken: Columns, findings: Findings) -> Iterator[tuple[Sample, str]]:
