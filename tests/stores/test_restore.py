@@ -515,3 +515,24 @@ def test_a_file_that_was_just_written_is_not_replaced(site, docs):
     site.configure("registry.docs.files = { root = 'up', column = 'path', checksum = 'sum', backup = 'backup' }")
     with pytest.raises(Refused, match="within the grace period"):
         docs.propose("corrupt_file")
+
+
+def test_a_replaced_file_stays_as_private_as_it_was(docs):
+    docs.add("a", b"good", here=b"g00d", backup=b"good")
+    for name in "bcd":
+        docs.add(name, name.encode(), here=name.encode())
+    (docs.up.folder / "a").chmod(0o600)
+    assert docs.cleanup.states(docs.restore("corrupt_file")) == {"2": "done"}
+    assert stat.S_IMODE((docs.up.folder / "a").stat().st_mode) == 0o600
+
+
+def test_a_file_that_the_site_writes_at_the_last_moment_stays_even_with_the_copys_bytes(docs, monkeypatch):
+    def write_first(restorer):
+        docs.up.put("a", b"good")
+        put_in_place(restorer)
+
+    docs.add("a", b"good", backup=b"good")
+    put_in_place = FileRestorer.put_in_place
+    monkeypatch.setattr(FileRestorer, "put_in_place", write_first)
+    assert docs.cleanup.states(docs.restore()) == {"2": "failed"}
+    assert (docs.up.folder / "a").read_bytes() == b"good"

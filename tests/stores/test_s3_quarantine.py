@@ -9,6 +9,8 @@ from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.s3 import copy as s3_copy
 from stocktake.integrations.s3 import traits
 from stocktake.integrations.s3 import write as s3_write
+from stocktake.integrations.s3.bucket import ListedVersion
+from stocktake.integrations.s3.versions import _version_that_was_moved
 from tests.stores.places import BucketPlace
 from tests.support.jobs import after
 from tests.support.s3 import on
@@ -303,3 +305,8 @@ def test_a_purge_that_may_not_delete_versions_says_that_it_freed_nothing(bucket,
     assert deletion.still_held == 3
     assert "denied" in deletion.reason
     assert bucket.keys() == []
+
+
+def test_a_version_written_in_the_second_of_the_move_is_not_taken_for_the_moved_one():
+    bad, good, copy = (ListedVersion("a", name, 4, 100, False, False, etag) for name, etag in ("1x", "2y", "3x"))
+    assert _version_that_was_moved([good, bad], copy) == bad

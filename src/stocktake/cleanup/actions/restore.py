@@ -136,10 +136,14 @@ class Restore(RootAction):
                 if key not in placed:
                     tried.append((restorer, key[2]))
                     restorer.put_in_place()
-        except (Refused, Unreadable) as error:
+        except Unreadable:
             self._take_back(item, tried)
-            if isinstance(error, Unreadable):
-                raise
+            raise
+        except Refused as error:
+            refused, _ = tried.pop()  # whatever has its name now is the site's, even with the copy's bytes
+            with suppress(Refused):
+                refused.give_back_what_it_replaced()
+            self._take_back(item, tried)
             item.fail(str(error))
         else:
             placed.update(own)

@@ -33,7 +33,7 @@ class Restoration(NamedTuple):
     size: int
     modified: float | None  # of the copy; None where its checksum or its version already pins its content
     checksums: list[str]  # those of the rows that refer to the path, in hex
-    replaces: str | None  # the `stamp` of the bad file; None for an absent one
+    replaces: str | None  # the `edition` of the bad file; None for an absent one
 
     def suits(self, row: Expected) -> bool:
         return row.fits(self.path) and self.has_content_for(row) and not row.is_recent
@@ -50,7 +50,7 @@ class Restoration(NamedTuple):
         return cls(**stored | names)
 
 
-def stamp(facts: FileFacts | None) -> str | None:
+def edition(facts: FileFacts | None) -> str | None:
     """It changes when a file is replaced, and not when it is moved to the quarantine and back."""
     return facts and f"{facts.size} {facts.etag or facts.modified}"
 
@@ -97,7 +97,7 @@ class FileRestorer:
 
     def is_as_planned(self) -> bool:
         """Whether the file is still absent, or still the same bad one."""
-        return stamp(self.folder.store.inspector(0)(self.file.path)) == self.file.replaces
+        return edition(self.folder.store.inspector(0)(self.file.path)) == self.file.replaces
 
     def is_in_place(self, digest: str) -> bool:
         return _has_digest(self.folder.store, self.file.path, None, digest)
@@ -116,6 +116,10 @@ class FileRestorer:
             if self.file.replaces and not folder.holds(path):
                 raise Refused("the file that it replaced has been purged")
             self._remove_copy(digest, manifest)
+        self.give_back_what_it_replaced()
+
+    def give_back_what_it_replaced(self) -> None:
+        path, folder = self.file.path, self.folder
         if folder.holds(path):
             try:
                 folder.give_back(path)

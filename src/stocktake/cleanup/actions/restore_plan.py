@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stocktake.cleanup.actions.base import Context, Item, Proposal
 from stocktake.cleanup.actions.restore_faults import Fault, find_faults
-from stocktake.cleanup.actions.restore_file import Restoration, stamp
+from stocktake.cleanup.actions.restore_file import Restoration, edition
 from stocktake.cleanup.actions.restore_search import Choice, Search
 from stocktake.detect.files.roots import Root
 from stocktake.errors import Refused, Unreadable
@@ -105,7 +105,7 @@ def _planned(root: Root, fault: Fault, choice: Choice) -> _Planned:
         size=copy.size,
         modified=None if checksums or copy.version else copy.modified,
         checksums=checksums,
-        replaces=stamp(fault.bad_file),
+        replaces=edition(fault.bad_file),
     )
     proof = "proved by checksum" if checksums else "proved by size only" if fault.has_size else _NOT_PROVED
     return _Planned(file, choice.place, proof)

@@ -29,9 +29,12 @@ def give(target: str | int, ownership: Ownership) -> None:
     _if_allowed(os.chown, target, ownership.user, -1)
 
 
-def make_like_neighbours(descriptor: int, root: str, folder: str) -> None:
-    """Raises `Refused` if the file would then be closed to the user who owns the files around it."""
-    wanted = _of_neighbours(root, folder)
+def make_fit(descriptor: int, root: str, path: str) -> None:
+    """Like the file at `path`, or else its neighbours. Raises `Refused` if their owner could then not read it."""
+    try:
+        wanted = ownership_of(os.stat(root + path))
+    except (FileNotFoundError, NotADirectoryError):
+        wanted = _of_neighbours(root, os.path.dirname(path))
     give(descriptor, wanted)
     got = ownership_of(os.fstat(descriptor))
     # Where a file has an ACL, the group's bits are the most that a user named in it may do.

@@ -11,7 +11,7 @@ from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, Content
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.folder.names import to_os
-from stocktake.integrations.folder.ownership import give, make_like_neighbours, ownership_of
+from stocktake.integrations.folder.ownership import give, make_fit, ownership_of
 from stocktake.integrations.folder.read import Folder
 from stocktake.integrations.quarantined import Ownership, in_quarantine
 
@@ -61,7 +61,7 @@ class FolderWriter(FileWriter):
                     file.flush()
                     if meant_for:
                         os.utime(file.fileno(), (content.facts.modified, content.facts.modified))
-                        make_like_neighbours(file.fileno(), self._root, os.path.dirname(to_os(meant_for)))
+                        make_fit(file.fileno(), self._root, to_os(meant_for))
                     os.fsync(file.fileno())
                 os.rename(unfinished, name)
             finally:

@@ -32,6 +32,7 @@ class ListedVersion(NamedTuple):
     modified: float
     is_current: bool
     is_delete_marker: bool
+    etag: str
 
 
 class Bucket:
@@ -80,7 +81,8 @@ class Bucket:
             for kind, is_marker in (("Versions", False), ("DeleteMarkers", True)):
                 for path, entry in self._wanted(start, page.get(kind, ())):
                     modified, is_current = entry["LastModified"].timestamp(), entry.get("IsLatest", False)
-                    yield ListedVersion(path, entry["VersionId"], entry.get("Size", 0), modified, is_current, is_marker)
+                    size, etag = entry.get("Size", 0), entry.get("ETag", "")
+                    yield ListedVersion(path, entry["VersionId"], size, modified, is_current, is_marker, etag)
 
     def uploads(self, start: str = "") -> Iterator[tuple[dict[str, Any], float]]:
         """The parameters that name each unfinished multipart upload, and when it began. As `versions` on errors."""

@@ -53,7 +53,12 @@ def _delete_versions(store: S3Store, client: "S3Client", own: list[ListedVersion
 
 def _version_that_was_moved(versions: list[ListedVersion], copy: ListedVersion) -> ListedVersion | None:
     """The version that was current when the copy was made, if it has the copy's size and is current no longer."""
-    newest = next((each for each in versions if not each.is_delete_marker and each.modified <= copy.modified), None)
+
+    def came_before(version: ListedVersion) -> bool:
+        # Times may be whole seconds, and a restore writes the good version within the second of the copy.
+        return version.modified < copy.modified or (version.modified, version.etag) == (copy.modified, copy.etag)
+
+    newest = next((each for each in versions if not each.is_delete_marker and came_before(each)), None)
     return newest if newest and newest.size == copy.size and not newest.is_current else None
 
 
