@@ -13,14 +13,13 @@ from stocktake.config.relations import split_column
 from stocktake.db.matching import Value, equalities
 from stocktake.db.queries import Queries
 from stocktake.db.tables import NUMBER_TYPES, Column, Table
+from stocktake.detect.files.mounted import BELIEVABLE_LOSS, FEW_ABSENT
 from stocktake.detect.files.roots import Root
 from stocktake.errors import Unreadable
 from stocktake.references.link_parser import spellings, without_query
 from stocktake.site import Site
 
 QUERIES = Queries(__file__)
-_FEW = 10
-_MOST_ABSENT = 0.9
 
 
 class Target(Protocol):
@@ -52,7 +51,7 @@ class Files:
         if self.root.marker or not self._absent:
             return
         is_empty = self._absent == self._asked and not any(islice(self.root.store.listing(lambda _: True), 1))
-        if is_empty or self._absent > max(_FEW, _MOST_ABSENT * self._asked):
+        if is_empty or self._absent > max(FEW_ABSENT, BELIEVABLE_LOSS * self._asked):
             raise Unreadable(
                 f"{self._absent:,} of the {self._asked:,} files that links lead to are absent from {self.root.place}, "
                 "which may not be mounted; if it is the right one, set a `marker` and restore the files"

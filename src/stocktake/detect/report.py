@@ -67,7 +67,7 @@ def assemble(
 def _no_greener_than(
     result: RegistryResult, below: Iterable[Registry], results: Mapping[str, RegistryResult]
 ) -> RegistryResult:
-    """A rollup's status is the worst of its own and its children's. Its flags stay its own."""
+    """A rollup fares no better than any of its children, but its flags stay its own."""
     statuses = [result.verification_status, *(results[child.code].verification_status for child in below)]
     worst = min(statuses, key=get_args(VerificationStatus).index)
     if worst == result.verification_status:

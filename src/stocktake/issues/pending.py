@@ -7,7 +7,7 @@ from stocktake.conditions import CONDITIONS, URGENCY
 from stocktake.db.queries import Queries
 from stocktake.issues.lifecycle import Unsettled
 from stocktake.issues.lookup import StoredFinding, find_finding
-from stocktake.issues.unit_lists import joined, units_left_out
+from stocktake.issues.unit_lists import union, units_left_out
 from stocktake.model import Finding, RegistryResult, Report
 from stocktake.store.session import Transaction
 from stocktake.text import plural
@@ -39,7 +39,7 @@ def with_pending_units(transaction: Transaction, report: Report, holding: Iterab
 
 
 def _with(found: Finding | None, pending: Units, stored: StoredFinding) -> Finding:
-    units = joined(found.unit_set, pending) if found else pending
+    units = union(found.unit_set, pending) if found else pending
     if units.digest() == stored.digest:
         summary = stored.summary
     elif found:

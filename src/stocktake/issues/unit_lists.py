@@ -96,7 +96,7 @@ def units_left_out(transaction: Transaction, finding_id: int, coverage: Coverage
     return Units() if coverage.is_everything else Units.detailed(left_out())
 
 
-def joined(first: Units, second: Units) -> Units:
+def union(first: Units, second: Units) -> Units:
     return Units.detailed(itertools.chain(first, second))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
@@ -25,6 +26,12 @@ from stocktake.text import plural
 
 QUERIES = Queries(__file__)
 _NUMBERED_CODE = re.compile(r"(\D+-)(\d+)")
+
+
+class _Codes(NamedTuple):
+    record: Births
+    every: Composable  # a query for the codes of all rows
+    unborn: Composable
 
 
 class Onboard(DatabaseAction):
@@ -54,8 +61,8 @@ class Onboard(DatabaseAction):
         declared = {self._name: RegistrySettings(table=self._table.qualified)}
         return build_registries(self.site.config, declared, {}, self.site.inventory, {})[self._name]
 
-    def _births(self) -> tuple[Births, Composable, Composable] | None:
-        """The birth table, and queries for all codes and the unborn ones; None if the rows have no codes."""
+    def _births(self) -> _Codes | None:
+        """None if there is no birth table, or the rows have no codes."""
         births, registry = Births.of(self.site), self._as_registry()
         if births is None:
             return None
@@ -63,7 +70,9 @@ class Onboard(DatabaseAction):
             code = births.code_of(registry).text
         except Unreadable:
             return None
-        return births, registry.rows.select(code), registry.rows.select(code, where=births.unborn(registry).fault)
+        return _Codes(
+            births, registry.rows.select(code), registry.rows.select(code, where=births.unborn(registry).fault)
+        )
 
     def target(self) -> Mapping[str, str | None]:
         births = Births.of(self.site)
@@ -73,9 +82,9 @@ class Onboard(DatabaseAction):
         catalog, births = self._catalog, self._births()
         with self.site.reader.snapshot(catalog.table, self._table) as snapshot:
             row = self._new_row(snapshot)
-            unborn = snapshot.value(QUERIES["count"].format(codes=births[2])) if births else 0
+            unborn = snapshot.value(QUERIES["count"].format(codes=births.unborn)) if births else 0
         description = f"Add a row for {self._table.qualified} to the catalog {catalog.table.qualified}"
-        description += f", and {plural(unborn, 'birth record')} to {births[0].table.qualified}." if births else "."
+        description += f", and {plural(unborn, 'birth record')} to {births.record.table.qualified}." if births else "."
         preview = [f"{name} = {value}" for name, value in row.items()]
         preview.append("The counts, and the code if it has been taken, are worked out again when the plan is applied.")
         return Proposal(description, [Item(unit, "register") for unit in units], preview=preview)
@@ -113,7 +122,7 @@ class Onboard(DatabaseAction):
                 raise Refused("catalog.where would leave the new row out; add the row by hand")
             item.saved = {"code": code}
             if births := self._births():
-                item.saved["births"] = insert_births(change, births[0], births[2], self._name)
+                item.saved["births"] = insert_births(change, births.record, births.unborn, self._name)
 
     def _registered_as(self, snapshot: Snapshot) -> str | None:
         inventory, table = self.site.inventory, self._table
@@ -130,7 +139,10 @@ class Onboard(DatabaseAction):
                 item.skip(CHANGED_SINCE)
             elif item.saved.get("births") and (births := self._births()):
                 delete_births(
-                    change, births[0], self._codes_born_here(births[0]) or births[1], item.saved["transaction"]
+                    change,
+                    births.record,
+                    self._codes_born_here(births.record) or births.every,
+                    item.saved["transaction"],
                 )
 
     def _codes_born_here(self, births: Births) -> Composable | None:

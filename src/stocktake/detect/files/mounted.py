@@ -7,8 +7,8 @@ from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
 from stocktake.errors import Unreadable
 
-_FEW_ROWS = 10
-_BELIEVABLE_LOSS = 0.9
+FEW_ABSENT = 10
+BELIEVABLE_LOSS = 0.9
 
 
 def require_the_right_root(root: Root, census: Census, every_verdict: Sequence[RowVerdicts]) -> None:
@@ -27,7 +27,7 @@ def require_the_right_root(root: Root, census: Census, every_verdict: Sequence[R
     if census.listed == census.ignored + census.in_inner_roots and not unlisted:
         raise Unreadable(f"{root.store.location} holds no file, while rows expect {absent:,}. {advice}")
     expected = sum(verdict.rows.with_a_path for verdict in verdicts)
-    if absent > _FEW_ROWS and absent > _BELIEVABLE_LOSS * expected and _several_rows_lack_a_file(verdicts):
+    if absent > FEW_ABSENT and absent > BELIEVABLE_LOSS * expected and _several_rows_lack_a_file(verdicts):
         raise Unreadable(f"{root.store.location} lacks {absent:,} of the {expected:,} files that rows expect. {advice}")
 
 
@@ -38,6 +38,6 @@ def _several_rows_lack_a_file(verdicts: Collection[RowVerdicts]) -> bool:
         query, absent = verdict.rule.query, (fault for fault in verdict.faults if fault.reason == "absent")
         for number, fault in enumerate(absent):
             rows.add((verdict.rule.code, fault.unit if query.rows.has_unique_names or query.repeats_rows else number))
-            if len(rows) > _FEW_ROWS:
+            if len(rows) > FEW_ABSENT:
                 return True
     return False

@@ -40,7 +40,8 @@ def options_of(rule: Rule) -> Iterator[tuple[str, str | bool]]:
     size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
     checksum = _checksum(rule, of_one_file, files)
     yield from ((name, source_text(found)) for name, found in (("size", size), ("checksum", checksum)) if found)
-    if not size and not checksum and all(file.facts.size for file in files):
+    every = (rule.place.facts(path) for path in paths.values())
+    if not size and not checksum and all(facts.size for facts in every if facts):
         yield "nonempty", True
     if changed := _changed(rule, files):
         yield "changed", changed

@@ -75,7 +75,7 @@ def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
 
 
 def is_proved(trial: Trial) -> bool:
-    """One value proves a column that holds a file's whole path, with a folder. It never proves a template."""
+    """A template needs two proofs. A whole path with a folder is unlikely to fit by chance, so there one is enough."""
     anchor = trial.anchor
     if not trial.is_whole_path:
         return trial.proofs() >= 2 and trial.is_mostly_new() and trial.score > 0
