@@ -66,6 +66,10 @@ class Index(ABC):
         Only an index that `is_far` is asked for `ids`.
         """
 
+    def may_be(self, other: "Index") -> bool:
+        """Whether `identity` must tell the two apart."""
+        return self.family == other.family
+
     def identity(self) -> str:
         """Equal for two indexes of a family exactly if they are one, such as a collection and its alias."""
         return self.address

@@ -1,5 +1,6 @@
 """The notes that LangChain's record manager keeps about points, which go and come back together with them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -78,7 +79,7 @@ class IndexRecords:
         for row in rows:
             by_point[row.values[RECORD_KEY][0]].append(row)
         for alike in by_point.values():
-            yield from [row for row in alike if _last_word(row) == name] or alike
+            yield from [row for row in alike if _namespace_ends_in(row, name)] or alike
 
     def remove(self, records: Sequence[SavedRecord]) -> None:
         for place, rows in _by_table(records).items():
@@ -91,8 +92,8 @@ class IndexRecords:
                 writer.restore(rows)
 
 
-def _last_word(row: SavedPoint) -> str:
-    return "".join(map(str, row.values[RECORD_NAMESPACE])).rpartition("/")[2]
+def _namespace_ends_in(row: SavedPoint, name: str) -> bool:
+    return bool(re.search(rf"(^|[\W_]){re.escape(name)}$", "".join(map(str, row.values[RECORD_NAMESPACE]))))
 
 
 def _by_table(records: Sequence[SavedRecord]) -> dict[tuple[str, str | None], list[SavedPoint]]:

@@ -37,7 +37,7 @@ class Restoration:
         self._keys = key_fields(settings)
         vector = Field(settings.vector, "vector") if settings.vector else None
         self._conditions = [field for field in (self._index.filter, vector) if field]
-        self._points_by_key: Counter[int] = Counter()  # by the hash of a key's form, to save memory
+        self._points_by_key: Counter[int] = Counter()  # by the hash of a key's text, to save memory
         self._read_again_at = 0.0
 
     def undo(self, items: Sequence[Item]) -> None:
@@ -54,13 +54,13 @@ class Restoration:
         if (started := time.monotonic()) >= self._read_again_at:
             only = [self._index.filter] if self._index.filter else []
             points = self._index.points(self._keys + self._conditions, any_of=only)
-            self._points_by_key = Counter(hash(form) for point in points if (form := self._sole_key(point)))
+            self._points_by_key = Counter(hash(key) for point in points if (key := self._sole_key(point)))
             self._read_again_at = started + (time.monotonic() - started) * (1 + _TIME_BETWEEN_READS)
 
     def _sole_key(self, point: Point) -> str | None:
         """A point of several rows may have stayed for the sake of another, so it does not show that one is back."""
         keys = self._format.read(point.values[: len(self._keys)])
-        return keys[0].form if len(keys) == 1 and all(point.values[len(self._keys) :]) else None
+        return keys[0].text if len(keys) == 1 and all(point.values[len(self._keys) :]) else None
 
     def _restore(self, writer: IndexWriter, item: Item) -> None:
         points = saved_points(item)
@@ -81,9 +81,11 @@ class Restoration:
                 item.skip(CHANGED_SINCE)
 
     def _is_indexed_again(self, writer: IndexWriter, item: Item, points: list[SavedPoint], present: set[str]) -> bool:
-        form, fields = self._format.form(item.unit), self._keys + self._conditions
-        own = sum(point.id in present and self._sole_key(point.point(fields)) == form for point in points)
-        if self._points_by_key[hash(form)] > own:
+        # Only the spellings of this key count: as text, '1.1' is another row than '1.10'.
+        keys = {point.id: self._sole_key(point.point(self._keys + self._conditions)) for point in points}
+        spellings = {item.unit, *filter(None, keys.values())}
+        own = sum(keys[point_id] in spellings for point_id in present)
+        if sum(self._points_by_key[hash(each)] for each in spellings) > own:
             return True
         # An indexer that derives ids from the text writes the chunks that are still current under their old ids.
         # An interrupted undo also leaves some, but only the first ones, and only where a write can stop halfway.

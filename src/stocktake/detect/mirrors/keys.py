@@ -10,7 +10,7 @@ from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
 from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column
-from stocktake.detect.mirrors.values import canonical, has_one_spelling, is_number, is_uuid, spelled
+from stocktake.detect.mirrors.values import canonical, has_one_spelling, instant, is_number, is_uuid, spelled
 from stocktake.integrations.index import Scalar
 from stocktake.units import NULL_KEY, key_parts
 
@@ -18,6 +18,9 @@ QUERIES = Queries(__file__)
 _TEXT, _NUMBER = "t", "n"
 _INTEGER = re.compile("-?[0-9]{1,19}")
 _BITS = {"int2": 15, "int4": 31, "int8": 63}
+# Types for which values are equal although their text is not.
+_LOOSE_TYPES = ("citext", "bpchar", "bool", "timestamp", "timestamptz")
+_RESPELLED = (*NUMBER_TYPES, *_LOOSE_TYPES)
 # What an indexer writes when it turns a missing value into text.
 _PLACEHOLDERS = frozenset({"None", "null", "NULL", "nil", "undefined", "NaN", "nan"})
 
@@ -75,11 +78,18 @@ class RowKeys(KeyFormat):
     def __init__(self, prefix: str | None, columns: Sequence[Column]) -> None:
         super().__init__(prefix, len(columns))
         self._columns = columns
+        if any(column.base_type in _LOOSE_TYPES for column in columns):
+            self.form = self._typed_form
+
+    def _typed_form(self, text: str) -> str:
+        parts = self.parts(text)
+        forms = list(map(_form_in, self._columns, parts)) if len(parts) == self._width else parts
+        return forms[0] if self._width == 1 else joined(forms)
 
     def is_other_spelling(self, unit: str, key: str, kinds: str) -> bool:
         """Whether a key names the row whose unit has the same form. As text, '007' and '7' are two keys."""
         return all(
-            ours == theirs or kind == _NUMBER or column.base_type in NUMBER_TYPES or is_uuid(canonical(ours))
+            ours == theirs or kind == _NUMBER or column.base_type in _RESPELLED or is_uuid(canonical(ours))
             for column, ours, theirs, kind in zip(
                 self._columns, self.parts(unit), self.parts(key), kinds.ljust(self._width, _TEXT), strict=True
             )
@@ -115,6 +125,14 @@ class RowKeys(KeyFormat):
         return SQL("true"), []
 
 
+def _form_in(column: Column, text: str) -> str:
+    if column.base_type.startswith("timestamp") and (moment := instant(text)):
+        return f"{moment[0]:.6f}"
+    if column.base_type in ("citext", "bool"):
+        return text.lower()
+    return text.rstrip(" ") if column.base_type == "bpchar" else canonical(text)
+
+
 def _fits(form: str, integer_type: str) -> bool:
     limit = 1 << _BITS[integer_type]
     return _INTEGER.fullmatch(form) is not None and -limit <= int(form) < limit
@@ -131,6 +149,8 @@ def _as_stored(column: Column, text: str) -> str | None:
         return form if is_number(form) else None
     if column.base_type == "uuid":
         return str(UUID(form)) if is_uuid(form) else None
+    if column.base_type.startswith("timestamp"):
+        return None  # an index may keep a time less finely, or in local time, so its row may well exist
     if column.base_type == "date":
         try:
             date.fromisoformat(text)

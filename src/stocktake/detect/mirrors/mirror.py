@@ -66,7 +66,7 @@ class Mirror:
         alike = (
             each for registry in site.registries.values() for each in Mirror.all_of(site, registry, self.index.kind)
         )
-        family = [self if each.code == self.code else each for each in alike if each.index.family == self.index.family]
+        family = [self if each.code == self.code else each for each in alike if each.index.may_be(self.index)]
         others = {each.index.address: each.index for each in family if each.index.address != self.index.address}
         try:
             identity = self.index.identity() if others else None

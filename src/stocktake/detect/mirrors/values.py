@@ -56,7 +56,7 @@ def same_version(row: str, point: str, *, numeric: bool, row_step: Decimal) -> b
         return numeric or is_uuid(form)
     if not (_DATE.match(row) or _DATE.match(point)):
         return False
-    ours, theirs = _instant(row), _instant(point)
+    ours, theirs = instant(row), instant(point)
     if ours is None or theirs is None:
         return False
     # An index often keeps a time less finely than PostgreSQL does, whether it rounds or cuts.
@@ -64,7 +64,7 @@ def same_version(row: str, point: str, *, numeric: bool, row_step: Decimal) -> b
     return abs(ours[0] - theirs[0]) < step
 
 
-def _instant(text: str) -> tuple[Decimal, Decimal] | None:
+def instant(text: str) -> tuple[Decimal, Decimal] | None:
     """Seconds since 1970, and the smallest step that the spelling can show. A time with no zone is in UTC."""
     if _NUMBER.fullmatch(text):
         seconds, step = Decimal(text), _step(text)

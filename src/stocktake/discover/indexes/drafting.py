@@ -92,7 +92,7 @@ class _Writer:
         paths = [path for path in match.guess.paths if path]
         block.set("filter", part.filter).set("key", paths[0] if len(paths) == 1 else paths or None)
         block.set("strip_prefix", match.guess.prefix or None).set("vector", source.vector)
-        block.set("where", where, "the other rows have no points")
+        block.set("where", where, "few or none of the other rows have points")
         if text := match.text:
             why = "" if text.is_borne_out else f"only {text.sound_share:.0%} of the rows tried agree"
             block.set("text", {"column": text.column, "mirror": text.path}, why, active=text.is_borne_out)
@@ -104,7 +104,7 @@ class _Writer:
         self._draft.found.append(f"the index {label}, which mirrors {registry.code}")
         if found.strangers:
             self._draft.attention.append(
-                f"In the index {label}, {plural(found.strangers, 'sampled point')} have no key of {registry.code}, and "
+                f"In the index {label}, {plural(found.strangers, 'sampled point')} name no row of {registry.code}, and "
                 "count as ghosts. If they belong to something else, set the mirror's `filter`."
             )
 
@@ -157,7 +157,8 @@ class _Writer:
             for _, values in itertools.islice(stream, _MOST_POINTS_READ):
                 points += 1
                 indexed.update(hash(key.form) for key in keys.read(values[:width]) if all(values[width:]))
-        table, selection = match.rows.table, Selection(self._database, match.rows.table)
+        table = match.rows.table
+        selection = Selection(self._database, table, match.text.column if match.text else None)
         parts = [SQL("{}::text").format(Identifier(column.name)) for column in match.rows.key]
         rows, _ = self._database.mixed_rows(table, [*parts, *selection.expressions], SAMPLE_ROWS)
         unprefixed = RowKeys(None, match.rows.key)

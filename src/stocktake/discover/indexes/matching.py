@@ -82,9 +82,20 @@ class Matcher:
         while points and (best := self._best(source, replace(part, points=points))):
             if found and not (best.is_proven and all(best.rows.table != each.rows.table for each in found)):
                 break
+            # Ghosts name other tables too. Only their text, or a long key in the same field, makes them theirs.
+            is_theirs = best.text or (best.has_long_keys and any(best.guess == each.guess for each in found))
+            if not is_theirs and any(has_key(each, point) for each in found for point in points):
+                break
             found.append(best)
-            points = [point for point in points if not has_key(best, point)]
+            points = self.without_a_row(best, points)
         return found
+
+    def without_a_row(self, match: Match, points: Sequence[Sample]) -> list[Sample]:
+        keys = RowKeys(None, match.rows.key)
+        units = filter(None, (keys.unit_for(key) for point in points for key in match.guess.keys_of(point)))
+        spellings = sorted({each for unit in units for each in keys.spellings(unit)})
+        existing = {keys.form(unit) for (unit,) in self._select(match.rows, spellings)}
+        return [point for point in points if existing.isdisjoint(map(keys.form, match.guess.keys_of(point)))]
 
     def _best(self, source: Source, part: Part) -> Match | None:
         paths = sorted({path for point in part.points for path in point if path})

@@ -22,14 +22,18 @@ class Found:
     source: Source
     part: Part
     match: Match | None
-    strangers: int = 0  # sampled points that no mirror has a key in, and that no filter could leave out
+    strangers: int = 0  # sampled points that name no row of any mirror, and that no filter could leave out
 
 
 def mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Found]:
     found = []
     for whole in (part for part in source.parts if part.points):
         for part, matches in _by_kind(database, matcher, source, whole) or [(whole, matcher.matches(source, whole))]:
-            found += [_without_strangers(database, source, part, match, matches) for match in matches]
+            rowless = [point for point in part.points if any(has_key(match, point) for match in matches)]
+            for match in matches:
+                rowless = matcher.without_a_row(match, rowless)
+            own = [_without_strangers(database, source, part, match, matches) for match in matches]
+            found += [replace(each, strangers=each.strangers + len(rowless)) for each in own[:1]] + own[1:]
             found += [] if matches else [Found(source, part, None)]
     return list(_merged(database, found))
 

@@ -45,9 +45,9 @@ class _Test(NamedTuple):
 class Selection:
     """`expressions` give the states of a `SampledRow`."""
 
-    def __init__(self, database: Database, table: Table) -> None:
-        self._database = database
-        self._tests = list(itertools.islice(_tests(table), 200))
+    def __init__(self, database: Database, table: Table, text: str | None = None) -> None:
+        self._database, self._text = database, text
+        self._tests = list(itertools.islice(_tests(table, text), 200))
         self.expressions = [test.sql for test in self._tests]
 
     def where(self, rows: Sequence[SampledRow]) -> tuple[str | None, float]:
@@ -65,13 +65,17 @@ class Selection:
             by_state: defaultdict[str | None, list[bool]] = defaultdict(list)
             for row in rows:
                 by_state[row.states[place]].append(row.is_indexed)
-            is_a_state = bool(_STATE.search(words(test.column.name)))
+            is_a_state = test.column.name == self._text or bool(_STATE.search(words(test.column.name)))
             if not 1 < len(by_state) <= _MOST_STATES or max(map(len, by_state.values())) < 2:
                 continue
             # A few withdrawn rows that are still indexed are ghosts, and say nothing against the rule.
             shares = {state: sum(flags) / len(flags) for state, flags in by_state.items()}
+            # But the points of a state that is left out will be deleted, so any other state is kept more readily.
+            is_a_flag = is_a_state and (test.by_presence or test.column.base_type == "bool")
             kept = {
-                state for state, share in shares.items() if share > max(shares.values()) * (0.5 if is_a_state else 0.1)
+                state
+                for state, share in shares.items()
+                if share > max(shares.values()) * (0.5 if is_a_flag or _WITHDRAWN.search(state or "") else 0.1)
             }
             gain = sum(len(flags) - 2 * sum(flags) for state, flags in by_state.items() if state not in kept)
             if kept and len(kept) < len(by_state) and gain >= (1 if is_a_state else _ROWS_THAT_PROVE_ANY_COLUMN):
@@ -93,14 +97,14 @@ class Selection:
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
 
-def _tests(table: Table) -> Iterator[_Test]:
+def _tests(table: Table, text: str | None) -> Iterator[_Test]:
     for column in table.columns.values():
         if not column.readable or column.name in table.key or looks_secret(column.name):
             continue
         name = words(column.name)
-        is_content = name.endswith(("body", "content", "text"))
-        is_a_kind = bool(_STATE.search(name)) or name.endswith(("type", "kind"))
+        is_content = column.name == text or name.endswith(("body", "content", "text"))
+        is_a_kind = bool(_STATE.search(name)) or name.endswith(("type", "kind", "lang", "language", "locale"))
         if column.category in "BE" or (column.category in "SN" and is_a_kind and not is_content):
             yield _Test(column, by_presence=False)
-        elif _STATE.search(name) and column.category in "SD":
+        elif (column.name == text or _STATE.search(name)) and column.category in "SD":
             yield _Test(column, by_presence=True)

@@ -28,6 +28,7 @@ SAMPLE_POINTS = 2000
 _VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
 _VECTOR_NAME = re.compile(r"\b(embeddings?|embed|emb|vectors?|vec)\b")
 _DEEPEST_PATH = 3
+_MOST_COLLECTIONS = 100
 _LONGEST_TEXT = 5000
 
 # A point's values by path. Its own id is under None.
@@ -89,6 +90,9 @@ def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iter
         names = snapshot.rows(
             QUERIES["names"].format(name=Identifier(layout.collections.name_column), table=listing.sql)
         )
+    if len(names) > _MOST_COLLECTIONS:  # one for each user, say; the points are then sampled as a whole
+        yield Part(_sample(database, table, None))
+        return
     for (name,) in names:
         only = in_collections(database, listing, layout.collections, [name])
         yield Part(_sample(database, table, only), name, only)

@@ -1,5 +1,5 @@
 -- name: names
-SELECT {name} FROM {table} ORDER BY 1 LIMIT 100;
+SELECT {name} FROM {table} ORDER BY 1 LIMIT 101;
 
 -- name: shortened
 left({column}::text, {length})

@@ -91,6 +91,11 @@ class TableIndex(Index):
     def watched_table(self) -> Table | None:
         return None if self.other_url else self.table
 
+    def may_be(self, other: Index) -> bool:
+        if self.other_url and not self.other_url.text:  # an unset variable could lead to any database
+            return self.family.partition(" ")[2] == other.family.partition(" ")[2]
+        return super().may_be(other)
+
     def identity(self) -> str:
         [(server,)], table = self.reader.rows(QUERIES["server"]), self.inventory.find(self._name)
         return f"{server} {table.qualified if table else self._name}"
