@@ -34,6 +34,8 @@ def assert_names(text, *expected):
         ('<a href="/media/a&notes.pdf">x</a>', ["a&notes.pdf"]),
         ('<a href="/media/john&#39;s.pdf">x</a>', ["john's.pdf"]),
         ('<a href="/media/0f3a">x</a>', ["0f3a"]),
+        ('{"url": "/media/d4735e3a265e16ee"}', ["d4735e3a265e16ee"]),
+        ('<a href="/media/a.jpg">/media/a...jpg</a>', ["a.jpg"]),
         ('<img src="../../media/a.jpg">', ["a.jpg"]),
         ('<img srcset="/media/a.jpg 1x,/media/b,c.jpg 2x, /media/d.jpg">', ["a.jpg", "b,c.jpg", "d.jpg"]),
         (
@@ -73,6 +75,8 @@ def test_links_are_found(text, expected):
         'Write `![x](/media/a.jpg)`, or:\n```html\n<img src="/media/a.jpg">\n```\n',
         '<img src="/media/{{ name }}.jpg" alt="/media/a.jpg"> /media/*.jpg',
         '["/media/\\u0000.jpg"]',
+        "<code><span>/media/a.jpg</span></code> <pre>curl /media/a.jpg</pre>",
+        "Run:\n~~~sh\ncurl /media/a.jpg\n~~~\n",
     ],
 )
 def test_what_is_no_link_to_a_file(text):
@@ -134,3 +138,18 @@ PIECES = [
 def test_any_text_gives_links_that_postgresql_can_store(pieces):
     for link in links_in("".join(pieces)):
         assert b"\0" not in link.written.encode()
+
+
+@pytest.mark.parametrize(
+    ("url", "prefix", "rest"),
+    [
+        ("/media-kit.pdf", "/media", None),
+        ("/media/a.pdf", "/media", "a.pdf"),
+        ("/img-12", "/img-", "12"),
+        ("./media/a.jpg", "media/", "a.jpg"),
+        ("../media/a.jpg", "media/", "a.jpg"),
+    ],
+)
+def test_a_prefix_ends_where_a_name_ends(url, prefix, rest):
+    [link] = links_in(f"![]({url})")
+    assert link.after(prefix) == rest

@@ -14,6 +14,7 @@ from stocktake.frameworks.django import model_tables
 from stocktake.model import Note
 
 QUERIES = Queries(__file__)
+_KIND_OF_BLOCK = {"image": "image", "img": "image", "document": "document", "doc": "document"}
 _TAG = re.compile(r"<(?:a|embed)\s[^<>]*>")
 _KIND = re.compile(r"""\s(?:linktype|embedtype)=["'](page|image|document)["']""")
 _ID = re.compile(r"""\sid=["']([^"']+)["']""")
@@ -136,8 +137,8 @@ class Content(Embeds):
         if path in self._remembered:
             return tuple(filter(self.targets.exists, json.loads(self._remembered[path])))
         # Wagtail's own ImageBlock keeps its id under `image`, and sites name their choosers the same way.
-        name = path.rpartition(".")[2]
-        return self._kinds[name] if is_number and name in ("image", "document") else ()
+        kind = _KIND_OF_BLOCK.get(path.rpartition(".")[2])
+        return self._kinds[kind] if is_number and kind else ()
 
 
 def _is_block(value: object) -> bool:

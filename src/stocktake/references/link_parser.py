@@ -17,9 +17,9 @@ _LONGEST_URL = 4000
 # Each part opens with one of a few signs, and looks back to see which. That lets the search skip plain words quickly.
 _PARTS = re.compile(
     r"""
-    [<`=(\]/] (?:
-        (?<=<) (?: !--.*?(?:-->|\Z) | code\b[^<>]*+>[^<]*+ )
-      | (?P<example> (?<=^`)``.*?(?:^```|\Z) | (?<=`)[^`\n]*+` )
+    [<`~=(\]/] (?:
+        (?<=<) (?: !--.*?(?:-->|\Z) | (?:code|pre)\b[^<>]*+> (?: [^<]++ | </?span\b[^<>]*+> )*+ )
+      | (?P<example> (?<=^`)``.*?(?:^```|\Z) | (?<=^~)~~[^~\n]*+\n.*?(?:^~~~|\Z) | (?<=`)[^`\n]*+` )
       | (?<==) \s{0,20}+ (?P<quoted> "[^"]*+" | '[^']*+' )
       | (?<=(?i:url)\() \s{0,20}+ (?P<css> "[^"\n]*+" | '[^'\n]*+' | [^()"'\n]*+ ) \s{0,20}+ \)
       | (?<=\]) \( (?P<markdown> <[^<>\n]*+>[^()\n]*+ | (?: [^()\n\\] | \\[^\n] | \([^()\n]*+\) ){1,4000}+ ) \)
@@ -38,6 +38,7 @@ _ONE_URL = re.compile(r"""(?:(?i:https?)://|/|[\w.~-]++/)[^\n<>"]*+""")
 _SRCSET_URL = re.compile(r"([^\s,]\S*+)(?:(?<!,)[^,]*+)?")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
+_ID_AS_NAME = re.compile(r"/(?=[\w-]*\d)[\w-]{16,}\Z")
 _URL_ATTRIBUTES = ("src", "href", "poster")
 _PROSE_ATTRIBUTES = ("alt", "title", "placeholder")
 
@@ -51,18 +52,20 @@ class Link(NamedTuple):
     def after(self, prefix: str) -> str | None:
         """What follows `prefix`; None if the link leads elsewhere, or to a folder."""
         path = self.path if self.path.startswith(prefix) else unquote(self.path)
+        path = path if path.startswith(prefix) else re.sub(r"\A\.?/", "", path)
         rest = path[len(prefix) :] if path.startswith(prefix) else ""
         if not prefix.endswith("/"):
-            rest = rest.removeprefix("/")
+            # "/media" is not the start of "/media-kit.pdf", but "/img-" is that of "/img-12".
+            rest = rest[1:] if rest.startswith("/") else "" if prefix[-1:].isalnum() else rest
         return rest if without_query(rest)[-1:] not in ("", "/") else None
 
     @property
     def surely_names_a_file(self) -> bool:
         """Prose also speaks of folders, and a template has gaps to fill. Neither is broken if no such file exists."""
         path = without_query(self.path)
-        if re.search(r"[{*]|<%|%7[Bb]%7[Bb]", path):
+        if re.search(r"[{*…]|\.\.\.|<%|%7[Bb]%7[Bb]", path):
             return False
-        return not self.is_in_prose or bool(_EXTENSION.search(path[-9:]))
+        return not self.is_in_prose or bool(_EXTENSION.search(path[-9:]) or _ID_AS_NAME.search(path[-256:]))
 
 
 def without_query(url: str) -> str:
@@ -106,7 +109,7 @@ def _urls(text: str, holding: str, depth: int) -> Iterator[tuple[str, bool]]:
         is_html = text.lstrip().startswith("<")
         for part in _PARTS.finditer(text):
             if part["example"] and is_html:  # there, a backtick is only a character
-                yield from _urls(part[0].replace("`", " "), holding, depth - 1)
+                yield from _urls(re.sub("`|~~~", " ", part[0]), holding, depth - 1)
             elif holding in part[0]:
                 yield from _urls_of_part(part, holding, depth)
 
