@@ -40,7 +40,7 @@ _TABLE = (
         "unverifiable",
         "Could not be checked",
         "count_integrity_failed",
-        "Remove the cause, then scan again.",
+        "Mend what the message names, then run `stocktake scan`.",
         "critical",
         issue_class="infra_fault",
         is_mismatch=False,
@@ -247,7 +247,7 @@ _TABLE = (
         "hc_finding_sql",
         "Correct the rows that it found.",
         "critical",
-        amount=("row fails an SQL check", "rows fail an SQL check"),
+        amount=("item fails an SQL check", "items fail an SQL check"),
     ),
     Condition(
         "function_check",
@@ -255,7 +255,7 @@ _TABLE = (
         "hc_finding_function",
         "Correct the rows that it found.",
         "critical",
-        amount=("row fails a check function", "rows fail a check function"),
+        amount=("item fails a check function", "items fail a check function"),
     ),
 )
 

@@ -164,9 +164,9 @@ class Checked:
     content: Content | None
 
     @classmethod
-    def of(cls, registries: Mapping[str, Details]) -> "Checked":
+    def of(cls, registries: Mapping[str, Details], custom_checks: int = 0) -> "Checked":
         """From the details of each registry that is no rollup, by its code."""
-        counts: Counter[str] = Counter()
+        counts = Counter({"custom check": custom_checks})
         for details in registries.values():
             counts.update({"row": details.get("rows", 0), **details.get("checked", {})})
         return cls(+counts, remarks(registries, "left_out"), Content.of(registries.values()))

@@ -34,7 +34,7 @@ def plan(site, cleanup):
 
 def test_files_move_only_after_approval_and_come_back_on_undo(site, cleanup, plan):
     shown = site.run(f"plans show {plan}").stdout
-    assert ("It moves 10 bytes. It can be undone." in shown, "d/x" in shown) == (True, True)
+    assert ("Its files hold 10 bytes." in shown, "It can be undone." in shown, "d/x" in shown) == (True, True, True)
     cleanup.drain()
     assert in_root(site) == {"a", "d/x", "y"}
     cleanup.apply(plan)

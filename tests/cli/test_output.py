@@ -88,7 +88,9 @@ def test_a_report_prints_its_notes_and_what_it_left_out(site, capsys):
     report = site.check()
     [docs] = report.registries
     said = {"notes": ["A draft names 1 file."], "left_out": ["The table logs was not searched."]}
-    print_report(replace(report, registries=[replace(docs, details=said)]), all_units=False, recorded=False)
+    print_report(
+        replace(report, registries=[replace(docs, details=said)]), site.config, all_units=False, recorded=False
+    )
     printed = capsys.readouterr().out
     assert "docs: A draft names 1 file." in printed
     assert "Not checked:\n  docs: The table logs was not searched." in printed

@@ -42,7 +42,7 @@ def _drain(store: Store) -> None:
 
 def walk(store: Store) -> None:
     _command("scan", "Compares the database with the files, the index and its own counters. It repairs nothing.")
-    print_report(run_scan(store, Selection()), all_units=False, recorded=True)
+    print_report(run_scan(store, Selection()), store.config, all_units=False, recorded=True)
 
     _command("worker --drain", "A worker proposes recounts, and restores from the backup. Each waits for approval.")
     _drain(store)

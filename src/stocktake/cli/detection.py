@@ -3,13 +3,16 @@
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stocktake.cli import output
 from stocktake.cli.options import AllUnits, ConfigFile, configuration
 from stocktake.model import Report, Selection
+
+if TYPE_CHECKING:
+    from stocktake.config.settings import Config
 
 
 class ReportFormat(StrEnum):
@@ -43,7 +46,7 @@ def check(
     config = configuration(config_file)
     with output.progress("Connecting", takes_long=deep) as progress:
         report = run_check(config, replace(Selection.only(only), deep=deep), progress)
-    _finish(report, form, config_file, all_units=all_units, recorded=False)
+    _finish(report, config, form, config_file, all_units=all_units, recorded=False)
 
 
 def scan(
@@ -59,10 +62,12 @@ def scan(
     config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
     with output.progress("Connecting", takes_long=deep) as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
-    _finish(report, form, config_file, all_units=all_units, recorded=True)
+    _finish(report, config, form, config_file, all_units=all_units, recorded=True)
 
 
-def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all_units: bool, recorded: bool) -> None:
+def _finish(
+    report: Report, config: "Config", form: ReportFormat, config_file: Path | None, *, all_units: bool, recorded: bool
+) -> None:
     if form is ReportFormat.json:
         output.print_json(report.to_json(all_units=all_units))
     elif form is ReportFormat.csv:
@@ -84,5 +89,5 @@ def _finish(report: Report, form: ReportFormat, config_file: Path | None, *, all
     else:
         from stocktake.cli.report_text import print_report
 
-        print_report(report, all_units=all_units, recorded=recorded)
+        print_report(report, config, all_units=all_units, recorded=recorded)
     raise typer.Exit(report.exit_code)

@@ -119,10 +119,13 @@ def show(
 
 
 def _export_units(store: "Store", name: str, search: "Search") -> None:
+    from stocktake.issues.blind_spots import blind_spots
     from stocktake.issues.lookup import find_issue
 
     with store.transaction() as transaction:
         issue = find_issue(transaction, name)
+        for spot in (spot for spot in blind_spots(transaction) if spot.concerns(issue)):
+            output.warn(spot.text)
     output.print_csv([("unit", "detail")])
     output.print_csv(_matching_units(store, issue, search))
     _warn_if_cut(issue.units_kept, issue.count)

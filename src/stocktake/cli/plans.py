@@ -130,8 +130,11 @@ def reject(
     from stocktake.cleanup import plans
 
     with store_transaction(config_file) as transaction:
+        before = plans.find_plan(transaction, plan_id, lock=True)
         plan = plans.reject(transaction, plan_id, by, reason, seen=seen and seen.value)
     consequence = "Its units will not be proposed again unasked until the issue resolves."
+    if before.status == "approved":
+        consequence = f"That withdraws the approval of {before.decided_by}. {consequence}"
     _tell(plan.to_json(), form, f"Rejected plan {plan_id}. {consequence}")
 
 
@@ -165,7 +168,7 @@ def purge(
     with ready_store(config_file, needs_registries=True) as store:
         old = find_purgeable(store, age)
         if not old:
-            output.say(f"No file has been in quarantine for {older_than}.")
+            output.say(f"No file that may be purged has been in quarantine for {older_than}.")
             return
         rows = ([each.label, each.place, each.finished_at, each.files, size(each.bytes)] for each in old)
         output.print_table(["what", "from", "quarantined", "files", "size"], rows)

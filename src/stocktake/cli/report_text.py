@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from stocktake.cli.output import STYLES, say, say_verbatim
+from stocktake.config.settings import Config
 from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.packing import Packed
 from stocktake.text import plural
@@ -14,7 +15,7 @@ _NAMED_IN_THE_SUMMARY = ("drift", "rollup_mismatch", "missing_table", "unregiste
 _SHORT_UNIT = 12
 
 
-def print_report(report: Report, *, all_units: bool, recorded: bool) -> None:
+def print_report(report: Report, config: Config, *, all_units: bool, recorded: bool) -> None:
     """`recorded` says whether the findings have become issues, which a plan needs."""
     for finding in report.findings:
         _print_finding(finding, all_units=all_units)
@@ -29,7 +30,7 @@ def print_report(report: Report, *, all_units: bool, recorded: bool) -> None:
     if keys := report.not_rechecked:
         named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
         say(f"Still open, and not checked again: {named}. Archive an issue whose check you have removed.", "yellow")
-    print_checked(Checked.of(details))
+    print_checked(Checked.of(details, len(report.extent.scopes.intersection(config.check))))
     _print_verdict(report)
     if not recorded and any("stocktake plans propose" in finding.next_action for finding in report.findings):
         say("A plan is made from an issue, so run `stocktake scan` before `stocktake plans propose`.", "dim")
@@ -52,6 +53,8 @@ def _print_verdict(report: Report) -> None:
     statuses = Counter(registry.verification_status for registry in report.registries)
     parts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     verdict = plural(len(report.findings), "finding") if report.findings else "No findings"
+    if report.not_rechecked:
+        verdict += f", and {plural(len(report.not_rechecked), 'open issue')} not checked again"
     say(f"{verdict}. {plural(len(report.registries), 'registry')}: {parts}." if parts else f"{verdict}.", "bold")
     if not report.complete:
         say("Some sources could not be read, so this result is incomplete.", "yellow")

@@ -85,4 +85,4 @@ def _news(issue: Issue, last: _Decision | None, seen: str | None) -> str:
         return f"{last.actor} unarchived {key} at {moment(last.created_at)}. It has {units}."
     shown = (seen or "").partition("-")[0]  # a state starts with the count
     than = f", not {int(shown):,}" if shown.isdecimal() and len(shown) < 20 and int(shown) != issue.count else ""
-    return f"{key} has changed since you saw it. It now has {units}{than}."
+    return f"{key} has changed since you saw it. It now has {units}{than}. {issue.summary}"

@@ -58,7 +58,7 @@ class Issue(StoredFinding):
     def state(self) -> str:
         """Changes whenever a decision about the issue would have to be made again. A form sends it back as `seen`."""
         until = self.archived_until and self.archived_until.timestamp()
-        facts = f"{self.digest} {self.status} {until} {self.reopen_count}"
+        facts = f"{self.digest} {self.summary} {self.status} {until} {self.reopen_count}"
         return f"{self.count}-{hashlib.sha256(facts.encode()).hexdigest()[:16]}"
 
     def to_json(self) -> dict[str, Any]:

@@ -95,7 +95,8 @@ def _findings_with_a_unit(transaction: Transaction, search: Search) -> list[int]
 def _own_page(
     transaction: Transaction, search: Search, values: dict[str, Any], limit: int | None, offset: int
 ) -> tuple[list[Issue], int]:
-    titles = {"conditions": list(CONDITIONS), "titles": [kind.title for kind in CONDITIONS.values()]}
+    wordings = [f"{kind.title} {kind.amount[1]}" for kind in CONDITIONS.values()]
+    titles = {"conditions": list(CONDITIONS), "titles": wordings}
     matches = transaction.compose(
         QUERIES["own_matches"],
         own=own_issues(transaction),

@@ -42,6 +42,7 @@ class Status:
     last_scan: LastScan | None
     blind_spots: list[BlindSpot]
     dead_jobs: int
+    custom_checks: int
 
     @property
     def ok(self) -> bool:
@@ -60,7 +61,7 @@ class Status:
 
     @cached_property
     def checked(self) -> Checked:
-        return Checked.of({row.code: row.details for row in self.registries if row.is_leaf})
+        return Checked.of({row.code: row.details for row in self.registries if row.is_leaf}, self.custom_checks)
 
     @property
     def notes(self) -> list[str]:
@@ -116,15 +117,16 @@ class Status:
 
 
 def read_status(transaction: Transaction) -> Status:
-    flags = surface.flags(transaction)
+    flags, last = surface.flags(transaction), last_scan(transaction)
     return Status(
         surface.registries(transaction, flags),
         flags,
         surface.watchdog(transaction),
         surface.totals(transaction),
-        last_scan(transaction),
+        last,
         blind_spots(transaction),
         jobs.job_counts(transaction).dead,
+        len(transaction.config.check) if last else 0,
     )
 
 

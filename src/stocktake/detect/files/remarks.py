@@ -12,6 +12,8 @@ from stocktake.integrations.file_store import QUARANTINE_FOLDER
 
 
 def add_remarks(tally: Tally, code: str, checks: Sequence[RootCheck]) -> None:
+    for rule in (rule for check in checks for rule in check.root.rules if rule.code == code and rule.settings.where):
+        tally.left_out.append(f"Only the rows where `{rule.settings.where}` are checked for their files.")
     mentioned_in: Counter[str] = Counter()
     for check in (check for check in checks if check.strays is not None):
         root, main = check.root, max(check.codes, key=check.census.files.__getitem__)
