@@ -166,6 +166,17 @@ class TestPlaces:
         assert in_quarantine(site) == ["late.pdf"]
 
 
+def test_a_link_in_another_root_keeps_its_target(site, cleanup):
+    other = "registry.pages.files = { root = 'pub', column = 'path' }"
+    site.sql("CREATE TABLE pages AS SELECT 1 id, 'p.pdf' path; ALTER TABLE pages ADD PRIMARY KEY (id)")
+    site.write("pub/p.pdf")
+    site.docs(["a.pdf"], ["a.pdf", "v3.pdf", "v4.pdf", "old.pdf"], f"{other}\n{CONFIG}")
+    os.symlink("../up/v3.pdf", site.folder / "pub/latest.pdf")
+    plan_id = plan(cleanup)
+    os.symlink("../up/v4.pdf", site.folder / "pub/next.pdf")
+    assert cleanup.states(cleanup.apply(plan_id)) == {"old.pdf": "done", "v4.pdf": "skipped"}
+
+
 def test_a_link_that_stays_keeps_its_target(site, cleanup):
     site.docs(["a.pdf"], ["a.pdf", "v3.pdf", "v4.pdf", "old.pdf"], CONFIG)
     site.sql("CREATE TABLE notes AS SELECT '<a href=/up/latest.pdf>, and next.pdf' body")

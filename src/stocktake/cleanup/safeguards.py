@@ -38,7 +38,8 @@ def reasons_to_keep(
         for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory()):
             reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
     going = set(paths) - reasons.keys()
-    links = ((link, target) for link, target in store.link_targets() if target in going and link not in going)
+    every_link = root.link_targets() if root else store.link_targets(store)
+    links = ((link, target) for link, target in every_link if target in going and link not in going)
     return reasons | {target: f"the link {file_unit(link)} leads to it" for link, target in links}
 
 

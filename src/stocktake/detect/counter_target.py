@@ -40,6 +40,9 @@ def counter_target(site: Site, registry: Registry, counted: Table, reference: Co
     else:
         names = {rows.key[0].name} if len(rows.key) == 1 else set()
         why = "it has no foreign key, and the registry's key has several columns"
+        outward = {link.column for link in _links(site, rows.table) if link.target_oid != rows.table.oid}
+        if counted.oid != rows.table.oid and reference.name in outward - names:
+            names, why = set(), f"it has no foreign key, and {rows.table.name} has a {reference.name} beside its key"
     if len(names) != 1:
         raise ConfigError(
             f"{registry.option}.counters: cannot tell which column {counted.name}.{reference.name} is matched with, "

@@ -138,8 +138,11 @@ class FileStore(ABC):
         """The folders that are links. A listing does not enter them, but `files_under` does."""
         return []
 
-    def link_targets(self) -> Iterator[tuple[str, str]]:
-        """Each link in the root, with each path in the root that it leads through or to."""
+    def link_targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        """Each link in this root, with each path in `into` that it leads through or to.
+
+        A link that lies in `into` is named by its path there, and any other by its address.
+        """
         return iter(())
 
     def passes_a_link(self, path: str) -> bool:

@@ -54,6 +54,12 @@ def plan(transaction: Transaction) -> Migration:
         raise ConfigError(
             f"The store needs a UTF8 database, and this one is {encoding}. Set STOCKTAKE_STORE_URL to one."
         )
+    adopted = (inventory.find(name) for name in (settings.issues, settings.outbox, settings.event_types) if name)
+    allowed = {table.oid for table in adopted if table}
+    for table in () if exists else inventory.tables:
+        # The store's schema is never searched for mentions, so a table of the site's would keep no file alive there.
+        if table.schema == settings.schema_name and table.kind != "v" and table.oid not in allowed:
+            raise ConfigError(f"store.schema: the store needs a schema of its own, and this one has {table.qualified}.")
     steps = []
     # Creating a schema takes a privilege even with IF NOT EXISTS, and an administrator may have made it for us.
     if not exists and settings.schema_name not in inventory.schemas():

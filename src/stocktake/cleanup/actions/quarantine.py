@@ -204,6 +204,8 @@ def folder_of(site: Site, plan: Plan, root_name: str) -> QuarantineFolder:
     require_quarantine(store, next((root.marker for root in roots(site) if root.name == root_name), None))
     if plan.target.get(_IDENTITY + root_name, store.identity()) != store.identity():
         raise Unreadable(
-            f"{root_name} is not the folder or bucket in which plan {plan.id} was applied. Is the right volume mounted?"
+            f"{root_name} is not the folder or bucket in which plan {plan.id} was applied. Is the right volume "
+            f"mounted? If the root has moved for good, move the files in {QUARANTINE_FOLDER}/{folder_name(plan)} "
+            "back, or delete them, by hand."
         )
     return QuarantineFolder(store, folder_name(plan))

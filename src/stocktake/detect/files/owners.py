@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 from stocktake.packing import Packed
 from stocktake.references.fingerprints import Fingerprints
@@ -19,12 +20,13 @@ class Census:
         self.derived = 0  # by `derived` or `owns`
         self.files: Counter[str] = Counter()  # by registry: the files that its rows name or link to
         self._codes = codes
-        self._folders = {code: Packed(Text) for code in codes} if len(codes) > 1 else {}
+        owners = product((False, True), codes if len(codes) > 1 else ())
+        self._folders = {(is_extra, code): Packed(Text) for is_extra, code in owners}
 
-    def note_folders(self, code: str, paths: Iterable[str]) -> None:
-        """Remember where a registry's files lie."""
-        if code in self._folders:
-            self._folders[code].extend(zip({path.rpartition("/")[0] for path in paths}))
+    def note_folders(self, code: str, paths: Iterable[str], *, is_extra: bool = False) -> None:
+        """Remember where a registry's files lie. Extra ones, such as thumbnails, count after any main file."""
+        if (is_extra, code) in self._folders:
+            self._folders[is_extra, code].extend(zip({path.rpartition("/")[0] for path in paths}))
 
     def owner(self, path: str) -> str:
         """The registry with files in the closest folder above a stray. Files in it count before files further down."""
@@ -36,7 +38,7 @@ class Census:
 
     @cached_property
     def _holding(self) -> list[tuple[str, Fingerprints]]:
-        columns = [(code, folders.column("text")) for code, folders in self._folders.items()]
+        columns = [(code, folders.column("text")) for (_, code), folders in self._folders.items()]
         directly = [(code, Fingerprints(folders)) for code, folders in columns]
         further_down = [
             (code, Fingerprints(above for folder in folders for above in _folders_above(folder)))

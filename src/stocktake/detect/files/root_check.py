@@ -152,7 +152,7 @@ class RootCheck:
         if self.root.derived and self._kept:
             stems = set(map(stem_of, self._kept))
             self._kept.update(path for path in candidates if not stems.isdisjoint(self.root.stems_of(path)))
-        if links := list(self.root.store.link_targets()):
+        if links := list(self.root.link_targets()):
             going = {link for link, _ in links}.intersection(candidates) - self._kept
             self._kept.update(target for link, target in links if link not in going)
 

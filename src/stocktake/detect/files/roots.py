@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 
 from stocktake.config.files import FilesSettings
 from stocktake.detect.files.ignored import Ignored
 from stocktake.detect.files.timed_pattern import TimedPattern
+from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileStore, open_roots
 from stocktake.references.row_values import Schema
 from stocktake.references.rules import FileRule, LinkRule, Rule
@@ -59,6 +61,14 @@ class Root:
         """The stems of the originals that a file may be derived from."""
         name = path.rpartition("/")[2]
         return (found["stem"] for pattern in self.derived if (found := pattern.search(name)) and found["stem"])
+
+    def link_targets(self) -> Iterator[tuple[str, str]]:
+        """Each link in any root of the site, with each path in this one that it leads through or to."""
+        yield from self.store.link_targets(self.store)
+        if self.store.local_folder() is not None:
+            for store in dict.fromkeys(rule.store for rule in self.above + self.below + self.apart):
+                with suppress(Unreadable):  # that is its own finding, and `unclaimed` lets no removal pass it
+                    yield from store.link_targets(self.store)
 
     def require_mounted(self) -> None:
         for marker in {rule.settings.marker for rule in self.rules} or [None]:

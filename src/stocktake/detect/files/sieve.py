@@ -94,7 +94,7 @@ class Sieve:
         for code, how in sorted(self._sources, key=lambda source: _COUNTED_FIRST.index(source[1])):
             named = referred[self._sources[code, how]]
             taken = (named & candidates) | self._twins(named - candidates, remaining)
-            self._census.note_folders(code, taken)
+            self._census.note_folders(code, taken, is_extra=how not in ("own", "linked"))
             if how in ("own", "linked"):
                 self._census.files[code] += len(taken & remaining)
             else:

@@ -6,6 +6,7 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import filterfalse
 from typing import Any
 
 from stocktake.config.settings import Config
@@ -146,10 +147,11 @@ class Folder(FileStore):
         self.has_links()
         return [f"{link}/" for link in sorted(self._links or ()) if os.path.isdir(to_os(self.real + link))]
 
-    def link_targets(self) -> Iterator[tuple[str, str]]:
-        for link in sorted(self._links or ()) if self.has_links() else ():
-            inside = (each[len(self.location) :] for each in self.addresses_of(link) if each.startswith(self.location))
-            yield from ((link, path) for path in inside if path != link and not in_quarantine(link))
+    def link_targets(self, into: FileStore) -> Iterator[tuple[str, str]]:
+        for link in filterfalse(in_quarantine, sorted(self._links or ())) if self.has_links() else ():
+            name = (self.location + link).removeprefix(into.location)
+            inside = (each[len(into.location) :] for each in self.addresses_of(link) if each.startswith(into.location))
+            yield from ((name, path) for path in inside if path != name)
 
     def passes_a_link(self, path: str) -> bool:
         return real_path(self.real + path) != self.real + path

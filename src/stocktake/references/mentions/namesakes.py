@@ -3,8 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileFacts, FileStore, Inspector, fold
 from stocktake.references.mentions.names import Hit
 from stocktake.references.mentions.spelling import layers
@@ -30,8 +32,8 @@ def _may_be_a_longer_name(hit: Hit) -> bool:
 class Candidates:
     """Files of one root that no rule refers to."""
 
-    def __init__(self, store: FileStore, paths: Iterable[str]) -> None:
-        self._store = store
+    def __init__(self, store: FileStore, paths: Iterable[str], other_roots: Iterable[FileStore] = ()) -> None:
+        self._store, self._other_roots = store, [Candidates(other, ()) for other in other_roots]
         self.by_name: defaultdict[str, list[str]] = defaultdict(list)
         self._by_folded_path: defaultdict[str, list[str]] = defaultdict(list)
         for path in paths:
@@ -52,6 +54,11 @@ class Candidates:
                 return self._same_file(hit.name, facts)
             if alike:
                 return alike
+        for tail in (tail for tail in _tails(hit) if tail.is_short and "/" in tail.path):
+            for other in self._other_roots:
+                with suppress(Unreadable):  # a root that is away tells nothing, so the file is kept
+                    if facts := other._inspect(tail.path):
+                        return self._same_file(hit.name, facts)
         return self.by_name.get(hit.name, [])
 
     def named_in_full(self, value: str) -> list[str]:

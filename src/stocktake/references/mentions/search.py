@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from stocktake.errors import Refused, Unreachable, Unreadable
-from stocktake.integrations.file_store import FileStore
+from stocktake.integrations.file_store import FileStore, open_root
 from stocktake.packing import Packed, batches
 from stocktake.references.mentions.columns import TextSource, pieces, text_sources
 from stocktake.references.mentions.names import Hit, NameFinder
@@ -69,13 +69,20 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED_TABLES]) + more
 
 
+def _roots_apart(site: Site, store: FileStore) -> list[FileStore]:
+    """The site's other folders, where a path that names nothing in this root may have its file."""
+    written = {each.root_of(rule) for each in site.registries.values() for rule in each.settings.files}
+    others = (open_root(root, site.config) for root in sorted(filter(None, written)) if "://" not in root)
+    return [other for other in others if other.path_to(store) is None and store.path_to(other) is None]
+
+
 class _Pass:
     def __init__(self, site: Site, batch: Sequence[tuple[FileStore, str]], findings: Findings) -> None:
         self._site, self._findings = site, findings
         paths: defaultdict[FileStore, list[str]] = defaultdict(list)
         for store, path in batch:
             paths[store].append(path)
-        self._roots = {store: Candidates(store, own) for store, own in paths.items()}
+        self._roots = {store: Candidates(store, own, _roots_apart(site, store)) for store, own in paths.items()}
         self._finder = NameFinder(name for root in self._roots.values() for name in root.by_name)
         self._unmentioned = {store: set(own) for store, own in paths.items()}
         self._settled: set[str] = set()  # the names of which every candidate is mentioned
