@@ -89,7 +89,7 @@ def test_a_report_prints_its_notes_and_what_it_left_out(site, capsys):
     [docs] = report.registries
     said = {"notes": ["A draft names 1 file."], "left_out": ["The table logs was not searched."]}
     print_report(
-        replace(report, registries=[replace(docs, details=said)]), site.config, all_units=False, recorded=False
+        replace(report, registries=[replace(docs, details=said)]), site.config(), all_units=False, recorded=False
     )
     printed = capsys.readouterr().out
     assert "docs: A draft names 1 file." in printed
