@@ -200,6 +200,16 @@ LAYOUTS = {
     "a_sidecar_for_each_file": Layout(
         {"emoji": "n id, name file_name"}, "'emoji/' || name", "'emoji/' || name || '.original'"
     ),
+    "bugzilla": Layout({"attachments": "n id"}, "'group.' || lpad((n % 100)::text, 2, '0') || '/attachment.' || n"),
+    "two_small_numbers": Layout(
+        {"scans": "n + 50 id, 1 + n / 3 book_id, 1 + n % 3 number"},
+        "'books/' || 1 + n / 3 || '/page-' || lpad((1 + n % 3)::text, 3, '0') || '.png'",
+        unit="(n + 50)",
+    ),
+    "an_extension_from_the_type": Layout(
+        {"media": "n id, 'image/' || (ARRAY['png', 'gif', 'jpeg'])[owner] mime"},
+        "n || '.' || (ARRAY['png', 'gif', 'jpg'])[owner]",
+    ),
     "jira": Layout(
         {"fileattachment": "n + 10000 id, name filename"},
         "CASE WHEN n < 1000 THEN 'OPS' ELSE 'WEB' END || '/10000/OPS-' || owner || '/' || n + 10000",

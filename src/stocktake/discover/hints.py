@@ -37,7 +37,7 @@ is_audit_log = _any_word(
 )
 keeps_old_versions = _any_word(r"\w*revision|version|history|historical\w*|deleted|backup|bak|outbox|trash|snapshot")
 is_derived = _any_word(_DERIVED)
-is_optional = _any_word(rf"{_DERIVED}|avatar|profile|logo|icon|cover|banner|cache|meta|metadata")
+is_optional = _any_word(rf"{_DERIVED}|avatar|profile|logo|icon|cover|banner|cache|meta|metadata|hls|dash|transcod\w*")
 is_a_route = _any_word(rf"{_DERIVED}|size|resolve|cache|short|url|download|api|view|show|redirect")
 is_portrait = _any_word("avatar|profile")
 is_original = _any_word("orig|original|full|source|master|raw")
@@ -49,6 +49,7 @@ says_there_is_no_file = _any_word(
     r"provider|storage|backend|service|disk|local|cached"
 )
 sorts_rows = _any_word("type|kind|status|state|mimetype")
+is_an_extension = _any_word(r"(?:file)?ext|\w*extension|suffix")
 is_size = _any_word(r"\w*size|\w*byte|length|len")
 is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|mtime")
 is_time_of_upload = _any_word(r"creat\w*|upload\w*|insert\w*|added|timestamp")

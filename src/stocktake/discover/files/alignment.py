@@ -63,7 +63,7 @@ class _Alignment:
         self._rows = len({pair.entry for pair in pairs})
         self._spans = {
             pair: [span for span in spans.of_row(pair.entry, pair.path) if not span.overlaps(pair.anchor)]
-            for pair in (pairs if self._rows > 1 else ())
+            for pair in pairs
         }
         self._support: defaultdict[_Spot, set[Entry]] = defaultdict(set)
         self._texts: defaultdict[_Spot, set[str]] = defaultdict(set)
@@ -103,7 +103,9 @@ class _Alignment:
             is_contested = text.replace("/", "").isdigit() and any(
                 span.source != best.source and "[" not in span.steps for span in rivals
             )
-            is_constant = "/" not in text and len(self._texts[_spot(pair, best.start, best.field)]) == 1
+            is_constant = (
+                self._rows > 1 and "/" not in text and len(self._texts[_spot(pair, best.start, best.field)]) == 1
+            )
             # Likewise, `17/17.jpg` may be the id's own folder or one for its last digits.
             is_the_anchor = best.source == self._anchor.source
             is_a_folder = pair.path[best.end :].startswith("/") and "groups" not in best.steps
@@ -116,6 +118,11 @@ class _Alignment:
     def _is_proved(self, pair: _Pair, span: Span) -> bool:
         spot = _spot(pair, span.start, span.field)
         rows, varies = len(self._support[spot]), len(self._texts[spot]) > 1
+        # A type such as `image/jpeg` gives today's extensions only by luck.
+        if span.start >= len(pair.path) - len(extension(pair.path)) and not hints.is_an_extension(span.source[-1]):
+            return False
+        if span.source == self._anchor.source and "[" not in span.steps and not self._anchor.is_number:
+            return True
         if "[" in span.steps:
             return varies and rows >= 0.8 * self._rows
         if rows < max(2, 0.4 * self._rows):

@@ -67,6 +67,11 @@ class Anchor:
         return all(re.fullmatch("-?[0-9]+", value) for _, value in self.entries)
 
     @cached_property
+    def is_shared(self) -> bool:
+        """Whether it is a number that several rows have, such as a parent's id, which needs a second value."""
+        return self.is_number and not self.is_distinctive and not _are_mostly_distinct(self.entries, 0.9)
+
+    @cached_property
     def holds_file_names(self) -> bool:
         return 2 * sum(bool(extension(value.partition("?")[0])) for _, value in self.entries) > len(self.entries)
 
@@ -101,7 +106,7 @@ def anchors_of(sample: Sample) -> Iterator[Anchor]:
             continue
         if column.category == "N":
             is_named_like_one = anchor.is_key or hints.is_identifier(column.name)
-            if column.base_type in INTEGER_TYPES and is_named_like_one and _are_mostly_distinct(entries, 0.9):
+            if column.base_type in INTEGER_TYPES and is_named_like_one and len({value for _, value in entries}) > 1:
                 yield anchor
         elif anchor.is_distinctive or anchor.sounds_like_files or _are_mostly_distinct(entries, 0.7):
             yield anchor

@@ -42,14 +42,18 @@ class Claims:
         def promise(anchor: Anchor) -> tuple[object, ...]:
             is_named = _is_named(anchor, folders)
             has_a_rule = bool(self._learner.main_trials(anchor))
-            return has_a_rule, is_named, anchor.is_about_files, near[anchor] * anchor.sample.scale, anchor.is_key
+            rows = near[anchor] * anchor.sample.scale
+            return has_a_rule, is_named, anchor.is_about_files, not anchor.is_shared, rows, anchor.is_key
 
         vague = sorted((each for each in near if near[each] > 1 and not each.is_distinctive), key=promise, reverse=True)
         return [each for each in near if near[each] and each.is_distinctive] + vague[:_MOST_VAGUE_ANCHORS]
 
     def _best_claim(self, anchor: Anchor) -> Trial | None:
         proposed = main_file.proposals(anchor, self._place, self._learner.identities)
-        trials = extras.extras(anchor, self._place, proposed, self._learner.main_trials(anchor))
+        if anchor.is_shared:
+            trials = main_file.best(list(filter(_is_a_pair, main_file.trials_of(anchor, self._place, proposed))))[:1]
+        else:
+            trials = extras.extras(anchor, self._place, proposed, self._learner.main_trials(anchor))
         return next((trial for trial in trials if trial not in self._settled and self._is_credible(trial)), None)
 
     def _is_credible(self, trial: Trial) -> bool:
@@ -115,6 +119,14 @@ class Claims:
         if rule is None or (rule.anchor != anchor and (rule.anchor.has_several_values or anchor.has_several_values)):
             rules.append(rule := Rule(anchor, self._place))
         return rule
+
+
+def _is_a_pair(trial: Trial) -> bool:
+    """Whether the anchor tells a row together with other short values, none of which would do so alone."""
+    others = [trial.anchor.sample.texts(source) for source in trial.template.sources if source != trial.anchor.source]
+    are_short = bool(others) and all(len(text) < 10 for texts in others for text in texts)
+    varies = len({entry.value for entry in trial.files}) > 1
+    return are_short and varies and trial.has_one_file_a_row and trial.tells_rows_apart
 
 
 def _is_named(anchor: Anchor, folders: str) -> bool:

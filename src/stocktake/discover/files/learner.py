@@ -165,8 +165,7 @@ def _precedence(chosen: Sequence[Trial]) -> tuple[object, ...]:
     """Of two anchors that lead to the same files, the first to be taken gets the rule."""
     main, anchor = chosen[0], chosen[0].anchor
     is_log, is_history = hints.is_log(anchor.table.name), hints.keeps_old_versions(anchor.table.name)
-    is_in_a_folders_name = f"{{{anchor.text}" not in main.text.rpartition("/")[2]
-    doubts = is_log, main.is_derived, is_in_a_folders_name, anchor.is_label, not main.is_whole_path, is_history
+    doubts = is_log, main.is_derived, not main.is_in_name, anchor.is_label, not main.is_whole_path, is_history
     files = round(sum(trial.estimate for trial in chosen))
     complexity = main.wildcards, -main_file.likeness(main), len(main.template.fields), len(anchor.source)
     return *doubts, -files, *complexity, not anchor.sounds_like_files

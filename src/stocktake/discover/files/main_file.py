@@ -8,6 +8,7 @@ from stocktake.discover import hints
 from stocktake.discover.files import variants
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.trials import Trial, splits
@@ -33,7 +34,7 @@ def proposals(anchor: Anchor, place: Place, identities: Collection[str]) -> list
 
 def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
     trials = {text: Trial(anchor, place, text) for text in map(variants.written, proposed)}
-    if not any(trial.score == len(anchor.entries) for trial in trials.values()):
+    if not any(trial.score == len(anchor.entries) and not trial.text.startswith("*") for trial in trials.values()):
         for parts in proposed:
             if (trial := trials[variants.written(parts)]).files:
                 for text in _alternatives(trial, parts):
@@ -94,7 +95,10 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
     proved = list(filter(is_proved, trials))
     if not proved:
         return []
-    top = min(proved, key=_rank)
+    anchor = proved[0].anchor
+    # Where most files are named after their row, a stray one in the row's folder must not pass for its file.
+    named = [each for each in proved if each.is_in_name and each.rate >= 0.5 and not each.is_derived]
+    top = min(named if named and anchor.is_number and not anchor.is_shared else proved, key=_rank)
     # A lost original must not make its thumbnail, which every row still has, the file that rows need.
     rivals = [each for each in proved if each.rate >= 0.5 and _are_two_files_of_a_row(each, top)]
     chosen = [max((top, *rivals), key=_signs_of_the_original) if rivals else top]
@@ -113,9 +117,9 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def _is_of_another_kind(entry: Entry, first: Trial, other: Trial) -> bool:
-    """One row is enough where the first template gives it no path, or where it holds a path that starts otherwise."""
-    starts_otherwise = bool(first.prefixes) and "/" in entry.value and not entry.value.startswith(first.prefixes)
-    return entry not in first.rendered or (starts_otherwise and other.text.endswith(f"/{{{other.anchor.text}}}"))
+    """One row is enough where the first template gives it no path, or a file's path ends in the row's whole path."""
+    is_a_tail = "/" in entry.value.strip("/") and other.text.endswith(f"{{{other.anchor.text}}}")
+    return entry not in first.rendered or is_a_tail
 
 
 def likeness(trial: Trial) -> int:
@@ -124,8 +128,9 @@ def likeness(trial: Trial) -> int:
 
 def _rank(trial: Trial) -> tuple[object, ...]:
     is_plain = trial.is_whole_path and trial.rate >= 0.5
-    wildcards, is_original = trial.wildcards, hints.is_original(trial.literals)
-    return not is_plain, trial.is_derived, -trial.score, trial.order, -likeness(trial), not is_original, wildcards
+    names = -likeness(trial), not hints.is_original(trial.literals)
+    is_unusual = trial.anchor.is_shared and trial.is_in_name  # a parent's id more often names the folder
+    return not is_plain, trial.is_derived, -trial.score, trial.order, *names, trial.wildcards, is_unusual
 
 
 def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
@@ -135,12 +140,9 @@ def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
 
 
 def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
-    """It is the file whose size the row holds, or whose folder says so, or that has the barer name."""
+    """It is the file whose size the row holds, or that has its very name, or whose folder says so."""
     affixes = len(re.sub(r"(?<=\.)(\w+|\*)$| ", "", trial.literals.rpartition("/")[2]))
-    names = (
-        likeness(trial),
-        hints.is_original(re.sub(r"\.\w+$", "", trial.literals)),
-        not hints.is_optional(trial.literals),
-        -affixes,
-    )
+    is_unchanged = base_name(trial.text) == f"{{{trial.anchor.text}}}"
+    says_so = hints.is_original(re.sub(r"\.\w+$", "", trial.literals))
+    names = is_unchanged, likeness(trial), says_so, not hints.is_optional(trial.literals), -affixes
     return trial.has_recorded_sizes, *names, trial.score, -trial.order, sum(size for _, size in trial.some_sizes)

@@ -47,6 +47,9 @@ class Spans:
         # The last group of `000/000/017` is the whole id only until there are a thousand rows.
         grouped = [span for span in numbers if "groups" in span.steps]
         found = [span for span in numbers if span in grouped or not any(map(span.overlaps, grouped))]
+        # Where the name holds the id, a folder that does too may hold only its last digits.
+        if not self._anchor.is_shared and any(span.start > path.rfind("/") for span in found):
+            found = [span for span in found if span in grouped or span.start > path.rfind("/")]
         if not self._anchor.is_number or value.startswith("0"):
             found += _texts(source, _forms(value, has_folders=self._has_folders), path)
         if not found:
@@ -86,8 +89,10 @@ def _forms(value: str, *, has_folders: bool) -> dict[str, str]:
         forms |= {f"{steps}|stem": text.removesuffix(ending) for steps, text in forms.items()}
     if _is_a_uuid(value):
         forms["|nodash"] = value.replace("-", "")
-    elif not value.islower() and not ending:
-        forms["|lower"] = value.lower()
+    if not ending:
+        forms |= {
+            steps: text for steps, text in (("|lower", value.lower()), ("|upper", value.upper())) if text != value
+        }
     return forms
 
 

@@ -1,5 +1,6 @@
 """Runs the steps by which `init` learns how the rows and the files belong together."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Sample
 from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
 
+_FOLDERS = re.compile(r"(?:[\w -]+/)+")  # a value in a table of folders
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done
 Columns = Collection[tuple[int, str]]  # by their table's oid, and their name
 
@@ -112,6 +114,8 @@ class Survey:
                     found.update(values)
                 elif hints.is_identifier(name):  # such as `home::alice`
                     found.update(value.rpartition(":")[2] for value in values if ":" in value)
+                else:
+                    found.update(part for value in values if _FOLDERS.fullmatch(value) for part in value.split("/"))
         return found
 
 

@@ -17,6 +17,7 @@ from stocktake.references.spellings import OR, spelled
 from stocktake.references.template import Template
 from stocktake.references.wildcards import WILDCARDS, Patterns, is_pattern
 
+_DIMENSIONS = re.compile(r"(?<![^\W_])\d{2,4}x\d{2,4}(?![^\W_])[^/]*/")
 _WILDCARD = re.compile("|".join(WILDCARDS.values()))
 
 
@@ -35,6 +36,11 @@ class Trial:
     @property
     def is_whole_path(self) -> bool:
         return self.text == f"{{{self.anchor.text}}}" and not self.anchor.is_number
+
+    @property
+    def is_in_name(self) -> bool:
+        """Whether the anchor is in the file's name, and not only in a folder's."""
+        return f"{{{self.anchor.text}" in base_name(self.text)
 
     @property
     def wildcards(self) -> int:
@@ -94,6 +100,10 @@ class Trial:
     def has_one_file_a_row(self) -> bool:
         return self.score > 0.8 * len({self.rendered[entry] for entry in self.files})
 
+    @property
+    def tells_rows_apart(self) -> bool:
+        return len(set(self.rendered.values())) == len(self.rendered)
+
     @cached_property
     def some_sizes(self) -> list[tuple[int, int]]:
         """A few rows, each with the size of its file."""
@@ -126,7 +136,7 @@ class Trial:
         if self.is_whole_path or hints.is_derived(base_name(self.place.root)):
             return hints.is_derived(base_name(self.place.root))
         some = [without_value(paths[0], entry.value) for entry, paths in islice(self.files.items(), 9)]
-        return 2 * sum(map(hints.is_derived, some)) > len(some)
+        return 2 * sum(hints.is_derived(path) or bool(_DIMENSIONS.search(path)) for path in some) > len(some)
 
     def stripped(self, value: str) -> str:
         return value.removeprefix(next((prefix for prefix in self.prefixes if value.startswith(prefix)), ""))
