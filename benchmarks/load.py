@@ -14,6 +14,7 @@ import psycopg
 
 from benchmarks import sites
 from benchmarks.measure import STOCKTAKE, report
+from benchmarks.rows import BY_COLLECTION
 from stocktake.demo.cluster import private_cluster
 
 SECONDS = int(os.environ.get("ROUND_SECONDS", "60"))
@@ -69,7 +70,7 @@ def beside_a_worker(site):
 
 def main():
     with private_cluster(max_wal_size="8GB") as cluster, sites.new_site(cluster) as site:
-        expected = sites.fill_tables(site, sites.table_sizes(1_000_000))
+        expected = sites.fill_tables(site, sites.table_sizes(1_000_000), shape=BY_COLLECTION)
         site.run(cluster.programs / "pgbench", "-i", "-s", "10", site.url)
         site.configure((site.folder / "stocktake.toml").read_text() + _PGBENCH_REGISTRIES)
         site.rows.update(pgbench_branches=10, pgbench_accounts=1_000_000)

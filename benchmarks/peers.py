@@ -1,7 +1,8 @@
 """The job of `rows`, beside Soda Core, dbt tests and Great Expectations.
 
 Each peer answers {table: [rows, rows without a birth record]}. The first, untimed round warms every cache: the
-database's, Python's bytecode and dbt's parsed project. Only dbt offers threads.
+database's, Python's bytecode and dbt's parsed project. Only dbt offers threads. The peers match a birth record by
+its code alone, since their built-in tests take one column; psql and `check` match its collection too.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from benchmarks import measure, sites
 from benchmarks.measure import in_turn, report
+from benchmarks.rows import BY_COLLECTION
 from stocktake.demo.cluster import PORT, private_cluster
 
 JOBS = Path(__file__).resolve().with_name("peer_jobs")
@@ -124,10 +126,10 @@ def report_all(work, results):
 def compare(cluster, rows, rounds):
     with sites.new_site(cluster) as site:
         sizes = sites.table_sizes(rows)
-        expected = sites.fill_tables(site, sizes)
+        expected = sites.fill_tables(site, sizes, shape=BY_COLLECTION)
         answers = {table: [size, expected.get(f"missing_birth:{table}", 0)] for table, size in sizes.items()}
         contenders = {
-            "psql": lambda: sites.psql_by_hand(site, sizes, expected),
+            "psql": lambda: sites.psql_by_hand(site, sizes, expected, BY_COLLECTION),
             "check": lambda: site.stocktake("check", expected),
             **{name: prepare(site, answers) for name, prepare in PEERS.items()},
         }
