@@ -13,3 +13,11 @@ def test_it_keeps_no_namesake_in_this_root_while_that_file_exists(site):
     assert found(site.check()) == {"stray_file:docs": ["2/original.jpg"]}
     (site.folder / "faces/7/original.jpg").unlink()
     assert found(site.check()) == {"phantom:avatars": ["7"]}
+
+
+def test_it_keeps_a_file_that_it_names_by_this_roots_own_folder(site):
+    site.docs(["a.jpg"], ["a.jpg", "logo.png"], DOCS_CONFIG + AVATARS)
+    site.sql("CREATE TABLE avatars (id int PRIMARY KEY, path text); INSERT INTO avatars VALUES (1, 'up/logo.png')")
+    site.sql("CREATE TABLE pages AS SELECT '<img src=/up/logo.png>' body")
+    site.files("faces/up/logo.png")
+    assert found(site.check()) == {}

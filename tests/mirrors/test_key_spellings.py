@@ -1,4 +1,4 @@
-"""Two spellings are one key exactly where PostgreSQL takes them for one."""
+"""Two spellings are one key where PostgreSQL takes them for one, or where they spell one UUID."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from tests.support.site import found
 
 CHUNKS = "CREATE TABLE chunks (id serial PRIMARY KEY, doc text);"
 CONFIG = "registry.docs.mirror = { table = 'chunks', key = 'doc' }"
+UUID = "c9a52f54-99c2-d5b7-bd1f-61da14ebe68d"
 
 
 def fill(site, key_type, rows, points):
@@ -20,6 +21,9 @@ def fill(site, key_type, rows, points):
     [
         ("citext", "Alpha", "alpha"),
         ("char(6)", "ab", "ab    "),
+        ("char(36)", UUID.upper(), UUID),
+        ("char(32)", UUID.replace("-", ""), UUID),
+        ("citext", UUID, UUID.replace("-", "")),
         ("timestamp", "2024-01-01 10:00", "2024-01-01T10:00:00"),
         ("timestamptz", "2024-01-01 10:00Z", "2024-01-01T12:00:00+02:00"),
     ],

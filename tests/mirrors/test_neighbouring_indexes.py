@@ -1,5 +1,7 @@
 """Deleting one mirror's ghosts takes nothing that belongs to another."""
 
+import pytest
+
 from tests.support.site import found
 
 TABLES = """
@@ -30,12 +32,13 @@ def test_a_worker_without_the_url_of_a_possible_sharer_deletes_nothing(site, cle
     assert site.value("SELECT count(*) FROM small") == 3
 
 
-def test_the_record_of_the_same_chunk_in_another_index_stays(site, cleanup):
+@pytest.mark.parametrize(("own", "other"), [("pg_small", "pg_big"), ("pg/small", "pg/old_small")])
+def test_the_record_of_the_same_chunk_in_another_index_stays(site, cleanup, own, other):
     site.sql(f"""{TABLES}
         CREATE TABLE upsertion_record (
             uuid serial PRIMARY KEY, key varchar, namespace varchar, group_id varchar, updated_at float8);
-        INSERT INTO upsertion_record (key, namespace) VALUES ('c', 'pg_small'), ('c', 'pg_big')""")
+        INSERT INTO upsertion_record (key, namespace) VALUES ('c', '{own}'), ('c', '{other}')""")
     site.configure(DOCS)
     site.scan()
     cleanup.apply(cleanup.propose("ghost:docs", "delete_points"))
-    assert site.column("SELECT namespace FROM upsertion_record") == ["pg_big"]
+    assert site.column("SELECT namespace FROM upsertion_record") == [other]

@@ -19,7 +19,7 @@ _PARTS = re.compile(
     r"""
     [<`~=(\]/] (?:
         (?<=<) (?: !--.*?(?:-->|\Z) | (?:code|pre)\b[^<>]*+> (?: [^<]++ | </?span\b[^<>]*+> )*+ )
-      | (?P<example> (?<=^`)``.*?(?:^```|\Z) | (?<=^~)~~[^~\n]*+\n.*?(?:^~~~|\Z) | (?<=`)[^`\n]*+` )
+      | (?P<example> (?<=^`)``.*?(?:^```|\Z) | (?<=^~)~~[^~\n]*+\n.*?^~~~ | (?<=`)[^`\n]*+` )
       | (?<==) \s{0,20}+ (?P<quoted> "[^"]*+" | '[^']*+' )
       | (?<=(?i:url)\() \s{0,20}+ (?P<css> "[^"\n]*+" | '[^'\n]*+' | [^()"'\n]*+ ) \s{0,20}+ \)
       | (?<=\]) \( (?P<markdown> <[^<>\n]*+>[^()\n]*+ | (?: [^()\n\\] | \\[^\n] | \([^()\n]*+\) ){1,4000}+ ) \)
@@ -38,7 +38,7 @@ _ONE_URL = re.compile(r"""(?:(?i:https?)://|/|[\w.~-]++/)[^\n<>"]*+""")
 _SRCSET_URL = re.compile(r"([^\s,]\S*+)(?:(?<!,)[^,]*+)?")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _EXTENSION = re.compile(r"\.[A-Za-z0-9]{1,8}\Z")
-_ID_AS_NAME = re.compile(r"/(?=[\w-]*\d)[\w-]{16,}\Z")
+_ID_AS_NAME = re.compile(r"/(?=[\w-]*\d)(?:[A-Za-z0-9]{16,}|[0-9A-Fa-f-]{36})\Z")
 _URL_ATTRIBUTES = ("src", "href", "poster")
 _PROSE_ATTRIBUTES = ("alt", "title", "placeholder")
 

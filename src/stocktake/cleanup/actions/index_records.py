@@ -79,7 +79,8 @@ class IndexRecords:
         for row in rows:
             by_point[row.values[RECORD_KEY][0]].append(row)
         for alike in by_point.values():
-            yield from [row for row in alike if _namespace_ends_in(row, name)] or alike
+            exact = [row for row in alike if _namespace_ends_in(row, name, after="/")]
+            yield from exact or [row for row in alike if _namespace_ends_in(row, name, after=r"[\W_]")] or alike
 
     def remove(self, records: Sequence[SavedRecord]) -> None:
         for place, rows in _by_table(records).items():
@@ -92,8 +93,8 @@ class IndexRecords:
                 writer.restore(rows)
 
 
-def _namespace_ends_in(row: SavedPoint, name: str) -> bool:
-    return bool(re.search(rf"(^|[\W_]){re.escape(name)}$", "".join(map(str, row.values[RECORD_NAMESPACE]))))
+def _namespace_ends_in(row: SavedPoint, name: str, *, after: str) -> bool:
+    return bool(re.search(rf"(^|{after}){re.escape(name)}$", "".join(map(str, row.values[RECORD_NAMESPACE]))))
 
 
 def _by_table(records: Sequence[SavedRecord]) -> dict[tuple[str, str | None], list[SavedPoint]]:

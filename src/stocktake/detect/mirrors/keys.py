@@ -128,6 +128,8 @@ class RowKeys(KeyFormat):
 def _form_in(column: Column, text: str) -> str:
     if column.base_type.startswith("timestamp") and (moment := instant(text)):
         return f"{moment[0]:.6f}"
+    if is_uuid(form := canonical(text.rstrip(" "))):
+        return form
     if column.base_type in ("citext", "bool"):
         return text.lower()
     return text.rstrip(" ") if column.base_type == "bpchar" else canonical(text)

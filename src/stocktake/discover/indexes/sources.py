@@ -28,7 +28,7 @@ SAMPLE_POINTS = 2000
 _VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
 _VECTOR_NAME = re.compile(r"\b(embeddings?|embed|emb|vectors?|vec)\b")
 _DEEPEST_PATH = 3
-_MOST_COLLECTIONS = 100
+_MOST_COLLECTIONS = 1000
 _LONGEST_TEXT = 5000
 
 # A point's values by path. Its own id is under None.

@@ -1,5 +1,5 @@
 -- name: names
-SELECT {name} FROM {table} ORDER BY 1 LIMIT 101;
+SELECT {name} FROM {table} ORDER BY 1 LIMIT 1001;
 
 -- name: shortened
 left({column}::text, {length})

@@ -58,7 +58,7 @@ class Candidates:
             for other in self._other_roots:
                 with suppress(Unreadable):  # a root that is away tells nothing, so the file is kept
                     if facts := other._inspect(tail.path):
-                        return self._same_file(hit.name, facts)
+                        return self._same_file(hit.name, facts) + self._ending_in(hit.name, tail.path)
         return self.by_name.get(hit.name, [])
 
     def named_in_full(self, value: str) -> list[str]:
@@ -68,6 +68,11 @@ class Candidates:
             *(found.end() for found in re.finditer("/", value) if not re.search(r"[\s(]", value[: found.end()])),
         ]
         return [value[start:] for start in starts if value[start:] in self._by_folded_path.get(fold(value[start:]), ())]
+
+    def _ending_in(self, name: str, tail: str) -> list[str]:
+        """The candidates that a tail fits too, if it starts in one of their folders or in the root's own name."""
+        ending = fold(f"/{tail}")
+        return [path for path in self.by_name.get(name, ()) if fold(self._store.location + path).endswith(ending)]
 
     def _same_file(self, name: str, facts: FileFacts | None) -> list[str]:
         """The candidates with this name that are the given file, through a link or a second mount."""
