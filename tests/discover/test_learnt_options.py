@@ -248,6 +248,14 @@ def test_a_lost_original_does_not_make_its_thumbnail_the_rows_file(site):
     assert found(site.check()) == {"phantom:images": ["2"]}
 
 
+def test_a_sidecar_does_not_cover_for_a_lost_file_without_an_extension(site):
+    site.sql("CREATE TABLE docs AS SELECT n id, md5(n::text) stored FROM generate_series(1, 4) n")
+    add_files(site, "SELECT '10/' || stored, '10/' || stored || '.s64' FROM docs")
+    remove(site, site.value("SELECT '10/' || stored FROM docs WHERE id = 2"))
+    init(site)
+    assert found(site.check()) == {"phantom:docs": ["2"]}
+
+
 def test_rows_with_one_file_name_do_not_cover_for_each_other(site):
     site.sql("CREATE TABLE docs AS SELECT n id, (ARRAY['a.png', 'b.png'])[1 + n % 2] file FROM generate_series(1, 4) n")
     add_files(site, "SELECT id || '/' || file FROM docs")

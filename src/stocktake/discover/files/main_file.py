@@ -96,6 +96,9 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
     if not proved:
         return []
     anchor = proved[0].anchor
+    # With an open end, a template would let `a.thumb` cover for a lost `a`.
+    exact = {f"{each.text}*" for each in proved if each.rate >= 0.5}
+    proved = [each for each in proved if each.text not in exact or len(each.paths) <= len(each.files)]
     # Where most files are named after their row, a stray one in the row's folder must not pass for its file.
     named = [each for each in proved if each.is_in_name and each.rate >= 0.5 and not each.is_derived]
     top = min(named if named and anchor.is_number and not anchor.is_shared else proved, key=_rank)
