@@ -32,7 +32,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, site, reached):
         super().__init__()
         self.site, self.reached, self.versions = site, reached, itertools.count()
-        self.site.docs([], [".here", "a", "b"], CONFIG)
+        self.site.docs(["a"], [".here", "a", "b"], CONFIG)
         self.contents = {b"up/.here", b"up/a", b"up/b"}
         self.cleanup = Cleanup(self.site)
         self.site.scan()
@@ -87,7 +87,8 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def no_content_is_gone(self):
-        on_disk = [path.read_bytes() for path in (self.site.folder / "up").rglob("*") if path.is_file()]
+        files = (path for path in (self.site.folder / "up").rglob("*") if path.is_file())
+        on_disk = [path.read_bytes() for path in files if path.name != "manifest.json"]
         assert sorted(on_disk) == sorted(self.contents)
 
     @invariant()
@@ -99,6 +100,12 @@ class Machine(RuleBasedStateMachine):
 
 def test_invariants_hold_under_any_order_of_steps(new_site):
     reached = set()
+    # Chance may not get as far as an undo, so one order is fixed.
+    fixed = Machine(new_site(), reached)
+    for step in (fixed.propose_and_approve, fixed.undo):
+        step(work_at_once=True)
+        fixed.no_content_is_gone()
+        fixed.one_issue_per_key_and_one_event_per_transition()
     run_state_machine_as_test(
         lambda: Machine(new_site(), reached), settings=settings(max_examples=12, stateful_step_count=20)
     )

@@ -168,7 +168,7 @@ def test_a_large_plan_needs_consent(site, cleanup):
 
 def test_purge_needs_confirming_and_keeps_what_a_row_now_needs(site, cleanup, plan):
     cleanup.apply(plan)
-    assert "No file has been in quarantine" in site.run("plans purge --by ops --yes").stdout
+    assert "No file that may be purged" in site.run("plans purge --by ops --yes").stdout
     assert "Nothing was deleted" in site.run("plans purge --by ops --older-than 0", 2).stderr
     site.sql("INSERT INTO docs (path) VALUES ('y')")
     assert "Kept 1 file (a row refers to it now)" in site.run("plans purge --by ops --older-than 0 --yes").stdout

@@ -133,7 +133,7 @@ def popular(blog):
 def test_an_emptied_table_is_not_counted_away_unasked(popular, cleanup):
     popular.sql("TRUNCATE comments")
     plan = proposed(cleanup, KEY, "recount")
-    with pytest.raises(Refused, match="--allow-large"):
+    with pytest.raises(Refused, match="is large"):
         cleanup.apply(plan)
     cleanup.apply(plan, allow_large=True)
     assert replies(popular) == [0, None, 0, 0]

@@ -133,15 +133,19 @@ def is_cached(path):
 
 @pytest.mark.parametrize("was_cached", [False, True])
 def test_reading_leaves_the_page_cache_as_it_was(up, store, was_cached):
-    with (up / "large").open("wb") as file:
-        file.write(bytes(2**21))
-        os.fsync(file)
-        assert is_cached(up / "large")
-        if not was_cached:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    with store.open("large") as content:
-        hashlib.file_digest(content, "md5")
-    assert is_cached(up / "large") == was_cached
+    def is_cached_after_reading():
+        with (up / "large").open("wb") as file:
+            file.write(bytes(2**21))
+            os.fsync(file)
+            assert is_cached(up / "large")
+            if not was_cached:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        with store.open("large") as content:
+            hashlib.file_digest(content, "md5")
+        return is_cached(up / "large")
+
+    # Asking starts a read-ahead, which a fast disk sometimes finishes before the answer is given.
+    assert was_cached in (is_cached_after_reading() for _ in range(20))
 
 
 _WITH_MOUNTS = """

@@ -30,7 +30,9 @@ def test_forms_of_a_page_from_before_the_last_scan_are_refused_with_the_news(str
     site.scan()
     refused = archive(reason="only two")
     assert refused.status_code == 409
-    assert "It now has 12 units, not 2. Nothing was done." in words_of(refused)
+    assert "It now has 12 units, not 2. No row refers to 12 files in the folder up. Nothing was done." in words_of(
+        refused
+    )
     assert issue_status(site) == "open"
     back = re.search(r'href="(/issues/1\?typed=[^"]+)"', refused.text)[1]
     assert 'value="only two"' in web.get(back).text

@@ -35,7 +35,7 @@ def print_status(status: Status, totals: Sequence[Total] = (), *, everything: bo
         print_checked(status.checked)
     print_blind_spots(status.blind_spots)
     if status.dead_jobs:
-        say("`stocktake events dead` lists the jobs that have been given up.", "yellow")
+        say(f"dead jobs: {status.dead_jobs:,}; `stocktake events dead` lists them.", "yellow")
     verdict = status.verdict
     say(f"{verdict.headline}. {verdict.summary}".strip(), f"bold {STYLES[verdict.status]}")
     if status.last_scan:
