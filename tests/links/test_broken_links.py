@@ -142,3 +142,9 @@ def test_a_wrong_rule_is_named(site, rule, message):
     posts(site, config=f"registry.posts.links = {{ {rule} }}")
     with pytest.raises(ConfigError, match=message):
         site.check()
+
+
+def test_a_link_to_a_folder_or_with_a_session_id_is_not_broken(site):
+    links = ("/media/course", "/media/course/a.jpg;jsessionid=1F", "/media/gone", f"/media/{'x' * 300}")
+    posts(site, *(f'<a href="{link}">x</a>' for link in links), files=("course/a.jpg",))
+    assert found(site.check()) == {"broken_link:posts": ["3", "4"]}

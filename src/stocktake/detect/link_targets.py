@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Protocol
@@ -42,10 +43,18 @@ class Files:
         inspect = store.inspector(len(values))
         paths = {value: list(filter(None, map(store.path_of, spellings(value)))) for value in values}
         absent = {value for value in values if paths[value] and not any(map(inspect, paths[value]))}
+        absent = {value for value in absent if not any(map(self._is_a_folder, paths[value]))}
         self.root.require_mounted()
         self._asked += len(set(map(without_query, values)))
         self._absent += len(set(map(without_query, absent)))
         return absent
+
+    def _is_a_folder(self, path: str) -> bool:
+        """A web server adds the slash that a link to a folder lacks. A bucket does not."""
+        store = self.root.store
+        with suppress(Unreadable):  # such as a name that is too long
+            return store.local_folder() is not None and any(store.files_under(f"{path}/"))
+        return False
 
     def require_plausible(self) -> None:
         if self.root.marker or not self._absent:

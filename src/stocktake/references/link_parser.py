@@ -69,7 +69,7 @@ class Link(NamedTuple):
 
 
 def without_query(url: str) -> str:
-    return re.split("[?#]", url, maxsplit=1)[0]
+    return re.split("[?#]|;jsessionid=", url, maxsplit=1)[0]
 
 
 def spellings(rest: str) -> tuple[str, ...]:
