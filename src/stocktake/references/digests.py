@@ -18,6 +18,16 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 
+class _Buffer(threading.local):
+    """One for each thread. A new one for each file would cost more in page faults than reading a cached file does."""
+
+    def __init__(self) -> None:
+        self.block = memoryview(bytearray(_BLOCK))
+
+
+_buffer = _Buffer()
+
+
 def stamp(facts: FileFacts, *more: str) -> str:
     """A short text that changes whenever the file does, or `more`."""
     return f"{zlib.crc32(repr((facts.size, facts.modified, facts.changed, facts.etag, more)).encode()):08x}"
@@ -29,7 +39,7 @@ def checksums_of(
     """Read a file once for all the algorithms. It gives none if it is told to `stop`."""
     hashers = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
     with store.open(path, version) as content:
-        block = memoryview(bytearray(min(content.facts.size + 1, _BLOCK)))
+        block = _buffer.block
         while length := content.readinto(block):
             if stop.is_set():
                 return set()
