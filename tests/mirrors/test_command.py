@@ -22,6 +22,7 @@ def configure(site, command, extra=""):
         ("kill -9 $$", "ended by signal 9"),
         ("echo '{\"id\": 1}'; echo hunter2", "line 2 of the output of sh is not a JSON object"),
         ("echo '[1]'", "line 1"),
+        ('echo \'{"error": "hunter2"}\'', "has an id or the mirror's key"),
         ("printf '{\"id\": 1'", "line 1"),
         ("printf '\\377\\n'", "line 1"),
         ("sleep 60", "see the mirror's `timeout`"),

@@ -121,9 +121,10 @@ def test_a_renamed_registry_keeps_its_history(site):
     assert site.column("SELECT code FROM stocktake.registry_history ORDER BY 1") == ["docs", "papers", "papers"]
 
 
-def test_a_key_that_the_site_has_taken_stops_only_its_own_issue(site):
-    site.sql("""
-        CREATE TABLE issues (id serial PRIMARY KEY, source text, coalesce_key text UNIQUE);
+@pytest.mark.parametrize("timing", ["", "INITIALLY DEFERRED"])
+def test_a_key_that_the_site_has_taken_stops_only_its_own_issue(site, timing):
+    site.sql(f"""
+        CREATE TABLE issues (id serial PRIMARY KEY, source text, coalesce_key text UNIQUE {timing});
         INSERT INTO issues (source, coalesce_key) VALUES ('legacy', 'phantom:docs')""")
     site.docs(
         ["a", "gone"], ["a", "x"], "store.issues = 'issues'\nregistry.docs.files = { root = 'up', column = 'path' }"

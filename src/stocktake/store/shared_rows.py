@@ -6,15 +6,18 @@ from contextlib import contextmanager
 from typing import Any
 
 from psycopg.errors import UniqueViolation
-from psycopg.sql import SQL, Composed
+from psycopg.sql import SQL, Composed, Identifier
 
 from stocktake.conditions import ISSUE_SOURCE
 from stocktake.db.connections import Connection
+from stocktake.db.queries import Queries
 from stocktake.errors import StoreError
 from stocktake.event_types import OUTBOX_MARKER
 from stocktake.model import Finding
 from stocktake.store.shared_tables import SharedTable
 from stocktake.text import printable
+
+QUERIES = Queries(__file__)
 
 
 class KeyTaken(StoreError):
@@ -56,6 +59,9 @@ def taking_a_key(connection: Connection, issues: SharedTable) -> Iterator[None]:
     if not issues.is_adopted:
         yield
         return
+    # A deferred constraint would object only at the commit, and so undo the whole scan.
+    for name in connection.execute(QUERIES["deferred_unique"], {"table": issues.table.oid}).fetchall():
+        connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))
     try:
         with connection.transaction():
             yield

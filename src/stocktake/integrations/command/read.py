@@ -43,12 +43,17 @@ class CommandIndex(Index):
         config, reader = self._surroundings.config, self._surroundings.reader
         timeout, in_all = self._settings.timeout, config.scan.statement_timeout
         limits = Limits(timeout or min(_LONGEST_SILENCE, in_all), timeout or in_all, lambda: reader.is_closed)
+        printed = says_something = False
         with closing(output_lines(self._settings.command, config.folder, _environment(config), limits)) as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
                     point = self._parse(line, number)
                     point_id = next(iter(values_at(point, ("id",))), f"line {number}")
-                    yield read(point_id, point, [name for name, path in vectors.items() if values_at(point, path)])
+                    found = read(point_id, point, [name for name, path in vectors.items() if values_at(point, path)])
+                    printed, says_something = True, says_something or "id" in point or any(found.values)
+                    yield found
+        if printed and not says_something:  # such as a server's error, which curl prints and calls a success
+            raise Unreadable(f"no line of {self.label} has an id or the mirror's key")
 
     def _parse(self, line: bytes, number: int) -> dict[str, Any]:
         try:
