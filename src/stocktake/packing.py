@@ -39,9 +39,15 @@ def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], o
 
 
 class Packed(Generic[_Record]):
-    """Records in the order in which they were added. Plain tuples may be added, and come out named."""
+    """Records in the order in which they were added. Plain tuples may be added, and come out named.
 
-    def __init__(self, kind: type[_Record], records: Iterable[tuple[Any, ...]] = ()) -> None:
+    A reader holds one chunk unpacked, so `small_chunks` suits those of which many are read side by side.
+    """
+
+    def __init__(
+        self, kind: type[_Record], records: Iterable[tuple[Any, ...]] = (), *, small_chunks: bool = False
+    ) -> None:
+        self._most_loose = _BATCH if small_chunks else _LOOSE_FIELDS
         self._names, self._readers = _fields_of(kind)
         self._make: Callable[[tuple[Any, ...]], _Record] = partial(tuple.__new__, kind)
         self._loose: list[Any] = []  # the fields of the newest records, one after the other
@@ -52,7 +58,7 @@ class Packed(Generic[_Record]):
     def extend(self, records: Iterable[tuple[Any, ...]]) -> None:
         for batch in batches(records, _BATCH):
             self._loose += itertools.chain.from_iterable(batch)
-            if len(self._loose) > _LOOSE_FIELDS:
+            if len(self._loose) > self._most_loose:
                 self._pack(compress=True)
 
     def column(self, name: str) -> "Column":

@@ -41,7 +41,7 @@ class Units:
     @classmethod
     def detailed(cls, units: Iterable[tuple[str, str]]) -> "Units":
         """From names with their details, neither of which may hold NUL. A repeated name keeps all of its details."""
-        runs = [Packed(Unit, _joined(sorted(batch, key=_order))) for batch in batches(units, _RUN)]
+        runs = [Packed(Unit, _joined(sorted(batch, key=_order)), small_chunks=True) for batch in batches(units, _RUN)]
         if len(runs) == 1 and len(runs[0]) <= MAX_UNITS:
             return cls(runs[0], len(runs[0]))
         merged = _joined(heapq.merge(*runs, key=_order))
