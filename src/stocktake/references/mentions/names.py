@@ -11,6 +11,7 @@ from stocktake.references.mentions.spelling import folded, layers, spellings, st
 
 SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
 _LONGEST_PATH = 1100
+_HEAD = 12  # the matcher knows only this much of a pattern, since each character costs it some 50 bytes
 _MOST_IDLE_HITS = 100_000  # on names that nobody asks about any more, before the matcher is built without them
 
 # Scripts that put no space between words are left out: there, a neighbouring letter does not make a name longer.
@@ -43,8 +44,12 @@ class NameFinder:
             for spelling in spellings(name):
                 if not spelling.startswith(tuple(stems)):
                     self._whole[spelling].append(name)
-        self._patterns = list(self._whole.keys() | self._anywhere.keys())
-        self._matcher = AhoCorasick(self._patterns, store_patterns=False)
+        lengths: dict[str, tuple[int, ...]] = {}
+        for pattern in self._whole.keys() | self._anywhere.keys():
+            if len(pattern) not in (known := lengths.get(pattern[:_HEAD], ())):
+                lengths[pattern[:_HEAD]] = (*known, len(pattern))
+        self._lengths = list(lengths.values())  # for each head, those of the patterns that start with it
+        self._matcher = AhoCorasick(list(lengths), store_patterns=False)
         self._idle_hits = 0
 
     def forget(self, name: str) -> None:
@@ -55,10 +60,17 @@ class NameFinder:
         if self._idle_hits > _MOST_IDLE_HITS:
             self._build()
         for depth, layer in enumerate(layers(text)):
-            for number, start, end in self._matcher.find_matches_as_indexes(folded(layer), overlapping=True):
-                for name, name_end, is_stem in self._names_at(layer, self._patterns[number], start, end):
+            for pattern, start in self._patterns_in(folded(layer)):
+                for name, name_end, is_stem in self._names_at(layer, pattern, start, start + len(pattern)):
                     path = _path_before(layer, start) + layer[start:name_end]
                     yield Hit(name, path, is_stem, not depth and _is_whole_value(layer, name_end - len(path), name_end))
+
+    def _patterns_in(self, text: str) -> Iterator[tuple[str, int]]:
+        for number, start, _ in self._matcher.find_matches_as_indexes(text, overlapping=True):
+            for length in self._lengths[number]:
+                pattern = text[start : start + length]
+                if len(pattern) == length and (pattern in self._whole or pattern in self._anywhere):
+                    yield pattern, start
 
     def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
