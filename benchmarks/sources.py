@@ -37,7 +37,8 @@ CREATE TABLE embeddings AS SELECT n AS id, md5(n::text)::uuid AS doc, 1 AS rev
 ALTER TABLE embeddings ADD PRIMARY KEY (id);
 VACUUM ANALYZE embeddings
 """
-FILES = "registry.docs.files = { root = 's3://bench/up', column = 'path', size = 'bytes' }"
+# Without a marker, a bucket that lacks nearly all of its files would be taken for the wrong one.
+FILES = "registry.docs.files = { root = 's3://bench/up', column = 'path', size = 'bytes', marker = '.here' }"
 MIRROR = "registry.docs.mirror = {{ {place}, key = 'doc', version = {{ column = 'rev', mirror = 'rev' }} }}"
 
 
@@ -52,12 +53,16 @@ def bucket_of(numbers):
         if method == "HEAD":  # asked only about candidates, and the stray ones are the last
             return (
                 (200, b"x", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT"})
-                if path[-40:-4] in strays
+                if path[-40:-4] in strays or path.endswith("/.here")
                 else (404, b"")
             )
         query = parse_qs(urlsplit(path).query)
+        if "list-type" not in query:  # asked for earlier versions or unfinished uploads, of which there are none
+            return 200, b"<Result><IsTruncated>false</IsTruncated></Result>"
+        if ".stocktake-quarantine" in query["prefix"][0]:
+            return 200, listing_page((), None)
         start = int(query.get("continuation-token", [0])[0])
-        end = start + int(query["max-keys"][0])
+        end = start + int(query.get("max-keys", [1000])[0])
         keys = (f"up/media/2024/{key(number)}.jpg" for number in numbers[start:end])
         return 200, listing_page(keys, end if end < len(numbers) else None)
 
