@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from psycopg.sql import SQL, Composable, Composed, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from stocktake.db.foreign_keys import ForeignKey, foreign_keys
 from stocktake.db.inventory import Inventory
@@ -189,3 +189,8 @@ def _distinct(
         most_rows=most_rows,
         most_values=most_values,
     )
+
+
+def sql_literal(text: str) -> str:
+    """For SQL that is written into the configuration."""
+    return Literal(text).as_string().strip()

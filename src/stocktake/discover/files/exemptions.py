@@ -11,10 +11,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psycopg.sql import Literal
-
 from stocktake.db.titles import looks_secret
 from stocktake.discover import hints
+from stocktake.discover.database import sql_literal
 from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.keys import base_name, extension
 from stocktake.discover.files.samples import Entry, Sample
@@ -72,7 +71,7 @@ def _by_value(trial: Trial, found: set[Entry], absent: set[Entry]) -> Iterator[E
         if remote := {row for row, text in outside if "://" in text and not any("://" in each for each in prefixes)}:
             yield Exemption(f"{value} NOT LIKE '%://%'", remote)
         return
-    inside = [f"starts_with({value}, {_literal(prefix)})" for prefix in prefixes]
+    inside = [f"starts_with({value}, {sql_literal(prefix)})" for prefix in prefixes]
     unprefixed = [text for _, text in found if not text.startswith(prefixes)]
     if unprefixed:
         signs = {"'%://%'": "[^/]*://", "'/%'": "/"}
@@ -85,7 +84,7 @@ def _by_value(trial: Trial, found: set[Entry], absent: set[Entry]) -> Iterator[E
     shared = Counter(text for _, text in absent - outside)
     names = (text for text in shared if hints.is_placeholder(base_name(text)) and "@" not in text)
     if placeholders := sorted(text for text in names if shared[text] >= _SHARED_BY or _is_only_a_placeholder(text))[:3]:
-        listed = ", ".join(map(_literal, placeholders))
+        listed = ", ".join(map(sql_literal, placeholders))
         yield Exemption(f"{value} NOT IN ({listed})", {row for row, text in absent if text in placeholders})
 
 
@@ -98,7 +97,7 @@ def _value_sql(anchor: Anchor) -> tuple[str, bool]:
     """SQL for text, and whether that is the anchor's value itself or only holds it."""
     column, name = anchor.table.columns[anchor.column], anchor.sample.database.quoted(anchor.column)
     if anchor.source[1:] and EACH not in anchor.source and column.base_type in ("json", "jsonb"):
-        *keys, last = map(_literal, anchor.source[1:])
+        *keys, last = map(sql_literal, anchor.source[1:])
         return f"({'->'.join([name, *keys])}->>{last})", True
     return name if column.category == "S" else f"{name}::text", not anchor.source[1:]
 
@@ -163,9 +162,5 @@ def _emptiness_sql(sample: Sample, name: str, *, is_empty: bool) -> str:
 def _kinds_sql(sample: Sample, name: str, kept: set[str], left_out: Sequence[str]) -> str:
     quoted = sample.database.quoted(name)
     if len(left_out) > max(len(kept), 2) and "" not in kept:
-        return f"{quoted} IN ({', '.join(map(_literal, sorted(kept)))})"
-    return " AND ".join(f"{quoted} IS DISTINCT FROM {_literal(text)}" for text in left_out)
-
-
-def _literal(text: str) -> str:
-    return Literal(text).as_string().strip()
+        return f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})"
+    return " AND ".join(f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in left_out)

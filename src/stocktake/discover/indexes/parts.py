@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from stocktake.discover.database import Database
+from stocktake.discover.database import Database, sql_literal
 from stocktake.discover.indexes.matching import Match, Matcher, has_key
-from stocktake.discover.indexes.sources import Part, Sample, Source, collections_table, in_collections, literal
+from stocktake.discover.indexes.sources import Part, Sample, Source, collections_table, in_collections
 from stocktake.integrations.payload import parse_path
 
 _MOST_KINDS = 8
@@ -69,12 +69,14 @@ def _kinds(points: Sequence[Sample]) -> Iterator[tuple[str, dict[str, list[Sampl
 def _as_sql(database: Database, source: Source, path: str) -> str:
     assert source.table is not None
     column, *steps = (path,) if path in source.table.columns else map(str, parse_path(path))
-    arrows = "".join(f"{'->>' if place == len(steps) else '->'}{literal(step)}" for place, step in enumerate(steps, 1))
+    arrows = "".join(
+        f"{'->>' if place == len(steps) else '->'}{sql_literal(step)}" for place, step in enumerate(steps, 1)
+    )
     return database.quoted(column) + arrows
 
 
 def _equals(database: Database, source: Source, path: str, value: str) -> str | Mapping[str, str]:
-    return f"{_as_sql(database, source, path)} = {literal(value)}" if source.table else {path: value}
+    return f"{_as_sql(database, source, path)} = {sql_literal(value)}" if source.table else {path: value}
 
 
 def _both(first: str | Mapping[str, str] | None, second: str | Mapping[str, str]) -> str | Mapping[str, str]:
@@ -92,7 +94,7 @@ def _without_strangers(database: Database, source: Source, part: Part, match: Ma
     if source.table and path:
         key = _as_sql(database, source, path)
         if prefix:
-            only = f"starts_with({key}, {literal(prefix)})"
+            only = f"starts_with({key}, {sql_literal(prefix)})"
         elif have_no_source:
             only = f"{key} IS DISTINCT FROM 'None'"
         else:

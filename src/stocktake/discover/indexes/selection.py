@@ -10,8 +10,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import looks_secret, words
-from stocktake.discover.database import Database
-from stocktake.discover.indexes.sources import literal
+from stocktake.discover.database import Database, sql_literal
 
 SAMPLE_ROWS = 5000
 _STATE = re.compile(
@@ -91,7 +90,7 @@ class Selection:
             return f"{name} <> ''" if "true" in kept else f"coalesce({name}, '') = ''"
         if test.column.base_type == "bool" and kept in ({"true"}, {"false"}):
             return name if "true" in kept else f"NOT {name}" if None in states else f"{name} IS NOT TRUE"
-        values = sorted(literal(value) for value in kept if value is not None)
+        values = sorted(sql_literal(value) for value in kept if value is not None)
         tests = [f"{name} = {values[0]}" if len(values) == 1 else f"{name} IN ({', '.join(values)})"] if values else []
         tests += [f"{name} IS NULL"] if None in kept else []
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
-from psycopg.sql import SQL, Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import looks_secret, words
-from stocktake.discover.database import Database
+from stocktake.discover.database import Database, sql_literal
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.frameworks import langchain, llamaindex
 from stocktake.frameworks.index_layout import Collections, IndexLayout
@@ -101,15 +101,11 @@ def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iter
 def in_collections(database: Database, listing: Table, collections: Collections, names: list[str]) -> str:
     """A filter by name, because a collection that is made again gets another id."""
     table = ".".join(map(database.quoted, database.name(listing).split(".", 1)))
-    literals = ", ".join(map(literal, names))
+    literals = ", ".join(map(sql_literal, names))
     test = f"= {literals}" if len(names) == 1 else f"IN ({literals})"
     return (
         f"{collections.column} IN (SELECT {collections.id_column} FROM {table} WHERE {collections.name_column} {test})"
     )
-
-
-def literal(text: str) -> str:
-    return Literal(text).as_string().strip()
 
 
 def _sample(database: Database, table: Table, only: str | None) -> list[Sample]:
