@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
+from ssl import SSLContext
 
 from stocktake.errors import ConfigError, DeliveryFailed
 
@@ -32,12 +34,22 @@ def require_url(url: str, what: str) -> str:
     return url
 
 
+@cache
+def trusted_authorities() -> SSLContext:
+    """Loading them takes longer than a delivery does."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 def request(method: str, url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None) -> None:
     """Only 2xx succeeds. A redirect is not followed, and the answer's body is not read."""
     import httpx
 
     try:
-        with httpx.stream(method, url, headers=headers, content=body, timeout=TIMEOUT_SECONDS) as response:
+        with httpx.stream(
+            method, url, headers=headers, content=body, timeout=TIMEOUT_SECONDS, verify=trusted_authorities()
+        ) as response:
             if response.status_code == httpx.codes.GONE:
                 raise Gone("the receiver answered 410, so it is gone for good")
             if not response.is_success:
