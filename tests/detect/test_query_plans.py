@@ -52,11 +52,24 @@ def test_the_second_look_is_an_indexed_anti_join(site, birth_plans, row_type, bi
 
 
 @pytest.mark.parametrize("collection_type", ["text", "text NOT NULL", "varchar(40)"])
-def test_an_index_by_collection_leaves_one_pass_for_all_registries(site, birth_plans, collection_type):
+def test_an_index_by_collection_needs_no_pass_over_the_birth_table(site, birth_plans, collection_type):
     expected = fill(site, 5, 200, "tbl, code", collection_type=collection_type)
     assert found(site.check()) == expected
     assert len(birth_plans) == 2 * 5 + 1
-    assert len(full_passes(birth_plans)) <= 1
+    assert full_passes(birth_plans) == []
+
+
+@pytest.mark.parametrize("code_type", ["text", "int", 'varchar(9) COLLATE "POSIX"'])
+@pytest.mark.parametrize(("other_collections", "passes"), [(0, 0), (2000, 1)])
+def test_records_of_other_tables_are_found_by_look_ups_or_in_one_pass(
+    site, birth_plans, code_type, other_collections, passes
+):
+    expected = fill(site, 4, 200, "tbl, code", row_type=code_type.split()[0], birth_type=code_type)
+    site.sql(f"""INSERT INTO births VALUES (0, 'a'), (200, 'z'), (400, NULL);
+        INSERT INTO births SELECT -n, 'other ' || n FROM generate_series(1, {other_collections}) n; ANALYZE""")
+    elsewhere = {"mis_stabled:t0": ["0"], "mis_stabled:t1": ["200"]}
+    assert found(site.check()) == elsewhere | {"missing_birth:t3": expected["missing_birth:t3"]}
+    assert len(full_passes(birth_plans)) == passes
 
 
 def test_small_registries_find_their_records_through_an_index_on_the_code(site, birth_plans):

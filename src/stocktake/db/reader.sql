@@ -9,6 +9,10 @@ SET LOCAL idle_in_transaction_session_timeout = '60s';
 SET LOCAL row_security = off;
 SET LOCAL jit = off;
 
+-- name: expect_cached_pages
+-- Otherwise the planner prices each look-up as a seek on a disk, and reads a whole table for one row in a hundred.
+; SET LOCAL random_page_cost = 1
+
 -- name: lock
 ; LOCK TABLE {tables} IN ACCESS SHARE MODE
 

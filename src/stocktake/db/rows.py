@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable, Composed
 
-from stocktake.db.queries import Queries, configured
+from stocktake.db.queries import Queries, configured, text_array
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import title_column
@@ -98,7 +98,7 @@ class Rows:
         for part in snapshot.parts(self.table):
             yield from snapshot.stream(self.select(*expressions, where=where, part=part), *parameters)
 
-    def near(self, units: Sequence[str]) -> tuple[Composable, list[list[str]]]:
+    def near(self, units: Sequence[str]) -> tuple[Composable, list[str]]:
         """A condition that an index can serve, and its parameters. It holds for `units`, and maybe for more rows."""
         if not self.key or self.key[0].category == "A" or self.key[0].base_type == "json":
             return SQL("true"), []
@@ -110,7 +110,7 @@ class Rows:
         if None in values and first.category == "S":
             present.append(NULL_KEY)  # a key of one column may also hold this very text
         query = QUERIES["near_or_null" if None in values else "near"]
-        return query.format(column=first.sql, type=first.type_sql), [present]
+        return query.format(column=first.sql, type=first.type_sql), [text_array(present)]
 
 
 def _joined(values: Sequence[Composable]) -> Composable:

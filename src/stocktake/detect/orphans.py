@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from stocktake.detect.births import Birthplaces, Births
+from stocktake.detect.birthplaces import Birthplaces
+from stocktake.detect.births import Births
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation, judged_rows
@@ -39,7 +40,7 @@ def validate(site: Site, registry: Registry) -> list[Check]:
 
 def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
     births = Births.of(site) if checkable else None
-    places = Birthplaces(site.reader, births) if births else None
+    places = births.places(site.reader) if births else None
     searches = [_OrphanSearch(site, site.registries[code], births, places) for code in sorted(checkable)]
     return [
         Check(f"{each.scope.code}: births and relations", (each.scope,), each.run, each.weight) for each in searches
@@ -69,7 +70,7 @@ class _OrphanSearch:
         self._tally = self._outcome.tallies[registry.code]
         self._rows, self._relations = judged_rows(site, registry), Relation.all_of(site, registry)
         self._births = births if births and births.apply_to(registry) else None
-        self._places = places if births and births.collection else None
+        self._places = places
         self._questions: list[_Question] = []
         self._is_complete: dict[str, bool] = {}  # for each condition: whether all of its probes could run
         self.weight = 10 * registry.rows.table.estimated_rows * (len(self._relations) + bool(self._births))

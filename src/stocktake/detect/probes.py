@@ -51,7 +51,7 @@ class Probe:
         # Comparing texts as UUIDs can use no index, so it waits until there is a suspect that it could clear.
         if self.lookup and self.lookup.compares_texts and any(map(looks_like_uuid, suspects.column("value"))):
             probe = replace(self, lookup=replace(self.lookup, uuid_spellings=True))
-        with reader.snapshot(*self.tables) as snapshot:
+        with reader.snapshot(*self.tables, just_read=True) as snapshot:
             return Packed(Suspect, probe._find_among(snapshot, suspects.column("name")))
 
     def find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Suspect]:

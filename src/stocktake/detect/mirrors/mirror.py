@@ -186,7 +186,7 @@ class Mirror:
         with self.reader.snapshot(table) as snapshot:
             yield from Rows(table).stream(snapshot, *values, where=where, parameters=parameters)
 
-    def wanted_among(self, units: Sequence[str]) -> tuple[Composable, list[list[str]]]:
+    def wanted_among(self, units: Sequence[str]) -> tuple[Composable, list[str]]:
         """A condition that holds for those of these rows that should be indexed, and its parameters."""
         near, parameters = self.registry.rows.near(units)
         parts = {"near": near, "is_wanted": self.is_wanted, "unit": self.registry.rows.unit}

@@ -148,7 +148,7 @@ class TableIndex(Index):
         return Rows(self.table).about(*(selector(self.table, field).sql for field in fields if field.role != "text"))
 
 
-def among(rows: Rows, ids: Sequence[str]) -> tuple[Composable, list[list[str]]]:
+def among(rows: Rows, ids: Sequence[str]) -> tuple[Composable, list[str]]:
     """A condition that holds for the points with these ids, and its parameters."""
     near, parameters = rows.near(ids)
     return QUERIES["among"].format(near=near, id=rows.unit, ids=list(ids)), parameters
