@@ -40,7 +40,12 @@ class Search:
 
     def condition(self, *texts: Composable) -> Composable:
         """The same test in SQL, for expressions of the type text. The query needs `parameters`."""
-        tests = [_any_of([self._has_word(number, text) for text in texts]) for number in range(len(self._words))]
+        # Every word's quick test comes before any slow one, since it is often the last word that rules a text out.
+        tests = [
+            _any_of([_test(name, number, text) for text in texts])
+            for name in ("has_accent", "has_word")
+            for number in range(len(self._words))
+        ]
         return SQL("({})").format(SQL(" AND ").join(tests or [SQL("true")]))
 
     @property
@@ -51,9 +56,10 @@ class Search:
             for name, pattern in _patterns(word).items()
         }
 
-    def _has_word(self, number: int, text: Composable) -> Composable:
-        places = {name: Placeholder(f"{name}_{number}") for name in ("accent", "ascii", "is_ascii", "exact")}
-        return QUERIES["has_word"].format(text=text, **places)
+
+def _test(query: str, word_number: int, text: Composable) -> Composable:
+    places = {name: Placeholder(f"{name}_{word_number}") for name in ("accent", "ascii", "is_ascii", "exact")}
+    return QUERIES[query].format(text=text, **places)
 
 
 def _rarity(word: str) -> tuple[int, str]:

@@ -1,6 +1,9 @@
+-- name: has_accent
+-- Every match passes this. Most texts are ASCII, which is quicker to see than that they lack each form of a letter.
+({accent}::text[] IS NULL OR (octet_length({text}) <> char_length({text}) AND {text} COLLATE "C" LIKE ANY ({accent})));
+
 -- name: has_word
--- The regular expression decides. It is slow, so two cheap tests that every match passes come first, and they settle
+-- The regular expression decides. It is slow, so a cheap test that every match passes comes first, and that settles
 -- the matter where both the word and the text are ASCII.
-(({accent}::text[] IS NULL OR {text} COLLATE "C" LIKE ANY ({accent}))
- AND ({ascii}::text IS NULL OR lower({text} COLLATE "C") LIKE {ascii})
+(({ascii}::text IS NULL OR lower({text} COLLATE "C") LIKE {ascii})
  AND (({is_ascii} AND octet_length({text}) = char_length({text})) OR lower({text} COLLATE "C") ~ {exact}));
