@@ -126,6 +126,9 @@ def test_a_plan_whose_job_fails_shows_the_error_and_links_to_it(planned, serve, 
         assert words in shown
         assert "the disk is full" in shown
         assert "is applying" not in shown
+    for listed in (web.read("/plans"), web.read("/issues/1"), planned.run("plans list").stdout):
+        assert words in listed
+    assert web.json("/api/plans")[0]["job_trouble"] == {"failed": "dead", "todo": "retrying"}[status]
     assert f'href="/jobs/{job}"' in web.get("/plans/1").text
     for path in ("/events", f"/jobs/{job}"):
         assert 'href="/plans/1"' in web.get(path).text

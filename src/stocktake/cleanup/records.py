@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 PlanStatus = Literal["pending", "approved", "applied", "skipped", "rejected", "superseded", "failed", "undone"]
 UnitState = Literal["planned", "started", "done", "skipped", "failed", "restored", "purged"]
+JobTrouble = Literal["dead", "retrying"]
 
+_TROUBLES = {"dead": "the worker has given up", "retrying": "failed, and will be tried again"}
 # The token is what makes a quarantine folder's name unguessable.
 _HIDDEN = ("token", "call_transaction", "finding_id", "target")
 
@@ -49,6 +51,13 @@ class Plan:
     unconfirmed: bool
     undo_by: str | None  # not None while an undo waits for a worker
     outcome: str | None
+    job_trouble: JobTrouble | None  # of the job that has yet to apply or undo it
+
+    @property
+    def caveat(self) -> str | None:
+        """What a list must say beside the status, which alone would mislead."""
+        trouble = self.job_trouble and _TROUBLES[self.job_trouble]
+        return "; ".join(filter(None, [self.undo_by and "undo asked for", trouble])) or None
 
     def word_for(self, state: UnitState) -> str:
         """What a unit's state means in this plan. In an undone plan, for one, `done` is bad news."""

@@ -54,8 +54,10 @@ def list_(
     if form is Format.json:
         output.print_json([plan.to_json() for plan in found])
     elif found:
-        rows = ([str(p.id), p.action, p.coalesce_key, p.count, p.status, p.proposed_at] for p in found)
-        output.print_table(["id", "action", "issue", "units", "status", "proposed"], rows)
+        rows = ([str(p.id), p.action, p.coalesce_key, p.count, p.status, p.proposed_at, p.caveat or ""] for p in found)
+        output.print_table(["id", "action", "issue", "units", "status", "proposed", ""], rows)
+        if troubled := next((plan for plan in found if plan.job_trouble), None):
+            output.say(f"`stocktake plans show {troubled.id}` gives the error.", "dim")
     else:
         output.say("No plans. A worker proposes them after a scan, and so does `stocktake plans propose`.")
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from stocktake.cleanup.records import PlanStatus
+from stocktake.cleanup.records import JobTrouble, PlanStatus
 
 
 class Failure(BaseModel):
@@ -100,6 +100,7 @@ class Plan(BaseModel):
     finished_at: datetime | None
     undo_by: str | None
     outcome: str | None
+    job_trouble: JobTrouble | None
 
 
 class Job(BaseModel):
