@@ -309,12 +309,13 @@ def test_a_file_that_the_site_writes_at_the_last_moment_stays(docs, corrupt, mon
     assert docs.up.quarantined() == [("d/a", b"g00d")]
 
 
-def test_an_undo_leaves_a_file_that_has_changed_since(docs, corrupt):
+@pytest.mark.parametrize("upload", [b"edit", b"good"])
+def test_an_undo_leaves_a_file_that_the_site_has_written_since(docs, corrupt, upload):
     docs.cleanup.apply(corrupt)
-    docs.up.put("d/a", b"edit")
+    (docs.up.folder / "d/a").write_bytes(upload)
     docs.cleanup.undo(corrupt)
     assert docs.cleanup.states(corrupt) == {"2": "done"}
-    assert docs.up.in_place()["d/a"] == b"edit"
+    assert docs.up.in_place()["d/a"] == upload
 
 
 def test_an_undo_keeps_the_last_good_copy(docs, corrupt):

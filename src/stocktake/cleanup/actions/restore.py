@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
-from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
+from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
 from stocktake.cleanup.actions.quarantine import RootAction, folder_of
 from stocktake.cleanup.actions.restore_faults import claims_about
 from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration
@@ -83,7 +83,11 @@ class Restore(RootAction):
 
     def undo(self, items: Sequence[Item]) -> None:
         for item in items:
-            self._take_back(item, self._begun(item))
+            dates = zip(self._begun(item), item.saved.get("dates", ()), strict=False)
+            if any(restorer.was_written_again(digest, date) for (restorer, digest), date in dates):
+                item.skip(CHANGED_SINCE)
+            else:
+                self._take_back(item, self._begun(item))
         self._tidy()
 
     def _look_again(self, items: Sequence[Item]) -> None:
@@ -147,6 +151,7 @@ class Restore(RootAction):
             item.fail(str(error))
         else:
             placed.update(own)
+            item.saved["dates"] = [restorer.modified() for restorer in self._restorers(item)]
 
     def _take_back(self, item: Item, files: Iterable[tuple[FileRestorer, str]]) -> None:
         for restorer, digest in files:

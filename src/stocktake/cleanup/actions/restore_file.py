@@ -102,6 +102,14 @@ class FileRestorer:
     def is_in_place(self, digest: str) -> bool:
         return _has_digest(self.folder.store, self.file.path, None, digest)
 
+    def modified(self) -> float | None:
+        facts = self.folder.store.inspector(0)(self.file.path)
+        return facts and facts.modified
+
+    def was_written_again(self, digest: str, placed_at: float | None) -> bool:
+        """Whether the site has since uploaded the same bytes, which are then its own file."""
+        return self.modified() != placed_at and self.is_in_place(digest)
+
     def put_in_place(self) -> None:
         if not self.is_as_planned():
             raise Refused("the site has written this file meanwhile")
