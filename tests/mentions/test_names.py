@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stocktake.references.mentions import spelling
 from stocktake.references.mentions.names import SEPARATOR, NameFinder
 
 ENCODINGS = {
@@ -65,3 +66,12 @@ def test_stems_and_odd_spellings(name, text):
 
 def test_a_short_stem_does_not_count():
     assert found(["fifteen-letters.jpg"], "fifteen-letters") == set()
+
+
+ESCAPE_PARTS = ["\\", '"', "n", "/", "u0041", "&", "amp;", "amp", "#37;", "lt", "%", "25", "20", "C3", "A9", "a", " "]
+
+
+@given(st.lists(st.sampled_from(ESCAPE_PARTS), max_size=12).map("".join))
+def test_replacing_common_escapes_first_changes_no_result(text):
+    for encoding in spelling._ENCODINGS:
+        assert encoding.take_off(text) == encoding.take_off_one_by_one(text)

@@ -4,12 +4,13 @@ import html
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
 LONG_STEM = 16  # a stem of this length is taken for an id, which counts wherever it stands
 _MOST_LAYERS = 5
+_SET_ASIDE = "\0"  # no name and no text in PostgreSQL holds it
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
@@ -57,12 +58,33 @@ def stem_spellings(name: str) -> set[str]:
 
 def _decoded(text: str) -> str:
     """Take off one layer each of backslash escapes, as in JSON and Markdown, and of HTML and percent encoding."""
-    for start, escapes, decode in _ENCODINGS:
-        if start in text:
-            parts = escapes.split(text)
-            parts[1::2] = map(decode, parts[1::2])
-            text = "".join(parts)
+    for encoding in _ENCODINGS:
+        if encoding.start in text:
+            text = encoding.take_off(text)
     return text
+
+
+class _Encoding:
+    """`start` begins every escape, and `own` is the escape of `start` itself."""
+
+    def __init__(self, start: str, own: str, pattern: str, decode: Callable[[str], str], common: list[str]) -> None:
+        self.start, self._own, self._common = start, own, common
+        self._escapes, self._decode = re.compile(f"({pattern})", re.ASCII), lru_cache(4096)(decode)
+
+    def take_off(self, text: str) -> str:
+        """Replacing the few common escapes is several times as fast as matching each of them."""
+        if _SET_ASIDE in text:
+            return self.take_off_one_by_one(text)
+        text = text.replace(self._own, _SET_ASIDE)  # or what it yields would be taken for the start of an escape
+        for escape in self._common:
+            if self.start in text:
+                text = text.replace(escape, self._decode(escape))
+        return (self.take_off_one_by_one(text) if self.start in text else text).replace(_SET_ASIDE, self.start)
+
+    def take_off_one_by_one(self, text: str) -> str:
+        parts = self._escapes.split(text)
+        parts[1::2] = map(self._decode, parts[1::2])
+        return "".join(parts)
 
 
 def _as_latin1(text: str) -> str:
@@ -70,20 +92,20 @@ def _as_latin1(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub(lambda found: chr(ord(found[0]) & 0xFF), text)
 
 
-# The character that starts an escape, a pattern for one, and its decoder. The same few escapes come up all the time.
-_ENCODINGS = [
-    (start, re.compile(f"({pattern})", re.ASCII), lru_cache(4096)(decode))
-    for start, pattern, decode in (
-        (
-            "\\",
-            r'\\(?:["\\/bfnrt()[\]_*]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
-            lambda escape: _as_latin1(json.loads(f'"{escape}"')) if escape[1].isalpha() else escape[1],
-        ),
-        ("&", r"&#?\w{1,32};?", html.unescape),
-        (
-            "%",
-            r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}",
-            lambda escape: _as_latin1(unquote(escape, errors="surrogateescape")),
-        ),
-    )
-]
+_ENCODINGS = (
+    _Encoding(
+        "\\",
+        "\\\\",
+        r'\\(?:["\\/bfnrt()[\]_*]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
+        lambda escape: _as_latin1(json.loads(f'"{escape}"')) if escape[1].isalpha() else escape[1],
+        common=['\\"', "\\n", "\\/"],
+    ),
+    _Encoding("&", "&amp;", r"&[#\w]\w{1,32};?", html.unescape, common=[]),
+    _Encoding(
+        "%",
+        "%25",
+        r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}",
+        lambda escape: _as_latin1(unquote(escape, errors="surrogateescape")),
+        common=["%20"],
+    ),
+)
