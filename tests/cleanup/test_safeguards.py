@@ -93,6 +93,29 @@ def test_signs_of_a_wrong_database_or_a_missing_rule_need_consent(site, cleanup,
     assert cleanup.status(cleanup.apply(plan_id, allow_large=bool(reason))) == "applied"
 
 
+AN_ID = "0b7c6a1e-51f4-4e0c-9d55-7a3f0c2e8b19"
+
+
+@pytest.mark.parametrize(
+    ("stray", "value", "is_named"),
+    [
+        ("scorm/course1/js/app.js", "scorm/course1", True),
+        ("scorm/course1/app.js", '{"home": "https:\\/\\/example.org\\/scorm\\/course1\\/"}', True),
+        (f"albums/{AN_ID}/1.jpg", AN_ID, True),
+        ("scorm/course1/app.js", "scorm/course12", False),
+        ("scorm/course1/app.js", "scorm/course1/other.js", False),
+        ("old/app.js", "old", False),
+        ("2024/03/app.js", "2024/03", False),
+        ("docs/known/app.js", "docs/known", False),
+    ],
+)
+def test_taking_from_a_folder_that_a_value_names_needs_consent(site, cleanup, stray, value, is_named):
+    site.docs(["docs/known/a.pdf"], ["docs/known/a.pdf", stray], CONFIG)
+    site.sql("CREATE TABLE courses AS SELECT %s::text AS home", [value])
+    reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert ["(public.courses.home)" in reason for reason in reasons] == [True] * is_named
+
+
 def test_a_plan_lists_no_file_that_grace_would_skip(site, cleanup):
     site.docs(["a.pdf"], ["a.pdf", "just-copied.pdf"])
     with pytest.raises(Refused, match="grace"):

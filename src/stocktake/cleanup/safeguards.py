@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain
 
@@ -12,6 +12,7 @@ from stocktake.integrations.file_store import FileStore
 from stocktake.model import Memory
 from stocktake.packing import Packed
 from stocktake.references import moved
+from stocktake.references.mentions.folders import named_folders
 from stocktake.references.mentions.search import search_everything, some_of
 from stocktake.references.rules import Expected, Text
 from stocktake.site import Site
@@ -51,14 +52,19 @@ def _damaged(site: Site, root: Root) -> Iterator[Expected]:
             yield from rule.expected(units)
 
 
-def reasons_to_doubt(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[str]:
+def reasons_to_doubt(site: Site, root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[str]:
     """Signs that the database is not the one that these files belong to, or that a rule is missing.
 
     `referred` are the files that rows refer to, and `modified` has the time of each file that is to go.
     """
     if not referred:
         return [f"No row refers to any file in {root.place}. Is this the right database?"]
-    return [*_unknown_folders(referred, modified), *_newer_than_the_database(root, referred, modified)]
+    unknown = _unknown_folders(referred, modified)
+    return [
+        *_much_from_unknown_folders(unknown, modified),
+        *_from_named_folders(site, unknown),
+        *_newer_than_the_database(root, referred, modified),
+    ]
 
 
 def _folders_above(path: str) -> Iterator[str]:
@@ -66,12 +72,26 @@ def _folders_above(path: str) -> Iterator[str]:
     return (path[: end + 1] for end, character in enumerate(path) if character == "/")
 
 
-def _unknown_folders(referred: Sequence[str], paths: Mapping[str, float]) -> Iterator[str]:
+def _unknown_folders(referred: Sequence[str], paths: Iterable[str]) -> set[str]:
+    """The folders above `paths` in which no row refers to anything."""
     unknown = {folder for path in paths for folder in _folders_above(path)}
     for path in referred:
         while path and unknown:
             path = path.rpartition("/")[0]
             unknown.discard(f"{path}/")
+    return unknown
+
+
+def _from_named_folders(site: Site, unknown: set[str]) -> Iterator[str]:
+    if named := named_folders(site, unknown):
+        folders = some_of([f"{file_unit(folder)} ({column})" for folder, column in sorted(named.items())])
+        yield (
+            f"It takes files from a folder that the database names: {folders}. "
+            "If such a row stands for all that is in its folder, give its rule `owns`."
+        )
+
+
+def _much_from_unknown_folders(unknown: set[str], paths: Iterable[str]) -> Iterator[str]:
     counts = Counter(next((folder for folder in _folders_above(path) if folder in unknown), "") for path in paths)
     many = {
         folder: count for folder, count in counts.most_common() if folder and count > _MOST_FILES_OF_AN_UNKNOWN_FOLDER

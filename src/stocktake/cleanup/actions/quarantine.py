@@ -80,7 +80,7 @@ class Quarantine(RootAction):
                 referred = Packed(Unit, ((path, "") for path in referred_files(root))).column("name")
                 files_with_rows += len(referred)
                 modified = {original_path(item): item.detail["modified"] for item in live(own)}
-                doubts += reasons_to_doubt(root, referred, modified)
+                doubts += reasons_to_doubt(self.site, root, referred, modified)
         if left_out and not items:
             raise Refused(f"None of these files can be quarantined now. {left_out[0].name}: {left_out[0].detail}.")
         return Proposal(

@@ -19,6 +19,7 @@ _LETTER = r"(?=[\0-\u0dff\u1e00-\u1fff])[^\W_]"
 _ENDS_IN_A_NAME = re.compile(rf"{_LETTER}[._-]?\Z")
 _STARTS_IN_A_NAME = re.compile(rf"[._-]?{_LETTER}")
 _REST_OF_A_NAME = re.compile(r"(?:[._-]*[^\W_]){0,255}")
+_END_OF_A_VALUE = re.compile(rf'/?(?:[{SEPARATOR}"]|\Z)')
 _OUTSIDE_A_PATH = (SEPARATOR, "\n", '"', "<", ">")
 
 
@@ -27,6 +28,7 @@ class Hit(NamedTuple):
     path: str  # the name as the text has it, led by whatever may be its folders
     is_stem: bool  # whether it was the long stem that matched
     is_whole_value: bool  # whether `path` is all of its value
+    ends_a_value: bool  # whether nothing but a slash follows it in its value or JSON string
 
 
 class NameFinder:
@@ -63,7 +65,8 @@ class NameFinder:
             for pattern, start in self._patterns_in(folded(layer)):
                 for name, name_end, is_stem in self._names_at(layer, pattern, start, start + len(pattern)):
                     path = _path_before(layer, start) + layer[start:name_end]
-                    yield Hit(name, path, is_stem, not depth and _is_whole_value(layer, name_end - len(path), name_end))
+                    is_whole_value = not depth and _is_whole_value(layer, name_end - len(path), name_end)
+                    yield Hit(name, path, is_stem, is_whole_value, bool(_END_OF_A_VALUE.match(layer, name_end)))
 
     def _patterns_in(self, text: str) -> Iterator[tuple[str, int]]:
         for number, start, _ in self._matcher.find_matches_as_indexes(text, overlapping=True):

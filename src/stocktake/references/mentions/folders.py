@@ -1,0 +1,37 @@
+"""Finds the folders that a value names, as a row does that stands for a whole course, album or export."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from stocktake.packing import batches
+from stocktake.references.mentions.columns import pieces, text_sources
+from stocktake.references.mentions.names import NameFinder
+from stocktake.references.mentions.search import CANDIDATES_AT_ONCE
+from stocktake.references.mentions.spelling import LONG_STEM
+from stocktake.site import Site
+
+
+def named_folders(site: Site, folders: Iterable[str]) -> dict[str, str]:
+    """Those of `folders` in whose name a value ends, each with its column. It reads everything that it may."""
+    by_name, named = defaultdict(list), dict[str, str]()
+    for folder in folders:
+        if name := _telling_name(folder):
+            by_name[name].append(folder)
+    for names in batches(by_name, CANDIDATES_AT_ONCE):
+        finder = NameFinder(names)
+        for source in (source for source in text_sources(site) if source.columns):
+            for column, text in pieces(site.reader, source):
+                for hit in (hit for hit in finder.hits(text) if hit.ends_a_value):
+                    named |= dict.fromkeys(by_name.pop(hit.name, ()), f"{source.head.qualified}.{column.name}")
+                    finder.forget(hit.name)
+    return named
+
+
+def _telling_name(folder: str) -> str | None:
+    """An id, or else the last two parts of the path. A word such as `old`, or a date, is in any database by chance."""
+    parts = folder.removesuffix("/").split("/")
+    if len(parts[-1]) >= LONG_STEM:
+        return parts[-1]
+    name = "/".join(parts[-2:])
+    return name if len(parts) > 1 and re.search(r"[^\W\d]", name) else None
