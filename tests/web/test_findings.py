@@ -267,3 +267,22 @@ def test_the_rule_for_an_unwatched_column_can_be_copied(site, serve):
         assert "".join(f"    {line}\n" for line in lines) in shown
     block = re.search(r'<pre class="copy">(.*?)</pre>', serve(site).get("/issues/1").text, re.S)[1]
     assert html.unescape(block).splitlines() == lines
+
+
+@pytest.mark.parametrize("statement", ["UPDATE {} SET status = 'resolved'", "UPDATE {} SET coalesce_key = 'gone'"])
+def test_an_issue_that_the_site_takes_off_the_list_does_not_look_mended(strays, serve, statement):
+    site = strays("0.tmp")
+    site.sql(statement.format("stocktake.system_issues"))
+    web = serve(site)
+    for shown in (web.read("/issues"), site.run("issues list").stdout):
+        assert "No open issues" not in shown
+        assert "Another program has closed or deleted stray_file:docs" in shown
+    site.scan()
+    assert "Another program" not in web.read("/issues")
+
+
+def test_only_custom_checks_that_have_run_count_as_checked(site):
+    site.configure("check.first.sql = 'SELECT 1 WHERE false'")
+    site.scan()
+    site.configure("check.first.sql = 'SELECT 1 WHERE false'\ncheck.second.sql = 'SELECT 1 WHERE false'")
+    assert "1 custom check." in site.run("status").stdout

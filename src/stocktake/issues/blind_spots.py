@@ -36,7 +36,7 @@ class LastScan:
 @dataclass(frozen=True)
 class BlindSpot:
     text: str
-    # The registries and other scopes that it hides, with None for the checks outside registries. Empty for all.
+    # The issues, registries and other scopes that it hides, with None for the checks outside registries. Empty for all.
     hides: Collection[str | None] = ()
     coalesce_key: str | None = None  # of the issue that tells more
 
@@ -44,7 +44,8 @@ class BlindSpot:
         """Whether it keeps scans from checking this issue again. It does not hide the issue that reports it."""
         if issue.coalesce_key == self.coalesce_key:
             return False
-        return not self.hides or issue.entity_code in self.hides or issue.registry_code in self.hides
+        names = (issue.entity_code, issue.registry_code, issue.coalesce_key)
+        return not self.hides or any(name in self.hides for name in names)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class _Obstacle:
     scope: str
     summary: str
     unfiled: str | None
+    names_units: bool
 
 
 def last_scan(transaction: Transaction) -> LastScan | None:
@@ -74,7 +76,7 @@ def blind_spots(transaction: Transaction) -> list[BlindSpot]:
         return [BlindSpot("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")]
     obstacles = transaction.records(_Obstacle, QUERIES["obstacles"])
     doubted = transaction.records(_Doubted, QUERIES["doubted"], results=transaction.compose(QUERIES["results"]))
-    return list(_spots(obstacles, doubted))
+    return [*_spots(obstacles, doubted), *_taken_off_the_list(transaction)]
 
 
 def is_hidden(spots: Iterable[BlindSpot], issue: StoredFinding) -> bool:
@@ -90,7 +92,8 @@ def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted]) -> Iterator[Blin
         )
     unreadable = [each for each in obstacles if each.condition == "unverifiable"]
     for each in unreadable:
-        hidden = () if each.scope == DATABASE_SCOPE else {each.scope}
+        scope = f"corrupt_file:{each.scope}" if each.names_units else each.scope
+        hidden = () if each.scope == DATABASE_SCOPE else {scope}
         yield BlindSpot(each.summary, hidden, None if each.unfiled else each.coalesce_key)
     if unscanned := [each.code for each in doubted if each.age is None]:
         yield BlindSpot(f"No scan has reached {_named(unscanned)} yet. Run `stocktake scan`.", unscanned)
@@ -103,6 +106,17 @@ def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted]) -> Iterator[Blin
         if each.unfiled:
             text = f"{each.summary} It is among no issues, as {each.coalesce_key} could not be filed: {each.unfiled}"
             yield BlindSpot(text, {each.coalesce_key})
+
+
+def _taken_off_the_list(transaction: Transaction) -> Iterator[BlindSpot]:
+    """A site may close or delete a row of the issue table, but only a scan can tell that the fault is gone."""
+    if keys := transaction.column(QUERIES["taken_off_the_list"]):
+        names = joined(keys) if len(keys) <= _MOST_NAMED else plural(len(keys), "issue")
+        yield BlindSpot(
+            f"Another program has closed or deleted {names}, which the last scan still found. "
+            "Run `stocktake scan`, which reopens what still holds.",
+            keys,
+        )
 
 
 def _named(codes: Collection[str | None]) -> str:

@@ -16,8 +16,15 @@ FROM (SELECT * FROM {schema}.scans ORDER BY id DESC LIMIT 1) scan, LATERAL (
 ) results;
 
 -- name: obstacles
-SELECT coalesce_key, condition, scope, summary, unfiled FROM {schema}.flagged_findings
+SELECT coalesce_key, condition, scope, summary, unfiled, units_kept > 0 AS names_units FROM {schema}.flagged_findings
 WHERE condition = 'unverifiable' OR unfiled IS NOT NULL ORDER BY urgency, scope;
+
+-- name: taken_off_the_list
+SELECT coalesce_key FROM {schema}.findings f
+WHERE holds AND rechecked AND unfiled IS NULL AND NOT EXISTS (
+    SELECT FROM {issues} i WHERE i.source = {source} AND i.coalesce_key = f.issue_key
+      AND coalesce(lower(i.status::text), '') NOT IN ('resolved', 'closed') OFFSET 0)
+ORDER BY urgency, scope;
 
 -- name: doubted
 -- A registry without a table or without any check has an issue of its own, and nothing is unknown about it.

@@ -177,6 +177,11 @@ def totals(transaction: Transaction) -> dict[str, list[Total]]:
     return by_dimension
 
 
+def custom_checks_run(transaction: Transaction) -> int:
+    """How many of the configured checks a scan has run to the end."""
+    return int(transaction.value(QUERIES["custom_checks_run"], {"names": list(transaction.config.check)}))
+
+
 def watchdog(transaction: Transaction) -> list[WatchdogRow]:
     """The rows of `fn_count_integrity_check()`."""
     return transaction.records(WatchdogRow, QUERIES["watchdog"])

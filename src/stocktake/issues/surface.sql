@@ -10,5 +10,10 @@ ORDER BY pinned DESC, array_position(ARRAY['failed', 'unverified', 'stale'], ver
 -- name: pivot
 SELECT * FROM {schema}.registry_pivot ORDER BY value;
 
+-- name: custom_checks_run
+SELECT count(*) FROM {schema}.scopes
+WHERE scope = ANY (%(names)s::text[])
+  AND scope NOT IN (SELECT scope FROM {schema}.findings WHERE holds AND condition = 'unverifiable');
+
 -- name: watchdog
 SELECT code, ok, reason FROM {schema}.fn_count_integrity_check() ORDER BY code;

@@ -126,7 +126,7 @@ def read_status(transaction: Transaction) -> Status:
         last,
         blind_spots(transaction),
         jobs.job_counts(transaction).dead,
-        len(transaction.config.check) if last else 0,
+        surface.custom_checks_run(transaction),
     )
 
 
