@@ -87,6 +87,8 @@ class Amount(NamedTuple):
     def words(self) -> tuple[str, str]:
         if self.condition == "phantom" and not self.names_units:  # a stored count that is above the rows
             return "counted row is missing", "counted rows are missing"
+        if self.condition == "unverifiable" and self.names_units:
+            return "file could not be read", "files could not be read"
         return CONDITIONS[self.condition].amount
 
     def __str__(self) -> str:

@@ -10,6 +10,7 @@ from stocktake.detect.content import verification
 from stocktake.detect.content.order import Choice
 from stocktake.detect.content.readings import Due
 from stocktake.integrations.file_store import FileUnreadable
+from stocktake.integrations.folder.read import Folder
 from stocktake.model import Selection
 from stocktake.packing import Packed
 from stocktake.scan import open_or_create_store, run_scan
@@ -128,7 +129,7 @@ def test_a_file_or_a_checksum_that_is_replaced_meanwhile_is_no_finding(docs, rea
 
 @pytest.mark.parametrize(
     ("is_damage", "finding"),
-    [(True, {"corrupt_file:docs": ["1", "2"]}), (False, {"corrupt_file:docs": ["2"], "unverifiable:docs": 1})],
+    [(True, {"corrupt_file:docs": ["1", "2"]}), (False, {"corrupt_file:docs": ["2"], "unverifiable:docs": ["d1"]})],
 )
 def test_a_read_error_is_a_finding_that_spares_the_rest(docs, reads, is_damage, finding):
     def fail(path):
@@ -138,6 +139,40 @@ def test_a_read_error_is_a_finding_that_spares_the_rest(docs, reads, is_damage, 
     docs.write("up/d2", "up/dX")
     reads.then = fail
     assert found(docs.check()) == finding
+
+
+@pytest.fixture
+def closed(monkeypatch):
+    """The paths that may not be opened. Permissions would not stop a test that runs as root."""
+    paths, open_file = set(), Folder.open
+
+    def refuse(store, path, *rest):
+        if path in paths:
+            raise FileUnreadable(f"up/{path}", "Permission denied")
+        return open_file(store, path, *rest)
+
+    monkeypatch.setattr(Folder, "open", refuse)
+    return paths
+
+
+def test_closed_files_stay_reported_and_leave_the_budget_to_the_others(docs, closed):
+    docs.configure(f"verify = {{ budget = '10B', every = '1ms' }}\n{RULE}")
+    closed.update(["d1", "d2", "d3", "d4"])
+    reports = [docs.scan() for _ in range(4)]
+    assert content(reports[-1])["files_read"] == 2
+    assert found(docs.scan()) == {"unverifiable:docs": sorted(closed)}
+    assert "4 files could not be read (docs)" in docs.run("status").stdout
+    closed.clear()
+    assert [found(docs.scan()) for _ in range(2)][-1] == {}
+
+
+def test_a_closed_file_holds_back_no_plan(docs, closed, cleanup):
+    docs.configure(f"scan.grace = '0s'\n{RULE}")
+    docs.files("up/stray")
+    closed.add("d1")
+    assert docs.scan().exit_code == 3
+    plan = cleanup.propose("stray_file:docs", "quarantine")
+    assert cleanup.status(cleanup.apply(plan)) == "applied"
 
 
 def test_an_interrupted_deep_scan_keeps_what_it_has_read(docs, reads):
@@ -166,6 +201,12 @@ def test_a_file_with_an_absent_rows_checksum_is_not_stray(docs):
         report = docs.scan()
         assert found(report) == {"phantom:docs": ["2"], "stray_file:docs": ["stray"]}
         assert "renamed" in report.findings[0].unit_set.first(1)[0].detail
+
+
+def test_a_moved_file_that_is_larger_than_the_budget_is_recognised_too(docs):
+    docs.configure(f"verify.budget = '4B'\n{RULE}")
+    (docs.folder / "up/d2").rename(docs.folder / "up/renamed")
+    assert found(docs.scan()) == {"phantom:docs": ["2"]}
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([-2.0, -1.0, 5.0, 9.0])), min_size=1), st.integers(1, 25))

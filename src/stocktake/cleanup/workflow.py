@@ -40,6 +40,8 @@ def attend(store: Store, coalesce_key: str) -> None:
             issue = find_issue(transaction, coalesce_key)
         except NotFound:  # the site deleted the row; the next scan files it anew
             return
+        if issue.condition == "unverifiable" and (issue.units_kept or not issue.holds):
+            _release_what_it_held_back(transaction, issue)
         if issue.status != "open" or not issue.holds:
             _stand_down(transaction, issue)
             return
@@ -49,7 +51,7 @@ def attend(store: Store, coalesce_key: str) -> None:
         if issue.condition == "label_missing" and not history.classified:
             table = transaction.layout.issues.table.name
             emit(transaction, Event("label.classify", table, str(issue.id), issue.finding_id))
-    may_pass = issue.condition == "unverifiable" or (issue.condition == "phantom" and issue.units_kept)
+    may_pass = issue.condition == ("phantom" if issue.units_kept else "unverifiable")
     if may_pass and history.cause is None and not history.scanned_since:
         run_unattended_scan(store, selection_of(issue), "recheck")
     # The scan after a plan starts no automatic plan, and a repair that does not hold needs a person.
@@ -75,9 +77,11 @@ def _propose(store: Store, issue: Issue, action: str, *, automatic: bool) -> Non
 def _stand_down(transaction: Transaction, issue: Issue) -> None:
     for plan_id in transaction.column(QUERIES["needless"], {"finding_id": issue.finding_id, "holds": issue.holds}):
         plans.supersede(transaction, plan_id, f"the issue is {issue.status}")
-    if issue.condition == "unverifiable" and not issue.holds:
-        scope = {"scope": None if issue.entity_code == DATABASE_SCOPE else issue.entity_code}
-        for plan_id in transaction.column(QUERIES["held_back_plans"], scope):
-            jobs.wake_plan(transaction, plan_id)
-        for key in transaction.column(QUERIES["held_back_issues"], scope | {"conditions": list(ACTIONS)}):
-            wake_workflow(transaction, key)
+
+
+def _release_what_it_held_back(transaction: Transaction, issue: Issue) -> None:
+    scope = {"scope": None if issue.entity_code == DATABASE_SCOPE else issue.entity_code}
+    for plan_id in transaction.column(QUERIES["held_back_plans"], scope):
+        jobs.wake_plan(transaction, plan_id)
+    for key in transaction.column(QUERIES["held_back_issues"], scope | {"conditions": list(ACTIONS)}):
+        wake_workflow(transaction, key)

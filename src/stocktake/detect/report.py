@@ -10,6 +10,7 @@ from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
 from stocktake.site import Site
 from stocktake.sources.registries import Registry, descendants
+from stocktake.text import plural
 from stocktake.units import Units
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
@@ -30,7 +31,8 @@ def assemble(
         registry.code: _details(registry, outcome.tallies[registry.code], figures[registry.code])
         for registry in selected
     }
-    failed = {scope.part_of or scope.code for scope in outcome.failures if scope.entity_type == "registry"}
+    unchecked = (*outcome.failures, *outcome.closed_files)
+    failed = {scope.part_of or scope.code for scope in unchecked if scope.entity_type == "registry"}
     findings, by_registry = [], defaultdict(list)
     for finding in sorted(outcome.findings.values(), key=lambda found: (URGENCY[found.condition], found.entity_code)):
         code = finding.registry_code
@@ -92,10 +94,27 @@ def _record_failures(tried: Iterable[Scope], outcome: Outcome) -> frozenset[str]
     for scope, failures in outcome.failures.items():
         reasons[scope.code] += (failure.rstrip(".") for failure in failures)
     for code, scope in scopes.items():
-        why = sorted(set(reasons[code]))
-        summary = f"{code} could not be checked: {'; '.join(why)}."
-        outcome.record("unverifiable", scope, Units.unnamed(int(bool(why))), summary, reasons=why)
+        why, closed = sorted(set(reasons[code])), outcome.closed_files.get(scope)
+        if closed and not why:
+            _record_closed_files(outcome, scope, closed)
+        else:
+            summary = f"{code} could not be checked: {'; '.join(why)}."
+            outcome.record("unverifiable", scope, Units.unnamed(int(bool(why))), summary, reasons=why)
     return frozenset(scopes)
+
+
+def _record_closed_files(outcome: Outcome, scope: Scope, files: Units) -> None:
+    """An `unverifiable` finding that names units concerns only those, so it holds back no plan."""
+    [first] = files.first(1)
+    reason = f"{first.name} {first.detail}"
+    outcome.record(
+        "unverifiable",
+        scope,
+        files,
+        f"The content of {plural(files.count, 'file')} of {scope.code} could not be checked: {reason}.",
+        next_action="Let Stocktake read these files, or bring them out of the archive. Then run `stocktake scan`.",
+        reasons=[reason],
+    )
 
 
 def _details(registry: Registry, tally: Tally, figures: Figures) -> dict[str, Any]:

@@ -7,13 +7,16 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
 from typing import TypeVar
 
 from stocktake.integrations.file_store import FileFacts, FileStore
+from stocktake.packing import batches
 from stocktake.references.checksums import Checksum
 
 _BLOCK = 2**20
 _THREADS = min(os.cpu_count() or 1, 4)
+_QUICK_JOBS_AT_ONCE = 32
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
@@ -49,18 +52,28 @@ def checksums_of(
 
 
 def in_parallel(
-    read: Callable[[_Job, threading.Event], _Result], jobs: Iterable[_Job]
+    read: Callable[[_Job, threading.Event], _Result],
+    jobs: Iterable[_Job],
+    is_quick: Callable[[_Job], bool] = lambda _: False,
 ) -> Generator[tuple[_Job, _Result], None, None]:
-    """Each job with its result, in order. The event is set when nobody waits for results any more, as after Ctrl-C."""
-    stop, running = threading.Event(), deque[tuple[_Job, Future[_Result]]]()
+    """Each job with its result, in order. The event is set when nobody waits for results any more, as after Ctrl-C.
+
+    Handing a job to a thread takes as long as reading a small file does, so quick jobs are handed over together.
+    """
+    stop, running = threading.Event(), deque[Future[list[tuple[_Job, _Result]]]]()
+
+    def read_all(batch: list[_Job]) -> list[tuple[_Job, _Result]]:
+        return [(job, read(job, stop)) for job in batch if not stop.is_set()]
+
     with ThreadPoolExecutor(_THREADS, "stocktake-read") as pool:
         try:
-            for job in jobs:
-                running.append((job, pool.submit(read, job, stop)))
-                if len(running) > 8 * _THREADS:
-                    oldest, result = running.popleft()
-                    yield oldest, result.result()
-            yield from ((job, result.result()) for job, result in running)
+            for are_quick, run in groupby(jobs, is_quick):
+                for batch in batches(run, _QUICK_JOBS_AT_ONCE if are_quick else 1):
+                    running.append(pool.submit(read_all, batch))
+                    if len(running) > 8 * _THREADS:
+                        yield from running.popleft().result()
+            for results in running:
+                yield from results.result()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)

@@ -23,13 +23,15 @@ class Allowance:
 
     left: int | None = None
     may_download: bool = True
+    is_untouched: bool = True
 
     def take(self, size: int) -> bool:
+        """The first file may overdraw it, or one that is larger than the whole allowance would never be read."""
         if self.left is None:
             return True
-        if size > self.left:
+        if size > self.left and not (self.is_untouched and self.left):
             return False
-        self.left -= size
+        self.left, self.is_untouched = self.left - size, False
         return True
 
 

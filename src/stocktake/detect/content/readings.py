@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from stocktake.integrations.file_store import FileFacts, FileStore
+from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable
 from stocktake.model import Note
 from stocktake.packing import BUCKETS, Buckets, Packed
 from stocktake.references.checksums import Checksum, parse_checksum
@@ -15,6 +15,7 @@ from stocktake.units import file_path, file_unit
 
 # Of the files that are due, those with the lowest rank are read first. Any other rank is the time of the last reading.
 CHANGED, NEVER_READ = -2.0, -1.0
+_MOST_CLOSED_FILES_TRIED = 1000  # in one run. Each run meets the files in another order.
 
 
 class Claim(NamedTuple):
@@ -29,7 +30,11 @@ class Reading(NamedTuple):
     stamp: str = ""  # of the file and of its rows' checksums
     read_at: float = 0  # zero where the content is unknown
     unmet: str = ""  # the checksums that the content does not have, separated by spaces
-    error: str = ""  # what went wrong on the disk
+    error: str = ""  # what went wrong on the disk or, where the content is unknown, why the file may not be read
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.error) and not self.read_at
 
     def as_note(self) -> Note:
         return Note(file_unit(self.path), f"{self.stamp}|{self.read_at:.3f}|{self.unmet}|{self.error}".rstrip("|"))
@@ -72,6 +77,7 @@ class Readings:
         inspect, now = self.store.inspector(len(self._claims)), time.time()
         old = now if self._site.deep else now - self._site.config.verify.every.total_seconds()
         may_read = may_download or not self.store.reading_is_paid
+        tries = iter(range(_MOST_CLOSED_FILES_TRIED))
         for bucket in range(BUCKETS):
             notes = {file_path(note.key): note for note in remembered.records(bucket)}
             remembered.discard(bucket)
@@ -80,12 +86,24 @@ class Readings:
                 if facts := inspect(path):
                     reading, rank = _last_reading(path, facts, checksums, notes.pop(path, None), now)
                     readings.append((path, reading))
+                    if may_read and reading.is_closed and not self._site.deep and self._stays_closed(path, tries):
+                        continue
                     may_ask = bool(facts.etag) and _are_md5(checksums) and (rank < 0 or bool(reading.unmet))
                     if rank < old and (may_read or may_ask):
                         spelled = " ".join(sorted(map(str, checksums)))
                         yield Due(shelf, path, facts.size, reading.stamp, spelled, rank, may_ask, may_read)
             self._readings.extend(readings)
             self.notes.extend(Note(note.key, "") for note in notes.values())
+
+    def _stays_closed(self, path: str, tries: Iterator[int]) -> bool:
+        """Such files would take a share of each scan's budget and give nothing for it, so they are only opened."""
+        if next(tries, None) is None:
+            return True
+        try:
+            with self.store.open(path):
+                return False
+        except FileUnreadable as error:
+            return not error.is_damage
 
     def _checksums(self, bucket: int) -> dict[str, set[Checksum]]:
         checksums = defaultdict(set)
@@ -114,7 +132,7 @@ def _last_reading(
     last = Reading.of(note, facts.size) if note else None
     if last is None or last.stamp != unchanged:
         return Reading(path, facts.size, unchanged), CHANGED if last else NEVER_READ
-    return last, last.read_at
+    return last, NEVER_READ if last.is_closed else last.read_at
 
 
 def _are_md5(checksums: set[Checksum]) -> bool:
@@ -123,7 +141,7 @@ def _are_md5(checksums: set[Checksum]) -> bool:
 
 def fault_of(claim: Claim, reading: Reading) -> str | None:
     """What is wrong with a row's file, for a person."""
-    if reading.error:
+    if reading.error and not reading.is_closed:
         return f"{file_unit(claim.path)} cannot be read: {reading.error}"
     if reading.unmet and (checksum := parse_checksum(claim.checksum)) and str(checksum) in reading.unmet.split():
         return f"{file_unit(claim.path)} does not have its row's {checksum.algorithm.upper()} checksum"

@@ -10,11 +10,12 @@ from stocktake.detect.content.readings import Readings, fault_of
 from stocktake.detect.outcome import Outcome, Scope, Tally, counted
 from stocktake.integrations.file_store import open_root
 from stocktake.model import SAMPLE_SIZE, Coverage
+from stocktake.packing import Packed
 from stocktake.references.copies import Copies
 from stocktake.references.rules import FileRule
 from stocktake.site import Site
 from stocktake.text import plural, rough_size, roughly
-from stocktake.units import Units
+from stocktake.units import Unit, Units, file_unit
 
 
 @dataclass
@@ -24,6 +25,7 @@ class _Share:
     files_read: int = 0
     bytes_read: int = 0
     oldest_reading: float = math.inf
+    closed_files: Packed[Unit] = field(default_factory=lambda: Packed(Unit))
     unread_units: set[str] = field(default_factory=set)  # only those that are in the issue already
 
     def to_json(self) -> dict[str, int | str | None]:
@@ -71,6 +73,8 @@ def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[Fi
         covered=Coverage.all_but(Units.of(share.unread_units.difference(units.names))) if is_complete else None,
         examples=dict(units.first(SAMPLE_SIZE)),
     )
+    if len(share.closed_files):
+        outcome.closed_files[Scope(code)] = Units.detailed(share.closed_files)
     outcome.tallies[code].checked["checksum"] += share.files_read
     outcome.tallies[code].details["content"] = share.to_json()
     return share
@@ -90,6 +94,8 @@ def _faults(shelf: Readings, copies: Copies, share: _Share, in_the_issue: set[st
         share.files_read += len(known)
         share.bytes_read += sum(reading.size for reading in known)
         share.oldest_reading = min([share.oldest_reading, *(reading.read_at for reading in known)])
+        closed = (reading for reading in readings.values() if reading.is_closed)
+        share.closed_files.extend((file_unit(each.path), f"cannot be read: {each.error}") for each in closed)
         for claim in claims:
             reading = readings.get(claim.path)
             if reading and (fault := fault_of(claim, reading)):
@@ -102,7 +108,9 @@ def _say_what_is_unread(share: _Share, tally: Tally, *, is_read_by_scans: bool) 
     if share.files_read == share.files:
         return
     unread = f"{plural(share.files - share.files_read, 'file')} ({rough_size(share.bytes - share.bytes_read)})"
-    if is_read_by_scans:
+    if share.files - share.files_read == len(share.closed_files):
+        advice = "Stocktake may not read it."
+    elif is_read_by_scans:
         advice = "Scans read on within `verify.budget`, and `--deep` reads everything."
     else:
         advice = "Nothing is downloaded from a bucket without `--deep` or a `verify.budget`."

@@ -20,9 +20,10 @@ from stocktake.references.digests import checksums_of, in_parallel, stamp
 from stocktake.references.moved import Absent, Allowance, matches
 from stocktake.references.rules import FileRule
 from stocktake.site import Site
-from stocktake.text import plural, rough_size
+from stocktake.text import rough_size
 
 _SECONDS_BETWEEN_SAVES = 10
+_QUICK_BYTES = 2**20
 _TURNS, _LARGE_FILE = "content", "a large file is next"
 
 
@@ -39,7 +40,6 @@ class Verification:
         # Half of the budget may go to files without a row, so that they cannot starve the files that have one.
         self._for_moved_files = Allowance(None if site.deep else settings.budget // 2, self._may_download)
         self._outcome = Outcome()
-        self._denied: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, rule: FileRule, store: FileStore, claims: Iterable[tuple[str, str, str]]) -> None:
         """`claims` are the unit, path and checksum of each of the rule's rows whose file is there."""
@@ -68,9 +68,6 @@ class Verification:
         for shelf, claims in faulty.items():
             with outcome.isolate_failure(Scope(shelf.code)):
                 self._confirm(shelf, claims, suspects[shelf])
-        for code, reasons in self._denied.items():
-            more = f", nor {plural(len(reasons) - 1, 'more file')}" if len(reasons) > 1 else ""
-            outcome.fail(Scope(code), f"{min(reasons)}{more}")
         for shelf in shelves:
             outcome.remember(shelf.topic, shelf.notes)
         report(self._site, shelves, self._rules, outcome, may_download=self._may_download)
@@ -82,7 +79,7 @@ class Verification:
             with self._outcome.isolate_failure(Scope(shelf.code)):
                 due.extend(shelf.due(number, may_download=self._may_download))
         whole, left = site.config.verify.budget, self._for_moved_files.left
-        budget = None if left is None else whole - (whole // 2 - left)
+        budget = None if left is None else max(whole - (whole // 2 - left), 0)
         choice = Choice(due, budget, large_file_first=_LARGE_FILE in dict(site.memory.recall(_TURNS)))
         self._outcome.remember(_TURNS, [Note(_LARGE_FILE, "yes" if choice.passed_over_a_large_file else "")])
         return choice
@@ -100,18 +97,19 @@ class Verification:
             except Unreadable as error:
                 return error
 
+        def is_quick(due: Due) -> bool:
+            return due.size < _QUICK_BYTES and not shelves[due.shelf].store.reading_is_paid
+
         jobs = (due for due in choice.files if shelves[due.shelf] not in failed)
         try:
-            with closing(in_parallel(read_one, jobs)) as results:
+            with closing(in_parallel(read_one, jobs, is_quick)) as results:
                 for number, (due, result) in enumerate(results):
                     shelf, read = shelves[due.shelf], read + due.size * due.may_read
                     progress(number, len(choice.files), f"content: {rough_size(read)} of {rough_size(choice.bytes)}")
-                    if isinstance(result, FileUnreadable):
-                        self._denied[shelf.code].append(str(result))
-                    elif isinstance(result, Unreadable):
+                    if isinstance(result, Unreadable):
                         failed.add(shelf)
                         self._outcome.fail(Scope(shelf.code), result)
-                    elif result and not (result.unmet or result.error):
+                    elif result and (result.is_closed or not (result.unmet or result.error)):
                         shelf.add(result)
                     else:
                         shelf.add(Reading(due.path, due.size), remember=False)
@@ -157,9 +155,7 @@ def _read_file(store: FileStore, due: Due, now: float, stop: threading.Event) ->
     except FileAbsent:
         return None
     except FileUnreadable as error:
-        if not error.is_damage:
-            raise
-        reading = reading._replace(error=error.reason.replace("|", "/"))
+        reading = reading._replace(error=error.reason.replace("|", "/"), read_at=now if error.is_damage else 0)
     if not (reading.unmet or reading.error):
         return reading
     facts = store.inspector(0)(due.path)
