@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from stocktake.packing import batches
 from stocktake.references.mentions.columns import pieces, text_sources
 from stocktake.references.mentions.names import NameFinder
-from stocktake.references.mentions.search import CANDIDATES_AT_ONCE
+from stocktake.references.mentions.search import CANDIDATES_OF_A_REMOVAL
 from stocktake.references.mentions.spelling import LONG_STEM
 from stocktake.site import Site
 
@@ -18,7 +18,7 @@ def named_folders(site: Site, folders: Iterable[str]) -> dict[str, str]:
     for folder in folders:
         if name := _telling_name(folder):
             by_name[name].append(folder)
-    for names in batches(by_name, CANDIDATES_AT_ONCE):
+    for names in batches(by_name, CANDIDATES_OF_A_REMOVAL):
         finder = NameFinder(names)
         for source in (source for source in text_sources(site) if source.columns):
             for column, text in pieces(site.reader, source):

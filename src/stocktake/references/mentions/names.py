@@ -1,8 +1,8 @@
 """Finds many file names in text, in one pass."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
@@ -11,7 +11,7 @@ from stocktake.references.mentions.spelling import folded, layers, spellings, st
 
 SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
 _LONGEST_PATH = 1100
-_HEAD = 12  # the matcher knows only this much of a pattern, since each character costs it some 50 bytes
+_HEAD = 8  # the matcher knows only this much of a pattern, since each character costs it some 50 bytes
 _MOST_IDLE_HITS = 100_000  # on names that nobody asks about any more, before the matcher is built without them
 
 # Scripts that put no space between words are left out: there, a neighbouring letter does not make a name longer.
@@ -37,17 +37,17 @@ class NameFinder:
         self._build()
 
     def _build(self) -> None:
-        self._whole: defaultdict[str, list[str]] = defaultdict(list)
-        self._anywhere: defaultdict[str, list[str]] = defaultdict(list)
+        self._whole: dict[str, tuple[str, ...]] = {}
+        self._anywhere: dict[str, tuple[str, ...]] = {}
         for name in self._names:
             stems = stem_spellings(name)
             for stem in stems:
-                self._anywhere[stem].append(name)
+                self._anywhere[stem] = (*self._anywhere.get(stem, ()), name)
             for spelling in spellings(name):
                 if not spelling.startswith(tuple(stems)):
-                    self._whole[spelling].append(name)
+                    self._whole[spelling] = (*self._whole.get(spelling, ()), name)
         lengths: dict[str, tuple[int, ...]] = {}
-        for pattern in self._whole.keys() | self._anywhere.keys():
+        for pattern in chain(self._whole, self._anywhere):
             if len(pattern) not in (known := lengths.get(pattern[:_HEAD], ())):
                 lengths[pattern[:_HEAD]] = (*known, len(pattern))
         self._lengths = list(lengths.values())  # for each head, those of the patterns that start with it
@@ -77,7 +77,7 @@ class NameFinder:
 
     def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
-        whole, anywhere = self._whole.get(pattern, []), self._anywhere.get(pattern, [])
+        whole, anywhere = self._whole.get(pattern, ()), self._anywhere.get(pattern, ())
         self._idle_hits += self._names.isdisjoint(whole) and self._names.isdisjoint(anywhere)
         rest = _REST_OF_A_NAME.match(text, end) if anywhere else None
         found = [(name, rest.end(), True) for name in anywhere] if rest else []

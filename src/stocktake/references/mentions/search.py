@@ -13,7 +13,9 @@ from stocktake.references.mentions.names import Hit, NameFinder
 from stocktake.references.mentions.namesakes import Candidates, may_mean_another_file
 from stocktake.site import Site
 
-CANDIDATES_AT_ONCE = 100_000  # bounds the matcher's memory. More candidates take a pass for each such number.
+# A candidate takes over a kilobyte while it is searched for, and more of them than this take another pass.
+_CANDIDATES_OF_A_SCAN = 50_000
+CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
 _MOST_WAITING_HITS = 20_000
 _NAMED_TABLES = 5
 
@@ -40,18 +42,22 @@ class Findings:
 
 
 def search(
-    site: Site, sources: Sequence[TextSource], candidates: Mapping[FileStore, Iterable[str]], budget: int | None
+    site: Site,
+    sources: Sequence[TextSource],
+    candidates: Mapping[FileStore, Iterable[str]],
+    budget: int | None,
+    at_once: int = _CANDIDATES_OF_A_SCAN,
 ) -> Findings:
     findings = Findings({store: Packed(Mention) for store in candidates})
     everything = ((store, path) for store, paths in candidates.items() for path in paths)
-    for batch in batches(everything, CANDIDATES_AT_ONCE):
+    for batch in batches(everything, at_once):
         _Pass(site, batch, findings).read(sources, budget)
     return findings
 
 
 def search_everything(site: Site, store: FileStore, paths: Iterable[str]) -> dict[str, str]:
     """For a removal: the mentioned paths, each with its column. Raises unless every table can be read in full."""
-    findings = search(site, text_sources(site), {store: paths}, budget=None)
+    findings = search(site, text_sources(site), {store: paths}, budget=None, at_once=CANDIDATES_OF_A_REMOVAL)
     if findings.unreadable:
         raise (Unreadable if findings.may_pass else Refused)(
             f"A file is removed only if no table mentions it, and {describe_unreadable(findings.unreadable)}. "
