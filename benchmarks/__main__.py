@@ -13,6 +13,7 @@ NAMES = (
     "files",
     "mentions",
     "content",
+    "quarantine",
     "links",
     "init",
     "mirror_text",

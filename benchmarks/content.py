@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+from functools import partial
 
 import psycopg
 
@@ -34,7 +35,18 @@ def speed(site):
         "openssl sha256": lambda: site.run("sh", "-c", "find up -type f | xargs -P2 -n500 openssl sha256"),
         "check": lambda: site.stocktake("check", {}),
     }
-    report_ratio("verifying 2 GB in 4,000 files", in_turn(contenders, 3), 1.5)
+    from_disk = {name: partial(after_eviction, site, run) for name, run in contenders.items()}
+    report_ratio("verifying 2 GB in 4,000 files on the disk", in_turn(from_disk), 1.5)
+    report_ratio("verifying 2 GB in 4,000 files in the page cache", in_turn(contenders), 1.5)
+
+
+def after_eviction(site, run):
+    """A scan reads files that have not been read for `verify.every`, so few of them are cached."""
+    os.sync()
+    for path in site.folder.glob("up/*/*"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return run()
 
 
 def memory_and_writes(site, count=2_000_000, changed=500):

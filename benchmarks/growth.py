@@ -31,7 +31,10 @@ def unborn_rows(site, count):
 
 def wrong_files(site, count):
     """No row has its file, and no file has its row."""
-    return sites.fill_folder(site, count // 2, count // 2)
+    expected = sites.fill_folder(site, count // 2, count // 2)
+    (site.folder / "uploads/.mounted").touch()  # or the folder would be taken for the wrong one
+    site.configure("registry.docs.files = { root = 'uploads', column = 'path', marker = '.mounted' }")
+    return expected
 
 
 def registries(site, count):
