@@ -277,6 +277,7 @@ def test_an_issue_that_the_site_takes_off_the_list_does_not_look_mended(strays, 
     for shown in (web.read("/issues"), site.run("issues list").stdout):
         assert "No open issues" not in shown
         assert "Another program has closed or deleted stray_file:docs" in shown
+    assert 'data-is="resolved"' not in web.get("/issues/1").text
     site.scan()
     assert "Another program" not in web.read("/issues")
 
