@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from stocktake.model import Selection
-from stocktake.references.mentions import columns, run, search
+from stocktake.references.mentions import columns, run
 from stocktake.scan import run_scan
 from tests.support.site import DOCS_CONFIG, found, registry
 
@@ -109,7 +109,7 @@ def test_a_check_reads_the_smallest_tables_first_and_a_plan_reads_all(site, clea
 
 
 def test_many_candidates_and_large_tables_are_taken_in_parts(site, monkeypatch):
-    monkeypatch.setattr(search, "CANDIDATES_AT_ONCE", 2)
+    monkeypatch.setattr(run, "CANDIDATES_OF_A_SCAN", 2)
     monkeypatch.setattr(columns, "_PAGE_BYTES", 1)
     site.docs(["a.pdf"], ["a.pdf", *(f"f{number}.pdf" for number in (1, 999, 1000, 1001, 2500, 2501))])
     site.sql("""CREATE TABLE t AS SELECT n % 3 a, n::text b, 'f' || n || '.pdf' v FROM generate_series(1, 2500) n;

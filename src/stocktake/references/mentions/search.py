@@ -14,7 +14,7 @@ from stocktake.references.mentions.namesakes import Candidates, may_mean_another
 from stocktake.site import Site
 
 # A candidate takes over a kilobyte while it is searched for, and more of them than this take another pass.
-_CANDIDATES_OF_A_SCAN = 50_000
+CANDIDATES_OF_A_SCAN = 50_000
 CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
 _MOST_WAITING_HITS = 20_000
 _NAMED_TABLES = 5
@@ -46,7 +46,7 @@ def search(
     sources: Sequence[TextSource],
     candidates: Mapping[FileStore, Iterable[str]],
     budget: int | None,
-    at_once: int = _CANDIDATES_OF_A_SCAN,
+    at_once: int,
 ) -> Findings:
     findings = Findings({store: Packed(Mention) for store in candidates})
     everything = ((store, path) for store, paths in candidates.items() for path in paths)
