@@ -36,8 +36,11 @@ def reasons_to_keep(
     if root and any(rule.settings.checksum for rule in root.rules):
         absent = ((row.unit, row.size, row.checksum) for row in chain(absent_files(root), _damaged(site, root)))
         originals = {kept_at(path): path for path in paths if path not in reasons}
-        for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory()):
+        unreadable: list[str] = []
+        for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory(), unreadable):
             reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
+        for place in unreadable:
+            reasons[originals[place]] = "it cannot be read, and may hold what a row's absent or damaged file held"
     going = set(paths) - reasons.keys()
     every_link = root.link_targets() if root else store.link_targets(store)
     links = ((link, target) for link, target in every_link if target in going and link not in going)

@@ -45,9 +45,17 @@ def by_checksum(store: FileStore, absent: Iterable[Absent], candidates: Iterable
 
 
 def matches(
-    store: FileStore, absent: Iterable[Absent], candidates: Iterable[str], allowance: Allowance, memory: Memory
+    store: FileStore,
+    absent: Iterable[Absent],
+    candidates: Iterable[str],
+    allowance: Allowance,
+    memory: Memory,
+    unreadable: list[str] | None = None,
 ) -> Iterator[tuple[str, str]]:
-    """Every pair of a row's key and a candidate with its checksum. A file is read again only if it has changed."""
+    """Every pair of a row's key and a candidate with its checksum. A file is read again only if it has changed.
+
+    A candidate that has a fitting size and cannot be read is added to `unreadable`.
+    """
     keys: defaultdict[Checksum, list[str]] = defaultdict(list)
     sizes: set[int | None] = set()
     for key, size, text in absent:
@@ -59,6 +67,8 @@ def matches(
     inspect = store.inspector(len(paths))
     fitting = ((path, facts) for path in paths if (facts := inspect(path)) and not sizes.isdisjoint((facts.size, None)))
     for path, checksums in _checksums(store, fitting, algorithms, allowance, memory):
+        if not checksums and unreadable is not None:
+            unreadable.append(path)
         yield from ((key, path) for checksum in checksums for key in keys.get(checksum, ()))
 
 
