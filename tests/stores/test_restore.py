@@ -318,6 +318,14 @@ def test_an_undo_leaves_a_file_that_the_site_has_written_since(docs, corrupt, up
     assert docs.up.in_place()["d/a"] == upload
 
 
+def test_an_undo_knows_a_later_upload_also_after_a_resumed_restore(docs, corrupt):
+    docs.cleanup.apply_and_die_after(FileRestorer, "put_in_place")
+    docs.cleanup.resume(corrupt)
+    (docs.up.folder / "d/a").write_bytes(b"good")
+    docs.cleanup.undo(corrupt)
+    assert docs.up.in_place()["d/a"] == b"good"
+
+
 def test_an_undo_keeps_the_last_good_copy(docs, corrupt):
     docs.cleanup.apply(corrupt)
     shutil.rmtree(docs.backup.folder)

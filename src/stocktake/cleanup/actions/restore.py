@@ -54,7 +54,10 @@ class Restore(RootAction):
         def is_done(item: Item) -> bool:
             return all(restorer.is_in_place(digest) for restorer, digest in self._begun(item))
 
-        return [item for item in items if item.saved.get("digests") and is_done(item)]
+        done = [item for item in items if item.saved.get("digests") and is_done(item)]
+        for item in done:
+            self._note_dates(item)
+        return done
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         try:
@@ -151,7 +154,11 @@ class Restore(RootAction):
             item.fail(str(error))
         else:
             placed.update(own)
-            item.saved["dates"] = [restorer.modified() for restorer in self._restorers(item)]
+            self._note_dates(item)
+
+    def _note_dates(self, item: Item) -> None:
+        """By these, an undo tells the restored files from later uploads of the same bytes."""
+        item.saved["dates"] = [restorer.modified() for restorer in self._restorers(item)]
 
     def _take_back(self, item: Item, files: Iterable[tuple[FileRestorer, str]]) -> None:
         for restorer, digest in files:
