@@ -68,7 +68,26 @@ def test_a_short_stem_does_not_count():
     assert found(["fifteen-letters.jpg"], "fifteen-letters") == set()
 
 
-ESCAPE_PARTS = ["\\", '"', "n", "/", "u0041", "&", "amp;", "amp", "#37;", "lt", "%", "25", "20", "C3", "A9", "a", " "]
+ESCAPE_PARTS = [
+    "\\",
+    '"',
+    "n",
+    "/",
+    "u0041",
+    "&",
+    "amp;",
+    "amp",
+    "#37;",
+    "lt",
+    "%",
+    "25",
+    "00",
+    "20",
+    "C3",
+    "A9",
+    "a",
+    " ",
+]
 
 
 @given(st.lists(st.sampled_from(ESCAPE_PARTS), max_size=12).map("".join))

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 LONG_STEM = 16  # a stem of this length is taken for an id, which counts wherever it stands
 _MOST_LAYERS = 5
-_SET_ASIDE = "\0"  # no name and no text in PostgreSQL holds it
+_SET_ASIDE = "\0"  # no name and no text in PostgreSQL holds it, and no escape is decoded to it
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
@@ -69,12 +69,11 @@ class _Encoding:
 
     def __init__(self, start: str, own: str, pattern: str, decode: Callable[[str], str], common: list[str]) -> None:
         self.start, self._own, self._common = start, own, common
-        self._escapes, self._decode = re.compile(f"({pattern})", re.ASCII), lru_cache(4096)(decode)
+        self._escapes = re.compile(f"({pattern})", re.ASCII)
+        self._decode = lru_cache(4096)(lambda escape: decode(escape).replace(_SET_ASIDE, "\1"))
 
     def take_off(self, text: str) -> str:
         """Replacing the few common escapes is several times as fast as matching each of them."""
-        if _SET_ASIDE in text:
-            return self.take_off_one_by_one(text)
         text = text.replace(self._own, _SET_ASIDE)  # or what it yields would be taken for the start of an escape
         for escape in self._common:
             if self.start in text:
