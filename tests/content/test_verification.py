@@ -142,7 +142,7 @@ def test_a_read_error_is_a_finding_that_spares_the_rest(docs, reads, is_damage, 
 
 
 @pytest.fixture
-def closed(monkeypatch):
+def denied(monkeypatch):
     """The paths that may not be opened. Permissions would not stop a test that runs as root."""
     paths, open_file = set(), Folder.open
 
@@ -155,24 +155,52 @@ def closed(monkeypatch):
     return paths
 
 
-def test_closed_files_stay_reported_and_leave_the_budget_to_the_others(docs, closed):
+def test_denied_files_stay_reported_and_leave_the_budget_to_the_others(docs, denied):
     docs.configure(f"verify = {{ budget = '10B', every = '1ms' }}\n{RULE}")
-    closed.update(["d1", "d2", "d3", "d4"])
+    denied.update(["d1", "d2", "d3", "d4"])
     reports = [docs.scan() for _ in range(4)]
     assert content(reports[-1])["files_read"] == 2
-    assert found(docs.scan()) == {"unverifiable:docs": sorted(closed)}
+    assert found(docs.scan()) == {"unverifiable:docs": sorted(denied)}
     assert "4 files could not be read (docs)" in docs.run("status").stdout
-    closed.clear()
-    assert [found(docs.scan()) for _ in range(2)][-1] == {}
+    denied.clear()
+    assert found(docs.scan()) == {}
+    assert content(docs.scan())["files_read"] == 4
 
 
-def test_a_closed_file_holds_back_no_plan(docs, closed, cleanup):
+def test_a_denied_file_holds_back_no_plan(docs, denied, cleanup):
     docs.configure(f"scan.grace = '0s'\n{RULE}")
     docs.files("up/stray")
-    closed.add("d1")
+    denied.add("d1")
     assert docs.scan().exit_code == 3
     plan = cleanup.propose("stray_file:docs", "quarantine")
     assert cleanup.status(cleanup.apply(plan)) == "applied"
+
+
+def test_a_denied_file_that_may_be_a_rows_only_copy_is_not_quarantined(docs, denied, cleanup):
+    docs.configure(f"scan.grace = '0s'\n{RULE}")
+    (docs.folder / "up/d2").rename(docs.folder / "up/renamed")
+    docs.files("up/stray")
+    denied.add("renamed")
+    docs.scan()
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray": "planned"}
+
+
+def test_an_outage_reopens_an_archived_issue_about_denied_files(docs, denied):
+    denied.update(["d1", "d2"])
+    docs.scan()
+    docs.run("issues archive unverifiable:docs --reason cold")
+    (docs.folder / "up").rename(docs.folder / "gone")
+    docs.scan()
+    assert docs.value("SELECT status FROM stocktake.system_issues") == "open"
+
+
+def test_a_scan_that_downloads_nothing_still_notices_that_a_file_may_be_read_again(docs, denied, monkeypatch):
+    denied.add("d1")
+    docs.scan()
+    monkeypatch.setattr(Folder, "reading_is_paid", True)
+    assert found(docs.scan()) == {"unverifiable:docs": ["d1"]}
+    denied.clear()
+    assert found(docs.scan()) == {}
 
 
 def test_an_interrupted_deep_scan_keeps_what_it_has_read(docs, reads):
@@ -206,7 +234,9 @@ def test_a_file_with_an_absent_rows_checksum_is_not_stray(docs):
 def test_a_moved_file_that_is_larger_than_the_budget_is_recognised_too(docs):
     docs.configure(f"verify.budget = '4B'\n{RULE}")
     (docs.folder / "up/d2").rename(docs.folder / "up/renamed")
-    assert found(docs.scan()) == {"phantom:docs": ["2"]}
+    report = docs.scan()
+    assert found(report) == {"phantom:docs": ["2"]}
+    assert content(report)["files_read"] == 1
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([-2.0, -1.0, 5.0, 9.0])), min_size=1), st.integers(1, 25))

@@ -51,7 +51,8 @@ def attend(store: Store, coalesce_key: str) -> None:
         if issue.condition == "label_missing" and not history.classified:
             table = transaction.layout.issues.table.name
             emit(transaction, Event("label.classify", table, str(issue.id), issue.finding_id))
-    may_pass = issue.condition == ("phantom" if issue.units_kept else "unverifiable")
+    is_an_outage = issue.condition == "unverifiable" and not issue.units_kept
+    may_pass = is_an_outage or (issue.condition == "phantom" and issue.units_kept)
     if may_pass and history.cause is None and not history.scanned_since:
         run_unattended_scan(store, selection_of(issue), "recheck")
     # The scan after a plan starts no automatic plan, and a repair that does not hold needs a person.

@@ -57,7 +57,7 @@ class Outcome:
     def __init__(self) -> None:
         self.findings: dict[str, Finding] = {}
         self.failures: defaultdict[Scope, list[str]] = defaultdict(list)
-        self.closed_files: dict[Scope, Units] = {}  # they are there, but may not be read; that spoils no other result
+        self.denied_files: dict[Scope, Units] = {}  # they are there, but may not be read; that spoils no other result
         self.covered: dict[str, Coverage] = {}
         self.swept: set[str] = set()  # prefixes of coalesce keys, under which every key was checked in full
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
@@ -115,7 +115,7 @@ class Outcome:
 
     def add(self, other: "Outcome") -> None:
         self.findings |= other.findings
-        self.closed_files |= other.closed_files
+        self.denied_files |= other.denied_files
         self.covered |= other.covered
         self.swept |= other.swept
         for scope, reasons in other.failures.items():

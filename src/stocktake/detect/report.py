@@ -31,7 +31,7 @@ def assemble(
         registry.code: _details(registry, outcome.tallies[registry.code], figures[registry.code])
         for registry in selected
     }
-    unchecked = (*outcome.failures, *outcome.closed_files)
+    unchecked = (*outcome.failures, *outcome.denied_files)
     failed = {scope.part_of or scope.code for scope in unchecked if scope.entity_type == "registry"}
     findings, by_registry = [], defaultdict(list)
     for finding in sorted(outcome.findings.values(), key=lambda found: (URGENCY[found.condition], found.entity_code)):
@@ -94,16 +94,16 @@ def _record_failures(tried: Iterable[Scope], outcome: Outcome) -> frozenset[str]
     for scope, failures in outcome.failures.items():
         reasons[scope.code] += (failure.rstrip(".") for failure in failures)
     for code, scope in scopes.items():
-        why, closed = sorted(set(reasons[code])), outcome.closed_files.get(scope)
-        if closed and not why:
-            _record_closed_files(outcome, scope, closed)
+        why, denied = sorted(set(reasons[code])), outcome.denied_files.get(scope)
+        if denied and not why:
+            _record_denied_files(outcome, scope, denied)
         else:
             summary = f"{code} could not be checked: {'; '.join(why)}."
             outcome.record("unverifiable", scope, Units.unnamed(int(bool(why))), summary, reasons=why)
     return frozenset(scopes)
 
 
-def _record_closed_files(outcome: Outcome, scope: Scope, files: Units) -> None:
+def _record_denied_files(outcome: Outcome, scope: Scope, files: Units) -> None:
     """An `unverifiable` finding that names units concerns only those, so it holds back no plan."""
     [first] = files.first(1)
     reason = f"{first.name} {first.detail}"

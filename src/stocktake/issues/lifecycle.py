@@ -22,6 +22,7 @@ class _Before:
     """What the store knew about a finding before this scan."""
 
     holds: bool
+    units_kept: int
     digest: str
     details_digest: str | None
     escalated: bool
@@ -109,7 +110,9 @@ def _observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
 
 def _must_reopen(issue: _IssueRow, held: _Before, finding: Finding, new_units: int) -> bool:
     if issue.status == "archived" and held.archived_count is not None:
-        return bool(new_units or finding.count > held.archived_count or held.archive_expired)
+        # What was about a few named units, and is now about the whole source, is worse whatever its count.
+        has_spread = held.units_kept and not finding.unit_set.names
+        return bool(new_units or has_spread or finding.count > held.archived_count or held.archive_expired)
     return issue.status != "open"
 
 

@@ -1,7 +1,7 @@
 -- Every statement on the issue table names Stocktake's source, so no other source's row is ever touched.
 
 -- name: finding
-SELECT holds, digest, details_digest, escalated, archived_count,
+SELECT holds, units_kept, digest, details_digest, escalated, archived_count,
        archived_until <= now() AS archive_expired, opened_at + %(escalate_after)s <= now() AS overdue
 FROM {schema}.findings WHERE coalesce_key = %(coalesce_key)s;
 

@@ -1,8 +1,10 @@
 """The files of one registry in one root, and what is known of their content."""
 
+import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable
@@ -15,7 +17,7 @@ from stocktake.units import file_path, file_unit
 
 # Of the files that are due, those with the lowest rank are read first. Any other rank is the time of the last reading.
 CHANGED, NEVER_READ = -2.0, -1.0
-_MOST_CLOSED_FILES_TRIED = 1000  # in one run. Each run meets the files in another order.
+_MOST_DENIED_FILES_TRIED = 1000  # in one run
 
 
 class Claim(NamedTuple):
@@ -33,7 +35,7 @@ class Reading(NamedTuple):
     error: str = ""  # what went wrong on the disk or, where the content is unknown, why the file may not be read
 
     @property
-    def is_closed(self) -> bool:
+    def is_denied(self) -> bool:
         return bool(self.error) and not self.read_at
 
     def as_note(self) -> Note:
@@ -77,7 +79,7 @@ class Readings:
         inspect, now = self.store.inspector(len(self._claims)), time.time()
         old = now if self._site.deep else now - self._site.config.verify.every.total_seconds()
         may_read = may_download or not self.store.reading_is_paid
-        tries = iter(range(_MOST_CLOSED_FILES_TRIED))
+        denied = Packed(Reading)
         for bucket in range(BUCKETS):
             notes = {file_path(note.key): note for note in remembered.records(bucket)}
             remembered.discard(bucket)
@@ -86,7 +88,8 @@ class Readings:
                 if facts := inspect(path):
                     reading, rank = _last_reading(path, facts, checksums, notes.pop(path, None), now)
                     readings.append((path, reading))
-                    if may_read and reading.is_closed and not self._site.deep and self._stays_closed(path, tries):
+                    if reading.is_denied and not self._site.deep:
+                        denied.extend([reading])
                         continue
                     may_ask = bool(facts.etag) and _are_md5(checksums) and (rank < 0 or bool(reading.unmet))
                     if rank < old and (may_read or may_ask):
@@ -94,16 +97,14 @@ class Readings:
                         yield Due(shelf, path, facts.size, reading.stamp, spelled, rank, may_ask, may_read)
             self._readings.extend(readings)
             self.notes.extend(Note(note.key, "") for note in notes.values())
+        self._try_again(denied)
 
-    def _stays_closed(self, path: str, tries: Iterator[int]) -> bool:
-        """Such files would take a share of each scan's budget and give nothing for it, so they are only opened."""
-        if next(tries, None) is None:
-            return True
-        try:
-            with self.store.open(path):
-                return False
-        except FileUnreadable as error:
-            return not error.is_damage
+    def _try_again(self, denied: Packed[Reading]) -> None:
+        """These would take a share of each scan's budget and give nothing for it, so they are only opened."""
+        chosen = set(random.sample(range(len(denied)), min(len(denied), _MOST_DENIED_FILES_TRIED)))
+        for reading in (reading for number, reading in enumerate(denied) if number in chosen):
+            with suppress(FileUnreadable), self.store.open(reading.path):
+                self.add(reading._replace(error=""))
 
     def _checksums(self, bucket: int) -> dict[str, set[Checksum]]:
         checksums = defaultdict(set)
@@ -132,7 +133,7 @@ def _last_reading(
     last = Reading.of(note, facts.size) if note else None
     if last is None or last.stamp != unchanged:
         return Reading(path, facts.size, unchanged), CHANGED if last else NEVER_READ
-    return last, NEVER_READ if last.is_closed else last.read_at
+    return last, last.read_at
 
 
 def _are_md5(checksums: set[Checksum]) -> bool:
@@ -141,7 +142,7 @@ def _are_md5(checksums: set[Checksum]) -> bool:
 
 def fault_of(claim: Claim, reading: Reading) -> str | None:
     """What is wrong with a row's file, for a person."""
-    if reading.error and not reading.is_closed:
+    if reading.error and not reading.is_denied:
         return f"{file_unit(claim.path)} cannot be read: {reading.error}"
     if reading.unmet and (checksum := parse_checksum(claim.checksum)) and str(checksum) in reading.unmet.split():
         return f"{file_unit(claim.path)} does not have its row's {checksum.algorithm.upper()} checksum"

@@ -25,7 +25,7 @@ class _Share:
     files_read: int = 0
     bytes_read: int = 0
     oldest_reading: float = math.inf
-    closed_files: Packed[Unit] = field(default_factory=lambda: Packed(Unit))
+    denied_files: Packed[Unit] = field(default_factory=lambda: Packed(Unit))
     unread_units: set[str] = field(default_factory=set)  # only those that are in the issue already
 
     def to_json(self) -> dict[str, int | str | None]:
@@ -59,8 +59,17 @@ def report(
 def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[FileRule], outcome: Outcome) -> _Share:
     code, share = shelves[0].code, _Share()
     in_the_issue = set(site.memory.units_of(f"corrupt_file:{code}"))
+    has_several_roots = len(shelves) > 1
     units = Units.detailed(
-        fault for shelf in shelves for fault in _faults(shelf, _copies(site, shelf, rules), share, in_the_issue)
+        fault
+        for shelf in shelves
+        for fault in _faults(
+            shelf,
+            _copies(site, shelf, rules),
+            share,
+            in_the_issue,
+            start=shelf.store.location if has_several_roots else "",
+        )
     )
     configured = sum(bool(rule.checksum) for rule in site.registries[code].settings.files)
     is_complete = len(rules) == configured and Scope(code) not in outcome.failures
@@ -73,8 +82,8 @@ def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[Fi
         covered=Coverage.all_but(Units.of(share.unread_units.difference(units.names))) if is_complete else None,
         examples=dict(units.first(SAMPLE_SIZE)),
     )
-    if len(share.closed_files):
-        outcome.closed_files[Scope(code)] = Units.detailed(share.closed_files)
+    if len(share.denied_files):
+        outcome.denied_files[Scope(code)] = Units.detailed(share.denied_files)
     outcome.tallies[code].checked["checksum"] += share.files_read
     outcome.tallies[code].details["content"] = share.to_json()
     return share
@@ -85,8 +94,13 @@ def _copies(site: Site, shelf: Readings, rules: Sequence[FileRule]) -> Copies:
     return Copies(shelf.store, next((open_root(backup, site.config) for backup in backups), None), expected=1)
 
 
-def _faults(shelf: Readings, copies: Copies, share: _Share, in_the_issue: set[str]) -> Iterator[tuple[str, str]]:
-    """Each corrupt unit with its detail. The files are counted into `share` on the way."""
+def _faults(
+    shelf: Readings, copies: Copies, share: _Share, in_the_issue: set[str], *, start: str
+) -> Iterator[tuple[str, str]]:
+    """Each corrupt unit with its detail. The files are counted into `share` on the way.
+
+    `start` leads the name of a file that may not be read.
+    """
     for readings, claims in shelf.by_bucket():
         known = [reading for reading in readings.values() if reading.read_at]
         share.files += len(readings)
@@ -94,8 +108,8 @@ def _faults(shelf: Readings, copies: Copies, share: _Share, in_the_issue: set[st
         share.files_read += len(known)
         share.bytes_read += sum(reading.size for reading in known)
         share.oldest_reading = min([share.oldest_reading, *(reading.read_at for reading in known)])
-        closed = (reading for reading in readings.values() if reading.is_closed)
-        share.closed_files.extend((file_unit(each.path), f"cannot be read: {each.error}") for each in closed)
+        denied = (reading for reading in readings.values() if reading.is_denied)
+        share.denied_files.extend((file_unit(start + each.path), f"cannot be read: {each.error}") for each in denied)
         for claim in claims:
             reading = readings.get(claim.path)
             if reading and (fault := fault_of(claim, reading)):
@@ -108,7 +122,7 @@ def _say_what_is_unread(share: _Share, tally: Tally, *, is_read_by_scans: bool) 
     if share.files_read == share.files:
         return
     unread = f"{plural(share.files - share.files_read, 'file')} ({rough_size(share.bytes - share.bytes_read)})"
-    if share.files - share.files_read == len(share.closed_files):
+    if share.files - share.files_read == len(share.denied_files):
         advice = "Stocktake may not read it."
     elif is_read_by_scans:
         advice = "Scans read on within `verify.budget`, and `--deep` reads everything."

@@ -79,7 +79,7 @@ class Verification:
             with self._outcome.isolate_failure(Scope(shelf.code)):
                 due.extend(shelf.due(number, may_download=self._may_download))
         whole, left = site.config.verify.budget, self._for_moved_files.left
-        budget = None if left is None else max(whole - (whole // 2 - left), 0)
+        budget = None if left is None else whole - whole // 2 + max(left, 0)
         choice = Choice(due, budget, large_file_first=_LARGE_FILE in dict(site.memory.recall(_TURNS)))
         self._outcome.remember(_TURNS, [Note(_LARGE_FILE, "yes" if choice.passed_over_a_large_file else "")])
         return choice
@@ -109,7 +109,7 @@ class Verification:
                     if isinstance(result, Unreadable):
                         failed.add(shelf)
                         self._outcome.fail(Scope(shelf.code), result)
-                    elif result and (result.is_closed or not (result.unmet or result.error)):
+                    elif result and (result.is_denied or not (result.unmet or result.error)):
                         shelf.add(result)
                     else:
                         shelf.add(Reading(due.path, due.size), remember=False)
