@@ -51,7 +51,7 @@ def _of_a_plan(name, work, begins, span, counts=b""):
 STARTING = _of_a_scan("starting", b"", 1)
 OPENING = _of_a_scan("opening the store", b"", 30, _TICKET)
 SURVEYING = _of_a_scan("looking at the schema", _TICKET, 80, _ISSUE_LOCK)
-READING = _of_a_scan("reading rows", rb"(?=(?s:.*)(docs|items))" + _TABLE_LOCK, 90, _ISSUE_LOCK)
+READING = _of_a_scan("reading rows", rb"\A(?=(?s:.*)(docs|items))(?s:.*?)" + _TABLE_LOCK, 90, _ISSUE_LOCK)
 LISTING = _of_a_scan("listing files", _LIST, 5, _ISSUE_LOCK, _LIST)
 READ = _of_a_scan("about to record", _ISSUE_LOCK, 1)
 RECORDING = _of_a_scan("recording", _ISSUE_LOCK, 130, _SCAN_RECORDED)

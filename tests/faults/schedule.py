@@ -95,6 +95,12 @@ DECK = (
 _MORE = (
     Card(3, strike_scanner, (unmount, remount), (at.READING, at.LISTING)),
     Card(3, strike_scanner, (delete, upload, reload), _READ),
+    Card(12, strike_scanner, (upload, delete, kill), _READ),
+    Card(8, strike_scanner, (delete, alter, cut), _READ),
+    Card(8, strike_scanner, (upload, rewrite, delete, terminate), _READ),
+    Card(6, strike_scanner, (upload, delete, unmount, kill), _READ),
+    Card(6, strike_worker, (upload, claim, delete, kill), _FILES),
+    Card(4, strike_worker, (delete, upload, cut), (at.PLANNING, at.RESCANNING)),
     Card(4, strike_worker, (kill,), _WORK),
     Card(5, strike_worker, (cut,), _WORK),
     Card(1, strike_worker, (terminate,), _WORK),
@@ -118,6 +124,9 @@ _MORE = (
     Card(2, unruly.strike_purge, (cut,), (at.SEARCHING, at.PURGING)),
     Card(1, unruly.strike_purge, (unmount,), (at.SEARCHING, at.PURGING), "folder"),
     Card(2, unruly.strike_scan, (kill,), _SCAN),
+    Card(10, unruly.strike_plan, (unruly.mention, unruly.rot, unruly.mention, kill), (at.PLANNING, *_FILES)),
+    Card(6, unruly.strike_plan, (unruly.rot, unruly.mention, cut), (at.PLANNING, *_FILES)),
+    Card(4, unruly.strike_purge, (unruly.rot, kill), (at.SEARCHING, at.PURGING)),
 )
 
 
@@ -135,8 +144,9 @@ def lanes(seed, faults):
     """Every card of the deck once, then cards by weight until there are at least `faults` faults."""
     dice = random.Random(seed)
     setups = [setup for setup in SETUPS if (PGBOUNCER or not setup.pooled) and (HAS_CEPH or not setup.bucket)]
-    laps = math.ceil(faults / _MOST_FAULTS_IN_A_LANE / len(setups))
-    dealt = [Lane(seed, number, setup) for number, setup in enumerate(setups * max(laps, 1), 1)]
+    lap = [setup for turn in range(max(each.lanes for each in setups)) for setup in setups if turn < setup.lanes]
+    count = max(math.ceil(faults / _MOST_FAULTS_IN_A_LANE), len(setups))
+    dealt = [Lane(seed, number, setup) for number, setup in zip(range(1, count + 1), itertools.cycle(lap))]
     for card in DECK:
         if fitting := [lane for lane in dealt if card.fits(lane.setup)]:
             min(dice.sample(fitting, len(fitting)), key=lambda lane: len(lane.cards)).cards.append(card)

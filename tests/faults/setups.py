@@ -13,6 +13,7 @@ class Setup:
     marker: bool = True
     unruly: bool = False  # the site and the operator of the package `unruly`
     bucket: bool = False
+    lanes: int = 3  # in each lap of a long run
 
     @property
     def folder(self):
@@ -25,8 +26,8 @@ SETUPS = (
     Setup("apart", "other server", adopted=True),
     Setup("pooled", "same database", adopted=True, pooled=True),
     Setup("replica", "other database", replica=True),
-    Setup("unruly", "other database", marker=False, unruly=True),
-    Setup("unruly bucket", "other database", marker=False, unruly=True, bucket=True),
+    Setup("unruly", "other database", marker=False, unruly=True, lanes=4),
+    Setup("unruly bucket", "other database", marker=False, unruly=True, bucket=True, lanes=1),
 )
 
 _ADOPTION = """

@@ -5,9 +5,47 @@ import json
 import os
 import signal
 import sys
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
-_SLOW_TO_IMPORT = ("scan", "worker.loop", "cleanup.propose", "cli.plan_text", "notify.destinations", "cli.report_text")
+import spares
+
+_NEVER_USED = ("web", "discover", "demo", "__main__", "hardcode", "qdrant")
+_LIBRARIES = ("httpcore", "standardwebhooks", "typer._adapters", "rich.table", "multiprocessing.popen_spawn_posix")
+_SPARES = 3  # two job processes, and multiprocessing's resource tracker
+
+
+def warm_up():
+    """Do once what every process would do alike."""
+    import stocktake
+    from stocktake.config.load import load_config
+    from stocktake.notify.http import trusted_authorities
+
+    has_bucket = "AWS_ENDPOINT_URL" in os.environ
+    unused = {*_NEVER_USED, *([] if has_bucket else ["s3"])}
+    for source in Path(stocktake.__file__).parent.rglob("*.py"):
+        parts = source.relative_to(stocktake.__path__[0]).with_suffix("").parts
+        if unused.isdisjoint(parts) and parts[-1] not in ("__init__", "people", "serve", "init", "demo_tour"):
+            import_module(".".join(["stocktake", *parts]))
+    for library in _LIBRARIES:
+        import_module(library)
+    load_config()
+    trusted_authorities()
+    if has_bucket:
+        _remember_the_s3_api()
+    gc.freeze()
+
+
+def _remember_the_s3_api():
+    """Each client would look for its description again, and parse megabytes of JSON."""
+    import botocore.loaders
+    import botocore.session
+
+    from stocktake.integrations.s3.client import new_client
+
+    botocore.session.create_loader = cache(botocore.loaders.create_loader)
+    new_client().get_paginator("list_objects_v2")
 
 
 def serve():
@@ -34,14 +72,14 @@ def become(actor, words, log):
     for descriptor, suffix in ((1, "out"), (2, "err")):
         os.dup2(os.open(f"{log}.{suffix}", os.O_WRONLY | os.O_APPEND), descriptor)
     sys.argv = ["stocktake", *words]
+    if words[0] == "worker":
+        spares.keep_ready(_SPARES)
 
 
 if __name__ == "__main__":
     from stocktake.cli.main import main
 
-    for name in _SLOW_TO_IMPORT:
-        import_module(f"stocktake.{name}")
-    gc.freeze()
+    warm_up()
     if wanted := serve():
         become(**wanted)
         main()
