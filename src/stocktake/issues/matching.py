@@ -29,6 +29,7 @@ class Search:
         # Tests run in this order, and a long or accented word is likely to be the rarest.
         self._words = sorted(filter(None, set(words)), key=_rarity, reverse=True) or ([typed] if typed else [])
         self._expressions = [re.compile(_expression(word)) for word in self._words]
+        self._has_accents = not typed.isascii()
 
     def __bool__(self) -> bool:
         return bool(self._words)
@@ -40,13 +41,11 @@ class Search:
 
     def condition(self, *texts: Composable) -> Composable:
         """The same test in SQL, for expressions of the type text. The query needs `parameters`."""
-        # Every word's quick test comes before any slow one, since it is often the last word that rules a text out.
-        tests = [
-            _any_of([_test(name, number, text) for text in texts])
+        accents, words = (
+            _all_of([_any_of([_test(name, number, text) for text in texts]) for number in range(len(self._words))])
             for name in ("has_accent", "has_word")
-            for number in range(len(self._words))
-        ]
-        return SQL("({})").format(SQL(" AND ").join(tests or [SQL("true")]))
+        )
+        return QUERIES["in_order"].format(quick=accents, slow=words) if self._has_accents else words
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -58,12 +57,18 @@ class Search:
 
 
 def _test(query: str, word_number: int, text: Composable) -> Composable:
-    places = {name: Placeholder(f"{name}_{word_number}") for name in ("accent", "ascii", "is_ascii", "exact")}
+    places = {
+        name: Placeholder(f"{name}_{word_number}") for name in ("accent", "ascii", "is_ascii", "as_typed", "exact")
+    }
     return QUERIES[query].format(text=text, **places)
 
 
 def _rarity(word: str) -> tuple[int, str]:
     return len(unicodedata.normalize("NFD", word).encode()), word
+
+
+def _all_of(tests: Sequence[Composable]) -> Composable:
+    return SQL("({})").format(SQL(" AND ").join(tests or [SQL("true")]))
 
 
 def _any_of(tests: Sequence[Composable]) -> Composable:
@@ -75,8 +80,9 @@ def _patterns(word: str) -> dict[str, object]:
     parts = re.findall(r"[\0-\x7f]+", _fold(word))
     return {
         "accent": _accent_patterns(word),
-        "ascii": _containing(parts) if parts else None,
+        "ascii": max(parts, key=len, default=None),
         "is_ascii": word.isascii(),
+        "as_typed": f"{word} ",
         "exact": _expression(word),
     }
 
@@ -105,9 +111,5 @@ def _accent_patterns(wanted: str) -> list[str] | None:
     for letter in sorted(wanted, key=lambda each: (len(unicodedata.normalize("NFD", each)), each), reverse=True):
         forms = {re.sub(r"[\0-\x7f]", "", spelling) for spelling in _spellings(letter)}
         if all(forms):
-            return [_containing([form]) for form in sorted(forms)]
+            return [f"%{form}%" for form in sorted(forms)]
     return None
-
-
-def _containing(parts: list[str]) -> str:
-    return "%".join(["", *(re.sub(r"[\\%_]", r"\\\g<0>", part) for part in parts), ""])
