@@ -19,7 +19,7 @@ from stocktake.sources.own_rows import OwnRows
 
 QUERIES = Queries(__file__)
 _PAGE_BYTES = 64 * 10**6  # a larger table with a key is read in several transactions
-_PIECE_CHARACTERS = 2**20
+_PIECE_CHARACTERS = 2**17  # about what a socket holds, so the server sends the next piece while one is searched
 _ROWS_AT_ONCE, _LONG_ROWS_AT_ONCE = 1000, 16
 
 
@@ -103,8 +103,15 @@ def _source(
         key=table.key if granted.issuperset(table.key) else (),
         without_children=stored.has_children,
         size=stored.size + stored.size_of_long_values,
-        rows_at_once=_LONG_ROWS_AT_ONCE if stored.size_of_long_values else _ROWS_AT_ONCE,
+        rows_at_once=_rows_at_once(table, stored),
     )
+
+
+def _rows_at_once(table: Table, stored: _Stored) -> int:
+    if stored.size_of_long_values:
+        return _LONG_ROWS_AT_ONCE
+    in_a_piece = table.estimated_rows * _PIECE_CHARACTERS // max(stored.size, 1)
+    return min(max(in_a_piece, _LONG_ROWS_AT_ONCE), _ROWS_AT_ONCE)
 
 
 def _is_skipped(site: Site, table: TableName, head: TableName, column: str) -> bool:
@@ -127,7 +134,7 @@ def _also_skipping(column: TextColumn, rows: Composable) -> TextColumn:
 
 
 def pieces(reader: Reader, source: TextSource) -> Iterator[tuple[TextColumn, str]]:
-    """The source's text, about a megabyte at a time. A piece holds whole values of one column."""
+    """The source's text, a little at a time. A piece holds whole values of one column."""
     waiting: list[list[str]] = [[] for _ in source.columns]
     length = 0
     for rows in batches(_rows(reader, source), source.rows_at_once):
