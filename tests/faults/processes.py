@@ -17,7 +17,7 @@ HOOK = Path(__file__).with_name("hook")
 _HUNG_SECONDS = 240  # only keeps a broken run from hanging
 
 
-def wait_for(condition, what, pause=0.005):
+def wait_for(condition, what, pause=0.015):
     deadline = time.monotonic() + _HUNG_SECONDS
     while not (result := condition()):
         require(time.monotonic() < deadline, Broken.NO_RECOVERY, f"gave up waiting for {what}")

@@ -39,7 +39,7 @@ class Strike:
                 aim.position = position
                 tripwire.release(aim)
                 self.process = self.process or self.world.launcher.start(self.moment.actor.partition(".")[0], words)
-                wait_for(lambda: tripwire.wait(0.01) or self._has_passed(), self.moment.name, pause=0)
+                wait_for(lambda: tripwire.wait(0.03) or self._has_passed(), self.moment.name, pause=0)
                 self.step = tripwire.held
             where = self.moment.at_the_end if aim.ended else self.moment.name
             if not (self.step and where and self.process.alive):

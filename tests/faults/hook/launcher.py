@@ -1,10 +1,12 @@
 """Imports Stocktake once, then forks a real `stocktake` process for each request, which saves most of a run's time."""
 
+import atexit
 import gc
 import json
 import os
 import signal
 import sys
+import threading
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -76,10 +78,22 @@ def become(actor, words, log):
         spares.keep_ready(_SPARES)
 
 
+def leave(exit_code):
+    """End as Python would, but without taking the modules apart, which copies every page shared with the launcher."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    os._exit(exit_code)
+
+
 if __name__ == "__main__":
     from stocktake.cli.main import main
 
     warm_up()
     if wanted := serve():
         become(**wanted)
-        main()
+        try:
+            main()
+        except SystemExit as ending:
+            leave(ending.code or 0)

@@ -14,6 +14,7 @@ SELECT DISTINCT id FROM stocktake.plans JOIN stocktake.plan_units ON plan_id = i
 WHERE action = 'quarantine' AND state = 'done' AND status IN ('applied', 'failed')
 """
 _UNFINISHED = "SELECT id, outcome FROM stocktake.plans WHERE status = 'approved' OR undo_by IS NOT NULL"
+_OUTAGES = "SELECT scope FROM stocktake.findings WHERE holds AND condition = 'unverifiable'"
 _REFUSED = 2
 _MOST_PASSES = 6
 
@@ -55,7 +56,12 @@ def purge(world):
 
 
 def finish_all_plans(world):
-    """A purge keeps a file that has come to be named, and says to undo its plan."""
+    """A purge keeps a file that has come to be named, and says to undo its plan.
+
+    After an outage, plans wait for a scan to see that it is over, and a worker that only drains starts none.
+    """
+    if world.store.rows(_OUTAGES):
+        _run(world, "scan --format json", 1)
     for _ in range(_MOST_PASSES):
         drain(world)
         purge(world)
