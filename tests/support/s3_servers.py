@@ -131,7 +131,7 @@ def _ceph_settings(server, cluster, monitor):
         **{f"osd_pool_default_{what}": 1 for what in ("size", "pg_num", "pgp_num")},
         "osd_crush_chooseleaf_type": 0,
         "paxos_propose_interval": 0.01,
-        "rgw_frontends": f"beast endpoint=127.0.0.1:{server.port}",
+        "rgw_frontends": f"beast endpoint=127.0.0.1:{server.port} tcp_nodelay=1",
         "rgw_thread_pool_size": 16,
         "rgw_crypt_require_ssl": "false",
     }
