@@ -33,7 +33,9 @@ def order_repairs(world, dice, actions=("quarantine", "restore")):
     for plan, action in world.store.rows(_PENDING):
         refusal = _run(world, f"plans approve {plan} --by operator", _REFUSED).errors
         if "--allow-large" in refusal:
-            insists = dice.random() < 0.3
+            # An operator who always refused would leave the faults that need a plan with nothing to hit.
+            insists = dice.random() < 0.3 or world.refusals_in_a_row == 2
+            world.refusals_in_a_row = 0 if insists else world.refusals_in_a_row + 1
             world.tally[f"large plans {'approved with --allow-large' if insists else 'rejected'}"] += 1
             if insists and action == "quarantine":
                 world.audit.forfeited.update(world.store.column(_UNITS, plan))

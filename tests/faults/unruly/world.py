@@ -22,6 +22,7 @@ class UnrulyWorld(Installation):
     def __init__(self, setup, stack):
         super().__init__(setup, stack)
         self._dice, self.tally, self.old_dump = random.Random(0), Counter(), None
+        self.refusals_in_a_row = 0
         self.application = Application(self.site, self.volume, self.folder / "backup")
         self.audit = ReachAudit(self.application, self.volume, self.folder / "backup")
         for _ in range(_FIRST_UPLOADS):
