@@ -30,7 +30,8 @@ class MatchingUnits:
         self._rows = transaction.compose(QUERIES["matches"], matches=in_a_unit(search))
         self.total = issue.units_kept
         if search:
-            places = transaction.column(QUERIES["places"], self._values | {"limit": _FEW + 1}, rows=self._rows)
+            values = self._values | {"limit": _FEW + 1}
+            places = transaction.column(QUERIES["places"], values, matches=in_a_unit(search))
             if len(places) > _FEW:
                 self.total = transaction.value(QUERIES["count"], self._values, rows=self._rows)
             else:

@@ -1,9 +1,10 @@
 -- name: matches
-SELECT ctid, unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s AND {matches};
+SELECT unit, detail FROM {schema}.issue_units WHERE finding_id = %(finding)s AND {matches};
 
 -- name: places
--- Takes the matches in any order, in one plain pass.
-SELECT ctid::text FROM ({rows}) matches LIMIT %(limit)s;
+-- Takes the matches in any order, in one plain pass. The planner expects an equality to be rare, and so plans for the
+-- whole pass, in parallel. Otherwise it would count on reaching the limit soon.
+SELECT ctid::text FROM {schema}.issue_units WHERE finding_id = %(finding)s AND ({matches})::int = 1 LIMIT %(limit)s;
 
 -- name: at_places
 -- OFFSET keeps the planner from walking the whole index to spare itself a small sort.
