@@ -1,7 +1,6 @@
 """Reads files to learn their checksums."""
 
 import hashlib
-import os
 import threading
 import zlib
 from collections import deque
@@ -15,7 +14,7 @@ from stocktake.packing import batches
 from stocktake.references.checksums import Checksum
 
 _BLOCK = 2**20
-_THREADS = min(os.cpu_count() or 1, 4)
+_THREADS = 4  # more than a small machine has cores, since each thread spends half of its time waiting for the disk
 _QUICK_JOBS_AT_ONCE = 32
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
