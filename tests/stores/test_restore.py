@@ -326,6 +326,13 @@ def test_an_undo_knows_a_later_upload_also_after_a_resumed_restore(docs, corrupt
     assert docs.up.in_place()["d/a"] == b"good"
 
 
+def test_a_plan_that_is_killed_after_skipping_its_last_unit_leaves_no_copy_behind(docs, cleanup, corrupt):
+    cleanup.apply_and_die_after(FileRestorer, "fetch")
+    docs.site.sql("UPDATE stocktake.plan_units SET state = 'skipped'")
+    cleanup.resume(corrupt)
+    assert docs.up.everything() == SOUND | {"d/a": b"g00d"}
+
+
 def test_an_undo_keeps_the_last_good_copy(docs, corrupt):
     docs.cleanup.apply(corrupt)
     shutil.rmtree(docs.backup.folder)

@@ -46,6 +46,15 @@ class RootAction(Action):
                 raise Refused(f"{key.removeprefix(_IDENTITY)} is not the folder or bucket that the plan was made for.")
         return approved.keys() <= now.keys()
 
+    def conclude(self, items: Iterator[Item]) -> Iterable[Item]:
+        """A worker may have been killed after its last unit was settled, and before it had tidied up."""
+        for root in current_roots(self.context):
+            self.tidy(QuarantineFolder(root.store, folder_name(self.context.plan)))
+        return ()
+
+    def tidy(self, folder: QuarantineFolder) -> None:
+        folder.drop_if_empty()
+
     def manifest(self, root_name: str, action: str = "quarantine") -> Manifest:
         database, plan, now = identify(self.site.reader.rows), self.context.plan, datetime.now(UTC)
         return Manifest(

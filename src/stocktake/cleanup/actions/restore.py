@@ -1,7 +1,7 @@
 """`restore`: brings back absent files, and replaces bad ones, with copies that fit their rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -76,13 +76,9 @@ class Restore(RootAction):
                 self._put_in_place(item, placed)
         except Exception:
             with suppress(Unreadable, Refused):  # on a full disk, the copies are what fills it
-                self._tidy()
+                self._tidy_all()
             raise
-        self._tidy()
-
-    def conclude(self, items: Iterator[Item]) -> Iterable[Item]:
-        self._tidy()
-        return ()
+        self._tidy_all()
 
     def undo(self, items: Sequence[Item]) -> None:
         for item in items:
@@ -91,7 +87,7 @@ class Restore(RootAction):
                 item.skip(CHANGED_SINCE)
             else:
                 self._take_back(item, self._begun(item))
-        self._tidy()
+        self._tidy_all()
 
     def _look_again(self, items: Sequence[Item]) -> None:
         """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""
@@ -167,12 +163,15 @@ class Restore(RootAction):
             except Refused as error:
                 item.skip(str(error))
 
-    def _tidy(self) -> None:
+    def tidy(self, folder: QuarantineFolder) -> None:
         """Delete the copies that have not been put in place."""
+        for path in list(folder.store.files_under(kept_path(folder.name, INCOMING))):
+            folder.writer.delete(path)
+        super().tidy(folder)
+
+    def _tidy_all(self) -> None:
         for folder in self._folders.values():
-            for path in list(folder.store.files_under(kept_path(folder.name, INCOMING))):
-                folder.writer.delete(path)
-            folder.drop_if_empty()
+            self.tidy(folder)
 
     def _begun(self, item: Item) -> list[tuple[FileRestorer, str]]:
         """The item's files with their digests. Until those are saved, nothing outside the quarantine has changed."""
