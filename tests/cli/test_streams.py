@@ -58,7 +58,8 @@ def test_a_token_that_could_not_be_printed_is_not_made(site, kind):
 def test_a_signal_cancels_the_running_query(site, signals):
     site.configure("check.slow.sql = 'SELECT pg_sleep(600)'\nscan.statement_timeout = '1h'")
     running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
-    command = site.start("check")
+    # A shell starts a background job with SIGINT ignored, and the command would rightly leave it so.
+    command = site.start("check", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(lambda: site.value(running))
     for number in signals:
         command.send_signal(number)
