@@ -1,6 +1,7 @@
 """Finds many file names in text, in one pass."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -37,15 +38,15 @@ class NameFinder:
         self._build()
 
     def _build(self) -> None:
-        self._whole: dict[str, tuple[str, ...]] = {}
-        self._anywhere: dict[str, tuple[str, ...]] = {}
+        self._whole: defaultdict[str, list[str]] = defaultdict(list)
+        self._anywhere: defaultdict[str, list[str]] = defaultdict(list)
         for name in self._names:
             stems = stem_spellings(name)
             for stem in stems:
-                self._anywhere[stem] = (*self._anywhere.get(stem, ()), name)
+                self._anywhere[stem].append(name)
             for spelling in spellings(name):
                 if not spelling.startswith(tuple(stems)):
-                    self._whole[spelling] = (*self._whole.get(spelling, ()), name)
+                    self._whole[spelling].append(name)
         lengths: dict[str, tuple[int, ...]] = {}
         for pattern in chain(self._whole, self._anywhere):
             if len(pattern) not in (known := lengths.get(pattern[:_HEAD], ())):
@@ -77,7 +78,7 @@ class NameFinder:
 
     def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
-        whole, anywhere = self._whole.get(pattern, ()), self._anywhere.get(pattern, ())
+        whole, anywhere = self._whole.get(pattern, []), self._anywhere.get(pattern, [])
         self._idle_hits += self._names.isdisjoint(whole) and self._names.isdisjoint(anywhere)
         rest = _REST_OF_A_NAME.match(text, end) if anywhere else None
         found = [(name, rest.end(), True) for name in anywhere] if rest else []
