@@ -110,6 +110,8 @@ def _source(
 def _rows_at_once(table: Table, stored: _Stored) -> int:
     if stored.size_of_long_values:
         return _LONG_ROWS_AT_ONCE
+    if not table.estimated_rows:  # it has never been analysed, so the width of its rows is unknown
+        return _ROWS_AT_ONCE
     in_a_piece = table.estimated_rows * _PIECE_CHARACTERS // max(stored.size, 1)
     return min(max(in_a_piece, _LONG_ROWS_AT_ONCE), _ROWS_AT_ONCE)
 
