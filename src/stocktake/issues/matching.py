@@ -29,7 +29,6 @@ class Search:
         # Tests run in this order, and a long or accented word is likely to be the rarest.
         self._words = sorted(filter(None, set(words)), key=_rarity, reverse=True) or ([typed] if typed else [])
         self._expressions = [re.compile(_expression(word)) for word in self._words]
-        self._has_accents = not typed.isascii()
 
     def __bool__(self) -> bool:
         return bool(self._words)
@@ -45,7 +44,7 @@ class Search:
             _all_of([_any_of([_test(name, number, text) for text in texts]) for number in range(len(self._words))])
             for name in ("has_accent", "has_word")
         )
-        return QUERIES["in_order"].format(quick=accents, slow=words) if self._has_accents else words
+        return words if all(map(str.isascii, self._words)) else QUERIES["in_order"].format(quick=accents, slow=words)
 
     @property
     def parameters(self) -> dict[str, object]:
