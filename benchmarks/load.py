@@ -54,7 +54,7 @@ def pgbench(site):
 
 
 def beside_a_worker(site):
-    [(started_at,)] = site.sql("SELECT now()")
+    [(scans, started_at)] = site.sql("SELECT count(*), now() FROM stocktake.scans")
     site.sql("INSERT INTO stocktake.schedules VALUES ('10 min', now() + '1 day')")
     environment = os.environ | {"STOCKTAKE_DATABASE_URL": site.url, "STOCKTAKE_STORE_URL": site.url}
     with subprocess.Popen([STOCKTAKE, "worker"], cwd=site.folder, env=environment, stderr=subprocess.PIPE) as worker:
@@ -63,6 +63,7 @@ def beside_a_worker(site):
             result = pgbench(site)
         finally:
             worker.terminate()
+    assert site.sql("SELECT count(*) FROM stocktake.scans") == [(scans + 1,)]
     [(oldest_result,)] = site.sql("SELECT min(scanned_at) FROM stocktake.registries")
     assert oldest_result > started_at, "the worker did not scan every registry"
     site.sql("DELETE FROM stocktake.schedules")
