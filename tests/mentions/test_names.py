@@ -94,3 +94,8 @@ ESCAPE_PARTS = [
 def test_replacing_common_escapes_first_changes_no_result(text):
     for encoding in spelling._ENCODINGS:
         assert encoding.take_off(text) == encoding.take_off_one_by_one(text)
+
+
+def test_folding_in_ascii_agrees_with_folding_for_every_character():
+    [layer, *_] = spelling.layers(" ".join(map(chr, range(1, 0x110000))))
+    assert spelling.folded_ascii(layer) == spelling.folded(layer).encode("ascii", "replace")

@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
 
-from stocktake.references.mentions.spelling import folded, layers, spellings, stem_spellings
+from stocktake.references.mentions.spelling import folded, folded_ascii, layers, spellings, stem_spellings
 
 SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
 _LONGEST_PATH = 1100
@@ -51,8 +51,10 @@ class NameFinder:
         for pattern in chain(self._whole, self._anywhere):
             if len(pattern) not in (known := lengths.get(pattern[:_HEAD], ())):
                 lengths[pattern[:_HEAD]] = (*known, len(pattern))
-        self._lengths = list(lengths.values())  # for each head, those of the patterns that start with it
-        self._matcher = AhoCorasick(list(lengths), store_patterns=False)
+        # Most names begin in ASCII, in which folding and searching are several times as fast.
+        plain, others = list(filter(str.isascii, lengths)), list(filterfalse(str.isascii, lengths))
+        self._plain_heads = BytesAhoCorasick(list(map(str.encode, plain))), [lengths[head] for head in plain]
+        self._other_heads = AhoCorasick(others, store_patterns=False), [lengths[head] for head in others]
         self._idle_hits = 0
 
     def forget(self, name: str) -> None:
@@ -63,18 +65,29 @@ class NameFinder:
         if self._idle_hits > _MOST_IDLE_HITS:
             self._build()
         for depth, layer in enumerate(layers(text)):
-            for pattern, start in self._patterns_in(folded(layer)):
+            for pattern, start in self._patterns_in(layer):
                 for name, name_end, is_stem in self._names_at(layer, pattern, start, start + len(pattern)):
                     path = _path_before(layer, start) + layer[start:name_end]
                     is_whole_value = not depth and _is_whole_value(layer, name_end - len(path), name_end)
                     yield Hit(name, path, is_stem, is_whole_value, bool(_END_OF_A_VALUE.match(layer, name_end)))
 
-    def _patterns_in(self, text: str) -> Iterator[tuple[str, int]]:
-        for number, start, _ in self._matcher.find_matches_as_indexes(text, overlapping=True):
-            for length in self._lengths[number]:
-                pattern = text[start : start + length]
+    def _patterns_in(self, layer: str) -> Iterator[tuple[str, int]]:
+        for start, lengths in self._heads_in(layer):
+            text = folded(layer[start : start + max(lengths)])
+            for length in lengths:
+                pattern = text[:length]
                 if len(pattern) == length and (pattern in self._whole or pattern in self._anywhere):
                     yield pattern, start
+
+    def _heads_in(self, layer: str) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Where a head starts, with the lengths of the patterns that have it."""
+        plain, lengths = self._plain_heads
+        for number, start, _ in plain.find_matches_as_indexes(folded_ascii(layer), overlapping=True):
+            yield start, lengths[number]
+        others, lengths = self._other_heads
+        if lengths and not layer.isascii():
+            for number, start, _ in others.find_matches_as_indexes(folded(layer), overlapping=True):
+                yield start, lengths[number]
 
     def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""

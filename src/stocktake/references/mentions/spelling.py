@@ -37,6 +37,11 @@ def folded(layer: str) -> str:
     return layer.replace("\u0130", "i").lower().replace("ς", "σ").replace("+", " ")
 
 
+def folded_ascii(layer: str) -> bytes:
+    """`folded`, with a question mark for each character outside ASCII."""
+    return layer.replace("\u0130", "i").encode("ascii", "replace").lower().replace(b"+", b" ")
+
+
 def spellings(name: str) -> set[str]:
     """The folded forms in which a name, or a part of one, may stand in some layer of a text."""
     if _PLAIN_NAME.fullmatch(name):
