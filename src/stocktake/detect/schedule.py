@@ -48,7 +48,9 @@ def run_checks(
                 else:
                     waiting.append(result)
             if waiting:
-                waiting.sort(key=lambda running: running.resume_at)
+                # Those that need no time to settle go first, and the longest of them at once, so that none runs alone.
+                soon = time.monotonic() + PAUSE_SECONDS
+                waiting.sort(key=lambda running: (max(running.resume_at, soon), -running.check.weight))
                 release_freed_memory()
                 between_looks()
     finally:
