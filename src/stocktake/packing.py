@@ -66,7 +66,14 @@ class Packed(Generic[_Record]):
         return Column(self, self._names.index(name))
 
     def __iter__(self) -> Iterator[_Record]:
-        for fields in self._unpacked():
+        return self._records(self._chunks)
+
+    def drain(self) -> Iterator[_Record]:
+        """Iterate for the last time, freeing each chunk on the way."""
+        return self._records(self._chunks.pop(0) for _ in range(len(self._chunks)))
+
+    def _records(self, chunks: Iterable[bytes]) -> Iterator[_Record]:
+        for fields in self._unpacked(chunks):
             yield from map(self._make, zip(*[iter(fields)] * len(self._names), strict=True))
 
     def __len__(self) -> int:
@@ -85,9 +92,9 @@ class Packed(Generic[_Record]):
         if self._chunks:
             self._chunks = [zlib.compress(b"\0".join(map(zlib.decompress, self._chunks)), 1)]
 
-    def _unpacked(self) -> Iterator[list[Any]]:
+    def _unpacked(self, chunks: Iterable[bytes] | None = None) -> Iterator[list[Any]]:
         width = len(self._names)
-        for chunk in self._chunks:
+        for chunk in self._chunks if chunks is None else chunks:
             fields: list[Any] = zlib.decompress(chunk).decode(errors="surrogatepass").split("\0")
             for place, read in self._readers.items():
                 fields[place::width] = map(read, fields[place::width])

@@ -41,10 +41,10 @@ class Units:
     @classmethod
     def detailed(cls, units: Iterable[tuple[str, str]]) -> "Units":
         """From names with their details, neither of which may hold NUL. A repeated name keeps all of its details."""
-        runs = [Packed(Unit, _joined(sorted(batch, key=_order)), small_chunks=True) for batch in batches(units, _RUN)]
+        runs = list(map(_sorted_run, batches(units, _RUN)))
         if len(runs) == 1 and len(runs[0]) <= MAX_UNITS:
             return cls(runs[0], len(runs[0]))
-        merged = _joined(heapq.merge(*runs, key=_order))
+        merged = _joined(heapq.merge(*(run.drain() for run in runs), key=_order))
         kept, cut, checksum = Packed(Unit, itertools.islice(merged, MAX_UNITS)), 0, 0
         for name, _ in merged:
             cut, checksum = cut + 1, checksum + zlib.crc32(name.encode())
@@ -77,6 +77,13 @@ class Units:
 
     def __bool__(self) -> bool:
         return self.count > 0
+
+
+def _sorted_run(batch: list[tuple[str, str]]) -> Packed[Unit]:
+    batch.sort(key=_order)
+    run = Packed(Unit, _joined(batch), small_chunks=True)
+    batch.clear()  # or it would stay in memory while the next is gathered
+    return run
 
 
 def _order(unit: tuple[str, str]) -> str:

@@ -1,14 +1,15 @@
 """The second look at rows whose file seemed absent or different."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
 
 from stocktake.detect.files.ignored import is_litter
 from stocktake.detect.files.pairing import RuleRows, Suspect
 from stocktake.detect.files.roots import Root
-from stocktake.integrations.file_store import FileFacts
+from stocktake.integrations.file_store import FileFacts, Inspector
 from stocktake.packing import BUCKETS, Packed
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import FullClaim, Text, size_of
@@ -48,10 +49,10 @@ class RowVerdicts:
         self.reasons: Counter[str] = Counter()
         self.absent_in: set[str] = set()  # the inner roots in which a file is absent
         if len(rows.suspects):
-            self._inspect = root.store.inspector(len(rows.suspects))
-            self._matches = self._match_patterns()
+            # Either may hold a whole listing, so neither outlives the look.
+            look = partial(self._look, root.store.inspector(len(rows.suspects)), self._match_patterns())
             for batch in self._batches():
-                self._judge(batch)
+                self._judge(batch, look)
 
     def _batches(self) -> Iterator[list[Suspect]]:
         """Whole buckets, so that rows which share a name stay together."""
@@ -72,17 +73,17 @@ class RowVerdicts:
             matches[pattern].append(path)
         return matches
 
-    def _look(self, suspect: Suspect) -> _Sight:
+    def _look(self, inspect: Inspector, matches: Mapping[str, list[str]], suspect: Suspect) -> _Sight:
         places = self.rule.places(suspect.wanted)
-        paths = [path for place in places for path in sorted(self._matches.get(place, ()))]
+        paths = [path for place in places for path in sorted(matches.get(place, ()))]
         paths[:0] = (place for place in places if not is_pattern(place))
-        found = [(path, facts) for path in paths if (facts := self._inspect(path))]
-        return _Sight(suspect, found, self._inspect(suspect.twin) if suspect.twin else None, bool(places))
+        found = [(path, facts) for path in paths if (facts := inspect(path))]
+        return _Sight(suspect, found, inspect(suspect.twin) if suspect.twin else None, bool(places))
 
-    def _judge(self, suspects: Sequence[Suspect]) -> None:
+    def _judge(self, suspects: Sequence[Suspect], look: Callable[[Suspect], _Sight]) -> None:
         # A row without a key may have changed its name meanwhile, so it is known by what it says of its file.
         has_key = bool(self.rule.query.rows.key)
-        sights = {(each.unit if has_key else "", each.wanted): self._look(each) for each in suspects}
+        sights = {(each.unit if has_key else "", each.wanted): look(each) for each in suspects}
         seen, standing = set(), set()
         faults, pending = [], []
         for claim in self.rule.current_claims([each.unit for each in suspects]):
