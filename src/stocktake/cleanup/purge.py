@@ -14,6 +14,7 @@ from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
+from stocktake.cleanup.last_copies import last_copies
 from stocktake.cleanup.safeguards import reasons_to_keep
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
@@ -120,7 +121,7 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _without_replacement(site, folder, paths) if what.was_replaced else _needed(site, folder, paths)
+        needed = _to_keep(site, folder, paths, were_replaced=what.was_replaced)
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -142,7 +143,7 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
                     raise Refused(
                         f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
                     )
-                needed = _needed(site, folder, list(map(original_path, items)))
+                needed = _to_keep(site, folder, list(map(original_path, items)))
                 with store.transaction() as transaction:
                     plans.log(transaction, plan_id, by, "began to purge")
                 for batch in batches(items, _BATCH):
@@ -155,10 +156,29 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
             plans.log(transaction, plan_id, by, "purged", str(result))
 
 
-def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
-    """A file that a restore replaced stays, unless the one in its place fits every row that refers to it."""
+def _to_keep(
+    site: Site, folder: QuarantineFolder, paths: Sequence[str], *, were_replaced: bool = False
+) -> dict[str, str]:
+    """The files that must outlast the purge, each with the reason."""
     if site.catalog_failure:
         raise site.catalog_failure
+    kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
+    going = set(paths) - kept.keys()
+    kept |= last_copies(site, folder, going)
+    return kept | _behind_staying_links(folder, going - kept.keys())
+
+
+def _behind_staying_links(folder: QuarantineFolder, going: set[str]) -> dict[str, str]:
+    """A link that stays in the quarantine may come back, and then needs its target, which may be another link."""
+    links, start, kept = list(folder.store.quarantined_links()), kept_path(folder.name, ""), dict[str, str]()
+    while targets := {path for link, path in links if path in going and link.removeprefix(start) not in going}:
+        kept |= dict.fromkeys(targets, "a link that is still in the quarantine leads to it")
+        going = going - targets
+    return kept
+
+
+def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
+    """A file that a restore replaced stays, unless the one in its place fits every row that refers to it."""
     store, inspect = folder.store, folder.store.inspector(len(paths))
     in_place = {path: facts for path in paths if (facts := inspect(path))}
     needed = {path: "the file that replaced it is gone" for path in paths if path not in in_place}
@@ -177,8 +197,6 @@ def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]
 
 def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
     """The quarantined files that the database has come to need, each with the reason."""
-    if site.catalog_failure:
-        raise site.catalog_failure
     around = _roots_around(site, folder)
     same_root = next((root for root, down in around if not down), None)
     needed = reasons_to_keep(site, folder.store, same_root, paths, lambda path: kept_path(folder.name, path))

@@ -145,6 +145,10 @@ class FileStore(ABC):
         """
         return iter(())
 
+    def quarantined_links(self) -> Iterator[tuple[str, str]]:
+        """Each link in the quarantine, with each path that it would lead through or to if it were given back."""
+        return iter(())
+
     def passes_a_link(self, path: str) -> bool:
         """Whether the path, or a folder on it, is a link, so that writing there could reach any place."""
         return False

@@ -62,14 +62,26 @@ def matches(
         if checksum := parse_checksum(text):
             keys[checksum].append(key)
             sizes.add(size)
-    algorithms = sorted({checksum.algorithm for checksum in keys})
-    paths = Packed(_Candidate, zip(candidates if keys else ())).column("path")
-    inspect = store.inspector(len(paths))
-    fitting = ((path, facts) for path in paths if (facts := inspect(path)) and not sizes.isdisjoint((facts.size, None)))
-    for path, checksums in _checksums(store, fitting, algorithms, allowance, memory):
+    algorithms = {checksum.algorithm for checksum in keys}
+    for path, checksums in read_fitting(store, candidates, sizes, algorithms, allowance, memory):
         if not checksums and unreadable is not None:
             unreadable.append(path)
         yield from ((key, path) for checksum in checksums for key in keys.get(checksum, ()))
+
+
+def read_fitting(
+    store: FileStore,
+    candidates: Iterable[str],
+    sizes: set[int | None],
+    algorithms: set[str],
+    allowance: Allowance,
+    memory: Memory,
+) -> Iterator[tuple[str, set[Checksum]]]:
+    """The checksums of the candidates that have one of these sizes, where None is any. An unreadable one has none."""
+    paths = Packed(_Candidate, zip(candidates if algorithms else ())).column("path")
+    inspect = store.inspector(len(paths))
+    fitting = ((path, facts) for path in paths if (facts := inspect(path)) and not sizes.isdisjoint((facts.size, None)))
+    return _checksums(store, fitting, sorted(algorithms), allowance, memory)
 
 
 def _checksums(

@@ -66,7 +66,7 @@ class Folder(FileStore):
                             waiting.append(f"{path}/")
                         elif entry.is_symlink():
                             links.add(path)
-                            if self._inspect(path):
+                            if in_quarantine(path) or self._inspect(path):  # a relative link dangles there
                                 yield path, ""
             except OSError as error:
                 deleted_meanwhile = error.errno in (errno.ENOENT, errno.ENOTDIR)
@@ -152,6 +152,17 @@ class Folder(FileStore):
             name = (self.location + link).removeprefix(into.location)
             inside = (each[len(into.location) :] for each in self.addresses_of(link) if each.startswith(into.location))
             yield from ((name, path) for path in inside if path != name)
+
+    def quarantined_links(self) -> Iterator[tuple[str, str]]:
+        for link in filter(in_quarantine, sorted(self._links or ())) if self.has_links() else ():
+            try:
+                target = from_os(os.readlink(to_os(self.real + link)))
+            except FileNotFoundError:  # given back or purged meanwhile
+                continue
+            except OSError as error:
+                raise self._unreadable(link, error) from error
+            addresses = self.addresses_of(os.path.join(os.path.dirname(link.split("/", 2)[-1]), target))
+            yield from ((link, each[len(self.location) :]) for each in addresses if each.startswith(self.location))
 
     def passes_a_link(self, path: str) -> bool:
         return real_path(self.real + path) != self.real + path

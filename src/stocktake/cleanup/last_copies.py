@@ -1,0 +1,76 @@
+"""Finds the quarantined files that are the last good copy of some row's file, in whatever root.
+
+A scan learns of damage only when it next reads a file, which may be weeks away. So a purge does not go by its findings.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from threading import Event
+
+from stocktake.cleanup.actions.restore_faults import has_checksums
+from stocktake.detect.files.roots import roots
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileUnreadable
+from stocktake.integrations.file_writer import QuarantineFolder
+from stocktake.integrations.quarantined import kept_path
+from stocktake.model import Memory
+from stocktake.references import moved
+from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.references.digests import in_parallel
+from stocktake.references.rules import Claim, Expected, FileRule, size_of
+from stocktake.references.wildcards import Patterns
+from stocktake.site import Site
+
+
+def last_copies(site: Site, folder: QuarantineFolder, paths: Collection[str]) -> dict[str, str]:
+    """Those of `paths` that have the checksum of a row whose own file lacks it, each with the reason."""
+    rules = [rule for root in roots(site) for rule in root.rules if rule.settings.checksum and paths]
+    holders, reasons = _by_checksum(folder, paths, rules), dict[str, str]()
+    for rule in rules if holders else ():
+        units = {claim.unit for claim, checksum in _claims(rule) if checksum in holders}
+        rows = [(row, parse_checksum(row.checksum)) for row in rule.expected(units)]
+        for row, checksum in _not_seen_sound(rule, [(row, each) for row, each in rows if each and each in holders]):
+            reason = f"it has the checksum of row {row.unit} of {rule.code}, whose own file is absent or damaged"
+            reasons |= dict.fromkeys(holders[checksum], reason)
+    return reasons
+
+
+def _claims(rule: FileRule) -> Iterator[tuple[Claim, Checksum]]:
+    claims = (Claim._make(row) for batch in rule.query.claims() for row in batch)
+    return ((claim, checksum) for claim in claims if (checksum := parse_checksum(claim.checksum)))
+
+
+def _by_checksum(
+    folder: QuarantineFolder, paths: Collection[str], rules: Sequence[FileRule]
+) -> Mapping[Checksum, list[str]]:
+    """It reads only the files whose size some row could have."""
+    sizes, algorithms = set[int | None](), set[str]()
+    for claim, checksum in (each for rule in rules for each in _claims(rule)):
+        sizes.add(size_of(claim.size))
+        algorithms.add(checksum.algorithm)
+    start, holders = kept_path(folder.name, ""), defaultdict(list)
+    places = (start + path for path in paths)
+    for place, checksums in moved.read_fitting(folder.store, places, sizes, algorithms, moved.Allowance(), Memory()):
+        for checksum in checksums:
+            holders[checksum].append(place.removeprefix(start))
+    return holders
+
+
+def _not_seen_sound(rule: FileRule, rows: Sequence[tuple[Expected, Checksum]]) -> Iterator[tuple[Expected, Checksum]]:
+    matches = defaultdict(list)
+    if wanted := [pattern for row, _ in rows for pattern in row.patterns]:
+        patterns = Patterns(wanted)
+        with suppress(Unreadable):
+            for pattern, path in patterns.matching(rule.live_paths(patterns)):
+                matches[pattern].append(path)
+
+    def is_sound(job: tuple[Expected, Checksum], stop: Event) -> bool:
+        row, checksum = job
+        for path in (*row.paths, *(path for pattern in row.patterns for path in matches.get(pattern, ()))):
+            with suppress(Unreadable, FileUnreadable):
+                if has_checksums(rule.store, path, None, {checksum}, stop):
+                    return True
+        return False
+
+    return (job for job, sound in in_parallel(is_sound, rows) if not sound)

@@ -1,0 +1,88 @@
+"""What a purge keeps although no row names it: last good copies, and what a kept file needs."""
+
+import pytest
+
+from tests.cleanup.test_safeguards import CONFIG, in_quarantine, plan, purge_all
+
+WITH_CHECKSUMS = CONFIG.replace("'path'", "'path', checksum = 'md5'")
+
+
+@pytest.fixture
+def spare(site, cleanup):
+    """A duplicate of a sound file, in quarantine beside a file that is like no other."""
+    site.docs(["a.pdf", "b.pdf"], ["a.pdf", "b.pdf", "old.pdf", "spare.pdf"], WITH_CHECKSUMS)
+    site.sql("ALTER TABLE docs ADD md5 text; UPDATE docs SET md5 = md5('up/' || path)")
+    (site.folder / "up/spare.pdf").write_text("up/a.pdf")
+    (site.folder / "up/b.pdf").touch()  # or the spare would look newer than the database
+    cleanup.apply(plan(cleanup))
+    assert in_quarantine(site) == ["old.pdf", "spare.pdf"]
+
+
+@pytest.mark.usefixtures("spare")
+class TestADuplicate:
+    def test_goes_while_the_original_is_sound(self, site):
+        purge_all(site)
+        assert in_quarantine(site) == []
+
+    def test_stays_if_the_original_was_damaged_since_the_last_scan(self, site):
+        (site.folder / "up/a.pdf").write_text("UP/a.pdf")
+        assert "the checksum of row 1 of docs" in purge_all(site)
+        assert in_quarantine(site) == ["spare.pdf"]
+
+    @pytest.mark.parametrize("rule", ["column = 'path'", "template = '*/{path}'"])
+    @pytest.mark.parametrize("state", ["sound", "absent", "unmounted"])
+    def test_of_a_file_in_another_root_goes_only_if_that_is_seen_sound(self, site, rule, state):
+        site.sql("CREATE TABLE scans AS SELECT 1 id, 'c.pdf' path, md5('up/old.pdf')")
+        site.configure(f"{WITH_CHECKSUMS}\nregistry.scans.files = {{ root = 'other', checksum = 'md5', {rule} }}")
+        site.files("other/x/unrelated.pdf")
+        if state == "sound":
+            (site.folder / "other" / ("c.pdf" if "column" in rule else "x/c.pdf")).write_text("up/old.pdf")
+        elif state == "unmounted":
+            site.configure((site.folder / "stocktake.toml").read_text().replace("'other',", "'other', marker = '.in',"))
+        purge_all(site)
+        assert in_quarantine(site) == ([] if state == "sound" else ["old.pdf"])
+
+
+def test_a_replaced_file_that_is_another_rows_only_copy(site, cleanup):
+    site.docs(["a.pdf", "b.pdf"], ["a.pdf", "b.pdf"], WITH_CHECKSUMS)
+    site.sql("ALTER TABLE docs ADD md5 text; UPDATE docs SET md5 = md5('up/' || path)")
+    (site.folder / "backup").mkdir()
+    (site.folder / "up/a.pdf").rename(site.folder / "backup/a.pdf")
+    (site.folder / "up/b.pdf").rename(site.folder / "up/a.pdf")
+    site.configure(WITH_CHECKSUMS.replace("'md5'", "'md5', backup = 'backup'"))
+    cleanup.scan()
+    cleanup.apply(cleanup.propose("corrupt_file:docs", "restore"))
+    assert (site.folder / "up/a.pdf").read_text() == "up/a.pdf"
+    assert "the checksum of row 2 of docs" in purge_all(site)
+    assert in_quarantine(site) == ["a.pdf"]
+
+
+def test_the_targets_of_a_link_that_is_needed_again(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "x/target.pdf", "old.pdf"], CONFIG)
+    (site.folder / "up/x/between.pdf").symlink_to(site.folder / "up/x/target.pdf")
+    (site.folder / "up/latest.pdf").symlink_to("x/between.pdf")
+    plan_id = cleanup.apply(plan(cleanup))
+    assert len(in_quarantine(site)) == 4
+    site.sql("INSERT INTO docs (path) VALUES ('latest.pdf')")
+    purge_all(site)
+    assert in_quarantine(site) == ["between.pdf", "latest.pdf", "target.pdf"]
+    cleanup.undo(plan_id)
+    assert (site.folder / "up/latest.pdf").read_text() == "up/x/target.pdf"
+
+
+def test_a_folder_of_only_links_describes_itself_until_it_is_purged(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf"], CONFIG)
+    (site.folder / "up/old.pdf").symlink_to("a.pdf")
+    cleanup.apply(plan(cleanup))
+    assert len(list(site.folder.rglob("manifest.json"))) == 1
+    purge_all(site)
+    assert in_quarantine(site) == list(site.folder.rglob("manifest.json")) == []
+
+
+def test_the_thumbnail_of_a_file_that_has_gained_a_mention(site, cleanup):
+    config = CONFIG.replace("'path'", "'path', derived = '(?P<stem>.+)-small'")
+    site.docs(["a.pdf"], ["a.pdf", "late.pdf", "late-small.pdf", "old.pdf", "old-small.pdf"], config)
+    cleanup.apply(plan(cleanup))
+    site.sql("CREATE TABLE notes AS SELECT 'see late.pdf' AS body")
+    purge_all(site)
+    assert in_quarantine(site) == ["late-small.pdf", "late.pdf"]
