@@ -106,7 +106,6 @@ AN_ID = "0b7c6a1e-51f4-4e0c-9d55-7a3f0c2e8b19"
         ("scorm/course1/app.js", "scorm/course1/other.js", False),
         ("old/app.js", "old", False),
         ("2024/03/app.js", "2024/03", False),
-        ("docs/known/app.js", "docs/known", False),
     ],
 )
 def test_taking_from_a_folder_that_a_value_names_needs_consent(site, cleanup, stray, value, is_named):
@@ -114,6 +113,46 @@ def test_taking_from_a_folder_that_a_value_names_needs_consent(site, cleanup, st
     site.sql("CREATE TABLE courses AS SELECT %s::text AS home", [value])
     reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
     assert ["(public.courses.home)" in reason for reason in reasons] == [True] * is_named
+
+
+@pytest.mark.parametrize(
+    ("folder", "value"),
+    [
+        ("albums/oslo", "<dir>albums/oslo</dir>"),
+        ("albums/bern", "[pictures](/media/albums/bern/)"),
+        ("albums/kyiv", "---\ndir: albums/kyiv\n"),
+        ("albums/Summer holiday in St. Louis", "albums/Summer holiday in St. Louis"),
+    ],
+)
+def test_a_folder_is_named_in_any_markup(site, cleanup, folder, value):
+    site.docs(["a.pdf"], ["a.pdf", f"{folder}/b.png"], CONFIG)
+    site.sql("CREATE TABLE albums AS SELECT %s::text AS home", [value])
+    [reason] = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert f"{folder}/ (public.albums.home)" in reason
+
+
+@pytest.mark.parametrize(
+    ("known", "value", "sign"),
+    [
+        (["albums/0123456789abcdef/cover.jpg"], "albums/0123456789abcdef", "(public.albums.home)"),
+        (["albums/0123456789abcdef/cover.jpg"], "0123456789abcdef", None),
+        ([f"albums/0123456789abcdef/{number}.jpg" for number in range(11)], "albums/0123456789abcdef", None),
+        (["albums/0123456789abcdef/index.html"], "", "a page or playlist"),
+        (["albums/other/index.html", *(f"albums/{number}.html" for number in range(11))], "", None),
+    ],
+)
+def test_a_folder_of_which_rows_know_only_a_little(site, cleanup, known, value, sign):
+    site.docs(known, [*known, "albums/0123456789abcdef/b.png"], CONFIG)
+    site.sql("CREATE TABLE albums AS SELECT %s::text AS home", [value])
+    reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert [sign in reason for reason in reasons] == [True] * bool(sign)
+
+
+def test_a_mention_is_not_taken_for_one_of_the_file_whose_name_it_begins_with(site, cleanup):
+    original = "docs/annual-report-2024.pdf"
+    site.docs([original], [original, f"{original} (1)", "docs/old.pdf"], CONFIG)
+    site.sql("CREATE TABLE notes AS SELECT %s::text AS body", [f"{original} (1)"])
+    assert list(cleanup.states(plan(cleanup))) == ["docs/old.pdf"]
 
 
 def test_a_plan_lists_no_file_that_grace_would_skip(site, cleanup):

@@ -13,8 +13,9 @@ from stocktake.cleanup.actions.stray_files import (
     require_quarantine,
     still_stray,
 )
+from stocktake.cleanup.doubts import reasons_to_doubt
 from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import reasons_to_doubt, reasons_to_keep
+from stocktake.cleanup.safeguards import reasons_to_keep
 from stocktake.db.identity import identify
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import referred_files, unclaimed_files

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from stocktake.packing import batches
 from stocktake.references.mentions.columns import pieces, text_sources
@@ -12,12 +12,16 @@ from stocktake.references.mentions.spelling import LONG_STEM
 from stocktake.site import Site
 
 
-def named_folders(site: Site, folders: Iterable[str]) -> dict[str, str]:
-    """Those of `folders` in whose name a value ends, each with its column. It reads everything that it may."""
+def named_folders(site: Site, unknown: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """The folders in whose name a value ends, each with its column. It reads everything that it may.
+
+    Rows refer to some files in the `known` ones. Such a folder is often named by its row's key, so only a path counts.
+    """
     by_name, named = defaultdict(list), dict[str, str]()
-    for folder in folders:
-        if name := _telling_name(folder):
-            by_name[name].append(folder)
+    for folders, naming in ((unknown, _id_or_path), (known, _path)):
+        for folder in folders:
+            if name := naming(folder.removesuffix("/").split("/")):
+                by_name[name].append(folder)
     for names in batches(by_name, CANDIDATES_OF_A_REMOVAL):
         finder = NameFinder(names)
         for source in (source for source in text_sources(site) if source.columns):
@@ -28,10 +32,11 @@ def named_folders(site: Site, folders: Iterable[str]) -> dict[str, str]:
     return named
 
 
-def _telling_name(folder: str) -> str | None:
-    """An id, or else the last two parts of the path. A word such as `old`, or a date, is in any database by chance."""
-    parts = folder.removesuffix("/").split("/")
-    if len(parts[-1]) >= LONG_STEM:
-        return parts[-1]
+def _id_or_path(parts: Sequence[str]) -> str | None:
+    return parts[-1] if len(parts[-1]) >= LONG_STEM else _path(parts)
+
+
+def _path(parts: Sequence[str]) -> str | None:
+    """The last two parts. One word such as `old`, or a date, is in any database by chance."""
     name = "/".join(parts[-2:])
     return name if len(parts) > 1 and re.search(r"[^\W\d]", name) else None

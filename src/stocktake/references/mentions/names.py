@@ -20,7 +20,7 @@ _LETTER = r"(?=[\0-\u0dff\u1e00-\u1fff])[^\W_]"
 _ENDS_IN_A_NAME = re.compile(rf"{_LETTER}[._-]?\Z")
 _STARTS_IN_A_NAME = re.compile(rf"[._-]?{_LETTER}")
 _REST_OF_A_NAME = re.compile(r"(?:[._-]*[^\W_]){0,255}")
-_END_OF_A_VALUE = re.compile(rf'/?(?:[{SEPARATOR}"]|\Z)')
+_END_OF_A_VALUE = re.compile(rf"/?(?:[{SEPARATOR}\"'<)\r\n]|\Z)")
 _OUTSIDE_A_PATH = (SEPARATOR, "\n", '"', "<", ">")
 
 
@@ -29,7 +29,7 @@ class Hit(NamedTuple):
     path: str  # the name as the text has it, led by whatever may be its folders
     is_stem: bool  # whether it was the long stem that matched
     is_whole_value: bool  # whether `path` is all of its value
-    ends_a_value: bool  # whether nothing but a slash follows it in its value or JSON string
+    ends_a_value: bool  # whether nothing but a slash follows it in its value, line, quotes, element or brackets
 
 
 class NameFinder:
@@ -45,7 +45,7 @@ class NameFinder:
             for stem in stems:
                 self._anywhere[stem].append(name)
             for spelling in spellings(name):
-                if not spelling.startswith(tuple(stems)):
+                if not any(_is_found_by(stem, spelling) for stem in stems):
                     self._whole[spelling].append(name)
         lengths: dict[str, tuple[int, ...]] = {}
         for pattern in chain(self._whole, self._anywhere):
@@ -102,6 +102,11 @@ class NameFinder:
         ):
             found += [(name, end, False) for name in whole]
         return found
+
+
+def _is_found_by(stem: str, spelling: str) -> bool:
+    """Whether a hit on the stem reaches to the end of the name, which it does not in `annual-report-2024.pdf (1)`."""
+    return spelling.startswith(stem) and bool(_REST_OF_A_NAME.fullmatch(spelling, len(stem)))
 
 
 def _path_before(text: str, start: int) -> str:
