@@ -56,7 +56,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise ConfigError(
             f"This needs the '{extra}' extra ({module} is not installed). "
-            f'In the Stocktake checkout, run: pip install ".[{extra}]" (or uv tool install, if that installed it)'
+            'In the Stocktake checkout, run: uv tool install ".[s3,qdrant,code]" '
+            f'(or, in a virtual environment: pip install ".[{extra}]")'
         ) from error
 
 

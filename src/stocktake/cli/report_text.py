@@ -33,7 +33,7 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
     print_checked(Checked.of(details, len(report.extent.scopes.intersection(config.check))))
     _print_verdict(report)
     if not recorded and any("stocktake plans propose" in finding.next_action for finding in report.findings):
-        say("A plan is made from an issue, so run `stocktake scan` before `stocktake plans propose`.", "dim")
+        say("A plan is made from an issue. If no scan has filed these yet, run `stocktake scan` first.", "dim")
 
 
 def print_checked(checked: Checked) -> None:

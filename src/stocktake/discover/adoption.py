@@ -64,7 +64,8 @@ def _required_values(
         return
     option, names = _ADOPTABLE[role][2], ", ".join(column.name for column in required)
     values = {column.name: _likely_value(database, table, column) for column in required}
-    why = f"{table.name} requires {names}. This SQL is a guess from its rows: correct it, and switch it on."
+    advice = "This SQL is a guess from its rows: correct it" if any(values.values()) else "Write the SQL for each"
+    why = f"{table.name} requires {names}. {advice}, and switch it on."
     section.set(option, values, why, active=False)
     draft.attention.append(
         f"Before `stocktake migrate`, confirm store.{option}: {table.name} requires {names}. `check` works without it."

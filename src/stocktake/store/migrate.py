@@ -81,10 +81,7 @@ def open_store(config: Config) -> Store:
                 store.layout = SharedTables.of(config.store, transaction.inventory())
                 return store
         if migration.store_exists or migration.alters_adopted:
-            raise ConfigError(
-                f"The store needs a migration ({migration.steps[-1].description}). "
-                "Run `stocktake migrate`; `--dry-run` shows the SQL first."
-            )
+            raise ConfigError("The store needs a migration. Run `stocktake migrate`; `--dry-run` shows the SQL first.")
         raise StoreAbsent(f"There is no store in schema '{config.store.schema_name}' yet. Run `stocktake scan` first.")
     except BaseException:
         store.close()

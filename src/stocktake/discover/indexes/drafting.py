@@ -104,8 +104,8 @@ class _Writer:
         self._draft.found.append(f"the index {label}, which mirrors {registry.code}")
         if found.strangers:
             self._draft.attention.append(
-                f"In the index {label}, {plural(found.strangers, 'sampled point')} name no row of {registry.code}, and "
-                "count as ghosts. If they belong to something else, set the mirror's `filter`."
+                f"No row of {registry.code} is named by {plural(found.strangers, 'sampled point')} of {label}. "
+                "Such points count as ghosts. If they belong to something else, set the mirror's `filter`."
             )
 
     def add_own_vectors(self, source: Source, table: Table) -> None:
