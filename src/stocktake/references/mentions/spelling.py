@@ -73,16 +73,17 @@ class _Encoding:
     """`start` begins every escape, and `own` is the escape of `start` itself."""
 
     def __init__(self, start: str, own: str, pattern: str, decode: Callable[[str], str], common: list[str]) -> None:
-        self.start, self._own, self._common = start, own, common
+        self.start, self._own = start, re.compile(re.escape(own))
+        self._common = [(re.compile(re.escape(escape)), decode(escape)) for escape in common]
         self._escapes = re.compile(f"({pattern})", re.ASCII)
         self._decode = lru_cache(4096)(lambda escape: decode(escape).replace(_SET_ASIDE, "\1"))
 
     def take_off(self, text: str) -> str:
-        """Replacing the few common escapes is several times as fast as matching each of them."""
-        text = text.replace(self._own, _SET_ASIDE)  # or what it yields would be taken for the start of an escape
-        for escape in self._common:
+        """Splitting at the few common escapes is faster than `str.replace`, and far faster than decoding each."""
+        text = _SET_ASIDE.join(self._own.split(text))  # or what it yields would be taken for the start of an escape
+        for escape, character in self._common:
             if self.start in text:
-                text = text.replace(escape, self._decode(escape))
+                text = character.join(escape.split(text))
         return (self.take_off_one_by_one(text) if self.start in text else text).replace(_SET_ASIDE, self.start)
 
     def take_off_one_by_one(self, text: str) -> str:
