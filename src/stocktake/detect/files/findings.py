@@ -122,7 +122,7 @@ class RegistryFindings:
 
         def own_strays() -> Iterator[tuple[str, str]]:
             for check in checks:
-                for stray in check.strays.get(code, ()) if check.strays else ():
+                for stray in check.strays[code].drain() if check.strays else ():
                     places[check] = check.root.place
                     yield check.root.unit(code, stray.path), describe_stray(stray)
 

@@ -141,7 +141,8 @@ class RootCheck:
                 self.mentions = self._run.search.result(self.root.store)
                 self._kept |= self.mentions.paths()
                 self._keep_what_kept_files_need(self._candidates.column("path"))
-                self.strays = self._by_owner(stray for stray in self._candidates if stray.path not in self._kept)
+                candidates = self._candidates.drain()
+                self.strays = self._by_owner(stray for stray in candidates if stray.path not in self._kept)
         for verdicts in self.verdicts:
             if verdicts.rule.settings.checksum:
                 self._run.verification.add(verdicts.rule, self.root.store, verdicts.rows.with_checksum)

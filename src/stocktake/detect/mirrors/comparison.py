@@ -44,7 +44,7 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
             continue
         in_the_way = [each for each in inspection.unreadable if any({member, each} <= seen for seen in overlaps)]
         verdict = Verdict(site, member, counts[member], inspection.shares.get(member), outcome)
-        verdict.record(first, look, with_ghosts=not in_the_way)
+        verdict.record(first, look, with_ghosts=not in_the_way, is_last=member is members[-1])
         for each in in_the_way:
             outcome.tallies[member.registry.code].partly_checked = True
             if each.registry.code not in selected:  # a selected one has a finding of its own

@@ -35,10 +35,12 @@ class Suspicions:
         for bucket, hashes in enumerate(map(set, self._faults[mirror])):
             yield from ((fault, fault.signature in hashes) for fault in second.faults[mirror].records(bucket))
 
-    def ghosts(self, second: Look, mirror: Mirror) -> Iterator[tuple[Ghost, bool]]:
+    def ghosts(self, second: Look, mirror: Mirror, *, last_time: bool = False) -> Iterator[tuple[Ghost, bool]]:
         for bucket, hashes in enumerate(map(set, self._ghosts)):
             own = (ghost for ghost in second.ghosts(bucket) if ghost.scope == mirror.code)
             yield from ((ghost, ghost.signature in hashes) for ghost in own)
+            if last_time:
+                second.claims.unwanted.discard(bucket)
 
 
 def _keys(look: Look) -> Focus:

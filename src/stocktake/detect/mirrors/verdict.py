@@ -37,7 +37,8 @@ class Verdict:
         self._site, self._mirror, self._counts, self._share, self._outcome = site, mirror, counts, share, outcome
         self._label = mirror.index.label
 
-    def record(self, first: Suspicions, second: Look, *, with_ghosts: bool) -> None:
+    def record(self, first: Suspicions, second: Look, *, with_ghosts: bool, is_last: bool) -> None:
+        """The last verdict on a look frees the look's ghosts as it goes."""
         mirror = self._mirror
         # What was not wrong in the same way both times is no finding, but neither was it seen sound.
         undecided = itertools.chain(
@@ -52,7 +53,8 @@ class Verdict:
         self._record_stale((fault for fault, twice in first.faults(second, mirror) if twice), pending)
         del second.faults[mirror]
         if with_ghosts:
-            self._record_ghosts((ghost for ghost, twice in first.ghosts(second, mirror) if twice), pending)
+            ghosts = first.ghosts(second, mirror, last_time=is_last)
+            self._record_ghosts((ghost for ghost, twice in ghosts if twice), pending)
 
     def _record_figures(self) -> None:
         mirror, share = self._mirror, self._share
