@@ -22,6 +22,7 @@ ENCODINGS = {
     "html numbers": lambda text: "".join(f"&#x{ord(each):x};" if not each.isalnum() else each for each in text),
     "html ascii": lambda text: html.escape(text).encode("ascii", "xmlcharrefreplace").decode(),
     "markdown": lambda text: re.sub(r"[()_*\\]", r"\\\g<0>", text),
+    "slashes": lambda text: re.sub(r"""[ !"'()\\]""", r"\\\g<0>", text),
     "json": lambda text: json.dumps(text)[1:-1],
     "json as written": lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("/", "\\/"),
 }
@@ -55,6 +56,9 @@ def test_a_part_of_a_longer_name_is_no_mention(name, longer):
     [
         ("aKdRwPbnXcLeVuHs.jpg", "mxc://example.org/QmTzaKdRwPbnXcLeVuHs_thumb"),
         ("A0EEBC999C0B4EF8BB6D6BB9BD380A11.png", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+        ("report for the board.pdf", '"file: /media/report for\\n    the board.pdf"'),
+        ("Q&A.pdf", "[x](/media/Q\\&A.pdf)"),
+        ("é.jpg", "uploads\\%C3%A9.jpg"),
         ("new.jpg", "C:\\uploads\\new.jpg"),
         ("caf\udce9.jpg", "/media/caf%E9.jpg"),
         ("a.jpg", f"&#{'9' * 5000}; a.jpg \\ud800"),
@@ -97,5 +101,5 @@ def test_replacing_common_escapes_first_changes_no_result(text):
 
 
 def test_folding_in_ascii_agrees_with_folding_for_every_character():
-    [layer, *_] = spelling.layers(" ".join(map(chr, range(1, 0x110000))))
+    layer = spelling.composed(" ".join(map(chr, range(1, 0x110000))))
     assert spelling.folded_ascii(layer) == spelling.folded(layer).encode("ascii", "replace")

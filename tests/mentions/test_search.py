@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from stocktake.model import Selection
-from stocktake.references.mentions import columns, run
+from stocktake.references.mentions import columns, run, search
 from stocktake.scan import run_scan
 from tests.support.site import DOCS_CONFIG, found, registry
 
@@ -109,7 +109,7 @@ def test_a_check_reads_the_smallest_tables_first_and_a_plan_reads_all(site, clea
 
 
 def test_many_candidates_and_large_tables_are_taken_in_parts(site, monkeypatch):
-    monkeypatch.setattr(run, "CANDIDATES_OF_A_SCAN", 2)
+    monkeypatch.setattr(search, "CANDIDATES_OF_A_SCAN", 2)
     monkeypatch.setattr(columns, "_PAGE_BYTES", 1)
     site.docs(["a.pdf"], ["a.pdf", *(f"f{number}.pdf" for number in (1, 999, 1000, 1001, 2500, 2501))])
     site.sql("""CREATE TABLE t AS SELECT n % 3 a, n::text b, 'f' || n || '.pdf' v FROM generate_series(1, 2500) n;
@@ -191,3 +191,41 @@ def test_a_mentioned_file_keeps_its_thumbnails(site):
     site.docs(["a.png"], ["a.png", "b.png", "b_small.png", "c_small.png"], config)
     site.sql("CREATE TABLE notes AS SELECT 'b.png' body")
     assert strays(site.check()) == ["c_small.png"]
+
+
+@pytest.mark.parametrize(
+    ("definition", "place"),
+    [
+        ("CREATE VIEW v AS SELECT coalesce(path, 'it''s kept.pdf') FROM docs", "public.v.definition"),
+        ("ALTER TABLE docs ALTER path SET DEFAULT 'it''s kept.pdf'", "public.docs.path"),
+        ("CREATE FUNCTION f() RETURNS text RETURN '/up/it''s kept.pdf'", "public.f.definition"),
+        (
+            "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$ -- a user's file\n SELECT 'it''s kept.pdf' $$",
+            "public.f.definition",
+        ),
+    ],
+)
+def test_views_defaults_and_functions_are_searched(site, definition, place):
+    site.docs(["a.pdf"], ["a.pdf", "it's kept.pdf", "select"])
+    site.sql(definition)
+    report = site.check()
+    assert strays(report) == ["select"]
+    assert place in said(report)
+    site.configure(f"mentions.skip = ['{place}']\n{DOCS_CONFIG}")
+    assert strays(site.check()) == ["it's kept.pdf", "select"]
+
+
+@pytest.mark.parametrize(("own", "twin"), [("d/a b.jpg", "d/a+b.jpg"), ("d/caf\xe9.jpg", "d/cafe\u0301.jpg")])
+def test_a_path_as_it_is_written_is_not_taken_for_its_twin(site, own, twin):
+    site.docs([own], [own, twin])
+    assert strays(site.check()) == [twin]
+    site.sql("CREATE TABLE notes AS SELECT %s::text AS body", [f'<img src="/up/{twin}">'])
+    assert strays(site.check()) == []
+
+
+def test_the_thumbnail_of_a_linked_file_is_kept(site):
+    config = DOCS_CONFIG.replace("'path'", "'path', derived = '(?P<stem>.+)_small'")
+    links = "registry.posts.links = { column = 'body', prefix = '/media/', root = 'up' }"
+    site.docs(["a.jpg"], ["a.jpg", "cat.jpg", "cat_small.jpg", "dog_small.jpg"], f"{config}\n{links}")
+    site.sql("CREATE TABLE posts (id int PRIMARY KEY, body text); INSERT INTO posts VALUES (1, '![](/media/cat.jpg)')")
+    assert list(found(site.check()).values()) == [["dog_small.jpg"]]

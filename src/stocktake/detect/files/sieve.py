@@ -71,7 +71,7 @@ class Sieve:
                 batch = [address for address in batch if not is_pattern(address)]
             paths = [address[start:] for address in batch if address.startswith(location)]
             self._note(code, bond, self._folded.select(paths, fold_all(paths)))
-            if self._stems and bond == "own":
+            if self._stems and bond != "owned":
                 stems = list(map(stem_of, batch))
                 originals.update(self._stems.select(stems, stems))
         for bond, each in patterns.items():

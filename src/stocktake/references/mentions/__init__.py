@@ -3,10 +3,11 @@
 A configuration is always incomplete: a draft, an HTML body or a new column may name a file too. So a file is called
 stray only after this search has found no mention of it.
 
-`columns` lists and reads every column that can hold a name. `spelling` peels the encodings off that text, and `names`
-finds all candidates in it in one pass. A name that stands in a path may belong to a namesake in another folder, which
-`namesakes` settles against the file store once the transaction is over. `search` puts these together, and `run` adds
-what a check needs: one budget for all roots, and a memory of the last search.
+`columns` lists and reads every column that can hold a name, and `definitions` the views, functions and defaults.
+`spelling` peels the encodings off that text, and `names` finds all candidates in it in one pass. A name that stands in
+a path may belong to a namesake in another folder, which `namesakes` settles against the file store once the transaction
+is over. `search` puts these together, and `run` adds what a check needs: one budget for all roots, and a memory of the
+last search.
 
 Every doubt is settled in the file's favour: a false mention costs some disk space, and a missed one costs a file.
 

@@ -84,7 +84,8 @@ def _source(
     site: Site, name: TableName, head: TableName, stored: _Stored, columns: Sequence[TextColumn]
 ) -> TextSource | None:
     table = site.inventory.find(name.qualified)
-    wanted = [column for column in columns if column.holds_text and not _is_skipped(site, name, head, column.name)]
+    skipped = {c.name for c in columns for each in (name, head) if is_skipped(site, each.schema, each.name, c.name)}
+    wanted = [column for column in columns if column.holds_text and column.name not in skipped]
     for log in (log for log in site.skipped_mentions if log.table == head.qualified):
         affected = [column for column in wanted if not log.columns or column.name in log.columns]
         wanted = [column for column in wanted if column not in affected]
@@ -116,9 +117,9 @@ def _rows_at_once(table: Table, stored: _Stored) -> int:
     return min(max(in_a_piece, _LONG_ROWS_AT_ONCE), _ROWS_AT_ONCE)
 
 
-def _is_skipped(site: Site, table: TableName, head: TableName, column: str) -> bool:
+def is_skipped(site: Site, schema: str, table: str, column: str) -> bool:
     """Whether a glob in `mentions.skip` names the column or its table. It does not reach across a dot that it lacks."""
-    tables = [spelling for each in (table, head) for spelling in ([each.name], [each.schema, each.name])]
+    tables = [table], [schema, table]
     for parts in (*tables, *([*spelling, column] for spelling in tables)):
         for glob in site.config.mentions.skip:
             if glob == ".".join(parts) or _matches(parts, glob.split(".")):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
 
-from stocktake.references.mentions.spelling import folded, folded_ascii, layers, spellings, stem_spellings
+from stocktake.references.mentions.spelling import composed, folded, folded_ascii, layers, spellings, stem_spellings
 
 SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
 _LONGEST_PATH = 1100
@@ -30,6 +30,7 @@ class Hit(NamedTuple):
     is_stem: bool  # whether it was the long stem that matched
     is_whole_value: bool  # whether `path` is all of its value
     ends_a_value: bool  # whether nothing but a slash follows it in its value, line, quotes, element or brackets
+    was_composed: bool  # if not, the text may have `path` in another Unicode form
 
 
 class NameFinder:
@@ -64,12 +65,15 @@ class NameFinder:
     def hits(self, text: str) -> Iterator[Hit]:
         if self._idle_hits > _MOST_IDLE_HITS:
             self._build()
-        for depth, layer in enumerate(layers(text)):
+        for depth, written in enumerate(layers(text)):
+            layer = composed(written)
+            was_composed = layer == written
             for pattern, start in self._patterns_in(layer):
                 for name, name_end, is_stem in self._names_at(layer, pattern, start, start + len(pattern)):
                     path = _path_before(layer, start) + layer[start:name_end]
                     is_whole_value = not depth and _is_whole_value(layer, name_end - len(path), name_end)
-                    yield Hit(name, path, is_stem, is_whole_value, bool(_END_OF_A_VALUE.match(layer, name_end)))
+                    ends_a_value = bool(_END_OF_A_VALUE.match(layer, name_end))
+                    yield Hit(name, path, is_stem, is_whole_value, ends_a_value, was_composed)
 
     def _patterns_in(self, layer: str) -> Iterator[tuple[str, int]]:
         for start, lengths in self._heads_in(layer):

@@ -4,14 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileFacts, FileStore, Inspector, fold
 from stocktake.references.mentions.names import Hit
-from stocktake.references.mentions.spelling import layers
+from stocktake.references.mentions.spelling import composed, layers
 
 _TAIL_STARTS = re.compile(r"(?:\A|(?<=[^\w.-]))(?=[^/]{1,255}/)")
+_ODD_TAIL_STARTS = re.compile(r"(?:\A|(?<=/))(?=/|[^:]*//)")
 _MOST_TAILS = 12  # that are looked up for one path. A longer one is passed over, which can only keep more files.
 _REMEMBERED_LOOKS = 20_000
 
@@ -46,20 +49,23 @@ class Candidates:
 
     def meant_by(self, hit: Hit) -> list[str]:
         """The candidates that a hit mentions. The longest tail of its path that names a file decides."""
-        for tail in _tails(hit):
-            alike = self._by_folded_path.get(fold(tail.path), [])
-            if tail.path in alike:
-                return [tail.path, *self._same_file(hit.name, self._inspect(tail.path))]
-            if (alike or tail.is_short) and (facts := self._inspect(tail.path)):
-                return self._same_file(hit.name, facts)
-            if alike:
-                return alike
+        for _, tails in groupby(_tails(hit), key=lambda tail: tail.path.count("/")):
+            # Each spelling has its say, since `a+b.jpg` and `a b.jpg` may both exist.
+            if named := [meant for tail in tails if (meant := self._named_by(hit, tail)) is not None]:
+                return list(chain.from_iterable(named))
         for tail in (tail for tail in _tails(hit) if tail.is_short and "/" in tail.path):
             for other in self._other_roots:
                 with suppress(Unreadable):  # a root that is away tells nothing, so the file is kept
                     if facts := other._inspect(tail.path):
-                        return self._same_file(hit.name, facts) + self._ending_in(hit.name, tail.path)
+                        return self._same_file(hit.name, facts) + self.ending_in(hit.name, tail.path)
         return self.by_name.get(hit.name, [])
+
+    def _named_by(self, hit: Hit, tail: "_Tail") -> list[str] | None:
+        """None if the tail names no file, and empty if it names only another."""
+        alike = self._by_folded_path.get(fold(tail.path), [])
+        exact = [path for path in alike if tail.path == (path if hit.was_composed else composed(path))]
+        facts = self._inspect(tail.path) if alike or tail.is_short else None
+        return exact + self._same_file(hit.name, facts) if exact or facts else alike or None
 
     def named_in_full(self, value: str) -> list[str]:
         """The candidates whose whole path a value holds, alone or after a prefix such as a URL's."""
@@ -69,10 +75,19 @@ class Candidates:
         ]
         return [value[start:] for start in starts if value[start:] in self._by_folded_path.get(fold(value[start:]), ())]
 
-    def _ending_in(self, name: str, tail: str) -> list[str]:
+    def ending_in(self, name: str, tail: str) -> list[str]:
         """The candidates that a tail fits too, if it starts in one of their folders or in the root's own name."""
         ending = fold(f"/{tail}")
-        return [path for path in self.by_name.get(name, ()) if fold(self._store.location + path).endswith(ending)]
+        alike = self._by_last_folder.get((name, _last_folder(ending)), ())
+        return [path for path in alike if fold(self._store.location + path).endswith(ending)]
+
+    @cached_property
+    def _by_last_folder(self) -> dict[tuple[str, str], list[str]]:
+        found = defaultdict(list)
+        for name, paths in self.by_name.items():
+            for path in paths:
+                found[name, _last_folder(fold(self._store.location + path))].append(path)
+        return found
 
     def _same_file(self, name: str, facts: FileFacts | None) -> list[str]:
         """The candidates with this name that are the given file, through a link or a second mount."""
@@ -98,6 +113,10 @@ class Candidates:
         return self._facts[path]
 
 
+def _last_folder(path: str) -> str:
+    return base_name(path.rpartition("/")[0])
+
+
 class _Tail(NamedTuple):
     path: str
     is_short: bool
@@ -106,8 +125,10 @@ class _Tail(NamedTuple):
 def _tails(hit: Hit) -> Iterator[_Tail]:
     """The ends of the hit's path that have a folder, longest first, in each of its spellings."""
     found: dict[str, bool] = {}
-    for layer in layers(hit.path):
+    for layer in map(composed, layers(hit.path)):
         for text in {layer, layer.replace("+", " "), layer.replace("\\", "/")}:
+            # In a bucket, a key may begin with a slash or hold two in a row.
+            found = dict.fromkeys((text[at.start() :] for at in _ODD_TAIL_STARTS.finditer(text)), False) | found
             text = re.sub("//+", "/", text).replace("/./", "/")
             tails = [text[start.start() :] for start in _TAIL_STARTS.finditer(text)]
             for number, tail in enumerate(reversed(tails)):

@@ -15,7 +15,7 @@ from stocktake.integrations.file_store import FileStore
 from stocktake.model import Note
 from stocktake.packing import Packed
 from stocktake.references.mentions.columns import TextSource, text_sources
-from stocktake.references.mentions.search import CANDIDATES_OF_A_SCAN, Mention, describe_unreadable, search, some_of
+from stocktake.references.mentions.search import Mention, describe_unreadable, search, some_of
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import file_path, file_unit
@@ -106,9 +106,7 @@ class MentionSearch:
         digests = {store: _digest(site, sources, candidates) for store, candidates in waiting.items()}
         known = {store: None if site.deep else self._recall(store, digests[store]) for store in waiting}
         fresh = {store: waiting[store].column("path") for store in waiting if known[store] is None}
-        findings = search(
-            site, sources, fresh, None if site.deep else site.config.mentions.budget, CANDIDATES_OF_A_SCAN
-        )
+        findings = search(site, sources, fresh, None if site.deep else site.config.mentions.budget)
         for store in waiting:
             mentions = known[store] or Mentions(
                 findings.mentions[store], sorted(findings.over_budget), findings.unreadable

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from stocktake.errors import Refused, Unreachable, Unreadable
 from stocktake.integrations.file_store import FileStore, open_root
 from stocktake.packing import Packed, batches
 from stocktake.references.mentions.columns import TextSource, pieces, text_sources
+from stocktake.references.mentions.definitions import definitions
 from stocktake.references.mentions.names import Hit, NameFinder
 from stocktake.references.mentions.namesakes import Candidates, may_mean_another_file
 from stocktake.site import Site
@@ -46,18 +48,19 @@ def search(
     sources: Sequence[TextSource],
     candidates: Mapping[FileStore, Iterable[str]],
     budget: int | None,
-    at_once: int,
+    *,
+    for_removal: bool = False,
 ) -> Findings:
     findings = Findings({store: Packed(Mention) for store in candidates})
     everything = ((store, path) for store, paths in candidates.items() for path in paths)
-    for batch in batches(everything, at_once):
-        _Pass(site, batch, findings).read(sources, budget)
+    for batch in batches(everything, CANDIDATES_OF_A_REMOVAL if for_removal else CANDIDATES_OF_A_SCAN):
+        _Pass(site, batch, findings, for_removal).read(sources, budget)
     return findings
 
 
 def search_everything(site: Site, store: FileStore, paths: Iterable[str]) -> dict[str, str]:
     """For a removal: the mentioned paths, each with its column. Raises unless every table can be read in full."""
-    findings = search(site, text_sources(site), {store: paths}, budget=None, at_once=CANDIDATES_OF_A_REMOVAL)
+    findings = search(site, text_sources(site), {store: paths}, budget=None, for_removal=True)
     if findings.unreadable:
         raise (Unreadable if findings.may_pass else Refused)(
             f"A file is removed only if no table mentions it, and {describe_unreadable(findings.unreadable)}. "
@@ -83,8 +86,12 @@ def _roots_apart(site: Site, store: FileStore) -> list[FileStore]:
 
 
 class _Pass:
-    def __init__(self, site: Site, batch: Sequence[tuple[FileStore, str]], findings: Findings) -> None:
-        self._site, self._findings = site, findings
+    def __init__(
+        self, site: Site, batch: Sequence[tuple[FileStore, str]], findings: Findings, for_removal: bool
+    ) -> None:
+        self._site, self._findings, self._for_removal = site, findings, for_removal
+        with_rules = (each for each in site.registries.values() if each.settings.files and each.has_rows)
+        self._tables_with_rules = {each.rows.table.qualified for each in with_rules if not each.problem}
         paths: defaultdict[FileStore, list[str]] = defaultdict(list)
         for store, path in batch:
             paths[store].append(path)
@@ -108,22 +115,37 @@ class _Pass:
                 if budget is not None and spent > budget:
                     self._findings.over_budget.add(table)
                     break
+        self._read_definitions()
         self._settle()
+
+    def _read_definitions(self) -> None:
+        hits: list[tuple[Hit, str, str]] = []
+        with self._noting_failure("the definitions of views, functions and defaults"):
+            for name, part, text in definitions(self._site):
+                hits += ((hit, name, part) for hit in self._finder.hits(text))
+        for hit, name, part in hits:
+            self._take(hit._replace(is_whole_value=False), name, part)
+
+    @contextmanager
+    def _noting_failure(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable:
+            raise
+        except Unreadable as error:
+            self._findings.unreadable[what] = str(error)
+            self._findings.may_pass = True
 
     def _read(self, source: TextSource) -> Iterator[int]:
         """Search one table. Before each piece, this yields its length, so that the caller can stop there."""
         table, texts = source.head.qualified, pieces(self._site.reader, source)
         while True:
-            try:
-                column, text = next(texts)
-            except StopIteration:
+            piece = None
+            with self._noting_failure(table):
+                piece = next(texts, None)
+            if piece is None:
                 return
-            except Unreachable:
-                raise
-            except Unreadable as error:
-                self._findings.unreadable[table] = str(error)
-                self._findings.may_pass = True
-                return
+            column, text = piece
             yield len(text)
             for hit in self._finder.hits(text):
                 is_whole_value = hit.is_whole_value and column.holds_plain_text
@@ -154,6 +176,9 @@ class _Pass:
             if hit.name in self._settled and not whole:
                 continue
             meant = root.meant_by(hit) if may_mean_another_file(hit) else root.by_name[hit.name]
+            if self._for_removal and hit.is_whole_value and table not in self._tables_with_rules:
+                # No rule says where this table's paths start. A tenant's may start in the tenant's own folder.
+                meant = [*meant, *root.ending_in(hit.name, hit.path)]
             self._findings.mentions[store].extend(
                 Mention(path, table, column, hit.path.removesuffix(path) if path in whole else NOT_WHOLE)
                 for path in dict.fromkeys(meant)

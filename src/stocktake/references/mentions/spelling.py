@@ -14,23 +14,30 @@ _SET_ASIDE = "\0"  # no name and no text in PostgreSQL holds it, and no escape i
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
+_FOLDED_LINE = re.compile(r"\n +")  # YAML breaks a long value at a space
 _PLAIN_NAME = re.compile(r"[\w .,()=@~-]*", re.ASCII)
 
 
 def layers(text: str) -> Iterator[str]:
-    """The text as it stands, and after each round of decoding that changes it. All are in Unicode's composed form.
+    """The text as it stands, and after each round of decoding that changes it.
 
     Nothing says how often a value was encoded, or whether `%20` in it is a space at all. So every layer is searched.
     """
     for _ in range(_MOST_LAYERS):
-        yield unicodedata.normalize("NFC", text)
+        yield text
         encoded, text = text, _decoded(text)
         if text == encoded:
-            return
+            break
+    if "\n" in text and len(lines := _FOLDED_LINE.split(text)) > 1:
+        yield " ".join(lines)
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def folded(layer: str) -> str:
-    """What spellings share if they differ only in case, or in `+` for a space. Each character keeps its place."""
+    """What composed spellings share but for case, and `+` for a space. Each character keeps its place."""
     if layer.isascii():
         return layer.lower().replace("+", " ")
     # The dotted capital I would become two characters, and the sigma depends on its neighbours.
@@ -49,7 +56,7 @@ def spellings(name: str) -> set[str]:
     # A change of case may change the letters: ß becomes SS.
     forms = {_as_latin1(name), unicodedata.normalize("NFD", _as_latin1(name))}
     cases = {case for form in forms for case in (form, form.upper(), form.lower())}
-    return {folded(layer) for case in cases for layer in layers(case)} - {""}
+    return {folded(composed(layer)) for case in cases for layer in layers(case)} - {""}
 
 
 def stem_spellings(name: str) -> set[str]:
@@ -62,7 +69,7 @@ def stem_spellings(name: str) -> set[str]:
 
 
 def _decoded(text: str) -> str:
-    """Take off one layer each of backslash escapes, as in JSON and Markdown, and of HTML and percent encoding."""
+    """Take off one layer each of backslash escapes, as in JSON, Markdown and PHP, and of HTML and percent encoding."""
     for encoding in _ENCODINGS:
         if encoding.start in text:
             text = encoding.take_off(text)
@@ -101,7 +108,8 @@ _ENCODINGS = (
     _Encoding(
         "\\",
         "\\\\",
-        r'\\(?:["\\/bfnrt()[\]_*]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)',
+        # Before a percent or HTML escape, a backslash is more likely part of a Windows path.
+        r"\\(?:(?!%|&[#\w]\w+;)[ -/:-@[-`{-~bfnrt]|u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?)",
         lambda escape: _as_latin1(json.loads(f'"{escape}"')) if escape[1].isalpha() else escape[1],
         common=['\\"', "\\n", "\\/"],
     ),
