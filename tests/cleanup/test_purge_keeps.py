@@ -86,3 +86,18 @@ def test_the_thumbnail_of_a_file_that_has_gained_a_mention(site, cleanup):
     site.sql("CREATE TABLE notes AS SELECT 'see late.pdf' AS body")
     purge_all(site)
     assert in_quarantine(site) == ["late-small.pdf", "late.pdf"]
+
+
+def test_the_target_of_a_link_in_another_roots_quarantine(site, cleanup):
+    config = f"{CONFIG}\nregistry.pages.files = {{ root = 'pub', column = 'path' }}"
+    site.docs(["a.pdf"], ["a.pdf", "blob.pdf", "old.pdf"], config)
+    site.sql("CREATE TABLE pages AS SELECT 'p.pdf' path")
+    site.files("pub/p.pdf")
+    (site.folder / "pub/report.pdf").symlink_to("../up/blob.pdf")
+    cleanup.scan()
+    cleanup.apply(cleanup.propose("stray_file:pages", "quarantine"))
+    cleanup.apply(plan(cleanup))
+    assert in_quarantine(site) == ["blob.pdf", "old.pdf"]
+    site.sql("INSERT INTO pages VALUES ('report.pdf')")
+    purge_all(site)
+    assert in_quarantine(site) == ["blob.pdf"]

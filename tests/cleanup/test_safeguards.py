@@ -137,8 +137,7 @@ def test_a_folder_is_named_in_any_markup(site, cleanup, folder, value):
         (["albums/0123456789abcdef/cover.jpg"], "albums/0123456789abcdef", "(public.albums.home)"),
         (["albums/0123456789abcdef/cover.jpg"], "0123456789abcdef", None),
         ([f"albums/0123456789abcdef/{number}.jpg" for number in range(11)], "albums/0123456789abcdef", None),
-        (["albums/0123456789abcdef/index.html"], "", "a page or playlist"),
-        (["albums/other/index.html", *(f"albums/{number}.html" for number in range(11))], "", None),
+        (["albums/0123456789abcdef/cover.jpg"], "https://example.org/albums/0123456789abcdef", None),
     ],
 )
 def test_a_folder_of_which_rows_know_only_a_little(site, cleanup, known, value, sign):
@@ -146,6 +145,22 @@ def test_a_folder_of_which_rows_know_only_a_little(site, cleanup, known, value, 
     site.sql("CREATE TABLE albums AS SELECT %s::text AS home", [value])
     reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
     assert [sign in reason for reason in reasons] == [True] * bool(sign)
+
+
+@pytest.mark.parametrize(("page", "is_large"), [("<img src=fig%201.png>", True), ("<img src=other.png>", False)])
+def test_taking_what_a_page_uses_needs_consent(site, cleanup, page, is_large):
+    config = CONFIG.replace("'path'", "'path', ignore = 'index.html'")
+    site.docs(["course/index.html"], ["course/index.html", "course/fig 1.png"], config)
+    (site.folder / "up/course/index.html").write_text(page)
+    reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert ["may use: course/index.html" in reason for reason in reasons] == [True] * is_large
+
+
+def test_a_path_in_a_table_without_a_rule_may_start_in_any_folder(site, cleanup):
+    own = ["2024/logo.png", "2024/map.png"]
+    site.docs(own, [*own, "sites/2/2024/logo.png", "sites/2/2024/map.png"], CONFIG)
+    site.sql("CREATE TABLE tenant_2_files AS SELECT '2024/logo.png' AS path")
+    assert list(cleanup.states(plan(cleanup))) == ["sites/2/2024/map.png"]
 
 
 def test_a_mention_is_not_taken_for_one_of_the_file_whose_name_it_begins_with(site, cleanup):

@@ -7,8 +7,11 @@ from datetime import timedelta
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import referred_files
+from stocktake.integrations.file_store import FileUnreadable
 from stocktake.packing import Packed
 from stocktake.references.mentions.folders import named_folders
+from stocktake.references.mentions.names import NameFinder
+from stocktake.references.mentions.namesakes import base_name
 from stocktake.references.mentions.search import some_of
 from stocktake.references.rules import Text
 from stocktake.site import Site
@@ -17,6 +20,7 @@ from stocktake.units import file_unit
 
 _FEW_FILES = 10
 _MOST_NEWER = timedelta(hours=1)
+_LARGEST_PAGE = 20 * 10**6  # that is read
 _PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".m3u8", ".mpd")
 
 
@@ -49,12 +53,20 @@ def _folders_above(path: str) -> Iterator[str]:
 
 def _from_beside_pages(root: Root, folders: Collection[str], taken: Collection[str]) -> Iterator[str]:
     listed = (path for path, _ in (root.store.listing(root.is_ignored) if folders else ()))
-    pages = (path for path in listed if path.lower().endswith(_PAGES_AND_PLAYLISTS) and not root.is_ignored(path))
-    if staying := sorted(path for path in pages if path[: path.rfind("/") + 1] in folders and path not in taken):
-        yield (
-            f"It takes files from the folder of a page or playlist that stays, and may use them: "
-            f"{some_of(list(map(file_unit, staying)))}. If so, give its rule `owns`."
-        )
+    pages = (path for path in listed if path.lower().endswith(_PAGES_AND_PLAYLISTS) and path not in taken)
+    if not (staying := sorted(path for path in pages if path[: path.rfind("/") + 1] in folders)):
+        return
+    finder = NameFinder(map(base_name, taken))
+    if using := [file_unit(page) for page in staying if _may_use(root, page, finder)]:
+        yield f"It takes files that a page or playlist may use: {some_of(using)}. If so, give its rule `owns`."
+
+
+def _may_use(root: Root, page: str, finder: NameFinder) -> bool:
+    try:
+        with root.store.open(page) as content:
+            return content.facts.size > _LARGEST_PAGE or any(finder.hits(content.readall().decode(errors="replace")))
+    except FileUnreadable:
+        return True
 
 
 def _from_named_folders(site: Site, unknown: set[str], barely_known: set[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from threading import Event
 
 from stocktake.cleanup.actions.restore_faults import has_checksums
 from stocktake.detect.files.roots import roots
-from stocktake.errors import Unreadable
+from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.file_store import FileUnreadable
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path
@@ -37,8 +37,11 @@ def last_copies(site: Site, folder: QuarantineFolder, paths: Collection[str]) ->
 
 
 def _claims(rule: FileRule) -> Iterator[tuple[Claim, Checksum]]:
-    claims = (Claim._make(row) for batch in rule.query.claims() for row in batch)
-    return ((claim, checksum) for claim in claims if (checksum := parse_checksum(claim.checksum)))
+    try:
+        claims = (Claim._make(row) for batch in rule.query.claims() for row in batch)
+        yield from ((claim, checksum) for claim in claims if (checksum := parse_checksum(claim.checksum)))
+    except (ConfigError, Unreadable) as error:
+        raise Unreadable(f"A purge must know the checksums of {rule.code}, to keep any last copy: {error}") from error
 
 
 def _by_checksum(

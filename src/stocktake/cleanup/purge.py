@@ -165,12 +165,17 @@ def _to_keep(
     kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
     going = set(paths) - kept.keys()
     kept |= last_copies(site, folder, going)
-    return kept | _behind_staying_links(folder, going - kept.keys())
+    return kept | _behind_staying_links(site, folder, going - kept.keys())
 
 
-def _behind_staying_links(folder: QuarantineFolder, going: set[str]) -> dict[str, str]:
+def _behind_staying_links(site: Site, folder: QuarantineFolder, going: set[str]) -> dict[str, str]:
     """A link that stays in the quarantine may come back, and then needs its target, which may be another link."""
-    links, start, kept = list(folder.store.quarantined_links()), kept_path(folder.name, ""), dict[str, str]()
+    own, kept = folder.store, dict[str, str]()
+    links = list(own.quarantined_links(own))
+    for root in (root for root in roots(site) if own.local_folder() and root.store.path_to(own) != ""):
+        with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
+            links += root.store.quarantined_links(own)
+    start = own.location + kept_path(folder.name, "")
     while targets := {path for link, path in links if path in going and link.removeprefix(start) not in going}:
         kept |= dict.fromkeys(targets, "a link that is still in the quarantine leads to it")
         going = going - targets

@@ -145,8 +145,8 @@ class FileStore(ABC):
         """
         return iter(())
 
-    def quarantined_links(self) -> Iterator[tuple[str, str]]:
-        """Each link in the quarantine, with each path that it would lead through or to if it were given back."""
+    def quarantined_links(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        """The address of each link in the quarantine, with each path in `into` that it would lead to if given back."""
         return iter(())
 
     def passes_a_link(self, path: str) -> bool:

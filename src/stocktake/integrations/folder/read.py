@@ -153,7 +153,7 @@ class Folder(FileStore):
             inside = (each[len(into.location) :] for each in self.addresses_of(link) if each.startswith(into.location))
             yield from ((name, path) for path in inside if path != name)
 
-    def quarantined_links(self) -> Iterator[tuple[str, str]]:
+    def quarantined_links(self, into: FileStore) -> Iterator[tuple[str, str]]:
         for link in filter(in_quarantine, sorted(self._links or ())) if self.has_links() else ():
             try:
                 target = from_os(os.readlink(to_os(self.real + link)))
@@ -162,7 +162,8 @@ class Folder(FileStore):
             except OSError as error:
                 raise self._unreadable(link, error) from error
             addresses = self.addresses_of(os.path.join(os.path.dirname(link.split("/", 2)[-1]), target))
-            yield from ((link, each[len(self.location) :]) for each in addresses if each.startswith(self.location))
+            inside = (each[len(into.location) :] for each in addresses if each.startswith(into.location))
+            yield from ((self.location + link, path) for path in inside)
 
     def passes_a_link(self, path: str) -> bool:
         return real_path(self.real + path) != self.real + path
