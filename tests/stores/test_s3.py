@@ -38,6 +38,15 @@ def test_keys_are_exact(site, bucket):
     assert found(site.check()) == {"phantom:docs": ["10"], "stray_file:docs": ["p/q", "r//s"]}
 
 
+@on("ceph")
+def test_a_mention_of_a_key_with_two_slashes_is_not_taken_for_its_twin(site, bucket):
+    bucket.put("up/img/a.jpg", "up//img/a.jpg")
+    site.docs(["img/a.jpg"], [], bucket.config())
+    assert found(site.check()) == {"stray_file:docs": ["/img/a.jpg"]}
+    site.sql(f"CREATE TABLE posts AS SELECT 's3://{bucket.name}/up//img/a.jpg' AS body")
+    assert found(site.check()) == {}
+
+
 def test_a_row_may_hold_a_full_uri(site, bucket):
     bucket.put("up/a", "up/b c", "up/d", "up/e", "out/f")
     uris = [

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -43,6 +42,7 @@ class Candidates:
             self.by_name[base_name(path)].append(path)
             self._by_folded_path[fold(path)].append(path)
         self._by_identity: dict[str, dict[str, list[str]]] = {}
+        self._by_last_folder: dict[str, dict[str, list[str]]] = {}
         self._facts: dict[str, FileFacts | None] = {}
         self._inspector: Inspector | None = None
         self._looks = self._expected_looks = 0
@@ -77,17 +77,13 @@ class Candidates:
 
     def ending_in(self, name: str, tail: str) -> list[str]:
         """The candidates that a tail fits too, if it starts in one of their folders or in the root's own name."""
+        if name not in self._by_last_folder:
+            folders = self._by_last_folder[name] = defaultdict(list)
+            for path in self.by_name.get(name, ()):
+                folders[_last_folder(fold(self._store.location + path))].append(path)
         ending = fold(f"/{tail}")
-        alike = self._by_last_folder.get((name, _last_folder(ending)), ())
+        alike = self._by_last_folder[name].get(_last_folder(ending), ())
         return [path for path in alike if fold(self._store.location + path).endswith(ending)]
-
-    @cached_property
-    def _by_last_folder(self) -> dict[tuple[str, str], list[str]]:
-        found = defaultdict(list)
-        for name, paths in self.by_name.items():
-            for path in paths:
-                found[name, _last_folder(fold(self._store.location + path))].append(path)
-        return found
 
     def _same_file(self, name: str, facts: FileFacts | None) -> list[str]:
         """The candidates with this name that are the given file, through a link or a second mount."""
