@@ -198,6 +198,10 @@ def test_a_mentioned_file_keeps_its_thumbnails(site):
     [
         ("CREATE VIEW v AS SELECT coalesce(path, 'it''s kept.pdf') FROM docs", "public.v.definition"),
         ("ALTER TABLE docs ALTER path SET DEFAULT 'it''s kept.pdf'", "public.docs.path"),
+        (
+            "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$ /* a user's\n file */ SELECT 'it''s kept.pdf' $$",
+            "public.f.definition",
+        ),
         ("CREATE FUNCTION f() RETURNS text RETURN '/up/it''s kept.pdf'", "public.f.definition"),
         (
             "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$ -- a user's file\n SELECT 'it''s kept.pdf' $$",

@@ -12,7 +12,7 @@ from stocktake.site import Site
 
 QUERIES = Queries(__file__)
 _AT_ONCE = 25  # each may lock several tables until its transaction ends
-_CONSTANT = re.compile(r"--[^\n]*|'((?:[^']|'')*)'")
+_CONSTANT = re.compile(r"--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'", re.DOTALL)  # a comment's apostrophe opens none
 
 
 class _Definition(NamedTuple):
