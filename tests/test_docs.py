@@ -29,7 +29,7 @@ def test_links_lead_somewhere_and_toml_is_valid(page):
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
     for block in blocks(page, "toml"):
-        Config.model_validate(tomllib.loads(block))
+        Config.read(tomllib.loads(block))
 
 
 def test_every_condition_is_documented_with_its_type():

@@ -63,10 +63,28 @@ def test_relative_paths_start_at_the_configuration(site):
         site.run(command)
 
 
-def test_version_and_completion(site):
+def test_version(site):
     assert site.run("--version").stdout.startswith("stocktake 0.")
-    site.env |= {"_STOCKTAKE_COMPLETE": "complete_bash", "COMP_WORDS": "stocktake mig", "COMP_CWORD": "1"}
-    assert site.run("").stdout.split() == ["migrate"]
+
+
+def test_installed_completion_works_in_bash(site, tmp_path):
+    (tmp_path / ".bashrc").write_text("alias mine=true")
+    site.env |= {"HOME": str(tmp_path), "SHELL": "/bin/bash"}
+    for _ in range(2):
+        site.run("--install-completion")
+    assert (tmp_path / ".bashrc").read_text() == "alias mine=true\nsource ~/.bash_completions/stocktake.sh\n"
+
+    script = ". ~/.bashrc; COMP_WORDS=(stocktake mig); COMP_CWORD=1; _stocktake_completion stocktake; echo $COMPREPLY"
+    environment = {"HOME": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+    assert subprocess.check_output(["bash", "-c", script], env=environment, text=True) == "migrate\n"
+
+
+def test_a_check_loads_no_library_that_it_does_not_need(site):
+    site.docs(["a"], ["a"])
+    site.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    imported = {line.rpartition("|")[2].strip() for line in site.run("check").stderr.splitlines()}
+    assert "psycopg" in imported
+    assert imported.isdisjoint({"pydantic", "pydantic_core", "rich", "procrastinate", "httpx", "boto3", "regex"})
 
 
 def test_a_built_wheel_holds_all_that_a_scan_needs(site, tmp_path):

@@ -7,7 +7,7 @@ from stocktake.store.adoption import WRITTEN_COLUMNS
 
 
 def init(site, *folders):
-    blank = Config.model_validate({}).located(site.folder, Urls.from_environment(site.env))
+    blank = Config().located(site.folder, Urls.from_environment(site.env))
     given = [name if "://" in name else str(site.folder / name) for name in folders or ["up"]]
     draft = propose(blank, given, WRITTEN_COLUMNS)
     site.configure(draft.text())

@@ -34,7 +34,7 @@ POST_CHUNKS = "FROM posts, string_to_table(body, '|') chunk"
 
 def init(site, *qdrant):
     """Write the configuration, and return each registry's mirrors."""
-    blank = Config.model_validate({}).located(site.folder, Urls.from_environment(site.env))
+    blank = Config().located(site.folder, Urls.from_environment(site.env))
     site.draft = propose(blank, [], WRITTEN_COLUMNS, qdrant=qdrant)
     site.configure(site.draft.text())
     registries = tomllib.loads(site.draft.text()).get("registry", {})

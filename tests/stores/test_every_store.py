@@ -3,6 +3,7 @@
 import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -96,7 +97,7 @@ def test_a_quarantine_folder_describes_itself(store, quarantine):
     quarantine.drop_if_empty()
     assert quarantine_names(store) == ["7-token"]
     assert list(quarantined_files(store, "7-token")) == ["d/empty"]
-    assert read_manifest(store, "7-token").model_copy(update={"folders": {}}) == MANIFEST
+    assert replace(read_manifest(store, "7-token"), folders={}) == MANIFEST
 
 
 def test_a_folder_of_the_first_release_has_no_manifest_and_still_works(place, store):

@@ -97,9 +97,9 @@ class Site:
     def config(self):
         """Unless a test sets `scan.settle` itself, its scans do not wait for late files."""
         config = load_config(self.folder / "stocktake.toml", Urls.from_environment(self.env))
-        if "settle" in config.scan.model_fields_set:
+        if "settle" in config.scan.given:
             return config
-        return config.model_copy(update={"scan": config.scan.model_copy(update={"settle": timedelta()})})
+        return config.replace(scan=config.scan.replace(settle=timedelta()))
 
     def store(self):
         return open_store(self.config())

@@ -2,11 +2,10 @@
 
 import getpass
 import os
-from typing import Annotated
 
-import typer
+import click
 
-Decider = Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who decides this. Default: your login.")]
+decider_option = click.option("--by", metavar="NAME", help="Who decides this. Default: your login.")
 
 
 def name_of(given: str | None) -> str:

@@ -1,15 +1,13 @@
 """`demo`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 
-def demo(
-    serve: Annotated[bool, typer.Option("--serve", help="Show the sample site in a browser instead.")] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for --serve; 0 picks a free one.")] = 0,
-) -> None:
-    """Run the whole job on a sample site, in a private PostgreSQL that is gone afterwards."""
+@click.command
+@click.option("--serve", is_flag=True, help="Show the sample site in a browser instead.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port for --serve; 0 picks a free one.")
+def demo(serve: bool, port: int) -> None:
+    """Run the whole job on a sample site. Its private PostgreSQL is gone afterwards."""
     import tempfile
     from pathlib import Path
 

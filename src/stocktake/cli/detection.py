@@ -1,14 +1,15 @@
 """`check` and `scan`."""
 
+import sys
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.options import AllUnits, ConfigFile, configuration
+from stocktake.cli.options import all_units_option, config_option, configuration
 from stocktake.model import Report, Selection
 
 if TYPE_CHECKING:
@@ -23,23 +24,28 @@ class ReportFormat(StrEnum):
     junit = "junit"
 
 
-Only = Annotated[
-    list[str] | None, typer.Option("--only", metavar="CODE", help="Only this registry or named check. Repeatable.")
-]
-Formatted = Annotated[
-    ReportFormat,
-    typer.Option("--format", help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI."),
-]
-Deep = Annotated[bool, typer.Option("--deep", help="Read every file that has a checksum, whatever verify.budget says.")]
+only_option = click.option(
+    "--only", multiple=True, metavar="CODE", help="Only this registry or named check. Repeatable."
+)
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(ReportFormat),
+    default=ReportFormat.text,
+    help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI.",
+)
+deep_option = click.option(
+    "--deep", is_flag=True, help="Read every file that has a checksum, whatever verify.budget says."
+)
 
 
-def check(
-    config_file: ConfigFile = None,
-    only: Only = None,
-    form: Formatted = ReportFormat.text,
-    all_units: AllUnits = False,
-    deep: Deep = False,
-) -> None:
+@click.command
+@config_option
+@only_option
+@format_option
+@all_units_option
+@deep_option
+def check(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
     """Find mismatches and print them. Writes nothing."""
     from stocktake.checking import run_check
 
@@ -49,14 +55,14 @@ def check(
     _finish(report, config, form, config_file, all_units=all_units, recorded=False)
 
 
-def scan(
-    config_file: ConfigFile = None,
-    only: Only = None,
-    form: Formatted = ReportFormat.text,
-    all_units: AllUnits = False,
-    deep: Deep = False,
-) -> None:
-    """Find mismatches, print them, keep an issue for each and emit events."""
+@click.command
+@config_option
+@only_option
+@format_option
+@all_units_option
+@deep_option
+def scan(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
+    """Find mismatches and record them. Keeps an issue for each, and emits events."""
     from stocktake.scan import open_or_create_store, run_scan
 
     config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
@@ -90,4 +96,4 @@ def _finish(
         from stocktake.cli.report_text import print_report
 
         print_report(report, config, all_units=all_units, recorded=recorded)
-    raise typer.Exit(report.exit_code)
+    sys.exit(report.exit_code)

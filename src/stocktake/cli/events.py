@@ -1,25 +1,28 @@
 """`events`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.decider import Decider, name_of
-from stocktake.cli.options import ConfigFile, Format, Formatted, store_transaction
+from stocktake.cli.decider import decider_option, name_of
+from stocktake.cli.options import (
+    Format,
+    config_option,
+    format_option,
+    store_transaction,
+)
 from stocktake.errors import ConfigError
 from stocktake.text import plural
 
-app = typer.Typer(help="Emitted events, and the dead-letter queue.", no_args_is_help=True)
+group = click.Group("events", help="Emitted events, and the dead-letter queue.")
 
 
-@app.command("list")
-def list_(
-    config_file: ConfigFile = None,
-    limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many to list.")] = 50,
-    form: Formatted = Format.text,
-) -> None:
+@group.command("list")
+@config_option
+@click.option("--limit", type=click.IntRange(1, 100_000), default=50, help="How many to list.")
+@format_option
+def list_(config_file: Path | None, limit: int, form: Format) -> None:
     """List Stocktake's events, newest first."""
     from stocktake.events.outbox import recent_events
 
@@ -37,8 +40,10 @@ def list_(
         output.say("No events.")
 
 
-@app.command()
-def dead(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+@group.command
+@config_option
+@format_option
+def dead(config_file: Path | None, form: Format) -> None:
     """List the jobs that have used up their attempts."""
     from stocktake.events import jobs
 
@@ -56,29 +61,33 @@ def dead(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
         output.say("No dead jobs.")
 
 
-Jobs = Annotated[list[int] | None, typer.Argument(metavar="[JOB]...", help="Ids from `events dead`.")]
-Everything = Annotated[bool, typer.Option("--all", help="Every dead job.")]
+jobs_argument = click.argument("job_ids", nargs=-1, type=int, metavar="[JOB]...", help="Ids from `events dead`.")
+all_option = click.option("--all", "everything", is_flag=True, help="Every dead job.")
 
 
-@app.command()
-def retry(
-    job_ids: Jobs = None, everything: Everything = False, by: Decider = None, config_file: ConfigFile = None
-) -> None:
+@group.command
+@jobs_argument
+@all_option
+@decider_option
+@config_option
+def retry(job_ids: tuple[int, ...], everything: bool, by: str | None, config_file: Path | None) -> None:
     """Queue dead jobs again."""
     count = _for_dead_jobs("retry", job_ids, everything, by, config_file)
     output.say(f"Queued {plural(count, 'job')} for the next worker.")
 
 
-@app.command()
-def discard(
-    job_ids: Jobs = None, everything: Everything = False, by: Decider = None, config_file: ConfigFile = None
-) -> None:
-    """Give up dead jobs for good, such as those for a destination that is gone."""
+@group.command
+@jobs_argument
+@all_option
+@decider_option
+@config_option
+def discard(job_ids: tuple[int, ...], everything: bool, by: str | None, config_file: Path | None) -> None:
+    """Give up dead jobs for good. Use it for a destination that is gone."""
     output.say(f"Discarded {plural(_for_dead_jobs('discard', job_ids, everything, by, config_file), 'job')}.")
 
 
 def _for_dead_jobs(
-    verb: str, job_ids: list[int] | None, everything: bool, by: str | None, config_file: Path | None
+    verb: str, job_ids: tuple[int, ...], everything: bool, by: str | None, config_file: Path | None
 ) -> int:
     from stocktake.events import jobs
 

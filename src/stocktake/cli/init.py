@@ -4,42 +4,34 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile
+from stocktake.cli.options import config_option
 from stocktake.errors import ConfigError, Refused
 from stocktake.text import printable
 
 if TYPE_CHECKING:
     from stocktake.discover.draft import Draft
 
-Folders = Annotated[
-    list[str] | None,
-    typer.Option("--files", metavar="DIR", help="A folder of uploads, or s3://bucket/prefix. Repeatable."),
-]
-Qdrant = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--qdrant",
-        metavar="URL_OR_FOLDER",
-        help="A Qdrant server or local-mode folder whose collections mirror tables. Repeatable. "
-        "The API key comes from QDRANT_API_KEY.",
-    ),
-]
-Force = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
-Print = Annotated[bool, typer.Option("--print", help="Print the configuration, and write nothing.")]
 
-
-def init(
-    folders: Folders = None,
-    qdrant: Qdrant = None,
-    config_file: ConfigFile = None,
-    force: Force = False,
-    show: Print = False,
-) -> None:
+@click.command
+@click.option(
+    "--files", "folders", multiple=True, metavar="DIR", help="A folder of uploads, or s3://bucket/prefix. Repeatable."
+)
+@click.option(
+    "--qdrant",
+    multiple=True,
+    metavar="URL_OR_FOLDER",
+    help="A Qdrant server or local-mode folder whose collections mirror tables. Repeatable. "
+    "The API key comes from QDRANT_API_KEY.",
+)
+@config_option
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--print", "show", is_flag=True, help="Print the configuration, and write nothing.")
+def init(folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | None, force: bool, show: bool) -> None:
     """Look at the database and write a commented stocktake.toml."""
     from stocktake.config.load import DEFAULT_PATH
     from stocktake.config.settings import Config
@@ -50,9 +42,9 @@ def init(
     path = config_file or DEFAULT_PATH
     if not show:
         _require_room(path, force=force)
-    blank = Config.model_validate({}).located(path.absolute().parent, Urls.from_environment())
+    blank = Config().located(path.absolute().parent, Urls.from_environment())
     with output.progress("Looking at the database") as progress:
-        draft = propose(blank, folders or [], WRITTEN_COLUMNS, progress, qdrant or [])
+        draft = propose(blank, folders, WRITTEN_COLUMNS, progress, qdrant)
     if show:
         output.print_utf8([draft.text()])
         for note in draft.attention:
@@ -91,7 +83,7 @@ def _write(path: Path, text: str, *, force: bool) -> None:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _report(draft: "Draft", path: Path, config_option: str) -> None:
+def _report(draft: "Draft", path: Path, config_words: str) -> None:
     output.say(f"Wrote {path}. Found:", "bold")
     for line in (*draft.found, *draft.shares):
         output.say(f"- {line}", indent=2)
@@ -104,6 +96,6 @@ def _report(draft: "Draft", path: Path, config_option: str) -> None:
     for note in draft.attention:
         output.say(f"- {note}", indent=2)
     output.say()
-    output.say(f"Next: stocktake check{config_option}", "bold")
+    output.say(f"Next: stocktake check{config_words}", "bold")
     if draft.adopts:
-        output.say(f"Then, to see what adoption would change: stocktake migrate --dry-run{config_option}")
+        output.say(f"Then, to see what adoption would change: stocktake migrate --dry-run{config_words}")

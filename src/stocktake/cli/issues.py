@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.decider import Decider, name_of
-from stocktake.cli.options import AllUnits, ConfigFile, Format, Formatted, IssueName, ready_store, store_transaction
+from stocktake.cli.decider import decider_option, name_of
+from stocktake.cli.options import (
+    Format,
+    all_units_option,
+    config_option,
+    format_option,
+    issue_argument,
+    ready_store,
+    store_transaction,
+)
 from stocktake.errors import ConfigError
 from stocktake.model import SAMPLE_SIZE
 from stocktake.packing import Packed
@@ -22,12 +31,17 @@ if TYPE_CHECKING:
     from stocktake.issues.matching import Search
     from stocktake.store.session import Store
 
-app = typer.Typer(help="List, show and archive issues.", no_args_is_help=True)
+group = click.Group("issues", help="List, show and archive issues.")
 
-Words = Annotated[str, typer.Option("--search", metavar="WORDS", help="Only what holds all of these, in any order.")]
-Seen = Annotated[
-    str | None, typer.Option("--seen", metavar="STATE", help="Refuse unless the issue still has this `state`.")
-]
+search_option = click.option(
+    "--search",
+    "words",
+    default="",
+    show_default=False,
+    metavar="WORDS",
+    help="Only what holds all of these, in any order.",
+)
+seen_option = click.option("--seen", metavar="STATE", help="Refuse unless the issue still has this `state`.")
 _EVENTS_IN_JSON = 20
 
 
@@ -44,13 +58,12 @@ class ShowFormat(StrEnum):
     csv = "csv"
 
 
-@app.command("list")
-def list_(
-    config_file: ConfigFile = None,
-    status: Annotated[Status, typer.Option(help="Which issues to list.")] = Status.open,
-    words: Words = "",
-    form: Formatted = Format.text,
-) -> None:
+@group.command("list")
+@config_option
+@click.option("--status", type=click.Choice(Status), default=Status.open, help="Which issues to list.")
+@search_option
+@format_option
+def list_(config_file: Path | None, status: Status, words: str, form: Format) -> None:
     """List Stocktake's issues, most urgent first."""
     from stocktake.cli.issue_text import print_issues
     from stocktake.cli.status_text import print_blind_spots
@@ -76,14 +89,13 @@ def list_(
     print_blind_spots(spots)
 
 
-@app.command()
-def show(
-    name: IssueName,
-    config_file: ConfigFile = None,
-    form: Annotated[ShowFormat, typer.Option("--format", help="CSV lists every unit.")] = ShowFormat.text,
-    all_units: AllUnits = False,
-    words: Words = "",
-) -> None:
+@group.command
+@issue_argument
+@config_option
+@click.option("--format", "form", type=click.Choice(ShowFormat), default=ShowFormat.text, help="CSV lists every unit.")
+@all_units_option
+@search_option
+def show(name: str, config_file: Path | None, form: ShowFormat, all_units: bool, words: str) -> None:
     """Show an issue with its evidence, units and timeline."""
     from stocktake.cli.issue_text import print_issue
     from stocktake.events.outbox import recent_events
@@ -142,17 +154,16 @@ def _warn_if_cut(kept: int, count: int) -> None:
         output.warn(f"The list is cut: {kept:,} of {count:,} units are kept.")
 
 
-@app.command()
+@group.command
+@issue_argument
+@click.option("--reason", required=True, help="Why this mismatch is acceptable.")
+@click.option("--until", metavar="WHEN", help="Reopen then: a date such as 2030-01-31, or a length such as 7d.")
+@decider_option
+@seen_option
+@config_option
+@format_option
 def archive(
-    name: IssueName,
-    reason: Annotated[str, typer.Option(help="Why this mismatch is acceptable.")],
-    until: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Reopen then: a date such as 2030-01-31, or a length such as 7d.")
-    ] = None,
-    by: Decider = None,
-    seen: Seen = None,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
+    name: str, reason: str, until: str | None, by: str | None, seen: str | None, config_file: Path | None, form: Format
 ) -> None:
     """Silence an issue until it gets worse. It stays flagged on the status surface."""
     from stocktake.issues import archiving
@@ -168,14 +179,13 @@ def archive(
         output.say(f"{archived} It reopens on a new unit or a higher count{deadline}.")
 
 
-@app.command()
-def unarchive(
-    name: IssueName,
-    by: Decider = None,
-    seen: Seen = None,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
+@group.command
+@issue_argument
+@decider_option
+@seen_option
+@config_option
+@format_option
+def unarchive(name: str, by: str | None, seen: str | None, config_file: Path | None, form: Format) -> None:
     """Open an archived issue again."""
     from stocktake.issues import archiving
 

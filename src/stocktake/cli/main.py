@@ -2,18 +2,21 @@
 
 import gc
 import importlib
+import io
 import os
+import re
 import sys
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from stocktake.cli import signals, streams
-from stocktake.cli.options import CONFIG_VARIABLE, ConfigFile
+from stocktake.cli.completion import install_option
+from stocktake.cli.options import CONFIG_VARIABLE, config_option
 from stocktake.errors import StocktakeError, describe_bug
 from stocktake.text import printable
 
-# Each command with its module, which has either a group of commands named `app`, or a function of that name.
+# Each command with its module, which has either a `group` of commands, or a command of that name.
 COMMANDS = {
     "init": "init",
     "check": "detection",
@@ -33,55 +36,62 @@ COMMANDS = {
     "tokens": "tokens",
 }
 # Start-up makes many objects that live to the end. Python's default, 700, has it go through them again and again.
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-def build_app(first_word: str) -> typer.Typer:
-    """With only the command that is about to run, if that is known, since each takes time to load."""
-    app = typer.Typer(
-        help="Check that what a PostgreSQL database says exists really does.",
-        epilog="Exit codes: 0 clean or done, 1 findings, 2 bad usage or a refused request, 3 could not check.",
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        add_completion=first_word not in COMMANDS,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_before_any_command)
-    for name in [first_word] if first_word in COMMANDS else COMMANDS:
-        module = importlib.import_module(f"stocktake.cli.{COMMANDS[name]}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command()(getattr(module, name))
-    return app
+class _Stocktake(click.Group):
+    """Imports a command only when it is asked for, since each takes time to load."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # Click compares a misspelt name with all the commands that it has been given.
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
+            module = importlib.import_module(f"stocktake.cli.{COMMANDS[name]}")
+            self.add_command(getattr(module, "group", None) or getattr(module, name))
+        return super().get_command(ctx, cmd_name)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would print a line, and exit with the code of "findings"
+            sys.exit(130)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"stocktake {version('stocktake')}")
-        raise typer.Exit
-
-
-def _before_any_command(
-    config_file: ConfigFile = None,
-    _version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(
+    cls=_Stocktake,
+    epilog="Exit codes: 0 clean or done, 1 findings, 2 bad usage or a refused request, 3 could not check.",
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 120},
+)
+@config_option
+@click.version_option(package_name="stocktake", message="%(prog)s %(version)s", help="Print the version.")
+@install_option
+def stocktake(config_file: Path | None) -> None:
+    """Check that what a PostgreSQL database says exists really does."""
     if config_file:  # lets --config stand before the command as well as after it
         os.environ[CONFIG_VARIABLE] = str(config_file)
 
 
+def _show_usage_error(error: click.ClickException) -> None:
+    """It quotes what was typed, which may be a pasted token or hold control characters."""
+    shown = io.StringIO()
+    error.show(shown)
+    for line in re.sub(r"stk_\w+", "stk_…", shown.getvalue()).removesuffix("\n").split("\n"):
+        print(printable(line), file=sys.stderr)
+
+
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Pydantic would search every installed package for plugins, and show the configuration to those that it finds.
+    # Pydantic would search every installed package for plugins, and show them the data that it validates.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     streams.guard()
     signals.stop_on_signals()
     try:
-        build_app("".join(sys.argv[1:2]))(prog_name="stocktake")
+        stocktake(prog_name="stocktake", standalone_mode=False)
+    except click.ClickException as error:
+        _show_usage_error(error)
+        sys.exit(2)
     except StocktakeError as error:
         print(f"stocktake: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -1,23 +1,26 @@
 """`migrate`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted, configuration
+from stocktake.cli.options import (
+    Format,
+    config_option,
+    configuration,
+    format_option,
+)
 from stocktake.errors import ConfigError
 
 
-def migrate(
-    config_file: ConfigFile = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the SQL, and change nothing.")] = False,
-    rebind: Annotated[
-        bool, typer.Option("--rebind", help="Let the store serve the database that is watched now.")
-    ] = False,
-    by: Annotated[str, typer.Option("--by", metavar="NAME", help="Who decides to rebind.")] = "",
-    form: Formatted = Format.text,
-) -> None:
+@click.command
+@config_option
+@click.option("--dry-run", is_flag=True, help="Print the SQL, and change nothing.")
+@click.option("--rebind", is_flag=True, help="Let the store serve the database that is watched now.")
+@click.option("--by", default="", show_default=False, metavar="NAME", help="Who decides to rebind.")
+@format_option
+def migrate(config_file: Path | None, dry_run: bool, rebind: bool, by: str, form: Format) -> None:
     """Create or upgrade the store, and adopt a site's existing tables."""
     from stocktake.store import migrate as migrations
 

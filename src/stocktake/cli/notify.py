@@ -1,16 +1,26 @@
 """`notify test`."""
 
-import typer
+import sys
+from pathlib import Path
+
+import click
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted, configuration
+from stocktake.cli.options import (
+    Format,
+    config_option,
+    configuration,
+    format_option,
+)
 from stocktake.errors import ConfigError, DeliveryFailed
 
-app = typer.Typer(help="Where notifications go.", no_args_is_help=True)
+group = click.Group("notify", help="Where notifications go.")
 
 
-@app.command("test")
-def send_tests(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+@group.command("test")
+@config_option
+@format_option
+def send_tests(config_file: Path | None, form: Format) -> None:
     """Send a test message to every destination, webhook and heartbeat."""
     from stocktake.notify.destinations import all_destinations
 
@@ -28,4 +38,4 @@ def send_tests(config_file: ConfigFile = None, form: Formatted = Format.text) ->
     else:
         for name, failure in errors.items():
             output.say(f"{name}: {f'failed: {failure}' if failure else 'delivered'}", "red" if failure else "green")
-    raise typer.Exit(DeliveryFailed.exit_code if any(errors.values()) else 0)
+    sys.exit(DeliveryFailed.exit_code if any(errors.values()) else 0)

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from stocktake.errors import ConfigError
 
@@ -23,20 +23,27 @@ class Format(StrEnum):
     json = "json"
 
 
-def _person(name: str) -> str:
+def _person(_context: click.Context, _option: click.Parameter, name: str) -> str:
     if not name.strip():
-        raise typer.BadParameter("must name a person")
+        raise click.BadParameter("must name a person")
     return name.strip()
 
 
-ConfigFile = Annotated[
-    Path | None,
-    typer.Option("--config", "-c", envvar=CONFIG_VARIABLE, metavar="FILE", help="Default: ./stocktake.toml."),
-]
-Formatted = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-AllUnits = Annotated[bool, typer.Option("--all-units", help="List every unit, not only the first 20.")]
-By = Annotated[str, typer.Option("--by", metavar="NAME", callback=_person, help="Who decides this.")]
-IssueName = Annotated[str, typer.Argument(metavar="ISSUE", help="An issue's id or coalesce_key.")]
+config_option = click.option(
+    "--config",
+    "-c",
+    "config_file",
+    type=click.Path(path_type=Path, readable=False),
+    envvar=CONFIG_VARIABLE,
+    metavar="FILE",
+    help="Default: ./stocktake.toml.",
+)
+format_option = click.option(
+    "--format", "form", type=click.Choice(Format), default=Format.text, help="How to print the result."
+)
+all_units_option = click.option("--all-units", is_flag=True, help="List every unit, not only the first 20.")
+by_option = click.option("--by", required=True, metavar="NAME", callback=_person, help="Who decides this.")
+issue_argument = click.argument("name", metavar="ISSUE", help="An issue's id or coalesce_key.")
 
 
 def configuration(config_file: Path | None, *, required: bool = True) -> "Config":

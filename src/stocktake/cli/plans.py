@@ -3,19 +3,20 @@
 import sys
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from stocktake.cli import output
 from stocktake.cli.options import (
-    AllUnits,
-    By,
-    ConfigFile,
     Format,
-    Formatted,
-    IssueName,
+    all_units_option,
+    by_option,
+    config_option,
     duration,
+    format_option,
+    issue_argument,
     ready_store,
     store_transaction,
 )
@@ -23,9 +24,9 @@ from stocktake.errors import Refused, StocktakeError
 from stocktake.model import SAMPLE_SIZE
 from stocktake.text import plural, size
 
-app = typer.Typer(help="Review, approve and undo repairs.", no_args_is_help=True)
+group = click.Group("plans", help="Review, approve and undo repairs.")
 
-PlanId = Annotated[int, typer.Argument(metavar="PLAN", help="A plan's id.")]
+plan_argument = click.argument("plan_id", type=int, metavar="PLAN", help="A plan's id.")
 _WORKER_HINT = "If no worker is running, run `stocktake worker --drain`."
 
 
@@ -40,12 +41,11 @@ class Status(StrEnum):
     undone = "undone"
 
 
-@app.command("list")
-def list_(
-    config_file: ConfigFile = None,
-    status: Annotated[Status | None, typer.Option(help="Only plans with this status.")] = None,
-    form: Formatted = Format.text,
-) -> None:
+@group.command("list")
+@config_option
+@click.option("--status", type=click.Choice(Status), help="Only plans with this status.")
+@format_option
+def list_(config_file: Path | None, status: Status | None, form: Format) -> None:
     """List plans, newest first."""
     from stocktake.cleanup import plans
 
@@ -62,10 +62,12 @@ def list_(
         output.say("No plans. A worker proposes them after a scan, and so does `stocktake plans propose`.")
 
 
-@app.command()
-def show(
-    plan_id: PlanId, config_file: ConfigFile = None, all_units: AllUnits = False, form: Formatted = Format.text
-) -> None:
+@group.command
+@plan_argument
+@config_option
+@all_units_option
+@format_option
+def show(plan_id: int, config_file: Path | None, all_units: bool, form: Format) -> None:
     """Show exactly what a plan changes, and who decided what."""
     from stocktake.cli.plan_text import print_plan, read_plan
 
@@ -74,17 +76,14 @@ def show(
     output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
 
 
-@app.command()
-def propose(
-    issue: IssueName,
-    action: Annotated[str, typer.Option(help="The one that the issue's advice names, such as quarantine or restore.")],
-    by: By,
-    source: Annotated[
-        str | None, typer.Option("--from", metavar="DIR", help="For restore: a backup's folder, or its s3:// address.")
-    ] = None,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
+@group.command
+@issue_argument
+@click.option("--action", required=True, help="The one that the issue's advice names, such as quarantine or restore.")
+@by_option
+@click.option("--from", "source", metavar="DIR", help="For restore: a backup's folder, or its s3:// address.")
+@config_option
+@format_option
+def propose(name: str, action: str, by: str, source: str | None, config_file: Path | None, form: Format) -> None:
     """Make a plan for an issue. Nothing changes until it is approved."""
     from stocktake.cleanup import propose as planner
     from stocktake.cli.plan_text import print_plan, read_plan
@@ -92,22 +91,19 @@ def propose(
     options = {} if source is None else {"from": source}
     with ready_store(config_file, needs_registries=True) as store:
         with output.progress("Checking each unit again"):
-            plan_id = planner.propose(store, issue, action, by, options=options).id
+            plan_id = planner.propose(store, name, action, by, options=options).id
         with store.transaction() as transaction:
             plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
     output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
 
 
-@app.command()
-def approve(
-    plan_id: PlanId,
-    by: By,
-    allow_large: Annotated[
-        bool, typer.Option("--allow-large", help="Consent to a plan that is large, for the reasons that it gives.")
-    ] = False,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
+@group.command
+@plan_argument
+@by_option
+@click.option("--allow-large", is_flag=True, help="Consent to a plan that is large, for the reasons that it gives.")
+@config_option
+@format_option
+def approve(plan_id: int, by: str, allow_large: bool, config_file: Path | None, form: Format) -> None:
     """Approve a plan's list of units, for a worker to apply."""
     from stocktake.cleanup import plans
 
@@ -119,14 +115,15 @@ def approve(
     _tell(plan.to_json(), form, f"Approved plan {plan_id}. A worker will apply it. {_WORKER_HINT}")
 
 
-@app.command()
+@group.command
+@plan_argument
+@by_option
+@click.option("--reason", help="Why, for the audit log.")
+@click.option("--seen", type=click.Choice(Status), help="Refuse unless the plan still has this status.")
+@config_option
+@format_option
 def reject(
-    plan_id: PlanId,
-    by: By,
-    reason: Annotated[str | None, typer.Option(help="Why, for the audit log.")] = None,
-    seen: Annotated[Status | None, typer.Option(help="Refuse unless the plan still has this status.")] = None,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
+    plan_id: int, by: str, reason: str | None, seen: Status | None, config_file: Path | None, form: Format
 ) -> None:
     """Turn a plan down."""
     from stocktake.cleanup import plans
@@ -140,8 +137,12 @@ def reject(
     _tell(plan.to_json(), form, f"Rejected plan {plan_id}. {consequence}")
 
 
-@app.command()
-def undo(plan_id: PlanId, by: By, config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+@group.command
+@plan_argument
+@by_option
+@config_option
+@format_option
+def undo(plan_id: int, by: str, config_file: Path | None, form: Format) -> None:
     """Restore what a plan removed or overwrote. Nothing newer is overwritten."""
     from stocktake.cleanup import plans
 
@@ -154,15 +155,12 @@ def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:
     output.print_json(plan) if form is Format.json else output.say(sentence)
 
 
-@app.command()
-def purge(
-    by: By,
-    older_than: Annotated[
-        str, typer.Option(metavar="TIME", help="Only what was moved at least this long ago.")
-    ] = "30d",
-    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
-    config_file: ConfigFile = None,
-) -> None:
+@group.command
+@by_option
+@click.option("--older-than", default="30d", metavar="TIME", help="Only what was moved at least this long ago.")
+@click.option("--yes", is_flag=True, help="Delete without asking.")
+@config_option
+def purge(by: str, older_than: str, yes: bool, config_file: Path | None) -> None:
     """Delete old quarantined files for good. This cannot be undone."""
     from stocktake.cleanup.purge import find_purgeable, purge_one
 
@@ -175,7 +173,7 @@ def purge(
         rows = ([each.label, each.place, each.finished_at, each.files, size(each.bytes)] for each in old)
         output.print_table(["what", "from", "quarantined", "files", "size"], rows)
         question = f"Delete {plural(sum(each.files for each in old), 'file')} for good?"
-        if not yes and not (sys.stdin and sys.stdin.isatty() and typer.confirm(question)):
+        if not yes and not (sys.stdin and sys.stdin.isatty() and _confirmed(question)):
             raise Refused("Nothing was deleted. Confirm at the prompt, or pass --yes.")
         for each in old:
             try:
@@ -183,4 +181,11 @@ def purge(
             except StocktakeError as error:  # what stands in the way of one may not concern the others
                 output.warn(f"stocktake: {each.label}: {error}")
                 exit_code = max(exit_code, error.exit_code)
-    raise typer.Exit(exit_code)
+    sys.exit(exit_code)
+
+
+def _confirmed(question: str) -> bool:
+    try:
+        return click.confirm(question)
+    except click.Abort:  # Ctrl-D
+        return False

@@ -1,26 +1,28 @@
 """`serve`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from stocktake.cli.options import ConfigFile, configuration
+from stocktake.cli.options import (
+    config_option,
+    configuration,
+)
 
 
-def serve(
-    config_file: ConfigFile = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8470,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen. Off loopback, every request needs a token.")
-    ] = "127.0.0.1",
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A name by which people or a proxy reach it. Repeatable. Every request then needs a token.",
-        ),
-    ] = None,
-) -> None:
+@click.command
+@config_option
+@click.option("--port", type=click.IntRange(0, 65535), default=8470, metavar="N", help="0 takes any free port.")
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. Off loopback, every request needs a token."
+)
+@click.option(
+    "--allow-host",
+    multiple=True,
+    metavar="NAME",
+    help="A name by which people or a proxy reach it. Repeatable. Every request then needs a token.",
+)
+def serve(config_file: Path | None, port: int, host: str, allow_host: tuple[str, ...]) -> None:
     """Serve the status pages, the JSON API and /metrics."""
     from stocktake.web import server
 
@@ -28,4 +30,4 @@ def serve(
         print(f"Stocktake is at {url} (Ctrl-C stops it).", flush=True)
 
     config = configuration(config_file, required=False)
-    server.serve(config, host, port, announce, allowed_hosts=allow_host or ())
+    server.serve(config, host, port, announce, allowed_hosts=allow_host)

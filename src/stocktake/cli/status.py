@@ -1,35 +1,32 @@
 """`status`, and the commands that curate it: `ratify`, `pin` and `unpin`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from stocktake.cli import output
-from stocktake.cli.decider import Decider, name_of
+from stocktake.cli.decider import decider_option, name_of
 from stocktake.cli.options import (
-    By,
-    ConfigFile,
     Format,
-    Formatted,
+    by_option,
+    config_option,
     create_store_if_absent,
+    format_option,
     ready_store,
     store_transaction,
 )
 from stocktake.errors import ConfigError
 
-Code = Annotated[str, typer.Argument(metavar="CODE", help="A registry's code.")]
+code_argument = click.argument("code", help="A registry's code.")
 
 
-def status(
-    config_file: ConfigFile = None,
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="DIMENSION", help="Total by composition_level, species, model or verification_status."),
-    ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Also list the tables that are only counted.")] = False,
-    form: Formatted = Format.text,
-) -> None:
-    """Show each registry's figures, status, flags and next action, as last scanned."""
+@click.command
+@config_option
+@click.option("--by", metavar="DIMENSION", help="Total by composition_level, species, model or verification_status.")
+@click.option("--all", "everything", is_flag=True, help="Also list the tables that are only counted.")
+@format_option
+def status(config_file: Path | None, by: str | None, everything: bool, form: Format) -> None:
+    """Show each registry as last scanned. Gives its figures, status, flags and next action."""
     from stocktake.cli.status_text import print_status
     from stocktake.issues import surface
     from stocktake.issues.snapshot import snapshot
@@ -47,13 +44,13 @@ def status(
         print_status(now, totals, everything=everything)
 
 
-def ratify(
-    condition: Annotated[str, typer.Argument(metavar="CONDITION", help="phantom or mis_stabled.")],
-    by: By,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
-    """Confirm a condition's definition, so that its flag no longer reads (unconfirmed)."""
+@click.command
+@click.argument("condition", help="phantom or mis_stabled.")
+@by_option
+@config_option
+@format_option
+def ratify(condition: str, by: str, config_file: Path | None, form: Format) -> None:
+    """Confirm a condition's definition. Its flag then no longer reads (unconfirmed)."""
     from stocktake.issues import curation
 
     create_store_if_absent(config_file)
@@ -65,7 +62,11 @@ def ratify(
         output.say(f"{definition.ratified_by} ratified {condition} on {output.shown(definition.ratified_at)}.")
 
 
-def pin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:
+@click.command
+@code_argument
+@decider_option
+@config_option
+def pin(code: str, by: str | None, config_file: Path | None) -> None:
     """Keep a registry at the top of the status surface."""
     from stocktake.issues import curation
 
@@ -74,7 +75,11 @@ def pin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:
     output.say(f"Pinned {code}." if changed else f"{code} was already pinned.")
 
 
-def unpin(code: Code, by: Decider = None, config_file: ConfigFile = None) -> None:
+@click.command
+@code_argument
+@decider_option
+@config_option
+def unpin(code: str, by: str | None, config_file: Path | None) -> None:
     """Let a pinned registry go back to its place."""
     from stocktake.issues import curation
 

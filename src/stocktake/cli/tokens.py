@@ -1,33 +1,22 @@
 """`tokens create`, `list` and `revoke`."""
 
-import re
 from enum import StrEnum
-from typing import Annotated, Any
+from pathlib import Path
 
-import typer
-from typer.core import TyperGroup
+import click
 
 from stocktake.cli import output
-from stocktake.cli.options import ConfigFile, Format, Formatted, create_store_if_absent, store_transaction
+from stocktake.cli.options import (
+    Format,
+    config_option,
+    create_store_if_absent,
+    format_option,
+    store_transaction,
+)
 from stocktake.cli.streams import output_failure
 from stocktake.errors import Refused
 
-
-class _Discreet(TyperGroup):
-    """Usage errors quote their argument, which here may be a pasted token."""
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Exception as error:
-            if hasattr(error, "message"):  # Typer does not export the class of its usage errors
-                error.message = re.sub(r"stk_\w+", "stk_…", error.message)
-            raise
-
-
-app = typer.Typer(cls=_Discreet, help="Create, list and revoke the tokens of the web surface.", no_args_is_help=True)
-
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Whose token it is. The audit log shows this name.")]
+group = click.Group("tokens", help="Create, list and revoke the tokens of the web surface.")
 
 
 class Role(StrEnum):
@@ -35,13 +24,12 @@ class Role(StrEnum):
     approver = "approver"
 
 
-@app.command()
-def create(
-    name: Name,
-    role: Annotated[Role, typer.Option(help="A viewer reads. An approver also decides.")] = Role.viewer,
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
+@group.command
+@click.argument("name", help="Whose token it is. The audit log shows this name.")
+@click.option("--role", type=click.Choice(Role), default=Role.viewer, help="A viewer reads. An approver also decides.")
+@config_option
+@format_option
+def create(name: str, role: Role, config_file: Path | None, form: Format) -> None:
     """Make a token and print it, once."""
     from stocktake.web import tokens
 
@@ -55,11 +43,13 @@ def create(
         if failure := output_failure():
             raise Refused(f"No token was made, because standard output did not take it: {failure.strerror}.")
     if form is Format.text:
-        typer.echo(f"This is the {role} token of {tokens.tidy_name(name)}. It cannot be shown again.", err=True)
+        output.warn(f"This is the {role} token of {tokens.tidy_name(name)}. It cannot be shown again.")
 
 
-@app.command("list")
-def list_(config_file: ConfigFile = None, form: Formatted = Format.text) -> None:
+@group.command("list")
+@config_option
+@format_option
+def list_(config_file: Path | None, form: Format) -> None:
     """List tokens, without their secrets."""
     from stocktake.web import tokens
 
@@ -74,13 +64,12 @@ def list_(config_file: ConfigFile = None, form: Formatted = Format.text) -> None
         output.say("No tokens. Make one with `stocktake tokens create NAME --role approver`.")
 
 
-@app.command()
-def revoke(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Whose token it is, or the token itself.")],
-    config_file: ConfigFile = None,
-    form: Formatted = Format.text,
-) -> None:
-    """End a token, and every browser session that was opened with it."""
+@group.command
+@click.argument("name", help="Whose token it is, or the token itself.")
+@config_option
+@format_option
+def revoke(name: str, config_file: Path | None, form: Format) -> None:
+    """End a token and its browser sessions."""
     from stocktake.web import tokens
 
     with store_transaction(config_file) as transaction:

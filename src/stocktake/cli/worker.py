@@ -1,19 +1,23 @@
 """`worker`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from stocktake.cli.options import ConfigFile, configuration, duration
+from stocktake.cli.options import (
+    config_option,
+    configuration,
+    duration,
+)
 
 
-def worker(
-    config_file: ConfigFile = None,
-    drain: Annotated[bool, typer.Option("--drain", help="Do the jobs that are due, start no scan, and exit.")] = False,
-    concurrency: Annotated[int, typer.Option(min=1, max=32, help="How many jobs to run at once.")] = 3,
-    retry_for: Annotated[str, typer.Option(metavar="TIME", help="How long to retry a job before it is dead.")] = "24h",
-    job_timeout: Annotated[str, typer.Option(metavar="TIME", help="When a scan or a plan counts as hung.")] = "2h",
-) -> None:
+@click.command
+@config_option
+@click.option("--drain", is_flag=True, help="Do the jobs that are due, start no scan, and exit.")
+@click.option("--concurrency", type=click.IntRange(1, 32), default=3, help="How many jobs to run at once.")
+@click.option("--retry-for", default="24h", metavar="TIME", help="How long to retry a job before it is dead.")
+@click.option("--job-timeout", default="2h", metavar="TIME", help="When a scan or a plan counts as hung.")
+def worker(config_file: Path | None, drain: bool, concurrency: int, retry_for: str, job_timeout: str) -> None:
     """Run scheduled scans, cleanup and notifications."""
     import logging
 

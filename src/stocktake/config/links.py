@@ -1,12 +1,11 @@
 """A registry's `links`."""
 
 import re
-from typing import Annotated, Self
-
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from typing import Annotated
 
 from stocktake.config.relations import split_column
-from stocktake.config.values import Name, Names, Section, listed
+from stocktake.config.section import Before, Section
+from stocktake.config.values import Name, Names, listed
 
 
 def _bare_hosts(hosts: tuple[str, ...]) -> tuple[str, ...]:
@@ -15,32 +14,29 @@ def _bare_hosts(hosts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(host.lower() for host in hosts)
 
 
-Hosts = Annotated[Names, AfterValidator(_bare_hosts)]
+Hosts = Annotated[Names, _bare_hosts]
+
+
+def _is_a_path(prefix: str) -> str:
+    if "//" in prefix:
+        raise ValueError('takes the path alone, such as "/media/"; the host belongs in `hosts`')
+    if re.search(r"[\s?#\"'<>]", prefix):
+        raise ValueError('must be the start of a URL\'s path, such as "/media/"')
+    return prefix
 
 
 class LinkSettings(Section):
     column: Name
-    prefix: Name
+    prefix: Annotated[Name, _is_a_path]
     root: Name | None = None  # what follows the prefix is a file in this folder or bucket
     to: Name | None = None  # what follows the prefix is a value of this `table.column`
     hosts: Hosts = ()
 
-    @field_validator("prefix")
-    @classmethod
-    def _is_a_path(cls, prefix: str) -> str:
-        if "//" in prefix:
-            raise ValueError('takes the path alone, such as "/media/"; the host belongs in `hosts`')
-        if re.search(r"[\s?#\"'<>]", prefix):
-            raise ValueError('must be the start of a URL\'s path, such as "/media/"')
-        return prefix
-
-    @model_validator(mode="after")
-    def _has_one_target(self) -> Self:
+    def validate(self) -> None:
         if (self.root is None) == (self.to is None):
             raise ValueError("a link rule takes either `root` or `to`")
         if self.to:
             split_column(self.to)
-        return self
 
 
-Links = Annotated[tuple[LinkSettings, ...], BeforeValidator(listed)]
+Links = Annotated[tuple[LinkSettings, ...], Before(listed)]

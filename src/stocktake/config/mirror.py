@@ -1,12 +1,12 @@
 """A registry's `mirror`: one index, or a list of them."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, field_validator, model_validator
-
-from stocktake.config.values import Duration, Name, Names, Section, Sql, UnitSql, listed
+from stocktake.config.section import Before, Section
+from stocktake.config.values import Duration, Name, Names, Sql, UnitSql, listed
 
 
 class Counterparts(Section):
@@ -16,12 +16,16 @@ class Counterparts(Section):
     mirror: Name
 
 
+def _is_one_word(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name):
+        raise ValueError("may hold only letters, digits, - and _")
+    return name
+
+
 class MirrorSettings(Section):
     """The options that every mirror has. The others say where the index is, and its integration reads them."""
 
-    model_config = ConfigDict(extra="allow")
-
-    name: Name | None = None
+    name: Annotated[Name, _is_one_word] | None = None
     key: Names = ()
     strip_prefix: Name | None = None
     where: Sql | None = None
@@ -33,9 +37,15 @@ class MirrorSettings(Section):
     grace: Duration = timedelta(minutes=10)
     reindex: UnitSql | None = None
 
+    @classmethod
+    def read(cls, written: Mapping[str, Any], place: str = "") -> Self:
+        common = cls.option_names()
+        mirror = super().read({name: value for name, value in written.items() if name in common}, place)
+        return mirror.replace(index_options={name: value for name, value in written.items() if name not in common})
+
     @property
     def index_options(self) -> dict[str, Any]:
-        return self.model_extra or {}
+        return dict(self.given.get("index_options", {}))
 
     @property
     def place(self) -> str:
@@ -45,18 +55,9 @@ class MirrorSettings(Section):
     def scope_code(self, registry_code: str) -> str:
         return f"{registry_code}.{self.name}" if self.name else registry_code
 
-    @field_validator("name")
-    @classmethod
-    def _is_one_word(cls, name: str) -> str:
-        if not re.fullmatch(r"[\w-]+", name):
-            raise ValueError("may hold only letters, digits, - and _")
-        return name
-
-    @model_validator(mode="after")
-    def _grace_has_an_effect(self) -> Self:
-        if "grace" in self.model_fields_set and not (self.changed or self.reindex):
+    def validate(self) -> None:
+        if "grace" in self.given and not (self.changed or self.reindex):
             raise ValueError("`grace` has no effect without `changed` or `reindex`")
-        return self
 
 
 def _can_be_told_apart(mirrors: tuple[MirrorSettings, ...]) -> tuple[MirrorSettings, ...]:
@@ -65,4 +66,4 @@ def _can_be_told_apart(mirrors: tuple[MirrorSettings, ...]) -> tuple[MirrorSetti
     return mirrors
 
 
-Mirrors = Annotated[tuple[MirrorSettings, ...], BeforeValidator(listed), AfterValidator(_can_be_told_apart)]
+Mirrors = Annotated[tuple[MirrorSettings, ...], Before(listed), _can_be_told_apart]

@@ -1,14 +1,11 @@
 """The `[registry.CODE]` sections."""
 
-from typing import Self
-
-from pydantic import model_validator
-
 from stocktake.config.files import Files
 from stocktake.config.links import Links
 from stocktake.config.mirror import Mirrors
 from stocktake.config.relations import CounterSettings, RelationSettings
-from stocktake.config.values import Interval, Name, Names, Section, Sql
+from stocktake.config.section import Section
+from stocktake.config.values import Flag, Interval, Name, Names, Sql
 
 
 class RegistrySettings(Section):
@@ -16,7 +13,7 @@ class RegistrySettings(Section):
     table: Name | None = None
     key: Names = ()
     where: Sql | None = None
-    births: bool = True
+    births: Flag = True
     group_by: Name | None = None
     composition_level: Name | None = None
     species: Name | None = None
@@ -39,10 +36,8 @@ class RegistrySettings(Section):
         """Whether it stands for folders that nothing explains yet, and so needs no table."""
         return self.row_options == ["files"] and not any(rule.names_files for rule in self.files)
 
-    @model_validator(mode="after")
-    def _rollup_has_no_table(self) -> Self:
+    def validate(self) -> None:
         if self.children and self.row_options:
             raise ValueError(f"a registry with `children` is a rollup, which takes no `{self.row_options[0]}`")
-        if self.children and "births" in self.model_fields_set:
+        if self.children and "births" in self.given:
             raise ValueError("a registry with `children` is a rollup, on which `births` has no effect")
-        return self

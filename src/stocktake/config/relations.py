@@ -1,10 +1,9 @@
 """A registry's `relations` and `counters`."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
-
-from stocktake.config.values import Name, Section, Sql, UnitSql
+from stocktake.config.section import Section
+from stocktake.config.values import Flag, Name, Sql, UnitSql
 
 
 def split_column(reference: str) -> tuple[str, str]:
@@ -22,14 +21,13 @@ class RelationSettings(Section):
     column: Name
     to: Name | None = None
     table_from: Name | None = None
-    tables: dict[Name, Name] = Field(default_factory=dict)  # for each value of `table_from`, the table that it means
+    tables: dict[Name, Name] = {}  # for each value of `table_from`, the table that it means
     where: Sql | None = None
-    required: bool = False
+    required: Flag = False
     report_as: Literal["missing_relation", "phantom_approval"] = "missing_relation"
-    register_sql: UnitSql | None = Field(None, alias="register")
+    register_sql: UnitSql | None = None
 
-    @model_validator(mode="after")
-    def _has_one_target(self) -> Self:
+    def validate(self) -> None:
         if (self.to is None) == (self.table_from is None):
             raise ValueError("a relation takes either `to` or `table_from`")
         if self.tables and not self.table_from:
@@ -38,18 +36,16 @@ class RelationSettings(Section):
             raise ValueError('`register` has no effect with report_as = "phantom_approval", which gets no plan')
         if self.to:
             split_column(self.to)
-        return self
+
+
+def _names_a_column(reference: str) -> str:
+    split_column(reference)
+    return reference
 
 
 class CounterSettings(Section):
     column: Name
-    of: Name
+    of: Annotated[Name, _names_a_column]
     on: Name | None = None
     sum: Name | None = None
     where: Sql | None = None
-
-    @field_validator("of")
-    @classmethod
-    def _names_a_column(cls, reference: str) -> str:
-        split_column(reference)
-        return reference

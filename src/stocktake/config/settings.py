@@ -3,16 +3,28 @@
 import os
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
-from typing import Self
-
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from typing import Annotated, Self
 
 from stocktake.config.delivery import CleanupSettings, HeartbeatSettings, NotifySettings, WebhookSettings
 from stocktake.config.links import Hosts
 from stocktake.config.registry import RegistrySettings
+from stocktake.config.section import Section
 from stocktake.config.urls import Urls
-from stocktake.config.values import Duration, Interval, Name, Names, Section, Size, Sql, Timeout
+from stocktake.config.values import (
+    Duration,
+    Flag,
+    Interval,
+    Name,
+    Names,
+    Number,
+    Size,
+    Sql,
+    Timeout,
+    WholeNumber,
+    between,
+)
 
 # A catalog row or a birth record may write this before the name of a table.
 TABLE_PREFIX = "Directus:"
@@ -27,39 +39,37 @@ class ScanSettings(Section):
     lock_timeout: Timeout = timedelta(seconds=2)
     statement_timeout: Timeout = timedelta(minutes=5)
     replica_wait: Duration = timedelta(seconds=5)
-    connections: int = Field(2, ge=1, le=32)
-    duty: float = Field(0.02, gt=0, le=1)
+    connections: Annotated[WholeNumber, between(1, 32)] = 2
+    duty: Annotated[Number, between(0, 1)] = 0.02
 
-    @model_validator(mode="after")
-    def _duty_has_an_effect(self) -> Self:
-        if {"duty", "every"} <= self.model_fields_set:
+    def validate(self) -> None:
+        if not self.duty:
+            raise ValueError("`duty` must be greater than 0")
+        if "duty" in self.given and "every" in self.given:
             raise ValueError("`duty` paces only scans that have no `every`, so it would have no effect")
-        return self
 
     def staleness(self, every: timedelta) -> timedelta:
         return self.stale_after or 3 * every
 
 
+def _is_its_own(name: str) -> str:
+    if name in ("public", "information_schema") or name.startswith("pg_"):
+        raise ValueError(f"the store needs a schema of its own, not '{name}'")
+    if len(name.encode()) > 63:
+        raise ValueError("PostgreSQL takes names of at most 63 bytes")
+    return name
+
+
 class StoreSettings(Section):
-    schema_name: Name = Field("stocktake", alias="schema")
+    schema_name: Annotated[Name, _is_its_own] = "stocktake"
     issues: Name | None = None
     outbox: Name | None = None
     event_types: Name | None = None
-    issue_values: dict[Name, Sql] = Field(default_factory=dict)
-    outbox_values: dict[Name, Sql] = Field(default_factory=dict)
-    event_type_values: dict[Name, Sql] = Field(default_factory=dict)
+    issue_values: dict[Name, Sql] = {}
+    outbox_values: dict[Name, Sql] = {}
+    event_type_values: dict[Name, Sql] = {}
 
-    @field_validator("schema_name")
-    @classmethod
-    def _is_its_own(cls, name: str) -> str:
-        if name in ("public", "information_schema") or name.startswith("pg_"):
-            raise ValueError(f"the store needs a schema of its own, not '{name}'")
-        if len(name.encode()) > 63:
-            raise ValueError("PostgreSQL takes names of at most 63 bytes")
-        return name
-
-    @model_validator(mode="after")
-    def _values_have_their_tables(self) -> Self:
+    def validate(self) -> None:
         needs = {
             "issue_values": "issues",
             "outbox_values": "outbox",
@@ -69,7 +79,6 @@ class StoreSettings(Section):
         for option, table in needs.items():
             if getattr(self, option) and not getattr(self, table):
                 raise ValueError(f"`{option}` needs `{table}`, the adopted table that it belongs to")
-        return self
 
 
 class CatalogSettings(Section):
@@ -78,7 +87,7 @@ class CatalogSettings(Section):
 
 
 class FrameworkSettings(Section):
-    schema_name: Name = Field("public", alias="schema")
+    schema_name: Name = "public"
     ignore: Names = ()
 
     def ignores(self, table: str) -> bool:
@@ -107,7 +116,7 @@ class BirthsSettings(Section):
 class CoverageSettings(Section):
     schemas: Names = ("public",)
     ignore: Names = ()
-    count_others: bool = False
+    count_others: Flag = False
 
     def includes(self, schema: str) -> bool:
         # A name is tried as it stands too, since it may hold a bracket.
@@ -116,11 +125,9 @@ class CoverageSettings(Section):
     def ignores(self, schema: str, table: str) -> bool:
         return any(fnmatchcase(name, glob) for name in (table, f"{schema}.{table}") for glob in self.ignore)
 
-    @model_validator(mode="after")
-    def _options_have_schemas(self) -> Self:
+    def validate(self) -> None:
         if not self.schemas and (self.ignore or self.count_others):
             raise ValueError(f"`{'ignore' if self.ignore else 'count_others'}` has no effect while `schemas` is empty")
-        return self
 
 
 class MentionsSettings(Section):
@@ -134,7 +141,7 @@ class VerifySettings(Section):
 
 
 class LabelsSettings(Section):
-    threshold: int = Field(50, ge=0)
+    threshold: Annotated[WholeNumber, between(0)] = 50
 
 
 class HardcodeSettings(Section):
@@ -146,16 +153,14 @@ class CheckSettings(Section):
     sql: Sql | None = None
     function: Name | None = None
 
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
+    def validate(self) -> None:
         if (self.sql is None) == (self.function is None):
             raise ValueError("a check takes either `sql` or `function`")
-        return self
 
 
 class Config(Section):
-    scan: ScanSettings = Field(default_factory=lambda: ScanSettings.model_construct())
-    store: StoreSettings = Field(default_factory=lambda: StoreSettings.model_construct())
+    scan: ScanSettings = ScanSettings()
+    store: StoreSettings = StoreSettings()
     catalog: CatalogSettings | None = None
     directus: DirectusSettings | None = None
     django: DjangoSettings | None = None
@@ -163,52 +168,45 @@ class Config(Section):
     rails: FrameworkSettings | None = None
     births: BirthsSettings | None = None
     coverage: CoverageSettings | None = None
-    mentions: MentionsSettings = Field(default_factory=lambda: MentionsSettings.model_construct())
-    verify: VerifySettings = Field(default_factory=lambda: VerifySettings.model_construct())
+    mentions: MentionsSettings = MentionsSettings()
+    verify: VerifySettings = VerifySettings()
     labels: LabelsSettings | None = None
     hardcode: HardcodeSettings | None = None
-    check: dict[Name, CheckSettings] = Field(default_factory=dict)
-    cleanup: CleanupSettings = Field(default_factory=lambda: CleanupSettings.model_construct())
-    notify: dict[Name, NotifySettings] = Field(default_factory=dict)
-    webhook: dict[Name, WebhookSettings] = Field(default_factory=dict)
+    check: dict[Name, CheckSettings] = {}
+    cleanup: CleanupSettings = CleanupSettings()
+    notify: dict[Name, NotifySettings] = {}
+    webhook: dict[Name, WebhookSettings] = {}
     heartbeat: HeartbeatSettings | None = None
-    registry: dict[Name, RegistrySettings] = Field(default_factory=dict)
+    registry: dict[Name, RegistrySettings] = {}
 
-    _folder: Path = PrivateAttr(default_factory=Path.cwd)
-    _urls: Urls = PrivateAttr(default_factory=Urls.from_environment)
-
-    @model_validator(mode="after")
-    def _sections_have_an_effect(self) -> Self:
+    def validate(self) -> None:
         registries = self.registry.values()
         has_files = self.frameworks or any(registry.files or registry.links for registry in registries)
-        if self.mentions.model_fields_set and not has_files:
+        if self.mentions.given and not has_files:
             raise ValueError("`[mentions]` has no effect, because no registry has `files` or `links`")
-        if self.verify.model_fields_set and not (has_files or any(registry.mirror for registry in registries)):
+        if self.verify.given and not (has_files or any(registry.mirror for registry in registries)):
             raise ValueError("`[verify]` has no effect, because no registry has `files` or a `mirror`")
-        return self
 
     def located(self, folder: Path, urls: Urls) -> Self:
         """A copy that knows the two things a file cannot say about itself."""
-        copy = self.model_copy()
-        copy._folder, copy._urls = folder, urls
-        return copy
+        return self.replace(folder=folder, urls=urls)
 
-    @property
+    @cached_property
     def folder(self) -> Path:
-        return self._folder
+        return Path.cwd()
 
-    @property
+    @cached_property
     def urls(self) -> Urls:
-        return self._urls
+        return Urls.from_environment()
 
     def path(self, written: str) -> Path:
         """A path from the configuration, made absolute."""
-        return self._folder / os.path.expanduser(written)
+        return self.folder / os.path.expanduser(written)
 
     @property
     def frameworks(self) -> dict[str, FrameworkSettings]:
         """The sections of frameworks that the file has, by name."""
-        return {name: section for name, section in self if isinstance(section, FrameworkSettings)}
+        return {name: section for name, section in self._values().items() if isinstance(section, FrameworkSettings)}
 
     @property
     def has_site_checks(self) -> bool:

@@ -1,10 +1,11 @@
 """The kinds of value that options take."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from stocktake.config.section import Before
 
 _SECONDS = {
     spelling: seconds
@@ -23,14 +24,11 @@ _BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for ending, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+_FLAGS = dict.fromkeys(("true", "yes", "on", "t", "y", "1"), True)
+_FLAGS |= dict.fromkeys(("false", "no", "off", "f", "n", "0"), False)
 _DURATION_PART = r"(\d{1,12}(?:\.\d+)?)\s*([A-Za-z]+)\s*"
 _LONGEST = timedelta(days=3650)
 _LONGEST_TIMEOUT = timedelta(days=24)  # PostgreSQL counts timeouts in 32-bit milliseconds
-
-
-class Section(BaseModel):
-    # Building validators on first use keeps the sections that a file leaves out from costing start-up time.
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def parse_duration(value: object) -> timedelta:
@@ -60,6 +58,34 @@ def parse_size(value: object) -> int:
     if not found or found[2].lower() not in _BYTES:
         raise ValueError(f'{text[:40]!r} is not a size; write a number and a unit, such as "200MB" or "2GB"')
     return int(float(found[1]) * _BYTES[found[2].lower()])
+
+
+def _flag(value: object) -> bool:
+    if (flag := _FLAGS.get(str(value).lower())) is None:
+        raise ValueError("must be true or false")
+    return flag
+
+
+def _number(value: object) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        raise ValueError("must be a number") from None
+
+
+def _whole_number(value: object) -> int:
+    if not (number := _number(value)).is_integer():
+        raise ValueError("must be a whole number")
+    return int(number)
+
+
+def between(least: float, most: float = float("inf")) -> Callable[[float], float]:
+    def within_limits(value: float) -> float:
+        if not least <= value <= most:
+            raise ValueError(f"must be at most {most}" if value > most else f"must be at least {least}")
+        return value
+
+    return within_limits
 
 
 def _positive(value: timedelta) -> timedelta:
@@ -101,15 +127,18 @@ def _variable(value: str) -> str:
 
 def listed(value: object) -> object:
     """Lets one value, or one section, stand for a list of one."""
-    return [value] if isinstance(value, str | dict | Section) else value
+    return (value,) if isinstance(value, str | dict) else value
 
 
-Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
-Interval = Annotated[Duration, AfterValidator(_positive)]
-Timeout = Annotated[Interval, AfterValidator(_timeout)]
-Size = Annotated[int, BeforeValidator(parse_size)]
-Name = Annotated[str, AfterValidator(_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
-Sql = Annotated[str, AfterValidator(_statement)]
-UnitSql = Annotated[Sql, AfterValidator(_takes_a_unit)]
-Variable = Annotated[str, AfterValidator(_variable)]
+Flag = Annotated[bool, Before(_flag)]
+Number = Annotated[float, Before(_number)]
+WholeNumber = Annotated[int, Before(_whole_number)]
+Duration = Annotated[timedelta, Before(parse_duration)]
+Interval = Annotated[Duration, _positive]
+Timeout = Annotated[Interval, _timeout]
+Size = Annotated[int, Before(parse_size)]
+Name = Annotated[str, _text]
+Names = Annotated[tuple[Name, ...], Before(listed)]
+Sql = Annotated[str, _statement]
+UnitSql = Annotated[Sql, _takes_a_unit]
+Variable = Annotated[str, _variable]

@@ -33,7 +33,7 @@ def validate(site: Site, registry: Registry) -> list[Check]:
     Relation.all_of(site, registry)
     Births.of(site)
     declared = site.config.registry.get(registry.code)
-    if declared and "births" in declared.model_fields_set and site.config.births is None:
+    if declared and "births" in declared.given and site.config.births is None:
         raise ConfigError(f"{registry.option}.births has no effect without a [births] section. Remove it.")
     return []
 

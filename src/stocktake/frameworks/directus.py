@@ -121,9 +121,7 @@ class Directus(Framework):
             item = described.get((parent.collection, parent.item_field or ""))
             if item and (parent.collection, parent.field) in described:
                 where = SQL("{} IS NOT NULL").format(Identifier(parent.field)).as_string()
-                rules.tables[parent.collection].relations.append(
-                    item[0].model_copy(update={"required": True, "where": where})
-                )
+                rules.tables[parent.collection].relations.append(item[0].replace(required=True, where=where))
 
     def _settings(self, relation: _Relation, table: Table, key: ForeignKey | None) -> RelationSettings | None:
         if key:
@@ -148,7 +146,7 @@ class Directus(Framework):
             return rule
         changed = rule.changed or ("modified_on" if "modified_on" in table.columns else None)
         ignore = (*(each for each in _NO_UPLOADS if each not in rule.ignore), *rule.ignore)
-        return rule.model_copy(update={"ignore": ignore, "owns": (*rule.owns, *_REPLACEMENTS), "changed": changed})
+        return rule.replace(ignore=ignore, owns=(*rule.owns, *_REPLACEMENTS), changed=changed)
 
     def skipped_mentions(self) -> list[SkippedMentions]:
         about_files = "collection = 'directus_files'"

@@ -91,7 +91,7 @@ class Django(Framework):
         """sorl-thumbnail may keep its records in Redis, so its files are known by their names."""
         if _SORL_RECORDS not in self.tables:
             return rule
-        return rule.model_copy(update={"ignore": (_SORL_FILES, *rule.ignore)})
+        return rule.replace(ignore=(_SORL_FILES, *rule.ignore))
 
     def skipped_mentions(self) -> list[SkippedMentions]:
         sorl_sources = f"value !~ '{_SORL_NAME}'"

@@ -47,7 +47,7 @@ def amended(
         if registry.has_rows and not registry.problem and (rules := list(registry.settings.files)):
             for framework in frameworks:
                 rules = [framework.amend(registry.rows.table, rule) for rule in rules]
-            merged[code] = registry.settings.model_copy(update={"files": tuple(rules)})
+            merged[code] = registry.settings.replace(files=tuple(rules))
     return merged
 
 
@@ -101,9 +101,9 @@ def _completed(owners: list[Registry], given: TableRules, *, births: bool) -> di
         settings, changes = registry.settings, dict[str, object]()
         if registry.code in covering:
             changes |= {"relations": settings.relations + relations, "files": settings.files + files}
-        if registry.entry is None and "births" not in settings.model_fields_set and not births:
+        if registry.entry is None and "births" not in settings.given and not births:
             changes["births"] = False
-        completed[registry.code] = settings.model_copy(update=changes)
+        completed[registry.code] = settings.replace(**changes)
     return completed
 
 

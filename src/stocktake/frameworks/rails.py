@@ -51,7 +51,7 @@ class Rails(Framework):
         """Rails commits a blob and its attachment, and only then uploads the file."""
         if table != self.main_table or rule.changed or "created_at" not in table.columns:
             return rule
-        return rule.model_copy(update={"changed": "created_at"})
+        return rule.replace(changed="created_at")
 
     def locations(self) -> Locations | None:
         has_services = "service_name" in self.main_table.columns  # since Rails 6.1

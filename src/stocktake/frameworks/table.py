@@ -31,8 +31,8 @@ def propose_all(
     for name in FRAMEWORKS:
         kind = _load(name)
         if schema := kind.find_schema(inventory):
-            section = getattr(Config.model_validate({name: {"schema": schema}}), name)
-            framework = kind(config.model_copy(update={name: section}), inventory, reader)
+            section = getattr(Config.read({name: {"schema": schema}}), name)
+            framework = kind(config.replace(**{name: section}), inventory, reader)
             proposal = Proposal([Section((name,)).set("schema", None if schema == "public" else schema)])
             framework.propose(proposal, roots, has_catalog=has_catalog)
             _add_what_runs_will_know(proposal, framework)

@@ -89,9 +89,7 @@ class Wagtail(Framework):
                 proposal.columns.add((table.oid, columns[table]))
                 if root != usual:
                     section = proposal.add("registry", self.spelling(table.name), "files")
-                    for option, value in (
-                        _file_rule(table, columns[table], root).model_dump(exclude_defaults=True).items()
-                    ):
+                    for option, value in _file_rule(table, columns[table], root).given.items():
                         section.set(option, value)
 
 

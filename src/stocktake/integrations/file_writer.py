@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -90,8 +91,8 @@ class QuarantineFolder:
             if ownership := self.writer.ownership(folder):
                 self._folders[folder] = ownership
         folders = {file_unit(folder): ownership for folder, ownership in self._folders.items()}
-        text = manifest.model_copy(update={"root": file_unit(manifest.root), "folders": folders}).model_dump_json()
-        self.writer.write(kept_path(self.name, MANIFEST), Content.of(text.encode()))
+        text = replace(manifest, root=file_unit(manifest.root), folders=folders).to_json()
+        self.writer.write(kept_path(self.name, MANIFEST), Content.of(text))
 
     def holds(self, path: str) -> bool:
         return self.writer.holds(kept_path(self.name, path))

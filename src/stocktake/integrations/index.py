@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
-from pydantic import ValidationError
-
 from stocktake.config.mirror import MirrorSettings
+from stocktake.config.section import Section
 from stocktake.config.settings import Config
-from stocktake.config.values import Section
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
@@ -113,15 +111,9 @@ def open_index(options: Mapping[str, Any], surroundings: Surroundings, option: s
 
 def read_settings(settings: type[_Settings], options: Mapping[str, Any], option: str) -> _Settings:
     """Validate the options of one kind of index. No value is echoed, because a URL may hold a password."""
-    known = [*settings.model_fields, *MirrorSettings.model_fields]
+    known = settings.option_names() + MirrorSettings.option_names()
     for name in options:
         if name not in known:
             kind = kind_of(options, option)
             raise ConfigError(f"unknown option {option}.{name} for a `{kind}` mirror.{suggestion(name, known)}")
-    try:
-        return settings.model_validate(options)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        place = ".".join([option, *map(str, problem["loc"][:1])])
-        raise ConfigError(f"{place}: {'is required' if problem['type'] == 'missing' else message}.") from None
+    return settings.read(options, option)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
-
+from stocktake.config.section import Before
 from stocktake.errors import ConfigError
 from stocktake.integrations.index import Field, Point, Scalar
 
@@ -82,10 +81,10 @@ def _allowed_values(written: object, path: str = "") -> dict[str, list[str]]:
 
 
 # For each path, the values of which a point must hold one.
-PayloadFilter = Annotated[dict[str, list[str]], BeforeValidator(_allowed_values)]
+PayloadFilter = Annotated[dict[str, tuple[str, ...]], Before(_allowed_values)]
 
 
-def filter_field(allowed: Mapping[str, list[str]] | None, option: str) -> Field | None:
+def filter_field(allowed: Mapping[str, Sequence[str]] | None, option: str) -> Field | None:
     for path in allowed or ():
         parse_path(path, f"{option}.filter")
     return Field(json.dumps(allowed, sort_keys=True), "filter") if allowed else None

@@ -5,12 +5,15 @@ own files are in a subfolder that is also called `.stocktake-quarantine`, becaus
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
-
-from pydantic import BaseModel, ConfigDict, ValidationError
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileAbsent, FileStore, FileUnreadable
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 OWN_FILES = f"{QUARANTINE_FOLDER}/"
 MANIFEST = f"{OWN_FILES}manifest.json"
@@ -22,10 +25,9 @@ class Ownership(NamedTuple):
     mode: int
 
 
-class Manifest(BaseModel):
+@dataclass(frozen=True)
+class Manifest:
     """Where a quarantine folder's files came from."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     root: str
     database: str
@@ -34,7 +36,17 @@ class Manifest(BaseModel):
     system_identifier: str | None = None
     registry: str = ""
     action: str = "quarantine"  # or "restore", whose folder holds the bad files that good copies have replaced
-    folders: dict[str, Ownership] = {}  # those that held the files, named as units are
+    folders: dict[str, Ownership] = field(default_factory=dict)  # those that held the files, named as units are
+
+    def to_json(self) -> bytes:
+        return _json_form().dump_json(self)
+
+
+@cache
+def _json_form() -> "TypeAdapter[Manifest]":
+    from pydantic import TypeAdapter  # slow to import, and most checks read no manifest
+
+    return TypeAdapter(Manifest)
 
 
 def kept_path(name: str, path: str) -> str:
@@ -63,8 +75,8 @@ def read_manifest(store: FileStore, name: str) -> Manifest | None:
     """None for a folder without one, as the first release wrote them."""
     try:
         with store.open(kept_path(name, MANIFEST)) as content:
-            return Manifest.model_validate_json(content.readall())
+            return _json_form().validate_json(content.readall())
     except FileAbsent:
         return None
-    except ValidationError:
+    except ValueError:
         raise FileUnreadable(store.location + kept_path(name, MANIFEST), "it is not a manifest") from None

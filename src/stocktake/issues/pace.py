@@ -23,7 +23,7 @@ def paced(config: Config, outlines: Sequence[RegistryOutline], costs: Mapping[st
 def _pace(config: Config, outline: RegistryOutline, cost: timedelta) -> timedelta:
     """A whole number of the schedule's intervals, because scans start only when the schedule comes round."""
     scan, settings = config.scan, config.registry.get(outline.code)
-    if "every" in scan.model_fields_set or (settings and settings.every):
+    if "every" in scan.given or (settings and settings.every):
         return outline.every
     intervals = math.ceil(cost / outline.every / scan.duty)
     if scan.stale_after:  # pacing must not set off the alarm that a person has asked for

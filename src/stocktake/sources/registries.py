@@ -68,7 +68,7 @@ def build_registries(
 ) -> dict[str, Registry]:
     """`entries` is None where the catalog could not be read, so that what it would say is unknown."""
     known = entries or {}
-    plain = RegistrySettings.model_construct()
+    plain = RegistrySettings()
     settings = {code: declared.get(code, plain) for code in sorted({*known, *declared})}
     children = _children(settings, entries)
     parents = {child: code for code in reversed(children) for child in children[code]}

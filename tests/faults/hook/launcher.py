@@ -14,7 +14,13 @@ from pathlib import Path
 import spares
 
 _NEVER_USED = ("web", "discover", "demo", "__main__", "hardcode", "qdrant")
-_LIBRARIES = ("httpcore", "standardwebhooks", "typer._adapters", "rich.table", "multiprocessing.popen_spawn_posix")
+_LIBRARIES = (
+    "httpcore",
+    "standardwebhooks",
+    "pydantic.type_adapter",
+    "rich.table",
+    "multiprocessing.popen_spawn_posix",
+)
 _SPARES = 3  # two job processes, and multiprocessing's resource tracker
 
 

@@ -45,4 +45,4 @@ def settings_in(target: Mapping[str, Any]) -> MirrorSettings:
     """The mirror that a plan was made for, even if the configuration has changed since."""
     names = ("table", "key") if target["table"] else _IN_EVERY_TARGET
     plain = {name: target[name] for name in names if target[name] != _IN_EVERY_TARGET[name]}
-    return MirrorSettings.model_validate(plain | json.loads(target.get("options", "{}")))
+    return MirrorSettings.read(plain | json.loads(target.get("options", "{}")))

@@ -36,7 +36,7 @@ class Verification:
         self._shelves: dict[tuple[str, FileStore], Readings] = {}
         self._rules: defaultdict[str, list[FileRule]] = defaultdict(list)
         settings = site.config.verify
-        self._may_download = site.deep or "budget" in settings.model_fields_set
+        self._may_download = site.deep or "budget" in settings.given
         # Half of the budget may go to files without a row, so that they cannot starve the files that have one.
         self._for_moved_files = Allowance(None if site.deep else settings.budget // 2, self._may_download)
         self._outcome = Outcome()

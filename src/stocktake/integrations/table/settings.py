@@ -1,6 +1,7 @@
 """The options of a mirror table."""
 
-from stocktake.config.values import Name, Section, Sql, Variable
+from stocktake.config.section import Section
+from stocktake.config.values import Name, Sql, Variable
 
 
 class TableSettings(Section):
