@@ -1,6 +1,12 @@
+import threading
+import time
+
+import psycopg
 import pytest
 
 from stocktake import units
+from stocktake.db.snapshot import Snapshot
+from stocktake.detect import schedule
 from tests.support.site import found, registry
 
 UUID = "c9a52f54-99c2-d5b7-bd1f-61da14ebe68d"
@@ -133,3 +139,24 @@ def test_a_table_without_birth_codes_is_unverifiable_until_exempted(site):
     assert found(site.check()) == {"unverifiable:owners": 1}
     site.configure(BIRTHS + "registry.owners.births = false")
     assert found(site.check()) == {}
+
+
+@pytest.mark.usefixtures("things")
+def test_time_spent_waiting_for_a_lock_is_no_part_of_the_pause(site, monkeypatch):
+    monkeypatch.setattr(schedule, "PAUSE_SECONDS", 1)
+    moments, stream = [], Snapshot.stream
+
+    def note_and_stream(snapshot, query, *parameters, **options):
+        if "NOT EXISTS" in query.as_string() and '"births"' in query.as_string():
+            moments.append(time.monotonic())
+        return stream(snapshot, query, *parameters, **options)
+
+    monkeypatch.setattr(Snapshot, "stream", note_and_stream)
+    site.configure(BIRTHS + "[registry.things]")
+    with psycopg.connect(site.url) as migration:
+        migration.execute("LOCK TABLE births")
+        release = threading.Timer(0.8, migration.commit)
+        release.start()
+        assert "missing_birth:things" in found(site.check())
+        release.join()
+    assert moments[1] - moments[0] > 0.7

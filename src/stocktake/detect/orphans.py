@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stocktake.detect.birthplaces import Birthplaces
 from stocktake.detect.births import Births
-from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Seen, counted
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation, judged_rows
 from stocktake.detect.row_faults import Faults, Suspect, units_of
@@ -55,6 +55,7 @@ class _Question:
     target: str
     probe: Probe
     suspects: Packed[Suspect]
+    first_seen: Seen
     is_about_births: bool = False
 
 
@@ -80,8 +81,8 @@ class _OrphanSearch:
             self._look_at_births(self._births)
         for relation in self._relations:
             self._look_at(relation)
-        if any(len(question.suspects) for question in self._questions):
-            yield None
+        if moments := [question.first_seen for question in self._questions if len(question.suspects)]:
+            yield max(moments)
         answers = self._look_again()
         units = self._units(answers)
         # Only now is it known which issue a row belongs in, and so whether it is new there and must get time to settle.
@@ -103,11 +104,13 @@ class _OrphanSearch:
         self._is_complete |= dict.fromkeys(conditions, True)
         try:
             probe = replace(births.not_born_here(self._registry), rows=self._rows)
-            suspects = probe.first_look(self._site.reader)
+            suspects, seen = probe.first_look(self._site.reader)
         except Unreadable as error:
             self._give_up(error, *conditions)
             return
-        self._questions.append(_Question(conditions, births.table.qualified, probe, suspects, is_about_births=True))
+        self._questions.append(
+            _Question(conditions, births.table.qualified, probe, suspects, seen, is_about_births=True)
+        )
         self._tally.checked["birth check"] += 1
         if self._places:
             self._places.expect(births.code_of(self._registry), suspects.column("value"))
@@ -124,7 +127,7 @@ class _OrphanSearch:
                 if isinstance(probe, Unreadable):
                     raise probe
                 self._questions.append(
-                    _Question((condition,), relation.label, probe, probe.first_look(self._site.reader))
+                    _Question((condition,), relation.label, probe, *probe.first_look(self._site.reader))
                 )
             except Unreadable as error:
                 failures.append(error)

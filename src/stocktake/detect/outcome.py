@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from stocktake.conditions import CONDITIONS, with_command
 from stocktake.errors import Unreadable
@@ -129,9 +129,18 @@ class Outcome:
 # For each coalesce key, the rows that a first look found without their file, birth record or target.
 Suspects = Mapping[str, Iterable[str]]
 
+
+class Seen(NamedTuple):
+    """The moment that a look saw, where that is before its end. A long query has then given writers their time."""
+
+    at: float  # by `time.monotonic`
+
+
+NO_PAUSE = Seen(float("-inf"))
+
 # A check that looks twice is a generator. Each `yield` hands its connection to other checks, and resumes after their
 # first looks, no sooner than a writer would need to finish. Yielded suspects that are new get `scan.settle`.
-Looks = Generator[Suspects | None, None, Outcome]
+Looks = Generator[Suspects | Seen | None, None, Outcome]
 
 
 @dataclass(frozen=True)

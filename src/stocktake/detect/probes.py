@@ -1,5 +1,6 @@
 """Finds a registry's offending rows inside PostgreSQL, and looks at them again."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Table
+from stocktake.detect.outcome import Seen
 from stocktake.detect.row_faults import Suspect, fingerprint
 from stocktake.packing import Packed
 
@@ -38,10 +40,11 @@ class Probe:
     def fault(self) -> Composable:
         return SQL("{} AND {}").format(self.applies, self.lookup.fails) if self.lookup else self.applies
 
-    def first_look(self, reader: Reader) -> Packed[Suspect]:
+    def first_look(self, reader: Reader) -> tuple[Packed[Suspect], Seen]:
         """Its suspects have no titles, which a join of two whole tables would have to carry for every row."""
         with reader.snapshot(*self.tables) as snapshot:
-            return Packed(Suspect, self._find(snapshot, SQL("true"), [], titled=False))
+            seen = Seen(time.monotonic())  # the locks are held, so the query's snapshot is of this moment
+            return Packed(Suspect, self._find(snapshot, SQL("true"), [], titled=False)), seen
 
     def look_again(self, reader: Reader, suspects: Packed[Suspect]) -> Packed[Suspect]:
         """Those of `suspects` that are at fault in a new snapshot too."""

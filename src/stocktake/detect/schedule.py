@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from stocktake.detect.heap import release_freed_memory
-from stocktake.detect.outcome import Check, Looks, Outcome, Suspects
+from stocktake.detect.outcome import Check, Looks, Outcome, Seen, Suspects
 from stocktake.errors import StocktakeError
 from stocktake.site import Site
 
@@ -90,7 +90,9 @@ def _take_a_look(site: Site, running: _Running, failures: Failures) -> _Running 
     return outcome
 
 
-def _resume_at(site: Site, suspects: Suspects | None) -> float:
+def _resume_at(site: Site, suspects: Suspects | Seen | None) -> float:
+    if isinstance(suspects, Seen):
+        return suspects.at + PAUSE_SECONDS
     paused_at, settle = time.monotonic(), site.config.scan.settle.total_seconds()
     must_settle = settle and any(site.memory.has_new_units(key, names) for key, names in (suspects or {}).items())
     return paused_at + (max(settle, PAUSE_SECONDS) if must_settle else PAUSE_SECONDS)

@@ -28,9 +28,9 @@ def checks(site: Site) -> list[Check]:
             untyped = SQL("coalesce({}::text, '') = ''").format(column.sql) if column else SQL("true")
             rows = Rows.whole(table, own=OwnRows(config.store, inventory).condition(table))
             probe = Probe(rows, untyped, describe=lambda _: "issue_type is empty")
-            suspects = probe.first_look(store)
+            suspects, seen = probe.first_look(store)
         if len(suspects):
-            yield None
+            yield seen
             with Reader(config.urls.store, config.scan) as store:
                 suspects = probe.look_again(store, suspects)
         units = units_of(rows, [Faults(suspects, probe.describe)])

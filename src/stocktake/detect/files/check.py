@@ -8,7 +8,7 @@ from stocktake.detect.content.verification import Verification
 from stocktake.detect.files.findings import RegistryFindings
 from stocktake.detect.files.root_check import RootCheck, Run
 from stocktake.detect.files.roots import Root, declared_roots, grace_of, place_of, roots
-from stocktake.detect.outcome import Check, Looks, Outcome, Scope
+from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope
 from stocktake.errors import ConfigError
 from stocktake.integrations.file_store import open_root
 from stocktake.references.mentions.run import MentionSearch
@@ -76,7 +76,7 @@ def _check_roots(run: Run, group: Sequence[Root], codes: Sequence[str]) -> Looks
         }
     candidates = [each.look_again() for each in looks]
     if any(candidates):
-        yield None  # the other roots can then join the same search for mentions
+        yield NO_PAUSE  # the other roots can then join the same search for mentions
     for each in looks:
         each.conclude()
     for code in codes:
