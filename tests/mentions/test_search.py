@@ -202,6 +202,16 @@ def test_a_mentioned_file_keeps_its_thumbnails(site):
             "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$ /* a user's\n file */ SELECT 'it''s kept.pdf' $$",
             "public.f.definition",
         ),
+        *(
+            (f"CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $f$ SELECT {value} $f$", "public.f.definition")
+            for value in (
+                "$$it's kept.pdf$$",
+                "$q$'$q$ || 'it''s kept.pdf'",
+                r"E'it\'s kept.pdf'",
+                "'SELECT ''it''''s kept.pdf'''",
+            )
+        ),
+        ("CREATE EXTENSION citext; CREATE TABLE t (a citext DEFAULT 'it''s kept.pdf')", "public.t.a"),
         ("CREATE FUNCTION f() RETURNS text RETURN '/up/it''s kept.pdf'", "public.f.definition"),
         (
             "CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$ -- a user's file\n SELECT 'it''s kept.pdf' $$",
@@ -210,13 +220,13 @@ def test_a_mentioned_file_keeps_its_thumbnails(site):
     ],
 )
 def test_views_defaults_and_functions_are_searched(site, definition, place):
-    site.docs(["a.pdf"], ["a.pdf", "it's kept.pdf", "select"])
+    site.docs(["a.pdf"], ["a.pdf", "it's kept.pdf", "old.pdf"])
     site.sql(definition)
     report = site.check()
-    assert strays(report) == ["select"]
+    assert strays(report) == ["old.pdf"]
     assert place in said(report)
     site.configure(f"mentions.skip = ['{place}']\n{DOCS_CONFIG}")
-    assert strays(site.check()) == ["it's kept.pdf", "select"]
+    assert strays(site.check()) == ["it's kept.pdf", "old.pdf"]
 
 
 @pytest.mark.parametrize(("own", "twin"), [("d/a b.jpg", "d/a+b.jpg"), ("d/caf\xe9.jpg", "d/cafe\u0301.jpg")])

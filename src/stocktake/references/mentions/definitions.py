@@ -1,6 +1,5 @@
 """Reads the text of views, functions and column defaults, where a file such as a default avatar may be named."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from stocktake.site import Site
 
 QUERIES = Queries(__file__)
 _AT_ONCE = 25  # each may lock several tables until its transaction ends
-_CONSTANT = re.compile(r"--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'", re.DOTALL)  # a comment's apostrophe opens none
 
 
 class _Definition(NamedTuple):
@@ -24,11 +22,17 @@ class _Definition(NamedTuple):
 
 
 def definitions(site: Site) -> Iterator[tuple[str, str, str]]:
-    """The qualified name and part of each, with its quoted constants. The words of SQL itself name no file."""
+    """The qualified name and part of each, with its whole text, since each language quotes in its own way."""
     listed = map(_Definition._make, site.reader.rows(QUERIES["list"], site.config.store.schema_name))
     wanted = (each for each in listed if not is_skipped(site, each.schema, each.name, each.part))
     for batch in batches(wanted, _AT_ONCE):
         texts = site.reader.rows(QUERIES["texts"], [each.kind for each in batch], [each.oid for each in batch])
         for each, (text,) in zip(batch, texts, strict=True):
-            constants = SEPARATOR.join(_CONSTANT.findall(text or "")).replace("''", "'")
-            yield f"{each.schema}.{each.name}", each.part, constants
+            yield f"{each.schema}.{each.name}", each.part, SEPARATOR.join(_unquoted(text or ""))
+
+
+def _unquoted(text: str) -> Iterator[str]:
+    """A constant doubles its apostrophes, and one inside dynamic SQL doubles them again."""
+    yield text
+    while "''" in text:
+        yield (text := text.replace("''", "'"))

@@ -1,5 +1,6 @@
 -- name: list
--- Of views and defaults, only those with a constant of a text, JSON or array type, since reading one locks its tables.
+-- Of views and defaults, only those with a constant that could be a name, since reading one locks its tables.
+-- Such a constant has a variable length, or that of a `uuid` or a `name`.
 WITH defined (kind, oid, namespace, name, part, tree) AS (
     SELECT 'view', c.oid, c.relnamespace, c.relname, 'definition', rule.ev_action::text
     FROM pg_class c JOIN pg_rewrite rule ON rule.ev_class = c.oid AND rule.rulename = '_RETURN'
@@ -14,7 +15,7 @@ WITH defined (kind, oid, namespace, name, part, tree) AS (
 )
 SELECT kind, defined.oid, n.nspname, name, part FROM defined JOIN pg_namespace n ON n.oid = namespace
 WHERE n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', $1)
-  AND (tree IS NULL OR tree ~ ':consttype (25|114|1009|1015|1042|1043|3802) ')
+  AND (tree IS NULL OR tree ~ ':constlen (-1|16|64) ')
   AND NOT EXISTS (
       SELECT FROM pg_depend
       WHERE classid = CASE kind WHEN 'view' THEN 'pg_class'::regclass WHEN 'function' THEN 'pg_proc'::regclass END
