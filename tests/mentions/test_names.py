@@ -59,6 +59,8 @@ def test_a_part_of_a_longer_name_is_no_mention(name, longer):
         ("report for the board.pdf", '"file: /media/report for\\n    the board.pdf"'),
         ("Q&A.pdf", "[x](/media/Q\\&A.pdf)"),
         ("é.jpg", "uploads\\%C3%A9.jpg"),
+        ("a (1)&#92;", r"see a \\(1\\)&#92;."),
+        ("Q&A\\", "see Q&amp;A\\."),
         ("new.jpg", "C:\\uploads\\new.jpg"),
         ("caf\udce9.jpg", "/media/caf%E9.jpg"),
         ("a.jpg", f"&#{'9' * 5000}; a.jpg \\ud800"),

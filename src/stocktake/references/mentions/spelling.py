@@ -56,7 +56,9 @@ def spellings(name: str) -> set[str]:
     # A change of case may change the letters: ß becomes SS.
     forms = {_as_latin1(name), unicodedata.normalize("NFD", _as_latin1(name))}
     cases = {case for form in forms for case in (form, form.upper(), form.lower())}
-    return {folded(composed(layer)) for case in cases for layer in layers(case)} - {""}
+    decoded = {folded(composed(layer)) for case in cases for layer in layers(case)}
+    # In a text, a backslash at the name's end is taken for an escape of whatever follows, and is lost.
+    return (decoded | {each.rstrip("\\") for each in decoded}) - {""}
 
 
 def stem_spellings(name: str) -> set[str]:
