@@ -552,3 +552,15 @@ def test_a_file_that_the_site_writes_at_the_last_moment_stays_even_with_the_copy
     monkeypatch.setattr(FileRestorer, "put_in_place", write_first)
     assert docs.cleanup.states(docs.restore()) == {"2": "failed"}
     assert (docs.up.folder / "a").read_bytes() == b"good"
+
+
+@pytest.mark.parametrize("rule", ["column = 'path'", "template = '*/{name}'"])
+def test_an_undo_leaves_a_file_that_a_newer_row_shares(site, docs, rule):
+    docs.add("d/a", b"good", backup=b"good")
+    docs.add("d/b", b"other", backup=b"other")
+    plan = docs.restore()
+    site.sql("CREATE TABLE posts AS SELECT 2 id, 'd/a' path, 'a' AS name; ALTER TABLE posts ADD PRIMARY KEY (id)")
+    site.configure(f"{(site.folder / 'stocktake.toml').read_text()}\nregistry.posts.files = {{ root = 'up', {rule} }}")
+    docs.cleanup.undo(plan)
+    assert docs.cleanup.states(plan) == {"2": "done", "3": "restored"}
+    assert docs.up.in_place() == SOUND | {"d/a": b"good"}

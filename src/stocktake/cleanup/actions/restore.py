@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
+from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
 from stocktake.cleanup.actions.quarantine import RootAction, folder_of
-from stocktake.cleanup.actions.restore_faults import claims_about
+from stocktake.cleanup.actions.restore_faults import claims_about, rows_of
 from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration
 from stocktake.cleanup.actions.restore_plan import plan_restore
 from stocktake.cleanup.actions.stray_files import current_roots
 from stocktake.config.settings import Config
+from stocktake.detect.files.roots import roots
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
@@ -81,13 +83,40 @@ class Restore(RootAction):
         self._tidy_all()
 
     def undo(self, items: Sequence[Item]) -> None:
+        shared = self._shared_files(items)
         for item in items:
             dates = zip(self._begun(item), item.saved.get("dates", ()), strict=False)
             if any(restorer.was_written_again(digest, date) for (restorer, digest), date in dates):
                 item.skip(CHANGED_SINCE)
+            elif any(
+                (each.file.root, each.file.path) in shared and each.is_in_place(digest)
+                for each, digest in self._begun(item)
+            ):
+                item.skip("a row that is not in the plan needs this file too, so it was left alone")
             else:
                 self._take_back(item, self._begun(item))
         self._tidy_all()
+
+    def _shared_files(self, items: Sequence[Item]) -> set[tuple[str, str]]:
+        """The root and path of each file that a row outside the plan expects, such as one that was added since."""
+        paths, rules = defaultdict(list), [rule for root in roots(self.site) for rule in root.rules]
+        for file in (restorer.file for item in items for restorer, _ in self._begun(item)):
+            paths[file.root].append(file.path)
+        shared = set[tuple[str, str]]()
+        for name, own in paths.items():
+            store = self._folder(name).store
+            near = (each for each in rules if {each.store.path_to(store), store.path_to(each.store)} != {None})
+            for path, rule, row in rows_of(store, own, near):
+                if rule.code != self.context.plan.entity_code or row.unit not in self._planned_rows:
+                    shared.add((name, path))
+        return shared
+
+    @cached_property
+    def _planned_rows(self) -> set[str]:
+        """The units `7` and `7 #2` are both the row `7`."""
+        with self.context.store.transaction() as transaction:
+            units = [each.unit for each in plans.plan_units(transaction, self.context.plan.id, None)]
+        return {*units, *(unit.rpartition(" #")[0] for unit in units)}
 
     def _look_again(self, items: Sequence[Item]) -> None:
         """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""

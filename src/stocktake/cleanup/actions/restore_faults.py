@@ -13,7 +13,7 @@ from stocktake.integrations.quarantined import in_quarantine
 from stocktake.references.checksums import Checksum, parse_checksum
 from stocktake.references.digests import checksums_of, in_parallel
 from stocktake.references.rules import Expected, FileRule
-from stocktake.references.wildcards import show
+from stocktake.references.wildcards import Patterns, show
 
 
 @dataclass(eq=False)
@@ -108,11 +108,26 @@ def _add_other_claims(root: Root, faults: Sequence[Fault]) -> None:
 
 def claims_about(root: Root, paths: Iterable[str]) -> Iterator[tuple[str, Expected]]:
     """Every row of any registry that says what one of these files holds, under whatever name it knows the file."""
-    by_address = {root.store.location + path: path for path in paths}
-    for rule in root.rules_around if by_address else ():
-        for row in rule.expected() if rule.settings.size or rule.settings.checksum else ():
+    rules = [rule for rule in root.rules_around if rule.settings.size or rule.settings.checksum]
+    return ((path, row) for path, _, row in rows_of(root.store, paths, rules))
+
+
+def rows_of(
+    store: FileStore, paths: Iterable[str], rules: Iterable[FileRule]
+) -> Iterator[tuple[str, FileRule, Expected]]:
+    """Each of these files with every row that expects it under one of the rules."""
+    by_address = {store.location + path: path for path in paths}
+    for rule in rules if by_address else ():
+        start, fitting = rule.store.location, defaultdict(list)
+        patterns = Patterns(
+            start + each for row in (rule.expected() if rule.settings.template else ()) for each in row.patterns
+        )
+        for pattern, address in patterns.matching(by_address):
+            fitting[pattern.removeprefix(start)].append(address)
+        for row in rule.expected():
             addresses = {address for path in row.paths for address in rule.store.addresses_of(path)}
-            yield from ((by_address[address], row) for address in addresses if address in by_address)
+            addresses.update(address for pattern in row.patterns for address in fitting.get(pattern, ()))
+            yield from ((by_address[address], rule, row) for address in addresses if address in by_address)
 
 
 def _obstacle(fault: Fault) -> str | None:
