@@ -4,14 +4,15 @@ A scan learns of damage only when it next reads a file, which may be weeks away.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from threading import Event
 
 from stocktake.cleanup.actions.restore_faults import has_checksums
+from stocktake.cleanup.safeguards import MAY_BE_A_COPY
+from stocktake.detect.files.absent import files_that_fit
 from stocktake.detect.files.roots import roots
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.file_store import FileUnreadable
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path
 from stocktake.model import Memory
@@ -19,14 +20,14 @@ from stocktake.references import moved
 from stocktake.references.checksums import Checksum, parse_checksum
 from stocktake.references.digests import in_parallel
 from stocktake.references.rules import Claim, Expected, FileRule, size_of
-from stocktake.references.wildcards import Patterns
 from stocktake.site import Site
 
 
 def last_copies(site: Site, folder: QuarantineFolder, paths: Collection[str]) -> dict[str, str]:
-    """Those of `paths` that have the checksum of a row whose own file lacks it, each with the reason."""
+    """Those of `paths` that have the checksum of a row whose own file lacks it, or may have, each with the reason."""
     rules = [rule for root in roots(site) for rule in root.rules if rule.settings.checksum and paths]
-    holders, reasons = _by_checksum(folder, paths, rules), dict[str, str]()
+    holders = _by_checksum(folder, paths, rules)
+    reasons = dict.fromkeys(holders.pop(None, ()), MAY_BE_A_COPY)
     for rule in rules if holders else ():
         units = {claim.unit for claim, checksum in _claims(rule) if checksum in holders}
         rows = [(row, parse_checksum(row.checksum)) for row in rule.expected(units)]
@@ -46,32 +47,29 @@ def _claims(rule: FileRule) -> Iterator[tuple[Claim, Checksum]]:
 
 def _by_checksum(
     folder: QuarantineFolder, paths: Collection[str], rules: Sequence[FileRule]
-) -> Mapping[Checksum, list[str]]:
-    """It reads only the files whose size some row could have."""
+) -> dict[Checksum | None, list[str]]:
+    """It reads only the files whose size some row could have. Those that cannot be read are under None."""
     sizes, algorithms = set[int | None](), set[str]()
     for claim, checksum in (each for rule in rules for each in _claims(rule)):
         sizes.add(size_of(claim.size))
         algorithms.add(checksum.algorithm)
-    start, holders = kept_path(folder.name, ""), defaultdict(list)
+    start, holders = kept_path(folder.name, ""), defaultdict[Checksum | None, list[str]](list)
     places = (start + path for path in paths)
     for place, checksums in moved.read_fitting(folder.store, places, sizes, algorithms, moved.Allowance(), Memory()):
-        for checksum in checksums:
+        for checksum in checksums or [None]:
             holders[checksum].append(place.removeprefix(start))
     return holders
 
 
 def _not_seen_sound(rule: FileRule, rows: Sequence[tuple[Expected, Checksum]]) -> Iterator[tuple[Expected, Checksum]]:
-    matches = defaultdict(list)
-    if wanted := [pattern for row, _ in rows for pattern in row.patterns]:
-        patterns = Patterns(wanted)
-        with suppress(Unreadable):
-            for pattern, path in patterns.matching(rule.live_paths(patterns)):
-                matches[pattern].append(path)
+    matches: dict[str, list[str]] = {}
+    with suppress(Unreadable):
+        matches = files_that_fit(rule, (pattern for row, _ in rows for pattern in row.patterns), lambda _: True)
 
     def is_sound(job: tuple[Expected, Checksum], stop: Event) -> bool:
         row, checksum = job
         for path in (*row.paths, *(path for pattern in row.patterns for path in matches.get(pattern, ()))):
-            with suppress(Unreadable, FileUnreadable):
+            with suppress(Unreadable):
                 if has_checksums(rule.store, path, None, {checksum}, stop):
                     return True
         return False

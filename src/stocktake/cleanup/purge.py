@@ -1,5 +1,6 @@
 """Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
 
+import os.path
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
-from stocktake.cleanup.safeguards import reasons_to_keep
+from stocktake.cleanup.safeguards import mentioned, with_what_they_need
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.detect.files.roots import Root, roots
@@ -163,23 +164,24 @@ def _to_keep(
     if site.catalog_failure:
         raise site.catalog_failure
     kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
-    going = set(paths) - kept.keys()
-    kept |= last_copies(site, folder, going)
-    return kept | _behind_staying_links(site, folder, going - kept.keys())
+    kept |= last_copies(site, folder, set(paths) - kept.keys())
+    # The file that took the place of a replaced thumbnail serves its original.
+    root = None if were_replaced else _same_root(site, folder)
+    return with_what_they_need(root, paths, kept, _links(site, folder), kept_path(folder.name, ""))
 
 
-def _behind_staying_links(site: Site, folder: QuarantineFolder, going: set[str]) -> dict[str, str]:
-    """A link that stays in the quarantine may come back, and then needs its target, which may be another link."""
-    own, kept = folder.store, dict[str, str]()
-    links = list(own.quarantined_links(own))
+def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:
+    """The links that lead into the folder's root, with those in a quarantine, which may come back.
+
+    One in the folder goes by its original path. Any other goes by its address, since a new link may have such a path.
+    """
+    own = folder.store
+    start = own.location + kept_path(folder.name, "")
+    links = [*own.link_targets(own), *own.quarantined_links(own)]
     for root in (root for root in roots(site) if own.local_folder() and root.store.path_to(own) != ""):
         with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
-            links += root.store.quarantined_links(own)
-    start = own.location + kept_path(folder.name, "")
-    while targets := {path for link, path in links if path in going and link.removeprefix(start) not in going}:
-        kept |= dict.fromkeys(targets, "a link that is still in the quarantine leads to it")
-        going = going - targets
-    return kept
+            links += (*root.store.link_targets(own), *root.store.quarantined_links(own))
+    return ((os.path.join(own.location, link).removeprefix(start), target) for link, target in links)
 
 
 def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
@@ -200,12 +202,14 @@ def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]
     return [(root, down) for root in roots(site) if (down := root.store.path_to(folder.store)) is not None]
 
 
+def _same_root(site: Site, folder: QuarantineFolder) -> Root | None:
+    return next((root for root, down in _roots_around(site, folder) if not down), None)
+
+
 def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
     """The quarantined files that the database has come to need, each with the reason."""
-    around = _roots_around(site, folder)
-    same_root = next((root for root, down in around if not down), None)
-    needed = reasons_to_keep(site, folder.store, same_root, paths, lambda path: kept_path(folder.name, path))
-    for root, down in around:
+    needed = mentioned(site, folder.store, paths)
+    for root, down in _roots_around(site, folder):
         require_believable(root)
         unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
         needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}

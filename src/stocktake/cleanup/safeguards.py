@@ -1,12 +1,13 @@
 """What stands between a stray file and its removal, on the assumption that the configuration is incomplete."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
+from stocktake.detect.files.root_check import needed_by_others
 from stocktake.detect.files.roots import Root
-from stocktake.detect.files.sieve import stem_of
 from stocktake.detect.files.stray import absent_files
-from stocktake.integrations.file_store import FileStore
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore
+from stocktake.integrations.quarantined import MANIFEST, in_quarantine
 from stocktake.model import Memory
 from stocktake.references import moved
 from stocktake.references.mentions.search import search_everything
@@ -14,33 +15,53 @@ from stocktake.references.rules import Expected
 from stocktake.site import Site
 from stocktake.units import file_unit
 
+MAY_BE_A_COPY = "it cannot be read, and may hold what a row's absent or damaged file held"
 
-def reasons_to_keep(
-    site: Site, store: FileStore, root: Root | None, paths: Sequence[str], kept_at: Callable[[str], str] = str
-) -> dict[str, str]:
-    """Why some of these files must stay although no rule refers to them. `kept_at` tells where a file lies now.
 
-    This reads every table, whatever the budgets say, and raises if it cannot.
-    """
+def reasons_to_keep(site: Site, root: Root, paths: Sequence[str]) -> dict[str, str]:
+    """Why some of these files must stay in their places although no rule refers to them."""
     if not paths:
         return {}
-    reasons = {path: f"{column} mentions it" for path, column in search_everything(site, store, paths).items()}
-    if root and any(rule.settings.checksum for rule in root.rules):
+    reasons = mentioned(site, root.store, paths)
+    if any(rule.settings.checksum for rule in root.rules):
         absent = ((row.unit, row.size, row.checksum) for row in chain(absent_files(root), _damaged(site, root)))
-        originals = {kept_at(path): path for path in paths if path not in reasons}
-        unreadable: list[str] = []
-        for unit, place in moved.matches(store, absent, originals, moved.Allowance(), Memory(), unreadable):
-            reasons[originals[place]] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
-        for place in unreadable:
-            reasons[originals[place]] = "it cannot be read, and may hold what a row's absent or damaged file held"
-    if root and root.derived:
-        stems = set(map(stem_of, reasons))
-        derived = (path for path in paths if not stems.isdisjoint(root.stems_of(path)))
-        reasons = dict.fromkeys(derived, "it is derived from a file that is kept") | reasons
-    going = set(paths) - reasons.keys()
-    every_link = root.link_targets() if root else store.link_targets(store)
-    links = ((link, target) for link, target in every_link if target in going and link not in going)
-    return reasons | {target: f"the link {file_unit(link)} leads to it" for link, target in links}
+        others, unreadable = [path for path in paths if path not in reasons], list[str]()
+        for unit, path in moved.matches(root.store, absent, others, moved.Allowance(), Memory(), unreadable):
+            reasons[path] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
+        reasons |= dict.fromkeys(unreadable, MAY_BE_A_COPY)
+    return with_what_they_need(root, paths, reasons, root.link_targets())
+
+
+def mentioned(site: Site, store: FileStore, paths: Sequence[str]) -> dict[str, str]:
+    """This reads every table, whatever the budgets say, and raises if it cannot."""
+    return {path: f"{column} mentions it" for path, column in search_everything(site, store, paths).items()}
+
+
+def with_what_they_need(
+    root: Root | None, paths: Sequence[str], kept: Mapping[str, str], links: Iterable[tuple[str, str]], start: str = ""
+) -> dict[str, str]:
+    """`kept`, and those of `paths` that are a thumbnail of a file that stays, or the target of a link that does.
+
+    `start` is the folder in which the files lie now.
+    """
+    others = _originals_besides(root, {start + path for path in paths}) if root and root.derived else ()
+    needed = needed_by_others(root, paths, kept, links, others)
+    return {path: _needed_by(link) for path, link in needed.items()} | dict(kept)
+
+
+def _originals_besides(root: Root, places: set[str]) -> Iterator[str]:
+    """One that another plan has quarantined counts too, because it may still come back."""
+    for place, _ in root.store.listing(may_skip=lambda folder: in_quarantine(folder) or root.is_ignored(folder)):
+        if place not in places and not place.endswith(MANIFEST) and not any(root.stems_of(place)):
+            yield place
+
+
+def _needed_by(link: str | None) -> str:
+    if link is None:
+        return "it is derived from a file that is kept"
+    if f"{QUARANTINE_FOLDER}/" in link:  # the name of its folder is a secret
+        return "a link that is still in the quarantine leads to it"
+    return f"the link {file_unit(link)} leads to it"
 
 
 def _damaged(site: Site, root: Root) -> Iterator[Expected]:

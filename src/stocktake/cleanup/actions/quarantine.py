@@ -106,7 +106,7 @@ class Quarantine(RootAction):
     def _plan_root(self, root: Root, paths: Mapping[str, str]) -> list[Item]:
         """An item for each unit that is still stray. Those that must stay are skipped, with the reason."""
         stray = still_stray(root, list(paths.values()))
-        kept, items = reasons_to_keep(self.site, root.store, root, list(stray)), []
+        kept, items = reasons_to_keep(self.site, root, list(stray)), []
         for unit, path in paths.items():
             if facts := stray.get(path):
                 detail = {**as_planned(facts), "root": root.name, "path": file_unit(path)}
@@ -119,7 +119,7 @@ class Quarantine(RootAction):
         for item in items:
             paths[root_name(self.context.plan, item)].append(original_path(item))
         for root in current_roots(self.context):
-            self._kept[root.name] = reasons_to_keep(self.site, root.store, root, paths[root.name])
+            self._kept[root.name] = reasons_to_keep(self.site, root, paths[root.name])
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)

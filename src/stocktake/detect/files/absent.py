@@ -1,7 +1,7 @@
 """The second look at rows whose file seemed absent or different."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from stocktake.detect.files.roots import Root
 from stocktake.integrations.file_store import FileFacts, Inspector
 from stocktake.packing import BUCKETS, Packed
 from stocktake.references.checksums import parse_checksum
-from stocktake.references.rules import FullClaim, Text, size_of
+from stocktake.references.rules import FileRule, FullClaim, Text, size_of
 from stocktake.references.wildcards import Patterns, is_pattern
 
 _BATCH = 20_000
@@ -37,6 +37,14 @@ class _Sight(NamedTuple):
     found: list[tuple[str, FileFacts]]
     twin: FileFacts | None
     is_in_the_root: bool
+
+
+def files_that_fit(rule: FileRule, wanted: Iterable[str], may_skip: Callable[[str], bool]) -> dict[str, list[str]]:
+    """The files that fit each pattern. Nothing is listed if there is no pattern."""
+    patterns, matches = Patterns(wanted), defaultdict(list)
+    for pattern, path in patterns.matching(filterfalse(is_litter, rule.live_paths(patterns, may_skip=may_skip))):
+        matches[pattern].append(path)
+    return matches
 
 
 class RowVerdicts:
@@ -67,11 +75,8 @@ class RowVerdicts:
     def _match_patterns(self) -> dict[str, list[str]]:
         """A wildcard can only be held against a listing, so the root is listed again if a suspect has one."""
         wanted = (each.wanted for each in self.rows.suspects if is_pattern(each.wanted))
-        patterns = Patterns(place for each in wanted for place in self.rule.places(each) if is_pattern(place))
-        paths, matches = self.rule.live_paths(patterns, may_skip=self._root.is_ignored), defaultdict(list)
-        for pattern, path in patterns.matching(filterfalse(is_litter, paths)):
-            matches[pattern].append(path)
-        return matches
+        places = (place for each in wanted for place in self.rule.places(each))
+        return files_that_fit(self.rule, filter(is_pattern, places), self._root.is_ignored)
 
     def _look(self, inspect: Inspector, matches: Mapping[str, list[str]], suspect: Suspect) -> _Sight:
         places = self.rule.places(suspect.wanted)

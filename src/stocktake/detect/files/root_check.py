@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from stocktake.detect.content.verification import Verification
@@ -18,6 +19,7 @@ from stocktake.detect.outcome import Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.file_store import fold
 from stocktake.packing import Packed, batches
+from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.mentions.run import Mentions, MentionSearch
 from stocktake.references.rules import Text, size_of
 from stocktake.site import Site
@@ -36,6 +38,30 @@ class Run(NamedTuple):
     selected: Collection[str]
     search: MentionSearch
     verification: Verification
+
+
+def needed_by_others(
+    root: Root | None,
+    candidates: Sequence[str],
+    kept: Collection[str],
+    links: Iterable[tuple[str, str]],
+    other_files: Iterable[str] = (),
+) -> dict[str, str | None]:
+    """The candidates that must stay for another file: a link's target with that link, and a thumbnail with None.
+
+    What stays is the `kept` candidates, the `other_files`, each link that is no candidate, and whatever those need.
+    """
+    links, needed = list(links), dict[str, str | None]()
+    going = set(chain.from_iterable(links)).intersection(candidates).difference(kept) if links else set()
+    staying: Iterable[str] = chain(kept, other_files)
+    while True:
+        found: dict[str, str | None] = {to: link for link, to in links if to in going and link not in going}
+        if root and root.derived and (stems := Fingerprints(map(stem_of, staying))):
+            thumbnails = (path for path in candidates if any(stem in stems for stem in root.stems_of(path)))
+            found |= {path: None for path in thumbnails if path not in kept and path not in needed}
+        if not found:
+            return needed
+        needed, going, staying = needed | found, going - found.keys(), found
 
 
 class RootCheck:
@@ -140,22 +166,14 @@ class RootCheck:
             if self._candidates is not None:
                 self.mentions = self._run.search.result(self.root.store)
                 self._kept |= self.mentions.paths()
-                self._keep_what_kept_files_need(self._candidates.column("path"))
+                paths = self._candidates.column("path")
+                self._kept.update(needed_by_others(self.root, paths, self._kept, self.root.link_targets()))
                 candidates = self._candidates.drain()
                 self.strays = self._by_owner(stray for stray in candidates if stray.path not in self._kept)
         for verdicts in self.verdicts:
             if verdicts.rule.settings.checksum:
                 self._run.verification.add(verdicts.rule, self.root.store, verdicts.rows.with_checksum)
                 verdicts.rows.with_checksum = Packed(Sound)
-
-    def _keep_what_kept_files_need(self, candidates: Sequence[str]) -> None:
-        """The thumbnails of a file that is kept, and the target of any link that stays."""
-        if self.root.derived and self._kept:
-            stems = set(map(stem_of, self._kept))
-            self._kept.update(path for path in candidates if not stems.isdisjoint(self.root.stems_of(path)))
-        if links := list(self.root.link_targets()):
-            going = {link for link, _ in links}.intersection(candidates) - self._kept
-            self._kept.update(target for link, target in links if link not in going)
 
     def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
         by_owner = {code: Packed(Stray) for code in self.root.codes}
