@@ -2,6 +2,8 @@
 
 import pytest
 
+from stocktake.integrations.file_store import FileUnreadable
+from stocktake.references import moved
 from tests.cleanup.test_safeguards import CONFIG, in_quarantine, plan, purge_all
 
 WITH_CHECKSUMS = CONFIG.replace("'path'", "'path', checksum = 'md5'")
@@ -41,6 +43,18 @@ class TestADuplicate:
             site.configure((site.folder / "stocktake.toml").read_text().replace("'other',", "'other', marker = '.in',"))
         purge_all(site)
         assert in_quarantine(site) == ([] if state == "sound" else ["old.pdf"])
+
+    def test_that_cannot_be_read_stays(self, site, monkeypatch):
+        def denied(_, path, *__):
+            raise FileUnreadable(path, "Permission denied")
+
+        site.sql("CREATE TABLE scans AS SELECT 1 id, 'c.pdf' path, md5('up/old.pdf')")
+        rule = "root = 'other', checksum = 'md5', column = 'path'"
+        site.configure(f"{WITH_CHECKSUMS}\nregistry.scans.files = {{ {rule} }}")
+        site.files("other/unrelated.pdf")
+        monkeypatch.setattr(moved, "checksums_of", denied)
+        assert "it cannot be read" in purge_all(site)
+        assert in_quarantine(site) == ["old.pdf", "spare.pdf"]
 
 
 def test_a_replaced_file_that_is_another_rows_only_copy(site, cleanup):
@@ -101,3 +115,38 @@ def test_the_target_of_a_link_in_another_roots_quarantine(site, cleanup):
     site.sql("INSERT INTO pages VALUES ('report.pdf')")
     purge_all(site)
     assert in_quarantine(site) == ["blob.pdf"]
+
+
+@pytest.mark.parametrize("why", ["a last copy", "the target of a link", "ignored", "back in its place"])
+def test_the_thumbnail_of_a_file_that_stays(site, cleanup, why):
+    config = WITH_CHECKSUMS.replace("'path'", "'path', derived = '(?P<stem>.+)-small'")
+    site.docs(["a.pdf"], ["a.pdf", "late.pdf", "late-small.pdf", "old.pdf", "old-small.pdf"], config)
+    site.sql("ALTER TABLE docs ADD md5 text")
+    cleanup.apply(plan(cleanup))
+    if why == "a last copy":
+        site.sql("UPDATE docs SET md5 = md5('up/late.pdf')")
+    elif why == "the target of a link":
+        (site.folder / "up/latest.pdf").symlink_to("late.pdf")
+    elif why == "ignored":
+        site.configure(config.replace("'path'", "'path', ignore = 'late.pdf'"))
+    else:
+        next(site.folder.rglob("late.pdf")).rename(site.folder / "up/late.pdf")
+    purge_all(site)
+    assert in_quarantine(site) == ["late-small.pdf"] + ["late.pdf"] * (why != "back in its place")
+
+
+def test_the_target_of_a_link_that_has_the_path_of_a_quarantined_file(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "latest.pdf", "v2.pdf"], CONFIG)
+    cleanup.apply(plan(cleanup))
+    (site.folder / "up/latest.pdf").symlink_to("v2.pdf")
+    purge_all(site)
+    assert in_quarantine(site) == ["v2.pdf"]
+
+
+def test_what_a_quarantined_page_uses_once_a_row_refers_to_the_page(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "course/index.html", "course/notes.pdf", "x/old.pdf"], CONFIG)
+    site.write("up/course/index.html", "<a href=notes.pdf>")
+    cleanup.apply(plan(cleanup))
+    site.sql("INSERT INTO docs (path) VALUES ('course/index.html')")
+    purge_all(site)
+    assert in_quarantine(site) == ["notes.pdf"]

@@ -11,7 +11,7 @@ import pytest
 from stocktake.cleanup import plans
 from stocktake.cleanup.purge import find_purgeable, purge_one
 from stocktake.errors import Refused, Unreadable
-from tests.support.site import DOCS_CONFIG, TWO_DAYS
+from tests.support.site import DOCS_CONFIG, TWO_DAYS, found
 
 CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"
 
@@ -270,3 +270,25 @@ def test_a_new_thumbnail_or_a_wrong_clock_does_not_hide_an_old_dump(site, cleanu
     site.write("up/uploaded-since.pdf", age=3600)
     with pytest.raises(Refused, match="old dump"):
         cleanup.approve(plan(cleanup))
+
+
+@pytest.mark.parametrize("step", ["apply", "purge"])
+def test_a_folder_that_is_named_only_after_the_plan_was_made_stays(site, cleanup, step):
+    site.docs(["a.pdf"], ["a.pdf", "scorm/approved/1.pdf", "scorm/late/2.pdf", "scorm/old/3.pdf"], CONFIG)
+    site.sql("CREATE TABLE courses AS SELECT 'scorm/approved' AS home")
+    plan_id = plan(cleanup)
+    if step == "purge":
+        cleanup.apply(plan_id, allow_large=True)
+    site.sql("INSERT INTO courses VALUES ('scorm/late')")
+    if step == "apply":
+        assert cleanup.states(cleanup.apply(plan_id, allow_large=True))["scorm/late/2.pdf"] == "skipped"
+    purge_all(site)
+    assert sorted(path.name for path in site.folder.rglob("*.pdf")) == ["2.pdf", "a.pdf"]
+
+
+def test_the_thumbnail_of_a_links_target_is_not_stray(site, cleanup):
+    config = CONFIG.replace("'path'", "'path', derived = '(?P<stem>.+)-small'")
+    site.docs(["a.pdf"], ["a.pdf", "v3.pdf", "v3-small.pdf", "old.pdf"], config)
+    site.sql("CREATE TABLE notes AS SELECT 'see latest.pdf' body")
+    os.symlink("v3.pdf", site.folder / "up/latest.pdf")
+    assert found(site.check()) == {"stray_file:docs": ["old.pdf"]}

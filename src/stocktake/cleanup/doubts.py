@@ -1,9 +1,16 @@
-"""Signs that a quarantine plan takes live files, any of which makes it need `--allow-large`."""
+"""Signs that a quarantine plan takes live files, any of which makes it need `--allow-large`.
+
+The signs about folders are looked for again when the plan is applied and purged, and then keep the files that nobody
+has consented to.
+"""
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from datetime import timedelta
+from itertools import chain
+from typing import NamedTuple
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import referred_files
@@ -24,24 +31,52 @@ _LARGEST_PAGE = 20 * 10**6  # that is read
 _PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".m3u8", ".mpd")
 
 
-def reasons_to_doubt(site: Site, root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[str]:
+class Doubt(NamedTuple):
+    reason: str  # for whoever approves the plan
+    paths: Collection[str] = ()  # the files that may be in use, to whose removal an approval consents
+    reason_to_keep: str = ""
+
+
+def doubts_about(site: Site, root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[Doubt]:
     """Why the database may not be the one that these files belong to, or a rule may be missing.
 
     `referred` are the files that rows refer to, and `modified` has the time of each file that is to go.
     """
     if not referred:
-        return [f"No row refers to any file in {root.place}. Is this the right database?"]
-    taken = Counter(folder for path in modified for folder in _folders_above(path))
+        return [Doubt(f"No row refers to any file in {root.place}. Is this the right database?", modified)]
+    unknown, barely_known = _little_known_folders(referred, modified)
+    return [
+        *map(Doubt, _much_from_unknown_folders(unknown, modified)),
+        *_from_named_folders(site, unknown, barely_known, modified),
+        *_from_beside_pages(root, unknown | barely_known, modified, {}),
+        *map(Doubt, _newer_than_the_database(root, referred, modified)),
+    ]
+
+
+def newly_in_doubt(
+    site: Site, root: Root, going: Set[str], consented: Set[str], kept_at: Mapping[str, str]
+) -> dict[str, str]:
+    """The files that a folder's row or a page may use by now, each with the reason.
+
+    `kept_at` tells where each file lies that stays in the quarantine, since a page among them may come back.
+    """
+    if not any("/" in path for path in going - consented):
+        return {}
+    unknown, barely_known = _little_known_folders(referred_files(root), going)
+    doubts = (
+        *_from_named_folders(site, unknown, barely_known, going),
+        *_from_beside_pages(root, unknown | barely_known, going, kept_at),
+    )
+    return {path: doubt.reason_to_keep for doubt in doubts for path in doubt.paths if path not in consented}
+
+
+def _little_known_folders(referred: Iterable[str], paths: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The folders above `paths` in which rows refer to nothing, and those in which they refer to little."""
+    taken = Counter(folder for path in paths for folder in _folders_above(path))
     known = Counter(folder for path in referred for folder in _folders_above(path) if folder in taken)
-    unknown = taken.keys() - known.keys()
     # A rule may know only an album's cover, or a course's first page.
     barely_known = {folder for folder, count in known.items() if count <= max(taken[folder], _FEW_FILES)}
-    return [
-        *_much_from_unknown_folders(unknown, modified),
-        *_from_named_folders(site, unknown, barely_known),
-        *_from_beside_pages(root, unknown | barely_known, modified),
-        *_newer_than_the_database(root, referred, modified),
-    ]
+    return taken.keys() - known.keys(), barely_known
 
 
 def _folders_above(path: str) -> Iterator[str]:
@@ -51,30 +86,48 @@ def _folders_above(path: str) -> Iterator[str]:
         yield path[:end]
 
 
-def _from_beside_pages(root: Root, folders: Collection[str], taken: Collection[str]) -> Iterator[str]:
-    listed = (path for path, _ in (root.store.listing(root.is_ignored) if folders else ()))
-    pages = (path for path in listed if path.lower().endswith(_PAGES_AND_PLAYLISTS) and path not in taken)
-    if not (staying := sorted(path for path in pages if path[: path.rfind("/") + 1] in folders)):
+def _below(folders: Set[str], paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if not folders.isdisjoint(_folders_above(path))]
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def _from_beside_pages(
+    root: Root, folders: Collection[str], taken: Collection[str], kept_at: Mapping[str, str]
+) -> Iterator[Doubt]:
+    listed = ((path, path) for path, _ in (root.store.listing(root.is_ignored) if folders else ()) if path not in taken)
+    pages = (each for each in chain(listed, kept_at.items()) if each[0].lower().endswith(_PAGES_AND_PLAYLISTS))
+    if not (staying := sorted((page, place) for page, place in pages if _folder_of(page) in folders)):
         return
     finder = NameFinder(map(base_name, taken))
-    if using := [file_unit(page) for page in staying if _may_use(root, page, finder)]:
-        yield f"It takes files that a page or playlist may use: {some_of(using)}. If so, give its rule `owns`."
+    if using := {page: names for page, place in staying if (names := _names_in(root, place, finder)) is None or names}:
+        pages_named, used = some_of(list(map(file_unit, using))), set[str]().union(*filter(None, using.values()))
+        yield Doubt(
+            f"It takes files that a page or playlist may use: {pages_named}. If so, give its rule `owns`.",
+            # What a page names may use the other files around it, as a style sheet or a second playlist does.
+            {*_below(set(map(_folder_of, using)), taken), *(path for path in taken if base_name(path) in used)},
+            "a page or playlist that stays may use it",
+        )
 
 
-def _may_use(root: Root, page: str, finder: NameFinder) -> bool:
-    try:
-        with root.store.open(page) as content:
-            return content.facts.size > _LARGEST_PAGE or any(finder.hits(content.readall().decode(errors="replace")))
-    except FileUnreadable:
-        return True
+def _names_in(root: Root, page: str, finder: NameFinder) -> set[str] | None:
+    """None if the page is not read, so that it may hold any."""
+    with suppress(FileUnreadable), root.store.open(page) as content:
+        if content.facts.size <= _LARGEST_PAGE:
+            return {hit.name for hit in finder.hits(content.readall().decode(errors="replace"))}
+    return None
 
 
-def _from_named_folders(site: Site, unknown: set[str], barely_known: set[str]) -> Iterator[str]:
+def _from_named_folders(site: Site, unknown: set[str], barely_known: set[str], taken: Iterable[str]) -> Iterator[Doubt]:
     if named := named_folders(site, unknown, barely_known):
         folders = some_of([f"{file_unit(folder)} ({column})" for folder, column in sorted(named.items())])
-        yield (
+        yield Doubt(
             f"It takes files from a folder that the database names: {folders}. "
-            "If such a row stands for all that is in its folder, give its rule `owns`."
+            "If such a row stands for all that is in its folder, give its rule `owns`.",
+            _below(named.keys(), taken),
+            "the database names its folder",
         )
 
 

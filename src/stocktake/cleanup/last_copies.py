@@ -56,8 +56,8 @@ def _by_checksum(
     start, holders = kept_path(folder.name, ""), defaultdict[Checksum | None, list[str]](list)
     places = (start + path for path in paths)
     for place, checksums in moved.read_fitting(folder.store, places, sizes, algorithms, moved.Allowance(), Memory()):
-        for checksum in checksums or [None]:
-            holders[checksum].append(place.removeprefix(start))
+        for key in [*checksums] or [None]:
+            holders[key].append(place.removeprefix(start))
     return holders
 
 

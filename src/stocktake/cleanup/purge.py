@@ -2,18 +2,19 @@
 
 import os.path
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
+from stocktake.cleanup.actions.quarantine import folder_of, has_consent, items_by_root, original_path
 from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
 from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
+from stocktake.cleanup.doubts import newly_in_doubt
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
 from stocktake.cleanup.safeguards import mentioned, with_what_they_need
@@ -122,7 +123,7 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _to_keep(site, folder, paths, were_replaced=what.was_replaced)
+        needed = _to_keep(site, folder, paths, set(), were_replaced=what.was_replaced)
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -144,7 +145,8 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
                     raise Refused(
                         f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
                     )
-                needed = _to_keep(site, folder, list(map(original_path, items)))
+                consented = {original_path(item) for item in items if has_consent(plan, item)}
+                needed = _to_keep(site, folder, list(map(original_path, items)), consented)
                 with store.transaction() as transaction:
                     plans.log(transaction, plan_id, by, "began to purge")
                 for batch in batches(items, _BATCH):
@@ -158,7 +160,7 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
 
 
 def _to_keep(
-    site: Site, folder: QuarantineFolder, paths: Sequence[str], *, were_replaced: bool = False
+    site: Site, folder: QuarantineFolder, paths: Sequence[str], consented: Set[str], *, were_replaced: bool = False
 ) -> dict[str, str]:
     """The files that must outlast the purge, each with the reason."""
     if site.catalog_failure:
@@ -167,7 +169,12 @@ def _to_keep(
     kept |= last_copies(site, folder, set(paths) - kept.keys())
     # The file that took the place of a replaced thumbnail serves its original.
     root = None if were_replaced else _same_root(site, folder)
-    return with_what_they_need(root, paths, kept, _links(site, folder), kept_path(folder.name, ""))
+    links, start = list(_links(site, folder)), kept_path(folder.name, "")
+    kept = with_what_they_need(root, paths, kept, links, start)
+    kept_at = {path: start + path for path in kept}
+    if root and (doubted := newly_in_doubt(site, root, set(paths) - kept.keys(), consented, kept_at)):
+        return with_what_they_need(root, paths, kept | doubted, links, start)
+    return kept
 
 
 def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:

@@ -13,9 +13,9 @@ from stocktake.cleanup.actions.stray_files import (
     require_quarantine,
     still_stray,
 )
-from stocktake.cleanup.doubts import reasons_to_doubt
+from stocktake.cleanup.doubts import doubts_about, newly_in_doubt
 from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import reasons_to_keep
+from stocktake.cleanup.safeguards import reasons_to_keep, with_what_they_need
 from stocktake.db.identity import identify
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import referred_files, unclaimed_files
@@ -90,7 +90,11 @@ class Quarantine(RootAction):
                 referred = Packed(Unit, ((path, "") for path in referred_files(root))).column("name")
                 files_with_rows += len(referred)
                 modified = {original_path(item): item.detail["modified"] for item in live(own)}
-                doubts += reasons_to_doubt(self.site, root, referred, modified)
+                found = doubts_about(self.site, root, referred, modified)
+                doubts += [doubt.reason for doubt in found]
+                in_doubt = {path for doubt in found for path in doubt.paths}
+                for item in live(own):
+                    item.detail = {**item.detail, "in_doubt": original_path(item) in in_doubt}
         if left_out and not items:
             raise Refused(f"None of these files can be quarantined now. {left_out[0].name}: {left_out[0].detail}.")
         return Proposal(
@@ -115,11 +119,17 @@ class Quarantine(RootAction):
         return items
 
     def prepare(self, items: Iterator[Item]) -> None:
-        paths = defaultdict(list)
+        plan, by_root, consented = self.context.plan, defaultdict(list), defaultdict(set)
         for item in items:
-            paths[root_name(self.context.plan, item)].append(original_path(item))
+            by_root[root_name(plan, item)].append(original_path(item))
+            if has_consent(plan, item):
+                consented[root_name(plan, item)].add(original_path(item))
         for root in current_roots(self.context):
-            self._kept[root.name] = reasons_to_keep(self.site, root, paths[root.name])
+            paths = by_root[root.name]
+            kept = reasons_to_keep(self.site, root, paths)
+            if doubted := newly_in_doubt(self.site, root, set(paths) - kept.keys(), consented[root.name], {}):
+                kept = with_what_they_need(root, paths, kept | doubted, root.link_targets())
+            self._kept[root.name] = kept
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)
@@ -190,6 +200,11 @@ def _move(root: Root, folder: QuarantineFolder, items: Sequence[Item]) -> None:
 
 def original_path(item: Item) -> str:
     return file_path(item.detail.get("path", item.unit))
+
+
+def has_consent(plan: Plan, item: Item) -> bool:
+    """Whether the approver was told that the file may be in use. Older plans do not say so for each file."""
+    return bool(item.detail.get("in_doubt", plan.allow_large))
 
 
 def root_name(plan: Plan, item: Item) -> str:
