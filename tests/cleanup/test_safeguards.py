@@ -292,3 +292,37 @@ def test_the_thumbnail_of_a_links_target_is_not_stray(site, cleanup):
     site.sql("CREATE TABLE notes AS SELECT 'see latest.pdf' body")
     os.symlink("v3.pdf", site.folder / "up/latest.pdf")
     assert found(site.check()) == {"stray_file:docs": ["old.pdf"]}
+
+
+@pytest.mark.parametrize(
+    ("stray", "is_large"),
+    [
+        ("talk.en.vtt", True),
+        ("talk.mp4.webm", True),
+        ("talk-150x150.jpg", True),
+        ("talk@2x.png", True),
+        ("talk.mp4.part", False),
+        ("talk-2.mp4", False),
+        ("other/talk.vtt", False),
+    ],
+)
+def test_taking_a_companion_of_a_rows_file_needs_consent(site, cleanup, stray, is_large):
+    site.docs(["talk.mp4"], ["talk.mp4", stray], CONFIG)
+    reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert [f"named after a row's file: {stray}" in reason for reason in reasons] == [True] * is_large
+
+
+def test_a_purge_keeps_the_companion_of_a_file_that_is_needed_again(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "talk.mp4", "talk.pdf", "old.pdf"], CONFIG)
+    cleanup.apply(plan(cleanup))
+    site.sql("INSERT INTO docs (path) VALUES ('talk.mp4')")
+    purge_all(site)
+    assert in_quarantine(site) == ["talk.pdf"]
+
+
+@pytest.mark.parametrize("page", ["style.css", "scene.gltf", "README.md"])
+def test_other_files_than_html_use_the_files_around_them(site, cleanup, page):
+    site.docs([f"kit/{page}"], [f"kit/{page}", "kit/img/wood.png"], CONFIG)
+    site.write(f"up/kit/{page}", "(img/wood.png)")
+    [reason] = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert f"may use: kit/{page}" in reason

@@ -1,11 +1,12 @@
 """Signs that a quarantine plan takes live files, any of which makes it need `--allow-large`.
 
-The signs about folders are looked for again when the plan is applied and purged, and then keep the files that nobody
-has consented to.
+The signs that a file is in use are looked for again when the plan is applied and purged, and then keep the files
+that nobody has consented to.
 """
 
+import re
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import timedelta
@@ -13,6 +14,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from stocktake.detect.files.roots import Root
+from stocktake.detect.files.sieve import stem_of
 from stocktake.detect.files.stray import referred_files
 from stocktake.integrations.file_store import FileUnreadable
 from stocktake.packing import Packed
@@ -28,7 +30,9 @@ from stocktake.units import file_unit
 _FEW_FILES = 10
 _MOST_NEWER = timedelta(hours=1)
 _LARGEST_PAGE = 20 * 10**6  # that is read
-_PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".m3u8", ".mpd")
+_PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".md", ".css", ".gltf", ".m3u8", ".mpd")
+_END_OF_AN_ORIGINAL = re.compile(r"\.|[-_]\d+x\d+\b|@\dx\b")
+_LEFTOVERS = (".tmp", ".part", ".partial", ".bak", ".old", ".orig", "~")
 
 
 class Doubt(NamedTuple):
@@ -49,6 +53,7 @@ def doubts_about(site: Site, root: Root, referred: Sequence[str], modified: Mapp
         *map(Doubt, _much_from_unknown_folders(unknown, modified)),
         *_from_named_folders(site, unknown, barely_known, modified),
         *_from_beside_pages(root, unknown | barely_known, modified, {}),
+        *_companions(referred, modified),
         *map(Doubt, _newer_than_the_database(root, referred, modified)),
     ]
 
@@ -56,16 +61,18 @@ def doubts_about(site: Site, root: Root, referred: Sequence[str], modified: Mapp
 def newly_in_doubt(
     site: Site, root: Root, going: Set[str], consented: Set[str], kept_at: Mapping[str, str]
 ) -> dict[str, str]:
-    """The files that a folder's row or a page may use by now, each with the reason.
+    """The files that a row, or a file that stays, may use by now, each with the reason.
 
-    `kept_at` tells where each file lies that stays in the quarantine, since a page among them may come back.
+    `kept_at` tells where each file lies that stays in the quarantine, since it may come back.
     """
-    if not any("/" in path for path in going - consented):
+    if going <= consented:
         return {}
-    unknown, barely_known = _little_known_folders(referred_files(root), going)
+    referred = Packed(Text, zip(referred_files(root))).column("text")
+    unknown, barely_known = _little_known_folders(referred, going)
     doubts = (
         *_from_named_folders(site, unknown, barely_known, going),
         *_from_beside_pages(root, unknown | barely_known, going, kept_at),
+        *_companions(chain(referred, kept_at), going),
     )
     return {path: doubt.reason_to_keep for doubt in doubts for path in doubt.paths if path not in consented}
 
@@ -128,6 +135,21 @@ def _from_named_folders(site: Site, unknown: set[str], barely_known: set[str], t
             "If such a row stands for all that is in its folder, give its rule `owns`.",
             _below(named.keys(), taken),
             "the database names its folder",
+        )
+
+
+def _companions(originals: Iterable[str], taken: Iterable[str]) -> Iterator[Doubt]:
+    """An application finds subtitles, or another size or format, by changing the end of the name that it stores."""
+    by_start = defaultdict(list)
+    for path in (path for path in taken if not path.lower().endswith(_LEFTOVERS)):
+        for end in _END_OF_AN_ORIGINAL.finditer(path, len(_folder_of(path)) + 1):
+            by_start[path[: end.start()]].append(path)
+    if found := {path for each in originals for path in by_start.get(_folder_of(each) + stem_of(each), ())}:
+        yield Doubt(
+            f"It takes files that are named after a row's file: {some_of(sorted(map(file_unit, found)))}. "
+            "If the application uses them with that file, give its rule `owns` or `derived`.",
+            found,
+            "it is named after a file that stays",
         )
 
 

@@ -56,8 +56,10 @@ def _by_checksum(
     start, holders = kept_path(folder.name, ""), defaultdict[Checksum | None, list[str]](list)
     places = (start + path for path in paths)
     for place, checksums in moved.read_fitting(folder.store, places, sizes, algorithms, moved.Allowance(), Memory()):
-        for key in [*checksums] or [None]:
-            holders[key].append(place.removeprefix(start))
+        for checksum in checksums:
+            holders[checksum].append(place.removeprefix(start))
+        if not checksums:
+            holders[None].append(place.removeprefix(start))
     return holders
 
 
