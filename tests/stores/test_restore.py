@@ -564,3 +564,9 @@ def test_an_undo_leaves_a_file_that_a_newer_row_shares(site, docs, rule):
     docs.cleanup.undo(plan)
     assert docs.cleanup.states(plan) == {"2": "done", "3": "restored"}
     assert docs.up.in_place() == SOUND | {"d/a": b"good"}
+
+
+def test_a_link_to_a_restored_file_does_not_keep_the_bad_one(site, docs, corrupt):
+    docs.cleanup.apply(corrupt)
+    os.symlink("d/a", site.folder / "up/link")
+    assert "Deleted 1 file" in purge_all(site)

@@ -167,9 +167,9 @@ def _to_keep(
         raise site.catalog_failure
     kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
     kept |= last_copies(site, folder, set(paths) - kept.keys())
-    # The file that took the place of a replaced thumbnail serves its original.
-    root = None if were_replaced else _same_root(site, folder)
-    links, start = list(_links(site, folder)), kept_path(folder.name, "")
+    root, links, start = _same_root(site, folder), list(_links(site, folder)), kept_path(folder.name, "")
+    if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
+        return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
     kept = with_what_they_need(root, paths, kept, links, start)
     kept_at = {path: start + path for path in kept}
     if root and (doubted := newly_in_doubt(site, root, set(paths) - kept.keys(), consented, kept_at)):
