@@ -1,21 +1,23 @@
 """Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
 
+import os.path
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
+from stocktake.cleanup.actions.quarantine import folder_of, has_consent, items_by_root, original_path
 from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
 from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
+from stocktake.cleanup.doubts import newly_in_doubt
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
-from stocktake.cleanup.safeguards import reasons_to_keep
+from stocktake.cleanup.safeguards import mentioned, with_what_they_need
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.detect.files.roots import Root, roots
@@ -121,7 +123,7 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _to_keep(site, folder, paths, were_replaced=what.was_replaced)
+        needed = _to_keep(site, folder, paths, set(), were_replaced=what.was_replaced)
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -143,7 +145,8 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
                     raise Refused(
                         f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
                     )
-                needed = _to_keep(site, folder, list(map(original_path, items)))
+                consented = {original_path(item) for item in items if has_consent(plan, item)}
+                needed = _to_keep(site, folder, list(map(original_path, items)), consented)
                 with store.transaction() as transaction:
                     plans.log(transaction, plan_id, by, "began to purge")
                 for batch in batches(items, _BATCH):
@@ -157,29 +160,35 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
 
 
 def _to_keep(
-    site: Site, folder: QuarantineFolder, paths: Sequence[str], *, were_replaced: bool = False
+    site: Site, folder: QuarantineFolder, paths: Sequence[str], consented: Set[str], *, were_replaced: bool = False
 ) -> dict[str, str]:
     """The files that must outlast the purge, each with the reason."""
     if site.catalog_failure:
         raise site.catalog_failure
     kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
-    going = set(paths) - kept.keys()
-    kept |= last_copies(site, folder, going)
-    return kept | _behind_staying_links(site, folder, going - kept.keys())
+    kept |= last_copies(site, folder, set(paths) - kept.keys())
+    root, links, start = _same_root(site, folder), list(_links(site, folder)), kept_path(folder.name, "")
+    if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
+        return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
+    kept = with_what_they_need(root, paths, kept, links, start)
+    kept_at = {path: start + path for path in kept}
+    if root and (doubted := newly_in_doubt(site, root, set(paths) - kept.keys(), consented, kept_at)):
+        return with_what_they_need(root, paths, kept | doubted, links, start)
+    return kept
 
 
-def _behind_staying_links(site: Site, folder: QuarantineFolder, going: set[str]) -> dict[str, str]:
-    """A link that stays in the quarantine may come back, and then needs its target, which may be another link."""
-    own, kept = folder.store, dict[str, str]()
-    links = list(own.quarantined_links(own))
+def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:
+    """The links that lead into the folder's root, with those in a quarantine, which may come back.
+
+    One in the folder goes by its original path. Any other goes by its address, since a new link may have such a path.
+    """
+    own = folder.store
+    start = own.location + kept_path(folder.name, "")
+    links = [*own.link_targets(own), *own.quarantined_links(own)]
     for root in (root for root in roots(site) if own.local_folder() and root.store.path_to(own) != ""):
         with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
-            links += root.store.quarantined_links(own)
-    start = own.location + kept_path(folder.name, "")
-    while targets := {path for link, path in links if path in going and link.removeprefix(start) not in going}:
-        kept |= dict.fromkeys(targets, "a link that is still in the quarantine leads to it")
-        going = going - targets
-    return kept
+            links += (*root.store.link_targets(own), *root.store.quarantined_links(own))
+    return ((os.path.join(own.location, link).removeprefix(start), target) for link, target in links)
 
 
 def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
@@ -200,12 +209,14 @@ def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]
     return [(root, down) for root in roots(site) if (down := root.store.path_to(folder.store)) is not None]
 
 
+def _same_root(site: Site, folder: QuarantineFolder) -> Root | None:
+    return next((root for root, down in _roots_around(site, folder) if not down), None)
+
+
 def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
     """The quarantined files that the database has come to need, each with the reason."""
-    around = _roots_around(site, folder)
-    same_root = next((root for root, down in around if not down), None)
-    needed = reasons_to_keep(site, folder.store, same_root, paths, lambda path: kept_path(folder.name, path))
-    for root, down in around:
+    needed = mentioned(site, folder.store, paths)
+    for root, down in _roots_around(site, folder):
         require_believable(root)
         unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
         needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}
