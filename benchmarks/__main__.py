@@ -8,6 +8,7 @@ import sys
 from benchmarks import measure
 
 NAMES = (
+    "start",
     "rows",
     "peers",
     "files",
