@@ -20,6 +20,7 @@ from tests.support.site import DOCS_CONFIG, found
         ("registry.docs.relations = [{ column = 'id', to = 'docs.nope' }]", "no column 'nope'"),
         ("registry.docs.files.column = 'path'", "root is required"),
         ("registry.docs.files = { root = 'up', column = 'path', derived = '(' }", "not a regular expression"),
+        ("registry.docs.files = { root = 'up', column = 'path', derived = 'a{99999999999}' }", "not a regular"),
         ("registry.a.children = ['b']\nregistry.b.children = ['a']", "cycle"),
         ("registry.a.children = ['nobody']", "'nobody' is no registry"),
         ("scan.every = 10\n[registry.docs]", "a number and a unit"),
@@ -44,6 +45,12 @@ def test_a_file_saved_on_windows_reads_the_same(site):
     assert found(site.check()) == {"stray_file:docs": ["x"]}
     (site.folder / "stocktake.toml").write_text(DOCS_CONFIG, "utf-16")
     assert "Save it as UTF-8" in site.run("check", 2).stderr
+
+
+def test_a_usage_error_shows_neither_a_password_nor_a_control_character(site):
+    message = site.run("check postgresql://app:hunter2@localhost/db \x1b[2J", 2).stderr
+    assert "unexpected extra arguments (postgresql://…localhost/db" in message
+    assert "\x1b" not in message
 
 
 def test_missing_things_are_named(site):

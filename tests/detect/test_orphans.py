@@ -5,7 +5,6 @@ import psycopg
 import pytest
 
 from stocktake import units
-from stocktake.db.snapshot import Snapshot
 from stocktake.detect import schedule
 from tests.support.site import found, registry
 
@@ -141,22 +140,22 @@ def test_a_table_without_birth_codes_is_unverifiable_until_exempted(site):
     assert found(site.check()) == {}
 
 
-@pytest.mark.usefixtures("things")
 def test_time_spent_waiting_for_a_lock_is_no_part_of_the_pause(site, monkeypatch):
-    monkeypatch.setattr(schedule, "PAUSE_SECONDS", 1)
-    moments, stream = [], Snapshot.stream
+    """A materialized view cannot be locked beforehand, so the query itself waits."""
+    monkeypatch.setattr(schedule, "PAUSE_SECONDS", 1.5)
+    site.sql("""CREATE TABLE owners (id int); CREATE MATERIALIZED VIEW known AS TABLE owners;
+        CREATE TABLE things (id int PRIMARY KEY, owner int)""")
+    site.configure("scan.lock_timeout = '1m'\nregistry.things.relations = [{ column = 'owner', to = 'known.id' }]")
 
-    def note_and_stream(snapshot, query, *parameters, **options):
-        if "NOT EXISTS" in query.as_string() and '"births"' in query.as_string():
-            moments.append(time.monotonic())
-        return stream(snapshot, query, *parameters, **options)
+    def write_in_two_steps():
+        writer.commit()
+        time.sleep(0.2)
+        writer.execute("INSERT INTO owners VALUES (7); REFRESH MATERIALIZED VIEW known")
+        writer.commit()
 
-    monkeypatch.setattr(Snapshot, "stream", note_and_stream)
-    site.configure(BIRTHS + "[registry.things]")
-    with psycopg.connect(site.url) as migration:
-        migration.execute("LOCK TABLE births")
-        release = threading.Timer(0.8, migration.commit)
-        release.start()
-        assert "missing_birth:things" in found(site.check())
-        release.join()
-    assert moments[1] - moments[0] > 0.7
+    with psycopg.connect(site.url) as writer:
+        writer.execute("REFRESH MATERIALIZED VIEW known; INSERT INTO things VALUES (1, 7)")
+        writing = threading.Timer(1.6, write_in_two_steps)
+        writing.start()
+        assert found(site.check()) == {}
+        writing.join()

@@ -6,12 +6,7 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.decider import decider_option, name_of
-from stocktake.cli.options import (
-    Format,
-    config_option,
-    format_option,
-    store_transaction,
-)
+from stocktake.cli.options import Format, config_option, format_option, store_transaction
 from stocktake.errors import ConfigError
 from stocktake.text import plural
 

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import io
 import os
 import re
 import sys
@@ -74,11 +73,12 @@ def stocktake(config_file: Path | None) -> None:
 
 
 def _show_usage_error(error: click.ClickException) -> None:
-    """It quotes what was typed, which may be a pasted token or hold control characters."""
-    shown = io.StringIO()
-    error.show(shown)
-    for line in re.sub(r"stk_\w+", "stk_…", shown.getvalue()).removesuffix("\n").split("\n"):
-        print(printable(line), file=sys.stderr)
+    """It quotes what was typed, which may hold control characters, a pasted token or a URL with a password."""
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        print(error.message)
+        return
+    error.message = printable(re.sub(r"(stk_)\w+|(://).*@", r"\1\2…", error.message))
+    error.show()
 
 
 def main() -> None:
@@ -92,6 +92,8 @@ def main() -> None:
     except click.ClickException as error:
         _show_usage_error(error)
         sys.exit(2)
+    except click.Abort:  # Ctrl-C, before any command had begun
+        sys.exit(130)
     except StocktakeError as error:
         print(f"stocktake: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)

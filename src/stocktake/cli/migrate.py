@@ -5,12 +5,7 @@ from pathlib import Path
 import click
 
 from stocktake.cli import output
-from stocktake.cli.options import (
-    Format,
-    config_option,
-    configuration,
-    format_option,
-)
+from stocktake.cli.options import Format, config_option, configuration, format_option
 from stocktake.errors import ConfigError
 
 

@@ -188,4 +188,5 @@ def _confirmed(question: str) -> bool:
     try:
         return click.confirm(question)
     except click.Abort:  # Ctrl-D
+        print()
         return False

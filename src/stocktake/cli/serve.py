@@ -4,10 +4,7 @@ from pathlib import Path
 
 import click
 
-from stocktake.cli.options import (
-    config_option,
-    configuration,
-)
+from stocktake.cli.options import config_option, configuration
 
 
 @click.command

@@ -6,13 +6,7 @@ from pathlib import Path
 import click
 
 from stocktake.cli import output
-from stocktake.cli.options import (
-    Format,
-    config_option,
-    create_store_if_absent,
-    format_option,
-    store_transaction,
-)
+from stocktake.cli.options import Format, config_option, create_store_if_absent, format_option, store_transaction
 from stocktake.cli.streams import output_failure
 from stocktake.errors import Refused
 

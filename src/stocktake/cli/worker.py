@@ -4,11 +4,7 @@ from pathlib import Path
 
 import click
 
-from stocktake.cli.options import (
-    config_option,
-    configuration,
-    duration,
-)
+from stocktake.cli.options import config_option, configuration, duration
 
 
 @click.command

@@ -12,7 +12,7 @@ _ABOUT_THE_ROWS_FILE = ("where", "required", "size", "checksum", "nonempty", "ch
 def _captures_a_stem(pattern: str) -> str:
     try:
         groups = re.compile(pattern).groupindex
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"is not a regular expression: {error}") from error
     if "stem" not in groups:
         raise ValueError("needs a group named stem, as in (?P<stem>.+)")

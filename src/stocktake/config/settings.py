@@ -23,6 +23,7 @@ from stocktake.config.values import (
     Sql,
     Timeout,
     WholeNumber,
+    above_zero,
     between,
 )
 
@@ -40,11 +41,9 @@ class ScanSettings(Section):
     statement_timeout: Timeout = timedelta(minutes=5)
     replica_wait: Duration = timedelta(seconds=5)
     connections: Annotated[WholeNumber, between(1, 32)] = 2
-    duty: Annotated[Number, between(0, 1)] = 0.02
+    duty: Annotated[Number, above_zero, between(0, 1)] = 0.02
 
     def validate(self) -> None:
-        if not self.duty:
-            raise ValueError("`duty` must be greater than 0")
         if "duty" in self.given and "every" in self.given:
             raise ValueError("`duty` paces only scans that have no `every`, so it would have no effect")
 

@@ -76,7 +76,7 @@ def _number(value: object) -> float:
 def _whole_number(value: object) -> int:
     if not (number := _number(value)).is_integer():
         raise ValueError("must be a whole number")
-    return int(number)
+    return value if type(value) is int else int(number)
 
 
 def between(least: float, most: float = float("inf")) -> Callable[[float], float]:
@@ -86,6 +86,12 @@ def between(least: float, most: float = float("inf")) -> Callable[[float], float
         return value
 
     return within_limits
+
+
+def above_zero(value: float) -> float:
+    if not value > 0:
+        raise ValueError("must be greater than 0")
+    return value
 
 
 def _positive(value: timedelta) -> timedelta:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from psycopg.sql import SQL, Composable, Composed
 
 from stocktake.db.queries import Queries, configured, text_array
-from stocktake.db.snapshot import Row, Snapshot
+from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import title_column
 from stocktake.packing import BUCKETS, Buckets
@@ -93,10 +93,13 @@ class Rows:
         *expressions: Composable,
         where: Composable | None = None,
         parameters: Sequence[object] = (),
+        chunk_rows: int = CHUNK_ROWS,
     ) -> Iterator[Row]:
         """Run `select` on each part of the table in turn. An aggregate gives one row for each part."""
         for part in snapshot.parts(self.table):
-            yield from snapshot.stream(self.select(*expressions, where=where, part=part), *parameters)
+            yield from snapshot.stream(
+                self.select(*expressions, where=where, part=part), *parameters, chunk_rows=chunk_rows
+            )
 
     def near(self, units: Sequence[str]) -> tuple[Composable, list[str]]:
         """A condition that an index can serve, and its parameters. It holds for `units`, and maybe for more rows."""

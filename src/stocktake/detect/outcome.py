@@ -131,7 +131,7 @@ Suspects = Mapping[str, Iterable[str]]
 
 
 class Seen(NamedTuple):
-    """The moment that a look saw, where that is before its end. A long query has then given writers their time."""
+    """A moment by which a look had its snapshot. The rest of a long query counts towards the writers' time."""
 
     at: float  # by `time.monotonic`
 

@@ -1,5 +1,6 @@
 """Finds a registry's offending rows inside PostgreSQL, and looks at them again."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from stocktake.packing import Packed
 # With more suspects than this, and than a tenth of the table, one more pass is cheaper than a look-up for each.
 MOST_LOOKUPS = 50_000
 _MOST_PARAMETERS = 300_000  # bounds the memory of one look-up
+_CHUNK_ROWS = 500  # few, since the pause after a first look runs from the arrival of its first rows
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,11 @@ class Probe:
     def first_look(self, reader: Reader) -> tuple[Packed[Suspect], Seen]:
         """Its suspects have no titles, which a join of two whole tables would have to carry for every row."""
         with reader.snapshot(*self.tables) as snapshot:
-            seen = Seen(time.monotonic())  # the locks are held, so the query's snapshot is of this moment
-            return Packed(Suspect, self._find(snapshot, SQL("true"), [], titled=False)), seen
+            rows = self._find(snapshot, SQL("true"), [], titled=False)
+            first = list(itertools.islice(rows, 1))
+            # Any earlier, the query may still have been waiting for a lock, and so have seen a later moment.
+            seen = Seen(time.monotonic())
+            return Packed(Suspect, itertools.chain(first, rows)), seen
 
     def look_again(self, reader: Reader, suspects: Packed[Suspect]) -> Packed[Suspect]:
         """Those of `suspects` that are at fault in a new snapshot too."""
@@ -77,4 +82,4 @@ class Probe:
             where = SQL("{} AND {}").format(where, self.lookup.fails_among(snapshot, rows, where, parameters))
         value = SQL("coalesce({}, '')").format(self.lookup.value.text if self.lookup else self.shown or SQL("''"))
         columns = rows.unit, value, fingerprint(rows), rows.title if titled else SQL("''")
-        return rows.stream(snapshot, *columns, where=where, parameters=parameters)
+        return rows.stream(snapshot, *columns, where=where, parameters=parameters, chunk_rows=_CHUNK_ROWS)
