@@ -48,7 +48,7 @@ def test_any_value_of_any_option_is_taken_as_it_is_meant_or_refused_with_a_messa
         ("registry.a.files.column = 1", "registry.a.files.column must be text in quotes."),
         ("registry.a.files = [{ root = 'r' }, { root = '' }]", "registry.a.files[2].root: must not be empty."),
         ("registry.a.counters.column = 'c'", "registry.a.counters must be a list"),
-        ("notify.a = { url_env = 'U', min_severity = 'x' }", "notify.a.min_severity must be one of 'warning'"),
+        ("notify.a = { url_env = 'U', min_severity = 'x' }", "notify.a.min_severity must be one of 'info', "),
     ],
 )
 def test_a_problem_names_its_option(text, message):

@@ -77,8 +77,8 @@ def _show_usage_error(error: click.ClickException) -> None:
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         print(error.message)
         return
-    error.message = printable(re.sub(r"(stk_)\w+|(://).*@", r"\1\2…", error.message))
-    error.show()
+    message = printable(re.sub(r"(stk_)\w+|(://).*@", r"\1\2…", error.format_message()))
+    click.UsageError(message, getattr(error, "ctx", None)).show()
 
 
 def main() -> None:
