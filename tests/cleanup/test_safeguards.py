@@ -309,7 +309,7 @@ def test_the_thumbnail_of_a_links_target_is_not_stray(site, cleanup):
 def test_taking_a_companion_of_a_rows_file_needs_consent(site, cleanup, stray, is_large):
     site.docs(["talk.mp4"], ["talk.mp4", stray], CONFIG)
     reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
-    assert [f"named after a row's file: {stray}" in reason for reason in reasons] == [True] * is_large
+    assert [f"a file that stays: {stray}" in reason for reason in reasons] == [True] * is_large
 
 
 def test_a_purge_keeps_the_companion_of_a_file_that_is_needed_again(site, cleanup):
@@ -326,3 +326,75 @@ def test_other_files_than_html_use_the_files_around_them(site, cleanup, page):
     site.write(f"up/kit/{page}", "(img/wood.png)")
     [reason] = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
     assert f"may use: kit/{page}" in reason
+
+
+@pytest.mark.parametrize("step", ["plan", "apply"])
+def test_the_companion_of_a_file_that_only_a_mention_keeps(site, cleanup, step):
+    site.docs(["a.pdf"], ["a.pdf", "talk.mp4", "talk.en.vtt", "old.pdf"], CONFIG)
+    mention = "CREATE TABLE videos AS SELECT 'talk.mp4' AS path"
+    if step == "plan":
+        site.sql(mention)
+        with pytest.raises(Refused, match=r"talk\.en\.vtt"):
+            cleanup.approve(plan(cleanup))
+        return
+    plan_id = plan(cleanup)
+    site.sql(mention)
+    cleanup.apply(plan_id)
+    purge_all(site)
+    assert list(site.folder.rglob("talk.en.vtt"))
+    assert not list(site.folder.rglob("old.pdf"))
+
+
+@pytest.mark.parametrize(
+    ("page", "text", "stray", "is_large"),
+    [
+        ("index.html", "<img src=wood.png>", "wood.png", True),
+        ("kit/css/style.css", "a { background: url(../img/wood.png) }", "kit/img/wood.png", True),
+        ("notes/trip.md", "See a/b and ![it](my%20img/wood.png)", "notes/my img/wood.png", True),
+        ("notes/trip.md", "![it](https://example.org/media/img/wood.png?v=2)", "img/wood.png", True),
+        ("notes/trip.md", "![it](./wood.png)", "notes/wood.png", True),
+        ("notes/trip.md", "![it](other/wood.png)", "notes/wood.png", False),
+        ("notes/trip.md", "![it](wood.png)", "img/wood.png", False),
+    ],
+)
+def test_a_page_anywhere_that_links_to_the_file(site, cleanup, page, text, stray, is_large):
+    known = [page, *(f"notes/{number}.md" for number in range(12))]
+    site.docs(known, [*known, stray], CONFIG)
+    site.write(f"up/{page}", text)
+    reasons = cleanup.do(plans.find_plan, plan(cleanup)).large_reasons
+    assert [f"may use: {page}" in reason for reason in reasons] == [True] * is_large
+
+
+@pytest.mark.parametrize("step", ["apply", "purge"])
+def test_what_a_file_in_doubt_uses_stays_with_it(site, cleanup, step):
+    site.docs(["a.pdf"], ["a.pdf", "v/talk.mp4", "v/talk.m3u8", "v/blob.ts", "old.pdf"], CONFIG)
+    site.write("up/v/talk.m3u8", "#EXTM3U\nsegment0.ts\n")
+    site.write("up/blob.ts")
+    (site.folder / "up/v/segment0.ts").symlink_to("../blob.ts")
+    plan_id = plan(cleanup)
+    if step == "purge":
+        cleanup.apply(plan_id)
+    site.sql("INSERT INTO docs (path) VALUES ('v/talk.mp4')")
+    if step == "apply":
+        cleanup.apply(plan_id)
+        assert (site.folder / "up/v/segment0.ts").read_text() == "up/blob.ts"
+    purge_all(site)
+    assert sorted(path.name for path in site.folder.rglob("*.ts")) == ["blob.ts", "blob.ts", "segment0.ts"]
+    assert not list(site.folder.rglob("old.pdf"))
+
+
+def test_an_ignored_sidecar_keeps_no_file(site, cleanup):
+    site.docs(["a.pdf"], ["a.pdf", "old.pdf", "old.json"], CONFIG.replace("'path'", "'path', ignore = '*.json'"))
+    cleanup.apply(plan(cleanup))
+    assert "Deleted 1 file" in purge_all(site)
+
+
+def test_a_purge_follows_pages_that_link_to_each_other(site, cleanup):
+    pages = [f"{number}.html" for number in range(5)]
+    site.docs(["a.pdf"], ["a.pdf", "old.pdf", "last.pdf"], CONFIG)
+    for page, following in zip(pages, [*pages[1:], "last.pdf"], strict=True):
+        site.write(f"up/{page}", f'<a href="{following}">')
+    cleanup.apply(plan(cleanup))
+    site.sql("INSERT INTO docs (path) VALUES ('0.html')")
+    purge_all(site)
+    assert in_quarantine(site) == ["last.pdf"]

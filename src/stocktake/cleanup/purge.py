@@ -14,7 +14,7 @@ from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
 from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.cleanup.actions.stray_files import require_believable
 from stocktake.cleanup.context import action_of, cleanup_site
-from stocktake.cleanup.doubts import newly_in_doubt
+from stocktake.cleanup.doubts import with_what_may_be_in_use
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
 from stocktake.cleanup.safeguards import mentioned, with_what_they_need
@@ -171,10 +171,7 @@ def _to_keep(
     if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
         return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
     kept = with_what_they_need(root, paths, kept, links, start)
-    kept_at = {path: start + path for path in kept}
-    if root and (doubted := newly_in_doubt(site, root, set(paths) - kept.keys(), consented, kept_at)):
-        return with_what_they_need(root, paths, kept | doubted, links, start)
-    return kept
+    return with_what_may_be_in_use(site, root, paths, kept, consented, links, start) if root else kept
 
 
 def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:

@@ -13,9 +13,9 @@ from stocktake.cleanup.actions.stray_files import (
     require_quarantine,
     still_stray,
 )
-from stocktake.cleanup.doubts import doubts_about, newly_in_doubt
+from stocktake.cleanup.doubts import doubts_about, with_what_may_be_in_use
 from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import reasons_to_keep, with_what_they_need
+from stocktake.cleanup.safeguards import reasons_to_keep
 from stocktake.db.identity import identify
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import referred_files, unclaimed_files
@@ -126,10 +126,8 @@ class Quarantine(RootAction):
                 consented[root_name(plan, item)].add(original_path(item))
         for root in current_roots(self.context):
             paths = by_root[root.name]
-            kept = reasons_to_keep(self.site, root, paths)
-            if doubted := newly_in_doubt(self.site, root, set(paths) - kept.keys(), consented[root.name], {}):
-                kept = with_what_they_need(root, paths, kept | doubted, root.link_targets())
-            self._kept[root.name] = kept
+            kept, links = reasons_to_keep(self.site, root, paths), list(root.link_targets())
+            self._kept[root.name] = with_what_may_be_in_use(self.site, root, paths, kept, consented[root.name], links)
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)
