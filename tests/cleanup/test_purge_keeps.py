@@ -150,3 +150,17 @@ def test_what_a_quarantined_page_uses_once_a_row_refers_to_the_page(site, cleanu
     site.sql("INSERT INTO docs (path) VALUES ('course/index.html')")
     purge_all(site)
     assert in_quarantine(site) == ["notes.pdf"]
+
+
+@pytest.mark.parametrize("is_needed", [True, False])
+@pytest.mark.parametrize("first", ["x/talk.mp4", "x/index.html"])
+def test_what_a_file_in_another_plans_folder_uses_once_it_is_needed_again(site, cleanup, first, is_needed):
+    site.docs(["a.pdf"], ["a.pdf"], CONFIG)
+    site.write(f"up/{first}", "<a href=talk.pdf>")
+    cleanup.apply(plan(cleanup))
+    site.files("up/x/talk.pdf", "up/old.pdf")
+    cleanup.apply(plan(cleanup))
+    if is_needed:
+        site.sql("CREATE TABLE notes AS SELECT %s::text AS body", [first])
+    purge_all(site)
+    assert in_quarantine(site) == ["talk.pdf"] * is_needed

@@ -6,7 +6,7 @@ that nobody has consented to.
 
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -57,17 +57,19 @@ def with_what_may_be_in_use(
     consented: Set[str],
     links: Sequence[tuple[str, str]],
     start: str = "",
+    needed_elsewhere: Callable[[Uses], dict[str, str]] = lambda _: {},
 ) -> dict[str, str]:
     """`kept`, and those of `paths` that a row, or a file that stays, may use by now, each with the reason.
 
     `start` is the folder in which the files lie now. One that is kept there may come back, and needs what it uses.
+    So does one in another plan's folder, of which `needed_elsewhere` tells the place.
     """
     kept, going = dict(kept), set(paths) - kept.keys()
     if going <= consented:
         return kept
     unknown, barely_known = _little_known_folders(referred_files(root), going)
     uses = Uses(root, going, unknown | barely_known, site.config.mentions.budget)
-    staying = {path: start + path for path in kept} | uses.files_in_place()
+    staying = needed_elsewhere(uses) | {path: start + path for path in kept} | uses.files_in_place()
     doubts, is_closed = [*_from_named_folders(site, unknown, barely_known, going), *_used_by(staying, uses)], True
     while True:
         found = {

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from threading import Event
 
 from stocktake.cleanup import plans
@@ -18,6 +19,7 @@ from stocktake.cleanup.doubts import with_what_may_be_in_use
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
 from stocktake.cleanup.safeguards import mentioned, with_what_they_need
+from stocktake.cleanup.uses import Uses
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.detect.files.roots import Root, roots
@@ -171,7 +173,21 @@ def _to_keep(
     if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
         return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
     kept = with_what_they_need(root, paths, kept, links, start)
-    return with_what_may_be_in_use(site, root, paths, kept, consented, links, start) if root else kept
+    elsewhere = partial(_needed_in_other_folders, site, folder)
+    return with_what_may_be_in_use(site, root, paths, kept, consented, links, start, elsewhere) if root else kept
+
+
+def _needed_in_other_folders(site: Site, folder: QuarantineFolder, uses: Uses) -> dict[str, str]:
+    """Where each file lies that another plan took, that the database needs again, and that could use one of these."""
+    store = folder.store
+    others = (
+        (name, path)
+        for name in quarantine_names(store)
+        if name != folder.name
+        for path in quarantined_files(store, name)
+    )
+    places = {path: kept_path(name, path) for name, path in others if uses.could_use_one(path)}
+    return {path: places[path] for path in _needed(site, folder, list(places))} if places else {}
 
 
 def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:
