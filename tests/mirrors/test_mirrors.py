@@ -170,7 +170,7 @@ class TestSharing:
         ("table = 'notes', url_env = 'postgresql://me:hunter2@db/x'", "name of an environment variable"),
         ("table = 'notes', reindex = 'SELECT 1'", "must mention"),
         ("command = './export --all'", "no shell is used"),
-        ("qdrant = 'v'", "mirror.collection: is required"),
+        ("qdrant = 'v'", "mirror.collection is required"),
         ("qdrant = 'v', collection = 'kb', api_key_env = 'KEY'", "no effect on a folder"),
         ("qdrant = 'v', collection = 'kb', filter = 'a = 1'", "only a table takes SQL"),
         ("table = 'notes', key = 'rev.id'", "not a JSON column"),
