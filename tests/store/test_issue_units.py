@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from psycopg.sql import SQL
 
 from stocktake.cleanup.context import selection_of
+from stocktake.errors import Unreachable
 from stocktake.issues.lookup import find_issue
 from stocktake.issues.record import draw_ticket, record
 from stocktake.issues.unit_lists import read_units
@@ -153,3 +155,11 @@ def test_a_site_that_allows_one_open_row_for_each_key_stops_only_that_reopening(
     site.sql("DELETE FROM issues WHERE source = 'legacy'")
     site.scan()
     assert site.column("SELECT status FROM issues WHERE coalesce_key = 'stray_file:docs'") == ["open"]
+
+
+def test_a_session_that_ends_just_after_a_copy_is_a_broken_connection(scans):
+    scans.site.sql("CREATE TABLE numbers (n int)")
+    copy_then_die = SQL("COPY numbers FROM STDIN; SELECT pg_terminate_backend(pg_backend_pid())")
+    with pytest.raises(Unreachable, match="connection to the store broke"), scans.store.transaction() as transaction:
+        transaction.copy(copy_then_die, [(1,)])
+    assert scans.site.value("SELECT count(*) FROM numbers") == 0

@@ -182,6 +182,4 @@ def _store(transaction: Transaction, draft: _Draft, proposal: Proposal, database
 
 
 def _copy(transaction: Transaction, query: str, plan_id: int, rows: Iterable[Sequence[str]]) -> None:
-    with transaction.connection.cursor().copy(transaction.compose(QUERIES[query]), {}) as copy:
-        for position, row in enumerate(rows, 1):
-            copy.write_row((plan_id, position, *row))
+    transaction.copy(QUERIES[query], ((plan_id, position, *row) for position, row in enumerate(rows, 1)))

@@ -75,11 +75,7 @@ def _differences(transaction: Transaction, finding_id: int, units: Units) -> tup
 
 
 def _copy(transaction: Transaction, query: str, rows: Iterable[tuple[object, ...]]) -> None:
-    cursor = transaction.connection.cursor()
-    with cursor.copy(transaction.compose(QUERIES[query]), {}) as copy:
-        for row in rows:
-            copy.write_row(row)
-    if cursor.rowcount > _BATCH:
+    if transaction.copy(QUERIES[query], rows) > _BATCH:
         transaction.execute(QUERIES["analyze"])
 
 

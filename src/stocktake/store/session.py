@@ -1,6 +1,6 @@
 """Transactions on the store."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cached_property
@@ -128,6 +128,20 @@ class Transaction:
     def value(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Any:
         """The first column of the first row; None if there is no row."""
         return next(iter((self.row(query, parameters, **fragments) or {}).values()), None)
+
+    def copy(self, query: SQL, rows: Iterable[Sequence[object]]) -> int:
+        """Run a `COPY … FROM STDIN`, and return the number of rows."""
+        cursor = self.connection.cursor()
+        try:
+            with cursor.copy(self.compose(query), {}) as copy:
+                for row in rows:
+                    copy.write_row(row)
+        except ValueError as error:
+            # The driver expects one result, and gets two if the server ends the session just after the last row.
+            if self.connection.broken:
+                raise psycopg.OperationalError("the server ended the session") from error
+            raise
+        return cursor.rowcount
 
     def lock(self, name: str) -> None:
         """Take this store's advisory lock `name` until the transaction ends."""
