@@ -53,6 +53,9 @@ def main():
             outcomes.append(outcome)
             progress = f"{len(outcomes)} of {len(arguments.lanes)} lanes, after {outcome.faults.total()} faults:"
             print(progress, outcome.failure or "passed", flush=True)
+        # Leaving the block would signal the workers, and one that is just about to wait for work can miss that.
+        pool.close()
+        pool.join()
     print(summary(outcomes))
     print(f"Seed {arguments.seed}, {time.monotonic() - started:.0f} seconds.")
     return 1 if any(outcome.failure for outcome in outcomes) else 0
