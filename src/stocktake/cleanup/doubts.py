@@ -11,9 +11,10 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from stocktake.cleanup.safeguards import with_what_they_need
-from stocktake.cleanup.uses import Uses, folders_above
+from stocktake.cleanup.uses import Uses
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import referred_files
+from stocktake.integrations.file_store import folders_above
 from stocktake.packing import Packed
 from stocktake.references.mentions.folders import named_folders
 from stocktake.references.mentions.search import some_of

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.sieve import stem_of
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileUnreadable
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileUnreadable, folders_above
 from stocktake.references.mentions.names import Hit, NameFinder
 from stocktake.references.mentions.namesakes import base_name
 
@@ -20,13 +20,6 @@ _PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".md", ".css", ".gltf", ".m3u
 _END_OF_AN_ORIGINAL = re.compile(r"\.|[-_]\d+x\d+\b|@\dx\b")
 _BEFORE_A_LINK = re.compile(r"\A|[\s('=,/]")
 _LEFTOVERS = (".tmp", ".part", ".partial", ".bak", ".old", ".orig", "~")
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """Outermost first."""
-    end = 0
-    while end := path.find("/", end) + 1:
-        yield path[:end]
 
 
 def _folder_of(path: str) -> str:

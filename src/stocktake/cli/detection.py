@@ -1,6 +1,7 @@
 """`check` and `scan`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -24,27 +25,28 @@ class ReportFormat(StrEnum):
     junit = "junit"
 
 
-only_option = click.option(
-    "--only", multiple=True, metavar="CODE", help="Only this registry or named check. Repeatable."
-)
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(ReportFormat),
-    default=ReportFormat.text,
-    help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI.",
-)
-deep_option = click.option(
-    "--deep", is_flag=True, help="Read every file that has a checksum, whatever verify.budget says."
+_OPTIONS = (
+    config_option,
+    click.option("--only", multiple=True, metavar="CODE", help="Only this registry or named check. Repeatable."),
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice(ReportFormat),
+        default=ReportFormat.text,
+        help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI.",
+    ),
+    all_units_option,
+    click.option("--deep", is_flag=True, help="Read every file that has a checksum, whatever verify.budget says."),
 )
 
 
-@click.command
-@config_option
-@only_option
-@format_option
-@all_units_option
-@deep_option
+def _detecting_command(function: Callable[..., None]) -> click.Command:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return click.command(function)
+
+
+@_detecting_command
 def check(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
     """Find mismatches and print them. Writes nothing."""
     from stocktake.checking import run_check
@@ -55,12 +57,7 @@ def check(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, a
     _finish(report, config, form, config_file, all_units=all_units, recorded=False)
 
 
-@click.command
-@config_option
-@only_option
-@format_option
-@all_units_option
-@deep_option
+@_detecting_command
 def scan(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
     """Find mismatches and record them. Keeps an issue for each, and emits events."""
     from stocktake.scan import open_or_create_store, run_scan

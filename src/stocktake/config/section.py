@@ -30,9 +30,8 @@ class Before(NamedTuple):
 class Section:
     """Each annotated attribute is an option. The class holds the defaults, and an instance only what was set."""
 
-    _options: ClassVar[
-        Mapping[str, tuple[str, Any]]
-    ] = {}  # by its name in the file, each one's attribute and annotation
+    # By its name in the file, each option's attribute and annotation.
+    _options: ClassVar[Mapping[str, tuple[str, Any]]] = {}
 
     def __init_subclass__(cls) -> None:
         own = {
@@ -50,8 +49,9 @@ class Section:
         """Raises `ConfigError` at the first problem. `place` is the section's name, for messages."""
         options = cls._options
         # An unknown option comes first, since a misspelling also makes the right spelling look missing.
-        for name in (name for name in written if name not in options):
-            raise ConfigError(f"unknown option {_within(place, name)}.{suggestion(name, options)}")
+        for name in written:
+            if name not in options:
+                raise ConfigError(f"unknown option {_within(place, name)}.{suggestion(name, options)}")
         values = {}
         for name, (attribute, annotation) in options.items():
             if name in written:
@@ -106,8 +106,10 @@ def _read(annotation: Any, value: Any, place: str) -> Any:
     elif kind is tuple:
         _require(isinstance(value, list | tuple), place, "a list (a list of sections takes [[double brackets]])")
         # Where one value stands for a list of one, the file has no place for a number to count.
-        places = [f"{place}[{number + 1}]" for number in range(len(value))] if isinstance(value, list) else None
-        return tuple(_read(arguments[0], item, places[at] if places else place) for at, item in enumerate(value))
+        is_list = isinstance(value, list)
+        return tuple(
+            _read(arguments[0], item, f"{place}[{at}]" if is_list else place) for at, item in enumerate(value, 1)
+        )
     elif kind is dict:
         _require(isinstance(value, dict), place, "a section")
         keys, items = arguments

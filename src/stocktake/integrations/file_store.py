@@ -212,6 +212,13 @@ def typed_root(typed: str) -> str:
         return absolute
 
 
+def folders_above(path: str) -> Iterator[str]:
+    """Outermost first."""
+    end = 0
+    while end := path.find("/", end) + 1:
+        yield path[:end]
+
+
 def fold(path: str) -> str:
     """The form that paths share if they differ only in case or Unicode form."""
     if path.isascii():

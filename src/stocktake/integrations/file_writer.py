@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stocktake.errors import Refused
-from stocktake.integrations.file_store import Content, FileStore, FileUnreadable
+from stocktake.integrations.file_store import Content, FileStore, FileUnreadable, folders_above
 from stocktake.integrations.kinds import FILE_STORES
 from stocktake.integrations.quarantined import (
     MANIFEST,
@@ -86,7 +86,7 @@ class QuarantineFolder:
 
     def describe(self, manifest: Manifest, paths: Iterable[str]) -> None:
         """Write the manifest, with the folders of these paths added. Call it before they are taken."""
-        above = {path[: end + 1] for path in paths for end, character in enumerate(path) if character == "/"}
+        above = {folder for path in paths for folder in folders_above(path)}
         for folder in above - self._folders.keys():
             if ownership := self.writer.ownership(folder):
                 self._folders[folder] = ownership
