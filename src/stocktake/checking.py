@@ -1,6 +1,8 @@
 """`check`: detection with the store's decisions, and no write anywhere."""
 
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
@@ -9,6 +11,9 @@ from stocktake.detect.run import Detection
 from stocktake.detect.schedule import Progress
 from stocktake.model import Decisions, Memory, Report, Selection
 from stocktake.store.decisions import read_decisions
+
+if TYPE_CHECKING:
+    from stocktake.detect.crew import Crew
 
 
 def run_check(config: Config, selection: Selection, progress: Progress | None = None) -> Report:
@@ -24,12 +29,12 @@ def check_through(
     *,
     memory: Memory | None = None,
     unattended: bool = False,
+    crew: "Crew | None" = None,
 ) -> Report:
     decisions = decisions_for(config, reader)
-    report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
-    if reader.deserves_another_run:  # for example, a migration ran meanwhile
-        report = Detection(config, reader, decisions, selection, memory=memory, unattended=unattended).run(progress)
-    return report
+    plan = partial(Detection, config, reader, decisions, selection, memory=memory, unattended=unattended)
+    report = plan().run(progress, crew)
+    return plan().run(progress) if reader.deserves_another_run else report  # for example, a migration ran meanwhile
 
 
 def decisions_for(config: Config, watched: Reader) -> Decisions:

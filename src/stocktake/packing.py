@@ -5,9 +5,8 @@ store either. `Packed` keeps records in order. `Buckets` splits them by key, so 
 bucket at a time.
 """
 
-import hashlib
+import base64
 import itertools
-import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -60,6 +59,16 @@ class Packed(Generic[_Record]):
             self._loose += itertools.chain.from_iterable(batch)
             if len(self._loose) > self._most_loose:
                 self._pack(compress=True)
+
+    def to_json(self) -> list[Any]:
+        self._pack(compress=True)
+        return [self._packed_fields, *(base64.b64encode(chunk).decode() for chunk in self._chunks)]
+
+    @classmethod
+    def from_json(cls, kind: type[_Record], given: Sequence[Any]) -> "Packed[_Record]":
+        records = cls(kind)
+        records._packed_fields, records._chunks = given[0], list(map(base64.b64decode, given[1:]))
+        return records
 
     def column(self, name: str) -> "Column":
         """One field of every record, as a sequence that is unpacked only while it is read."""
@@ -177,31 +186,3 @@ class Buckets(Generic[_Record]):
     def __len__(self) -> int:
         """How many records were added, discarded ones included."""
         return self._count
-
-
-class Keyed(Generic[_Record]):
-    """Records that are looked up one at a time, in any order. Each key costs 14 bytes, however long it is.
-
-    Only these records have fields of fixed width: `int`, `float`, `bool`, and `bytes` of length 16.
-    """
-
-    def __init__(self, kind: type[_Record], keyed: Iterable[tuple[str, _Record]]) -> None:
-        codes = {int: "q", float: "d", bool: "?", bytes: "16s"}
-        self._layout = struct.Struct("=" + "".join(codes[each] for each in get_type_hints(kind).values()))
-        self._make: Callable[[tuple[Any, ...]], _Record] = partial(tuple.__new__, kind)
-        self._shards: dict[bytes, bytearray] = {}
-        for key, record in keyed:
-            shard, digest = self._digest(key)
-            self._shards.setdefault(shard, bytearray()).extend(digest + self._layout.pack(*record))
-
-    def get(self, key: str) -> _Record | None:
-        """The first record that was added with this key."""
-        shard, digest = self._digest(key)
-        records = self._shards.get(shard, b"")
-        start = records.find(digest)
-        return None if start < 0 else self._make(self._layout.unpack_from(records, start + len(digest)))
-
-    @staticmethod
-    def _digest(key: str) -> tuple[bytes, bytes]:
-        digest = hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=16).digest()
-        return digest[:2], digest[2:]

@@ -1,17 +1,18 @@
 """`scan`: a check whose results become issues and events."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from stocktake.checking import check_through
 from stocktake.config.settings import Config
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.reader import Reader
+from stocktake.detect.crew import Crew
 from stocktake.detect.report import blind_report
 from stocktake.detect.run import Detection
 from stocktake.detect.schedule import Progress
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.events import digests
-from stocktake.events.rounds import RoundState, Share, finish_share
 from stocktake.issues.memory import StoredMemory
 from stocktake.issues.record import Cause, Ticket, draw_ticket, has_scans, record
 from stocktake.model import Decisions, Report, Selection
@@ -67,24 +68,29 @@ def run_scan(store: Store, selection: Selection, progress: Progress | None = Non
 
 
 def run_unattended_scan(
-    store: Store, selection: Selection, cause: Cause | None = None, share: Share | None = None
+    store: Store, selection: Selection, cause: Cause | None = None, crew_for: Callable[[int], Crew] | None = None
 ) -> Report:
-    """A worker's scan. Nobody would read an error, so whatever stops it becomes an `unverifiable` issue."""
+    """A worker's scan. Nobody would read an error, so whatever stops it becomes an `unverifiable` issue.
+
+    `crew_for` gives the workers that may help with the scan of some number.
+    """
     heartbeat, ticket = None if cause else Heartbeat.of(store.config), draw_ticket(store, cause)
+    crew = crew_for(ticket.scan_id) if crew_for else None
     try:
-        report, database = _check(store, selection, None, unattended=True)
+        report, database = _check(store, selection, None, unattended=True, crew=crew)
     except (Unreadable, ConfigError) as error:
         report, database = blind_report(error), None
-    return _commit(store, ticket, report, database, heartbeat, share)
+    return _commit(store, ticket, report, database, heartbeat)
 
 
 def _check(
-    store: Store, selection: Selection, progress: Progress | None, *, unattended: bool
+    store: Store, selection: Selection, progress: Progress | None, *, unattended: bool, crew: Crew | None = None
 ) -> tuple[Report, DatabaseIdentity]:
     config, memory = store.config, StoredMemory(store)
     with Reader(config.urls.watched, config.scan) as reader:
         database = require_served(store, reader)
-        return check_through(reader, config, selection, progress, memory=memory, unattended=unattended), database
+        report = check_through(reader, config, selection, progress, memory=memory, unattended=unattended, crew=crew)
+    return report, database
 
 
 def _commit(
@@ -93,18 +99,12 @@ def _commit(
     report: Report,
     database: DatabaseIdentity | None = None,
     heartbeat: Heartbeat | None = None,
-    share: Share | None = None,
 ) -> Report:
     with store.transaction() as transaction:
         report = record(transaction, ticket, report)
         if database:  # the store may have been rebound while the scan was reading
             require_bound(transaction, database)
-        state = RoundState(True, report.complete, report.extent.site_checks)
-        state = finish_share(transaction, share, state) if share else state
-        has_news = digests.note_news(transaction, ticket.scan_id)
-        # The workflow's own scans leave a round's news for the end of the round, unless theirs would overtake it.
-        if state.is_over and (has_news or ticket.cause is None):
-            digests.announce(transaction, ticket.scan_id)
-    if heartbeat and state.is_over and state.complete and state.site_checks:
+        digests.announce(transaction, ticket.scan_id)
+    if heartbeat and report.complete and report.extent.site_checks:
         heartbeat.try_to_send()
     return report

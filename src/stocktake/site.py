@@ -1,8 +1,10 @@
 """One look at a site: its tables, its catalog, its frameworks and its registries."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
@@ -10,13 +12,13 @@ from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
 from stocktake.errors import Unreachable, Unreadable
-from stocktake.frameworks import merge
-from stocktake.frameworks.base import Framework, Rules, SkippedMentions, TableRules
-from stocktake.frameworks.table import configured
 from stocktake.model import Decisions, Memory
 from stocktake.sources.catalog import Catalog, CatalogEntry
 from stocktake.sources.registries import Registry, build_registries
 from stocktake.sources.uncovered import uncovered_tables
+
+if TYPE_CHECKING:  # a site without a framework does not pay for importing them
+    from stocktake.frameworks.base import Framework, Rules, SkippedMentions, TableRules
 
 Listings = dict[str, Unreadable | None]
 _Listed = TypeVar("_Listed")
@@ -49,7 +51,7 @@ class Site:
         return tuple(each for each in skipped if self.inventory.exists(each.table))
 
     @classmethod
-    def survey(cls, config: Config, reader: Reader, decisions: Decisions) -> "Site":
+    def survey(cls, config: Config, reader: Reader, decisions: Decisions) -> Site:
         listings: Listings = {}
         inventory, frameworks = _tables_and_frameworks(config, reader, listings)
         catalog = Catalog(config.catalog, inventory) if config.catalog else None
@@ -60,6 +62,10 @@ class Site:
 
         declared = config.registry
         registries = build(declared)
+        if not frameworks and not config.coverage:
+            return cls(config, reader, decisions, inventory, catalog, {}, listings, registries, {})
+        from stocktake.frameworks import merge
+
         for framework, rules in frameworks.items():
             if rules:
                 # Without the catalog, nobody knows which tables already have a code there.
@@ -80,6 +86,10 @@ def _tables_and_frameworks(
     config: Config, reader: Reader, listings: Listings
 ) -> tuple[Inventory, dict[Framework, Rules | None]]:
     """Read until the two agree: a table that was made or dropped in between would look missing or unregistered."""
+    if not config.frameworks:
+        return Inventory(reader.rows, config.store.schema_name), {}
+    from stocktake.frameworks.table import configured
+
     for _ in range(_ATTEMPTS):
         inventory = Inventory(reader.rows, config.store.schema_name)
         read = {each: _read(listings, each.main_table, each.rules) for each in configured(config, inventory, reader)}
@@ -95,12 +105,14 @@ def _other_tables(
     config: Config, inventory: Inventory, registries: Mapping[str, Registry]
 ) -> dict[str, RegistrySettings]:
     """The sections that `coverage.count_others` stands for."""
+    from stocktake.frameworks.merge import has_births
+
     others = uncovered_tables(config, inventory, registries.values())
     inventory.preload(table.qualified for table in others)
     sections = {}
     for table in others:
         name = inventory.spelling(table)
-        births = merge.has_births(config, inventory.find(name))
+        births = has_births(config, inventory.find(name))
         sections[table.qualified if name in registries else name] = RegistrySettings(table=name, births=births)
     return {code: section for code, section in sections.items() if code not in registries}
 

@@ -1,7 +1,6 @@
 """Keeps users' text as text wherever it is shown."""
 
 import csv
-import difflib
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -47,6 +46,8 @@ def roughly(span: timedelta) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, with a leading space; empty if none is near."""
+    import difflib
+
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

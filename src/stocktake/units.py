@@ -1,13 +1,12 @@
 """Units are the rows, files and points that a finding is about, each named by text."""
 
-import hashlib
 import heapq
 import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stocktake.packing import Packed, batches
 
@@ -54,6 +53,14 @@ class Units:
     def unnamed(cls, count: int) -> "Units":
         return cls(count=count)
 
+    def to_json(self) -> list[Any]:
+        return [self._kept.to_json(), self.count, self._cut_checksum]
+
+    @classmethod
+    def from_json(cls, given: Sequence[Any]) -> "Units":
+        kept, count, cut_checksum = given
+        return cls(Packed.from_json(Unit, kept), count, cut_checksum)
+
     @property
     def names(self) -> Sequence[str]:
         return self._kept.column("name")
@@ -67,6 +74,8 @@ class Units:
 
     def digest(self) -> str:
         """Of the names alone: a detail that changes does not make an issue another one."""
+        import hashlib  # loading OpenSSL's digests takes time, and `check` needs none
+
         digest = hashlib.sha256(f"{self.count} {self._cut_checksum}".encode())
         for batch in batches(self.names, 10_000):
             digest.update(("\0" + "\0".join(batch)).encode())

@@ -85,6 +85,7 @@ def test_a_check_loads_no_library_that_it_does_not_need(site):
     imported = {line.rpartition("|")[2].strip() for line in site.run("check").stderr.splitlines()}
     assert "psycopg" in imported
     assert imported.isdisjoint({"pydantic", "pydantic_core", "rich", "procrastinate", "httpx", "boto3", "regex"})
+    assert imported.isdisjoint(f"stocktake.{name}" for name in ("frameworks", "detect.orphans", "detect.handover"))
 
 
 def test_a_built_wheel_holds_all_that_a_scan_needs(site, tmp_path):

@@ -1,4 +1,4 @@
-"""Scheduled scans: their pace, and how workers share them."""
+"""Scheduled scans: their pace."""
 
 from datetime import timedelta
 
@@ -7,7 +7,6 @@ import pytest
 from stocktake.worker.scheduled_scan import scan
 
 TEN_MINUTES = 600.0
-SHARES = "DELETE FROM stocktake.procrastinate_jobs WHERE queue_name = 'shares' RETURNING args"
 
 
 def roots(site, config=""):
@@ -20,9 +19,9 @@ def roots(site, config=""):
     site.run("migrate")
 
 
-def run(site, **arguments):
+def run(site):
     with site.store() as store:
-        scan(store, **{"every_seconds": TEN_MINUTES} | arguments)
+        scan(store, TEN_MINUTES)
 
 
 def scanned_last(site):
@@ -65,28 +64,3 @@ def test_a_rollup_rests_with_its_costliest_leaf(site):
     pace_after_a_costly_scan(site, "registry.both.children = ['c', 'd']")
     run(site)
     assert scanned_last(site) == ["a", "b", "d"]
-
-
-def test_workers_share_a_round_and_people_hear_of_it_once(site, receiver, monkeypatch):
-    monkeypatch.setenv("PING", f"{receiver.url}/ping")
-    roots(site, f"{receiver.chat(site)}heartbeat.url_env = 'PING'")
-    site.sql("INSERT INTO stocktake.procrastinate_workers SELECT FROM generate_series(1, 3)")
-    digests = "SELECT count(*) FROM stocktake.procrastinate_jobs WHERE task_name = 'digest'"
-    run(site)
-    assert scanned_last(site) == ["a", "b"]
-    for arguments in site.column(SHARES):
-        assert (site.value(digests), receiver.requests) == (0, [])
-        run(site, **arguments)
-    assert (site.value(digests), len(receiver.requests)) == (1, 1)
-    site.run("worker --drain")
-    assert b"3 opened" in receiver.requests[-1][2]
-
-
-def test_the_news_of_a_round_that_never_ends_comes_with_the_next(site, receiver):
-    roots(site, receiver.chat(site))
-    site.sql("INSERT INTO stocktake.procrastinate_workers SELECT FROM generate_series(1, 2)")
-    run(site)
-    site.sql(f"DELETE FROM stocktake.procrastinate_workers; {SHARES}")
-    run(site)
-    site.run("worker --drain")
-    assert [body["title"] for body in receiver.bodies] == ["Stocktake: 3 opened"]

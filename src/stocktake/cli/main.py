@@ -1,5 +1,6 @@
 """The `stocktake` command."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -87,20 +88,31 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     streams.guard()
     signals.stop_on_signals()
+    exit_code = 3
+    # This runs after the other exit handlers. It spares freeing each object, which the system does faster.
+    atexit.register(lambda: os._exit(exit_code))
     try:
-        stocktake(prog_name="stocktake", standalone_mode=False)
-    except click.ClickException as error:
-        _show_usage_error(error)
-        sys.exit(2)
-    except click.Abort:  # Ctrl-C, before any command had begun
-        sys.exit(130)
-    except StocktakeError as error:
-        print(f"stocktake: {printable(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except Exception as error:  # noqa: BLE001 - Python's own exit code, 1, would read as "findings"
-        print(f"stocktake: {describe_bug(error)}", file=sys.stderr)
-        sys.exit(3)
+        exit_code = _run()
     finally:
         streams.finish()
         signals.exit_if_interrupted()
-        gc.freeze()  # spares a last collection of every imported module on the way out
+    sys.exit(exit_code)
+
+
+def _run() -> int:
+    try:
+        stocktake(prog_name="stocktake", standalone_mode=False)
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except click.ClickException as error:
+        _show_usage_error(error)
+        return 2
+    except click.Abort:  # Ctrl-C, before any command had begun
+        return 130
+    except StocktakeError as error:
+        print(f"stocktake: {printable(str(error))}", file=sys.stderr)
+        return error.exit_code
+    except Exception as error:  # noqa: BLE001 - Python's own exit code, 1, would read as "findings"
+        print(f"stocktake: {describe_bug(error)}", file=sys.stderr)
+        return 3
+    return 0

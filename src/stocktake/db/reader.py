@@ -72,12 +72,12 @@ class Reader:
         return self._connections.is_closed
 
     @contextmanager
-    def snapshot(self, *tables: Table, frozen: bool = False, just_read: bool = False) -> Iterator[Snapshot]:
+    def snapshot(self, *tables: Table, frozen: bool = False, looks_up: bool = False) -> Iterator[Snapshot]:
         """A read-only transaction for queries that read `tables`.
 
         Each statement sees the moment after it got its locks. With `frozen`, all see the moment of the first. So do
         the parts of a table that is read in parts, or a row that moves between them could be missed.
-        `just_read` tells the planner that the tables are in the cache.
+        `looks_up` tells the planner that a few rows are wanted, of tables that have just been read.
         """
         for view in (table for table in tables if table.is_too_wide_a_view):
             raise Unreadable(
@@ -87,7 +87,7 @@ class Reader:
         frozen = frozen or any(table.is_read_in_parts for table in tables)
         isolation = SQL("REPEATABLE READ" if frozen else "READ COMMITTED")
         begin = QUERIES["begin"].format(isolation=isolation, **self._limits)
-        begin += (QUERIES["expect_cached_pages"] if just_read else SQL("")) + _lock(tables)
+        begin += (QUERIES["favour_look_ups"] if looks_up else SQL("")) + _lock(tables)
         try:
             with ExitStack() as stack:
                 snapshot = _ReadOnlySnapshot(partial(self._begin, begin), stack, frozen=frozen)

@@ -9,9 +9,10 @@ SET LOCAL idle_in_transaction_session_timeout = '60s';
 SET LOCAL row_security = off;
 SET LOCAL jit = off;
 
--- name: expect_cached_pages
+-- name: favour_look_ups
 -- Otherwise the planner prices each look-up as a seek on a disk, and reads a whole table for one row in a hundred.
-; SET LOCAL random_page_cost = 1
+-- Parallel workers would spend half as much again of the server's time on the same look-ups.
+; SET LOCAL random_page_cost = 0.1; SET LOCAL seq_page_cost = 0.1; SET LOCAL max_parallel_workers_per_gather = 0
 
 -- name: lock
 ; LOCK TABLE {tables} IN ACCESS SHARE MODE

@@ -24,7 +24,7 @@ QUERIES = Queries(__file__)
 
 def _spellings(table: Table) -> list[str]:
     """What a birth record's collection may say for a row of `table`. An empty one fits every table."""
-    return ["", table.name, table.qualified, TABLE_PREFIX + table.name]
+    return [table.name, table.qualified, TABLE_PREFIX + table.name, ""]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def checks(site: Site, registry: Registry) -> list[Check]:
         return outcome
 
     weight = sum(table.estimated_rows for counter in counters for table in counter.tables)
-    return [Check(f"{registry.code}: counters", (scope,), find_drift, 5 * weight)] if registry.settings.counters else []
+    return [Check(f"{registry.code}: counters", (scope,), find_drift, 5 * weight)]
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from functools import partial
+from typing import TYPE_CHECKING
 
 from psycopg.sql import SQL
 
@@ -12,12 +13,14 @@ from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import TableName
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError
-from stocktake.frameworks.base import Framework
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 from stocktake.sources.uncovered import uncovered_tables
 from stocktake.text import plural, suggestion
 from stocktake.units import Units
+
+if TYPE_CHECKING:
+    from stocktake.frameworks.base import Framework
 
 QUERIES = Queries(__file__)
 
@@ -55,7 +58,7 @@ def checks(site: Site) -> list[Check]:
     return _tables(site) + [check for framework in site.frameworks for check in _locations(site, framework)]
 
 
-def _locations(site: Site, framework: Framework) -> list[Check]:
+def _locations(site: Site, framework: "Framework") -> list[Check]:
     """A framework's files in a location that no file rule reaches are unmonitored, not missing."""
     locations = framework.locations()
     holders = [registry for registry in site.registries.values() if registry.settings.files]

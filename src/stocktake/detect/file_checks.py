@@ -2,12 +2,17 @@
 
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 
 from stocktake.detect import links, unwatched
+from stocktake.detect.content.chosen import help_to_read
 from stocktake.detect.content.verification import Verification
+from stocktake.detect.crew import Crew, Offer
 from stocktake.detect.files import check as files
+from stocktake.detect.files.roots import roots
 from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.schedule import Progress, run_here
+from stocktake.errors import Unreadable
 from stocktake.references.mentions.run import MentionSearch
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
@@ -26,14 +31,32 @@ class FileChecks:
     def of_roots(self, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
         return files.checks(self._site, selected, checkable, self._search, self._verification)
 
-    def finish(self, progress: Progress, between_looks: Callable[[], None], *, site_checks: bool) -> Outcome:
+    def look_at_content(self, outcome: Outcome) -> None:
+        self._verification.look_at_files(outcome)
+
+    def finish(
+        self,
+        of_roots: Outcome,
+        progress: Progress,
+        between_looks: Callable[[], None],
+        crew: Crew | None,
+        *,
+        site_checks: bool,
+    ) -> Outcome:
         """What can be judged only after every root has been checked."""
         started_at = time.monotonic()
-        outcome = run_here(self._site, self._verification.run(progress), between_looks)
+        outcome = run_here(self._site, self._verification.run(of_roots.shelves, progress, crew), between_looks)
         for tally in outcome.tallies.values():
             tally.seconds += time.monotonic() - started_at
         if site_checks:
-            outcome.add(unwatched.judge(self._site, self._search))
-        for topic, notes in self._search.notes.items():
-            outcome.remember(topic, notes)
+            outcome.add(unwatched.judge(self._site, self._search, of_roots.notes))
         return outcome
+
+    def help_to_read(self, offer: Offer) -> None:
+        stores = {}
+        for root in roots(self._site):
+            with suppress(Unreadable):
+                if any(rule.settings.checksum for rule in root.rules):
+                    root.require_mounted()
+                    stores[root.store.location] = root.store
+        help_to_read(stores, offer)

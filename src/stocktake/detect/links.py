@@ -43,7 +43,8 @@ def checks(site: Site, registry: Registry) -> list[Check]:
     if not linked.sources:
         return []
     check = _LinkCheck(site, registry, linked)
-    return [Check(f"{registry.code}: links", (Scope(registry.code),), check.run, registry.rows.table.estimated_rows)]
+    weight = registry.rows.table.estimated_rows
+    return [Check(f"{registry.code}: links", (Scope(registry.code),), check.run, weight, may_be_shared=True)]
 
 
 class _LinkCheck:

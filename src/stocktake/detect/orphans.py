@@ -1,7 +1,7 @@
 """Runs a registry's birth and relation probes, and counts each orphaned row once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Seen, counted
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation, judged_rows
 from stocktake.detect.row_faults import Faults, Suspect, units_of
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.errors import Unreadable
 from stocktake.model import EVERYTHING
 from stocktake.packing import Packed
 from stocktake.site import Site
@@ -28,20 +28,16 @@ _PREDICATES = {
 _ORPHANING = ("missing_birth", "missing_relation")
 
 
-def validate(site: Site, registry: Registry) -> list[Check]:
-    """Raises for a wrong option. The checks themselves come from `shared_checks`."""
+def validate(site: Site, registry: Registry) -> None:
+    """Raises for a wrong option."""
     Relation.all_of(site, registry)
     Births.of(site)
-    declared = site.config.registry.get(registry.code)
-    if declared and "births" in declared.given and site.config.births is None:
-        raise ConfigError(f"{registry.option}.births has no effect without a [births] section. Remove it.")
-    return []
 
 
-def shared_checks(site: Site, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
-    births = Births.of(site) if checkable else None
+def checks(site: Site, registries: Iterable[Registry]) -> list[Check]:
+    births = Births.of(site)
     places = births.places(site.reader) if births else None
-    searches = [_OrphanSearch(site, site.registries[code], births, places) for code in sorted(checkable)]
+    searches = [_OrphanSearch(site, registry, births, places) for registry in registries]
     return [
         Check(f"{each.scope.code}: births and relations", (each.scope,), each.run, each.weight) for each in searches
     ]

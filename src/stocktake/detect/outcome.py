@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stocktake.conditions import CONDITIONS, with_command
 from stocktake.errors import Unreadable
@@ -12,6 +12,9 @@ from stocktake.model import EVERYTHING, Coverage, Finding, Note
 from stocktake.packing import Packed
 from stocktake.text import plural, printable
 from stocktake.units import Units
+
+if TYPE_CHECKING:
+    from stocktake.detect.content.readings import Readings
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Tally:
 
 
 class Outcome:
-    """Each check fills in one of its own and returns it. The run adds them up."""
+    """Each check fills in one of its own and returns it. The run adds them up, and `handover` sends them on."""
 
     def __init__(self) -> None:
         self.findings: dict[str, Finding] = {}
@@ -62,6 +65,7 @@ class Outcome:
         self.swept: set[str] = set()  # prefixes of coalesce keys, under which every key was checked in full
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.notes: defaultdict[str, Packed[Note]] = defaultdict(lambda: Packed(Note))
+        self.shelves: list[Readings] = []  # the files with a checksum, which are read after every root's check
 
     def record(
         self,
@@ -118,6 +122,7 @@ class Outcome:
         self.denied_files |= other.denied_files
         self.covered |= other.covered
         self.swept |= other.swept
+        self.shelves += other.shelves
         for scope, reasons in other.failures.items():
             self.failures[scope] += reasons
         for code, tally in other.tallies.items():
@@ -151,6 +156,7 @@ class Check:
     scopes: tuple[Scope, ...]
     run: Callable[[], Outcome | Looks]
     weight: int = 0
+    may_be_shared: bool = False  # another worker would speed it up, because PostgreSQL is not all that it waits for
 
 
 def counted(units: Units, noun: str, one: str, many: str) -> str:

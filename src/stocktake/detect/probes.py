@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable
@@ -59,7 +59,7 @@ class Probe:
         # Comparing texts as UUIDs can use no index, so it waits until there is a suspect that it could clear.
         if self.lookup and self.lookup.compares_texts and any(map(looks_like_uuid, suspects.column("value"))):
             probe = replace(self, lookup=replace(self.lookup, uuid_spellings=True))
-        with reader.snapshot(*self.tables, just_read=True) as snapshot:
+        with reader.snapshot(*self.tables, looks_up=self._are_few(suspects)) as snapshot:
             return Packed(Suspect, probe._find_among(snapshot, suspects.column("name")))
 
     def find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Suspect]:
@@ -69,10 +69,12 @@ class Probe:
     def _find_among(self, snapshot: Snapshot, names: Sequence[str]) -> Iterator[Row]:
         if len(names) > units.MAX_UNITS:  # too many to hold, and so many that a few in flight do not matter
             return self._find(snapshot, SQL("true"), [], titled=False)
-        few = len(names) <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
-        near, parameters = self.rows.near(names) if few else (SQL("true"), [])
+        near, parameters = self.rows.near(names) if self._are_few(names) else (SQL("true"), [])
         wanted = set(names)
         return (row for row in self._find(snapshot, near, parameters) if row[0] in wanted)
+
+    def _are_few(self, suspects: Sized) -> bool:
+        return len(suspects) <= max(MOST_LOOKUPS, min(self.rows.table.estimated_rows // 10, _MOST_PARAMETERS))
 
     def _find(
         self, snapshot: Snapshot, near: Composable, parameters: Sequence[object], *, titled: bool = True

@@ -1,16 +1,13 @@
 """Plans the checks that a configuration asks for, and runs them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from stocktake.config.settings import Config
 from stocktake.db import replica
 from stocktake.db.reader import Reader
-from stocktake.detect import counters, counts, coverage, labels, orphans, untyped, user_checks
-from stocktake.detect.births import Births
-from stocktake.detect.hardcode import check as hardcode
-from stocktake.detect.mirrors import check as mirrors
+from stocktake.detect import counts, coverage, planning
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.detect.report import assemble, blind_report
 from stocktake.detect.schedule import Progress, run_checks
@@ -21,23 +18,8 @@ from stocktake.sources.registries import Registry, descendants
 from stocktake.text import suggestion
 
 if TYPE_CHECKING:
+    from stocktake.detect.crew import Crew, Offer, Take, Work
     from stocktake.detect.file_checks import FileChecks
-
-# A new family of conditions is one entry here. Planning raises ConfigError for a wrong option, and reads no rows.
-REGISTRY_PLANNERS: tuple[Callable[[Site, Registry], list[Check]], ...] = (
-    counts.checks,
-    orphans.validate,
-    mirrors.validate,
-    counters.checks,
-    labels.checks,
-    coverage.left_out,
-)
-SITE_PLANNERS: tuple[Callable[[Site], list[Check]], ...] = (
-    coverage.checks,
-    untyped.checks,
-    user_checks.checks,
-    hardcode.checks,
-)
 
 
 class Detection:
@@ -63,8 +45,7 @@ class Detection:
         self.site = site = replace(
             Site.survey(config, reader, decisions), memory=memory or Memory(), deep=selection.deep
         )
-        if (births := Births.of(site)) and not unattended:
-            births.require_row_column(site)
+        planning.validate_births(site, unattended=unattended)
         self._files = _file_checks(site)
         self._selected = self._select()
         self._checks = self._plan_registries() + self._plan_site()
@@ -92,7 +73,7 @@ class Detection:
                     raise registry.problem
                 self._outcome.add(coverage.judge_definition(registry))
                 if registry.has_rows:
-                    checks += [check for plan in REGISTRY_PLANNERS for check in plan(self.site, registry)]
+                    checks += planning.of_registry(self.site, registry)
                     checks += self._files.of_registry(registry) if self._files else []
                     checkable.add(registry.code)
             except (ConfigError, Unreadable) as error:
@@ -100,30 +81,34 @@ class Detection:
                     raise
                 self._outcome.fail(Scope(registry.code), error)
         selected = {registry.code for registry in self._selected}
-        # A source that several registries share is read once for them all.
-        checks += orphans.shared_checks(self.site, selected, checkable)
-        checks += mirrors.shared_checks(self.site, selected, checkable)
+        checks += planning.of_shared_sources(self.site, selected, checkable)
         return checks + (self._files.of_roots(selected, checkable) if self._files else [])
 
     def _plan_site(self) -> list[Check]:
         named = (self._selection.codes or frozenset()).intersection(self.site.config.check)
         if not self._selection.site_checks and not named:
             return []
-        checks = [check for plan in SITE_PLANNERS for check in plan(self.site)]
+        checks = planning.of_site(self.site)
         if self._selection.site_checks:
             return checks
         return [check for check in checks if any(Scope(name, "check") in check.scopes for name in named)]
 
-    def run(self, progress: Progress | None = None) -> Report:
+    def run(self, progress: Progress | None = None, crew: "Crew | None" = None) -> Report:
         site, outcome = self.site, self._outcome
         try:
-            keep_up = self._replay_barrier()
-            keep_up()
-            failures = (Unreadable, ConfigError) if self._unattended else (Unreadable,)
-            progress = progress or (lambda *_: None)
-            outcome.add(run_checks(site, self._checks, failures, progress, keep_up))
+            keep_up, progress = self._replay_barrier(), progress or _no_progress
+
+            def run_here(checks: Sequence[Check]) -> None:
+                for _, found in self._run(checks, progress, keep_up):
+                    outcome.add(found)
+
+            if crew:
+                self._share(crew, run_here)
+            else:
+                run_here(self._checks)
             if self._files:
-                outcome.add(self._files.finish(progress, keep_up, site_checks=self._selection.site_checks))
+                site_checks = self._selection.site_checks
+                outcome.add(self._files.finish(outcome, progress, keep_up, crew, site_checks=site_checks))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
         except Unreadable as error:
@@ -135,6 +120,54 @@ class Detection:
             if failure:
                 outcome.fail(tried[-1], failure)
         return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
+
+    def _run(
+        self, checks: Sequence[Check], progress: Progress, keep_up: Callable[[], None]
+    ) -> list[tuple[Check, Outcome]]:
+        keep_up()
+        failures = (Unreadable, ConfigError) if self._unattended else (Unreadable,)
+        done = run_checks(self.site, checks, failures, progress, keep_up)
+        for _, outcome in done:
+            if self._files:
+                self._files.look_at_content(outcome)
+        return done
+
+    def _share(self, crew: "Crew", run_here: Callable[[Sequence[Check]], None]) -> None:
+        from stocktake.detect.handover import Handover
+
+        handover, own = Handover(self.site, self._checks), [check for check in self._checks if not check.may_be_shared]
+
+        def do(take: "Take") -> None:
+            run_here([*own, *(handover.if_taken(name, take) for name in handover.checks)])
+            own.clear()
+
+        pieces = ((name, True) for name in handover.checks)
+        crew.share("checks", pieces, do, lambda result: self._outcome.add(handover.from_json(result)))
+
+    def help(self, work: "Work", offer: "Offer") -> None:
+        """Do pieces of another worker's run of the same selection."""
+        from stocktake.detect.handover import Handover
+
+        if work == "content":
+            if self._files:
+                self._files.help_to_read(offer)
+            return
+        handover, keep_up, taken = Handover(self.site, self._checks), self._replay_barrier(), set[str]()
+
+        def take(name: str) -> bool:
+            if offer.take(name):
+                taken.add(name)
+            return name in taken
+
+        for names in offer.turns():
+            checks = {handover.if_taken(name, take): name for name in names if name in handover.checks}
+            done = self._run(list(checks), _no_progress, keep_up)
+            keep_up()
+            if self.site.reader.deserves_another_run:
+                return
+            for check, outcome in done:
+                if checks[check] in taken:
+                    offer.deliver(checks[check], handover.to_json(outcome))
 
     def _replay_barrier(self) -> Callable[[], None]:
         """A call that returns once the watched database shows the present, which a primary always does."""
@@ -151,6 +184,10 @@ class Detection:
             replica.await_replay(reader, config.scan.replica_wait, primary)
 
         return keep_up
+
+
+def _no_progress(*_: object) -> None:
+    pass
 
 
 def _file_checks(site: Site) -> "FileChecks | None":

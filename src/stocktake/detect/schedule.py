@@ -27,24 +27,23 @@ class _Running:
 
 def run_checks(
     site: Site, checks: Sequence[Check], failures: Failures, progress: Progress, between_looks: Callable[[], None]
-) -> Outcome:
-    """The outcomes of all checks, added up. A check that raises one of `failures` is unverifiable."""
-    total, done = Outcome(), 0
+) -> list[tuple[Check, Outcome]]:
+    """Each check with its outcome. A check that raises one of `failures` is unverifiable."""
+    done: list[tuple[Check, Outcome]] = []
 
     def advance(running: _Running) -> _Running | Outcome:
         time.sleep(max(running.resume_at - time.monotonic(), 0))
-        progress(done, len(checks), running.check.label)
+        progress(len(done), len(checks), running.check.label)
         return _take_a_look(site, running, failures)
 
     waiting = [_Running(check) for check in sorted(checks, key=lambda check: -check.weight)]
     pool = ThreadPoolExecutor(site.config.scan.connections, "stocktake-check")
     try:
         while waiting:
-            futures, waiting = [pool.submit(advance, running) for running in waiting], []
+            futures, waiting = {pool.submit(advance, running): running.check for running in waiting}, []
             for future in as_completed(futures):
                 if isinstance(result := future.result(), Outcome):
-                    total.add(result)
-                    done += 1
+                    done.append((futures[future], result))
                 else:
                     waiting.append(result)
             if waiting:
@@ -56,7 +55,7 @@ def run_checks(
     finally:
         # On Ctrl-C this must not wait: the caller closes the reader, which cancels the queries.
         pool.shutdown(wait=False, cancel_futures=True)
-    return total
+    return done
 
 
 def run_here(site: Site, looks: Looks, between_looks: Callable[[], None]) -> Outcome:

@@ -9,6 +9,8 @@ from stocktake.db.tables import Table, TableName
 from stocktake.detect.coverage import registry_heading
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.outcome import Outcome, Scope
+from stocktake.model import Note
+from stocktake.packing import Packed
 from stocktake.references.mentions.run import Mentions, MentionSearch
 from stocktake.references.mentions.search import NOT_WHOLE, Mention
 from stocktake.references.template import source_text
@@ -19,10 +21,10 @@ from stocktake.units import Units, file_unit
 _CONDITION = "unwatched_column"
 
 
-def judge(site: Site, search: MentionSearch) -> Outcome:
+def judge(site: Site, search: MentionSearch, notes: Mapping[str, Packed[Note]]) -> Outcome:
     """From the search for mentions. There is a verdict only if the files of every root have been searched for."""
     outcome, every_root = Outcome(), roots(site) if site.config.coverage else []
-    searched = {root.store.location: known for root in every_root if (known := search.last_known(root.store))}
+    searched = {root.store.location: known for root in every_root if (known := search.last_known(root.store, notes))}
     if not searched or any(root.store.location not in searched and not root.is_unexplained for root in every_root):
         return outcome
     every_root = [root for root in every_root if root.store.location in searched]

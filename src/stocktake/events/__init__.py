@@ -5,6 +5,5 @@ transaction. Nobody polls the outbox, so an event that commits late cannot be mi
 sent. A job may run twice, and is dead once it has used up its attempts.
 
 Jobs in the same line run in the order in which they were queued. That is the order in which the events happened,
-because whoever changes an issue holds the issue lock. `digests` fixes what people are told when a scan commits, and
-`rounds` holds that news back until every worker has recorded its share of the scan.
+because whoever changes an issue holds the issue lock. `digests` fixes what people are told when a scan commits.
 """

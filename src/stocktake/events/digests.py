@@ -27,22 +27,13 @@ class DigestItem:
     finished_at: datetime
 
 
-def note_news(transaction: Transaction, scan_id: int) -> bool:
-    """Fix what people will hear about a scan, so that a retry sends the same. Return whether there is anything."""
-    if not transaction.rows(QUERIES["destinations"]):
-        return False
-    facts = {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION}
-    transaction.execute(QUERIES["note_openings"], facts)
-    told = sum(transaction.execute(QUERIES[step], facts).rowcount for step in ("tell_openings", "tell_the_rest"))
-    transaction.execute(QUERIES["note_the_rest"], facts)
-    return told > 0
-
-
 def announce(transaction: Transaction, scan_id: int) -> None:
-    """Put all news that has not been sent into this scan's digest, with a job for each destination that wants it."""
-    if not transaction.execute(QUERIES["announce"], {"scan": scan_id}).rowcount:
+    """Fix what people will hear about a scan, so that a retry sends the same, and queue a job for each destination."""
+    if not (destinations := transaction.rows(QUERIES["destinations"])):
         return
-    for destination in transaction.rows(QUERIES["destinations"]):
+    for step in ("note_openings", "tell_openings", "tell_the_rest", "note_the_rest", "announce"):
+        transaction.execute(QUERIES[step], {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION})
+    for destination in destinations:
         if digest_items(transaction, scan_id, destination["min_severity"]):
             subscriber, arguments = (
                 f"notify.{destination['name']}",

@@ -13,11 +13,11 @@ from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
 
-Task = Literal["scan", "plan", "workflow", "digest", "webhook"]
+Task = Literal["scan", "share", "plan", "workflow", "digest", "webhook"]
 # A backlog for one slow receiver must not hold up scans, repairs or people's messages.
-PRIORITIES: dict[Task, int] = {"scan": 4, "plan": 3, "digest": 2, "workflow": 1, "webhook": 0}
+PRIORITIES: dict[Task, int] = {"scan": 4, "share": 4, "plan": 3, "digest": 2, "workflow": 1, "webhook": 0}
 MAIN_QUEUE = "stocktake"
-SHARES_QUEUE = "shares"  # the parts of a scan that are meant for other workers
+SHARES_QUEUE = "shares"  # for the jobs that help with another worker's scan
 STALLED_AFTER = timedelta(seconds=15)  # a worker that has been silent for this long is taken for dead
 
 

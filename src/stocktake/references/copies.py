@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeVar
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileStore, Inspector
 from stocktake.integrations.quarantined import kept_path, quarantine_names, quarantined_files
-from stocktake.packing import Keyed
+from stocktake.keyed import Keyed
 from stocktake.units import file_unit
 
 MOST_HINTS = 100_000  # for one root in one check

@@ -16,7 +16,7 @@ def prune(store: Store) -> None:
     """Remove what is too old, in short transactions."""
     limits = {"history": KEEP_HISTORY, "churn": KEEP_CHURN, "jobs": KEEP_JOBS, "batch": _BATCH}
     events = "events_only" if store.config.store.outbox else "events_and_outbox"
-    for name in ("jobs", events, "plans", "scans", "figures", "rounds"):
+    for name in ("jobs", events, "plans", "scans", "figures", "pieces"):
         removed = _BATCH
         while removed >= _BATCH:
             with store.transaction() as transaction:

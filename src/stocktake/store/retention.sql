@@ -45,5 +45,6 @@ DELETE FROM {schema}.scans WHERE id = ANY (ARRAY(
 DELETE FROM {schema}.registry_history WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM {schema}.registry_history WHERE hour < now() - %(history)s LIMIT %(batch)s));
 
--- name: rounds
-DELETE FROM {schema}.rounds WHERE cardinality(waiting) = 0 OR started_at < now() - %(jobs)s;
+-- name: pieces
+-- A scan that was killed leaves them behind. One that still runs does a removed piece itself.
+DELETE FROM {schema}.pieces WHERE offered_at < now() - interval '6 hours';

@@ -70,7 +70,7 @@ class StoreConnector(procrastinate.connector.BaseAsyncConnector):
         [job] = self._execute(query, arguments | {"queues": queues})
         if job["id"] is not None:
             self.expect_work()
-        if job["task_name"] == "scan":
+        if job["task_name"] in ("scan", "share"):
             self._running_scans.add(job["id"])
         return [job]
 

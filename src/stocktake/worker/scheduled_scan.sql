@@ -3,11 +3,10 @@
 DELETE FROM {schema}.procrastinate_jobs
 WHERE task_name = 'scan' AND status = 'failed' AND (args ->> 'every_seconds')::float = %(every_seconds)s;
 
--- name: paces
+-- name: resting
 -- Half an interval of slack, because a scan starts a moment after it was due. What could not be checked never rests.
-SELECT code, extract(epoch FROM cost)::float AS seconds,
-       coalesce(fully_checked AND every > %(every)s AND scanned_at + every - %(every)s / 2 > now(), false) AS is_resting
-FROM {schema}.registries;
+SELECT code FROM {schema}.registries
+WHERE fully_checked AND every > %(every)s AND scanned_at + every - %(every)s / 2 > now();
 
 -- name: unfiled
 SELECT coalesce_key, unfiled FROM {schema}.findings WHERE holds AND unfiled IS NOT NULL ORDER BY coalesce_key;

@@ -8,7 +8,7 @@ from stocktake.events.jobs import Task
 from stocktake.events.outbox import find_event
 from stocktake.notify.digest import write_digest
 from stocktake.store.session import Store
-from stocktake.worker.scheduled_scan import scan
+from stocktake.worker.scheduled_scan import scan, share
 
 
 def digest(store: Store, destination: str, scan_id: int) -> None:
@@ -31,6 +31,7 @@ def webhook(store: Store, webhook: str, event_id: int) -> None:
 
 TASKS: Mapping[Task, Callable[..., None]] = {
     "scan": scan,
+    "share": share,
     "plan": execute.advance,
     "workflow": workflow.attend,
     "digest": digest,

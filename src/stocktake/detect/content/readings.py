@@ -3,15 +3,17 @@
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileFacts, FileUnreadable
 from stocktake.model import Note
 from stocktake.packing import BUCKETS, Buckets, Packed
 from stocktake.references.checksums import Checksum, parse_checksum
 from stocktake.references.digests import stamp
+from stocktake.references.rules import FileRule
 from stocktake.site import Site
 from stocktake.units import file_path, file_unit
 
@@ -50,7 +52,7 @@ class Reading(NamedTuple):
 class Due(NamedTuple):
     """A file to read, or to ask the store about."""
 
-    shelf: int  # the number of its `Readings`
+    shelf: int  # the number of its `Readings`, once the run has them all
     path: str
     size: int
     stamp: str
@@ -61,19 +63,44 @@ class Due(NamedTuple):
 
 
 class Readings:
-    def __init__(self, site: Site, code: str, store: FileStore) -> None:
-        self._site, self.code, self.store = site, code, store
-        self.topic = f"content of {code} in {file_unit(store.location)}"
+    """`rules` are those of the registry's rules in the root that have a `checksum`."""
+
+    def __init__(self, site: Site, rules: Sequence[FileRule]) -> None:
+        self._site, self.rules = site, rules
+        self.code, self.store = rules[0].code, rules[0].store
+        self.topic = f"content of {self.code} in {file_unit(self.store.location)}"
         self._claims = Buckets(Claim)
         self._readings = Buckets(Reading)  # a later one of a path replaces an earlier one
         self.notes = Packed(Note)  # what has changed since they were last handed to the store
+        self.due = Packed(Due)
+        self.failure: str | None = None  # why not every file could be looked at
+
+    def to_json(self) -> list[Any]:
+        """This empties the shelf."""
+        claims, readings = Packed(Claim, self._claims.drain()), Packed(Reading, self._readings.drain())
+        return [claims.to_json(), readings.to_json(), self.notes.to_json(), self.due.to_json(), self.failure]
+
+    @classmethod
+    def from_json(cls, site: Site, rules: Sequence[FileRule], given: Sequence[Any]) -> "Readings":
+        shelf = cls(site, rules)
+        claims, readings, notes, due, shelf.failure = given
+        shelf._claims.extend((each.path, each) for each in Packed.from_json(Claim, claims).drain())
+        shelf._readings.extend((each.path, each) for each in Packed.from_json(Reading, readings).drain())
+        shelf.notes, shelf.due = Packed.from_json(Note, notes), Packed.from_json(Due, due)
+        return shelf
 
     def claim(self, claims: Iterable[tuple[str, str, str]]) -> None:
         """Each is a unit, its file's path and its checksum."""
         self._claims.extend((path, (path, unit, checksum)) for unit, path, checksum in claims)
 
-    def due(self, shelf: int, *, may_download: bool) -> Iterator[Due]:
-        """Look at every file without reading it, and yield those whose reading is absent, outdated or old."""
+    def look_at_files(self, *, may_download: bool) -> None:
+        """Look at every file without reading it. Those whose reading is absent, outdated or old are `due`."""
+        try:
+            self.due.extend(self._due(may_download))
+        except Unreadable as error:
+            self.failure = str(error)
+
+    def _due(self, may_download: bool) -> Iterator[Due]:
         remembered = Buckets(Note)
         remembered.extend((file_path(note.key), note) for note in self._site.memory.recall(self.topic))
         inspect, now = self.store.inspector(len(self._claims)), time.time()
@@ -94,7 +121,7 @@ class Readings:
                     may_ask = bool(facts.etag) and _are_md5(checksums) and (rank < 0 or bool(reading.unmet))
                     if rank < old and (may_read or may_ask):
                         spelled = " ".join(sorted(map(str, checksums)))
-                        yield Due(shelf, path, facts.size, reading.stamp, spelled, rank, may_ask, may_read)
+                        yield Due(0, path, facts.size, reading.stamp, spelled, rank, may_ask, may_read)
             self._readings.extend(readings)
             self.notes.extend(Note(note.key, "") for note in notes.values())
         self._try_again(denied)

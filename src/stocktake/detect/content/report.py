@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -12,7 +12,6 @@ from stocktake.integrations.file_store import open_root
 from stocktake.model import SAMPLE_SIZE, Coverage
 from stocktake.packing import Packed
 from stocktake.references.copies import Copies
-from stocktake.references.rules import FileRule
 from stocktake.site import Site
 from stocktake.text import plural, rough_size, roughly
 from stocktake.units import Unit, Units, file_unit
@@ -34,18 +33,11 @@ class _Share:
         return counts | {"oldest_reading": oldest}
 
 
-def report(
-    site: Site,
-    shelves: Sequence[Readings],
-    rules: Mapping[str, Sequence[FileRule]],
-    outcome: Outcome,
-    *,
-    may_download: bool,
-) -> None:
+def report(site: Site, shelves: Sequence[Readings], outcome: Outcome, *, may_download: bool) -> None:
     by_code = defaultdict(list)
     for shelf in shelves:
         by_code[shelf.code].append(shelf)
-    shares = {code: _report_registry(site, own, rules[code], outcome) for code, own in by_code.items()}
+    shares = {code: _report_registry(site, own, outcome) for code, own in by_code.items()}
     readable = [code for code, own in by_code.items() if may_download or not all(s.store.reading_is_paid for s in own)]
     for code, share in shares.items():
         _say_what_is_unread(share, outcome.tallies[code], is_read_by_scans=code in readable)
@@ -56,7 +48,7 @@ def report(
         )
 
 
-def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[FileRule], outcome: Outcome) -> _Share:
+def _report_registry(site: Site, shelves: Sequence[Readings], outcome: Outcome) -> _Share:
     code, share = shelves[0].code, _Share()
     in_the_issue = set(site.memory.units_of(f"corrupt_file:{code}"))
     has_several_roots = len(shelves) > 1
@@ -65,14 +57,14 @@ def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[Fi
         for shelf in shelves
         for fault in _faults(
             shelf,
-            _copies(site, shelf, rules),
+            _copies(site, shelf),
             share,
             in_the_issue,
             start=shelf.store.location if has_several_roots else "",
         )
     )
     configured = sum(bool(rule.checksum) for rule in site.registries[code].settings.files)
-    is_complete = len(rules) == configured and Scope(code) not in outcome.failures
+    is_complete = sum(len(shelf.rules) for shelf in shelves) == configured and Scope(code) not in outcome.failures
     rows = counted(units, "row", f"of {code} has a file", f"of {code} have files")
     outcome.record(
         "corrupt_file",
@@ -89,8 +81,8 @@ def _report_registry(site: Site, shelves: Sequence[Readings], rules: Sequence[Fi
     return share
 
 
-def _copies(site: Site, shelf: Readings, rules: Sequence[FileRule]) -> Copies:
-    backups = (rule.settings.backup for rule in rules if rule.store is shelf.store and rule.settings.backup)
+def _copies(site: Site, shelf: Readings) -> Copies:
+    backups = (rule.settings.backup for rule in shelf.rules if rule.settings.backup)
     return Copies(shelf.store, next((open_root(backup, site.config) for backup in backups), None), expected=1)
 
 

@@ -45,7 +45,8 @@ def checks(
         codes = sorted({code for root in group for code in root.codes if code in checkable})
         weight = 100 * sum(site.registries[code].rows.table.estimated_rows for code in codes)
         label = f"files in {', '.join(root.store.location for root in group)}"
-        found.append(Check(label, tuple(map(Scope, codes)), partial(_check_roots, run, group, codes), weight))
+        look = partial(_check_roots, run, group, codes)
+        found.append(Check(label, tuple(map(Scope, codes)), look, weight, may_be_shared=True))
     for code in sorted(selected):
         if unexplained := declared_roots(site.registries[code]):
             found.append(Check(f"{code}: roots", (Scope(code),), partial(_unmonitored, code, unexplained)))

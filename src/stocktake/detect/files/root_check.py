@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from stocktake.detect.content.readings import Readings
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.files.absent import RowVerdicts
 from stocktake.detect.files.mounted import require_the_right_root
@@ -165,15 +166,19 @@ class RootCheck:
         with self._isolate_failure():
             if self._candidates is not None:
                 self.mentions = self._run.search.result(self.root.store)
+                self._outcome.remember(*self._run.search.notes_about(self.root.store))
                 self._kept |= self.mentions.paths()
                 paths = self._candidates.column("path")
                 self._kept.update(needed_by_others(self.root, paths, self._kept, self.root.link_targets()))
                 candidates = self._candidates.drain()
                 self.strays = self._by_owner(stray for stray in candidates if stray.path not in self._kept)
-        for verdicts in self.verdicts:
-            if verdicts.rule.settings.checksum:
-                self._run.verification.add(verdicts.rule, self.root.store, verdicts.rows.with_checksum)
-                verdicts.rows.with_checksum = Packed(Sound)
+        for code in self.codes:
+            if own := [each for each in self.verdicts if each.rule.code == code and each.rule.settings.checksum]:
+                shelf = Readings(self._run.site, [each.rule for each in own])
+                self._outcome.shelves.append(shelf)
+                for verdicts in own:
+                    shelf.claim(verdicts.rows.with_checksum)
+                    verdicts.rows.with_checksum = Packed(Sound)
 
     def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
         by_owner = {code: Packed(Stray) for code in self.root.codes}

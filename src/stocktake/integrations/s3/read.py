@@ -24,7 +24,7 @@ from stocktake.integrations.file_store import (
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
 from stocktake.integrations.s3.uploads import abandoned_uploads, describe_uploads
-from stocktake.packing import Keyed
+from stocktake.keyed import Keyed
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)

@@ -76,7 +76,7 @@ class MentionSearch:
         self._lock = threading.Lock()
         self._waiting: dict[FileStore, Packed[_Candidate]] = {}
         self._results: dict[FileStore, Mentions] = {}
-        self.notes: dict[str, Packed[Note]] = {}  # for the scan to remember, by topic
+        self._notes: dict[FileStore, Packed[Note]] = {}
 
     def add(self, store: FileStore, paths: Iterable[str]) -> bool:
         """Return whether there are any."""
@@ -90,21 +90,27 @@ class MentionSearch:
             if store in self._waiting and not len(self._waiting[store]):
                 del self._waiting[store]
                 self._results[store] = Mentions()
-                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, "", Mentions(), searched_at=0))
+                self._notes[store] = Packed(Note, self._as_notes(store, "", Mentions(), searched_at=0))
             elif store in self._waiting:
                 self._search({store: waiting for store, waiting in self._waiting.items() if len(waiting)})
             return self._results[store]
 
-    def last_known(self, store: FileStore) -> Mentions | None:
-        """This run's result for a root or, where another run or worker checks that root, the remembered one."""
+    def notes_about(self, store: FileStore) -> tuple[str, Iterable[Note]]:
+        """The topic of a root, and what the scan should remember of its result."""
+        return _topic(store), self._notes.pop(store, ())
+
+    def last_known(self, store: FileStore, notes: Mapping[str, Packed[Note]]) -> Mentions | None:
+        """This run's result for a root. Failing that, the one that a helper put into `notes`, or the remembered one."""
         own = (mentions for each, mentions in self._results.items() if each.location == store.location)
-        return next(own, None) or self._recall(store, None)
+        return next(own, None) or self._recall(notes.get(_topic(store)) or self._remembered(store), None)
 
     def _search(self, waiting: Mapping[FileStore, Packed[_Candidate]]) -> None:
         site = self._site
         sources = text_sources(site)
         digests = {store: _digest(site, sources, candidates) for store, candidates in waiting.items()}
-        known = {store: None if site.deep else self._recall(store, digests[store]) for store in waiting}
+        known = {
+            store: None if site.deep else self._recall(self._remembered(store), digests[store]) for store in waiting
+        }
         fresh = {store: waiting[store].column("path") for store in waiting if known[store] is None}
         findings = search(site, sources, fresh, None if site.deep else site.config.mentions.budget)
         for store in waiting:
@@ -113,17 +119,20 @@ class MentionSearch:
             )
             mentions.skipped = [*site.config.mentions.skip, *dict.fromkeys(log.label for log in site.skipped_mentions)]
             if store in fresh and not findings.may_pass:
-                self.notes[_topic(store)] = Packed(Note, self._as_notes(store, digests[store], mentions, time.time()))
+                self._notes[store] = Packed(Note, self._as_notes(store, digests[store], mentions, time.time()))
             self._results[store] = mentions
             del self._waiting[store]
 
-    def _recall(self, store: FileStore, digest: str | None) -> Mentions | None:
+    def _remembered(self, store: FileStore) -> Iterator[Note]:
+        return self._site.memory.recall(_topic(store))
+
+    def _recall(self, notes: Iterable[Note], digest: str | None) -> Mentions | None:
         """The last result. With a `digest`, only if it is recent, and for the same candidates in the same columns."""
         found, summary = Packed(Mention), None
-        for key, value in self._site.memory.recall(_topic(store)):
+        for key, value in notes:
             if key == _SUMMARY:
                 summary = json.loads(value)
-            else:
+            elif value:
                 unit, *place = json.loads(value)
                 found.extend([(file_path(unit), *place)])
         if summary is None or summary["mentions"] != len(found):  # two scans wrote at once
@@ -140,7 +149,7 @@ class MentionSearch:
             key = hashlib.blake2b(value.encode(), digest_size=12).hexdigest()
             keys.add(key)
             yield Note(key, value)
-        yield from (Note(key, "") for key, _ in self._site.memory.recall(_topic(store)) if key and key not in keys)
+        yield from (Note(key, "") for key, _ in self._remembered(store) if key and key not in keys)
         summary = {"digest": digest, "searched_at": searched_at, "mentions": len(keys)}
         yield Note(
             _SUMMARY, json.dumps(summary | {"over_budget": mentions.over_budget, "unreadable": mentions.unreadable})

@@ -1,0 +1,113 @@
+"""Reads the chosen files. Where workers share a scan, they do so in batches."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+from stocktake.detect.content.readings import Due, Reading
+from stocktake.detect.crew import Crew, Offer, Take
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileAbsent, FileStore, FileUnreadable
+from stocktake.packing import Packed
+from stocktake.references.checksums import parse_checksum
+from stocktake.references.digests import checksums_of, in_parallel, stamp
+
+_QUICK_BYTES = 2**20
+_BATCH_BYTES, _BATCH_FILES = 2**28, 2000  # a smaller share of the work is done before a helper could begin
+
+Result = Reading | Unreadable | None  # None for a file that was replaced or removed meanwhile
+Heed = Callable[[Due, Result], None]
+
+
+class ChosenFiles:
+    """`stores` are by the number of a shelf. One that has failed is not read any further."""
+
+    def __init__(self, stores: Mapping[int, FileStore], started_at: float, heed: Heed) -> None:
+        self._stores, self._started_at, self._heed = stores, started_at, heed
+        self._failed: set[int] = set()
+
+    def read(self, files: Iterable[Due]) -> None:
+        def read_one(due: Due, stop: threading.Event) -> Result:
+            try:
+                return _read_file(self._stores[due.shelf], due, self._started_at, stop)
+            except Unreadable as error:
+                return error
+
+        def is_quick(due: Due) -> bool:
+            return due.size < _QUICK_BYTES and not self._stores[due.shelf].reading_is_paid
+
+        with closing(in_parallel(read_one, (due for due in files if due.shelf not in self._failed), is_quick)) as read:
+            for due, result in read:
+                if isinstance(result, Unreadable):
+                    self._failed.add(due.shelf)
+                self._heed(due, result)
+
+    def share(self, files: Packed[Due], crew: Crew) -> None:
+        def instructions(batch: Sequence[Due]) -> dict[str, Any]:
+            places = {due.shelf: self._stores[due.shelf].location for due in batch}
+            return {"places": list(places.items()), "started_at": self._started_at, "files": batch}
+
+        def do(take: Take) -> None:
+            self.read(due for name, batch in _batches(files) if take(name) for due in batch)
+
+        def accept(results: list[Any]) -> None:
+            for due, result in results:
+                self._heed(Due(*due), Unreadable(result) if isinstance(result, str) else result and Reading(*result))
+
+        crew.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
+
+
+def help_to_read(stores: Mapping[str, FileStore], offer: Offer) -> None:
+    """`stores` are by their location. A helper that does not see all of a batch's roots leaves it to the scan."""
+    for name in (name for names in offer.turns() for name in names):
+        if (batch := offer.take(name)) is not None:
+            if any(place not in stores for _, place in batch["places"]):
+                return
+            offer.deliver(name, _results({shelf: stores[place] for shelf, place in batch["places"]}, batch))
+
+
+def _results(stores: Mapping[int, FileStore], batch: Mapping[str, Any]) -> list[Any]:
+    results: list[Any] = []
+
+    def heed(due: Due, result: Result) -> None:
+        results.append((due, str(result) if isinstance(result, Unreadable) else result))
+
+    ChosenFiles(stores, batch["started_at"], heed).read(map(Due._make, batch["files"]))
+    return results
+
+
+def _batches(files: Iterable[Due]) -> Iterator[tuple[str, list[Due]]]:
+    """Each with its name."""
+    batch: list[Due] = []
+    number = size = 0
+    for due in files:
+        if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
+            yield f"files {number}", batch
+            batch, number, size = [], number + 1, 0
+        batch.append(due)
+        size += due.size * due.may_read
+    if batch:
+        yield f"files {number}", batch
+
+
+def _read_file(store: FileStore, due: Due, now: float, stop: threading.Event) -> Reading | None:
+    spelled = due.checksums.split()
+    wanted = set(filter(None, map(parse_checksum, spelled)))
+    reading = Reading(due.path, due.size, due.stamp, now)
+    try:
+        if due.may_ask and (md5 := store.md5(due.path)):
+            found = {md5}
+        elif due.may_read:
+            found = set(map(str, checksums_of(store, due.path, {each.algorithm for each in wanted}, stop)))
+        else:
+            return reading._replace(read_at=0)  # remembered, so that the store is not asked again
+        reading = reading._replace(unmet=" ".join(each for each in spelled if each not in found))
+    except FileAbsent:
+        return None
+    except FileUnreadable as error:
+        reading = reading._replace(error=error.reason.replace("|", "/"), read_at=now if error.is_damage else 0)
+    if not (reading.unmet or reading.error):
+        return reading
+    facts = store.inspector(0)(due.path)
+    return reading if facts and stamp(facts, *spelled) == due.stamp else None

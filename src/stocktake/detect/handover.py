@@ -1,0 +1,80 @@
+"""The checks that workers share: their names, and their outcomes as JSON."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+from stocktake.detect.content.readings import Readings
+from stocktake.detect.crew import Take
+from stocktake.detect.files.roots import roots
+from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Tally
+from stocktake.model import Coverage, Finding, Note
+from stocktake.packing import Packed
+from stocktake.references.rules import FileRule
+from stocktake.site import Site
+from stocktake.units import Units
+
+
+class Handover:
+    """Of the `checks` that may be shared, heaviest first."""
+
+    def __init__(self, site: Site, checks: Sequence[Check]) -> None:
+        self._site = site
+        # A worker with another release, configuration or folder comes to other names, and so takes nothing.
+        rules = [(code, each.settings, each.problem) for code, each in site.registries.items()]
+        setting = _digest((version("stocktake"), site.config, rules))
+        shared = sorted((check for check in checks if check.may_be_shared), key=lambda check: -check.weight)
+        self.checks = {_digest((setting, check.label, check.scopes)): check for check in shared}
+
+    def if_taken(self, name: str, take: Take) -> Check:
+        """It asks for its piece only when a thread is free for it, so a slow worker holds none back."""
+        check = self.checks[name]
+
+        def run() -> Outcome | Looks:
+            return check.run() if take(name) else Outcome()
+
+        return replace(check, run=run)
+
+    def to_json(self, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "findings": [vars(each) | {"unit_set": each.unit_set.to_json()} for each in outcome.findings.values()],
+            "failures": [(vars(scope), reasons) for scope, reasons in outcome.failures.items()],
+            "denied_files": [(vars(scope), files.to_json()) for scope, files in outcome.denied_files.items()],
+            "covered": {key: (each.units.to_json(), each.is_only) for key, each in outcome.covered.items()},
+            "swept": list(outcome.swept),
+            "tallies": {code: vars(tally) for code, tally in outcome.tallies.items()},
+            "notes": {topic: notes.to_json() for topic, notes in outcome.notes.items()},
+            "shelves": [(list(map(_key, shelf.rules)), shelf.to_json()) for shelf in outcome.shelves],
+        }
+
+    def from_json(self, given: dict[str, Any]) -> Outcome:
+        outcome = Outcome()
+        findings = (Finding(**each | {"unit_set": Units.from_json(each["unit_set"])}) for each in given["findings"])
+        outcome.findings = {finding.coalesce_key: finding for finding in findings}
+        outcome.failures.update((Scope(**scope), reasons) for scope, reasons in given["failures"])
+        outcome.denied_files = {Scope(**scope): Units.from_json(files) for scope, files in given["denied_files"]}
+        for key, (units, is_only) in given["covered"].items():
+            outcome.covered[key] = Coverage(Units.from_json(units), is_only)
+        outcome.swept = set(given["swept"])
+        for code, tally in given["tallies"].items():
+            outcome.tallies[code] = Tally(**tally | {"checked": Counter(tally["checked"])})
+        outcome.notes.update((topic, Packed.from_json(Note, notes)) for topic, notes in given["notes"].items())
+        for keys, shelf in given["shelves"]:
+            outcome.shelves.append(Readings.from_json(self._site, [self._rules[key] for key in keys], shelf))
+        return outcome
+
+    @cached_property
+    def _rules(self) -> dict[str, FileRule]:
+        return {_key(rule): rule for root in roots(self._site) for rule in root.rules}
+
+
+def _key(rule: FileRule) -> str:
+    return rule.registry.option_of(rule.settings)
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
