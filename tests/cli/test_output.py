@@ -80,12 +80,16 @@ def test_installed_completion_works_in_bash(site, tmp_path):
 
 
 def test_a_check_loads_no_library_that_it_does_not_need(site):
+    def imports():
+        return {line.rpartition("|")[2].strip() for line in site.run("check").stderr.splitlines()}
+
     site.docs(["a"], ["a"])
     site.env["PYTHONPROFILEIMPORTTIME"] = "1"
-    imported = {line.rpartition("|")[2].strip() for line in site.run("check").stderr.splitlines()}
+    imported = imports()
     assert "psycopg" in imported
     assert imported.isdisjoint({"pydantic", "pydantic_core", "rich", "procrastinate", "httpx", "boto3", "regex"})
-    assert imported.isdisjoint(f"stocktake.{name}" for name in ("frameworks", "detect.orphans", "detect.handover"))
+    site.configure("[registry.docs]")
+    assert imports().isdisjoint(f"stocktake.{name}" for name in ("frameworks", "detect.orphans", "detect.files"))
 
 
 def test_a_built_wheel_holds_all_that_a_scan_needs(site, tmp_path):

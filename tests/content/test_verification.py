@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake.detect.content import verification
+from stocktake.detect.content import chosen
 from stocktake.detect.content.order import Choice
 from stocktake.detect.content.readings import Due
 from stocktake.integrations.file_store import FileUnreadable
@@ -35,7 +35,7 @@ def reads(monkeypatch):
     class Reads(list):
         then = staticmethod(lambda path: None)
 
-    paths, read = Reads(), verification.checksums_of
+    paths, read = Reads(), chosen.checksums_of
 
     def spy(store, path, *rest):
         paths.append(path)
@@ -43,7 +43,7 @@ def reads(monkeypatch):
         paths.then(path)
         return checksums
 
-    monkeypatch.setattr(verification, "checksums_of", spy)
+    monkeypatch.setattr(chosen, "checksums_of", spy)
     return paths
 
 
