@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from stocktake.detect.content import chosen
+from stocktake.detect.run import Detection
 from stocktake.model import Selection
 from stocktake.scan import run_unattended_scan
 from stocktake.worker import pieces
@@ -82,7 +83,7 @@ def test_helpers_find_what_one_worker_finds(shop):
     alone = shop.check()
     shared, delivered = scan_with_helpers(shop)
     assert set(found(alone)) == EVERY_FAULT
-    assert (delivered.count("checks"), delivered.count("content")) == (6, 8)
+    assert (delivered.count("checks"), delivered.count("content")) == (5, 8)
     assert facts(shared) == facts(alone)
     assert shop.sql("SELECT (SELECT count(*) FROM stocktake.scans), count(*) FROM stocktake.pieces") == [(1, 0)]
 
@@ -115,8 +116,35 @@ def test_the_scan_does_what_helpers_leave_undone_or_the_store_loses(shop, monkey
     monkeypatch.setattr(pieces.StoredOffer, "deliver", deliver_some)
     monkeypatch.setattr(pieces.StoredOffer, "turns", lambda offer: [offer.free()])
     shared, delivered = scan_with_helpers(shop, 2, ends_as="failed")
-    assert 0 < len(delivered) < 14
+    assert 0 < len(delivered) < 13
     assert facts(shared) == facts(shop.check())
+
+
+def test_the_scan_takes_over_from_a_helper_that_hangs(shop, monkeypatch):
+    def hang(*_):
+        shop.sql("UPDATE stocktake.pieces SET taken_at = taken_at - interval '11 min'")
+
+    monkeypatch.setattr(pieces.StoredOffer, "deliver", hang)
+    monkeypatch.setattr(
+        pieces.StoredOffer, "take", lambda *given, take=pieces.StoredOffer.take: (take(*given), hang())[0]
+    )
+    shared, _ = scan_with_helpers(shop, ends_as="doing")
+    assert facts(shared) == facts(shop.check())
+
+
+@pytest.mark.parametrize("work", ["checks", "content"])
+def test_a_helper_without_the_volumes_neither_raises_nor_hides_an_alarm(shop, monkeypatch, work):
+    def without_volumes(detection, asked, offer, help_=Detection.help):
+        for code in ROOTS if asked == work else ():
+            (shop.folder / code).rename(shop.folder / f"{code}.away")
+            (shop.folder / code).mkdir()
+        help_(detection, asked, offer)
+        for code in ROOTS if asked == work else ():
+            (shop.folder / f"{code}.away").rename(shop.folder / code)
+
+    monkeypatch.setattr(Detection, "help", without_volumes)
+    shared, _ = scan_with_helpers(shop)
+    assert set(found(shared)) == EVERY_FAULT
 
 
 def test_a_worker_with_another_configuration_takes_no_check(shop):

@@ -11,7 +11,7 @@ from typing import Any
 from stocktake.detect.content.readings import Readings
 from stocktake.detect.crew import Take
 from stocktake.detect.files.roots import roots
-from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Tally
+from stocktake.detect.outcome import Check, Looks, Outcome, Tally
 from stocktake.model import Coverage, Finding, Note
 from stocktake.packing import Packed
 from stocktake.references.rules import FileRule
@@ -24,7 +24,7 @@ class Handover:
 
     def __init__(self, site: Site, checks: Sequence[Check]) -> None:
         self._site = site
-        # A worker with another release, configuration or folder comes to other names, and so takes nothing.
+        # A worker with another release or configuration comes to other names, and so takes nothing.
         rules = [(code, each.settings, each.problem) for code, each in site.registries.items()]
         setting = _digest((version("stocktake"), site.config, rules))
         shared = sorted((check for check in checks if check.may_be_shared), key=lambda check: -check.weight)
@@ -40,10 +40,9 @@ class Handover:
         return replace(check, run=run)
 
     def to_json(self, outcome: Outcome) -> dict[str, Any]:
+        """Of a check that could read all that it needed."""
         return {
             "findings": [vars(each) | {"unit_set": each.unit_set.to_json()} for each in outcome.findings.values()],
-            "failures": [(vars(scope), reasons) for scope, reasons in outcome.failures.items()],
-            "denied_files": [(vars(scope), files.to_json()) for scope, files in outcome.denied_files.items()],
             "covered": {key: (each.units.to_json(), each.is_only) for key, each in outcome.covered.items()},
             "swept": list(outcome.swept),
             "tallies": {code: vars(tally) for code, tally in outcome.tallies.items()},
@@ -55,8 +54,6 @@ class Handover:
         outcome = Outcome()
         findings = (Finding(**each | {"unit_set": Units.from_json(each["unit_set"])}) for each in given["findings"])
         outcome.findings = {finding.coalesce_key: finding for finding in findings}
-        outcome.failures.update((Scope(**scope), reasons) for scope, reasons in given["failures"])
-        outcome.denied_files = {Scope(**scope): Units.from_json(files) for scope, files in given["denied_files"]}
         for key, (units, is_only) in given["covered"].items():
             outcome.covered[key] = Coverage(Units.from_json(units), is_only)
         outcome.swept = set(given["swept"])

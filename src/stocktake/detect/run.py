@@ -163,10 +163,9 @@ class Detection:
             checks = {handover.if_taken(name, take): name for name in names if name in handover.checks}
             done = self._run(list(checks), _no_progress, keep_up)
             keep_up()
-            if self.site.reader.deserves_another_run:
-                return
             for check, outcome in done:
-                if checks[check] in taken:
+                # This worker alone may lack a volume or a key, so only the one that leads calls anything unverifiable.
+                if checks[check] in taken and not (outcome.failures or any(each.failure for each in outcome.shelves)):
                     offer.deliver(checks[check], handover.to_json(outcome))
 
     def _replay_barrier(self) -> Callable[[], None]:

@@ -1,7 +1,7 @@
 """The pieces of a scan that other workers may do, kept in the store.
 
 The worker that leads the scan offers them, and queues a job for each other worker. It never waits for a helper that
-has not begun: it does every piece that is free, and those of a helper whose job has stopped running. Helpers record
+has not begun: it does every piece that is free, and those of a helper that has stopped or hangs. Helpers record
 nothing themselves, so a shared scan has one transaction and one digest, like any other.
 """
 
@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
+
+from psycopg.sql import Composable
 
 from stocktake.db.queries import Queries
 from stocktake.detect.crew import Take, Work
@@ -24,6 +26,10 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 
 def _subject(scan_id: int, work: Work, helper: int) -> str:
     return f"{work} of scan {scan_id}, helper {helper}"
+
+
+def _fragments(transaction: Transaction) -> dict[str, Composable]:
+    return {"is_with_a_helper": transaction.compose(QUERIES["is_with_a_helper"])}
 
 
 class StoredCrew:
@@ -42,7 +48,7 @@ class StoredCrew:
         do(partial(self._take, set(names[:: self._workers])))
         while self._left:
             with self._transaction() as transaction:
-                taken = transaction.rows(QUERIES["with_helpers"], {"scan": self._scan_id})
+                taken = transaction.rows(QUERIES["with_helpers"], {"scan": self._scan_id}, **_fragments(transaction))
             for piece in taken:
                 if piece["is_done"] and (result := self._collect(piece["name"])):
                     self._left.remove(piece["name"])
@@ -74,7 +80,7 @@ class StoredCrew:
             return False
         with self._transaction() as transaction:
             piece = {"scan": self._scan_id, "name": name}
-            transaction.execute(QUERIES["withdraw"], piece)
+            transaction.execute(QUERIES["withdraw"], piece, **_fragments(transaction))
             if transaction.value(QUERIES["is_there"], piece):
                 return False
         self._left.remove(name)
@@ -95,7 +101,7 @@ class StoredCrew:
 
 
 class StoredOffer:
-    """A helper's side. A job that runs again may take what its earlier attempt left undone."""
+    """A helper's side. A piece is taken only once, so what a job has failed at goes to the leader, not to its retry."""
 
     def __init__(self, store: Store, scan_id: int, work: Work, helper: int) -> None:
         self._store, self._helper = store, helper

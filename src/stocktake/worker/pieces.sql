@@ -1,34 +1,38 @@
 -- name: offer
 COPY {schema}.pieces (scan_id, name, work, meant_for, instructions) FROM STDIN;
 
+-- name: is_with_a_helper
+-- A helper that hangs, as on a dead mount, must not use up the scan's time. The cost of the last scans tells what is slow.
+result IS NOT NULL OR (
+    taken_at > now() - interval '10 minutes' - 2 * (SELECT coalesce(max(cost), '0') FROM {schema}.registries)
+    AND EXISTS (
+        SELECT FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
+        WHERE j.status = 'doing' AND d.subject = taken_by));
+
 -- name: with_helpers
 SELECT name, result IS NOT NULL AS is_done FROM {schema}.pieces
-WHERE scan_id = %(scan)s AND (result IS NOT NULL OR taken_by IN (
-    SELECT d.subject FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
-    WHERE j.status = 'doing'));
+WHERE scan_id = %(scan)s AND ({is_with_a_helper});
 
 -- name: collect
 DELETE FROM {schema}.pieces WHERE scan_id = %(scan)s AND name = %(name)s RETURNING result;
 
 -- name: withdraw
 DELETE FROM {schema}.pieces
-WHERE scan_id = %(scan)s AND name = %(name)s AND result IS NULL AND NOT EXISTS (
-    SELECT FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
-    WHERE j.status = 'doing' AND d.subject = taken_by);
+WHERE scan_id = %(scan)s AND name = %(name)s AND ({is_with_a_helper}) IS NOT TRUE;
 
 -- name: is_there
 SELECT EXISTS (SELECT FROM {schema}.pieces WHERE scan_id = %(scan)s AND name = %(name)s);
 
 -- name: free
 SELECT name FROM {schema}.pieces
-WHERE scan_id = %(scan)s AND work = %(work)s AND result IS NULL AND coalesce(taken_by = %(subject)s, true)
+WHERE scan_id = %(scan)s AND work = %(work)s AND taken_by IS NULL
   AND coalesce(meant_for = %(meant_for)s::integer, true)
 ORDER BY name;
 
 -- name: take
-UPDATE {schema}.pieces SET taken_by = %(subject)s
-WHERE scan_id = %(scan)s AND name = %(name)s AND result IS NULL AND coalesce(taken_by = %(subject)s, true)
+UPDATE {schema}.pieces SET taken_by = %(subject)s, taken_at = now()
+WHERE scan_id = %(scan)s AND name = %(name)s AND taken_by IS NULL
 RETURNING instructions;
 
 -- name: deliver
-UPDATE {schema}.pieces SET result = %(result)s WHERE scan_id = %(scan)s AND name = %(name)s AND result IS NULL;
+UPDATE {schema}.pieces SET result = %(result)s WHERE scan_id = %(scan)s AND name = %(name)s;

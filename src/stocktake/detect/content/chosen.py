@@ -1,7 +1,7 @@
 """Reads the chosen files. Where workers share a scan, they do so in batches."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -17,17 +17,16 @@ _QUICK_BYTES = 2**20
 _BATCH_BYTES, _BATCH_FILES = 2**28, 2000  # a smaller share of the work is done before a helper could begin
 
 Result = Reading | Unreadable | None  # None for a file that was replaced or removed meanwhile
-Heed = Callable[[Due, Result], None]
 
 
 class ChosenFiles:
     """`stores` are by the number of a shelf. One that has failed is not read any further."""
 
-    def __init__(self, stores: Mapping[int, FileStore], started_at: float, heed: Heed) -> None:
-        self._stores, self._started_at, self._heed = stores, started_at, heed
+    def __init__(self, stores: Mapping[int, FileStore], started_at: float) -> None:
+        self._stores, self._started_at = stores, started_at
         self._failed: set[int] = set()
 
-    def read(self, files: Iterable[Due]) -> None:
+    def read(self, files: Iterable[Due]) -> Generator[tuple[Due, Result], None, None]:
         def read_one(due: Due, stop: threading.Event) -> Result:
             try:
                 return _read_file(self._stores[due.shelf], due, self._started_at, stop)
@@ -41,40 +40,44 @@ class ChosenFiles:
             for due, result in read:
                 if isinstance(result, Unreadable):
                     self._failed.add(due.shelf)
-                self._heed(due, result)
+                yield due, result
 
-    def share(self, files: Packed[Due], crew: Crew) -> None:
+    def share(self, files: Packed[Due], crew: Crew | None, heed: Callable[[Due, Result], None]) -> None:
+        """Have every file read, here or by a helper, and pass each result to `heed`."""
+
+        def read_here(own: Iterable[Due]) -> None:
+            with closing(self.read(own)) as results:
+                for due, result in results:
+                    heed(due, result)
+
         def instructions(batch: Sequence[Due]) -> dict[str, Any]:
             places = {due.shelf: self._stores[due.shelf].location for due in batch}
             return {"places": list(places.items()), "started_at": self._started_at, "files": batch}
 
         def do(take: Take) -> None:
-            self.read(due for name, batch in _batches(files) if take(name) for due in batch)
+            read_here(due for name, batch in _batches(files) if take(name) for due in batch)
 
         def accept(results: list[Any]) -> None:
-            for due, result in results:
-                self._heed(Due(*due), Unreadable(result) if isinstance(result, str) else result and Reading(*result))
+            for due, reading in results:
+                heed(Due(*due), Reading(*reading))
 
-        crew.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
+        if crew:
+            crew.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
+        else:
+            read_here(files)
 
 
 def help_to_read(stores: Mapping[str, FileStore], offer: Offer) -> None:
-    """`stores` are by their location. A helper that does not see all of a batch's roots leaves it to the scan."""
+    """`stores` are by their location. A helper that misses a file may lack its volume, so it leaves the rest."""
     for name in (name for names in offer.turns() for name in names):
         if (batch := offer.take(name)) is not None:
             if any(place not in stores for _, place in batch["places"]):
                 return
-            offer.deliver(name, _results({shelf: stores[place] for shelf, place in batch["places"]}, batch))
-
-
-def _results(stores: Mapping[int, FileStore], batch: Mapping[str, Any]) -> list[Any]:
-    results: list[Any] = []
-
-    def heed(due: Due, result: Result) -> None:
-        results.append((due, str(result) if isinstance(result, Unreadable) else result))
-
-    ChosenFiles(stores, batch["started_at"], heed).read(map(Due._make, batch["files"]))
-    return results
+            own = {shelf: stores[place] for shelf, place in batch["places"]}
+            results = list(ChosenFiles(own, batch["started_at"]).read(map(Due._make, batch["files"])))
+            if not all(isinstance(result, Reading) and not result.is_denied for _, result in results):
+                return
+            offer.deliver(name, results)
 
 
 def _batches(files: Iterable[Due]) -> Iterator[tuple[str, list[Due]]]:

@@ -78,12 +78,12 @@ class Readings:
     def to_json(self) -> list[Any]:
         """This empties the shelf."""
         claims, readings = Packed(Claim, self._claims.drain()), Packed(Reading, self._readings.drain())
-        return [claims.to_json(), readings.to_json(), self.notes.to_json(), self.due.to_json(), self.failure]
+        return [claims.to_json(), readings.to_json(), self.notes.to_json(), self.due.to_json()]
 
     @classmethod
     def from_json(cls, site: Site, rules: Sequence[FileRule], given: Sequence[Any]) -> "Readings":
         shelf = cls(site, rules)
-        claims, readings, notes, due, shelf.failure = given
+        claims, readings, notes, due = given
         shelf._claims.extend((each.path, each) for each in Packed.from_json(Claim, claims).drain())
         shelf._readings.extend((each.path, each) for each in Packed.from_json(Reading, readings).drain())
         shelf.notes, shelf.due = Packed.from_json(Note, notes), Packed.from_json(Due, due)

@@ -88,7 +88,6 @@ class Verification:
         def heed(due: Due, result: Result) -> None:
             nonlocal saved_at, files_read, bytes_read
             shelf, files_read, bytes_read = shelves[due.shelf], files_read + 1, bytes_read + due.size * due.may_read
-            progress(files_read, len(choice.files), f"content: {rough_size(bytes_read)} of {rough_size(choice.bytes)}")
             if isinstance(result, Unreadable):
                 self._outcome.fail(Scope(shelf.code), result)
             elif result and (result.is_denied or not (result.unmet or result.error)):
@@ -98,13 +97,11 @@ class Verification:
                 suspects[shelf] |= {due.path: result} if result else {}
             if self._site.deep and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
                 saved_at = self._save(shelves)
+            progress(files_read, len(choice.files), f"content: {rough_size(bytes_read)} of {rough_size(choice.bytes)}")
 
-        chosen = ChosenFiles({number: shelf.store for number, shelf in enumerate(shelves)}, time.time(), heed)
+        chosen = ChosenFiles({number: shelf.store for number, shelf in enumerate(shelves)}, time.time())
         try:
-            if crew:
-                chosen.share(choice.files, crew)
-            else:
-                chosen.read(choice.files)
+            chosen.share(choice.files, crew, heed)
         except KeyboardInterrupt:
             self._save(shelves)
             raise

@@ -11,6 +11,7 @@ CREATE UNLOGGED TABLE pieces (
     meant_for integer NOT NULL,  -- the helper that is asked first; 0 is the scan's own worker
     instructions bytea NOT NULL,
     taken_by text,  -- the subject of a helper's job
+    taken_at timestamptz,
     result bytea,
     offered_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (scan_id, name)
