@@ -6,11 +6,12 @@ that nobody has consented to.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import timedelta
+from itertools import chain
 from typing import NamedTuple
 
-from stocktake.cleanup.safeguards import with_what_they_need
+from stocktake.cleanup.safeguards import Removal
 from stocktake.cleanup.uses import Uses
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import referred_files
@@ -33,11 +34,12 @@ class Doubt(NamedTuple):
     reason_to_keep: str = ""
 
 
-def doubts_about(site: Site, root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> list[Doubt]:
+def doubts_about(site: Site, removal: Removal, referred: Sequence[str], modified: Mapping[str, float]) -> list[Doubt]:
     """Why the database may not be the one that these files belong to, or a rule may be missing.
 
     `referred` are the files that rows refer to, and `modified` has the time of each file that is to go.
     """
+    root = removal.root
     if not referred:
         return [Doubt(f"No row refers to any file in {root.place}. Is this the right database?", modified)]
     unknown, barely_known = _little_known_folders(referred, modified)
@@ -45,49 +47,38 @@ def doubts_about(site: Site, root: Root, referred: Sequence[str], modified: Mapp
     return [
         *map(Doubt, _much_from_unknown_folders(unknown, modified)),
         *_from_named_folders(site, unknown, barely_known, modified),
-        *_used_by(uses.files_in_place(), uses),
+        *_used_by(chain(removal.staying(), removal.located(set(removal.paths) - modified.keys())), uses),
         *map(Doubt, _newer_than_the_database(root, referred, modified)),
     ]
 
 
 def with_what_may_be_in_use(
-    site: Site,
-    root: Root,
-    paths: Sequence[str],
-    kept: Mapping[str, str],
-    consented: Set[str],
-    links: Sequence[tuple[str, str]],
-    start: str = "",
-    needed_elsewhere: Callable[[Uses], dict[str, str]] = lambda _: {},
+    site: Site, removal: Removal, kept: Mapping[str, str], consented: Set[str]
 ) -> dict[str, str]:
-    """`kept`, and those of `paths` that a row, or a file that stays, may use by now, each with the reason.
+    """`kept`, and the files that a row, or a file that stays, may use by now, each with the reason.
 
-    `start` is the folder in which the files lie now. One that is kept there may come back, and needs what it uses.
-    So does one in another plan's folder, of which `needed_elsewhere` tells the place.
+    `kept` already has the thumbnails and link targets that its files need.
     """
-    kept, going = dict(kept), set(paths) - kept.keys()
-    if going <= consented:
+    kept = dict(kept)
+    if set(removal.paths) - kept.keys() <= consented:
         return kept
-    unknown, barely_known = _little_known_folders(referred_files(root), going)
-    uses = Uses(root, going, unknown | barely_known, site.config.mentions.budget)
-    staying = needed_elsewhere(uses) | {path: start + path for path in kept} | uses.files_in_place()
-    doubts, is_closed = [*_from_named_folders(site, unknown, barely_known, going), *_used_by(staying, uses)], True
-    while True:
-        found = {
-            path: doubt.reason_to_keep
-            for doubt in doubts
-            for path in doubt.paths
-            if path not in consented and path not in kept
-        }
-        if found:
-            is_closed = False
-        elif not is_closed:  # this lists the root, so it waits until the pages have nothing more to say
-            needed, is_closed = with_what_they_need(root, paths, kept, links, start), True
-            found = {path: reason for path, reason in needed.items() if path not in kept}
-        if not found:
-            return kept
+    going = set(removal.all_paths) - kept.keys()
+    unknown, barely_known = _little_known_folders(referred_files(removal.root), going)
+    uses = Uses(removal.root, going, unknown | barely_known, site.config.mentions.budget)
+
+    def newly_kept(doubts: Iterable[Doubt]) -> dict[str, str]:
+        reasons = {path: doubt.reason_to_keep for doubt in doubts for path in doubt.paths}
+        return {path: reason for path, reason in reasons.items() if path not in consented and path not in kept}
+
+    staying = chain(removal.staying(), removal.located(kept))
+    found = newly_kept(chain(_from_named_folders(site, unknown, barely_known, going), _used_by(staying, uses)))
+    while found:
         kept |= found
-        doubts = list(_used_by({path: start + path for path in found}, uses))
+        # Thumbnails take a pass over every file, so they wait until the pages have nothing more to say.
+        found = newly_kept(_used_by(removal.located(found), uses)) or {
+            path: reason for path, reason in removal.with_what_they_need(kept).items() if path not in kept
+        }
+    return kept
 
 
 def _little_known_folders(referred: Iterable[str], paths: Iterable[str]) -> tuple[set[str], set[str]]:
@@ -103,8 +94,9 @@ def _below(folders: Set[str], paths: Iterable[str]) -> list[str]:
     return [path for path in paths if not folders.isdisjoint(folders_above(path))]
 
 
-def _used_by(staying: Mapping[str, str], uses: Uses) -> Iterator[Doubt]:
-    """`staying` tells where each file lies."""
+def _used_by(files: Iterable[tuple[str, str]], uses: Uses) -> Iterator[Doubt]:
+    """`files` are those that stay, each as its path and the place where it lies."""
+    staying = [(path, place) for path, place in files if uses.could_use_one(path)]
     pages, used = uses.of_pages(staying)
     if pages:
         yield Doubt(
@@ -113,7 +105,7 @@ def _used_by(staying: Mapping[str, str], uses: Uses) -> Iterator[Doubt]:
             used,
             "a page or playlist that stays may use it",
         )
-    if found := uses.companions(staying):
+    if found := uses.companions(path for path, _ in staying):
         yield Doubt(
             f"It takes files that are named after a file that stays: {some_of(sorted(map(file_unit, found)))}. "
             "If the application uses them with that file, give it a rule with `owns` or `derived`.",

@@ -1,12 +1,11 @@
 """Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
 
 import os.path
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from threading import Event
 
 from stocktake.cleanup import plans
@@ -18,8 +17,7 @@ from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.doubts import with_what_may_be_in_use
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.last_copies import last_copies
-from stocktake.cleanup.safeguards import mentioned, with_what_they_need
-from stocktake.cleanup.uses import Uses
+from stocktake.cleanup.safeguards import Removal, mentioned, with_what_they_need
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
 from stocktake.detect.files.roots import Root, roots
@@ -172,22 +170,28 @@ def _to_keep(
     root, links, start = _same_root(site, folder), list(_links(site, folder)), kept_path(folder.name, "")
     if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
         return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
-    kept = with_what_they_need(root, paths, kept, links, start)
-    elsewhere = partial(_needed_in_other_folders, site, folder)
-    return with_what_may_be_in_use(site, root, paths, kept, consented, links, start, elsewhere) if root else kept
+    if root is None:
+        return with_what_they_need(None, paths, _in_another_root(site, folder, paths) | kept, links)
+    removal = Removal(root, paths, links, start, _in_other_folders(folder))
+    if removal.elsewhere and set(paths) - kept.keys():
+        kept = _needed(site, folder, list(removal.elsewhere.keys() - set(paths))) | kept
+    return with_what_may_be_in_use(site, removal, removal.with_what_they_need(kept), consented)
 
 
-def _needed_in_other_folders(site: Site, folder: QuarantineFolder, uses: Uses) -> dict[str, str]:
-    """Where each file lies that another plan took, that the database needs again, and that could use one of these."""
-    store = folder.store
-    others = (
-        (name, path)
-        for name in quarantine_names(store)
-        if name != folder.name
-        for path in quarantined_files(store, name)
-    )
-    places = {path: kept_path(name, path) for name, path in others if uses.could_use_one(path)}
-    return {path: places[path] for path in _needed(site, folder, list(places))} if places else {}
+def _in_another_root(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
+    """A root that was widened or narrowed has rules and pages that go by other paths than the folder's."""
+    locations = tuple(root.store.location for root in roots(site))
+    moved = (path for path in paths if (folder.store.location + path).startswith(locations))
+    return dict.fromkeys(moved, "it now lies in another root than the one it was taken from")
+
+
+def _in_other_folders(folder: QuarantineFolder) -> dict[str, list[str]]:
+    """The places of the files that other plans took from the same root, by their original paths."""
+    places = defaultdict(list)
+    for name in quarantine_names(folder.store):
+        for path in quarantined_files(folder.store, name) if name != folder.name else ():
+            places[path].append(kept_path(name, path))
+    return places
 
 
 def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:

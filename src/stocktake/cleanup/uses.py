@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.sieve import stem_of
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileUnreadable, folders_above
+from stocktake.integrations.file_store import FileUnreadable, folders_above
 from stocktake.references.mentions.names import Hit, NameFinder
 from stocktake.references.mentions.namesakes import base_name
 
@@ -17,8 +18,14 @@ _LARGEST_PAGE = 20 * 10**6  # that is read
 _LEAST_COST = 4096  # of reading a page, so that the budget also limits their number
 _LONGEST_LINK = 300
 _PAGES_AND_PLAYLISTS = (".html", ".htm", ".xhtml", ".md", ".css", ".gltf", ".m3u8", ".mpd")
-_END_OF_AN_ORIGINAL = re.compile(r"\.|[-_]\d+x\d+\b|@\dx\b")
-_BEFORE_A_LINK = re.compile(r"\A|[\s('=,/]")
+_DATA = (".svg", ".xml", ".kml", ".json", ".webmanifest", ".vtt")  # these can link to files, but mostly do not
+# Any word would make `photo-copy.jpg` and `report_final.pdf` companions, so only those for a size or a still count.
+_VARIANTS = "thumb|thumbnail|tiny|small|medium|large|preview|poster|cover"
+_END_OF_AN_ORIGINAL = re.compile(rf"\.|[-_](?:\d+x\d+|{_VARIANTS})\b|@\dx\b", re.IGNORECASE)
+_FOLDER_OF_AN_ORIGINAL = "_files/"  # holds the tiles of a Deep Zoom image, or the parts of a saved page
+_BEFORE_A_LINK = re.compile(r"\A|[\s('=,/\[]")
+_SEGMENT_TEMPLATE = re.compile(r"""\b(?:media|initialization)=["']([^"'?]{1,300})""")
+_PLACEHOLDER = re.compile(r"\$\w+(?:%\w+)?\$")
 _LEFTOVERS = (".tmp", ".part", ".partial", ".bak", ".old", ".orig", "~")
 
 
@@ -39,15 +46,11 @@ class Uses:
             self._by_name[base_name(path)].append(path)
             for folder in folders_above(path):
                 self._by_folder[folder].append(path)
+                if folder.endswith(_FOLDER_OF_AN_ORIGINAL):
+                    self._by_start[folder.removesuffix(_FOLDER_OF_AN_ORIGINAL)].append(path)
             if not path.lower().endswith(_LEFTOVERS):
                 for end in _END_OF_AN_ORIGINAL.finditer(path, len(_folder_of(path)) + 1):
                     self._by_start[path[: end.start()]].append(path)
-
-    def files_in_place(self) -> dict[str, str]:
-        """Those that stay in the root and could use a taken one, each with the place where it lies."""
-        listed = (path for path, _ in self._root.store.listing(self._root.is_ignored))
-        staying = (path for path in listed if path not in self._taken and f"{QUARANTINE_FOLDER}/" not in path)
-        return {path: path for path in staying if self.could_use_one(path)}
 
     def could_use_one(self, path: str) -> bool:
         return _is_page(path) or _start_of(path) in self._by_start
@@ -57,31 +60,40 @@ class Uses:
 
         An ignored file is no original: it is often a sidecar that was left behind with its file.
         """
-        starts = {_start_of(path) for path in staying if not self._root.is_ignored(path)}
-        return {path for start in starts for path in self._by_start.pop(start, ())}
+        found = set[str]()
+        for original in (path for path in staying if not self._root.is_ignored(path)):
+            named = self._by_start.pop(_start_of(original), [])
+            found.update(path for path in named if path != original)
+            if original in named:  # a new file at the path of a quarantined one has no use for that one
+                self._by_start[_start_of(original)] = [original]
+        return found
 
-    def of_pages(self, staying: Mapping[str, str]) -> tuple[list[str], set[str]]:
-        """The pages that may use a taken file, and those files. No file is sure to be given a second time."""
-        pages, used = [], set[str]()
-        for page in sorted(filter(_is_page, staying), key=self._nearest_first):
+    def of_pages(self, staying: Iterable[tuple[str, str]]) -> tuple[list[str], set[str]]:
+        """The pages that may use a taken file, and those files. No file is sure to be given a second time.
+
+        `staying` has each file's path, and the place where it lies.
+        """
+        pages, used = set[str](), set[str]()
+        for page, place in sorted((each for each in staying if _is_page(each[0])), key=self._likeliest_first):
             if _folder_of(page) in self._little_known:
-                hits = self._hits(staying[page])
-                if hits is None or hits:
-                    pages.append(page)
+                text = self._read(place)
+                hits, segments = self._hits(page, text or ""), self._segments(page, text or "")
+                if hits or segments or (text is None and not _is_data(page)):
+                    pages.add(page)
                     # What a page names may use the other files around it, as a style sheet or a second playlist does.
-                    used.update(self._by_folder.pop(_folder_of(page), ()))
-                    used.update(path for hit in hits or () for path in self._by_name.pop(hit.name, ()))
-            elif self._may_read(page):
-                targets = (
-                    path for hit in self._hits(staying[page], is_charged=True) or () for path in _ends(page, hit)
-                )
-                if linked := {path for path in targets if path in self._taken}:
-                    pages.append(page)
+                    used.update(self._by_folder.pop(_folder_of(page), ()), segments)
+                    used.update(path for hit in hits for path in self._by_name.pop(hit.name, ()))
+            elif self._may_read(page) and (text := self._read(place, is_charged=True)):
+                targets = (path for hit in self._hits(page, text) for path in _ends(page, hit))
+                if linked := {path for path in targets if path in self._taken} | self._segments(page, text):
+                    pages.add(page)
                     used |= linked
         return sorted(pages), used
 
-    def _nearest_first(self, page: str) -> tuple[int, str]:
-        return -sum(folder in self._by_folder for folder in folders_above(page)), page
+    def _likeliest_first(self, file: tuple[str, str]) -> tuple[bool, int, str]:
+        """A root full of data must not use up the budget before its pages are read."""
+        page, _ = file
+        return _is_data(page), -sum(folder in self._by_folder for folder in folders_above(page)), page
 
     def _may_read(self, page: str) -> bool:
         is_near = "/" not in page or not self._little_known.isdisjoint(folders_above(page))
@@ -91,18 +103,34 @@ class Uses:
     def _finder(self) -> NameFinder:
         return NameFinder(map(base_name, self._taken))
 
-    def _hits(self, place: str, *, is_charged: bool = False) -> set[Hit] | None:
+    def _hits(self, page: str, text: str) -> set[Hit]:
+        """An ignored sidecar often names the file that it was left behind with, and is no use of it."""
+        may_be_a_sidecar = _is_data(page) and self._root.is_ignored(page)
+        hits = self._finder.hits(text)
+        return {hit for hit in hits if not (may_be_a_sidecar and stem_of(page) in (hit.name, stem_of(hit.name)))}
+
+    def _segments(self, page: str, text: str) -> set[str]:
+        """A DASH manifest names its files by a template, which a base URL may put in any folder below its own."""
+        patterns = {base_name(_PLACEHOLDER.sub("*", each)) for each in _SEGMENT_TEMPLATE.findall(text) if "$" in each}
+        below = self._by_folder.get(_folder_of(page), ()) if "/" in page else self._taken
+        return {path for pattern in patterns for path in below if fnmatchcase(base_name(path), pattern)}
+
+    def _read(self, place: str, *, is_charged: bool = False) -> str | None:
         """None if the page is not read, so that it may hold any name."""
         self._budget -= _LEAST_COST * is_charged
         with suppress(FileUnreadable), self._root.store.open(place) as content:
             if content.facts.size <= _LARGEST_PAGE:
                 self._budget -= content.facts.size * is_charged
-                return set(self._finder.hits(content.readall().decode(errors="replace")))
+                return content.readall().decode(errors="replace")
         return None
 
 
 def _is_page(path: str) -> bool:
-    return path.lower().endswith(_PAGES_AND_PLAYLISTS)
+    return path.lower().endswith(_PAGES_AND_PLAYLISTS + _DATA)
+
+
+def _is_data(path: str) -> bool:
+    return path.lower().endswith(_DATA)
 
 
 def _start_of(original: str) -> str:
@@ -114,4 +142,7 @@ def _ends(page: str, hit: Hit) -> Iterator[str]:
     text = hit.path[-_LONGEST_LINK:]
     for before in _BEFORE_A_LINK.finditer(text):
         link = _folder_of(text[before.end() :]) + hit.name
-        yield link if before[0] == "/" else posixpath.normpath(_folder_of(page) + link)
+        if before[0] == "/" or "/" in link:
+            yield link
+        if before[0] != "/":
+            yield posixpath.normpath(_folder_of(page) + link)

@@ -15,7 +15,7 @@ from stocktake.cleanup.actions.stray_files import (
 )
 from stocktake.cleanup.doubts import doubts_about, with_what_may_be_in_use
 from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import reasons_to_keep
+from stocktake.cleanup.safeguards import Removal, reasons_to_keep
 from stocktake.db.identity import identify
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import referred_files, unclaimed_files
@@ -82,7 +82,7 @@ class Quarantine(RootAction):
         left_out: list[Unit] = []
         doubts, places, files_with_rows = [], [], 0
         for root in current_roots(self.context):
-            own = self._plan_root(root, root.paths_of(self.context.registry.code, units))
+            removal, own = self._plan_root(root, root.paths_of(self.context.registry.code, units))
             left_out += (Unit(item.unit, item.note) for item in own if item.note)
             if live(own):
                 items += live(own)
@@ -90,7 +90,7 @@ class Quarantine(RootAction):
                 referred = Packed(Unit, ((path, "") for path in referred_files(root))).column("name")
                 files_with_rows += len(referred)
                 modified = {original_path(item): item.detail["modified"] for item in live(own)}
-                found = doubts_about(self.site, root, referred, modified)
+                found = doubts_about(self.site, removal, referred, modified)
                 doubts += [doubt.reason for doubt in found]
                 in_doubt = {path for doubt in found for path in doubt.paths}
                 for item in live(own):
@@ -107,16 +107,17 @@ class Quarantine(RootAction):
             unmendable=left_out,
         )
 
-    def _plan_root(self, root: Root, paths: Mapping[str, str]) -> list[Item]:
+    def _plan_root(self, root: Root, paths: Mapping[str, str]) -> tuple[Removal, list[Item]]:
         """An item for each unit that is still stray. Those that must stay are skipped, with the reason."""
         stray = still_stray(root, list(paths.values()))
-        kept, items = reasons_to_keep(self.site, root, list(stray)), []
+        removal = Removal.in_place(root, list(stray))
+        kept, items = reasons_to_keep(self.site, removal), []
         for unit, path in paths.items():
             if facts := stray.get(path):
                 detail = {**as_planned(facts), "root": root.name, "path": file_unit(path)}
                 items.append(item := Item(unit, f"move {plural(facts.size, 'byte')}", detail))
                 item.note = kept.get(path) or objection_to(item, facts, root)
-        return items
+        return removal, items
 
     def prepare(self, items: Iterator[Item]) -> None:
         plan, by_root, consented = self.context.plan, defaultdict(list), defaultdict(set)
@@ -125,9 +126,9 @@ class Quarantine(RootAction):
             if has_consent(plan, item):
                 consented[root_name(plan, item)].add(original_path(item))
         for root in current_roots(self.context):
-            paths = by_root[root.name]
-            kept, links = reasons_to_keep(self.site, root, paths), list(root.link_targets())
-            self._kept[root.name] = with_what_may_be_in_use(self.site, root, paths, kept, consented[root.name], links)
+            removal = Removal.in_place(root, by_root[root.name])
+            kept = reasons_to_keep(self.site, removal)
+            self._kept[root.name] = with_what_may_be_in_use(self.site, removal, kept, consented[root.name])
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)
