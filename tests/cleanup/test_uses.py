@@ -2,7 +2,7 @@
 
 import pytest
 
-from stocktake.cleanup import plans
+from stocktake.cleanup import plans, safeguards
 from tests.cleanup.test_safeguards import CONFIG, in_quarantine, plan, purge_all
 
 SEGMENTS = '<SegmentTemplate media="chunk-$RepresentationID$-$Number%05d$.m4s"/>'
@@ -82,3 +82,34 @@ def test_a_purge_keeps_the_files_of_a_root_that_was_narrowed(site, cleanup):
     site.configure("registry.papers = { table = 'docs', files = { root = 'up/x', template = '{id}.pdf' } }")
     purge_all(site)
     assert in_quarantine(site) == ["1.pdf"]
+
+
+def test_data_files_do_not_use_up_the_budget_for_pages(site, cleanup):
+    staying = ["a.html", *(f"{number}.json" for number in range(30))]
+    site.docs(staying, [*staying, "notes.pdf"], f"mentions.budget = '100KB'\n{CONFIG}")
+    site.write("up/b.html", "<a href=notes.pdf>")
+    cleanup.apply(plan(cleanup))
+    site.write("up/a.html", "<a href=b.html>")
+    purge_all(site)
+    assert "notes.pdf" in in_quarantine(site)
+
+
+def test_a_link_that_is_made_while_the_database_is_searched_keeps_its_target(site, cleanup, monkeypatch):
+    def link_and_search(*arguments, search=safeguards.mentioned):
+        (site.folder / "up/latest").symlink_to("notes.pdf")
+        return search(*arguments)
+
+    site.docs(["a.pdf"], ["a.pdf", "notes.pdf"], CONFIG)
+    proposed = plan(cleanup)
+    monkeypatch.setattr(safeguards, "mentioned", link_and_search)
+    cleanup.apply(proposed)
+    assert (site.folder / "up/notes.pdf").exists()
+
+
+def test_consent_to_what_a_data_file_names_does_not_cover_its_folder(site, cleanup):
+    site.docs(["x/a.html", "x/log.json"], ["x/a.html", "x/old.pdf", "x/notes.pdf"], CONFIG)
+    site.write("up/x/log.json", '{"deleted": "old.pdf"}')
+    cleanup.apply(plan(cleanup), allow_large=True)
+    site.write("up/x/a.html", "<a href=notes.pdf>")
+    purge_all(site)
+    assert "notes.pdf" in in_quarantine(site)

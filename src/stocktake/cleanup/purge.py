@@ -172,7 +172,7 @@ def _to_keep(
         return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
     if root is None:
         return with_what_they_need(None, paths, _in_another_root(site, folder, paths) | kept, links)
-    removal = Removal(root, paths, links, start, _in_other_folders(folder))
+    removal = Removal(root, paths, lambda: links, start, _in_other_folders(folder))
     if removal.elsewhere and set(paths) - kept.keys():
         kept = _needed(site, folder, list(removal.elsewhere.keys() - set(paths))) | kept
     return with_what_may_be_in_use(site, removal, removal.with_what_they_need(kept), consented)

@@ -1,6 +1,6 @@
 """What stands between a stray file and its removal, on the assumption that the configuration is incomplete."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -27,14 +27,14 @@ class Removal:
 
     root: Root
     paths: Sequence[str]
-    links: Sequence[tuple[str, str]]
+    links: Callable[[], Iterable[tuple[str, str]]]  # asked late: one may be made while the database is searched
     start: str = ""  # the folder in which the files lie now
     # The places of the files in other plans' folders, by original path. One that comes back needs what it uses.
     elsewhere: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def in_place(cls, root: Root, paths: Sequence[str]) -> "Removal":
-        return cls(root, paths, list(root.link_targets()) if paths else [])
+        return cls(root, paths, root.link_targets)
 
     @cached_property
     def _own(self) -> set[str]:
@@ -65,7 +65,7 @@ class Removal:
         """An original that another plan has quarantined keeps its thumbnails too, because it may still come back."""
         places = self._other_places if self.root.derived else ()
         originals = (place for place in places if not place.endswith(MANIFEST) and not any(self.root.stems_of(place)))
-        return with_what_they_need(self.root, self.all_paths, kept, self.links, originals)
+        return with_what_they_need(self.root, self.all_paths, kept, self.links(), originals)
 
 
 def reasons_to_keep(site: Site, removal: Removal) -> dict[str, str]:

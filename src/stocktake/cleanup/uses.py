@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import suppress
@@ -40,7 +41,10 @@ class Uses:
     """
 
     def __init__(self, root: Root, taken: Collection[str], little_known: Set[str], budget: int) -> None:
-        self._root, self._taken, self._little_known, self._budget = root, taken, little_known, budget
+        self._root, self._taken, self._little_known = root, taken, little_known
+        # By whether the file is data, of which a root may hold so much that no budget would be left for its pages.
+        self._budgets = {False: budget, True: budget}
+        self._sorted_names: dict[str, list[tuple[str, str]]] = {}
         self._by_start, self._by_name, self._by_folder = defaultdict(list), defaultdict(list), defaultdict(list)
         for path in taken:
             self._by_name[base_name(path)].append(path)
@@ -74,14 +78,16 @@ class Uses:
         `staying` has each file's path, and the place where it lies.
         """
         pages, used = set[str](), set[str]()
-        for page, place in sorted((each for each in staying if _is_page(each[0])), key=self._likeliest_first):
+        for page, place in sorted((each for each in staying if _is_page(each[0])), key=self._nearest_first):
             if _folder_of(page) in self._little_known:
                 text = self._read(place)
                 hits, segments = self._hits(page, text or ""), self._segments(page, text or "")
                 if hits or segments or (text is None and not _is_data(page)):
                     pages.add(page)
                     # What a page names may use the other files around it, as a style sheet or a second playlist does.
-                    used.update(self._by_folder.pop(_folder_of(page), ()), segments)
+                    if not _is_data(page):
+                        used.update(self._by_folder.pop(_folder_of(page), ()))
+                    used |= segments
                     used.update(path for hit in hits for path in self._by_name.pop(hit.name, ()))
             elif self._may_read(page) and (text := self._read(place, is_charged=True)):
                 targets = (path for hit in self._hits(page, text) for path in _ends(page, hit))
@@ -90,14 +96,13 @@ class Uses:
                     used |= linked
         return sorted(pages), used
 
-    def _likeliest_first(self, file: tuple[str, str]) -> tuple[bool, int, str]:
-        """A root full of data must not use up the budget before its pages are read."""
+    def _nearest_first(self, file: tuple[str, str]) -> tuple[int, str]:
         page, _ = file
-        return _is_data(page), -sum(folder in self._by_folder for folder in folders_above(page)), page
+        return -sum(folder in self._by_folder for folder in folders_above(page)), page
 
     def _may_read(self, page: str) -> bool:
         is_near = "/" not in page or not self._little_known.isdisjoint(folders_above(page))
-        return self._budget > 0 and (is_near or not self._root.store.reading_is_paid)
+        return self._budgets[_is_data(page)] > 0 and (is_near or not self._root.store.reading_is_paid)
 
     @cached_property
     def _finder(self) -> NameFinder:
@@ -112,15 +117,22 @@ class Uses:
     def _segments(self, page: str, text: str) -> set[str]:
         """A DASH manifest names its files by a template, which a base URL may put in any folder below its own."""
         patterns = {base_name(_PLACEHOLDER.sub("*", each)) for each in _SEGMENT_TEMPLATE.findall(text) if "$" in each}
-        below = self._by_folder.get(_folder_of(page), ()) if "/" in page else self._taken
-        return {path for pattern in patterns for path in below if fnmatchcase(base_name(path), pattern)}
+        return {path for pattern in patterns for path in self._matching(_folder_of(page), pattern)}
+
+    def _matching(self, folder: str, pattern: str) -> Iterator[str]:
+        if folder not in self._sorted_names:
+            below = self._by_folder.get(folder, ()) if folder else self._taken
+            self._sorted_names[folder] = sorted((base_name(path), path) for path in below)
+        names, start = self._sorted_names[folder], re.split(r"[*\[]", pattern)[0]
+        near = names[bisect_left(names, (start,)) : bisect_left(names, (start + "\U0010ffff",))]
+        return (path for name, path in near if fnmatchcase(name, pattern))
 
     def _read(self, place: str, *, is_charged: bool = False) -> str | None:
         """None if the page is not read, so that it may hold any name."""
-        self._budget -= _LEAST_COST * is_charged
+        self._budgets[_is_data(place)] -= _LEAST_COST * is_charged
         with suppress(FileUnreadable), self._root.store.open(place) as content:
             if content.facts.size <= _LARGEST_PAGE:
-                self._budget -= content.facts.size * is_charged
+                self._budgets[_is_data(place)] -= content.facts.size * is_charged
                 return content.readall().decode(errors="replace")
         return None
 
