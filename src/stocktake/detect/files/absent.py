@@ -10,7 +10,7 @@ from stocktake.detect.files.ignored import is_litter
 from stocktake.detect.files.pairing import RuleRows, Suspect
 from stocktake.detect.files.roots import Root
 from stocktake.integrations.file_store import FileFacts, Inspector
-from stocktake.packing import BUCKETS, Packed
+from stocktake.packing import BUCKETS, Packed, batches
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import FileRule, FullClaim, Text, size_of
 from stocktake.references.wildcards import Patterns, is_pattern
@@ -61,6 +61,13 @@ class RowVerdicts:
             look = partial(self._look, root.store.inspector(len(rows.suspects)), self._match_patterns())
             for batch in self._batches():
                 self._judge(batch, look)
+
+    def take_faults(self, *, absent: bool) -> Iterator[Fault]:
+        """The phantoms or the mismatches, each freed on the way."""
+        faults, self.faults = self.faults, Packed(Fault)
+        for batch in batches(faults.drain(), 5000):
+            self.faults.extend(fault for fault in batch if (fault.reason in ABSENT) != absent)
+            yield from (fault for fault in batch if (fault.reason in ABSENT) == absent)
 
     def _batches(self) -> Iterator[list[Suspect]]:
         """Whole buckets, so that rows which share a name stay together."""

@@ -8,6 +8,7 @@ from stocktake.detect.content.verification import Verification
 from stocktake.detect.files.findings import RegistryFindings
 from stocktake.detect.files.root_check import RootCheck, Run
 from stocktake.detect.files.roots import Root, declared_roots, grace_of, place_of, roots
+from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope
 from stocktake.errors import ConfigError
 from stocktake.integrations.file_store import open_root
@@ -80,6 +81,7 @@ def _check_roots(run: Run, group: Sequence[Root], codes: Sequence[str]) -> Looks
         yield NO_PAUSE  # the other roots can then join the same search for mentions
     for each in looks:
         each.conclude()
+    release_freed_memory()
     for code in codes:
         with outcome.isolate_failure(Scope(code)):
             RegistryFindings(run.site, code, [each for each in looks if code in each.codes], outcome).record()

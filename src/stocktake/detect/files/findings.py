@@ -58,7 +58,7 @@ class RegistryFindings:
         """The units, the rules under which there are any, and how often each reason holds."""
 
         def units(verdicts: RowVerdicts) -> Iterable[tuple[str, str]]:
-            faults = (fault for fault in verdicts.faults if (fault.reason in ABSENT) == absent)
+            faults = verdicts.take_faults(absent=absent)
             return _numbered(verdicts, ((fault.unit, self._details[verdicts].of(fault)) for fault in faults))
 
         reasons = {
