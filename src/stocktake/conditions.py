@@ -116,6 +116,23 @@ _TABLE = (
         amount=("row has a broken link", "rows have a broken link"),
     ),
     Condition(
+        "stranded_birth",
+        "Birth record without a row",
+        "count_integrity_phantom",
+        "Restore the rows, or retire their birth records.",
+        "critical",
+        issue_class="sync_fault",
+        amount=("birth record has no row", "birth records have no row"),
+    ),
+    Condition(
+        "reported_orphans",
+        "Orphans that the site reports",
+        _NO_RELATION,
+        "Mend the orphans that the site's own scanners count, and have those scanners count again.",
+        "high",
+        amount=("orphan is reported by the site", "orphans are reported by the site"),
+    ),
+    Condition(
         "mis_stabled",
         "Born in another table",
         _DATA_SKEW,
@@ -214,6 +231,14 @@ _TABLE = (
         _DATA_SKEW,
         "Give these issues an issue_type.",
         amount=("issue has no type", "issues have no type"),
+    ),
+    Condition(
+        "unused_row",
+        "Row that nothing uses",
+        _NO_RELATION,
+        "Remove the rows that no code uses either.",
+        severity="info",
+        amount=("row is not used", "rows are not used"),
     ),
     Condition(
         "label_missing",

@@ -5,7 +5,7 @@ from stocktake.config.links import Links
 from stocktake.config.mirror import Mirrors
 from stocktake.config.relations import CounterSettings, RelationSettings
 from stocktake.config.section import Section
-from stocktake.config.values import Flag, Interval, Name, Names, Sql
+from stocktake.config.values import Flag, Interval, Name, Names, Sql, UnitSql
 
 
 class RegistrySettings(Section):
@@ -24,6 +24,8 @@ class RegistrySettings(Section):
     files: Files = ()
     links: Links = ()
     mirror: Mirrors = ()
+    unused: Flag = False
+    remove: UnitSql | None = None
 
     @property
     def row_options(self) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
+from stocktake.conditions import Severity
 from stocktake.config.delivery import CleanupSettings, HeartbeatSettings, NotifySettings, WebhookSettings
 from stocktake.config.links import Hosts
 from stocktake.config.registry import RegistrySettings
@@ -59,11 +60,21 @@ def _is_its_own(name: str) -> str:
     return name
 
 
+class OutboxColumns(Section):
+    """The columns of an adopted outbox that hold an event's type and its reference."""
+
+    event_type: Name = "event_type"
+    ref_table: Name | None = None
+    ref_id: Name | None = None
+
+
 class StoreSettings(Section):
     schema_name: Annotated[Name, _is_its_own] = "stocktake"
     issues: Name | None = None
     outbox: Name | None = None
     event_types: Name | None = None
+    severities: dict[Severity, Name] = {}
+    outbox_columns: OutboxColumns = OutboxColumns()
     issue_values: dict[Name, Sql] = {}
     outbox_values: dict[Name, Sql] = {}
     event_type_values: dict[Name, Sql] = {}
@@ -83,6 +94,7 @@ class StoreSettings(Section):
 class CatalogSettings(Section):
     table: Name
     where: Sql | None = None
+    values: dict[Name, Sql] = {}
 
 
 class FrameworkSettings(Section):
@@ -110,6 +122,13 @@ class BirthsSettings(Section):
     code: Name
     collection: Name | None = None
     column: Name | None = None
+    synthetic: Name | None = None
+    alive: Sql | None = None
+    values: dict[Name, Sql] = {}
+
+    def validate(self) -> None:
+        if self.alive and not self.collection:
+            raise ValueError("`alive` needs `collection`, the column that says which table a record's row is in")
 
 
 class CoverageSettings(Section):
