@@ -5,13 +5,14 @@ from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
+from urllib.parse import urlsplit
 
-from stocktake.conditions import Severity
+from stocktake.conditions import CONDITIONS, SEVERITIES, Severity
 from stocktake.config.delivery import CleanupSettings, HeartbeatSettings, NotifySettings, WebhookSettings
 from stocktake.config.links import Hosts
 from stocktake.config.registry import RegistrySettings
-from stocktake.config.section import Section
+from stocktake.config.section import Before, Section
 from stocktake.config.urls import Urls
 from stocktake.config.values import (
     Duration,
@@ -26,7 +27,10 @@ from stocktake.config.values import (
     WholeNumber,
     above_zero,
     between,
+    listed,
 )
+from stocktake.model import Finding
+from stocktake.text import suggestion
 
 # A catalog row or a birth record may write this before the name of a table.
 TABLE_PREFIX = "Directus:"
@@ -60,6 +64,13 @@ def _is_its_own(name: str) -> str:
     return name
 
 
+def _are_our_severities(words: dict[str, str]) -> dict[str, str]:
+    for severity in words:
+        if severity not in SEVERITIES:
+            raise ValueError(f"'{severity}' is none of Stocktake's severities, which are {', '.join(SEVERITIES)}")
+    return words
+
+
 class OutboxColumns(Section):
     """The columns of an adopted outbox that hold an event's type and its reference."""
 
@@ -67,13 +78,19 @@ class OutboxColumns(Section):
     ref_table: Name | None = None
     ref_id: Name | None = None
 
+    def validate(self) -> None:
+        if (self.ref_table is None) != (self.ref_id is None):
+            raise ValueError("`ref_table` and `ref_id` go together")
+        if self.ref_table and len({self.event_type, self.ref_table, self.ref_id}) < 3:
+            raise ValueError("`event_type`, `ref_table` and `ref_id` each need a column of their own")
+
 
 class StoreSettings(Section):
     schema_name: Annotated[Name, _is_its_own] = "stocktake"
     issues: Name | None = None
     outbox: Name | None = None
     event_types: Name | None = None
-    severities: dict[Severity, Name] = {}
+    severities: Annotated[dict[Name, Name], _are_our_severities] = {}
     outbox_columns: OutboxColumns = OutboxColumns()
     issue_values: dict[Name, Sql] = {}
     outbox_values: dict[Name, Sql] = {}
@@ -82,12 +99,14 @@ class StoreSettings(Section):
     def validate(self) -> None:
         needs = {
             "issue_values": "issues",
+            "severities": "issues",
             "outbox_values": "outbox",
+            "outbox_columns": "outbox",
             "event_type_values": "event_types",
             "event_types": "outbox",
         }
         for option, table in needs.items():
-            if getattr(self, option) and not getattr(self, table):
+            if self.given.get(option) and not getattr(self, table):
                 raise ValueError(f"`{option}` needs `{table}`, the adopted table that it belongs to")
 
 
@@ -176,7 +195,48 @@ class CheckSettings(Section):
             raise ValueError("a check takes either `sql` or `function`")
 
 
+def _is_an_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or not url.isprintable() or " " in url:
+        raise ValueError("must be an http:// or https:// URL")
+    if "@" in parts.netloc or "?" in url or "#" in url:
+        raise ValueError("is sent in messages and has paths added to it, so it takes no password, query or fragment")
+    return url.rstrip("/")
+
+
+class SiteSettings(Section):
+    name: Name | None = None  # without one, messages give the database's name
+    url: Annotated[Name, _is_an_address] | None = None
+
+
+class Severities(NamedTuple):
+    """How severe an issue is when it opens, and after `scan.escalate_after` if it rises then."""
+
+    at_first: Severity
+    escalates_to: Severity | None
+
+
+def _is_one_or_a_rising_pair(severities: tuple[Severity, ...]) -> tuple[Severity, ...]:
+    if len(severities) not in (1, 2):
+        raise ValueError('must be one severity, or a pair such as ["warning", "high"]')
+    if SEVERITIES.index(severities[0]) > SEVERITIES.index(severities[-1]):
+        raise ValueError("the second severity is what an issue rises to, so it cannot be milder than the first")
+    return severities
+
+
+def _is_a_condition(name: str) -> str:
+    if name not in CONDITIONS:
+        raise ValueError(f"'{name}' is no condition.{suggestion(name, CONDITIONS)}")
+    return name
+
+
+_ConditionName = Annotated[str, _is_a_condition]
+_ChosenSeverities = Annotated[tuple[Severity, ...], Before(listed), _is_one_or_a_rising_pair]
+
+
 class Config(Section):
+    site: SiteSettings = SiteSettings()
+    severity: dict[_ConditionName, _ChosenSeverities] = {}
     scan: ScanSettings = ScanSettings()
     store: StoreSettings = StoreSettings()
     catalog: CatalogSettings | None = None
@@ -204,6 +264,17 @@ class Config(Section):
             raise ValueError("`[mentions]` has no effect, because no registry has `files` or `links`")
         if self.verify.given and not (has_files or any(registry.mirror for registry in registries)):
             raise ValueError("`[verify]` has no effect, because no registry has `files` or a `mirror`")
+
+    def severities_of(self, finding: Finding) -> Severities:
+        """The one place that decides how severe a finding is."""
+        # A phantom that names no units is a stored count above the rows. One that does is a list of missing files.
+        is_loss = finding.condition == "corrupt_file" or (finding.condition == "phantom" and finding.unit_set.names)
+        if chosen := self.severity.get(finding.condition):
+            first, last = chosen[0], chosen[-1]
+            return Severities(first, None if last == first else last)
+        if is_loss:
+            return Severities("critical", None)
+        return Severities(finding.kind.severity, finding.kind.escalates_to)
 
     def located(self, folder: Path, urls: Urls) -> Self:
         """A copy that knows the two things a file cannot say about itself."""
