@@ -72,9 +72,9 @@ class Cleanup:
     def newest(self):
         return self.do(plans.list_plans)[0].id
 
-    def propose(self, issue, action):
+    def propose(self, issue, action, *match):
         with self.site.store() as store:
-            return propose(store, issue, action, "dev").id
+            return propose(store, issue, action, "dev", match=match).id
 
     def approve(self, plan_id=None, **options):
         return self.do(plans.approve, plan_id or self.newest(), "ops", **options).id

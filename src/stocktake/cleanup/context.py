@@ -1,6 +1,6 @@
 """Sets an action up with a fresh look at the site."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -28,7 +28,13 @@ QUERIES = Queries(__file__)
 
 @contextmanager
 def action_to_propose(
-    store: Store, issue: StoredFinding, name: str, options: Mapping[str, str], *, is_asked_for: bool
+    store: Store,
+    issue: StoredFinding,
+    name: str,
+    options: Mapping[str, str],
+    match: Sequence[str],
+    *,
+    is_asked_for: bool,
 ) -> Iterator[Action]:
     """An action that reads only the watched database."""
     config, action = store.config, ACTIONS[issue.condition][name]
@@ -36,7 +42,7 @@ def action_to_propose(
         require_served(store, reader)
         if action.removes_data:
             _refuse_a_subscriber(reader)
-        yield action(Context(_survey(store, config, reader), store, writer, issue, options, None, is_asked_for))
+        yield action(Context(_survey(store, config, reader), store, writer, issue, options, None, is_asked_for, match))
 
 
 @contextmanager
@@ -65,7 +71,7 @@ def action_of(store: Store, plan: Plan, *, undoing: bool = False) -> Iterator[Ac
             issue = find_finding(transaction, plan.finding_id)
             if objection := plans.foreign_database(transaction, plan):
                 raise Refused(f"Plan {plan.id} {objection}.")
-        yield action(Context(site, store, writer, issue, plan.options, plan, plan.asked_for))
+        yield action(Context(site, store, writer, issue, plan.options, plan, plan.asked_for, plan.match))
 
 
 def _survey(store: Store, config: Config, reader: Reader) -> Site:

@@ -7,12 +7,14 @@ from datetime import timedelta
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action
+from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_of, selection_of, why_unverifiable
 from stocktake.cleanup.effects import apply_units, settle_interrupted, undo_units
 from stocktake.cleanup.journal import Journal, Stopped
 from stocktake.cleanup.records import Plan, PlanStatus
-from stocktake.cleanup.site_function import call_once
+from stocktake.cleanup.site_function import GUARD_ADVICE, call_once
 from stocktake.db.queries import Queries
+from stocktake.db.write import WriteRefused
 from stocktake.errors import ConfigError, Refused, Unreadable
 from stocktake.events.subscribers import wake_workflow
 from stocktake.issues.lifecycle import lock_issues
@@ -52,6 +54,8 @@ def _apply_if_verifiable(store: Store, journal: Journal, plan: Plan) -> None:
         with action_of(store, plan) as action:
             _apply(store, journal, action, plan)
             delay = action.effect_delay()
+    except WriteRefused as error:
+        _finish(store, plan, "failed", plans.WORKFLOW, f"{str(error).rstrip('.')}. {GUARD_ADVICE}")
     except (Refused, ConfigError) as error:
         _finish(store, plan, "failed", plans.WORKFLOW, str(error))
     except Unreadable:
@@ -71,11 +75,11 @@ def _waits(store: Store, plan: Plan) -> bool:
 
 def _apply(store: Store, journal: Journal, action: Action, plan: Plan) -> None:
     settle_interrupted(journal, action)
-    approved, function = dict(plan.target), store.config.cleanup.call.get(plan.action)
-    if approved.pop("call") != function or not action.matches(approved):
+    approved = dict(plan.target)
+    if approved.pop("call") != store.config.cleanup.called_by(plan.action) or not action.matches(approved):
         raise Refused("The configuration has changed since the plan was made.")
-    if function:
-        call_once(journal, action.context, function)
+    if functions := store.config.cleanup.call.get(plan.action):
+        call_once(journal, action.context, functions)
     apply_units(journal, action)
 
 
@@ -96,6 +100,8 @@ def _finish(
         states = plans.unit_states(transaction, plan.id)
         if status == "applied" and "failed" in states:
             status, reason = "failed", transaction.value(QUERIES["first_failure"], {"id": plan.id})
+            if ACTIONS[plan.condition][plan.action].rolls_back:
+                reason = f"{str(reason).rstrip('.')}. {GUARD_ADVICE}"
         elif status == "applied" and "done" not in states and not plan.call_transaction:
             status = "skipped"
         finished = replace(plan, status=status)

@@ -17,7 +17,12 @@ from stocktake.units import Unit
 
 QUERIES = Queries(__file__)
 WORKFLOW = "stocktake"  # the actor in the audit log where no person acted
-_DECISIONS = {"approved": "approved", "rejected": "rejected", "asked for undo": "asked to undo"}  # by audit log act
+_DECISIONS = {
+    "approved": "approved",
+    "rejected": "rejected",
+    "withdrew": "withdrew",
+    "asked for undo": "asked to undo",
+}  # by audit log act
 
 
 class NeedsConsent(Refused):
@@ -61,7 +66,7 @@ def plan_units(transaction: Transaction, plan_id: int, limit: int | None, after:
 
 
 def unmendable_units(transaction: Transaction, plan_id: int, limit: int | None, after: int = 0) -> list[Unit]:
-    """The units that the plan cannot mend, each with the reason as its detail."""
+    """The units that the plan leaves out, each with the reason as its detail."""
     return transaction.records(Unit, QUERIES["unmendable"], {"id": plan_id, "limit": limit, "after": after})
 
 
@@ -104,7 +109,7 @@ def reject(
     _require_decidable(transaction, plan, by, "rejected", seen, objection)
     decision = {"id": plan_id, "status": "rejected", "by": by, "allow_large": False, "outcome": reason}
     transaction.execute(QUERIES["decide"], decision)
-    log(transaction, plan_id, by, "rejected", reason)
+    log(transaction, plan_id, by, "withdrew" if plan.status == "approved" else "rejected", reason)
     return find_plan(transaction, plan_id)
 
 
@@ -139,6 +144,9 @@ def request_undo(transaction: Transaction, plan_id: int, by: str, *, seen: str |
     plan = find_plan(transaction, plan_id, lock=True)
     objection = undo_objection(plan, unit_states(transaction, plan_id)) or foreign_database(transaction, plan)
     _require_decidable(transaction, plan, by, "asked for undo", seen, objection)
+    job = jobs.job_of_plan(transaction, plan_id)
+    if job and job.status == "dead":  # it was to apply the plan, which nobody wants any more
+        jobs.discard(transaction, job.id, by)
     transaction.execute(QUERIES["request_undo"], {"id": plan_id, "by": by})
     log(transaction, plan_id, by, "asked for undo")
     jobs.wake_plan(transaction, plan_id)
@@ -160,7 +168,8 @@ def _require_decidable(
     last = next((entry for entry in reversed(audit_trail(transaction, plan.id)) if entry.act in _DECISIONS), None)
     news = f"{last.actor} {_DECISIONS[last.act]} plan {plan.id} at {moment(last.at)}. " if last else ""
     standing = f"Plan {plan.id} {objection or f'is now {_standing(plan)}'}."
-    if last and (last.actor, last.act) == (by, act) and plan.status != "superseded":
+    is_repeated = last and last.actor == by and (last.act == act or (last.act, act) == ("withdrew", "rejected"))
+    if is_repeated and plan.status != "superseded":
         raise AlreadyDone(f"{news}{standing}")
     if seen not in (None, plan.status):
         raise Outdated(f"{news}{standing} Nothing was done.")

@@ -1,13 +1,19 @@
 -- name: plans
 SELECT p.id, f.coalesce_key, p.unit_count AS count, f.condition, f.entity_type, f.scope AS entity_code, f.registry_code,
-       p.finding_id, p.action, p.status, p.description, p.preview, p.target, p.options, p.left_out, p.unmendable,
-       p.bytes, p.removes, p.scope_size, p.is_large, p.large_reasons, p.allow_large, p.undoable, p.token, p.asked_for,
+       p.finding_id, p.action, p.status, p.description, p.preview, p.target, p.options, p.match, p.left_out,
+       p.unmendable, p.bytes, p.removes, p.scope_size, p.is_large, p.large_reasons, p.allow_large, p.undoable, p.token, p.asked_for,
        p.proposed_by, p.proposed_at, p.decided_by, p.decided_at, p.call_transaction, p.finished_at, p.effect_due_at,
        p.unconfirmed, p.undo_by, p.outcome,
+       p.status = 'undone' AND EXISTS (
+           SELECT FROM {schema}.plan_units WHERE plan_id = p.id AND state IN ('done', 'started', 'purged')
+       ) AS is_partly_undone,
        CASE WHEN p.status = 'approved' OR p.undo_by IS NOT NULL THEN (
            SELECT min(CASE j.status WHEN 'failed' THEN 'dead' ELSE 'retrying' END)
            FROM {schema}.job_details d JOIN {schema}.procrastinate_jobs j ON j.id = d.job_id
            WHERE d.subject = 'plan ' || p.id AND j.status <> 'succeeded' AND (j.status = 'failed' OR d.failed_at IS NOT NULL)
+             -- What failed before the undo was asked for was no attempt to undo.
+             AND NOT EXISTS (SELECT FROM {schema}.audit_log
+                             WHERE plan_id = p.id AND act = 'asked for undo' AND at > d.failed_at)
        ) END AS job_trouble
 FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id;
 

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Proposal
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_to_propose, why_unverifiable
+from stocktake.cleanup.globs import matching
 from stocktake.cleanup.records import Plan
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
@@ -17,12 +20,15 @@ from stocktake.issues.lifecycle import lock_issues
 from stocktake.issues.lookup import Issue, find_issue
 from stocktake.issues.unit_lists import first_names
 from stocktake.store.binding import require_bound
+from stocktake.store.conflicts import Outdated, moment
 from stocktake.store.session import Store, Transaction
 from stocktake.text import printable
+from stocktake.units import Unit
 
 QUERIES = Queries(__file__)
 MAX_PLAN_UNITS = 250_000
 _REASONS_SHOWN = 3
+_MOST_LEFT_OUT_NAMED = 1000  # or a plan for one file would store the names of a million others
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class _Draft:
     preview: list[str]
     target: str  # JSON
     options: str  # JSON
+    match: list[str]
     digest: str
     unit_count: int
     left_out: int
@@ -56,30 +63,47 @@ def propose(
     by: str | None,
     *,
     options: Mapping[str, str] | None = None,
+    match: Sequence[str] = (),
+    replaces: int | None = None,
     automatic: bool = False,
 ) -> Plan:
     """Store a plan and return it. `by` is the person who asks, or None for the workflow.
 
-    An `automatic` plan is approved at once, unless it is large or its action removes data.
+    `match` names the units to take in place of the abandoned ones. `replaces` is the pending plan that the person was
+    shown, or 0: if it is given, another person's plan is not replaced unseen. An `automatic` plan is approved at once,
+    unless it is large or its action removes data.
     """
     with store.transaction() as transaction:
         issue = _plannable(transaction, issue_name, action, by)
-        units, wanted = _units(transaction, issue, action, by)
+        units = first_names(transaction, issue.finding_id, None)
+        turned_down = _turned_down(transaction, issue, action, units) if by is None else set()
+    kind = ACTIONS[issue.condition][action]
     for name in options or ():
-        if name not in ACTIONS[issue.condition][action].option_names:
+        if name not in kind.option_names:
             raise Refused(f"The action {action} does not take --{name}.")
-    with action_to_propose(store, issue, action, options or {}, is_asked_for=by is not None) as planner:
-        proposal = planner.propose(units)
+    if match and not kind.takes_match:
+        raise Refused(f"The action {action} does not take --match.")
+    with action_to_propose(store, issue, action, options or {}, match, is_asked_for=by is not None) as planner:
+        chosen = [unit for unit in units if unit not in turned_down]
+        if kind.takes_match:
+            chosen = _named_or_abandoned(planner, issue, chosen)
+        proposal = planner.propose(chosen[:MAX_PLAN_UNITS])
         if not proposal.items:
             raise Refused(_nothing_to_do(issue, action, proposal))
+        if issue.units_kept:
+            left_out = _left_out(proposal, units, chosen, turned_down, match)
+            proposal = replace(proposal, unmendable=[*proposal.unmendable, *islice(left_out, _MOST_LEFT_OUT_NAMED)])
+        # An issue lists only so many units, and the others may be wanted too.
+        wanted = len(chosen) + max(issue.count - issue.units_kept, 0)
+        parts = wanted / min(len(chosen), MAX_PLAN_UNITS) if chosen else 1
         database = identify(planner.site.reader.rows)
-        draft = _draft(planner, action, proposal, wanted / len(units) if units else 1, by)
+        draft = _draft(planner, action, proposal, parts, by)
     with store.transaction() as transaction:
         lock_issues(transaction)
         require_bound(transaction, database)
         if _plannable(transaction, issue.coalesce_key, action, by).digest != issue.digest and by is None:
             raise Refused("A scan changed the issue meanwhile, and has woken the workflow again.")
-        plan = plans.find_plan(transaction, _store(transaction, draft, proposal, database))
+        plan = plans.find_plan(transaction, _store(transaction, draft, proposal, database, replaces))
         if automatic and not (plan.is_large or plan.asked_for or planner.removes_data):
             return plans.approve(transaction, plan.id, "cleanup.auto")
         return plan
@@ -104,16 +128,44 @@ def _plannable(transaction: Transaction, issue_name: str, action: str, by: str |
     return issue
 
 
-def _units(transaction: Transaction, issue: Issue, action: str, by: str | None) -> tuple[list[str], int]:
-    """The units for one plan, and how many there are for all plans."""
-    if by is not None:
-        return first_names(transaction, issue.finding_id, MAX_PLAN_UNITS), issue.count
+def _turned_down(transaction: Transaction, issue: Issue, action: str, units: Sequence[str]) -> set[str]:
     refused = set(transaction.column(QUERIES["turned_down"], {"finding_id": issue.finding_id, "action": action}))
-    units = first_names(transaction, issue.finding_id, MAX_PLAN_UNITS + len(refused))
-    remaining = [unit for unit in units if unit not in refused][:MAX_PLAN_UNITS]
-    if refused and not remaining:
+    if refused and refused.issuperset(units):
         raise Refused("This repair was rejected or undone, or is still under way, so it is not proposed again unasked.")
-    return remaining, issue.count - (len(units) - len(remaining))
+    return refused
+
+
+def _left_out(
+    proposal: Proposal, units: Sequence[str], chosen: Sequence[str], turned_down: Set[str], match: Sequence[str]
+) -> Iterator[Unit]:
+    """The issue's units that the proposal neither takes nor gives a reason for, each with one."""
+    settled = {item.unit for item in proposal.items} | {unit.name for unit in proposal.unmendable}
+    offered, over_the_limit = set(chosen[:MAX_PLAN_UNITS]), set(chosen[MAX_PLAN_UNITS:])
+    for unit in units:
+        if unit in settled:
+            continue
+        if unit in offered:
+            yield Unit(unit, "a second look found nothing to do")
+        elif unit in over_the_limit:
+            yield Unit(unit, f"a plan holds at most {MAX_PLAN_UNITS:,} units")
+        elif unit in turned_down:
+            yield Unit(unit, "an earlier plan for it was rejected or undone, or is still under way")
+        elif match:
+            yield Unit(unit, "it does not match")
+        else:
+            yield Unit(unit, "it is unexplained: no scan saw a row give it up")
+
+
+def _named_or_abandoned(planner: Action, issue: Issue, units: Sequence[str]) -> list[str]:
+    if planner.context.match:
+        return matching(planner.context.match, units, issue.coalesce_key)
+    abandoned = set(planner.abandoned(units))
+    if not abandoned:
+        raise Refused(
+            f"No scan saw a row give up any unit of {issue.coalesce_key}, so nothing shows that one can go. "
+            "Name those that you know can go with --match."
+        )
+    return [unit for unit in units if unit in abandoned]
 
 
 def _nothing_to_do(issue: Issue, action: str, proposal: Proposal) -> str:
@@ -127,9 +179,16 @@ def _nothing_to_do(issue: Issue, action: str, proposal: Proposal) -> str:
 def _draft(planner: Action, action: str, proposal: Proposal, parts: float, by: str | None) -> _Draft:
     """`parts` is how many plans of this size the whole issue would take."""
     context, issue = planner.context, planner.context.issue
-    function = context.site.config.cleanup.call.get(action)
-    call = [f"First runs the site's function {function}(). An undo does not reverse that."] if function else []
-    target, options = json.dumps({**planner.target(), "call": function}), json.dumps(dict(context.options))
+    cleanup = context.site.config.cleanup
+    preview = list(proposal.preview)
+    if context.match:
+        preview.append(
+            f"Takes what matches {' '.join(map(shlex.quote, context.match))}, whether or not a row gave it up."
+        )
+    for function in cleanup.call.get(action, ()):
+        preview.append(f"First runs the site's function {function}(). An undo does not reverse that.")
+    target = json.dumps({**planner.target(), "call": cleanup.called_by(action)})
+    options = json.dumps(dict(context.options))
     reasons = list(proposal.large_reasons)
     # A plan that takes only the first part of a long list is as grave as the whole list.
     if context.is_large(int(proposal.removes * parts), proposal.scope_size):
@@ -139,10 +198,11 @@ def _draft(planner: Action, action: str, proposal: Proposal, parts: float, by: s
         finding_id=issue.finding_id,
         action=action,
         description=proposal.description,
-        preview=[*proposal.preview, *call],
+        preview=list(map(printable, preview)),
         target=target,
         options=options,
-        digest=_digest(proposal, f"{target}{''.join(proposal.large_reasons)}"),
+        match=list(context.match),
+        digest=_digest(proposal, "".join([target, *context.options.values(), *context.match, *proposal.large_reasons])),
         unit_count=len(proposal.items),
         left_out=max(issue.count - len(proposal.items), 0) if issue.units_kept else 0,
         unmendable=len(proposal.unmendable),
@@ -164,12 +224,26 @@ def _digest(proposal: Proposal, terms: str) -> str:
     return digest.hexdigest()
 
 
-def _store(transaction: Transaction, draft: _Draft, proposal: Proposal, database: DatabaseIdentity) -> int:
-    """Add the plan in place of the pending one. The workflow leaves an equal plan, or a person's, as it is."""
+def _store(
+    transaction: Transaction,
+    draft: _Draft,
+    proposal: Proposal,
+    database: DatabaseIdentity,
+    replaces: int | None,
+) -> int:
+    """Add the plan in place of the pending one, and return the id of the plan that is pending then."""
     pending = transaction.row(QUERIES["pending"], asdict(draft))
-    if pending and not draft.asked_for and (pending["asked_for"] or pending["digest"] == draft.digest):
-        return int(pending["id"])
     if pending:
+        is_equal, is_own = pending["digest"] == draft.digest, pending["proposed_by"] == draft.proposed_by
+        if is_equal and is_own:  # the same request again, as after a double click
+            return int(pending["id"])
+        if pending["asked_for"] and not draft.asked_for:
+            return int(pending["id"])
+        if pending["asked_for"] and not is_own:
+            news = f"{pending['proposed_by']} proposed plan {pending['id']} at {moment(pending['proposed_at'])}"
+            if replaces not in (None, pending["id"]):
+                raise Outdated(f"{news}, and a new plan would replace it. Nothing was done.")
+            draft = replace(draft, preview=[*draft.preview, f"{news}. This plan replaces it."])
         transaction.execute(QUERIES["step_aside"], pending)
     plan_id = int(transaction.value(QUERIES["insert"], asdict(draft) | database._asdict()))
     units = ((item.unit, item.change, json.dumps(item.detail)) for item in proposal.items)

@@ -13,7 +13,7 @@ WHERE p.finding_id = %(finding_id)s AND p.action = %(action)s
        OR (p.unconfirmed AND p.effect_due_at > now() AND u.state = 'done'));
 
 -- name: pending
-SELECT id, digest, asked_for FROM {schema}.plans
+SELECT id, digest, asked_for, proposed_by, proposed_at FROM {schema}.plans
 WHERE finding_id = %(finding_id)s AND action = %(action)s AND status = 'pending' FOR NO KEY UPDATE;
 
 -- name: step_aside
@@ -22,10 +22,10 @@ UPDATE {schema}.plans SET status = 'superseded' WHERE id = %(id)s;
 -- name: insert
 INSERT INTO {schema}.plans (
     finding_id, action, description, preview, target, digest, unit_count, left_out, bytes, removes, scope_size,
-    is_large, undoable, asked_for, proposed_by, options, large_reasons, unmendable, database_name, system_identifier)
+    is_large, undoable, asked_for, proposed_by, options, match, large_reasons, unmendable, database_name, system_identifier)
 VALUES (%(finding_id)s, %(action)s, %(description)s, %(preview)s, %(target)s, %(digest)s, %(unit_count)s,
         %(left_out)s, %(bytes)s, %(removes)s, %(scope_size)s, %(is_large)s, %(undoable)s, %(asked_for)s,
-        %(proposed_by)s, %(options)s, %(large_reasons)s, %(unmendable)s, %(name)s, %(system_identifier)s)
+        %(proposed_by)s, %(options)s, %(match)s, %(large_reasons)s, %(unmendable)s, %(name)s, %(system_identifier)s)
 RETURNING id;
 
 -- name: copy_units

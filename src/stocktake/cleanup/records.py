@@ -30,6 +30,7 @@ class Plan:
     preview: list[str]
     target: Mapping[str, Any]  # the configuration that was approved
     options: Mapping[str, str]  # given by whoever proposed it
+    match: list[str]  # the globs with which that person named its units
     left_out: int  # how many of the issue's units it does not include ...
     unmendable: int  # ... and for how many of those it gives a reason
     bytes: int
@@ -51,13 +52,20 @@ class Plan:
     unconfirmed: bool
     undo_by: str | None  # not None while an undo waits for a worker
     outcome: str | None
+    is_partly_undone: bool
     job_trouble: JobTrouble | None  # of the job that has yet to apply or undo it
 
     @property
     def caveat(self) -> str | None:
         """What a list must say beside the status, which alone would mislead."""
-        trouble = self.job_trouble and _TROUBLES[self.job_trouble]
-        return "; ".join(filter(None, [self.undo_by and "undo asked for", trouble])) or None
+        caveats = []
+        if self.is_partly_undone:
+            caveats.append("in part")
+        if self.undo_by:
+            caveats.append("undo asked for")
+        if self.job_trouble:
+            caveats.append(_TROUBLES[self.job_trouble])
+        return "; ".join(caveats) or None
 
     def word_for(self, state: UnitState) -> str:
         """What a unit's state means in this plan. In an undone plan, for one, `done` is bad news."""

@@ -50,13 +50,13 @@ class Standing:
         if not self.is_waiting:
             return None
         error = ((job and job.last_error) or "No error was recorded").rstrip(".")
-        if job and job.status == "dead":
+        if job and self.plan.job_trouble == "dead":
             return (
                 f"The worker has given up trying to {task} this plan, after {plural(job.attempts, 'attempt')}: "
-                f"{error}. Mend the cause, then run {command('events', 'retry', job.id)}."
+                f"{error}. Mend the cause first. To try again, run {command('events', 'retry', job.id)}."
             )
         no_worker = "" if self.workers else " No worker is running. Start one with `stocktake worker`."
-        if job and job.failed_at:
+        if job and self.plan.job_trouble:
             return f"The last attempt to {task} this plan failed, and it will be tried again: {error}.{no_worker}"
         if job is None:
             return f"This plan waits until a scan can read its source again.{no_worker}"

@@ -46,10 +46,14 @@ def print_plan(shown: ShownPlan) -> None:
             say(f"... and {plan.count - len(shown.units):,} more (--all-units lists them)", "dim")
     if shown.unmendable:
         say()
-        say(f"It cannot mend {plural(plan.unmendable, 'unit')}:", "yellow")
+        say("It leaves out:", "yellow")
         print_units(shown.unmendable, plan.unmendable)
     say()
-    print_table(["when", "who", "what"], ([entry.at, entry.actor, entry.act] for entry in standing.log))
+    entries = []
+    for entry in standing.log:
+        is_said_above = entry.note in (plan.description, plan.outcome)
+        entries.append([entry.at, entry.actor, entry.act, "" if is_said_above else entry.note or ""])
+    print_table(["when", "who", "what", ""], entries)
     if plan.status == "pending":
         say()
         say(f"Next: `stocktake plans approve {plan.id} --by NAME{' --allow-large' if plan.is_large else ''}`")

@@ -81,9 +81,17 @@ def show(plan_id: int, config_file: Path | None, all_units: bool, form: Format) 
 @click.option("--action", required=True, help="The one that the issue's advice names, such as quarantine or restore.")
 @by_option
 @click.option("--from", "source", metavar="DIR", help="For restore: a backup's folder, or its s3:// address.")
+@click.option(
+    "--match",
+    multiple=True,
+    metavar="GLOB",
+    help="Take the units that match, in place of those that a row gave up. Written as in `ignore`; can be repeated.",
+)
 @config_option
 @format_option
-def propose(name: str, action: str, by: str, source: str | None, config_file: Path | None, form: Format) -> None:
+def propose(
+    name: str, action: str, by: str, source: str | None, match: tuple[str, ...], config_file: Path | None, form: Format
+) -> None:
     """Make a plan for an issue. Nothing changes until it is approved."""
     from stocktake.cleanup import propose as planner
     from stocktake.cli.plan_text import print_plan, read_plan
@@ -91,7 +99,7 @@ def propose(name: str, action: str, by: str, source: str | None, config_file: Pa
     options = {} if source is None else {"from": source}
     with ready_store(config_file, needs_registries=True) as store:
         with output.progress("Checking each unit again"):
-            plan_id = planner.propose(store, name, action, by, options=options).id
+            plan_id = planner.propose(store, name, action, by, options=options, match=match).id
         with store.transaction() as transaction:
             plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
     output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)

@@ -3,9 +3,25 @@
 from typing import Annotated
 
 from stocktake.conditions import CONDITIONS, Severity
-from stocktake.config.section import Section
+from stocktake.config.section import Before, Section
 from stocktake.config.values import Name, Names, Number, Variable, between
 from stocktake.text import suggestion
+
+
+def _as_settings(given: object) -> object:
+    """TOML reads `app.open = true` as a table that holds a flag. PostgreSQL wants one name, and text."""
+    if not isinstance(given, dict):
+        return given
+    settings: dict[str, object] = {}
+    waiting = list(given.items())
+    for name, value in waiting:
+        if isinstance(value, dict):
+            waiting.extend((f"{name}.{part}", inner) for part, inner in value.items())
+        elif isinstance(value, bool | int | float):
+            settings[name] = str(value).lower()
+        else:
+            settings[name] = value
+    return settings
 
 
 class CleanupSettings(Section):
@@ -13,7 +29,12 @@ class CleanupSettings(Section):
 
     auto: tuple[Name, ...] = ()
     max_share: Annotated[Number, between(0, 1)] = 0.2
-    call: dict[Name, Name] = {}
+    call: dict[Name, Names] = {}
+    settings: Annotated[dict[Name, str], Before(_as_settings)] = {}
+
+    def called_by(self, action: str) -> str | None:
+        """The action's functions as one text, which is how a plan remembers them."""
+        return ", ".join(self.call.get(action, ())) or None
 
 
 class NotifySettings(Section):

@@ -1,6 +1,6 @@
 """The only code that writes to a site's own tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 import psycopg
@@ -12,9 +12,13 @@ from stocktake.db.messages import safe_message, translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Snapshot
-from stocktake.errors import Refused, Unreadable
+from stocktake.errors import ConfigError, Refused, Unreadable
 
 QUERIES = Queries(__file__)
+
+
+class WriteRefused(Refused):
+    """The site did not accept a statement."""
 
 
 class Change(Snapshot):
@@ -33,7 +37,22 @@ class Change(Snapshot):
         except psycopg.OperationalError:
             raise
         except psycopg.Error as error:
-            raise Refused(safe_message(error)) from error
+            raise WriteRefused(safe_message(error)) from error
+
+    def set_locally(self, settings: Mapping[str, str]) -> None:
+        """Put `cleanup.settings` in force until the transaction ends."""
+        for name, value in settings.items():
+            try:
+                self.execute(QUERIES["set"], name, value)
+            except psycopg.Error as error:
+                if self._connection.broken:
+                    raise
+                reason = error.diag.message_primary or safe_message(error)  # it can quote only the configuration
+                raise ConfigError(f"cleanup.settings: PostgreSQL rejects '{name}': {reason}.") from error
+
+    def check_constraints_now(self) -> None:
+        """A deferred constraint would object only at the commit, and so undo the whole transaction."""
+        self.execute(QUERIES["check_constraints_now"])
 
     def call(self, name: str) -> None:
         """Run a function or a procedure without arguments."""
@@ -45,6 +64,7 @@ class Change(Snapshot):
 class SiteWriter:
     def __init__(self, config: Config) -> None:
         self._connections = Pool(config.urls.cleanup)
+        self._settings = config.cleanup.settings
         self._holds_the_store = config.urls.cleanup.text == config.urls.store.text
         self._begin = QUERIES["begin"].format(
             lock_timeout=milliseconds(config.scan.lock_timeout),
@@ -52,15 +72,18 @@ class SiteWriter:
         )
 
     @contextmanager
-    def transaction(self) -> Iterator[Change]:
+    def transaction(self, *, with_settings: bool = True) -> Iterator[Change]:
         """Commits at the end of the block. A timeout, a deadlock or a broken connection is `Unreadable`."""
         try:
             with self._connections.borrow() as connection, connection.transaction(), ExitStack() as open_streams:
                 connection.execute(self._begin)
-                yield Change(connection, open_streams)
+                change = Change(connection, open_streams)
+                if with_settings:
+                    change.set_locally(self._settings)
+                yield change
         except psycopg.Error as error:
             may_pass = isinstance(error, psycopg.OperationalError)
-            raise translate(error, self._connections.url, Unreadable if may_pass else Refused) from error
+            raise translate(error, self._connections.url, Unreadable if may_pass else WriteRefused) from error
 
     def lasting_id(self, change: Change) -> str:
         """The id of an open transaction, made safe to store.
@@ -76,7 +99,7 @@ class SiteWriter:
 
     def has_committed(self, transaction_id: str) -> bool:
         # A transaction that is still open holds the lock that `begin` takes, so its fate is known by now.
-        with self.transaction() as change:
+        with self.transaction(with_settings=False) as change:
             return bool(change.value(QUERIES["has_committed"], transaction_id))
 
     def close(self) -> None:

@@ -10,6 +10,12 @@ SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('sy
 SELECT pg_advisory_xact_lock(hashtextextended('stocktake:repair', 0));
 SET LOCAL lock_timeout = {lock_timeout};
 
+-- name: set
+SELECT set_config($1, $2, true);
+
+-- name: check_constraints_now
+SET CONSTRAINTS ALL IMMEDIATE;
+
 -- name: transaction_id
 SELECT pg_current_xact_id()::text;
 

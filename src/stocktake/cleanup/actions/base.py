@@ -1,7 +1,7 @@
 """What an action is. The same class proposes, applies and undoes, so the preview and the effect cannot diverge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
@@ -71,6 +71,7 @@ class Context:
     options: Mapping[str, str]  # given by whoever proposed the plan
     stored_plan: Plan | None  # None while the plan is being proposed
     is_asked_for: bool  # by a person, as opposed to the workflow
+    match: Sequence[str] = ()  # the globs with which that person named the units, which then need no evidence
 
     @property
     def plan(self) -> Plan:
@@ -99,6 +100,8 @@ class Action(ABC):
     title: ClassVar[str] = "Repair"  # what a person asks for, such as "Move to quarantine"
     removes_data: ClassVar[bool] = True  # if so, no plan is ever approved by `cleanup.auto`
     option_names: ClassVar[tuple[str, ...]] = ()  # the options that may be given when a plan is proposed
+    takes_match: ClassVar[bool] = False  # if so, it takes only the units that are `abandoned`, or that --match names
+    needs_match: ClassVar[bool] = False  # whether no unit is ever abandoned
     rolls_back: ClassVar[bool] = False  # whether a batch that the site refuses leaves no effect
     batch_size: int = 500
 
@@ -127,6 +130,10 @@ class Action(ABC):
     def effect_delay(self) -> timedelta:
         """How long the site may take to act on the plan. Until then, a unit that is still wrong is no failure."""
         return timedelta()
+
+    def abandoned(self, units: Sequence[str]) -> Collection[str]:
+        """Those of `units` that a scan saw a row give up. Asked before `propose`, if the action `takes_match`."""
+        return ()
 
     @abstractmethod
     def propose(self, units: Sequence[str]) -> Proposal:

@@ -71,11 +71,15 @@ class RootAction(Action):
 
 class Quarantine(RootAction):
     title = "Move to quarantine"
+    takes_match = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES if context.stored_plan else 0)
         self._kept: dict[str, dict[str, str]] = {}  # by root: the files that must stay, and why
+
+    def abandoned(self, units: Sequence[str]) -> Sequence[str]:
+        return units
 
     def propose(self, units: Sequence[str]) -> Proposal:
         items: list[Item] = []
