@@ -3,10 +3,16 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
+from stocktake.config.settings import ScanSettings
+from stocktake.config.urls import Urls
+from stocktake.db.reader import Reader
+from stocktake.db.replica import require_primary_of
 from stocktake.demo.cluster import empty_cluster, private_cluster
+from stocktake.errors import Refused, Unreadable
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry, wait_until
 
 pytestmark = pytest.mark.slow
@@ -80,3 +86,23 @@ def test_a_store_on_the_publishers_server_shows_a_stall_at_once(subscribed):
         assert "subscription copy is behind by" in complaint(subscriber)
     finally:
         os.kill(sender, signal.SIGCONT)
+
+
+@pytest.mark.parametrize(("busy", "error"), [(False, Unreadable), (True, Refused)])
+def test_a_clone_of_the_primary_is_told_from_the_primary(new_site, busy, error):
+    with private_cluster() as primary, empty_cluster() as standby, empty_cluster() as clone:
+        for copy, options in ((standby, ["-R"]), (clone, [])):
+            copy.run("pg_basebackup", "-d", primary.url(), "-D", copy.data, "-c", "fast", "--no-sync", *options)
+            copy.configure({})
+            copy.start()
+        real, copied, watched = (
+            Urls.from_environment({"STOCKTAKE_DATABASE_URL": each.url()}).watched for each in (primary, clone, standby)
+        )
+        with Reader(watched, ScanSettings()) as reader:
+            if busy:  # the primary uses the same transaction ids as the clone is about to
+                new_site(primary).sql(
+                    "DO $$ BEGIN FOR n IN 1..99 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$"
+                )
+            with pytest.raises(error, match="a copy of the"):
+                require_primary_of(reader, copied, timedelta(seconds=60 if busy else 0.2))
+            require_primary_of(reader, real, timedelta(seconds=60))

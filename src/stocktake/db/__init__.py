@@ -9,7 +9,7 @@ What it guarantees:
 - No session state is kept, so everything works through a pooler in transaction mode.
 - A row that a policy hides is an error, never an absent row.
 - No password and no value from a row appears in an error. See `messages.py`.
-- Reading a table through `Snapshot.parts` takes at most a twentieth of the server's lock table.
+- Reading a table through `Snapshot.read` takes at most a twentieth of the server's lock table.
 
 The races that it meets:
 

@@ -56,7 +56,9 @@ def connect(url: DatabaseUrl) -> Connection:
 def connect_with(open_connection: Callable[..., _Opened], url: DatabaseUrl) -> _Opened:
     """An autocommit connection that keeps no session state, so that it works through PgBouncer."""
     try:
-        return open_connection(conninfo(url), autocommit=True, prepare_threshold=None)
+        connection = open_connection(conninfo(url), autocommit=True, prepare_threshold=None)
+        _use_standard_styles(connection)
+        return connection
     except (psycopg.Error, UnicodeError) as error:
         cause = re.sub(r"\Aconnection (failed|is bad): ", "", str(error).partition("\n")[0])
         cause = re.sub(r"\s+", " ", cause).rstrip(".")
@@ -64,6 +66,13 @@ def connect_with(open_connection: Callable[..., _Opened], url: DatabaseUrl) -> _
         if re.search("too many|slots are reserved|no more connections", cause):
             hint = "Raise that limit, or lower scan.connections and the worker's --concurrency."
         raise Unreachable(f"Cannot connect to {url.purpose}: {cause}. {hint}") from None
+
+
+def _use_standard_styles(connection: Connection) -> None:
+    """The driver reads dates and intervals in these styles alone. PgBouncer keeps both settings for each client."""
+    for name, style in (("DateStyle", "ISO"), ("IntervalStyle", "postgres")):
+        if (connection.info.parameter_status(name) or style).partition(",")[0] != style:
+            connection.execute("SELECT set_config(%s, %s, false)", [name, style])
 
 
 def cancel_running_queries() -> None:

@@ -15,6 +15,7 @@ class ForeignKey(NamedTuple):
     columns: list[str]
     target_columns: list[str]
     enforced: bool
+    on_delete: str  # pg_constraint.confdeltype: c cascades, n sets NULL, d sets the default, a and r refuse
 
 
 def foreign_keys(snapshot: Snapshot) -> list[ForeignKey]:

@@ -10,6 +10,8 @@ from stocktake.errors import ConfigError
 from stocktake.text import suggestion
 
 QUERIES = Queries(__file__)
+# One row for each large object. It is the only table of PostgreSQL's own that a configuration may name.
+LARGE_OBJECTS = TableName(2995, "pg_catalog", "pg_largeobject_metadata", "r", False, False, 0)
 
 
 class _Locking(NamedTuple):
@@ -17,6 +19,7 @@ class _Locking(NamedTuple):
     is_read_in_parts: bool
     is_too_wide_a_view: bool
     lockable: bool
+    lock_share: float
 
 
 class Inventory:
@@ -28,11 +31,13 @@ class Inventory:
     def __init__(self, fetch: Callable[..., list[tuple[Any, ...]]], store_schema: str) -> None:
         self._fetch = fetch
         self._described: dict[int, Table] = {}
-        self._by_name: dict[str, TableName] = {}
+        self._by_name = {LARGE_OBJECTS.qualified: LARGE_OBJECTS, LARGE_OBJECTS.name: LARGE_OBJECTS}
         self.tables: list[TableName] = []
+        self._by_oid: dict[int, TableName] = {}
         for *fields, on_search_path in fetch(QUERIES["tables"], store_schema):
             table = TableName(*fields)
             self.tables.append(table)
+            self._by_oid[table.oid] = table
             self._by_name.setdefault(table.qualified, table)
             if on_search_path:
                 self._by_name.setdefault(table.name, table)
@@ -52,6 +57,9 @@ class Inventory:
         self.preload([name])
         return self._described.get(self._by_name[name].oid) if name in self._by_name else None
 
+    def by_oid(self, oid: int) -> Table | None:
+        return self.find(self._by_oid[oid].qualified) if oid in self._by_oid else None
+
     def require(self, name: str, option: str) -> Table:
         if table := self.find(name):
             return table
@@ -64,8 +72,7 @@ class Inventory:
         if not wanted:
             return
         locking = {
-            oid: _Locking(*map(bool, facts))
-            for oid, *facts in self._fetch(QUERIES["locking"], list(wanted), LOCK_SHARE)
+            oid: _Locking._make(facts) for oid, *facts in self._fetch(QUERIES["locking"], list(wanted), LOCK_SHARE)
         }
         columns: defaultdict[int, dict[str, Column]] = defaultdict(dict)
         for oid, name, *facts in self._fetch(QUERIES["columns"], list(wanted)):

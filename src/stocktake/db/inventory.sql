@@ -39,11 +39,13 @@ WITH RECURSIVE family (root, member) AS (
                / (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int) AS share
     FROM family GROUP BY root
 )
-SELECT root, members > 1 AND c.relkind <> 'v', members > 1 AND c.relkind <> 'v' AND share > $2::float8,
-       c.relkind = 'v' AND share > 0.5, c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT')
+SELECT root, (members > 1 AND c.relkind <> 'v') IS TRUE, (members > 1 AND c.relkind <> 'v' AND share > $2::float8) IS TRUE,
+       (c.relkind = 'v' AND share > 0.5) IS TRUE,
+       (c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'SELECT')) IS TRUE, share::float8
 FROM sizes LEFT JOIN pg_class c ON c.oid = root;
 
 -- name: columns
+-- Since PostgreSQL 18, NOT NULL may be declared NOT VALID, and the column may then still hold NULL.
 WITH RECURSIVE domains (oid, base, typmod, not_null) AS (
     SELECT oid, typbasetype, typtypmod, typnotnull FROM pg_type WHERE typtype = 'd'
     UNION ALL
@@ -51,7 +53,8 @@ WITH RECURSIVE domains (oid, base, typmod, not_null) AS (
     FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
 )
 SELECT a.attrelid, a.attname, format_type(a.atttypid, a.atttypmod), base.typname, base.typcategory::text,
-       a.attnotnull OR coalesce(d.not_null, false),
+       coalesce(d.not_null, false) OR (a.attnotnull AND NOT EXISTS (
+           SELECT FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'n' AND conkey = ARRAY[a.attnum] AND NOT convalidated)),
        a.atthasdef OR a.attidentity <> '' OR t.typdefault IS NOT NULL,
        CASE WHEN base.typname IN ('varchar', 'bpchar') THEN nullif(greatest(a.atttypmod, d.typmod), -1) - 4 END,
        nullif(nullif(a.attcollation, 0), 100)::regcollation::text,
@@ -72,5 +75,7 @@ FROM pg_index i, LATERAL (
     WHERE part.place <= i.indnkeyatts
 ) key
 WHERE i.indrelid = ANY ($1::oid[]) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
-  AND key.not_null
+  AND key.not_null AND NOT EXISTS (
+      SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND contype = 'n' AND NOT convalidated
+        AND conkey && (i.indkey::int2[])[:i.indnkeyatts - 1])
 ORDER BY i.indrelid, i.indisprimary DESC, i.indnkeyatts, i.indexrelid;

@@ -15,6 +15,10 @@ from stocktake.packing import BUCKETS, Buckets, batches
 
 QUERIES = Queries(__file__)
 _BATCH = 50_000
+# The prefix keeps NULL, which is always absent, apart from the empty text. One equality lets PostgreSQL hash the list.
+_IS_LISTED = SQL("""EXISTS (
+    SELECT FROM (SELECT '=' || unnest({missing}::text[]) UNION ALL SELECT '') AS stocktake_missing (stocktake_value)
+    WHERE stocktake_value = coalesce('=' || {value}, '') COLLATE "C")""")
 
 
 class _Text(NamedTuple):
@@ -55,7 +59,7 @@ class Lookup:
         missing = []
         for batch in batches(self._not_held_as_written(snapshot, wanted), _BATCH):
             missing += self._not_held(snapshot, batch)
-        return QUERIES["listed"].format(value=self.value.text, missing=missing)
+        return _IS_LISTED.format(value=self.value.text, missing=missing)
 
     def _not_held_as_written(self, snapshot: Snapshot, wanted: Buckets[_Text]) -> Iterator[str]:
         """One pass over the table clears nearly all values. For a few values, asking each part costs less."""

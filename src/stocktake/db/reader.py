@@ -79,15 +79,18 @@ class Reader:
         the parts of a table that is read in parts, or a row that moves between them could be missed.
         `looks_up` tells the planner that a few rows are wanted, of tables that have just been read.
         """
-        for view in (table for table in tables if table.is_too_wide_a_view):
-            raise Unreadable(
-                f"the view {view.qualified} has so many partitions below it that reading it could fill PostgreSQL's "
-                "lock table; check its tables instead, or raise max_locks_per_transaction"
-            )
+        for table in tables:
+            if table.is_too_wide_a_view:
+                raise Unreadable(
+                    f"the view {table.qualified} has so many partitions below it that reading it could fill "
+                    "PostgreSQL's lock table; check its tables instead, or raise max_locks_per_transaction"
+                )
         frozen = frozen or any(table.is_read_in_parts for table in tables)
         isolation = SQL("REPEATABLE READ" if frozen else "READ COMMITTED")
         begin = QUERIES["begin"].format(isolation=isolation, **self._limits)
-        begin += (QUERIES["favour_look_ups"] if looks_up else SQL("")) + _lock(tables)
+        if looks_up:
+            begin += SQL("; ") + QUERIES["favour_look_ups"]
+        begin += _lock(tables)
         try:
             with ExitStack() as stack:
                 snapshot = _ReadOnlySnapshot(partial(self._begin, begin), stack, frozen=frozen)
@@ -151,4 +154,4 @@ def _lock(tables: Sequence[Table]) -> Composed:
     if not lockable:
         return Composed([])
     names = (SQL("ONLY ") + table.sql if table.is_read_in_parts else table.sql for _, table in lockable)
-    return QUERIES["lock"].format(tables=SQL(", ").join(names))
+    return SQL("; LOCK TABLE {} IN ACCESS SHARE MODE").format(SQL(", ").join(names))

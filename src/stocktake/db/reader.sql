@@ -12,10 +12,7 @@ SET LOCAL jit = off;
 -- name: favour_look_ups
 -- Otherwise the planner prices each look-up as a seek on a disk, and reads a whole table for one row in a hundred.
 -- Parallel workers would spend half as much again of the server's time on the same look-ups.
-; SET LOCAL random_page_cost = 0.1; SET LOCAL seq_page_cost = 0.1; SET LOCAL max_parallel_workers_per_gather = 0
-
--- name: lock
-; LOCK TABLE {tables} IN ACCESS SHARE MODE
+SET LOCAL random_page_cost = 0.1; SET LOCAL seq_page_cost = 0.1; SET LOCAL max_parallel_workers_per_gather = 0;
 
 -- name: view_owners_under_row_security
 -- Follows views down to the tables that they read, and lists each view whose owner is bound by a table's policies.

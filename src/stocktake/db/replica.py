@@ -1,19 +1,26 @@
 """Whether a standby or a logical subscriber has caught up enough to be believed."""
 
+import random
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
+import psycopg
+
+from stocktake.config.urls import DatabaseUrl
+from stocktake.db.connections import connect
 from stocktake.db.identity import identify
+from stocktake.db.messages import translate
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.errors import Unreadable
+from stocktake.errors import Refused, Unreadable
 from stocktake.text import roughly
 
 QUERIES = Queries(__file__)
 _POLL_SECONDS = 0.02
+_COIN_TOSSES = 40
 # A worker that fails on the same change again and again looks sound for a moment after each start.
 _SUBSCRIBER_MUST_BE_SOUND_FOR_SECONDS = 0.2
 
@@ -33,7 +40,7 @@ def primary_position(reader: Reader) -> PrimaryPosition | None:
 
 def is_replica(reader: Reader) -> bool:
     """Whether the database is a standby or a logical subscriber."""
-    return _is_standby(reader) or bool(subscriptions(reader))
+    return is_standby(reader) or bool(subscriptions(reader))
 
 
 def subscriptions(reader: Reader) -> list[str]:
@@ -49,7 +56,7 @@ def await_replay(reader: Reader, patience: timedelta, primary: PrimaryPosition |
 
     Rows from the past, held against files from the present, would give false findings and false resolutions.
     """
-    if _is_standby(reader):
+    if is_standby(reader):
         is_its_primary = primary and primary.system_identifier == identify(reader.rows).system_identifier
         [(target,)] = reader.rows(QUERIES["target"], primary.wal_position if primary and is_its_primary else None)
         _wait(partial(_standby_problem, reader, target), patience, 0)
@@ -57,7 +64,45 @@ def await_replay(reader: Reader, patience: timedelta, primary: PrimaryPosition |
         _wait(partial(_subscription_problem, reader, primary), patience, _SUBSCRIBER_MUST_BE_SOUND_FOR_SECONDS)
 
 
-def _is_standby(reader: Reader) -> bool:
+def require_primary_of(standby: Reader, url: DatabaseUrl, patience: timedelta) -> None:
+    """Raise unless the standby replays what the server at `url` does.
+
+    A server that was started from a physical backup has the primary's identity, and may have its WAL position too.
+    So the server commits or rolls back some empty transactions at random, and the standby must come to show the same.
+    """
+    try:
+        committed, last = _toss_coins(url)
+    except psycopg.Error as error:
+        raise translate(error, url, Unreadable) from error
+    advice = "Set STOCKTAKE_CLEANUP_URL to the primary of the watched database."
+
+    def find_problem() -> str | None:
+        if standby.rows(QUERIES["has_passed"], last)[0][0]:
+            return None
+        return (
+            "The watched standby has not replayed what the cleanup connection has just done. Either it lags by more "
+            f"than scan.replica_wait, or that connection leads to a copy of the database on another server. {advice}"
+        )
+
+    _wait(find_problem, patience, 0)
+    if dict(standby.rows(QUERIES["committed"], list(committed))) != committed:
+        raise Refused(f"The cleanup connection leads to a copy of the watched database on another server. {advice}")
+
+
+def _toss_coins(url: DatabaseUrl) -> tuple[dict[str, bool], str]:
+    """Whether each of some new transactions was committed, and the id of one that came after them all."""
+    committed, coin = {}, random.SystemRandom()
+    with connect(url) as connection:
+        for _ in range(_COIN_TOSSES):
+            commits = coin.random() < 0.5
+            with connection.transaction(force_rollback=not commits):
+                [(transaction_id,)] = connection.execute(QUERIES["new_transaction"])
+            committed[transaction_id] = commits
+        [(last, *_)] = connection.execute(QUERIES["flushed_transaction"])
+    return committed, last
+
+
+def is_standby(reader: Reader) -> bool:
     return bool(reader.rows(QUERIES["is_standby"])[0][0])
 
 

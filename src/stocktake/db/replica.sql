@@ -41,3 +41,16 @@ LEFT JOIN LATERAL (
     SELECT * FROM pg_stat_subscription WHERE subid = s.oid AND relid IS NULL ORDER BY received_lsn DESC NULLS LAST LIMIT 1
 ) AS worker ON true
 WHERE d.datname = current_database() ORDER BY 1;
+
+-- name: new_transaction
+SELECT pg_current_xact_id()::text;
+
+-- name: flushed_transaction
+-- A commit is sent to the standby at once only if it has logged something, such as an empty message.
+SELECT pg_current_xact_id()::text, set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, 'stocktake', '');
+
+-- name: has_passed
+SELECT pg_snapshot_xmax(pg_current_snapshot()) > $1::xid8;
+
+-- name: committed
+SELECT id, pg_xact_status(id::xid8) = 'committed' FROM unnest($1::text[]) AS id;

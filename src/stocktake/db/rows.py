@@ -7,14 +7,21 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable, Composed
 
-from stocktake.db.queries import Queries, configured, text_array
+from stocktake.db.queries import configured, text_array
 from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import title_column
 from stocktake.packing import BUCKETS, Buckets
 from stocktake.units import NULL_KEY, Unit, key_parts
 
-QUERIES = Queries(__file__)
+_SHORTENED = SQL("CASE WHEN length({name}) > 200 THEN left({name}, 160) || '...' || md5({name}) ELSE {name} END")
+# Escaping keeps ('a,b', 'c') and ('a', 'b,c') apart.
+_KEY_PART = SQL(r"coalesce(replace(replace({value}::text, E'\\', E'\\\\'), ',', E'\\,'), {null})")
+# SQL_ASCII counts bytes and checks none, so there a title may not be UTF-8, or be cut within a character.
+_TITLE = SQL(
+    "coalesce(CASE getdatabaseencoding() WHEN 'SQL_ASCII' "
+    """THEN regexp_replace({title} COLLATE "C", '[^ -~]+', '?', 'g') ELSE {title} COLLATE "C" END, '')"""
+)
 _NUMBER = re.compile(r" #\d+\Z")
 
 
@@ -59,15 +66,17 @@ class Rows:
         if self.key:
             return _joined([column.sql for column in self.key])
         if self.named_by:
-            return QUERIES["shortened"].format(name=_joined(self.named_by))
+            return _SHORTENED.format(name=_joined(self.named_by))
         readable = (column.sql for column in self.table.columns.values() if column.readable)
-        return QUERIES["digest"].format(columns=SQL(", ").join(readable))
+        return SQL("md5(ROW({})::text)").format(SQL(", ").join(readable))
 
     @property
     def title(self) -> Composable:
         """A row's obvious title, as short text. It is empty, never NULL, where there is none."""
         column = title_column(self.table)
-        return QUERIES["title"].format(column=column.sql) if column and column not in self.key else QUERIES["no_title"]
+        if column is None or column in self.key:
+            return SQL("''::text")
+        return _TITLE.format(title=SQL("left(btrim({}::text), 80)").format(column.sql))
 
     def numbered(self, units: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
         """Give rows that share a name one each, so that every row counts: `7`, `7 #2`, `7 #3`.
@@ -79,10 +88,10 @@ class Rows:
     def select(
         self, *expressions: Composable, where: Composable | None = None, part: Composable | None = None
     ) -> Composed:
-        """`part` is one of `Snapshot.parts`, to be read in place of the whole table."""
-        return QUERIES["select"].format(
+        """A query for `Snapshot.read`. `part` is one of `Snapshot.parts`, to be read in place of the whole table."""
+        return SQL("SELECT {expressions} FROM {table} WHERE {filter} AND {also}").format(
             expressions=SQL(", ").join(expressions),
-            table=part or self.table.sql,
+            table=part or self.table.source,
             filter=self.filter,
             also=where or SQL("true"),
         )
@@ -96,10 +105,7 @@ class Rows:
         chunk_rows: int = CHUNK_ROWS,
     ) -> Iterator[Row]:
         """Run `select` on each part of the table in turn. An aggregate gives one row for each part."""
-        for part in snapshot.parts(self.table):
-            yield from snapshot.stream(
-                self.select(*expressions, where=where, part=part), *parameters, chunk_rows=chunk_rows
-            )
+        return snapshot.read(self.select(*expressions, where=where), *parameters, chunk_rows=chunk_rows)
 
     def near(self, units: Sequence[str]) -> tuple[Composable, list[str]]:
         """A condition that an index can serve, and its parameters. It holds for `units`, and maybe for more rows."""
@@ -107,19 +113,23 @@ class Rows:
             return SQL("true"), []
         first, names = self.key[0], set(units)
         if not self.has_unique_names:
-            names = {_NUMBER.sub("", name) for name in names} | (names if first.category == "S" else set())
+            names = {_NUMBER.sub("", name) for name in units}
+            if first.category == "S":  # a text key may itself end like a number that `numbered` added
+                names.update(units)
         values = {key_parts(name, len(self.key))[0] for name in names}
         present = [value for value in values if value is not None]
         if None in values and first.category == "S":
             present.append(NULL_KEY)  # a key of one column may also hold this very text
-        query = QUERIES["near_or_null" if None in values else "near"]
-        return query.format(column=first.sql, type=first.type_sql), [text_array(present)]
+        condition = SQL("{} = ANY ($1::text[]::{}[])").format(first.sql, first.type_sql)
+        if None in values:
+            condition = SQL("({} OR {} IS NULL)").format(condition, first.sql)
+        return condition, [text_array(present)]
 
 
 def _joined(values: Sequence[Composable]) -> Composable:
     if len(values) == 1:
-        return QUERIES["key"].format(column=values[0], null=NULL_KEY)
-    parts = (QUERIES["key_part"].format(column=value, null=NULL_KEY) for value in values)
+        return SQL("coalesce({}::text, {})").format(values[0], NULL_KEY)
+    parts = (_KEY_PART.format(value=value, null=NULL_KEY) for value in values)
     return SQL("({})").format(SQL(" || ',' || ").join(parts))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from typing import Any, NamedTuple
 
 import psycopg
@@ -9,7 +10,7 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from stocktake.db.connections import Connection
 from stocktake.db.queries import Queries
-from stocktake.db.tables import LOCK_SHARE, Table
+from stocktake.db.tables import LOCK_SHARE, Source, Table
 from stocktake.errors import Unreadable
 
 QUERIES = Queries(__file__)
@@ -51,6 +52,22 @@ class Snapshot:
 
     def value(self, query: SQL | Composed, *parameters: object) -> Any:
         return self.rows(query, *parameters)[0][0]
+
+    def read(self, query: Composed, *parameters: object, chunk_rows: int = CHUNK_ROWS) -> Iterator[Row]:
+        """Stream a query that has a `Table.source` in it, however many partitions that table has.
+
+        A table with too many for one query is read a group at a time, and the results follow each other. So an
+        aggregate may give several rows, DISTINCT may repeat a value, and LIMIT holds for each group.
+        """
+        source = next(_sources_to_split(query), None)
+        if source is None:
+            return self.stream(query, *parameters, chunk_rows=chunk_rows)
+        queries = (_replaced(query, source, part) for part in self.parts(source.table))
+        return chain.from_iterable(self.read(each, *parameters, chunk_rows=chunk_rows) for each in queries)
+
+    def sample_source(self, table: Table) -> Composable:
+        """A FROM item for a query that wants only some rows: the table, or its newest group of partitions."""
+        return self.list_parts(table)[-1]
 
     def parts(self, table: Table) -> Iterator[Composable]:
         """FROM items that together hold the table's rows. Each goes by the table's name, and takes no alias.
@@ -100,10 +117,26 @@ def _union(table: Table, members: Sequence[_Member]) -> Composable:
     # Partitions may hold their columns in different orders. ONLY is kept for the members that need it, because it
     # would hide the compressed rows of a TimescaleDB chunk.
     columns = SQL(", ").join(Identifier(column.name) for column in table.columns.values() if column.readable)
-    selects = (
-        QUERIES["member_without_children" if member.has_children else "member"].format(
-            columns=columns, member=Identifier(member.schema, member.name)
-        )
-        for member in members
-    )
-    return QUERIES["part"].format(selects=SQL(" UNION ALL ").join(selects), name=Identifier(table.name))
+    selects = []
+    for member in members:
+        select = SQL("SELECT {} FROM ONLY {}" if member.has_children else "SELECT {} FROM {}")
+        selects.append(select.format(columns, Identifier(member.schema, member.name)))
+    return SQL("({}) AS {}").format(SQL(" UNION ALL ").join(selects), Identifier(table.name))
+
+
+def _sources_to_split(fragment: Composable) -> Iterator[Source]:
+    if isinstance(fragment, Composed):
+        for inner in fragment:
+            yield from _sources_to_split(inner)
+    elif isinstance(fragment, Source) and fragment.table.is_read_in_parts:
+        yield fragment
+
+
+def _replaced(query: Composed, source: Source, part: Composable) -> Composed:
+    fragments: list[Composable] = []
+    for fragment in query:
+        if isinstance(fragment, Composed):
+            fragments.append(_replaced(fragment, source, part))
+        else:
+            fragments.append(part if fragment is source else fragment)
+    return Composed(fragments)

@@ -13,15 +13,6 @@ FROM family JOIN pg_class c ON c.oid = member JOIN pg_namespace n ON n.oid = c.r
 WHERE c.relkind <> 'p' AND c.relpersistence <> 't'
 ORDER BY c.oid;
 
--- name: member
-SELECT {columns} FROM {member}
-
--- name: member_without_children
-SELECT {columns} FROM ONLY {member}
-
--- name: part
-({selects}) AS {name}
-
 -- name: savepoint
 SAVEPOINT stocktake_part;
 

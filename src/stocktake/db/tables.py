@@ -68,9 +68,23 @@ class Table(TableName):
     is_read_in_parts: bool = False  # one query over all of its children would take too many locks
     is_too_wide_a_view: bool = False  # a view cannot be read in parts, and this one could fill the lock table
     lockable: bool = False  # LOCK takes no materialized view or foreign table, and needs more than column grants
+    lock_share: float = 0  # the part of the server's lock table that one query on all of it takes
+
+    @property
+    def source(self) -> "Source":
+        """The table as a FROM item, for a query that `Snapshot.read` runs. It takes no alias."""
+        return Source(self)
 
     def column(self, name: str, option: str) -> Column:
         """The column that the configuration's `option` names."""
         if name not in self.columns:
             raise ConfigError(f"{option}: {self.qualified} has no column '{name}'.{suggestion(name, self.columns)}")
         return self.columns[name]
+
+
+class Source(Identifier):
+    """A table's name, which `Snapshot.read` may replace with one group of its partitions after another."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table.schema, table.name)
+        self.table = table

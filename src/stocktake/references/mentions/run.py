@@ -40,6 +40,13 @@ class Mentions:
     def paths(self) -> set[str]:
         return set(self.found.column("path"))
 
+    def column_of(self) -> dict[str, str]:
+        """For each file that is mentioned, the first column that does so, as `schema.table.column`."""
+        columns: dict[str, str] = {}
+        for mention in self.found:
+            columns.setdefault(mention.path, f"{mention.table}.{mention.column}")
+        return columns
+
     def columns(self) -> dict[str, int]:
         """How many files each column keeps alive. A file counts for the first that mentions it."""
         seen, counts = set[str](), Counter[str]()
