@@ -6,7 +6,7 @@ from hashlib import md5
 from io import BytesIO
 
 from stocktake.errors import Refused
-from stocktake.integrations.file_store import Content, FileAbsent, FileFacts, FileStore
+from stocktake.integrations.file_store import Content, FileAbsent, FileFacts, FileStore, Inspector
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.kinds import Integration
 
@@ -24,7 +24,7 @@ class MemoryStore(FileStore):
         return iter([(path, str(len(content))) for path, content in self.files.items()])
 
     def inspector(self, expected):
-        return self._facts
+        return Inspector(self._facts)
 
     def _facts(self, path):
         content = self.files.get(path)
@@ -32,7 +32,7 @@ class MemoryStore(FileStore):
             None if content is None else FileFacts(len(content), 0, 0, self.location + path, md5(content).hexdigest())
         )
 
-    def open(self, path, version=None):
+    def open(self, path):
         if path not in self.files:
             raise FileAbsent(self.location + path)
         return nullcontext(Content(BytesIO(self.files[path]).readinto, self._facts(path)))

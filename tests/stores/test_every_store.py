@@ -155,7 +155,7 @@ def test_a_scan_a_quarantine_and_its_undo(site, cleanup, place):
     place.put("d/stray", b"2")
     site.docs(["a", "gone"], [], f"registry.docs.files = {{ root = '{place.root}', column = 'path', grace = '0s' }}")
     assert found(site.scan()) == {"phantom:docs": ["2"], "stray_file:docs": ["d/stray"]}
-    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine"))
+    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "**"))
     assert place.in_place() == {"a": b"1"}
     cleanup.undo(plan)
     assert place.everything() == {"a": b"1", "d/stray": b"2"}

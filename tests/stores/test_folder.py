@@ -5,12 +5,12 @@ import os
 import stat
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from stocktake.config.settings import Config
-from stocktake.errors import Refused
+from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileAbsent, FileUnreadable, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import MANIFEST, Manifest, kept_path
@@ -52,11 +52,11 @@ def test_the_quarantine_is_closed_to_other_users(up, quarantine, exists):
 
 
 def test_a_user_who_is_shut_out_of_the_quarantine_can_tell(up, store, monkeypatch):
-    assert store.may_enter(f"{QUARANTINE_FOLDER}/")
+    assert store.remarks(timedelta()).notes == []
     (up / QUARANTINE_FOLDER).mkdir(0o000)
     if os.geteuid() == 0:  # root may enter anything
         monkeypatch.setattr(os, "access", lambda *_, **__: False)
-    assert not store.may_enter(f"{QUARANTINE_FOLDER}/")
+    assert "may not enter" in store.remarks(timedelta()).notes[0]
     (up / QUARANTINE_FOLDER).rmdir()
 
 
@@ -210,10 +210,21 @@ def test_names_are_utf8_under_a_latin1_locale(site, tmp_path):
 
     run(
         "scan",
-        "plans propose stray_file:docs --action quarantine --by dev",
+        "plans propose stray_file:docs --action quarantine --match ** --by dev",
         "plans approve 1 --by ops",
         "worker --drain",
     )
     assert FolderPlace(site.folder / "tệp").in_place().keys() == {"größe.jpg", "ảnh.jpg"}
     run("plans undo 1 --by ops", "worker --drain")
     assert found(site.check()) == {"stray_file:docs": ["cũ/übrig.jpg"]}
+
+
+def test_an_error_leaves_out_the_secret_name_of_a_quarantine_folder(up, store, monkeypatch):
+    def denied(*_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    with pytest.raises(FileAbsent, match="quarantine/7-…/a"), store.open(kept_path("7-token", "a")):
+        pass
+    monkeypatch.setattr(os, "scandir", denied)
+    with pytest.raises(Unreadable, match="quarantine/7-…/: Permission denied"):
+        QuarantineFolder(store, "7-token").exists()

@@ -9,6 +9,8 @@ import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.restore_file import FileRestorer
+from stocktake.cleanup.actions.restore_search import known_copies
+from stocktake.cleanup.context import cleanup_site
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.propose import propose
 from stocktake.cleanup.purge import find_purgeable, purge_one
@@ -147,18 +149,75 @@ def test_a_file_that_moved_is_found_by_its_checksum(docs):
     assert docs.up.in_place() == SOUND | {"a": b"good", "elsewhere/renamed": b"good"}
 
 
-def test_without_a_checksum_a_moved_file_is_known_only_by_a_name_that_is_unique(docs):
-    docs.add("pay/2024.pdf", b"pay")
-    docs.up.put("wages/2024.pdf", b"pay")
-    docs.add("anna/avatar.jpg", b"anna")
-    docs.add("bert/avatar.jpg", b"bert", here=b"bert")
-    docs.up.put("gone/avatar.jpg", b"gone")
-    docs.add("cleo/avatar.jpg", b"cleo")
-    docs.up.put("old/cleo/avatar.jpg", b"cleo")
-    docs.configure("")
-    assert docs.cleanup.states(docs.restore()) == {"2": "done", "5": "done"}
-    assert docs.up.in_place()["cleo/avatar.jpg"] == b"cleo"
-    assert "anna/avatar.jpg" not in docs.up.in_place()
+@pytest.mark.parametrize("option", ["", "size = 'bytes'", "checksum = 'sum'"])
+def test_a_namesake_is_no_copy(docs, option):
+    docs.add("customers/2/passport.jpg", b"anna")
+    docs.up.put("customers/9/passport.jpg", b"bert")
+    docs.configure(option)
+    with pytest.raises(Refused, match=r"no known copy\. Name a backup"):
+        docs.propose()
+
+
+@pytest.mark.parametrize("is_configured", [False, True])
+@pytest.mark.parametrize(("condition", "here"), [("phantom", None), ("corrupt_file", b"g00d")])
+def test_a_backup_is_searched_by_checksum_under_any_name(docs, is_configured, condition, here):
+    docs.add("d/a", b"good", here=here)
+    docs.backup.put("a", b"evil")
+    docs.backup.put("rescued/0001.bin", b"good")
+    docs.configure("checksum = 'sum', backup = 'backup'" if is_configured else "checksum = 'sum'")
+    plan = docs.restore(condition, source=None if is_configured else docs.backup.root)
+    assert "rescued/0001.bin in the backup" in docs.changes(plan)["2"]
+    assert docs.up.in_place() == SOUND | {"d/a": b"good"}
+
+
+def test_the_quarantine_is_searched_by_checksum_and_its_name_stays_secret(docs):
+    docs.add("a", b"good")
+    docs.up.put(".stocktake-quarantine/3-token/renamed", b"good")
+    assert "restore a from the quarantine of plan 3 (" in docs.changes(docs.restore())["2"]
+    assert docs.up.in_place() == SOUND | {"a": b"good"}
+
+
+@pytest.mark.parametrize(("copied_at", "is_said"), [(1000, True), (3000, False)])
+def test_a_plan_says_when_the_bad_file_is_newer_than_its_copy(docs, copied_at, is_said):
+    docs.add("a", b"draft", here=b"draft, and a day of work", backup=b"draft")
+    os.utime(docs.up.folder / "a", (2000, 2000))
+    os.utime(docs.backup.folder / "a", (copied_at, copied_at))
+    plan = docs.propose("corrupt_file")
+    assert ("newer" in docs.changes(plan)["2"]) == is_said
+    assert ("newer" in docs.cleanup.do(plans.find_plan, plan).description) == is_said
+
+
+def test_an_empty_file_in_a_backup_is_no_copy_and_the_advice_knows_of_the_backup(docs):
+    docs.add("a", b"good", backup=b"")
+    docs.configure("backup = 'backup'")
+    with pytest.raises(Refused, match=r"is empty\. The configured backup was searched"):
+        docs.propose()
+
+
+def test_which_rows_have_a_known_copy(site, docs):
+    docs.add("a", b"same path", backup=b"same path")
+    docs.add("b", b"another name")
+    docs.backup.put("renamed", b"another name")
+    docs.add("c", b"lost", backup=b"l0st")
+
+    def known():
+        with site.store() as store, cleanup_site(store) as surveyed:
+            return known_copies(surveyed, "docs", ["2", "3", "4"])
+
+    assert known().keys() == {"2", "3"}
+    shutil.rmtree(docs.backup.folder)
+    assert "could not be searched" in known()["4"]
+
+
+def test_an_undo_says_what_became_of_each_file(docs, cleanup):
+    docs.add("a", b"good", backup=b"good")
+    plan = docs.restore()
+    cleanup.undo(plan)
+    assert docs.changes(plan) == {"2": "a is absent again"}
+    plan = docs.propose()
+    cleanup.apply_and_die_after(FileRestorer, "fetch")
+    cleanup.undo(plan)
+    assert docs.changes(plan) == {"2": "no copy had been put in place"}
 
 
 def test_a_template_with_a_wildcard_gets_the_path_of_its_copy(docs):
@@ -493,7 +552,7 @@ def test_the_good_copy_of_a_corrupt_file_is_not_quarantined(docs, cleanup):
     docs.up.put("elsewhere", b"good")
     docs.up.put("stray", b"junk")
     docs.site.scan()
-    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray": "planned"}
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine", "**")) == {"stray": "planned"}
 
 
 def test_only_a_person_has_the_strays_searched_for_a_moved_file(docs, cleanup):

@@ -120,7 +120,7 @@ def test_abandoned_uploads_are_counted_with_their_size(site, bucket):
 def test_uploads_that_may_not_be_listed_are_not_called_none(bucket, monkeypatch):
     bucket.begin_upload("up/b", b"12345")
     bucket.connect_as_guest(monkeypatch, ("Allow", "ListBucket", ""))
-    assert open_root(f"s3://{bucket.name}/up", None).details(timedelta()) == {"abandoned_uploads": None}
+    assert open_root(f"s3://{bucket.name}/up", None).remarks(timedelta()).figures == {"abandoned_uploads": None}
 
 
 @on("moto")

@@ -26,7 +26,7 @@ def plan(site, bucket, cleanup):
     bucket.put("up/a", "up/stray")
     site.docs(["a"], [], bucket.config())
     site.scan()
-    return cleanup.propose("stray_file:docs", "quarantine")
+    return cleanup.propose("stray_file:docs", "quarantine", "**")
 
 
 def folder_in(bucket):
@@ -61,7 +61,7 @@ def test_quarantine_and_undo_from_the_command_line(site, bucket):
     site.docs(["a"], [], bucket.config())
     before = bucket.keys()
     site.scan()
-    plan_id = site.json("plans propose stray_file:docs --action quarantine --by ops")["id"]
+    plan_id = site.json("plans propose stray_file:docs --action quarantine --match ** --by ops")["id"]
     site.run(f"plans approve {plan_id} --by ops")
     site.run("worker --drain")
     assert quarantined(bucket) == sorted(odd)
@@ -110,7 +110,7 @@ def test_a_manifest_is_encrypted_as_the_objects_are(site, bucket, cleanup):
     bucket.put("up/a", "up/stray", ServerSideEncryption="aws:kms", SSEKMSKeyId="a-key")
     site.docs(["a"], [], bucket.config())
     site.scan()
-    cleanup.apply(cleanup.propose("stray_file:docs", "quarantine"))
+    cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "**"))
     assert [bucket.get(key).get("SSEKMSKeyId") for key in bucket.keys()] == ["a-key"] * 3  # noqa: SIM118
 
 
@@ -163,7 +163,7 @@ def test_one_refused_object_fails_alone(site, bucket, cleanup, monkeypatch):
     bucket.connect_as_guest(monkeypatch, LISTS_ITS_PREFIX, MOVES_OBJECTS, *denials)
     site.docs(["a"], [], bucket.config())
     site.scan()
-    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine"))
+    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "**"))
     assert cleanup.states(plan) == {"locked": "failed", "own-key": "failed", "secret": "failed", "stray": "done"}
     assert quarantined_keys(bucket) == ["stray"]
     cleanup.undo(plan)

@@ -16,6 +16,7 @@ from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.kinds import FILE_STORES
 
 QUARANTINE_FOLDER = ".stocktake-quarantine"
+_SECRET_NAME = re.compile(rf"({re.escape(QUARANTINE_FOLDER)}/\d+-)[^/]+")
 URL_START = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
@@ -33,7 +34,28 @@ class FileFacts(NamedTuple):
         return seconds > 0 and -seconds < time.time() - self.modified < seconds + self.late_by
 
 
-Inspector = Callable[[str], FileFacts | None]
+class Inspector:
+    """Looks afresh at files, without reading them."""
+
+    def __init__(self, look: Callable[[str], FileFacts | None]) -> None:
+        self._look = look
+
+    def __call__(self, path: str) -> FileFacts | None:
+        """None for an absent file."""
+        return self._look(path)
+
+    def existing(self, paths: Iterable[str]) -> Iterator[tuple[str, FileFacts]]:
+        """Those that are there, in the same order. A distant store is asked about many at once."""
+        for path in paths:
+            if facts := self._look(path):
+                yield path, facts
+
+
+class Remarks(NamedTuple):
+    """What a report says about a store itself."""
+
+    figures: dict[str, int | None]  # for a registry's details; None stands for one that the store would not tell
+    notes: list[str]
 
 
 class Version(NamedTuple):
@@ -43,13 +65,14 @@ class Version(NamedTuple):
     id: str
     size: int
     modified: float
+    etag: str = ""  # as in `FileFacts`
 
 
 class FileUnreadable(Unreadable):
     """One file cannot be read, though the rest of its store can."""
 
     def __init__(self, address: str, reason: str, *, is_damage: bool = False) -> None:
-        super().__init__(f"cannot read {address}: {reason}")
+        super().__init__(f"cannot read {without_secret(address)}: {reason}")
         self.reason = reason
         self.is_damage = is_damage  # if not, the file may be sound, and only closed to this user or archived
 
@@ -81,6 +104,51 @@ class Content(io.RawIOBase):
         return self._read_into(buffer)
 
 
+class Links(ABC):
+    """The ability of a root on a disk: symbolic links and second mounts can give a file several names."""
+
+    real: str  # the root's real path on this machine, with a closing slash
+
+    @abstractmethod
+    def exist(self) -> bool:
+        """Whether the root holds any link."""
+
+    @abstractmethod
+    def folders(self) -> list[str]:
+        """The folders that are links. A listing does not enter them, but `files_under` does."""
+
+    @abstractmethod
+    def targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        """Each link in this root, with each path in `into` that it leads through or to.
+
+        A link that lies in `into` is named by its path there, and any other by its address.
+        """
+
+    @abstractmethod
+    def quarantined_targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        """The address of each link in the quarantine, with each path in `into` that it would lead to if given back."""
+
+    @abstractmethod
+    def lie_on(self, path: str) -> bool:
+        """Whether the path, or a folder on it, is a link, so that writing there could reach any place."""
+
+    @abstractmethod
+    def align_with(self, stores: Sequence["FileStore"]) -> None:
+        """Give the root the `location`, and its files the addresses, that agree with these stores'."""
+
+
+class Versions(ABC):
+    """The ability of a store to keep what was overwritten or deleted."""
+
+    @abstractmethod
+    def earlier(self, start: str) -> Iterator[Version]:
+        """What it has kept of the paths that begin with `start`. A path's newest version comes first."""
+
+    @abstractmethod
+    def open(self, path: str, version: str) -> AbstractContextManager[Content]:
+        """As `FileStore.open`."""
+
+
 class FileStore(ABC):
     """A root. A *path* is relative to it; an *address* is `location` plus a path, and is unique across stores.
 
@@ -92,17 +160,22 @@ class FileStore(ABC):
     scheme: ClassVar[str]  # its row in `FILE_STORES`
     reading_is_paid: ClassVar[bool] = False  # whether `open` is a download
     location: str  # ends in "/". It is for comparing and for messages; only the store itself can reach a file
+    links: Links | None = None
+    versions: Versions | None = None
 
     @abstractmethod
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-        """Each file's path, and its size in digits if a listing tells it. Folders that `may_skip` may be unreadable."""
+        """Each file's path, in any order, and its size in digits if a listing tells it.
+
+        A folder that cannot be read is passed over if `may_skip` says so.
+        """
 
     @abstractmethod
     def inspector(self, expected: int) -> Inspector:
-        """A fresh look at about `expected` paths, one at a time. It gives None for an absent file."""
+        """For about `expected` paths. For many, a store may answer from one fresh listing."""
 
     @abstractmethod
-    def open(self, path: str, version: str | None = None) -> AbstractContextManager[Content]:
+    def open(self, path: str) -> AbstractContextManager[Content]:
         """Opening and reading raise `FileUnreadable` if the fault is this file's alone. Threads may share a store."""
 
     @abstractmethod
@@ -118,10 +191,6 @@ class FileStore(ABC):
         below = (path.removeprefix(folder).partition("/") for path in self.files_under(folder))
         return sorted({name for name, slash, _ in below if slash})
 
-    def may_enter(self, folder: str) -> bool:
-        """False if the folder exists and is closed to this user."""
-        return True
-
     def path_of(self, value: str) -> str | None:
         """The path that a row's value names; None if that lies outside the root."""
         return value.removeprefix(self.location) if value.startswith(self.location) or "://" not in value else None
@@ -129,29 +198,6 @@ class FileStore(ABC):
     def addresses_of(self, value: str) -> list[str]:
         """Every address that a row's value depends on, links and their targets included, inside the root or not."""
         return [value if "://" in value else self.location + value]
-
-    def has_links(self) -> bool:
-        """Whether a file may be reached under another name than its own."""
-        return False
-
-    def linked_folders(self) -> list[str]:
-        """The folders that are links. A listing does not enter them, but `files_under` does."""
-        return []
-
-    def link_targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
-        """Each link in this root, with each path in `into` that it leads through or to.
-
-        A link that lies in `into` is named by its path there, and any other by its address.
-        """
-        return iter(())
-
-    def quarantined_links(self, into: "FileStore") -> Iterator[tuple[str, str]]:
-        """The address of each link in the quarantine, with each path in `into` that it would lead to if given back."""
-        return iter(())
-
-    def passes_a_link(self, path: str) -> bool:
-        """Whether the path, or a folder on it, is a link, so that writing there could reach any place."""
-        return False
 
     def identity(self) -> str:
         """What tells this root from another one of the same name, also after a restart."""
@@ -161,28 +207,53 @@ class FileStore(ABC):
         """The folder at which another root lies in this one: "" if they are the same, None if it lies elsewhere."""
         return other.location.removeprefix(self.location) if other.location.startswith(self.location) else None
 
-    def local_folder(self) -> str | None:
-        """The root's real path, if it lies on a disk of this machine."""
-        return None
-
-    def align_with(self, stores: Sequence["FileStore"]) -> None:  # noqa: B027
-        """Where a place has several names, choose the `location` and the addresses that agree with these stores'."""
-
     def md5(self, path: str) -> str | None:
         """The content's MD5 in hex, if the store knows it without a download."""
         return None
 
-    def earlier_versions(self, start: str) -> Iterator[Version]:
-        """What the store has kept of the paths that begin with `start`. A path's newest version comes first."""
-        return iter(())
+    def remarks(self, grace: timedelta) -> Remarks:
+        return Remarks({}, [])
+
+    # Older forms of `links` and `remarks`.
+
+    def has_links(self) -> bool:
+        return self.links is not None and self.links.exist()
+
+    def linked_folders(self) -> list[str]:
+        return self.links.folders() if self.links else []
+
+    def link_targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        return self.links.targets(into) if self.links else iter(())
+
+    def quarantined_links(self, into: "FileStore") -> Iterator[tuple[str, str]]:
+        return self.links.quarantined_targets(into) if self.links else iter(())
+
+    def local_folder(self) -> str | None:
+        return self.links.real if self.links else None
+
+    def may_enter(self, folder: str) -> bool:
+        return True
 
     def details(self, grace: timedelta) -> dict[str, int | None]:
-        """Figures about the store itself, for a registry's details. None stands for one that it would not tell."""
-        return {}
+        figures, self._notes = self.remarks(grace)
+        return figures
 
     def notes(self, details: Mapping[str, Any]) -> list[str]:
-        """What a report should say about those figures."""
-        return []
+        return self._notes
+
+
+def open_content(store: FileStore, path: str, version: str | None) -> AbstractContextManager[Content]:
+    """A file, or one of its earlier versions."""
+    if version is None:
+        return store.open(path)
+    if store.versions is None:
+        raise FileAbsent(store.location + path)
+    return store.versions.open(path, version)
+
+
+def without_secret(address: str) -> str:
+    """For a message. A quarantine folder's name must stay unguessable, since a web server may serve the root."""
+    return _SECRET_NAME.sub(r"\1…", address)
 
 
 def open_root(root: str, config: Config) -> FileStore:
@@ -199,7 +270,8 @@ def open_roots(roots: Iterable[str], config: Config) -> dict[str, FileStore]:
     """Stores whose locations can be compared: one lies in another exactly if its location starts with the other's."""
     stores = {root: open_root(root, config) for root in roots}
     for store in stores.values():
-        store.align_with(list(stores.values()))
+        if store.links:
+            store.links.align_with(list(stores.values()))
     return stores
 
 

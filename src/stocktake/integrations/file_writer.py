@@ -94,6 +94,10 @@ class QuarantineFolder:
         text = replace(manifest, root=file_unit(manifest.root), folders=folders).to_json()
         self.writer.write(kept_path(self.name, MANIFEST), Content.of(text))
 
+    def exists(self) -> bool:
+        """Its name is unguessable, so a root that has it is the plan's own, on whatever disk that now lies."""
+        return next(self.store.files_under(kept_path(self.name, "")), None) is not None
+
     def holds(self, path: str) -> bool:
         return self.writer.holds(kept_path(self.name, path))
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from typing import TypeVar
 
-from stocktake.integrations.file_store import FileFacts, FileStore
+from stocktake.integrations.file_store import FileFacts, FileStore, open_content
 from stocktake.packing import batches
 from stocktake.references.checksums import Checksum
 
@@ -40,7 +40,7 @@ def checksums_of(
 ) -> set[Checksum]:
     """Read a file once for all the algorithms. It gives none if it is told to `stop`."""
     hashers = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
-    with store.open(path, version) as content:
+    with open_content(store, path, version) as content:
         block = _buffer.block
         while length := content.readinto(block):
             if stop.is_set():
@@ -48,6 +48,16 @@ def checksums_of(
             for hasher in hashers.values():
                 hasher.update(block[:length])
     return {Checksum(name, hasher.digest()) for name, hasher in hashers.items()}
+
+
+def has_checksums(
+    store: FileStore, path: str, version: str | None, wanted: set[Checksum], stop: threading.Event
+) -> bool:
+    """It downloads nothing where the store knows the answer."""
+    algorithms = {checksum.algorithm for checksum in wanted}
+    if algorithms == {"md5"} and version is None and (md5 := store.md5(path)):
+        return wanted == {Checksum("md5", bytes.fromhex(md5))}
+    return not wanted or wanted <= checksums_of(store, path, algorithms, stop, version)
 
 
 def in_parallel(

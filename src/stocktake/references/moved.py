@@ -39,11 +39,6 @@ class _Candidate(NamedTuple):
     path: str
 
 
-def by_checksum(store: FileStore, absent: Iterable[Absent], candidates: Iterable[str]) -> dict[str, str]:
-    """For each absent row's key, a candidate with its checksum. Every candidate of a fitting size is read."""
-    return dict(matches(store, absent, candidates, Allowance(), Memory()))
-
-
 def matches(
     store: FileStore,
     absent: Iterable[Absent],
@@ -80,7 +75,7 @@ def read_fitting(
     """The checksums of the candidates that have one of these sizes, where None is any. An unreadable one has none."""
     paths = Packed(_Candidate, zip(candidates if algorithms else ())).column("path")
     inspect = store.inspector(len(paths))
-    fitting = ((path, facts) for path in paths if (facts := inspect(path)) and not sizes.isdisjoint((facts.size, None)))
+    fitting = ((path, facts) for path, facts in inspect.existing(paths) if None in sizes or facts.size in sizes)
     return _checksums(store, fitting, sorted(algorithms), allowance, memory)
 
 

@@ -19,6 +19,7 @@ from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path
 from stocktake.issues.lookup import StoredFinding
+from stocktake.units import file_unit
 
 _SMALLEST_BATCH, _MOST_BATCHES = 200, 50  # a table without an index on its key is read in full for each batch
 
@@ -84,18 +85,39 @@ class Restore(RootAction):
 
     def undo(self, items: Sequence[Item]) -> None:
         shared = self._shared_files(items)
-        for item in items:
-            dates = zip(self._begun(item), item.saved.get("dates", ()), strict=False)
-            if any(restorer.was_written_again(digest, date) for (restorer, digest), date in dates):
+        # Rows may share a file, so all are looked at before any file is taken away.
+        placed = [[each for each, digest in self._begun(item) if each.is_in_place(digest)] for item in items]
+        for item, own in zip(items, placed, strict=True):
+            if self._was_written_again(item, own):
                 item.skip(CHANGED_SINCE)
-            elif any(
-                (each.file.root, each.file.path) in shared and each.is_in_place(digest)
-                for each, digest in self._begun(item)
-            ):
+            elif any((each.file.root, each.file.path) in shared for each in own):
                 item.skip("a row that is not in the plan needs this file too, so it was left alone")
-            else:
+        for item, own in zip(items, placed, strict=True):
+            if item.note is None:
                 self._take_back(item, self._begun(item))
+            if item.note is None:
+                item.result = self._what_the_undo_did(item, own)
         self._tidy_all()
+
+    def _was_written_again(self, item: Item, placed: Sequence[FileRestorer]) -> bool:
+        """Whether the site has since uploaded the same bytes, which are then its own file."""
+        dates = zip(self._restorers(item), item.saved.get("dates", ()), strict=False)
+        placed_at = {restorer.file: date for restorer, date in dates}
+        for restorer in placed:
+            # Copying a root to another disk may give every file a new date.
+            is_same_disk = restorer.folder.store.identity() in self.context.plan.target.values()
+            if is_same_disk and restorer.file in placed_at and restorer.modified() != placed_at[restorer.file]:
+                return True
+        return False
+
+    def _what_the_undo_did(self, item: Item, placed: Sequence[FileRestorer]) -> str:
+        if not placed and "dates" not in item.saved:
+            return "no copy had been put in place"
+        phrases = []
+        for restorer in self._restorers(item):
+            state = "is the bad file again" if restorer.file.replaces else "is absent again"
+            phrases.append(f"{file_unit(restorer.file.path)} {state}")
+        return "; ".join(phrases)
 
     def _shared_files(self, items: Sequence[Item]) -> set[tuple[str, str]]:
         """The root and path of each file that a row outside the plan expects, such as one that was added since."""

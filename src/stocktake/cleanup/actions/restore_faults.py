@@ -2,16 +2,17 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from stocktake.cleanup.actions.restore_file import parsed
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import absent_files
 from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.references.checksums import Checksum, parse_checksum
-from stocktake.references.digests import checksums_of, in_parallel
+from stocktake.references.checksums import parse_checksum
+from stocktake.references.copies import Wanted
+from stocktake.references.digests import has_checksums as has_checksums
+from stocktake.references.digests import in_parallel
 from stocktake.references.rules import Expected, FileRule
 from stocktake.references.wildcards import Patterns, show
 
@@ -22,88 +23,76 @@ class Fault:
 
     rule: FileRule
     row: Expected
+    wanted: Wanted  # for a bad file, by all the rows that refer to it
     paths: Sequence[str]  # a copy may go to any one of them
     bad_file: FileFacts | None = None
-    sharing: list[Expected] = field(default_factory=list)  # a row for each claim that is made about the bad file
-    obstacle: str | None = None  # why it cannot be restored
+    obstacle: str | None = None  # why it cannot be restored, whatever copies there are
 
     @property
     def name(self) -> str:
-        return self.paths[0] if self.paths else show(self.row.patterns[0]) if self.row.patterns else "its file"
-
-    @property
-    def checksums(self) -> set[Checksum]:
-        return parsed(row.checksum for row in (self.row, *self.sharing))
-
-    @property
-    def has_size(self) -> bool:
-        return any(row.size is not None for row in (self.row, *self.sharing))
-
-    def takes_size(self, size: int) -> bool:
-        return all(_takes_size(row, size) for row in (self.row, *self.sharing))
+        if self.paths:
+            return self.paths[0]
+        return show(self.row.patterns[0]) if self.row.patterns else "its file"
 
 
 def find_faults(root: Root, code: str, condition: str, units: Collection[str]) -> list[Fault]:
     """The faults of the issue's kind. A row whose files have no such fault has none here."""
-    rows = [(rule, row) for rule in root.rules if rule.code == code for row in rule.expected(units)]
-    faults = list(_absent(root, rows) if condition == "phantom" else _bad(root, rows, condition))
-    if condition != "phantom" and faults:
+    faults = []
+    for rule in root.rules:
+        if rule.code == code:
+            faults += [Fault(rule, row, _wanted_by(row), row.paths) for row in rule.expected(units)]
+    present = dict(root.store.inspector(len(faults)).existing(path for fault in faults for path in fault.paths))
+    if condition == "phantom":
+        faults = _absent(root, faults, present)
+    else:
+        faults = _bad(root, faults, present, condition)
         _add_other_claims(root, faults)
     for fault in faults:
         fault.obstacle = fault.obstacle or _obstacle(fault)
     return faults
 
 
-def has_checksums(
-    store: FileStore, path: str, version: str | None, wanted: set[Checksum], stop: threading.Event
-) -> bool:
-    """It downloads nothing where the store knows the answer."""
-    algorithms = {checksum.algorithm for checksum in wanted}
-    if algorithms == {"md5"} and version is None and (md5 := store.md5(path)):
-        return wanted == {parse_checksum(md5)}
-    return not wanted or wanted <= checksums_of(store, path, algorithms, stop, version)
+def _wanted_by(row: Expected) -> Wanted:
+    return Wanted.of(row.size, row.checksum, row.nonempty)
 
 
-def _absent(root: Root, rows: list[tuple[FileRule, Expected]]) -> Iterator[Fault]:
-    inspect = root.store.inspector(len(rows))
+def _absent(root: Root, suspects: Sequence[Fault], present: Mapping[str, FileFacts]) -> list[Fault]:
+    faults = [fault for fault in suspects if present.keys().isdisjoint(fault.paths)]
+    if not any(fault.row.patterns for fault in faults):
+        return faults
     # Only a listing tells whether a wildcard fits any file.
-    unmatched = {row.patterns for row in absent_files(root)} if any(row.patterns for _, row in rows) else set()
-    for rule, row in rows:
-        if not any(map(inspect, row.paths)) and (not row.patterns or row.patterns in unmatched):
-            yield Fault(rule, row, row.paths)
+    unmatched = {row.patterns for row in absent_files(root)}
+    return [fault for fault in faults if not fault.row.patterns or fault.row.patterns in unmatched]
 
 
-def _bad(root: Root, rows: list[tuple[FileRule, Expected]], condition: str) -> Iterator[Fault]:
-    inspect = root.store.inspector(len(rows))
-
-    def present() -> Iterator[Fault]:
-        for rule, row in rows:
-            found = ((path, facts) for path in row.paths if (facts := inspect(path)))
-            if first := next(found, None):
-                yield Fault(rule, row, [first[0]], first[1])
+def _bad(root: Root, suspects: Sequence[Fault], present: Mapping[str, FileFacts], condition: str) -> list[Fault]:
+    for fault in suspects:
+        if path := next(filter(present.__contains__, fault.paths), None):
+            fault.paths, fault.bad_file = [path], present[path]
 
     def is_bad(fault: Fault, stop: threading.Event) -> bool:
-        assert fault.bad_file
-        if condition == "file_mismatch" or not fault.takes_size(fault.bad_file.size):
-            return not fault.takes_size(fault.bad_file.size)
+        if fault.bad_file is None:
+            return False
+        if not fault.wanted.takes_size(fault.bad_file.size):
+            return True
+        if condition == "file_mismatch":
+            return False
         try:
-            return not has_checksums(root.store, fault.name, None, fault.checksums, stop)
+            return not has_checksums(root.store, fault.name, None, set(fault.wanted.checksums), stop)
         except FileUnreadable as error:
             fault.obstacle = None if error.is_damage else f"cannot be read: {error.reason}"
             return True
 
-    return (fault for fault, bad in in_parallel(is_bad, present()) if bad)
+    return [fault for fault, bad in in_parallel(is_bad, suspects) if bad]
 
 
 def _add_other_claims(root: Root, faults: Sequence[Fault]) -> None:
     """A file that is bad for one row may be the right one for another, and must then not be replaced."""
-    by_path = defaultdict(list)
-    for fault in faults:
-        by_path[fault.name].append(fault)
+    by_path = {fault.name: fault.wanted for fault in faults}
     for path, row in claims_about(root, by_path):
-        for fault in by_path[path]:
-            if all((row.size, row.checksum) != (each.size, each.checksum) for each in fault.sharing):
-                fault.sharing.append(row)
+        by_path[path] = by_path[path].together_with(_wanted_by(row))
+    for fault in faults:
+        fault.wanted = fault.wanted.together_with(by_path[fault.name])
 
 
 def claims_about(root: Root, paths: Iterable[str]) -> Iterator[tuple[str, Expected]]:
@@ -117,17 +106,26 @@ def rows_of(
 ) -> Iterator[tuple[str, FileRule, Expected]]:
     """Each of these files with every row that expects it under one of the rules."""
     by_address = {store.location + path: path for path in paths}
-    for rule in rules if by_address else ():
-        start, fitting = rule.store.location, defaultdict(list)
-        patterns = Patterns(
-            start + each for row in (rule.expected() if rule.settings.template else ()) for each in row.patterns
-        )
-        for pattern, address in patterns.matching(by_address):
-            fitting[pattern.removeprefix(start)].append(address)
+    if not by_address:
+        return
+    for rule in rules:
+        fitting = _addresses_by_pattern(rule, by_address) if rule.settings.template else {}
         for row in rule.expected():
-            addresses = {address for path in row.paths for address in rule.store.addresses_of(path)}
-            addresses.update(address for pattern in row.patterns for address in fitting.get(pattern, ()))
-            yield from ((by_address[address], rule, row) for address in addresses if address in by_address)
+            addresses = set()
+            for path in row.paths:
+                addresses.update(rule.store.addresses_of(path))
+            for pattern in row.patterns:
+                addresses.update(fitting.get(pattern, ()))
+            for address in filter(by_address.__contains__, addresses):
+                yield by_address[address], rule, row
+
+
+def _addresses_by_pattern(rule: FileRule, addresses: Iterable[str]) -> dict[str, list[str]]:
+    start, fitting = rule.store.location, defaultdict(list)
+    patterns = Patterns(start + pattern for row in rule.expected() for pattern in row.patterns)
+    for pattern, address in patterns.matching(addresses):
+        fitting[pattern.removeprefix(start)].append(address)
+    return fitting
 
 
 def _obstacle(fault: Fault) -> str | None:
@@ -147,8 +145,6 @@ def obstacle_at(store: FileStore, path: str) -> str | None:
     """Why nothing may be written at a path."""
     if in_quarantine(path) or path.endswith("/") or ".." in path.split("/"):
         return "is no place for a file"
-    return "leads through a symbolic link, and nothing is written through one" if store.passes_a_link(path) else None
-
-
-def _takes_size(row: Expected, size: int) -> bool:
-    return row.size in (None, size) and (size > 0 or not row.nonempty)
+    if store.links and store.links.lie_on(path):
+        return "leads through a symbolic link, and nothing is written through one"
+    return None

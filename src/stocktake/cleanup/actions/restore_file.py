@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import Content, FileFacts, FileStore, FileUnreadable
+from stocktake.integrations.file_store import Content, FileFacts, FileStore, FileUnreadable, open_content
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import OWN_FILES, Manifest, kept_path
 from stocktake.references.checksums import Checksum, parse_checksum
@@ -32,7 +32,7 @@ class Restoration(NamedTuple):
     version: str | None
     size: int
     modified: float | None  # of the copy; None where its checksum or its version already pins its content
-    checksums: list[str]  # those of the rows that refer to the path, in hex
+    checksums: tuple[str, ...]  # those of the rows that refer to the path, in hex
     replaces: str | None  # the `edition` of the bad file; None for an absent one
 
     def suits(self, row: Expected) -> bool:
@@ -47,7 +47,7 @@ class Restoration(NamedTuple):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Restoration":
         names: dict[str, Any] = {name: file_path(stored[name]) for name in _NAMES}
-        return cls(**stored | names)
+        return cls(**stored | names | {"checksums": tuple(stored["checksums"])})
 
 
 def edition(facts: FileFacts | None) -> str | None:
@@ -80,7 +80,7 @@ class FileRestorer:
             return count
 
         try:
-            with self.source.open(file.source_path, file.version) as content:
+            with open_content(self.source, file.source_path, file.version) as content:
                 self.folder.writer.write(self._incoming, Content(read_into, content.facts, content.traits), file.path)
         except FileUnreadable as error:
             raise Refused(f"its copy cannot be read: {error.reason}") from None
@@ -105,10 +105,6 @@ class FileRestorer:
     def modified(self) -> float | None:
         facts = self.folder.store.inspector(0)(self.file.path)
         return facts and facts.modified
-
-    def was_written_again(self, digest: str, placed_at: float | None) -> bool:
-        """Whether the site has since uploaded the same bytes, which are then its own file."""
-        return self.modified() != placed_at and self.is_in_place(digest)
 
     def put_in_place(self) -> None:
         if not self.is_as_planned():
@@ -149,6 +145,6 @@ class FileRestorer:
 
 
 def _has_digest(store: FileStore, path: str, version: str | None, digest: str) -> bool:
-    with suppress(FileUnreadable), store.open(path, version) as content:
+    with suppress(FileUnreadable), open_content(store, path, version) as content:
         return hashlib.file_digest(content, "sha256").hexdigest() == digest
     return False

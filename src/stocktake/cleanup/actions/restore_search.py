@@ -1,161 +1,211 @@
-"""Chooses a good copy for each absent or bad file of one root."""
+"""Chooses a good copy for each absent or bad file. A file under another path is one only if it has the checksum."""
 
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from stocktake.cleanup.actions.restore_faults import Fault, has_checksums, obstacle_at
-from stocktake.detect.files.roots import Root
+from stocktake.cleanup.actions.restore_faults import Fault, find_faults
+from stocktake.detect.files.roots import Root, roots_of
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, fold
-from stocktake.integrations.quarantined import in_quarantine
-from stocktake.packing import Packed
-from stocktake.references.copies import Copies, Copy
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, open_root
+from stocktake.integrations.quarantined import OWN_FILES, in_quarantine
+from stocktake.model import Memory
+from stocktake.references.checksums import Checksum
+from stocktake.references.copies import Candidate, Copies, Origin, Wanted
 from stocktake.references.digests import in_parallel
-from stocktake.references.moved import by_checksum
-from stocktake.references.rules import Text
+from stocktake.references.moved import Allowance, read_fitting
 from stocktake.references.wildcards import Patterns
-
-_PLACES = {"quarantine": "The quarantine", "version": "The bucket's earlier versions", "backup": "The backup"}
+from stocktake.site import Site
+from stocktake.text import plural
+from stocktake.units import file_unit
 
 
 class Choice(NamedTuple):
     path: str  # where the copy is to go
-    copy: Copy
-    source_root: str
-    source: FileStore
-    place: str  # where the copy is, for a sentence
+    copy: Candidate
+    source_root: str  # the name under which a plan keeps the copy's store
+
+    @property
+    def place(self) -> str:
+        if self.copy.origin == "backup" and self.copy.path != self.path:
+            return f"{file_unit(self.copy.path)} in {self.copy.place}"
+        return self.copy.place
 
 
-class Search:
-    """`backups` are the stores of `--from` and of each rule's `backup`, by the name under which a plan keeps them."""
+class _Verdict(NamedTuple):
+    choice: Choice | None
+    why_none: str = ""
+    is_in_doubt: bool = False  # whether a candidate could not be read
 
-    def __init__(
-        self, root: Root, faults: Sequence[Fault], backups: Mapping[str, FileStore], given: str | None
-    ) -> None:
-        self._root, self._given = root, given
-        self._faults = [fault for fault in faults if not fault.obstacle]
-        self._copies = {name: Copies(root.store, store, len(faults)) for name, store in backups.items()}
-        self._without_backup = Copies(root.store, None, len(faults))
+
+class CopySearch:
+    """For the faults of one root. `given` is the root that a person named with `--from`."""
+
+    def __init__(self, site: Site, root: Root, faults: Sequence[Fault], given: str | None = None) -> None:
+        self._root, self._faults, self._given = root, faults, given
+        self._own = Copies(root.store, None, len(faults))
+        self._backups: dict[str, Copies] = {}
+        for name in (given, *(fault.rule.settings.backup for fault in faults)):
+            if name and name not in self._backups:
+                self._backups[name] = Copies(root.store, open_root(name, site.config), len(faults))
         self.chosen: dict[Fault, Choice] = {}
-        self.example = next((fault.name for fault in self._faults), None)
+        self.why_none: dict[Fault, str] = {}  # for each of the other faults
+        self.in_doubt: set[Fault] = set()  # those with a candidate that could not be read
         self.given_holds_a_file = False
         self.not_searched: list[str] = []  # sentences
 
-    def run(self, *, among_strays: bool) -> None:
-        """Each fault is then in `chosen`, or has an `obstacle`.
-
-        Looking `among_strays` for a file that has moved may read or download many files, and may end in a guess from a
-        name. So only a person can ask for it.
-        """
+    def run(self, *, under_any_name: bool) -> None:
+        """Searching `under_any_name` may read or download many files, so it is done only when a person asks."""
         self._resolve_wildcards()
-        jobs = ((fault, self._candidates(fault)) for fault in self._faults)
-        misfits = {}
-        for (fault, _), outcome in in_parallel(_first_that_fits, jobs):
-            if isinstance(outcome, Choice):
-                self.chosen[fault] = outcome
+        jobs = ((fault, self._choices(fault)) for fault in self._faults)
+        for (fault, _), verdict in in_parallel(_first_that_fits, jobs, _is_quick):
+            if verdict.choice:
+                self.chosen[fault] = verdict.choice
             else:
-                misfits[fault] = outcome
-        try:
-            self._find_moved([fault for fault in misfits if fault.paths and among_strays])
-        except Unreadable as error:
-            self.not_searched.append(f"Files that have moved were not searched for: {error}.")
-        for fault, misfit in misfits.items():
-            fault.obstacle = None if fault in self.chosen else fault.obstacle or misfit
-        for fault, choice in list(self.chosen.items()):
-            if obstacle := obstacle_at(self._root.store, choice.path):
-                fault.obstacle = obstacle
-                del self.chosen[fault]
-        for copies in (self._without_backup, *self._copies.values()):
-            self.not_searched += (
-                f"{_PLACES[at]} could not be searched: {why}." for at, why in copies.not_searched.items()
-            )
+                self.why_none[fault] = verdict.why_none
+            if verdict.is_in_doubt:
+                self.in_doubt.add(fault)
+        if under_any_name:
+            self._search_by_checksum()
+        for copies in (self._own, *self._backups.values()):
+            self.not_searched += copies.not_searched()
 
     def _resolve_wildcards(self) -> None:
-        """Give a file that is known only by a pattern the paths of the copies that fit it."""
+        """Give a file that is known only by a pattern the paths of the candidates that fit it."""
         patterns = Patterns(pattern for fault in self._faults if not fault.bad_file for pattern in fault.row.patterns)
+        if not patterns:
+            return
         matches = defaultdict(set)
-        for copies in (self._copies.values() or [self._without_backup]) if patterns else ():
+        for copies in self._backups.values() or [self._own]:
             for pattern, path in patterns.matching(path for path in copies.known_paths() if not in_quarantine(path)):
                 matches[pattern].add(path)
         for fault in self._faults:
             if found := {path for pattern in fault.row.patterns for path in matches[pattern]}:
                 fault.paths = [*fault.paths, *sorted(found)]
 
-    def _candidates(self, fault: Fault) -> list[Choice]:
+    def _choices(self, fault: Fault) -> list[Choice]:
         """What a person named comes first, then what the root itself has kept, and then the configured backup."""
-        own, found = self._without_backup, list[Choice]()
+        choices = []
         for path in fault.paths:
-            given = list(self._in_backup(self._given, path))
-            self.given_holds_a_file |= bool(given)
-            kept = (Choice(path, copy, self._root.name, own.store, own.place_of(copy)) for copy in own.of(path))
-            found += [*given, *kept, *self._in_backup(fault.rule.settings.backup, path)]
-        return found
+            for choice in self._in_backup(self._given, path):
+                self.given_holds_a_file = True
+                choices.append(choice)
+            choices += [Choice(path, candidate, self._root.name) for candidate in self._own.in_root(path)]
+            choices += self._in_backup(fault.rule.settings.backup, path)
+        return choices
 
     def _in_backup(self, name: str | None, path: str) -> Iterator[Choice]:
-        if name and (copies := self._copies.get(name)) and copies.backup:
-            yield from (
-                Choice(path, copy, name, copies.backup, copies.place_of(copy)) for copy in copies.in_backup(path)
-            )
+        if name:
+            for candidate in self._backups[name].in_backup(path):
+                yield Choice(path, candidate, name)
 
-    def _find_moved(self, faults: Sequence[Fault]) -> None:
-        """Among the files that no row refers to: by checksum, or else by a name that no other file has."""
-        if not faults:
+    def _search_by_checksum(self) -> None:
+        if self._given:
+            self._search_backup(self._given)
+        self._search_place("moved", self._root.name, self._root.store, self._files_without_a_row())
+        for name in self._backups:
+            if name != self._given:
+                self._search_backup(name)
+
+    def _search_backup(self, name: str) -> None:
+        copies, before = self._backups[name], len(self.chosen)
+        if copies.backup and not copies.backup_failed:
+            paths = (path for path, _ in copies.backup.listing(may_skip=lambda _: False))
+            self._search_place("backup", name, copies.backup, paths)
+        if name == self._given and len(self.chosen) > before:
+            self.given_holds_a_file = True
+
+    def _files_without_a_row(self) -> Iterator[str]:
+        root, links = self._root, self._root.store.links
+        listed = (path for path, _ in root.store.listing(may_skip=lambda _: True))
+        quarantined = []
+
+        def own() -> Iterator[str]:
+            for path in listed:
+                if in_quarantine(path) and path.count(OWN_FILES) == 1:
+                    quarantined.append(path)
+                elif not (QUARANTINE_FOLDER in path or root.is_ignored(path) or path.startswith(root.inner_folders)):
+                    yield path
+
+        for path in unclaimed_files(root, own()) + quarantined:
+            if not (links and links.lie_on(path)):
+                yield path
+
+    def _search_place(self, origin: Origin, name: str, store: FileStore, paths: Iterable[str]) -> None:
+        """Read the files of a fitting size, until every fault that has a checksum has a copy."""
+        waiting: defaultdict[Checksum, list[Fault]] = defaultdict(list)
+        sizes, algorithms = set[int | None](), set[str]()
+        for fault in self.why_none:
+            if fault.paths and fault.wanted.checksums:
+                waiting[min(fault.wanted.checksums)].append(fault)
+                sizes.add(min(fault.wanted.sizes, default=None))
+                algorithms.update(checksum.algorithm for checksum in fault.wanted.checksums)
+        if not waiting:
             return
-        root, store = self._root, self._root.store
-        listing = (path for path, _ in store.listing(may_skip=lambda _: True) if QUARANTINE_FOLDER not in path)
-        paths = Packed(Text, zip(listing)).column("text")
-        own = (path for path in paths if not root.is_ignored(path) and not path.startswith(root.inner_folders))
-        unclaimed = [path for path in unclaimed_files(root, own) if not store.passes_a_link(path)]
-        by_name = _unmistakable([fault.name for fault in faults], paths, unclaimed)
-        claims = ((str(number), fault.row.size, fault.row.checksum) for number, fault in enumerate(faults))
-        by_number, inspect = by_checksum(store, claims, unclaimed), store.inspector(len(faults))
-        for number, fault in enumerate(faults):
-            # A file with a checksum may also be found by name, since a bucket's objects are not all downloaded.
-            path = by_number.get(str(number)) or by_name.get(fault.name)
-            if path and (facts := inspect(path)):
-                copy = Copy("moved", path, facts.size, facts.modified)
-                choice = Choice(fault.name, copy, root.name, store, self._without_backup.place_of(copy))
-                if _first_that_fits((fault, [choice]), threading.Event()) == choice:
-                    self.chosen[fault] = choice
-
-
-def _first_that_fits(job: tuple[Fault, list[Choice]], stop: threading.Event) -> Choice | str:
-    """Or why none does."""
-    fault, candidates = job
-    misfits = []
-    for choice in candidates:
-        copy = choice.copy
+        inspect, unreadable = store.inspector(0), 0
         try:
-            if not fault.takes_size(copy.size):
-                misfit = "has another size" if copy.size else "is empty"
-            elif has_checksums(choice.source, copy.path, copy.version, fault.checksums, stop):
-                return choice
-            else:
-                misfit = "has another checksum"
+            for path, checksums in read_fitting(store, paths, sizes, algorithms, Allowance(), Memory()):
+                unreadable += not checksums
+                for checksum in checksums & waiting.keys():
+                    if facts := inspect(path):
+                        found = "quarantine" if origin == "moved" and in_quarantine(path) else origin
+                        candidate = Candidate.of(found, store, path, facts)
+                        self._take(candidate, name, checksums, waiting.pop(checksum))
+                if not waiting:
+                    return
+        except Unreadable as error:
+            self.not_searched.append(f"{store.location} could not be searched by checksum: {error}.")
+        if unreadable:
+            self.not_searched.append(f"{plural(unreadable, 'file')} in {store.location} could not be read.")
+
+    def _take(self, candidate: Candidate, name: str, checksums: set[Checksum], faults: Sequence[Fault]) -> None:
+        for fault in faults:
+            if fault.wanted.checksums <= checksums and fault.wanted.takes_size(candidate.size):
+                self.chosen[fault] = Choice(fault.name, candidate, name)
+                del self.why_none[fault]
+
+
+def _is_quick(job: tuple[Fault, list[Choice]]) -> bool:
+    fault, choices = job
+    return not (fault.wanted.checksums and choices)
+
+
+def _first_that_fits(job: tuple[Fault, list[Choice]], stop: threading.Event) -> _Verdict:
+    fault, choices = job
+    wanted: Wanted = fault.wanted
+    misfits, is_in_doubt = [], False
+    for choice in choices:
+        try:
+            misfit = wanted.misfit_by_size(choice.copy) or wanted.misfit_by_content(choice.copy, stop)
         except FileUnreadable as error:
-            misfit = f"cannot be read: {error.reason}"
-        misfits.append(f"the copy in {choice.place} {misfit}")
-    if len(fault.sharing) > 1 and misfits:
-        return "has no copy that fits all the rows that refer to it"
-    return f"has no good copy: {', and '.join(list(dict.fromkeys(misfits))[:3])}" if misfits else "has no known copy"
+            misfit, is_in_doubt = f"cannot be read: {error.reason}", True
+        if not misfit:
+            return _Verdict(choice)
+        misfits.append(f"the file in {choice.place} {misfit}")
+    if not misfits:
+        return _Verdict(None, "has no known copy")
+    if len(wanted.sizes) > 1 or len(wanted.checksums) > 1:
+        return _Verdict(None, "has no copy that fits all the rows that refer to it", is_in_doubt)
+    return _Verdict(None, f"has no good copy: {', and '.join(list(dict.fromkeys(misfits))[:3])}", is_in_doubt)
 
 
-def _unmistakable(absent: Sequence[str], listed: Iterable[str], unclaimed: Iterable[str]) -> dict[str, str]:
-    """For an absent path, the file that ends as it does, where no other file and no other absent path ends so.
+def known_copies(site: Site, code: str, units: Collection[str]) -> dict[str, str]:
+    """The rows among `units` whose absent file has a copy, or may have one, each with the reason.
 
-    A name alone is not enough where many files share it: another user's `avatar.jpg` must never be taken.
+    It searches as a restore that a person asks for does. While a place cannot be read, every row may have a copy.
     """
-    wanted = Counter(tail for path in set(absent) for tail in _tails(path))
-    present = Counter(tail for path in listed for tail in takewhile(wanted.__contains__, _tails(path)))
-    found = {tail: path for path in unclaimed for tail in _tails(path) if wanted[tail] == present[tail] == 1}
-    return {path: found[tail] for path in absent for tail in _tails(path) if tail in found}
-
-
-def _tails(path: str) -> Iterator[str]:
-    """The base name, then that with one folder, and so on, whatever their case."""
-    parts = fold(path).split("/")
-    return ("/".join(parts[start:]) for start in reversed(range(len(parts))))
+    reasons = {}
+    for root in roots_of(site, code):
+        faults = find_faults(root, code, "phantom", units)
+        search = CopySearch(site, root, faults)
+        search.run(under_any_name=True)
+        for fault in faults:
+            if choice := search.chosen.get(fault):
+                reasons[fault.row.unit] = f"a copy of its file is in {choice.place}"
+            elif fault in search.in_doubt:
+                reasons.setdefault(fault.row.unit, f"its file {search.why_none[fault]}")
+            elif search.not_searched:
+                reasons.setdefault(fault.row.unit, f"its file may have a copy. {search.not_searched[0].rstrip('.')}")
+    return reasons

@@ -3,25 +3,27 @@
 import errno
 import os
 import stat
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import filterfalse
+from datetime import timedelta
 from typing import Any
 
 from stocktake.config.settings import Config
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import (
+    QUARANTINE_FOLDER,
     Content,
     FileAbsent,
     FileFacts,
     FileStore,
     FileUnreadable,
     Inspector,
+    Remarks,
     is_plain,
+    without_secret,
 )
-from stocktake.integrations.folder.addresses import Addresses
-from stocktake.integrations.folder.mounts import outermost_name, path_between
+from stocktake.integrations.folder.links import FolderLinks
+from stocktake.integrations.folder.mounts import path_between
 from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.folder.uncached import UncachedReader
 from stocktake.integrations.quarantined import in_quarantine
@@ -38,13 +40,12 @@ class Folder(FileStore):
         self._as_written = from_os(os.path.join(config.path(to_os(root)), ""))
         self.real = self.location = os.path.join(real_path(self._as_written), "")
         self._first_seen: tuple[int, int] | None = None
-        self._links: set[str] | None = None
-        self._addresses = Addresses(self.real, self._as_written, [self])
+        self.links: FolderLinks = FolderLinks(self, self.real, self._as_written)
 
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         links: set[str] = set()
         yield from self._walk("", may_skip, links)
-        self._links = links
+        self.links.listed = links
 
     def files_under(self, folder: str) -> Iterator[str]:
         return (path for path, _ in self._walk(folder, lambda _: False, set()))
@@ -84,12 +85,8 @@ class Folder(FileStore):
         self.require_same_root()
         return []
 
-    def may_enter(self, folder: str) -> bool:
-        name = to_os(self.real + folder)
-        return not os.path.isdir(name) or os.access(name, os.R_OK | os.X_OK, effective_ids=True)
-
     def inspector(self, expected: int) -> Inspector:
-        return self._inspect
+        return Inspector(self._inspect)
 
     def _inspect(self, path: str) -> FileFacts | None:
         try:
@@ -101,7 +98,7 @@ class Folder(FileStore):
         return None
 
     @contextmanager
-    def open(self, path: str, version: str | None = None) -> Iterator[Content]:
+    def open(self, path: str) -> Iterator[Content]:
         def read_into(buffer: Any) -> int:
             try:
                 return reader.read_into(buffer)
@@ -130,63 +127,23 @@ class Folder(FileStore):
         return FileUnreadable(self._as_written + path, error.strerror or "read error", is_damage=is_damage)
 
     def path_of(self, value: str) -> str | None:
-        return value if is_plain(value) else self._addresses.path_of(value)
+        return value if is_plain(value) else self.links.path_of(value)
 
     def addresses_of(self, value: str) -> list[str]:
-        path = self.path_of(value)
-        if path is not None and not self._may_pass_a_link(path):
-            return [self.location + path]
-        return self._addresses.through_links(value, path)
-
-    def has_links(self) -> bool:
-        if self._links is None:
-            deque(self.listing(may_skip=lambda _: True), maxlen=0)
-        return bool(self._links)
-
-    def linked_folders(self) -> list[str]:
-        self.has_links()
-        return [f"{link}/" for link in sorted(self._links or ()) if os.path.isdir(to_os(self.real + link))]
-
-    def link_targets(self, into: FileStore) -> Iterator[tuple[str, str]]:
-        for link in filterfalse(in_quarantine, sorted(self._links or ())) if self.has_links() else ():
-            name = (self.location + link).removeprefix(into.location)
-            inside = (each[len(into.location) :] for each in self.addresses_of(link) if each.startswith(into.location))
-            yield from ((name, path) for path in inside if path != name)
-
-    def quarantined_links(self, into: FileStore) -> Iterator[tuple[str, str]]:
-        for link in filter(in_quarantine, sorted(self._links or ())) if self.has_links() else ():
-            try:
-                target = from_os(os.readlink(to_os(self.real + link)))
-            except FileNotFoundError:  # given back or purged meanwhile
-                continue
-            except OSError as error:
-                raise self._unreadable(link, error) from error
-            addresses = self.addresses_of(os.path.join(os.path.dirname(link.split("/", 2)[-1]), target))
-            inside = (each[len(into.location) :] for each in addresses if each.startswith(into.location))
-            yield from ((self.location + link, path) for path in inside)
-
-    def passes_a_link(self, path: str) -> bool:
-        return real_path(self.real + path) != self.real + path
-
-    def _may_pass_a_link(self, path: str) -> bool:
-        """One listing tells all the links, so a path that passes none needs no system call of its own."""
-        self.has_links()
-        while self._links and path:
-            if path in self._links:
-                return True
-            path = path.rpartition("/")[0]
-        return False
-
-    def align_with(self, stores: Sequence[FileStore]) -> None:
-        """Take the name that this folder has in the outermost root that holds it."""
-        self.location = outermost_name(self.real, {real for store in stores if (real := store.local_folder())})
-        self._addresses = Addresses(self.real, self._as_written, stores)
-
-    def local_folder(self) -> str:
-        return self.real
+        return self.links.addresses_of(value, self.path_of(value))
 
     def path_to(self, other: FileStore) -> str | None:
-        return path_between(self.real, inner) if (inner := other.local_folder()) else None
+        return path_between(self.real, other.links.real) if other.links else None
+
+    def remarks(self, grace: timedelta) -> Remarks:
+        quarantine = to_os(self.real + QUARANTINE_FOLDER)
+        if not os.path.isdir(quarantine) or os.access(quarantine, os.R_OK | os.X_OK, effective_ids=True):
+            return Remarks({}, [])
+        note = (
+            f"This user may not enter {self._as_written}{QUARANTINE_FOLDER}/, so it cannot tell whether an absent "
+            "file has a copy there. The worker can."
+        )
+        return Remarks({}, [note])
 
     def identity(self) -> str:
         """A device's number can change with each boot, so the file system's own id stands for it."""
@@ -211,7 +168,7 @@ class Folder(FileStore):
             raise Unreadable(f"the folder {self._as_written} was replaced or unmounted meanwhile")
 
     def _unreadable(self, path: str, error: OSError) -> Unreadable:
-        return Unreadable(f"cannot read {self._as_written}{path}: {error.strerror}")
+        return Unreadable(f"cannot read {self._as_written}{without_secret(path)}: {error.strerror}")
 
 
 def _facts(found: os.stat_result) -> FileFacts | None:

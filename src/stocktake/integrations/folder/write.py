@@ -98,7 +98,7 @@ class FolderWriter(FileWriter):
         """The file's name for `os`, unless a folder on the way is a link or `..`, which could lead anywhere."""
         self._store.require_same_root()
         folder = path.rpartition("/")[0]
-        if folder and self._store.passes_a_link(folder):
+        if folder and self._store.links.lie_on(folder):
             raise Refused("a folder on its path is now a symbolic link")
         return self._root + to_os(path)
 

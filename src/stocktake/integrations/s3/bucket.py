@@ -44,6 +44,7 @@ class Bucket:
             raise ConfigError("An S3 root is written s3://bucket/prefix. Credentials belong in AWS's own variables.")
         self.prefix = prefix.removesuffix("/") + "/" if prefix else ""
         self.location = f"s3://{self.name}/{self.prefix}"
+        self.is_directory_bucket = self.name.endswith("--x-s3")  # AWS reserves this ending for them
 
     @cached_property
     def client(self) -> "S3Client":

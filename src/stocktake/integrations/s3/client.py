@@ -14,6 +14,7 @@ from botocore.parsers import ResponseParserError
 from botocore.utils import parse_timestamp
 
 from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import without_secret
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -97,7 +98,7 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
-        raise Unreadable(f"cannot {doing}: {explained(error)}") from None
+        raise Unreadable(f"cannot {without_secret(doing)}: {explained(error)}") from None
     except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
         cause = next((text for kind, text in _FAILURES if isinstance(error, kind)), type(error).__name__)
-        raise Unreadable(f"cannot {doing}: {cause}") from None
+        raise Unreadable(f"cannot {without_secret(doing)}: {cause}") from None

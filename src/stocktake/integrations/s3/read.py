@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +19,9 @@ from stocktake.integrations.file_store import (
     FileStore,
     FileUnreadable,
     Inspector,
+    Remarks,
     Version,
+    Versions,
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
@@ -59,6 +61,7 @@ class S3Store(FileStore):
         self.location = self.bucket.location
         self._listed = _OBJECTS_ASSUMED
         self._has_urls_as_keys = False
+        self.versions = None if self.bucket.is_directory_bucket else _EarlierVersions(self)
 
     def listing(self, may_skip: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         count = 0
@@ -78,9 +81,9 @@ class S3Store(FileStore):
 
     def inspector(self, expected: int) -> Inspector:
         if expected <= max(_FEW_LOOKS, self._listed // _OBJECTS_LISTED_PER_LOOK):
-            return self.inspect
+            return Inspector(self.inspect)
         entries = Keyed(_Entry, ((listed.path, _Entry.of(listed)) for listed in self.bucket.objects()))
-        return lambda path: self._facts(path, entry) if (entry := entries.get(path)) else None
+        return Inspector(lambda path: self._facts(path, entry) if (entry := entries.get(path)) else None)
 
     def inspect(self, path: str) -> FileFacts | None:
         if not self.bucket.can_hold(path):
@@ -120,8 +123,7 @@ class S3Store(FileStore):
             return None
         found = _MD5_ETAG.fullmatch(head.get("ETag", ""))
         is_plain = head.get("ServerSideEncryption", "AES256") == "AES256" and "SSECustomerAlgorithm" not in head
-        is_directory_bucket = self.bucket.name.endswith("--x-s3")
-        return found[1].lower() if found and is_plain and not is_directory_bucket else None
+        return found[1].lower() if found and is_plain and not self.bucket.is_directory_bucket else None
 
     @contextmanager
     def open(self, path: str, version: str | None = None) -> Iterator[Content]:
@@ -154,29 +156,9 @@ class S3Store(FileStore):
                     raise FileAbsent(address) from None
                 raise FileUnreadable(address, explained(error)) from None
 
-    def earlier_versions(self, start: str) -> Iterator[Version]:
-        with translated(f"list the versions in {self.location}"):
-            try:
-                for each in (
-                    self.bucket.versions(start) if self.bucket.can_hold(start) and self._may_keep_versions else ()
-                ):
-                    if not each.is_current and not each.is_delete_marker:
-                        yield Version(each.path, each.id, each.size, each.modified)
-            except ClientError as error:
-                if status(error) not in (400, 405, 501):  # these come from stores that know no versions
-                    raise
-
-    @cached_property
-    def _may_keep_versions(self) -> bool:
-        with suppress(ClientError):  # a role may be allowed to list versions, and not to ask this
-            return "Status" in self.bucket.client.get_bucket_versioning(Bucket=self.bucket.name)
-        return True
-
-    def details(self, grace: timedelta) -> dict[str, int | None]:
-        return abandoned_uploads(self.bucket, grace)
-
-    def notes(self, details: Mapping[str, Any]) -> list[str]:
-        return describe_uploads(self.bucket, details)
+    def remarks(self, grace: timedelta) -> Remarks:
+        figures = abandoned_uploads(self.bucket, grace)
+        return Remarks(figures, describe_uploads(self.bucket, figures))
 
     def path_of(self, value: str) -> str | None:
         if not URL_START.match(value):
@@ -211,6 +193,33 @@ class S3Store(FileStore):
         next(self.bucket.objects(MaxKeys=1), None)  # HEAD cannot tell a missing bucket from a missing object
         if marker and self.inspect(marker.removeprefix("./")) is None:
             raise Unreadable(f"the marker {marker} is missing from {self.location}; is this the right bucket?")
+
+
+class _EarlierVersions(Versions):
+    def __init__(self, store: S3Store) -> None:
+        self._store, self._bucket = store, store.bucket
+
+    def earlier(self, start: str) -> Iterator[Version]:
+        with translated(f"list the versions in {self._store.location}"):
+            if not self._bucket.can_hold(start) or not self._may_be_kept:
+                return
+            try:
+                for each in self._bucket.versions(start):
+                    if not each.is_current and not each.is_delete_marker:
+                        found = _MD5_ETAG.fullmatch(each.etag)
+                        yield Version(each.path, each.id, each.size, each.modified, found[1].lower() if found else "")
+            except ClientError as error:
+                if status(error) not in (400, 405, 501):  # these come from stores that know no versions
+                    raise
+
+    def open(self, path: str, version: str) -> AbstractContextManager[Content]:
+        return self._store.open(path, version)
+
+    @cached_property
+    def _may_be_kept(self) -> bool:
+        with suppress(ClientError):  # a role may be allowed to list versions, and not to ask this
+            return "Status" in self._bucket.client.get_bucket_versioning(Bucket=self._bucket.name)
+        return True
 
 
 def _is_folder_marker(listed: Listed) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import Content, FileUnreadable
+from stocktake.integrations.file_store import Content, FileUnreadable, without_secret
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.quarantined import Ownership, in_quarantine
 from stocktake.integrations.s3 import traits
@@ -187,7 +187,7 @@ class S3Writer(FileWriter):
         try:
             self.delete(copy)
         except Refused as error:
-            raise Unreadable(f"cannot delete {self._store.location}{copy}: {error}") from None
+            raise Unreadable(f"cannot delete {self._store.location}{without_secret(copy)}: {error}") from None
 
     def _permissions_for(self, path: str, content: Content) -> dict[str, Any]:
         """Those that the content had in this root, or those of the object that it replaces, or its neighbours'."""
