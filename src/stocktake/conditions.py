@@ -57,7 +57,7 @@ _TABLE = (
     ),
     Condition(
         "phantom",
-        "Counted but absent",
+        "Missing",
         "count_integrity_phantom",
         "Restore what is missing from a backup, or correct the records if it was removed on purpose.",
         "critical",
@@ -76,11 +76,11 @@ _TABLE = (
     ),
     Condition(
         "stray_file",
-        "File without a row",
+        "Stray file",
         _NO_IDENTITY,
         "Give each file a row, quarantine it, or add it to `ignore`.",
         "high",
-        amount=("file has no row", "files have no row"),
+        amount=("file is stray", "files are stray"),
         repair="quarantine",
     ),
     Condition(
@@ -100,7 +100,7 @@ _TABLE = (
     ),
     Condition(
         "corrupt_file",
-        "File's content is damaged",
+        "Damaged file",
         _DATA_SKEW,
         "Restore the files from a backup, or correct the checksums if the files were changed on purpose.",
         "critical",
