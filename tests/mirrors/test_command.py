@@ -75,4 +75,4 @@ def test_its_ghosts_are_not_deleted(site, cleanup):
     configure(site, ["echo", '{"id": 2}'])
     assert "delete_points" not in cleanup.scan().findings[0].next_action
     with pytest.raises(Refused, match="own tools"):
-        cleanup.propose("ghost:notes", "delete_points")
+        cleanup.propose("ghost:notes", "delete_points", "**")

@@ -30,7 +30,7 @@ def propose(site, cleanup):
     def scan_and_propose(config):
         site.configure(config)
         site.scan()
-        return cleanup.propose("ghost:notes", "delete_points")
+        return cleanup.propose("ghost:notes", "delete_points", "**")
 
     return scan_and_propose
 
@@ -59,7 +59,7 @@ def test_only_keyed_ghosts_go_and_undo_brings_them_back_whole(site, index, clean
     assert set(index.contents()) == {1, 4, 5}
     assert found(site.check()) == {"ghost:notes": ["point:4"]}
     with pytest.raises(Refused, match="no key"):
-        cleanup.propose("ghost:notes", "delete_points")
+        cleanup.propose("ghost:notes", "delete_points", "**")
     site.configure("[registry.notes]")
     cleanup.undo(PLAN)
     assert cleanup.states(PLAN) == {"8": "restored", "9": "restored"}

@@ -1,14 +1,17 @@
 """`init` finds indexes. Each site is healthy afterwards, and then has exactly the faults that are planted."""
 
 import tomllib
+import uuid
 
 import pytest
+from qdrant_client import models
 
 from stocktake.config.settings import Config
 from stocktake.config.urls import Urls
 from stocktake.discover.proposal import propose
 from stocktake.errors import ConfigError
 from stocktake.store.adoption import WRITTEN_COLUMNS
+from tests.support.mirrors import VECTORS
 from tests.support.site import found
 
 TABLES = """
@@ -136,3 +139,34 @@ def test_a_wrong_qdrant_is_named(site, place, says):
     site.sql(TABLES)
     with pytest.raises(ConfigError, match=f"--qdrant.*{says}"):
         init(site, place)
+
+
+def test_points_that_name_their_rows_by_a_value_inside_json(site, folder_index):
+    site.sql("""
+        CREATE TABLE kb_documents (key text PRIMARY KEY, data jsonb);
+        INSERT INTO kb_documents SELECT 'laws__' || n, jsonb_build_object('document_id', 'laws/' || n, 'title', 'A law')
+        FROM generate_series(1, 8) n""")
+    folder_index.put({n: {"document_id": f"laws/{n}"} for n in range(1, 9)})
+    [mirror] = init(site, str(site.folder / "vectors"))["kb_documents"]
+    assert (mirror["key"], mirror["on"]) == ("document_id", "data.document_id")
+    site.sql("DELETE FROM kb_documents WHERE key = 'laws__3'")
+    assert found(site.check()) == {"ghost:kb_documents": ["laws/3"]}
+
+
+@pytest.mark.parametrize(
+    ("names", "glob"),
+    [
+        (["set_acme_chunks", "set_atlas_chunks", "set_gone_chunks"], "set_*_chunks"),
+        ([f"Index_{uuid.UUID(int=n)}_Node".replace("-", "_") for n in range(3)], "Index_*_Node"),
+        ([str(uuid.UUID(int=n)) for n in range(3)], "?" * 36),
+    ],
+)
+def test_a_collection_for_each_dataset_is_one_index(site, folder_index, names, glob):
+    site.sql(TABLES)
+    with folder_index.client() as client:
+        for name, ids in zip(names, (range(1, 11), range(11, 21), [99]), strict=True):
+            client.create_collection(name, VECTORS)
+            client.upsert(name, [models.PointStruct(id=100 + n, vector={}, payload={"post_id": n}) for n in ids])
+    [mirror] = init(site, str(site.folder / "vectors"))["posts"]
+    assert mirror["collection"] == glob
+    assert found(site.check()) == {"ghost:posts": ["99"]}

@@ -45,7 +45,7 @@ def test_a_time_in_a_composite_key_names_its_row(site):
 def test_undo_does_not_take_the_text_key_1_1_for_1_10_indexed_again(site, cleanup):
     fill(site, "text", ["1.1", "1.2"], ["1.1", "1.2", "1.10"])
     site.scan()
-    plan = cleanup.apply(cleanup.propose("ghost:docs", "delete_points"))
+    plan = cleanup.apply(cleanup.propose("ghost:docs", "delete_points", "**"))
     assert site.column("SELECT doc FROM chunks ORDER BY id") == ["1.1", "1.2"]
     cleanup.undo(plan)
     assert site.column("SELECT doc FROM chunks ORDER BY id") == ["1.1", "1.2", "1.10"]

@@ -33,7 +33,7 @@ def offline(site, monkeypatch):
 def check_and_repair(site, cleanup):
     site.sql(DAMAGE)
     assert found(cleanup.scan()) == FAULTS
-    plan = cleanup.apply(cleanup.propose("ghost:documents", "delete_points"))
+    plan = cleanup.apply(cleanup.propose("ghost:documents", "delete_points", "**"))
     assert "ghost:documents" not in found(site.check())
     cleanup.undo(plan)
     assert found(site.check()) == FAULTS

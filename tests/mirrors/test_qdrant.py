@@ -1,6 +1,11 @@
 """What is particular to Qdrant: its HTTP API, and local mode's folder."""
 
+import base64
+import pickle
+import sqlite3
 import sys
+import uuid
+from contextlib import closing
 
 import pytest
 from qdrant_client import models
@@ -157,3 +162,31 @@ def test_a_missing_extra_says_how_to_install_it(site, monkeypatch):
     site.configure("registry.notes.mirror = { qdrant = 'vectors', collection = 'kb' }")
     with pytest.raises(ConfigError, match=r"pip install .*\[qdrant\]"):
         site.check()
+
+
+def test_requests_shrink_to_what_a_limit_on_the_rate_can_ever_allow(site, stand_in, cleanup):
+    site.sql("CREATE TABLE posts (id int PRIMARY KEY, body text); INSERT INTO posts VALUES (1, 'one')")
+    stand_in.index.put({n: {"doc": 1 + (n > 0), "body": "one"} for n in range(9)})
+    too_large = qdrant_error(429, "Rate limiting exceeded: request larger than rate limiter capacity")
+    stand_in.intercept = lambda _, __, body: len(body.get("ids") or body.get("points") or ()) > 3 and too_large
+    site.configure(mirror_config(stand_in.index, "posts", text="body"))
+    assert found(site.scan()) == {"ghost:posts": ["2"]}
+    plan = cleanup.apply(cleanup.propose("ghost:posts", "delete_points", "2"))
+    assert set(stand_in.index.contents()) == {0}
+    cleanup.undo(plan)
+    assert len(stand_in.index.contents()) == 9
+
+
+@pytest.mark.parametrize("last_written", ["upper", "lower"])
+def test_a_folder_gives_only_the_last_copy_of_a_point(site, folder_index, last_written):
+    site.sql("CREATE TABLE posts (id int PRIMARY KEY); INSERT INTO posts VALUES (1)")
+    point_id = str(uuid.UUID(int=0xABC))
+    spellings = [point_id, point_id.upper()] if last_written == "upper" else [point_id.upper(), point_id]
+    path = site.folder / "vectors/collection" / folder_index.name / "storage.sqlite"
+    with closing(sqlite3.connect(path)) as storage, storage:
+        for spelling, doc in zip(spellings, (9, 1), strict=True):
+            point = models.PointStruct(id=spelling, vector={"dense": [1, 0]}, payload={"doc": doc})
+            key = base64.b64encode(pickle.dumps(spelling, protocol=4)).decode()
+            storage.execute("INSERT INTO points VALUES (?, ?)", (key, pickle.dumps(point)))
+    site.configure(mirror_config(folder_index, "posts"))
+    assert found(site.check()) == {}

@@ -27,6 +27,7 @@ class MirrorSettings(Section):
 
     name: Annotated[Name, _is_one_word] | None = None
     key: Names = ()
+    on: Name | None = None
     strip_prefix: Name | None = None
     where: Sql | None = None
     vector: Name | None = None

@@ -5,6 +5,7 @@ from stocktake.frameworks.index_layout import Collections, IndexLayout
 
 RECORDS_TABLE = "upsertion_record"
 RECORD_KEY, RECORD_NAMESPACE = "key", "namespace"  # the key is the id of a point
+CALLER_ID = "custom_id"  # in the older table of points, the id that a record has; the primary key is generated there
 _RECORD_COLUMNS = {RECORD_KEY, RECORD_NAMESPACE, "group_id", "updated_at"}
 
 LAYOUTS = (

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from stocktake.config.mirror import MirrorSettings
 from stocktake.config.section import Section
@@ -47,9 +47,9 @@ class Index(ABC):
     kind: ClassVar[str]  # its row in INDEXES
     label: str  # for messages
     address: str  # two indexes with the same address are surely one
-    family: str  # two indexes of different families are surely not
     filter: Field | None = None  # the points that this mirror is about; `points` does not apply it by itself
     is_far = False  # whether it pays to list the points first, and then to ask for the text of only some
+    why_unreadable_as_part: str | None = None  # set by `as_part_of` where the keys cannot be read in the other index
 
     @abstractmethod
     def validate(self, field: Field, option: str) -> None:
@@ -64,13 +64,25 @@ class Index(ABC):
         Only an index that `is_far` is asked for `ids`.
         """
 
-    def may_be(self, other: "Index") -> bool:
-        """Whether `identity` must tell the two apart."""
-        return self.family == other.family
+    def as_part_of(self, other: Self, keys: Sequence[Field]) -> "Index | None":
+        """An index at another address may hold points of this one: an alias does, and so does the table of a view.
 
-    def identity(self) -> str:
-        """Equal for two indexes of a family exactly if they are one, such as a collection and its alias."""
-        return self.address
+        Returns None if it holds none. Otherwise it returns this index with a `filter` that picks its points there.
+        `keys` are the fields that hold a key here.
+        """
+        return None
+
+    def collection_of(self, point_id: str) -> str:
+        """The short name of the place where a point lies."""
+        return self.label
+
+    def own_id(self, point_id: str) -> str:
+        """A point's id within that place."""
+        return point_id
+
+    def own_database(self) -> Inventory | None:
+        """The tables of the PostgreSQL database that holds the index, unless that is the watched one."""
+        return None
 
     def validate_ids_as_keys(self, rows: Table, option: str) -> None:  # noqa: B027 - most ids are the site's choice
         """Raise `ConfigError` if the points' ids cannot be the keys of `rows`."""

@@ -31,6 +31,7 @@ _MOST_SAVED_FOR_A_KEY = 200 * 10**6  # characters; PostgreSQL takes no jsonb val
 
 class DeletePoints(Action):
     title = "Delete the points"
+    takes_match = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -53,7 +54,7 @@ class DeletePoints(Action):
 
     @cached_property
     def _records(self) -> IndexRecords:
-        return IndexRecords(self.context, self._mirror.settings)
+        return IndexRecords(self.context, self._mirror.index, self._mirror.settings.index_options.get("url_env"))
 
     @cached_property
     def _sharers(self) -> list[Mirror]:
@@ -94,11 +95,16 @@ class DeletePoints(Action):
         keyless = [Unit(unit, _NO_KEY) for unit in units if unit.startswith(KEYLESS) and unit not in points]
         if len(keyless) == len(units) > 0:
             raise Refused("These points have no key, so nothing shows whose they are. They are never deleted.")
-        items = [
-            Item(unit, f"delete {plural(len(points[unit]), 'point')}", {"points": sorted(points[unit])})
-            for unit in units
-            if unit in points
-        ]
+        # Points that another mirror wants stay under the same key. An undo must not take them for new ones.
+        staying: defaultdict[str, set[str]] = defaultdict(set)
+        for claim in look.claims.unwanted:
+            if claim.scope == mirror.code and claim.unit in points:
+                staying[claim.unit].add(claim.point_id)
+        items = []
+        for unit in units:
+            if unit in points:
+                detail = {"points": sorted(points[unit]), "staying": sorted(staying[unit].difference(points[unit]))}
+                items.append(Item(unit, f"delete {plural(len(points[unit]), 'point')}", detail))
         preview = [
             f"Also deletes LangChain's records of these points from {table}." for table, _ in self._records.tables()
         ]
@@ -122,7 +128,10 @@ class DeletePoints(Action):
         present = {point.id: point for point in writer.fetch(ids, self._fields)}
         # What a killed worker saved and is absent now, it deleted. Those copies are the only ones.
         taken = {point.id: point for item in items for point in saved_points(item) if point.id not in present}
-        records = [*(record for item in items for record in saved_records(item)), *self._records.fetch(ids)]
+        records = [
+            *(record for item in items for record in saved_records(item)),
+            *self._records.fetch((present | taken).values()),
+        ]
         records = list({(each.table, each.url_env, each.row.id): each for each in records}.values())
         doomed = self._keep_to_ghosts(items, present | taken, records, NO_LONGER_HOLDS)
         self._put_back(writer, taken, doomed, records)

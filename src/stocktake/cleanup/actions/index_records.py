@@ -10,13 +10,11 @@ from typing import Any
 from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import Context
-from stocktake.config.mirror import MirrorSettings
 from stocktake.detect.mirrors.mirror import surroundings_of
 from stocktake.errors import Refused
-from stocktake.frameworks.langchain import RECORD_KEY, RECORD_NAMESPACE, RECORDS_TABLE, record_tables
-from stocktake.integrations.index import Field
+from stocktake.frameworks.langchain import CALLER_ID, RECORD_KEY, RECORD_NAMESPACE, record_tables
+from stocktake.integrations.index import Field, Index, open_index
 from stocktake.integrations.index_writer import IndexWriter, SavedPoint, open_writer
-from stocktake.integrations.table.read import TableIndex
 
 _FIELDS = (Field(RECORD_KEY), Field(RECORD_NAMESPACE))
 
@@ -39,12 +37,12 @@ class SavedRecord:
 class IndexRecords:
     """They are looked for in the watched database, and in the mirror's own."""
 
-    def __init__(self, context: Context, settings: MirrorSettings) -> None:
-        self._context, self._options = context, settings.index_options
+    def __init__(self, context: Context, index: Index, url_env: str | None) -> None:
+        self._context, self._index, self._url_env = context, index, url_env
 
-    def _open(self, table: str, url_env: str | None) -> closing[TableIndex]:
+    def _open(self, table: str, url_env: str | None) -> closing[Index]:
         options = {"table": table} | ({"url_env": url_env} if url_env else {})
-        return closing(TableIndex(options, surroundings_of(self._context.site)))
+        return closing(open_index(options, surroundings_of(self._context.site)))
 
     @contextmanager
     def _writer(self, table: str, url_env: str | None) -> Iterator[IndexWriter]:
@@ -53,34 +51,32 @@ class IndexRecords:
 
     def tables(self) -> list[tuple[str, str | None]]:
         found: list[tuple[str, str | None]] = [(table, None) for table in record_tables(self._context.site.inventory)]
-        if url_env := self._options.get("url_env"):
-            with self._open(RECORDS_TABLE, url_env) as index:
-                found += [(table, url_env) for table in record_tables(index.inventory)]
+        if own_database := self._index.own_database():
+            found += [(table, self._url_env) for table in record_tables(own_database)]
         return found
 
-    def fetch(self, point_ids: Collection[str]) -> list[SavedRecord]:
-        found = []
+    def fetch(self, points: Collection[SavedPoint]) -> list[SavedRecord]:
+        tables = self.tables()
+        if not tables:
+            return []
+        point_ids = {point.content.get(CALLER_ID) or self._index.own_id(point.id): point.id for point in points}
         of_these_points = SQL("{}::text = ANY ({}::text[])").format(Identifier(RECORD_KEY), list(point_ids))
-        for table, url_env in self.tables():
+        found = []
+        for table, url_env in tables:
             with self._open(table, url_env) as index:
                 ids = [row.id for row in index.points((), any_of=[Field(of_these_points.as_string(), "filter")])]
-                if ids and (objection := index.objection_to_deleting(())):
+                if not ids:
+                    continue
+                if objection := index.objection_to_deleting(()):
                     raise Refused(f"LangChain's records must go with their points, but {objection}")
-            if ids:
-                with self._writer(table, url_env) as writer:
-                    rows = self._of_this_index(writer.fetch(ids, _FIELDS))
-                found += [SavedRecord(table, url_env, str(row.values[RECORD_KEY][0]), row) for row in rows]
+            by_point = defaultdict(list)
+            with self._writer(table, url_env) as writer:
+                for row in writer.fetch(ids, _FIELDS):
+                    by_point[point_ids[str(row.values[RECORD_KEY][0])]].append(row)
+            for point_id, rows in by_point.items():
+                own = _of_collection(rows, self._index.collection_of(point_id))
+                found += [SavedRecord(table, url_env, point_id, row) for row in own]
         return found
-
-    def _of_this_index(self, rows: Sequence[SavedPoint]) -> Iterator[SavedPoint]:
-        """An id is a hash of the chunk, so two indexes may hold it. A namespace usually ends in its index's name."""
-        name = str(self._options.get("collection") or self._options.get("table"))
-        by_point: defaultdict[object, list[SavedPoint]] = defaultdict(list)
-        for row in rows:
-            by_point[row.values[RECORD_KEY][0]].append(row)
-        for alike in by_point.values():
-            exact = [row for row in alike if _namespace_ends_in(row, name, after="/")]
-            yield from exact or [row for row in alike if _namespace_ends_in(row, name, after=r"[\W_]")] or alike
 
     def remove(self, records: Sequence[SavedRecord]) -> None:
         for place, rows in _by_table(records).items():
@@ -91,6 +87,14 @@ class IndexRecords:
         for place, rows in _by_table(records).items():
             with self._writer(*place) as writer:
                 writer.restore(rows)
+
+
+def _of_collection(records: list[SavedPoint], name: str) -> list[SavedPoint]:
+    """An id is a hash of the chunk, so two indexes may hold it. A namespace usually ends in its index's name."""
+    for separator in ("/", r"[\W_]"):
+        if own := [record for record in records if _namespace_ends_in(record, name, after=separator)]:
+            return own
+    return records
 
 
 def _namespace_ends_in(row: SavedPoint, name: str, *, after: str) -> bool:

@@ -29,7 +29,7 @@ def target_of(mirror: Mirror) -> dict[str, str | None]:
     settings, rows = mirror.settings, mirror.registry.rows
     options: dict[str, Any] = settings.index_options | {
         "key": settings.key[0] if len(settings.key) == 1 else list(settings.key) or None,
-        **{name: getattr(settings, name) for name in ("where", "strip_prefix", "vector")},
+        **{name: getattr(settings, name) for name in ("on", "where", "strip_prefix", "vector")},
     }
     plain = {name: value for name, value in options.items() if name in _IN_EVERY_TARGET and isinstance(value, str)}
     others = {name: value for name, value in options.items() if name not in plain and value is not None}

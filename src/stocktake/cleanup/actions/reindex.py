@@ -65,8 +65,9 @@ class Reindex(DatabaseAction):
 
     def _wrong_among(self, units: Iterable[str]) -> set[str]:
         mirror, asked = self._mirror, set(units)
+        keys = set(mirror.keys_of(asked).values())
         with closing(mirror.index):
-            look = Inspection(replace(self.site, deep=True), [mirror], [mirror]).look({mirror: asked})
+            look = Inspection(replace(self.site, deep=True), [mirror], [mirror]).look({mirror: keys})
         if mirror in look.unreadable:
             raise look.unreadable[mirror]
         return asked.intersection(fault.unit for fault in look.faults[mirror])

@@ -32,7 +32,7 @@ class Restoration:
     def __init__(self, context: Context) -> None:
         self._context, settings = context, settings_in(context.plan.target)
         self._index = open_index(settings.index_options, surroundings_of(context.site))
-        self._records = IndexRecords(context, settings)
+        self._records = IndexRecords(context, self._index, settings.index_options.get("url_env"))
         self._format = KeyFormat(settings.strip_prefix, max(len(settings.key), 1))
         self._keys = key_fields(settings)
         vector = Field(settings.vector, "vector") if settings.vector else None
@@ -84,8 +84,11 @@ class Restoration:
         # Only the spellings of this key count: as text, '1.1' is another row than '1.10'.
         keys = {point.id: self._sole_key(point.point(self._keys + self._conditions)) for point in points}
         spellings = {item.unit, *filter(None, keys.values())}
-        own = sum(keys[point_id] in spellings for point_id in present)
-        if sum(self._points_by_key[hash(each)] for each in spellings) > own:
+        known = sum(keys[point_id] in spellings for point_id in present)
+        fields = self._keys + self._conditions
+        if staying := item.detail.get("staying"):
+            known += sum(self._sole_key(point.point(fields)) in spellings for point in writer.fetch(staying, fields))
+        if sum(self._points_by_key[hash(each)] for each in spellings) > known:
             return True
         # An indexer that derives ids from the text writes the chunks that are still current under their old ids.
         # An interrupted undo also leaves some, but only the first ones, and only where a write can stop halfway.

@@ -47,7 +47,8 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
         verdict.record(first, look, with_ghosts=not in_the_way, is_last=member is members[-1])
         for each in in_the_way:
             outcome.tallies[member.registry.code].partly_checked = True
-            if each.registry.code not in selected:  # a selected one has a finding of its own
+            has_own_finding = each.registry.code in selected and not each.index.why_unreadable_as_part
+            if not has_own_finding:
                 reason = f"{each.code}, which shares the mirror, cannot be read: {inspection.unreadable[each]}"
                 outcome.fail(member.scope, reason)
     return outcome

@@ -17,10 +17,13 @@ from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import Counts, Fault
 from stocktake.detect.mirrors.texts import SPACING, text_fault
 from stocktake.integrations.index import Field
-from stocktake.integrations.table.selectors import LIST_MARK, selector
+from stocktake.integrations.selectors import LIST_MARK, selector
 
 QUERIES = Queries(__file__)
 MOST_SUSPECTS = 50_000  # with more, a look reads everything
+_ESCAPED = SQL(r"replace(replace({}, E'\\', E'\\\\'), ',', E'\\,')")
+# A regular expression is slow for each match, so the two commonest characters are taken out before it.
+_WITHOUT_SPACING = SQL(r"regexp_replace(replace(replace({}, ' ', ''), E'\n', ''), {}, '', 'g')")
 
 
 @dataclass
@@ -41,8 +44,8 @@ class Join:
         self._key = key_parts[0]
         if len(key_parts) > 1:
             self._prefix = joined([self._prefix])
-            self._key = SQL(" || ',' || ").join(QUERIES["escaped"].format(value=part) for part in key_parts)
-        self._filter = QUERIES["holds"].format(condition=configured(mirror.index.filter and mirror.index.filter.source))
+            self._key = SQL(" || ',' || ").join(map(_ESCAPED.format, key_parts))
+        self._filter = SQL("({} IS TRUE)").format(configured(mirror.index.filter and mirror.index.filter.source))
         self._text = self._as_text(mirror.text_field)
 
     @classmethod
@@ -51,12 +54,10 @@ class Join:
         if table is None or table.is_read_in_parts or mirror.registry.rows.table.is_read_in_parts:
             return None
         keys = [selector(table, each) for each in mirror.key_fields]
-        parts = [QUERIES["non_empty"].format(value=key.text) for key in keys if key.text]
-        return (
-            cls(mirror, table, parts, has_json_key=any(key.is_json for key in keys))
-            if len(parts) == len(keys)
-            else None
-        )
+        parts = [SQL("nullif({}, '') COLLATE \"C\"").format(key.text) for key in keys if key.text]
+        if len(parts) < len(keys):
+            return None
+        return cls(mirror, table, parts, has_json_key=any(key.is_json for key in keys))
 
     @property
     def can_compare_text(self) -> bool:
@@ -66,11 +67,11 @@ class Join:
         return selector(self._table, field).text if field else None
 
     def _query(self, name: str, **more: Any) -> Composed:
-        mirror, rows = self._mirror, self._mirror.registry.rows
+        mirror, rows = self._mirror, self._mirror.named_rows
         vector = mirror.vector_field
         return QUERIES[name].format(
             rows=rows.table.sql,
-            row_key=QUERIES["prefixed"].format(prefix=self._prefix, unit=rows.unit) if self._prefix else rows.unit,
+            row_key=SQL("({}::text || {})").format(self._prefix, rows.unit) if self._prefix else rows.unit,
             is_wanted=mirror.is_wanted,
             is_recent=mirror.is_recent,
             points=self._table.sql,
@@ -85,7 +86,9 @@ class Join:
         field = self._mirror.text_field
         if not (field and self._text):
             return SQL("NULL::text")
-        return QUERIES["unmarked"].format(value=self._text) if selector(self._table, field).is_json else self._text
+        if selector(self._table, field).is_json:
+            return SQL("nullif({}, {})").format(self._text, LIST_MARK)
+        return self._text
 
     def screen(self) -> Screening:
         mirror, found, unmatched = self._mirror, Screening(), set[str]()
@@ -118,29 +121,36 @@ class Join:
         return {key.removeprefix(self._prefix) for key in keys if key.startswith(self._prefix)}
 
     def sees(self, keys: Sequence[str]) -> Composable:
-        return QUERIES["sees"].format(filter=self._filter, key=self._key, keys=list(keys))
+        return SQL("({} AND {})").format(self._filter, _is_among(self._key, keys))
 
     @staticmethod
     def keyless_for_all(joins: Sequence["Join"]) -> Composable:
-        return QUERIES["keyless_for_all"].format(
-            any_filter=SQL(" OR ").join(each._filter for each in joins),
-            keys=SQL(", ").join(QUERIES["key_if_seen"].format(filter=each._filter, key=each._key) for each in joins),
-        )
+        is_seen = SQL(" OR ").join(each._filter for each in joins)
+        keys = [SQL("CASE WHEN {} THEN {} END").format(each._filter, each._key) for each in joins]
+        return SQL("(({}) AND coalesce({}) IS NULL)").format(is_seen, SQL(", ").join(keys))
 
-    def text_faults(self, units: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, Fault]]:
+    def text_faults(self, keys: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, Fault]]:
         """The rows with a chunk that is not in their text, or not so often, each with whether it is recent."""
         mirror, rows = self._mirror, self._mirror.registry.rows
-        # The units are compared as text, because some may be keys that the row's column could not hold.
-        near = SQL("true") if units is None else QUERIES["among"].format(unit=rows.unit, units=list(units))
-        more = {"near": near, "unit": rows.unit, "text": mirror.text, "title": rows.title if titled else Literal("")}
-        own, chunks = self._query("own_texts", **more), self._query("chunks")
-        doubted = QUERIES["doubted_keys" if units is None else "all_keys"].format(own=own, chunks=chunks)
+        own_key, title = mirror.named_rows.unit, rows.title if titled else Literal("")
+        near = SQL("true") if keys is None else _is_among(own_key, keys)
+        own = self._query("own_texts", near=near, own_key=own_key, unit=rows.unit, text=mirror.text, title=title)
+        chunks = self._query("chunks")
+        if keys is None:
+            doubted = QUERIES["doubted_keys"].format(own=own, chunks=chunks)
+        else:
+            doubted = SQL("SELECT key FROM ({}) AS own").format(own)
         squeezed = {
-            f"{name}_without_spacing": QUERIES["without_spacing"].format(text=Identifier(name), spacing=SPACING)
-            for name in ("body", "chunk")
+            "body_without_spacing": _WITHOUT_SPACING.format(Identifier("body"), SPACING),
+            "chunk_without_spacing": _WITHOUT_SPACING.format(Identifier("chunk"), SPACING),
         }
         with mirror.reader.snapshot(rows.table, self._table) as snapshot:
             snapshot.rows(QUERIES["prefer_hashing"])
             query = QUERIES["text_faults"].format(own=own, chunks=chunks, doubted=doubted, **squeezed)
             for is_recent, *fault in snapshot.stream(query):
                 yield is_recent, text_fault(*fault)
+
+
+def _is_among(key: Composable, keys: Collection[str]) -> Composable:
+    """They are compared as text, because some may be keys that the column could not hold."""
+    return SQL("{} IN (SELECT unnest({}::text[]))").format(key, list(keys))

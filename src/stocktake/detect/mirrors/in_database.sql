@@ -1,18 +1,3 @@
--- name: non_empty
-nullif({value}, '') COLLATE "C"
-
--- name: escaped
-replace(replace({value}, E'\\', E'\\\\'), ',', E'\\,')
-
--- name: prefixed
-({prefix}::text || {unit})
-
--- name: holds
-({condition} IS TRUE)
-
--- name: unmarked
-nullif({value}, '[')
-
 -- name: screening
 -- One row for each key that does not plainly agree, one for the points without a key, and one for all the rest.
 -- The last six columns are the fields of Counts.
@@ -38,30 +23,15 @@ FROM (
 ) AS compared
 GROUP BY 1, 2;
 
--- name: sees
-({filter} AND {key} IN (SELECT unnest({keys}::text[])))
-
--- name: among
-{unit} IN (SELECT unnest({units}::text[]))
-
--- name: key_if_seen
-CASE WHEN {filter} THEN {key} END
-
--- name: keyless_for_all
-(({any_filter}) AND coalesce({keys}) IS NULL)
-
 -- name: own_texts
-SELECT {row_key} COLLATE "C" AS key, {unit} COLLATE "C" AS unit, {is_recent} AS is_recent,
+SELECT {row_key} COLLATE "C" AS key, {own_key} COLLATE "C" AS own_key, {unit} COLLATE "C" AS unit,
+       {is_recent} AS is_recent,
        {title}::text COLLATE "C" AS title, {text} COLLATE "C" AS body
 FROM {rows} WHERE {is_wanted} AND {near}
 
 -- name: chunks
 SELECT {point_key} AS key, {point_text} COLLATE "C" AS chunk
 FROM {points} WHERE {filter} AND {vector} IS NOT NULL AND {point_text} IS NOT NULL
-
--- name: without_spacing
--- A regular expression is slow for each match, so the two commonest characters are taken out before it.
-regexp_replace(replace(replace({text}, ' ', ''), E'\n', ''), {spacing}, '', 'g')
 
 -- name: prefer_hashing
 -- The planner has no statistics for these keys. Left to itself, it loops over a table, or sorts all the text on disk.
@@ -75,14 +45,11 @@ SELECT key FROM (
 ) AS found
 GROUP BY key, place HAVING place = 0 OR count(*) > 1
 
--- name: all_keys
-SELECT key FROM ({own}) AS own
-
 -- name: text_faults
 WITH stocktake_doubted AS MATERIALIZED ({doubted})
-SELECT is_recent, unit, md5(body), absent, repeated, title
+SELECT is_recent, own_key, unit, md5(body), absent, repeated, title
 FROM (
-    SELECT key, min(unit) AS unit, bool_or(is_recent) AS is_recent, min(title) AS title,
+    SELECT key, min(own_key) AS own_key, min(unit) AS unit, bool_or(is_recent) AS is_recent, min(title) AS title,
            string_agg({body_without_spacing}, ' ' ORDER BY md5(body)) AS body
     FROM ({own}) AS own WHERE key IN (TABLE stocktake_doubted) GROUP BY key
 ) AS own

@@ -8,13 +8,11 @@ from uuid import UUID
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.db.queries import Queries
 from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column
 from stocktake.detect.mirrors.values import canonical, has_one_spelling, instant, is_number, is_uuid, spelled
 from stocktake.integrations.index import Scalar
 from stocktake.units import NULL_KEY, key_parts
 
-QUERIES = Queries(__file__)
 _TEXT, _NUMBER = "t", "n"
 _INTEGER = re.compile("-?[0-9]{1,19}")
 _BITS = {"int2": 15, "int4": 31, "int8": 63}
@@ -117,11 +115,12 @@ class RowKeys(KeyFormat):
         if NULL_KEY in firsts:
             return SQL("true"), []
         if column.base_type == "uuid":
-            return QUERIES["among_uuids"].format(key=column.sql), [list(filter(is_uuid, firsts))]
+            return SQL("{} = ANY ($1::text[]::uuid[])").format(column.sql), [list(filter(is_uuid, firsts))]
         if column.base_type in INTEGER_TYPES:
-            return QUERIES["among_integers"].format(key=column.sql), [[f for f in firsts if _fits(f, "int8")]]
+            integers = [form for form in firsts if _fits(form, "int8")]
+            return SQL("{} = ANY ($1::text[]::bigint[])").format(column.sql), [integers]
         if column.base_type in ("text", "varchar") and all(map(has_one_spelling, firsts)):
-            return QUERIES["among_texts"].format(key=column.sql), [list(firsts)]
+            return SQL("{} = ANY ($1::text[])").format(column.sql), [list(firsts)]
         return SQL("true"), []
 
 

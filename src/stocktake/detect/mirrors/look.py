@@ -94,13 +94,13 @@ class Look:
                 for unit in wanting:
                     held[unit].append(claim)
             elif any(row.is_recent for row in owners):
-                self.pending[mirror].extend([Unit(owners[0].unit)])
+                self.pending[mirror].extend([Unit(owners[0].key)])
             else:
-                unit = owners[0].unit if owners else mirror.keys.unit_for(claim.key) or ""
+                unit = owners[0].key if owners else mirror.keys.unit_for(claim.key) or ""
                 about = (mirror.code, claim.key, unit, bool(owners), owners[0].title if owners else "")
                 unwanted.append((claim.point_id, Unwanted(claim.point_id, claim.claims_of_point, *about)))
         self.claims.unwanted.extend(unwanted)
-        wanted = [row for row in rows if row.is_wanted and (self._focus is None or row.unit in self._focus[mirror])]
+        wanted = [row for row in rows if row.is_wanted and (self._focus is None or row.key in self._focus[mirror])]
         counts.wanted_rows += len(wanted)
         counts.recent_rows += sum(row.is_recent for row in rows)
         return [(row, held.get(row.unit, []), without_vector.get(row.unit, 0)) for row in wanted]
@@ -131,25 +131,25 @@ class _Owners:
 
     def __init__(self, mirror: Mirror, rows: list[Row]) -> None:
         self._keys = mirror.keys
-        self._by_unit: defaultdict[str, list[Row]] = defaultdict(list)
+        self._by_key: defaultdict[str, list[Row]] = defaultdict(list)
         for row in rows:
-            self._by_unit[row.unit].append(row)
+            self._by_key[row.key].append(row)
         self._by_form: defaultdict[str, list[Row]] | None = None
 
     def __call__(self, claim: Claim) -> list[Row]:
-        if exact := self._by_unit.get(claim.key):
+        if exact := self._by_key.get(claim.key):
             return exact
         if self._by_form is None:
             self._by_form = defaultdict(list)
-            for unit, rows in self._by_unit.items():
-                self._by_form[self._keys.form(unit)] += rows
+            for key, rows in self._by_key.items():
+                self._by_form[self._keys.form(key)] += rows
         alike = self._by_form.get(self._keys.form(claim.key), ())
-        return [row for row in alike if self._keys.is_other_spelling(row.unit, claim.key, claim.kinds)]
+        return [row for row in alike if self._keys.is_other_spelling(row.key, claim.key, claim.kinds)]
 
 
 def _fault(mirror: Mirror, row: Row, claims: list[Claim], without_vector: int) -> Fault | None:
     def fault(reason: str, detail: str) -> Fault:
-        return Fault(row.unit, reason, f"{row.version} {row.chunks}", with_title(detail, row.title))
+        return Fault(row.key, row.unit, reason, f"{row.version} {row.chunks}", with_title(detail, row.title))
 
     chunks = canonical(row.chunks) if row.chunks else None
     if not claims and chunks != "0":

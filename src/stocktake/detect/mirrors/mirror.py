@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -10,20 +11,19 @@ from typing import Any
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.mirror import MirrorSettings
-from stocktake.db.queries import Queries, configured
+from stocktake.db.queries import configured
 from stocktake.db.reader import Reader
 from stocktake.db.recency import changed_within
 from stocktake.db.rows import Rows
 from stocktake.db.tables import NUMBER_TYPES, Column
 from stocktake.detect.mirrors.keys import RowKeys
 from stocktake.detect.outcome import Scope
-from stocktake.errors import ConfigError
+from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Field, Index, Surroundings, kind_of, open_index
-from stocktake.integrations.table.selectors import as_text
+from stocktake.integrations.selectors import as_text, column_at
 from stocktake.site import Site
 from stocktake.sources.registries import Registry
 
-QUERIES = Queries(__file__)
 _NOTHING = SQL("''::text")
 
 
@@ -62,19 +62,22 @@ class Mirror:
         return Scope(self.code, part_of=self.registry.code if self.settings.name else None)
 
     def sharers(self, site: Site) -> list["Mirror"]:
-        """The mirrors whose points lie in the same index, under any of its names, this one included."""
-        alike = (
-            each for registry in site.registries.values() for each in Mirror.all_of(site, registry, self.index.kind)
-        )
-        family = [self if each.code == self.code else each for each in alike if each.index.may_be(self.index)]
-        others = {each.index.address: each.index for each in family if each.index.address != self.index.address}
-        try:
-            identity = self.index.identity() if others else None
-            different = {address for address, index in others.items() if index.identity() != identity}
-        finally:
-            for index in others.values():
-                index.close()
-        return sorted((each for each in family if each.index.address not in different), key=lambda each: each.code)
+        """The mirrors that see any point of this one's index, each as it is read there. This one is among them."""
+        sharers = []
+        for registry in site.registries.values():
+            for other in Mirror.all_of(site, registry, self.index.kind):
+                if other.code == self.code:
+                    sharers.append(self)
+                elif other.index.address == self.index.address:
+                    sharers.append(other)
+                else:
+                    with closing(other.index):
+                        part = other.index.as_part_of(self.index, other.key_fields)
+                    if part:
+                        # Only its keys say which points it wants, and its other fields may have other names here.
+                        keys_only = other.settings.replace(version=None, text=None, vector=None)
+                        sharers.append(replace(other, index=part, settings=keys_only))
+        return sorted(sharers, key=lambda each: each.code)
 
     # What is read of each point.
 
@@ -96,6 +99,8 @@ class Mirror:
 
     def validate_fields(self, index: Index) -> None:
         """`index` is this mirror's own, or that of a sharer."""
+        if self.index.why_unreadable_as_part:
+            raise Unreadable(self.index.why_unreadable_as_part)
         named = {"version.mirror": self.version_field, "vector": self.vector_field, "text.mirror": self.text_field}
         for name, field in (*(("key", field) for field in self.key_fields), *named.items()):
             if field:
@@ -106,21 +111,38 @@ class Mirror:
     # What is read of each row.
 
     def validate_columns(self) -> None:
-        width, written = len(self.registry.rows.key), len(self.settings.key)
-        if not width:
+        if not self.registry.rows.key:
             raise ConfigError(f"{self.option} needs a key, and the table has none. Set {self.registry.option}.key.")
+        width, written = len(self.named_rows.key), len(self.settings.key)
+        if written > 1 and self.settings.on:
+            raise ConfigError(f"{self.option}.key must name one field, because `on` names one value of the row.")
         if written > 1 and written != width:
-            columns = ", ".join(column.name for column in self.registry.rows.key)
+            columns = ", ".join(column.name for column in self.named_rows.key)
             raise ConfigError(f"{self.option}.key must name one field for each column of the row's key: {columns}.")
         self._row_values(titled=False)
 
     @cached_property
+    def named_rows(self) -> Rows:
+        """The registry's rows, with the key by which points name them."""
+        rows = self.registry.rows
+        if not self.settings.on:
+            return rows
+        return replace(rows, key=(column_at(rows.table, self.settings.on, f"{self.option}.on"),))
+
+    @cached_property
     def keys(self) -> RowKeys:
-        return RowKeys(self.settings.strip_prefix, self.registry.rows.key)
+        return RowKeys(self.settings.strip_prefix, self.named_rows.key)
+
+    def keys_of(self, units: Collection[str]) -> dict[str, str]:
+        """The key by which points name each of these rows."""
+        if not self.settings.on or not units:
+            return {unit: unit for unit in units}
+        where, parameters = self.wanted_among(list(units))
+        return dict(self.select(self.registry.rows.unit, self.named_rows.unit, where=where, parameters=parameters))
 
     @property
     def is_wanted(self) -> Composable:
-        return QUERIES["is_wanted"].format(filter=self.registry.rows.filter, where=configured(self.settings.where))
+        return SQL("(({} AND {}) IS TRUE)").format(self.registry.rows.filter, configured(self.settings.where))
 
     @property
     def is_recent(self) -> Composable:
@@ -144,13 +166,14 @@ class Mirror:
 
     @property
     def text_size(self) -> Composable:
-        return QUERIES["size"].format(text=self.text)
+        return SQL("octet_length({})").format(self.text)
 
     def _row_values(self, *, titled: bool) -> list[Composable]:
         """The SQL for each field of a `Row`."""
         rows = self.registry.rows
         title = rows.title if titled else _NOTHING
-        return [rows.unit, self.is_wanted, self.is_recent, self.version, self.chunks, self.text_size, title]
+        names = [self.named_rows.unit, rows.unit]
+        return [*names, self.is_wanted, self.is_recent, self.version, self.chunks, self.text_size, title]
 
     def _column(self, name: str | None, option: str) -> Column | None:
         return self.registry.rows.table.column(name, f"{self.option}.{option}") if name else None
@@ -189,9 +212,9 @@ class Mirror:
     def wanted_among(self, units: Sequence[str]) -> tuple[Composable, list[str]]:
         """A condition that holds for those of these rows that should be indexed, and its parameters."""
         near, parameters = self.registry.rows.near(units)
-        parts = {"near": near, "is_wanted": self.is_wanted, "unit": self.registry.rows.unit}
-        return QUERIES["wanted_among"].format(units=list(units), **parts), parameters
+        is_among = SQL("{} = ANY ({}::text[])").format(self.registry.rows.unit, list(units))
+        return SQL("({} AND {} AND {})").format(near, self.is_wanted, is_among), parameters
 
 
 def _or_empty(column: Column | None) -> Composable:
-    return QUERIES["or_empty"].format(value=as_text(column)) if column else _NOTHING
+    return SQL("coalesce({}, '')").format(as_text(column)) if column else _NOTHING

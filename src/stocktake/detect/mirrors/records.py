@@ -8,6 +8,7 @@ UNINDEXED = "unindexed"
 
 
 class Row(NamedTuple):
+    key: str  # what its points name it by, which is its unit unless the mirror has `on`
     unit: str
     is_wanted: bool  # whether it should be indexed
     is_recent: bool  # whether it changed within `grace`
@@ -65,6 +66,7 @@ class Ghost(NamedTuple):
 class Fault(NamedTuple):
     """What is wrong with the points of a row that should be indexed."""
 
+    key: str
     unit: str
     reason: str  # UNINDEXED, or why it is stale: "version", "chunks" or "text"
     expected: str  # what the row held, so that a row that changes between two looks is told from one that does not

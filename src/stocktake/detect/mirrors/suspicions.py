@@ -45,7 +45,7 @@ class Suspicions:
 
 def _keys(look: Look) -> Focus:
     """The suspects' keys. A ghost must be judged again by every key that any mirror reads in it."""
-    keys = {mirror.code: {fault.unit for fault in faults} for mirror, faults in look.faults.items()}
+    keys = {mirror.code: {fault.key for fault in faults} for mirror, faults in look.faults.items()}
     for bucket in range(BUCKETS):
         ghosts = {ghost.point_id for ghost in look.ghosts(bucket)}
         for claim in look.claims.unwanted.records(bucket):

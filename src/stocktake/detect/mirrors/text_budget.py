@@ -42,12 +42,13 @@ def choose_share(mirror: Mirror, budget: int, memory: Memory) -> TextShare:
     if budget and sum(total for (total,) in totals) <= budget:
         return ALL_TEXT
     costs, rows = [0] * _SLOTS, [0] * _SLOTS
-    for unit, size in mirror.select(mirror.registry.rows.unit, mirror.text_size, where=mirror.is_wanted):
-        slot = _slot(mirror.keys.form(unit))
+    for key, size in mirror.select(mirror.named_rows.unit, mirror.text_size, where=mirror.is_wanted):
+        slot = _slot(mirror.keys.form(key))
         costs[slot] += 2 * size
         rows[slot] += 1
     chosen, spent = set(), 0
-    for slot in sorted({_slot(mirror.keys.form(unit)) for unit in memory.units_of(f"stale_index:{mirror.code}")}):
+    stale = mirror.keys_of(memory.units_of(f"stale_index:{mirror.code}")).values()
+    for slot in sorted({_slot(mirror.keys.form(key)) for key in stale}):
         if budget and spent + costs[slot] <= budget // 2:
             chosen.add(slot)
             spent += costs[slot]

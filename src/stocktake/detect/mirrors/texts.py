@@ -54,10 +54,10 @@ def _hash(text: str) -> int:
     return hash(text) >> 16
 
 
-def text_fault(unit: str, digest: object, absent: int, repeated: int, title: str) -> Fault:
+def text_fault(key: str, unit: str, digest: object, absent: int, repeated: int, title: str) -> Fault:
     parts = [f"the text of {plural(absent, 'chunk')} is not in the row"] if absent else []
     parts += [f"{plural(repeated, 'chunk')} indexed more often than the row has it"] if repeated else []
-    return Fault(unit, "text", str(digest), with_title(", and ".join(parts), title))
+    return Fault(key, unit, "text", str(digest), with_title(", and ".join(parts), title))
 
 
 class TextComparison:
@@ -91,4 +91,4 @@ class TextComparison:
             found = [(chunk.occurrences(text, copies), copies) for chunk, copies in chunks.items()]
             absent, repeated = sum(not times for times, _ in found), sum(0 < times < copies for times, copies in found)
             if absent or repeated:
-                yield row, text_fault(unit, hash(text), absent, repeated, row.title)
+                yield row, text_fault(row.key, unit, hash(text), absent, repeated, row.title)

@@ -1,7 +1,7 @@
 """Words what two looks found in one mirror."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ class _UnitGhost(NamedTuple):
 
     unit: str
     points: int
+    collection: str
     why: str
 
 
@@ -100,8 +101,8 @@ class Verdict:
 
         units = Units.detailed(stale())
         if share and share.rows < share.of_rows:
-            known = self._site.memory.units_of(f"stale_index:{mirror.code}")
-            unread = (unit for unit in known if not share.holds(mirror.keys.form(unit)))
+            known = mirror.keys_of(self._site.memory.units_of(f"stale_index:{mirror.code}"))
+            unread = (unit for unit, key in known.items() if not share.holds(mirror.keys.form(key)))
             pending = Units.of(itertools.chain(pending.names, unread))
         what = " or ".join(text for reason, text in _STALENESS.items() if reasons[reason])
         self._outcome.record(
@@ -121,8 +122,9 @@ class Verdict:
             for ghost in ghosts:
                 points["all"] += ghost.copies
                 points["keyless"] += 0 if ghost.units else ghost.copies
+                collection = self._mirror.index.collection_of(ghost.point_id)
                 for unit, why in zip(_units(ghost), self._reasons(ghost), strict=False):
-                    yield unit, _UnitGhost(unit, ghost.copies, why)
+                    yield unit, _UnitGhost(unit, ghost.copies, collection, why)
 
         by_unit = Buckets(_UnitGhost)
         by_unit.extend(by_key())
@@ -169,8 +171,9 @@ def _units(ghost: Ghost) -> list[str]:
 
 def _with_counts(by_unit: Buckets[_UnitGhost]) -> Iterator[tuple[str, str]]:
     for bucket in range(BUCKETS):
-        points: Counter[tuple[str, str]] = Counter()
+        points: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for each in by_unit.records(bucket):
-            points[each.unit, each.why] += each.points
+            points[each.unit, each.why][each.collection] += each.points
         by_unit.discard(bucket)
-        yield from ((unit, f"{plural(count, 'point')}: {why}") for (unit, why), count in points.items())
+        for (unit, why), by_collection in points.items():
+            yield unit, f"{plural(by_collection.total(), 'point')} in {', '.join(sorted(by_collection))}: {why}"

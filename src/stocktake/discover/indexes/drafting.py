@@ -16,13 +16,14 @@ from stocktake.detect.mirrors.keys import RowKeys
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.indexes.matching import Match, Matcher
-from stocktake.discover.indexes.parts import Found, mirrors_in
+from stocktake.discover.indexes.parts import Found, mirrors_in_all, written_sql
 from stocktake.discover.indexes.selection import SAMPLE_ROWS, SampledRow, Selection
 from stocktake.discover.indexes.sources import Source, collections_table, qdrant_sources, table_sources
 from stocktake.discover.toml_text import Block
 from stocktake.errors import Unreadable
 from stocktake.frameworks.langchain import record_tables
 from stocktake.integrations.index import Field, Surroundings, open_index
+from stocktake.integrations.selectors import unqualified
 from stocktake.text import plural
 
 _NAMES_AN_INDEX = re.compile(r"\b(chunk|embedding|vector|vec|index|passage|segment|node|fragment)(e?s)?\b")
@@ -45,15 +46,14 @@ def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequen
     own += [source.table for source in sources if source.table and _is_only_an_index(source)]
     matcher = Matcher(database, [table for table in database.tables if table not in own and draft.registry_of(table)])
     writer = _Writer(draft, database, surroundings)
-    for source in sources:
-        found = mirrors_in(database, matcher, source)
+    for source, found in mirrors_in_all(database, matcher, sources):
         # A table of things that each have a vector also has foreign keys, which do not make it their targets' index.
         if source.table and source.table not in own and not any(_holds_text(each.match) for each in found):
             writer.add_own_vectors(source, source.table)
             continue
         own += [source.table] if source.table and source.table not in own else []
         if not found:
-            draft.attention.append(f"The index {source.name} is empty. Once it has points, run `init --force`.")
+            draft.attention.append(f"The index {source.name} is empty. Once it has points, run `init --update`.")
         for each in found:
             writer.add(each)
     writer.name_mirrors()
@@ -91,7 +91,7 @@ class _Writer:
         block = self._block(registry, source, part.name or source.name, f"{why} {doubt or ''}", active=not doubt)
         paths = [path for path in match.guess.paths if path]
         block.set("filter", part.filter).set("key", paths[0] if len(paths) == 1 else paths or None)
-        block.set("strip_prefix", match.guess.prefix or None).set("vector", source.vector)
+        block.set("strip_prefix", match.guess.prefix or None).set("on", match.on).set("vector", source.vector)
         block.set("where", where, "few or none of the other rows have points")
         if text := match.text:
             why = "" if text.is_borne_out else f"only {text.sound_share:.0%} of the rows tried agree"
@@ -100,7 +100,8 @@ class _Writer:
         if doubt:
             self._draft.attention.append(f"The index {label} may mirror {registry.code}, and is commented out. {doubt}")
             return
-        self._use_key(registry, match.rows)
+        if not match.on:
+            self._use_key(registry, match.rows)
         self._draft.found.append(f"the index {label}, which mirrors {registry.code}")
         if found.strangers:
             self._draft.attention.append(
@@ -136,7 +137,7 @@ class _Writer:
             return "Their keys exist there, but nothing shows that the points index these rows."
         if share < 0.5:
             return f"Only {share:.0%} of the rows have a point. Set `where` to those that should."
-        if self._keys.get(registry.code, match.rows) != match.rows:
+        if not match.on and self._keys.get(registry.code, match.rows) != match.rows:
             return f"It names rows by {match.rows.key[0].name}, which is not the registry's key."
         return None
 
@@ -159,7 +160,7 @@ class _Writer:
                 indexed.update(hash(key.form) for key in keys.read(values[:width]) if all(values[width:]))
         table = match.rows.table
         selection = Selection(self._database, table, match.text.column if match.text else None)
-        parts = [SQL("{}::text").format(Identifier(column.name)) for column in match.rows.key]
+        parts = [SQL("{}::text").format(unqualified(column)) for column in match.rows.key]
         rows, _ = self._database.mixed_rows(table, [*parts, *selection.expressions], SAMPLE_ROWS)
         unprefixed = RowKeys(None, match.rows.key)
         sampled = [
@@ -170,6 +171,9 @@ class _Writer:
             if all(row[:width])
         ]
         where, share = selection.where(sampled)
+        if match.on and len(sampled) < len(rows):  # a row gets such a value when it is indexed
+            has_value = f"{written_sql(self._database, table, match.on)} IS NOT NULL"
+            where = f"{where} AND {has_value}" if where else has_value
         return where, 1 if points == _MOST_POINTS_READ else share
 
     def _suggest_changed(self, block: Block, table: Table) -> None:

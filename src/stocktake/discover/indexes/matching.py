@@ -4,7 +4,7 @@ import re
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from psycopg.sql import Composable
@@ -17,9 +17,10 @@ from stocktake.detect.mirrors.texts import without_spacing
 from stocktake.discover import unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.indexes.key_guesses import KeyGuess, composite_guess, points_to, single_guesses
-from stocktake.discover.indexes.sources import Part, Sample, Source
+from stocktake.discover.indexes.sources import Part, Sample, Source, other_names
 from stocktake.discover.indexes.text_match import TextMatch, compare_text, text_paths_of
 from stocktake.errors import Unreachable, Unreadable
+from stocktake.integrations.selectors import column_at
 
 _KEYS_TRIED = 40
 _MOST_TEXT_TESTS = 60
@@ -27,6 +28,8 @@ _SECONDS_FOR_UNLIKELY_TABLES = 20
 _SHORTEST_PROOF = 12  # characters of a key that no row has by chance
 _BEARS_OUT = 0.8
 _OWNERS = re.compile(r"\b(user|account|author|tenant|org|organi[sz]ation|team|group|workspace|project)s?$")
+
+_Guesses = dict[KeyGuess, dict[str, list[Sample]]]  # for each guess, the points of each key
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Match:
     is_usual: bool  # whether the library keeps the key there
     names_an_owner: bool  # such a field says who may see a point, and not what it indexes
     text: TextMatch | None = None
+    on: str | None = None  # where the value that names a row is no key of its table
     has_rivals: bool = False  # other tables that fit as well
 
     @property
@@ -66,6 +70,7 @@ class Matcher:
     def __init__(self, database: Database, tables: Sequence[Table]) -> None:
         self._database = database
         self._keyed = [rows for table in tables if database.can_read(table) for rows in self._ways_to_name(table)]
+        self._other_names: dict[Table, dict[str, set[str]]] = {}
         self._deadline = time.monotonic() + _SECONDS_FOR_UNLIKELY_TABLES
 
     def _ways_to_name(self, table: Table) -> Iterator[Rows]:
@@ -110,6 +115,28 @@ class Matcher:
                 guesses = {guess: keys for guess, keys in guesses.items() if self._is_named(source, part, guess, rows)}
             if rows.table != source.table:
                 candidates += self._existing(source, part, rows, guesses)
+        best = self._best_of(source, part, candidates)
+        if best and best.text:
+            return best
+        other = self._best_of(source, part, list(self._by_other_values(source, part, singles)))
+        if other and (best is None or other.text or (other.is_proven and not best.is_proven)):
+            return other
+        return best
+
+    def _by_other_values(self, source: Source, part: Part, guesses: _Guesses) -> Iterator[Match]:
+        """No index serves these values, so a table is searched only where their name or a sample gives a hint."""
+        for table in dict.fromkeys(rows.table for rows in self._keyed):
+            if table == source.table or time.monotonic() > self._deadline:
+                continue
+            if table not in self._other_names:
+                self._other_names[table] = other_names(self._database, table)
+            for path, values in self._other_names[table].items():
+                hinted = {guess: keys for guess, keys in guesses.items() if _hints_at(guess, keys, path, values)}
+                if hinted:
+                    rows = Rows(table, (column_at(table, path, "on"),))
+                    yield from (replace(match, on=path) for match in self._existing(source, part, rows, hinted))
+
+    def _best_of(self, source: Source, part: Part, candidates: list[Match]) -> Match | None:
         candidates.sort(key=lambda match: match.rank, reverse=True)
         text_paths = text_paths_of(source, part.points)
         candidates = [replace(each, text=self._text(each, text_paths)) for each in candidates[:_MOST_TEXT_TESTS]]
@@ -119,9 +146,7 @@ class Matcher:
         rivals = (each for each in candidates if each.rows.table != best.rows.table and each.guess == best.guess)
         return replace(best, has_rivals=any(each.share >= best.share for each in rivals))
 
-    def _existing(
-        self, source: Source, part: Part, rows: Rows, guesses: dict[KeyGuess, dict[str, list[Sample]]]
-    ) -> Iterator[Match]:
+    def _existing(self, source: Source, part: Part, rows: Rows, guesses: _Guesses) -> Iterator[Match]:
         """The guesses most of whose keys are those of rows."""
         keys = RowKeys(None, rows.key)
         tried = {
@@ -192,6 +217,12 @@ def has_key(match: Match, point: Sample) -> bool:
     """Whether a point holds a key that a row of the match could have."""
     keys = RowKeys(None, match.rows.key)
     return any(map(keys.unit_for, match.guess.keys_of(point)))
+
+
+def _hints_at(guess: KeyGuess, keys: Collection[str], path: str, values: set[str]) -> bool:
+    """Whether a field of the points has the name of a row's value, or shares one with it that is no mere number."""
+    has_same_name = (guess.paths[0] or "").rpartition(".")[2] == path.rpartition(".")[2]
+    return has_same_name or any(not value.isdigit() for value in values.intersection(keys))
 
 
 def _can_be_a_key(column: Column) -> bool:

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
+from stocktake.db.tables import Table
 from stocktake.discover.database import Database, sql_literal
 from stocktake.discover.indexes.matching import Match, Matcher, has_key
 from stocktake.discover.indexes.sources import Part, Sample, Source, collections_table, in_collections
@@ -25,7 +27,65 @@ class Found:
     strangers: int = 0  # sampled points that name no row of any mirror, and that no filter could leave out
 
 
-def mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Found]:
+def mirrors_in_all(database: Database, matcher: Matcher, sources: Sequence[Source]) -> list[tuple[Source, list[Found]]]:
+    """Qdrant collections that each hold some rows of one table, such as one for each tenant, become one source."""
+    results = [(source, _mirrors_in(database, matcher, source)) for source in sources]
+    alike: defaultdict[object, list[Found]] = defaultdict(list)
+    for source, found in results:
+        if source.members and len(found) == 1 and (match := found[0].match):
+            alike[source.options["qdrant"], match.rows, match.guess].append(found[0])
+    for group in alike.values():
+        if len(group) < 2 or not _are_disjoint(group):
+            continue
+        first, glob = group[0].source, _glob_of([each.source.name for each in group])
+        caught = []
+        for source, found in results:
+            is_here = source.options.get("qdrant") == first.options["qdrant"]
+            if is_here and any(fnmatchcase(name, glob) for name in source.members):
+                caught.append((source, found))
+        if all(_may_join(each, group) for _, found in caught for each in found):
+            points = [point for source, _ in caught for point in source.parts[0].points]
+            whole = replace(first, name=glob, options=first.options | {"collection": glob}, parts=[Part(points)])
+            results = [each for each in results if each not in caught]
+            results.append((whole, _mirrors_in(database, matcher, whole)))
+    return results
+
+
+def _glob_of(names: Sequence[str]) -> str:
+    """What the names share at both ends, in whole words: `kb_acme` and `kb_atlas` give `kb_*`."""
+    split = [re.split(r"([\W_])", name) for name in names]
+    start = _shared_start(split)
+    end = _shared_start([words[len(start) :][::-1] for words in split])
+    return "".join([*start, "*", *reversed(end)])
+
+
+def _shared_start(lists: Sequence[list[str]]) -> list[str]:
+    shared = []
+    for words in zip(*lists, strict=False):
+        if len(set(words)) > 1:
+            break
+        shared.append(words[0])
+    return shared
+
+
+def _may_join(found: Found, group: Sequence[Found]) -> bool:
+    """A collection whose rows are all gone matches no table, but its points still have keys of the same kind."""
+    if found in group:
+        return True
+    match = group[0].match
+    return found.match is None and match is not None and all(has_key(match, point) for point in found.part.points)
+
+
+def _are_disjoint(group: Sequence[Found]) -> bool:
+    """Collections that hold the same rows are versions of an index, and not parts of one."""
+    keys = []
+    for each in group:
+        if each.match:
+            keys.append({key for point in each.part.points for key in each.match.guess.keys_of(point)})
+    return len(set().union(*keys)) >= 0.9 * sum(map(len, keys))
+
+
+def _mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Found]:
     found = []
     for whole in (part for part in source.parts if part.points):
         for part, matches in _by_kind(database, matcher, source, whole) or [(whole, matcher.matches(source, whole))]:
@@ -66,9 +126,9 @@ def _kinds(points: Sequence[Sample]) -> Iterator[tuple[str, dict[str, list[Sampl
             yield path, dict(sorted(groups.items()))
 
 
-def _as_sql(database: Database, source: Source, path: str) -> str:
-    assert source.table is not None
-    column, *steps = (path,) if path in source.table.columns else map(str, parse_path(path))
+def written_sql(database: Database, table: Table, path: str) -> str:
+    """A column, or a path into one, as SQL for the configuration."""
+    column, *steps = (path,) if path in table.columns else map(str, parse_path(path))
     arrows = "".join(
         f"{'->>' if place == len(steps) else '->'}{sql_literal(step)}" for place, step in enumerate(steps, 1)
     )
@@ -76,7 +136,7 @@ def _as_sql(database: Database, source: Source, path: str) -> str:
 
 
 def _equals(database: Database, source: Source, path: str, value: str) -> str | Mapping[str, str]:
-    return f"{_as_sql(database, source, path)} = {sql_literal(value)}" if source.table else {path: value}
+    return f"{written_sql(database, source.table, path)} = {sql_literal(value)}" if source.table else {path: value}
 
 
 def _both(first: str | Mapping[str, str] | None, second: str | Mapping[str, str]) -> str | Mapping[str, str]:
@@ -92,7 +152,7 @@ def _without_strangers(database: Database, source: Source, part: Part, match: Ma
     if not strangers or (len(strangers) <= 0.1 * len(part.points) and not have_no_source):
         return Found(source, part, match)
     if source.table and path:
-        key = _as_sql(database, source, path)
+        key = written_sql(database, source.table, path)
         if prefix:
             only = f"starts_with({key}, {sql_literal(prefix)})"
         elif have_no_source:
@@ -111,11 +171,9 @@ def _merged(database: Database, found: list[Found]) -> Iterator[Found]:
         is_a_whole_collection = any(each.part is part for part in each.source.parts)
         alike[(each.match.rows, each.match.guess) if each.match and is_a_whole_collection else id(each)].append(each)
     for first, *others in alike.values():
-        source, match, parts = first.source, first.match, [each.part for each in (first, *others)]
+        source, parts = first.source, [each.part for each in (first, *others)]
         listing = source.table and collections_table(database, source.table, source.layout)
-        keys = [{key for point in part.points for key in match.guess.keys_of(point)} for part in parts] if match else []
-        are_disjoint = len(set().union(*keys)) >= 0.9 * sum(map(len, keys))
-        if not (others and are_disjoint and listing and source.layout and source.layout.collections):
+        if not (others and _are_disjoint([first, *others]) and listing and source.layout and source.layout.collections):
             yield from (first, *others)
             continue
         names = [part.name for part in parts]

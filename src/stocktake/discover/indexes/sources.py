@@ -3,8 +3,10 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, cast
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -20,15 +22,18 @@ from stocktake.integrations.index import Scalar, Surroundings, open_index
 from stocktake.integrations.payload import parse_path, values_at
 
 if TYPE_CHECKING:
-    from stocktake.integrations.qdrant.collection import Collection
+    from stocktake.integrations.qdrant.collection import Collection, StoredPoint
 
 QUERIES = Queries(__file__)
 LAYOUTS = (*langchain.LAYOUTS, *llamaindex.LAYOUTS)
 SAMPLE_POINTS = 2000
+_ROWS_SAMPLED = 200
 _VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
 _VECTOR_NAME = re.compile(r"\b(embeddings?|embed|emb|vectors?|vec)\b")
 _DEEPEST_PATH = 3
 _MOST_COLLECTIONS = 1000
+_COLLECTIONS_SAMPLED = 50  # of those that one glob stands for
+_LONG_ID = re.compile(r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}|[0-9a-f]{20,}", re.IGNORECASE)
 _LONGEST_TEXT = 5000
 
 # A point's values by path. Its own id is under None.
@@ -44,7 +49,7 @@ class Part:
     filter: str | Mapping[str, str] | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     name: str
     options: dict[str, str]  # those of a mirror that say where it is
@@ -52,6 +57,7 @@ class Source:
     table: Table | None = None
     vector: str | None = None
     parts: list[Part] = field(default_factory=list)
+    members: Sequence[str] = ()  # the Qdrant collections that it stands for
 
 
 def vector_column(table: Table) -> Column | None:
@@ -88,7 +94,9 @@ def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iter
         return
     with database.reader.snapshot(listing) as snapshot:
         names = snapshot.rows(
-            QUERIES["names"].format(name=Identifier(layout.collections.name_column), table=listing.sql)
+            SQL("SELECT {} FROM {} ORDER BY 1 LIMIT {}").format(
+                Identifier(layout.collections.name_column), listing.sql, _MOST_COLLECTIONS + 1
+            )
         )
     if len(names) > _MOST_COLLECTIONS:  # one for each user, say; the points are then sampled as a whole
         yield Part(_sample(database, table, None))
@@ -108,6 +116,27 @@ def in_collections(database: Database, listing: Table, collections: Collections,
     )
 
 
+def other_names(database: Database, table: Table) -> dict[str, set[str]]:
+    """The columns and JSON paths in which each sampled row has a value of its own, with those values."""
+    columns = []
+    for column in table.columns.values():
+        holds_text = column.category == "S" or column.base_type in ("uuid", "json", "jsonb")
+        is_own = column.name not in table.key and not database.reference(table, column.name)
+        if holds_text and is_own and column.readable and not looks_secret(column.name):
+            columns.append(column)
+    rows = database.mixed_rows(table, list(map(_value, columns)), _ROWS_SAMPLED)[0] if columns else []
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        for path, found in _flattened({column.name: value for column, value in zip(columns, row, strict=True)}).items():
+            values[str(path)] += map(str, found)
+    names = {}
+    for path, texts in values.items():
+        is_one_each = len(rows) / 2 <= len(texts) == len(set(texts)) <= len(rows)
+        if is_one_each and not looks_secret(path) and all(len(value.split()) == 1 for value in texts):
+            names[path] = set(texts)
+    return names
+
+
 def _sample(database: Database, table: Table, only: str | None) -> list[Sample]:
     columns = [column for column in table.columns.values() if _may_hold_a_key_or_text(table, column)]
     if not columns:
@@ -117,7 +146,7 @@ def _sample(database: Database, table: Table, only: str | None) -> list[Sample]:
             QUERIES["sample"].format(
                 values=SQL(", ").join(map(_value, columns)),
                 columns=SQL(", ").join(Identifier(column.name) for column in columns),
-                table=snapshot.list_parts(table)[0],
+                table=snapshot.sample_source(table),
                 filter=configured(only),
                 most=SAMPLE_POINTS,
             )
@@ -132,32 +161,43 @@ def _may_hold_a_key_or_text(table: Table, column: Column) -> bool:
 
 
 def _value(column: Column) -> Composable:
-    name = Identifier(column.name)
-    return (
-        QUERIES["shortened"].format(column=name, length=_LONGEST_TEXT)
-        if column.category in "SEU" and "json" not in column.base_type
-        else name
-    )
+    if column.category in "SEU" and "json" not in column.base_type:
+        return SQL("left({}::text, {})").format(Identifier(column.name), _LONGEST_TEXT)
+    return Identifier(column.name)
 
 
 def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[Source]:
     if "://" not in place and os.path.exists(place) and not os.path.isabs(place):
         place = os.path.relpath(os.path.realpath(place), os.path.realpath(surroundings.config.folder))
 
-    def collection(name: str) -> "Collection":
-        return cast("Collection", open_index({"qdrant": place, "collection": name}, surroundings, "--qdrant"))
-
+    whole = cast("Collection", open_index({"qdrant": place, "collection": "*"}, surroundings, "--qdrant"))
     try:
-        whole = collection("*")
         # An alias outlives the collection that it points to.
         aliases = {name: alias for alias, name in sorted(whole.aliases().items(), reverse=True)}
-        for name in sorted(aliases.get(name, name) for name in whole.names()):
-            payloads = list(itertools.islice(collection(name).payloads(), SAMPLE_POINTS))
-            layout = _layout_of(payloads[0][1]) if payloads else None
-            points = [_flattened(payload, layout, point_id) for point_id, payload in payloads]
-            yield Source(name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)])
+        for name, members in _by_shape([aliases.get(name, name) for name in whole.names()]).items():
+            sampled = members[:_COLLECTIONS_SAMPLED]
+            stored: list[StoredPoint] = []
+            for member in sampled:
+                stored += itertools.islice(whole.stored_points(member, None), SAMPLE_POINTS // len(sampled))
+            layout = _layout_of(stored[0].payload or {}) if stored else None
+            points = [_flattened(point.payload or {}, layout, str(point.id)) for point in stored]
+            yield Source(name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members)
     except Unreadable as error:
         raise ConfigError(f"--qdrant: {error}.") from error
+
+
+def _by_shape(names: Sequence[str]) -> dict[str, list[str]]:
+    """Collections that are named after ids come and go with their rows, so one glob stands for them all."""
+    shapes = {name: _LONG_ID.sub("*", name) for name in names}
+    groups = defaultdict(list)
+    for name, shape in sorted(shapes.items()):
+        groups[shape].append(name)
+    globs = {}
+    for shape, members in groups.items():
+        if any(other != shape and fnmatchcase(name, shape) for other, (name, *_) in groups.items()):
+            shape = _LONG_ID.sub(lambda found: "?" * len(found[0]), members[0])
+        globs[shape] = members
+    return globs
 
 
 def _layout_of(names: Mapping[str, object]) -> IndexLayout | None:

@@ -1,9 +1,3 @@
--- name: names
-SELECT {name} FROM {table} ORDER BY 1 LIMIT 1001;
-
--- name: shortened
-left({column}::text, {length})
-
 -- name: sample
 -- The values are computed last, so that only the long ones of the chosen points are fetched.
 SELECT {values} FROM (

@@ -25,7 +25,7 @@ class CommandIndex(Index):
         self._surroundings = surroundings
         # The arguments are left out, because they may hold a password.
         self.label = f"the output of {settings.command[0]}"
-        self.family = self.address = json.dumps(settings.command)
+        self.address = json.dumps(settings.command)
         self.filter = filter_field(settings.filter, option)
 
     def validate(self, field: Field, option: str) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import re
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -16,10 +18,9 @@ from qdrant_client.common.client_exceptions import QdrantException, ResourceExha
 from qdrant_client.http.exceptions import ApiException, ResponseHandlingException, UnexpectedResponse
 
 from stocktake.errors import Unreadable
-from stocktake.integrations.index import Field, Point
-from stocktake.integrations.payload import parse_path, paths_of, point_reader
-from stocktake.integrations.qdrant.collection import Collection, point_id
-from stocktake.packing import batches
+from stocktake.integrations.index import Field
+from stocktake.integrations.payload import parse_path, paths_of
+from stocktake.integrations.qdrant.collection import Collection, StoredPoint
 
 PAGE_POINTS = 5000
 PAGE_POINTS_WITH_TEXT = 500
@@ -29,7 +30,9 @@ RETRY_PAUSES = (0.2, 1)
 MAJORITY = models.ReadConsistencyType.MAJORITY
 _DEFAULT_PORT = 6333
 _LONGEST_RETRY_AFTER = 60
+_PASSING = (429, 500, 502, 503, 504)
 _Result = TypeVar("_Result")
+_Item = TypeVar("_Item")
 
 # Plain HTTP inside a private network is the site's choice, and no finding.
 warnings.filterwarnings("ignore", "Api key is used with an insecure connection")
@@ -43,9 +46,9 @@ class QdrantServer(Collection):
         host, port, path = parts.hostname or "", parts.port or _DEFAULT_PORT, parts.path.rstrip("/")
         self._url = f"{parts.scheme}://{f'[{host}]' if ':' in host else host}:{port}{path}"
         self._api_key_env = api_key_env
-        self._largest_page = PAGE_POINTS
+        self._pages = Pages()
         place = f"{'localhost' if host in ('127.0.0.1', '::1') else host}:{port}{path}"
-        super().__init__(place, name, f"the collection {name} at {self._url}", point_filter)
+        super().__init__(place, name, f"at {self._url}", point_filter)
 
     def connect(self) -> QdrantClient:
         api_key = os.environ.get(self._api_key_env, "").strip()
@@ -89,49 +92,45 @@ class QdrantServer(Collection):
         with self.translated(), closing(self.connect()) as client:
             return [collection.name for collection in retried(client.get_collections).collections]
 
-    def payloads(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def stored_points(
+        self, name: str, fields: Sequence[Field] | None, ids: Sequence[int | str] | None = None
+    ) -> Iterator[StoredPoint]:
+        has_text = fields is None or any(field.role == "text" for field in fields)
+        page_points = PAGE_POINTS_WITH_TEXT if has_text else PAGE_POINTS
+        selector = True if fields is None else _selector(fields)
         with self.translated(), closing(self.connect()) as client:
-            for record in self._scroll(client, PAGE_POINTS_WITH_TEXT, with_payload=True):
-                yield str(record.id), record.payload or {}
-
-    def points(
-        self, fields: Sequence[Field], *, ids: Sequence[str] | None = None, any_of: Sequence[Field] = ()
-    ) -> Iterator[Point]:
-        # Whole top-level fields are asked for: a nested selector drops what lies in a list on its way.
-        names = sorted({str(parse_path(path)[0]) for field in fields for path in paths_of(field)})
-        selector = [name if re.fullmatch(r"[\w-]+", name, re.ASCII) else f'"{name}"' for name in names] or False
-        page_points = PAGE_POINTS_WITH_TEXT if any(field.role == "text" for field in fields) else PAGE_POINTS
-        read = point_reader(fields)
-        with self.translated(), closing(self.connect()) as client:
-            lacking = {
-                field.source: self._without_vector(client, field.source)
-                for field in fields
-                if field.role == "vector" and field.source
-            }
+            lacking = {}
+            for field in fields or ():
+                if field.role == "vector" and field.source:
+                    lacking[field.source] = self._without_vector(client, name, field.source)
             if ids is None:
-                records = self._scroll(client, page_points, with_payload=selector)
+                records = self._scroll(client, name, page_points, with_payload=selector)
             else:
-                retrieve = partial(client.retrieve, self.name, with_payload=selector, consistency=MAJORITY)
-                pages = batches(map(point_id, ids), page_points)
-                records = (record for page in pages for record in retried(partial(retrieve, page)))
+                retrieve = partial(client.retrieve, name, with_payload=selector, consistency=MAJORITY)
+                records = chain.from_iterable(self._pages.send(retrieve, ids, page_points))
             for record in records:
-                yield read(record.id, record.payload, [name for name in lacking if record.id not in lacking[name]])
+                vectors = [vector for vector in lacking if record.id not in lacking[vector]]
+                yield StoredPoint(record.id if isinstance(record.id, int) else str(record.id), record.payload, vectors)
 
-    def _without_vector(self, client: QdrantClient, name: str) -> set[models.ExtendedPointId]:
+    def _without_vector(self, client: QdrantClient, name: str, vector: str) -> set[models.ExtendedPointId]:
         """The server tells which points these are, so that no vector has to travel."""
-        lacks_it = models.Filter(must_not=[models.HasVectorCondition(has_vector=name)])
-        return {record.id for record in self._scroll(client, PAGE_POINTS, with_payload=False, scroll_filter=lacks_it)}
+        lacks_it = models.Filter(must_not=[models.HasVectorCondition(has_vector=vector)])
+        records = self._scroll(client, name, PAGE_POINTS, with_payload=False, scroll_filter=lacks_it)
+        return {record.id for record in records}
 
-    def _scroll(self, client: QdrantClient, page_points: int, **options: Any) -> Iterator[models.Record]:
+    def _scroll(self, client: QdrantClient, name: str, page_points: int, **options: Any) -> Iterator[models.Record]:
+        def page(most: int, **more: Any) -> tuple[list[models.Record], models.ExtendedPointId | None]:
+            return self._pages.ask(lambda limit: client.scroll(name, limit=limit, **options | more), most)
+
         offset, offsets = None, set[object]()
         while True:
-            records, following = self._page(client, page_points, offset=offset, consistency=MAJORITY, **options)
+            records, following = page(page_points, offset=offset, consistency=MAJORITY)
             yield from records
             if following is None:  # 0 is a valid id
                 # Qdrant drops the points on which replicas disagree, and then takes the short page for the last one.
                 # A single replica tells whether it really is.
                 last = records[-1].id if records else offset
-                beyond, following = self._page(client, 2, offset=last, **options | {"with_payload": False})
+                beyond, following = page(2, offset=last, with_payload=False)
                 following = next((record.id for record in beyond if record.id != last), following)
             if following is None:
                 return
@@ -139,18 +138,52 @@ class QdrantServer(Collection):
                 raise Unreadable(f"the pages of {self.label} go round in a circle")
             offsets.add(offset := following)
 
-    def _page(
-        self, client: QdrantClient, page_points: int, **options: Any
-    ) -> tuple[list[models.Record], models.ExtendedPointId | None]:
+
+def _selector(fields: Sequence[Field]) -> list[str] | bool:
+    """Whole top-level fields are asked for: a nested selector drops what lies in a list on its way."""
+    names = sorted({str(parse_path(path)[0]) for field in fields for path in paths_of(field)})
+    return [name if re.fullmatch(r"[\w-]+", name, re.ASCII) else f'"{name}"' for name in names] or False
+
+
+class Pages:
+    """Makes requests smaller until they are taken. Strict mode, a limit on the rate or a proxy may each cap them."""
+
+    def __init__(self) -> None:
+        self._largest = sys.maxsize
+
+    def ask(self, request: Callable[[int], _Result], most: int) -> _Result:
+        """`request` takes a number of points, and is safe to repeat."""
+        size = min(most, self._largest)
         while True:
-            limit = min(page_points, self._largest_page)
             try:
-                return retried(partial(client.scroll, self.name, limit=limit, **options))
+                result = retried(partial(request, size))
             except UnexpectedResponse as error:
-                # A collection in strict mode caps the size of a page.
-                if error.status_code not in (400, 403) or b"limit" not in error.content.lower() or limit == 1:
+                if size == 1 or not _is_too_large(error):
                     raise
-                self._largest_page = limit // 2
+                size //= 2
+            else:
+                if size < most:
+                    self._largest = size
+                return result
+
+    def send(self, request: Callable[[list[_Item]], _Result], items: Sequence[_Item], most: int) -> Iterator[_Result]:
+        """The answer to each page of `items`, in their order."""
+        start = 0
+
+        def next_page(size: int) -> tuple[_Result, int]:
+            return request(list(items[start : start + size])), size
+
+        while start < len(items):
+            result, size = self.ask(next_page, min(most, len(items) - start))
+            start += size
+            yield result
+
+
+def _is_too_large(error: UnexpectedResponse) -> bool:
+    """A request that could never fit the rate of a minute gets a 429 too, but waiting would not help it."""
+    if error.status_code == 429:
+        return b"capacity" in error.content
+    return error.status_code == 413 or (error.status_code in (400, 403) and b"limit" in error.content.lower())
 
 
 def retried(request: Callable[[], _Result]) -> _Result:
@@ -161,7 +194,7 @@ def retried(request: Callable[[], _Result]) -> _Result:
         except ResourceExhaustedResponse as error:
             time.sleep(min(max(error.retry_after_s, pause), _LONGEST_RETRY_AFTER))
         except (ResponseHandlingException, UnexpectedResponse) as error:
-            if isinstance(error, UnexpectedResponse) and error.status_code not in (429, 500, 502, 503, 504):
+            if isinstance(error, UnexpectedResponse) and (error.status_code not in _PASSING or _is_too_large(error)):
                 raise
             time.sleep(pause)
     return request()

@@ -1,7 +1,8 @@
 """Deletes and restores points in Qdrant, on a server or in a folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 from qdrant_client import models
@@ -9,11 +10,10 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 
 from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.index import Field
+from stocktake.integrations.index import Field, Point
 from stocktake.integrations.index_writer import SavedPoint
-from stocktake.integrations.payload import point_reader
-from stocktake.integrations.qdrant.collection import Collection, point_id
-from stocktake.integrations.qdrant.server import MAJORITY, retried
+from stocktake.integrations.qdrant.collection import Collection, StoredPoint
+from stocktake.integrations.qdrant.server import MAJORITY, Pages
 from stocktake.packing import batches
 
 _PAGE_POINTS = 64
@@ -26,10 +26,12 @@ class QdrantWriter:
     is_atomic = False
 
     def __init__(self, collection: Collection, _: SiteWriter) -> None:
-        self._collection, self._name = collection, collection.name
-        self._largest_upsert = _PAGE_POINTS
+        self._collection = collection
+        self._reads, self._deletes, self._upserts = Pages(), Pages(), Pages()
 
     def __enter__(self) -> Self:
+        # One of a glob's collections may have been dropped since the plan was made, and its points with it.
+        self._existing = self._collection.members() if self._collection.is_glob else [self._collection.name]
         self._client = self._collection.connect()
         return self
 
@@ -37,81 +39,80 @@ class QdrantWriter:
         self._client.close()
 
     def fetch(self, ids: Sequence[str], fields: Sequence[Field]) -> list[SavedPoint]:
-        read, found = point_reader(fields), []
-        for record in self._retrieve(ids, with_vectors=True):
-            point = read(record.id, record.payload, record.vector if type(record.vector) is dict else ())
-            found.append(SavedPoint.of(point, fields, record.model_dump(mode="json")))
-        return found
+        found = self._retrieve(ids, fields, with_vectors=True)
+        return [SavedPoint.of(point, fields, record.model_dump(mode="json")) for point, record in found]
 
     def unchanged(self, points: Sequence[SavedPoint]) -> set[str]:
         # Only payloads are compared, because a collection may normalize a vector again as it is restored.
-        saved = {point.id: point for point in points}
-        records = self._retrieve(list(saved), with_vectors=False)
-        return {str(now.id) for now in records if (now.payload or {}) == (saved[str(now.id)].content["payload"] or {})}
+        saved = {point.id: point.content["payload"] or {} for point in points}
+        return {point.id for point, record in self._retrieve(list(saved)) if (record.payload or {}) == saved[point.id]}
 
-    def _retrieve(self, ids: Sequence[str], *, with_vectors: bool) -> Iterator[models.Record]:
-        retrieve = partial(self._client.retrieve, self._name, with_vectors=with_vectors, consistency=MAJORITY)
-        with self._collection.translated():
-            for page in batches(map(point_id, ids), _PAGE_POINTS):
-                yield from retried(partial(retrieve, page))
+    def _retrieve(
+        self, ids: Sequence[str], fields: Sequence[Field] = (), *, with_vectors: bool = False
+    ) -> Iterator[tuple[Point, models.Record]]:
+        for name, own_ids in self._collection.by_collection(ids).items():
+            if name not in self._existing:
+                continue
+            retrieve = partial(self._client.retrieve, name, with_vectors=with_vectors, consistency=MAJORITY)
+            with self._collection.translated():
+                records = list(chain.from_iterable(self._reads.send(retrieve, own_ids, _PAGE_POINTS)))
+            yield from zip(self._collection.as_points(name, fields, map(_as_stored, records)), records, strict=True)
 
     def remove(self, points: Sequence[SavedPoint]) -> set[str]:
         changed = set()
         for page in batches(points, _PAGE_POINTS):
             now = {found.id: found.packed for found in self.fetch([point.id for point in page], ())}
             changed |= {point.id for point in page if now.get(point.id, point.packed) != point.packed}
-            for contents in _requests([point for point in page if now.get(point.id) == point.packed]):
-                ids, shard = [content["id"] for content in contents], contents[0]["shard_key"]
+            for name, contents in self._requests([point for point in page if now.get(point.id) == point.packed]):
+                delete = partial(self._client.delete, name, wait=True, shard_key_selector=contents[0]["shard_key"])
                 with self._collection.translated():
-                    self._confirm(self._client.delete(self._name, ids, wait=True, shard_key_selector=shard))
+                    _confirm(name, self._deletes.send(delete, [each["id"] for each in contents], _PAGE_POINTS))
         return changed
 
     def restore(self, points: Sequence[SavedPoint]) -> None:
         # A server from before `update_mode` would overwrite, so the ids that are taken are also left out here.
-        taken = {str(record.id) for record in self._retrieve([point.id for point in points], with_vectors=False)}
-        with self._collection.translated():
-            for contents in _requests([point for point in points if point.id not in taken]):
-                self._insert(contents)
+        taken = {point.id for point, _ in self._retrieve([point.id for point in points])}
+        for name, contents in self._requests([point for point in points if point.id not in taken]):
+            if name not in self._existing:
+                raise Refused(f"the collection {name} no longer exists")
+            with self._collection.translated():
+                self._insert(name, contents)
 
-    def _insert(self, contents: list[_Content]) -> None:
-        """Strict mode, or a proxy, may allow less than a page. Then the page is halved until it is taken."""
-        while contents:
-            page = contents[: self._largest_upsert]
-            points = [
-                models.PointStruct(id=each["id"], vector=each["vector"] or {}, payload=each["payload"]) for each in page
-            ]
-            options: dict[str, Any] = {
-                "shard_key_selector": page[0]["shard_key"],
-                "update_mode": models.UpdateMode.INSERT_ONLY,
-            }
-            try:
-                self._confirm(retried(partial(self._client.upsert, self._name, points, wait=True, **options)))
-            except UnexpectedResponse as error:
-                if error.status_code not in _REFUSALS:
-                    raise
-                if len(page) == 1:
-                    self._largest_upsert = _PAGE_POINTS
-                    raise Refused(f"Qdrant does not take the point {page[0]['id']} ({error.status_code})") from None
-                self._largest_upsert = len(page) // 2
-            else:
-                contents = contents[len(page) :]
+    def _insert(self, name: str, contents: list[_Content]) -> None:
+        points = []
+        for each in contents:
+            points.append(models.PointStruct(id=each["id"], vector=each["vector"] or {}, payload=each["payload"]))
+        shard, mode = contents[0]["shard_key"], models.UpdateMode.INSERT_ONLY
+        upsert = partial(self._client.upsert, name, wait=True, shard_key_selector=shard, update_mode=mode)
+        try:
+            _confirm(name, self._upserts.send(upsert, points, _PAGE_POINTS))
+        except UnexpectedResponse as error:
+            if error.status_code in _REFUSALS:
+                raise Refused(f"Qdrant does not take one of its points ({error.status_code})") from None
+            raise
 
-    def _confirm(self, result: models.UpdateResult) -> None:
+    def _requests(self, points: Sequence[SavedPoint]) -> Iterator[tuple[str, list[_Content]]]:
+        """Split points, in their order, so that a request is of moderate size and goes to one collection and shard."""
+        page: list[_Content] = []
+        size, page_place = 0, ("", None)
+        for point in points:
+            content, length = point.content, len(point.json_text)
+            place = self._collection.collection_of(point.id), content["shard_key"]
+            if page and (size + length > _PAGE_BYTES or place != page_place):
+                yield page_place[0], page
+                page, size = [], 0
+            page.append(content)
+            size, page_place = size + length, place
+        if page:
+            yield page_place[0], page
+
+
+def _as_stored(record: models.Record) -> StoredPoint:
+    own_id = record.id if isinstance(record.id, int) else str(record.id)
+    return StoredPoint(own_id, record.payload, record.vector if type(record.vector) is dict else ())
+
+
+def _confirm(name: str, results: Iterable[models.UpdateResult]) -> None:
+    for result in results:
         if result.status != models.UpdateStatus.COMPLETED:
-            raise Unreadable(f"Qdrant has not confirmed a change to {self._name} ({result.status})")
-
-
-def _requests(points: Sequence[SavedPoint]) -> Iterator[list[_Content]]:
-    """Split points, in their order, so that a request is of moderate size and goes to one shard key."""
-    page: list[_Content] = []
-    size = 0
-    for point in points:
-        content, length = point.content, len(point.json_text)
-        is_full = len(page) == _PAGE_POINTS or size + length > _PAGE_BYTES
-        if page and (is_full or content["shard_key"] != page[0]["shard_key"]):
-            yield page
-            page, size = [], 0
-        page.append(content)
-        size += length
-    if page:
-        yield page
+            raise Unreadable(f"Qdrant has not confirmed a change to {name} ({result.status})")

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.sql import SQL, Composable
+from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.config.urls import DatabaseUrl
 from stocktake.db import replica
@@ -21,7 +22,7 @@ from stocktake.db.tables import Table
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Field, Index, Point, Surroundings, read_settings
 from stocktake.integrations.payload import values_at
-from stocktake.integrations.table.selectors import selector
+from stocktake.integrations.selectors import column_of, selector
 from stocktake.integrations.table.settings import TableSettings
 
 QUERIES = Queries(__file__)
@@ -46,7 +47,7 @@ class TableIndex(Index):
             self.label = f"the table {table.qualified if table else self._name}"
         url = self.other_url or surroundings.config.urls.watched
         self.address = self.label
-        self.family = f"{conninfo_to_dict(conninfo(url)).get('dbname')} {self._name.rpartition('.')[2]}"
+        self._database_name = conninfo_to_dict(conninfo(url)).get("dbname")
 
     @property
     def reader(self) -> Reader:
@@ -91,14 +92,49 @@ class TableIndex(Index):
     def watched_table(self) -> Table | None:
         return None if self.other_url else self.table
 
-    def may_be(self, other: Index) -> bool:
-        if self.other_url and not self.other_url.text:  # an unset variable could lead to any database
-            return self.family.partition(" ")[2] == other.family.partition(" ")[2]
-        return super().may_be(other)
+    def collection_of(self, point_id: str) -> str:
+        return self._name
 
-    def identity(self) -> str:
-        [(server,)], table = self.reader.rows(QUERIES["server"]), self.inventory.find(self._name)
-        return f"{server} {table.qualified if table else self._name}"
+    def own_database(self) -> Inventory | None:
+        return self.inventory if self.other_url else None
+
+    def as_part_of(self, other: Self, keys: Sequence[Field]) -> Index | None:
+        has_same_name = self._name.rpartition(".")[2] == other._name.rpartition(".")[2]
+        is_unset = self.other_url is not None and not self.other_url.text  # and so could lead to any database
+        if not (has_same_name if is_unset else self._database_name == other._database_name):
+            return None
+        own, theirs = self.inventory.find(self._name), other.table
+        if own is None:
+            return None
+        is_same_table = own.oid == theirs.oid
+        if not (is_same_table or own.kind in "vm" or own.has_children or theirs.has_children):
+            return None
+        if self.reader.rows(QUERIES["server"]) != other.reader.rows(QUERIES["server"]):
+            return None
+        return self if is_same_table else self._as_rows_of(other, keys)
+
+    def _as_rows_of(self, other: Self, keys: Sequence[Field]) -> Index | None:
+        """This index as a filter on another table, if it is a view of that, or its parent, or its child."""
+        own, theirs = self.table, other.table
+        passed_on: dict[str, bool] = dict(self.reader.rows(QUERIES["columns_passed_on"], own.oid, theirs.oid))
+        key_columns = [column_of(own, key) for key in keys]
+        is_from_another_table = any(passed_on.get(name) and name not in theirs.columns for name in key_columns)
+        if not passed_on or is_from_another_table:
+            return None
+        part = copy(other)
+        if not all(map(passed_on.get, key_columns)):
+            part.filter = None
+            part.why_unreadable_as_part = (
+                f"{own.qualified} does not show its key as a column of {theirs.qualified}, from which it is made. "
+                f"Let that mirror name {theirs.qualified} itself, with a `filter`."
+            )
+            return part
+        telling = theirs.key if theirs.key and all(map(passed_on.get, theirs.key)) else key_columns
+        columns = SQL(", ").join(SQL("{}::text").format(Identifier(name)) for name in telling)
+        own_filter = configured(self.filter.source if self.filter else None)
+        is_shown = SQL("({0}) IN (SELECT {0} FROM {1} WHERE {2})").format(columns, own.sql, own_filter)
+        part.filter = Field(is_shown.as_string(), "filter")
+        return part
 
     def fingerprint(self) -> str | None:
         return str(identify(self.reader.rows)) if self.other_url else None
@@ -135,10 +171,9 @@ class TableIndex(Index):
         chunk_rows = _CHUNK_ROWS_WITH_TEXT if any(field.role == "text" for field in fields) else CHUNK_ROWS
         paths = [each.steps for each in selectors]
         with self.reader.snapshot(self.table) as snapshot:
-            for part in snapshot.parts(self.table):
-                query = rows.select(rows.unit, *(each.sql for each in selectors), where=where, part=part)
-                for point_id, *values in snapshot.stream(query, *parameters, chunk_rows=chunk_rows):
-                    yield Point(point_id, list(map(values_at, values, paths)))
+            query = rows.select(rows.unit, *(each.sql for each in selectors), where=where)
+            for point_id, *values in snapshot.read(query, *parameters, chunk_rows=chunk_rows):
+                yield Point(point_id, list(map(values_at, values, paths)))
 
     def rows(self, fields: Sequence[Field]) -> Rows:
         """Without a key that the role may read, a point's id is made of its values, so equal points share one."""
@@ -151,4 +186,4 @@ class TableIndex(Index):
 def among(rows: Rows, ids: Sequence[str]) -> tuple[Composable, list[str]]:
     """A condition that holds for the points with these ids, and its parameters."""
     near, parameters = rows.near(ids)
-    return QUERIES["among"].format(near=near, id=rows.unit, ids=list(ids)), parameters
+    return SQL("({} AND {} = ANY ({}::text[]))").format(near, rows.unit, list(ids)), parameters

@@ -17,5 +17,23 @@ END;
 -- Unlike the system identifier, this tells a server from its copies, whose tables may since have diverged.
 SELECT format('%s %s', extract(epoch FROM pg_postmaster_start_time()), current_database());
 
--- name: among
-({near} AND {id} = ANY ({ids}::text[]))
+-- name: columns_passed_on
+-- The columns of $1, if it shows rows of $2, each with whether it keeps the name that it has in its table.
+-- A view's definition says AS before exactly those columns that it renames or computes.
+WITH RECURSIVE edges (upper, lower) AS (
+    SELECT ev_class, refobjid FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
+    WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND ev_type = '1'
+    UNION
+    SELECT inhparent, inhrelid FROM pg_inherits
+), beneath (top, oid) AS (
+    VALUES ($1::oid, $1::oid), ($2::oid, $2::oid)
+    UNION
+    SELECT top, lower FROM beneath JOIN edges ON upper = oid
+)
+SELECT attname::text, NOT EXISTS (
+    SELECT FROM beneath
+    WHERE top = $1 AND strpos(translate(pg_get_viewdef(oid), E',)\n', '   '), ' AS ' || quote_ident(attname) || ' ') > 0)
+FROM pg_attribute
+WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND (
+    ($1, $2) IN (TABLE beneath)
+    OR ($2, $1) IN (TABLE beneath) AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = $2));

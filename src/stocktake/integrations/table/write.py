@@ -15,8 +15,8 @@ from stocktake.errors import Refused
 from stocktake.integrations.index import Field, Point
 from stocktake.integrations.index_writer import SavedPoint
 from stocktake.integrations.payload import values_at
+from stocktake.integrations.selectors import selector
 from stocktake.integrations.table.read import TableIndex, among
-from stocktake.integrations.table.selectors import selector
 from stocktake.packing import batches
 
 QUERIES = Queries(__file__)
@@ -64,10 +64,10 @@ class TableWriter:
     ) -> list[SavedPoint]:
         snapshot.rows(QUERIES["exact_text"])
         columns, selectors = self._table.columns, [selector(self._table, field) for field in fields]
-        texts = QUERIES["texts"].format(columns=SQL(", ").join(each.sql + SQL("::text") for each in columns.values()))
+        texts = SQL("ARRAY[{}]::text[]").format(SQL(", ").join(each.sql + SQL("::text") for each in columns.values()))
         where, parameters = among(self._rows, ids)
         query = self._rows.select(self._rows.unit, texts, *(each.sql for each in selectors), where=where)
-        query = QUERIES["for_update"].format(query=query) if lock else query
+        query = query + SQL(" FOR UPDATE") if lock else query
         found = []
         for point_id, content, *raw in snapshot.stream(query, *parameters, chunk_rows=_ROWS_IN_A_STATEMENT):
             values = [values_at(value, each.steps) for value, each in zip(raw, selectors, strict=True)]
@@ -90,7 +90,7 @@ class TableWriter:
             change.rows(QUERIES["exact_text"])
             writable = {name for (name,) in change.rows(QUERIES["writable"], self._table.oid)}
             columns = [self._table.columns[name] for name in points[0].content if name in writable]
-            values = (QUERIES["value"].format(name=column.name, type=column.type_sql) for column in columns)
+            values = (SQL("(saved ->> {}::text)::{}").format(column.name, column.type_sql) for column in columns)
             insert = QUERIES["insert"].format(
                 table=self._table.sql,
                 columns=SQL(", ").join(Identifier(column.name) for column in columns),

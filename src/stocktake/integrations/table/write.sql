@@ -9,17 +9,8 @@ SELECT attname::text FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0 A
 SELECT has_table_privilege($1::oid, 'DELETE') AND has_any_column_privilege($1::oid, 'INSERT')
    AND has_any_column_privilege($1::oid, 'UPDATE');
 
--- name: texts
-ARRAY[{columns}]::text[]
-
--- name: for_update
-{query} FOR UPDATE
-
 -- name: delete
 DELETE FROM {table} WHERE {among};
-
--- name: value
-(saved ->> {name}::text)::{type}
 
 -- name: insert
 INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE
