@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from stocktake.conditions import CONDITIONS, Condition
-from stocktake.packing import Packed
+from stocktake.conditions import CONDITIONS, Condition, Severity
+from stocktake.packing import BUCKETS, Packed
 from stocktake.units import Units
 
 DATABASE_SCOPE = "watched-database"
@@ -28,6 +28,7 @@ class Finding:
     unit_set: Units
     evidence: Mapping[str, Any]
     part_of: str | None = None  # the registry, where the scope is only a part of one, such as a named mirror
+    severity: Severity | None = None  # what the configuration makes of it; None for its condition's own
 
     @property
     def registry_code(self) -> str | None:
@@ -56,7 +57,7 @@ class Finding:
             "condition": self.condition,
             "title": self.kind.title,
             "issue_type": self.kind.issue_type,
-            "severity": self.kind.severity,
+            "severity": self.severity or self.kind.severity,
             "entity_type": self.entity_type,
             "entity_code": self.entity_code,
             "summary": self.summary,
@@ -163,8 +164,45 @@ class Note(NamedTuple):
     value: str
 
 
+class EvidenceHead(NamedTuple):
+    """The state of one subject of `detect.evidence`. Version zero means that nothing is remembered."""
+
+    version: int = 0
+    seen_at: float = 0
+    size: int = 0  # of its pages, in bytes
+
+
+class EvidencePage(NamedTuple):
+    """The changes to one bucket of a subject. It replaces the stored pages whose numbers it covers."""
+
+    bucket: int
+    first_number: int
+    last_number: int
+    added: bytes
+    removed: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.added) + len(self.removed)
+
+
 class Memory:
     """What earlier scans left in the store. This one, which `check` uses, knows nothing."""
+
+    remembers = False
+
+    def evidence_head(self, subject: str) -> EvidenceHead:
+        return EvidenceHead()
+
+    def evidence_pages(self, subject: str, head: EvidenceHead) -> Iterator[list[EvidencePage]]:
+        """The pages of each bucket in turn, oldest first."""
+        return ([] for _ in range(BUCKETS))
+
+    def save_evidence(self, subject: str, read: EvidenceHead, new: EvidenceHead, pages: Sequence[EvidencePage]) -> None:
+        """Store the pages at once, unless the subject has changed since its head was `read`."""
+
+    def forget_evidence(self, kind: str, *, but: Iterable[str]) -> None:
+        """Forget the subjects of one kind that the configuration no longer has."""
 
     def recall(self, topic: str) -> Iterator[Note]:
         """The notes of a topic, in no order."""

@@ -2,7 +2,7 @@
 
 A record is a named tuple of `str`, `int`, `float` and `bool` fields. No string may hold NUL, which PostgreSQL could not
 store either. `Packed` keeps records in order. `Buckets` splits them by key, so that two large sets can be joined one
-bucket at a time.
+bucket at a time, by `join`.
 """
 
 import base64
@@ -10,7 +10,7 @@ import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints, overload
 
 BUCKETS = 64
 _BATCH = 5000
@@ -19,6 +19,14 @@ _UNCOMPRESSED_FIELDS = 700_000  # up to here, compressing would cost time and sa
 
 _Item = TypeVar("_Item")
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
+_Second = TypeVar("_Second", bound=tuple[Any, ...])
+_Third = TypeVar("_Third", bound=tuple[Any, ...])
+
+
+class Text(NamedTuple):
+    """The record of one string."""
+
+    text: str
 
 
 def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
@@ -73,6 +81,13 @@ class Packed(Generic[_Record]):
     def column(self, name: str) -> "Column":
         """One field of every record, as a sequence that is unpacked only while it is read."""
         return Column(self, self._names.index(name))
+
+    def columns(self, *names: str) -> list[list[Any]]:
+        """Some fields of all records, as a list for each name. It is faster than iterating."""
+        fields: list[Any] = []
+        for chunk in self._unpacked():
+            fields += chunk
+        return [fields[self._names.index(name) :: len(self._names)] for name in names]
 
     def __iter__(self) -> Iterator[_Record]:
         return self._records(self._chunks)
@@ -129,7 +144,7 @@ class Column(Sequence[Any]):
 
 
 class Buckets(Generic[_Record]):
-    """Records split so that equal keys meet in the same bucket, here and in every other `Buckets` of this process."""
+    """Records split so that equal keys meet in the same bucket, here and in every other `Buckets`, in any process."""
 
     def __init__(self, kind: type[_Record]) -> None:
         self._kind = kind
@@ -144,7 +159,7 @@ class Buckets(Generic[_Record]):
         loose = [bucket._loose for bucket in self._buckets]
         for batch in batches(keyed, _BATCH):
             for key, record in batch:
-                loose[hash(key) % BUCKETS] += record
+                loose[zlib.crc32(key.encode("utf-8", "surrogatepass")) % BUCKETS] += record
             self._count += len(batch)
             self._loose_fields += len(batch) * self._width
             if self._loose_fields > _LOOSE_FIELDS:
@@ -164,11 +179,7 @@ class Buckets(Generic[_Record]):
 
     def columns(self, bucket: int, *names: str) -> list[list[Any]]:
         """Some fields of one bucket's records, as a list for each name. It is faster than `records`."""
-        packed = self._buckets[bucket]
-        fields: list[Any] = []
-        for chunk in packed._unpacked():
-            fields += chunk
-        return [fields[packed._names.index(name) :: self._width] for name in names]
+        return self._buckets[bucket].columns(*names)
 
     def discard(self, bucket: int) -> None:
         """Free a bucket that has been joined."""
@@ -186,3 +197,28 @@ class Buckets(Generic[_Record]):
     def __len__(self) -> int:
         """How many records were added, discarded ones included."""
         return self._count
+
+
+@overload
+def join(first: Buckets[_Record], /, *, keep: bool = False) -> Iterator[tuple[Packed[_Record]]]: ...
+@overload
+def join(
+    first: Buckets[_Record], second: Buckets[_Second], /, *, keep: bool = False
+) -> Iterator[tuple[Packed[_Record], Packed[_Second]]]: ...
+@overload
+def join(
+    first: Buckets[_Record], second: Buckets[_Second], third: Buckets[_Third], /, *, keep: bool = False
+) -> Iterator[tuple[Packed[_Record], Packed[_Second], Packed[_Third]]]: ...
+@overload
+def join(*sets: Buckets[Any], keep: bool = False) -> Iterator[tuple[Packed[Any], ...]]: ...
+def join(*sets: Buckets[Any], keep: bool = False) -> Iterator[tuple[Packed[Any], ...]]:
+    """The sets in steps that fit in memory. All records with the same key come in the same step, whatever their set.
+
+    This empties the sets on the way, unless it is told to `keep` them.
+    """
+    for number in range(BUCKETS):
+        step = tuple(each._buckets[number] for each in sets)
+        if not keep:
+            for each in sets:
+                each.discard(number)
+        yield step

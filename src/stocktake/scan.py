@@ -86,9 +86,10 @@ def run_unattended_scan(
 def _check(
     store: Store, selection: Selection, progress: Progress | None, *, unattended: bool, crew: Crew | None = None
 ) -> tuple[Report, DatabaseIdentity]:
-    config, memory = store.config, StoredMemory(store)
+    config = store.config
     with Reader(config.urls.watched, config.scan) as reader:
         database = require_served(store, reader)
+        memory = StoredMemory(store, database)
         report = check_through(reader, config, selection, progress, memory=memory, unattended=unattended, crew=crew)
     return report, database
 

@@ -9,7 +9,7 @@ from stocktake.detect.content.chosen import help_to_read
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.crew import Crew, Offer
 from stocktake.detect.files import check as files
-from stocktake.detect.files.roots import roots
+from stocktake.detect.files.roots import evidence_subject, roots
 from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.schedule import Progress, run_here
 from stocktake.errors import Unreadable
@@ -30,6 +30,10 @@ class FileChecks:
 
     def of_roots(self, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
         return files.checks(self._site, selected, checkable, self._search, self._verification)
+
+    def evidence_subjects(self) -> list[str]:
+        rules = [rule for root in roots(self._site) for rule in root.rules]
+        return [evidence_subject(rule) for rule in rules if rule.settings.expects_a_file]
 
     def look_at_content(self, outcome: Outcome) -> None:
         self._verification.look_at_files(outcome)

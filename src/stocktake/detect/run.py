@@ -1,6 +1,7 @@
 """Plans the checks that a configuration asks for, and runs them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -111,6 +112,8 @@ class Detection:
                 outcome.add(self._files.finish(outcome, progress, keep_up, crew, site_checks=site_checks))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
+            if site.memory.remembers and not (outcome.failures or site.catalog_failure):
+                self._forget_former_rules()
         except Unreadable as error:
             return blind_report(error)
         tried = [Scope(DATABASE_SCOPE, "source"), *(Scope(registry.code) for registry in self._selected)]
@@ -120,6 +123,10 @@ class Detection:
             if failure:
                 outcome.fail(tried[-1], failure)
         return assemble(site, self._selected, figures, tried, outcome, site_checks=self._selection.site_checks)
+
+    def _forget_former_rules(self) -> None:
+        with suppress(Unreadable, ConfigError):  # a rule outside this run may not fit its table just now
+            self.site.memory.forget_evidence("files", but=self._files.evidence_subjects() if self._files else [])
 
     def _run(
         self, checks: Sequence[Check], progress: Progress, keep_up: Callable[[], None]

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import filterfalse
 from typing import NamedTuple
 
+from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.ignored import is_litter
 from stocktake.detect.files.pairing import RuleRows, Suspect
 from stocktake.detect.files.roots import Root
@@ -13,7 +14,7 @@ from stocktake.integrations.file_store import FileFacts, Inspector
 from stocktake.packing import BUCKETS, Packed, batches
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.rules import FileRule, FullClaim, Text, size_of
-from stocktake.references.wildcards import Patterns, is_pattern
+from stocktake.references.wildcards import Patterns, fits, is_pattern
 
 _BATCH = 20_000
 ABSENT = ("no_path", "absent")  # the reasons that make a `phantom`; the others make a `file_mismatch`
@@ -50,8 +51,9 @@ def files_that_fit(rule: FileRule, wanted: Iterable[str], may_skip: Callable[[st
 class RowVerdicts:
     """Confirms suspects. The file is looked at first and the row afterwards, so a fault held while the row stood."""
 
-    def __init__(self, root: Root, rows: RuleRows) -> None:
-        self._root, self.rows, self.rule = root, rows, rows.rule
+    def __init__(self, root: Root, rows: RuleRows, sightings: Sightings | None = None) -> None:
+        self._root, self.rows, self.rule, self._sightings = root, rows, rows.rule, sightings
+        self.lacking = Packed(Text)  # the units whose file is not there, pending or not
         self.faults = Packed(Fault)
         self.pending = Packed(Text)  # the units about which there is no verdict
         self.reasons: Counter[str] = Counter()
@@ -98,11 +100,20 @@ class RowVerdicts:
         sights = {(each.unit if has_key else "", each.wanted): look(each) for each in suspects}
         seen, standing = set(), set()
         faults, pending = [], []
-        for claim in self.rule.current_claims([each.unit for each in suspects]):
+        claims = self.rule.current_claims([each.unit for each in suspects])
+        recent = (
+            each.unit for each in claims if each.is_recent and (each.unit if has_key else "", each.wanted) in sights
+        )
+        once_had = self._sightings.items_of(recent) if self._sightings else {}
+        for claim in claims:
             key = (claim.unit if has_key else "", claim.wanted)
             standing.add(key[0])
             if key in sights:
                 seen.add(key)
+                if claim.unit in once_had and self._names_any(claim, once_had[claim.unit]):
+                    claim = claim._replace(is_recent=False)  # its file is not on its way: it has been there
+                if not sights[key].found:
+                    self.lacking.extend([(claim.unit,)])
                 verdict = self._verdict(claim, sights[key])
                 self._count(verdict, sights[key])
                 if verdict and verdict.reason == "pending":
@@ -114,6 +125,12 @@ class RowVerdicts:
         self.rows.gap_parts["rows_changed_during_the_scan"] += len(sights.keys() - seen)
         self.faults.extend(faults)
         self.pending.extend(zip(pending))
+
+    def _names_any(self, claim: FullClaim, paths: Sequence[str]) -> bool:
+        for place in self.rule.places(claim.wanted):
+            if place in paths or (is_pattern(place) and any(fits(place, path) for path in paths)):
+                return True
+        return False
 
     def _verdict(self, claim: FullClaim, sight: _Sight) -> Fault | None:
         """None if the row is sound."""

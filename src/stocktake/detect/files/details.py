@@ -6,8 +6,9 @@ from functools import cached_property
 
 from stocktake.config.settings import Config
 from stocktake.db.titles import with_title
+from stocktake.detect.files.abandoned import Stray
 from stocktake.detect.files.absent import Fault, RowVerdicts
-from stocktake.detect.files.root_check import RootCheck, Stray
+from stocktake.detect.files.root_check import RootCheck
 from stocktake.integrations.file_store import fold, open_root
 from stocktake.references.copies import Copies
 from stocktake.references.rules import size_of
@@ -22,7 +23,8 @@ _SECRETS_OF_A_URL = re.compile(r"(?<=//)[^/@]*@|\?.*", re.DOTALL)  # a password,
 
 def describe_stray(stray: Stray) -> str:
     modified = datetime.fromtimestamp(min(max(stray.modified, 0), _LATEST_DATE), UTC)
-    return f"{size(stray.size)}, modified {modified:%Y-%m-%d %H:%M} UTC"
+    detail = f"{size(stray.size)}, modified {modified:%Y-%m-%d %H:%M} UTC"
+    return f"{detail}, abandoned by {stray.abandoned_by}" if stray.abandoned_by else detail
 
 
 class FaultDetails:

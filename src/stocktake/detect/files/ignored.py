@@ -36,7 +36,7 @@ class Ignored:
     @cached_property
     def _specs(self) -> list[tuple[str, Any]]:
         lists = dict.fromkeys((rule.store.location, rule.settings.ignore) for rule in self._rules)
-        return [(location, _compiled(lines)) for location, lines in lists if lines]
+        return [(location, compile_globs(lines)) for location, lines in lists if lines]
 
     def __contains__(self, path: str) -> bool:
         """For a file, or for a folder written with a closing slash."""
@@ -58,7 +58,7 @@ class Ignored:
         return set(filter(self.__contains__, likely))
 
 
-def _compiled(lines: Sequence[str]) -> Any:
+def compile_globs(lines: Sequence[str]) -> Any:
     from pathspec import GitIgnoreSpec
 
     spec: Any = GitIgnoreSpec.from_lines(lines, backend="simple")
@@ -66,3 +66,6 @@ def _compiled(lines: Sequence[str]) -> Any:
         if each.regex and each.pattern.replace("**", "*").count("*") > _HARMLESS_STARS:
             each.regex = TimedPattern(each.regex.pattern, f"the `ignore` pattern {each.pattern!r}")
     return spec
+
+
+_compiled = compile_globs

@@ -1,18 +1,24 @@
 """The first look: lists a root, reads the rows, and pairs them off one bucket at a time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.choices import Choice, Chooser, Listing
 from stocktake.detect.files.owners import Census
-from stocktake.detect.files.roots import Root
+from stocktake.detect.files.roots import Root, evidence_subject, with_other_rows
+from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import fold
+from stocktake.integrations.quarantined import in_quarantine
+from stocktake.model import Memory
 from stocktake.packing import BUCKETS, Buckets, Packed, batches
 from stocktake.references.checksums import parse_checksum
+from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.rules import Claim, FileRule, Text, size_of
 from stocktake.references.spellings import are_plain, fold_all, has_choices
 
@@ -32,7 +38,7 @@ class Sound(NamedTuple):
     checksum: str
 
 
-@dataclass
+@dataclass(eq=False)
 class RuleRows:
     """One rule's rows, and what became of them."""
 
@@ -41,9 +47,14 @@ class RuleRows:
     chosen: Buckets[Choice] = field(default_factory=lambda: Buckets(Choice))
     suspects: Buckets[Suspect] = field(default_factory=lambda: Buckets(Suspect))
     with_checksum: Packed[Sound] = field(default_factory=lambda: Packed(Sound))
+    only_to_remember: bool = False  # these are the rows that the rule's `where` excuses
     with_a_path: int = 0
     own_files: int = 0  # the listed files that a sound row has to itself
     gap_parts: Counter[str] = field(default_factory=Counter)  # the other rows, by the names that reports give them
+
+    @cached_property
+    def subject(self) -> str:
+        return evidence_subject(self.rule)
 
     def add(self, choices: Sequence[tuple[str, ...]]) -> None:
         self.chosen.extend(_by_folded_path(list(filter(itemgetter(0), choices))))
@@ -51,6 +62,8 @@ class RuleRows:
         self.suspect([Suspect(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in unplaced])
 
     def suspect(self, suspects: Sequence[Suspect]) -> None:
+        if self.only_to_remember:
+            return
         # Rows that cannot be told apart must meet in one bucket, so that the second look judges each of them once.
         self.suspects.extend((each.unit if self.rule.query.rows.key else each.wanted, each) for each in suspects)
 
@@ -61,6 +74,14 @@ class Pairing:
         self._listing = Listing()
         self.rows: list[RuleRows] = []
         self.unpaired = Buckets(Text)
+        self.quarantined = Fingerprints()  # the original paths of the files in the quarantine
+        self.sightings: dict[str, Sightings] = {}  # by subject
+        self._excused: list[RuleRows] = []
+
+    def start_remembering(self, memory: Memory, rules: Sequence[FileRule]) -> None:
+        """Comes before these rules' rows are read. They must all be read, or else their subject be dropped."""
+        for subject in set(map(evidence_subject, rules)):
+            self.sightings[subject] = Sightings(memory, subject)
 
     def list_files(self) -> None:
         """Comes before the rows are read: an upload that finishes in between then has its row, not only its file."""
@@ -68,7 +89,19 @@ class Pairing:
             self._listing.files.extend(_by_folded_path(batch))
 
     def read_rows(self, rule: FileRule) -> None:
-        rows, chooser, untidy = RuleRows(rule), Chooser(rule, self._listing), Buckets(Claim)
+        rows = self._read(RuleRows(rule))
+        if rule.settings.where and evidence_subject(rule) in self.sightings:
+            where = f"({rule.settings.where}\n) IS NOT TRUE"
+            excused = with_other_rows(rule, where=where, rows=rule.registry.rows)
+            try:
+                self._excused.append(self._read(RuleRows(excused, only_to_remember=True)))
+            except Unreadable:  # `where` may be what keeps the rule's SQL from rows on which it fails
+                del self.sightings[evidence_subject(rule)]
+        self.rows.append(rows)
+
+    def _read(self, rows: RuleRows) -> RuleRows:
+        rule = rows.rule
+        chooser, untidy = Chooser(rule, self._listing), Buckets(Claim)
         for batch in rule.query.claims():
             named = list(filter(itemgetter(0), batch))
             rows.with_a_path += len(named)
@@ -88,7 +121,7 @@ class Pairing:
             rows.add(chooser.choose(claims))
         for choices in chooser.choose_the_rest():
             rows.add(choices)
-        self.rows.append(rows)
+        return rows
 
     def pair(self) -> None:
         listed, self._listing = self._listing.files, Listing()
@@ -103,8 +136,11 @@ class Pairing:
             census.ignored += len(ignored)
             census.in_inner_roots += len(in_inner_roots)
             by_registry: dict[str, set[str]] = {}
+            self.quarantined.update(path.split("/", 2)[-1] for path in ignored if in_quarantine(path))
+            claims = {rows: _claims_in(rows, bucket) for rows in self.rows + self._excused}
+            self._observe(claims, files)
             for rows in self.rows:
-                referred = self._pair_bucket(rows, bucket, files, ignored)
+                referred = self._pair_bucket(rows, claims[rows], files, ignored)
                 by_registry[rows.rule.code] = referred | by_registry.get(rows.rule.code, set())
             for code, referred in by_registry.items():
                 census.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
@@ -112,13 +148,25 @@ class Pairing:
                 unpaired -= referred
             self.unpaired.extend(_by_folded_path(list(zip(unpaired - in_inner_roots))))
 
-    def _pair_bucket(self, rows: RuleRows, bucket: int, files: Mapping[str, str], ignored: set[str]) -> set[str]:
+    def _observe(self, claims: Mapping[RuleRows, list[list[str]]], files: Mapping[str, str]) -> None:
+        """Pass on which row has which of one bucket's files."""
+        if not self.sightings:
+            return
+        paths_by_subject, units_by_subject = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for rows, (paths, _, units, *_) in claims.items():
+            query = rows.rule.query
+            if not query.rows.has_unique_names and not (query.repeats_rows and query.rows.key):
+                units = _told_apart(paths, units)
+            is_there = list(map(files.__contains__, paths))
+            paths_by_subject[rows.subject] += compress(paths, is_there)
+            units_by_subject[rows.subject] += compress(units, is_there)
+        for subject, sightings in self.sightings.items():
+            sightings.observe(paths_by_subject[subject], units_by_subject[subject], files)
+
+    def _pair_bucket(
+        self, rows: RuleRows, columns: list[list[str]], files: Mapping[str, str], ignored: set[str]
+    ) -> set[str]:
         """Sort one bucket's rows into sound ones and suspects, and return the paths that they refer to."""
-        plain = rows.plain.columns(bucket, "wanted", *Claim._fields)
-        chosen = rows.chosen.columns(bucket, "path", *Claim._fields)
-        rows.plain.discard(bucket)
-        rows.chosen.discard(bucket)
-        columns = [first + second for first, second in zip(plain, chosen, strict=True)]
         paths, wanted, units, *_ = columns
         referred = set(paths)
         absent = referred.difference(files)
@@ -156,6 +204,23 @@ class Pairing:
         rows.suspect(suspects)
         rows.with_checksum.extend(with_checksum)
         return sound
+
+
+def _claims_in(rows: RuleRows, bucket: int) -> list[list[str]]:
+    plain = rows.plain.columns(bucket, "wanted", *Claim._fields)
+    chosen = rows.chosen.columns(bucket, "path", *Claim._fields)
+    rows.plain.discard(bucket)
+    rows.chosen.discard(bucket)
+    return [first + second for first, second in zip(plain, chosen, strict=True)]
+
+
+def _told_apart(paths: Sequence[str], units: Sequence[str]) -> list[str]:
+    """Two rows with the same name and the same file are still two rows, so the second gets another name."""
+    seen, names = set(), []
+    for path, unit in zip(paths, units, strict=True):
+        names.append(f"{unit} #2" if (path, unit) in seen else unit)
+        seen.add((path, unit))
+    return names
 
 
 def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:

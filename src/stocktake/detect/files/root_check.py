@@ -1,6 +1,6 @@
 """The looks at one root, in their order."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import chain
@@ -8,28 +8,23 @@ from typing import NamedTuple
 
 from stocktake.detect.content.readings import Readings
 from stocktake.detect.content.verification import Verification
+from stocktake.detect.files.abandoned import Judge, Kind, Observed, Stray
 from stocktake.detect.files.absent import RowVerdicts
 from stocktake.detect.files.mounted import require_the_right_root
 from stocktake.detect.files.owners import Census
-from stocktake.detect.files.pairing import Pairing, Sound
-from stocktake.detect.files.roots import Root
+from stocktake.detect.files.pairing import Pairing, RuleRows, Sound
+from stocktake.detect.files.roots import Root, evidence_subject
 from stocktake.detect.files.sieve import stem_of
 from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
 from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.file_store import fold
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, fold
 from stocktake.packing import Packed, batches
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.mentions.run import Mentions, MentionSearch
-from stocktake.references.rules import Text, size_of
+from stocktake.references.rules import FileRule, Text, size_of
 from stocktake.site import Site
-
-
-class Stray(NamedTuple):
-    path: str
-    size: int
-    modified: float
 
 
 class Run(NamedTuple):
@@ -73,6 +68,7 @@ class RootCheck:
         self.codes = [code for code in root.codes if code in codes]
         self.census = Census(root.codes)
         self._pairing = Pairing(root, self.census)
+        self._unjudged: list[RuleRows] = []
         self._has_failed = False
         self.verdicts: list[RowVerdicts] = []
         self._candidates: Packed[Stray] | None = None  # None where strays cannot be told
@@ -98,15 +94,30 @@ class RootCheck:
         with self._isolate_failure():
             self.root.require_mounted()
             pairing.list_files()
-            for rule in (rule for rule in self.root.rules if rule.settings.expects_a_file):
+            rules = [rule for rule in self.root.rules if rule.settings.expects_a_file]
+            subjects = self._subjects(rules)
+            pairing.start_remembering(self._run.site.memory, list(subjects))
+            for rule in rules:
                 is_judged = rule.code in self.codes
                 with (
                     self._outcome.isolate_failure(Scope(rule.code)) if is_judged else suppress(Unreadable, ConfigError)
                 ):
                     pairing.read_rows(rule)
+            for rule in subjects.keys() - {rows.rule for rows in pairing.rows}:
+                pairing.sightings.pop(subjects[rule], None)
             pairing.pair()
+            self._unjudged = [rows for rows in pairing.rows if rows.rule.code not in self.codes]
             pairing.rows = [rows for rows in pairing.rows if rows.rule.code in self.codes]
         return not self._has_failed and bool(len(pairing.unpaired) or any(len(rows.suspects) for rows in pairing.rows))
+
+    def _subjects(self, rules: Iterable[FileRule]) -> dict[FileRule, str]:
+        """Of the rules that a scan remembers. One that does not fit its table is reported when its rows are read."""
+        subjects = {}
+        if self._run.site.memory.remembers:
+            for rule in rules:
+                with suppress(Unreadable, ConfigError):
+                    subjects[rule] = evidence_subject(rule)
+        return subjects
 
     def suspects(self, code: str, *, absent: bool) -> Iterator[str]:
         suspects = (each for rows in self._pairing.rows if rows.rule.code == code for each in rows.suspects)
@@ -119,16 +130,43 @@ class RootCheck:
         with self._isolate_failure():
             for rows in self._pairing.rows:
                 with self._outcome.isolate_failure(Scope(rows.rule.code)):
-                    self.verdicts.append(RowVerdicts(self.root, rows))
+                    self.verdicts.append(RowVerdicts(self.root, rows, self._pairing.sightings.get(rows.subject)))
             require_the_right_root(self.root, self.census, self.verdicts)
             release_freed_memory()
-            self._find_candidates()
+            self.root.require_mounted()
+            self._find_candidates(self._remember())
             self.root.require_mounted()
             if self._candidates is not None:
                 self._set_aside_what_may_be_live(self._candidates)
         return bool(self._candidates)
 
-    def _find_candidates(self) -> None:
+    def _remember(self) -> dict[str, Observed]:
+        """Save which row has which file, under each rule whose rows could be read at both looks."""
+        pairing = self._pairing
+        lacking = {subject: Packed(Text) for subject in pairing.sightings}
+        for verdicts in self.verdicts:
+            if verdicts.rows.subject in lacking:
+                lacking[verdicts.rows.subject].extend(verdicts.lacking.drain())
+        for rows in self._unjudged:
+            if rows.subject in lacking:
+                lacking[rows.subject].extend((each.unit,) for each in rows.suspects.drain() if each.seems_absent)
+        for rows in set(pairing.rows) - {verdicts.rows for verdicts in self.verdicts}:
+            lacking.pop(rows.subject, None)
+        observed = {}
+        for subject, units in lacking.items():
+            observed[subject] = Observed(pairing.sightings[subject], units.column("text"))
+            pairing.sightings[subject].save(units.column("text"), self._may_return)
+        return observed
+
+    def _may_return(self, path: str) -> bool:
+        """Whether an absent file may lie in the quarantine."""
+        return path in self._pairing.quarantined or self._quarantine_is_closed
+
+    @cached_property
+    def _quarantine_is_closed(self) -> bool:
+        return not self.root.store.may_enter(f"{QUARANTINE_FOLDER}/")
+
+    def _find_candidates(self, observed: Mapping[str, Observed]) -> None:
         root, site = self.root, self._run.site
         judged = [rule for rule in root.rules if rule.code in self.codes and rule.settings.expects_a_file]
         # Without the catalog, a rule that takes its root from there may have this one.
@@ -144,11 +182,22 @@ class RootCheck:
             elif site.registries[error.code].has_rows:
                 self._outcome.fail(Scope(error.code), error.cause)
             return
-        self._candidates = Packed(Stray)
+        strays, young = Packed(Stray), Fingerprints()
         for batch in batches(existing(root, candidates), 5000):
-            recent = {path for path, facts in batch if facts.is_recent(root.grace)}
-            self.pending.extend(zip(recent))
-            self._candidates.extend((path, facts.size, facts.modified) for path, facts in batch if path not in recent)
+            young.update(path for path, facts in batch if facts.is_recent(root.grace))
+            strays.extend(Stray(path, facts.size, facts.modified, facts.changed) for path, facts in batch)
+        judge = Judge(site, root, observed)
+        if site.memory.remembers:
+            judged_strays = judge.kinds(strays, self._may_return)
+        else:
+            judged_strays = ((stray, Kind.UNEXPLAINED) for stray in strays.drain())
+        self._candidates = Packed(Stray)
+        for some in batches(judged_strays, 5000):
+            pending = {stray.path for stray, kind in some if kind is Kind.PENDING or stray.path in young}
+            self.pending.extend(zip(pending))
+            self._candidates.extend(stray for stray, _ in some if stray.path not in pending)
+        if len(judge.notes):
+            self._outcome.remember(judge.topic, judge.notes)
 
     def _set_aside_what_may_be_live(self, candidates: Packed[Stray]) -> None:
         """No rule refers to these files. One may still hold an absent row's content, or be named elsewhere."""

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
 from stocktake.config.files import FilesSettings
+from stocktake.db.rows import Rows
+from stocktake.detect.evidence import subject_of
 from stocktake.detect.files.ignored import Ignored
 from stocktake.detect.files.timed_pattern import TimedPattern
 from stocktake.errors import Unreadable
@@ -32,6 +35,7 @@ class Root:
         near = {*self.here, *self.above, *self.below}
         self.apart = [rule for rule in everyone if rule not in near]
         self.rules = _file_rules(self.here)
+        self.rules_above = _file_rules(self.above)
         self.codes = sorted({rule.code for rule in self.here})
         self.name = self.here[0].root
         self.grace = max((rule.grace for rule in _file_rules(self.here + self.above)), default=default_grace)
@@ -112,6 +116,21 @@ def roots(site: Site) -> list[Root]:
 
 def roots_of(site: Site, code: str) -> list[Root]:
     return [root for root in roots(site) if code in root.codes]
+
+
+def evidence_subject(rule: FileRule) -> str:
+    """What a rule was seen to refer to holds for as long as its table, its root and its way of naming files do."""
+    settings = rule.settings
+    naming = settings.column, settings.path, settings.template, settings.strip_prefix
+    return subject_of("files", rule.query.rows, rule.store.location, naming)
+
+
+def with_other_rows(rule: FileRule, *, where: str | None, rows: Rows) -> FileRule:
+    """A rule that names files in the same way, for other rows of the table. It claims nothing about their content."""
+    settings = rule.settings.replace(where=where, required=False, size=None, checksum=None, nonempty=False)
+    rules = tuple(settings if each is rule.settings else each for each in rule.registry.settings.files)
+    registry = replace(rule.registry, settings=rule.registry.settings.replace(files=rules), _rows=rows)
+    return replace(rule, registry=registry, settings=settings)
 
 
 def grace_of(site: Site, settings: FilesSettings) -> timedelta:

@@ -1,0 +1,306 @@
+"""Remembers which row had which item: a file under one rule, or a key in one mirror.
+
+A scan passes `Sightings` every pair of an item and a row that it sees, and saves them. A pair that it no longer sees
+is kept, with the time at which it was last seen, for as long as the item exists. That is the only evidence on which a
+plan removes anything unasked.
+
+The store holds the texts themselves, compressed, so no item can be taken for another. Each bucket is a log of changes,
+and a scan writes only its own. Of two scans that overlap, the first to save wins, and the other saves nothing.
+"""
+
+import hashlib
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from stocktake.db.queries import Queries
+from stocktake.db.rows import Rows
+from stocktake.errors import Unreachable, Unreadable
+from stocktake.model import EvidenceHead, EvidencePage, Memory
+from stocktake.packing import BUCKETS, Buckets, Text, batches, join
+from stocktake.paths import fold, fold_all
+from stocktake.references.fingerprints import Fingerprints
+from stocktake.site import Site
+
+QUERIES = Queries(__file__)
+_UNITS_IN_A_QUERY = 20_000
+_BYTES_FOR_MERGING = 250_000  # in one scan, beyond as many as its own changes take
+_FEWEST_PAGES_TO_MERGE = 8
+
+# An entry is `item NUL row` for a pair that the last scan saw, `item NUL row NUL time` for one that was last seen at
+# that time, and `NUL row NUL time` for a row that has lacked its item ever since it appeared at that time.
+_Entry = bytes
+_BETWEEN_ENTRIES = b"\xff"  # no UTF-8 holds this byte
+
+
+class Sighting(NamedTuple):
+    item: str
+    row: str
+    last_seen: float  # by `time.time`
+    is_shared: bool  # whether another row had the item too
+
+
+class _FormerPair(NamedTuple):
+    item: str
+    row: str
+    last_seen: float
+    item_exists: bool
+    is_stored: bool
+
+
+class _Arrival(NamedTuple):
+    row: str
+    appeared_at: float
+
+
+def subject_of(kind: str, rows: Rows, *facts: object) -> str:
+    """The name under which sightings are kept. With another table, key or `facts`, nothing is known.
+
+    `kind` is one word, such as `files`.
+    """
+    names = [column.name for column in rows.key] or rows.unit.as_string()
+    described = ascii((BUCKETS, rows.table.qualified, rows.table.oid, names, facts))
+    return f"{kind} {hashlib.sha256(described.encode()).hexdigest()[:32]}"
+
+
+class Sightings:
+    """What is remembered of one subject. A scan makes this before it reads the rows.
+
+    A scan calls `observe_all`, or `observe` for each bucket, and then `save`. Anyone may ask `of` and `items_of`.
+    """
+
+    def __init__(self, memory: Memory, subject: str) -> None:
+        self._memory, self.subject = memory, subject
+        self._head = memory.evidence_head(subject)
+        self._opened_at = time.time()
+        self._pages_to_observe = memory.evidence_pages(subject, self._head)
+        self._buckets_observed = 0
+        self._former = Buckets(_FormerPair)
+        self._arrivals = Buckets(_Arrival)
+        self._new_pages: list[EvidencePage] = []
+        self._bytes_for_merging = _BYTES_FOR_MERGING
+
+    def observe_all(self, pairs: Iterable[tuple[str, str]], existing: Iterable[str]) -> None:
+        """`pairs` are all items with the rows that have them now. `existing` holds the other items that exist."""
+        seen, others = Buckets(Sighting), Buckets(Text)
+        seen.extend((fold(item), (item, row, 0, False)) for item, row in pairs)
+        others.extend((fold(item), (item,)) for item in existing)
+        for some_seen, some_others in join(seen, others):
+            items, rows = some_seen.columns("item", "row")
+            self.observe(items, rows, {*items, *some_others.column("text")})
+
+    def observe(self, items: Sequence[str], rows: Sequence[str], existing: Container[str]) -> None:
+        """The same for the next bucket of a join by `fold(item)`."""
+        bucket, pages = self._buckets_observed, next(self._pages_to_observe)
+        stored, _ = _merged(pages)
+        seen = set(_encoded(map("\0".join, zip(items, rows, strict=True))))
+        removed, former, arrivals = [], [], []
+        for entry in stored - seen:
+            item, row, last_seen = _decoded(entry)
+            if last_seen is None:
+                removed.append(entry)
+                former.append(_FormerPair(item, row, self._head.seen_at, item in existing, is_stored=False))
+            elif not item:
+                arrivals.append(_Arrival(row, last_seen))
+            elif entry.rpartition(b"\0")[0] in seen:
+                removed.append(entry)
+            else:
+                former.append(_FormerPair(item, row, last_seen, item in existing, is_stored=True))
+        self._former.extend((fold(pair.item), pair) for pair in former)
+        self._arrivals.extend((arrival.row, arrival) for arrival in arrivals)
+        self._merge_small_pages(pages)
+        self._add_page(bucket, self._head.version + 1, seen - stored, removed)
+        self._buckets_observed += 1
+
+    def save(self, lacking: Iterable[str] = (), may_return: Callable[[str], bool] = lambda _: False) -> None:
+        """Store what was observed.
+
+        `lacking` are the rows that should have an item and have none; what they once had stays known. So does an absent
+        item that `may_return`, as from the quarantine.
+        """
+        assert self._is_observed
+        rows = _by_row(lacking)
+        lacking_rows = Fingerprints(row for (row,) in rows)
+        known_rows = Fingerprints(pair.row for pair in self._former)
+        number = self._head.version + 2
+        for bucket, (former, arrivals, some_rows) in enumerate(join(self._former, self._arrivals, rows, keep=True)):
+            added, removed = [], []
+            for pair in former:
+                stays = pair.item_exists or pair.row in lacking_rows or may_return(pair.item)
+                if stays and not pair.is_stored:
+                    added.append(_timed(pair.item, pair.row, pair.last_seen))
+                elif pair.is_stored and not stays:
+                    removed.append(_timed(pair.item, pair.row, pair.last_seen))
+            appeared_at = dict(iter(arrivals))
+            new_rows = {row for (row,) in some_rows if row not in known_rows}
+            added += (_timed("", row, self._opened_at) for row in new_rows - appeared_at.keys())
+            removed += (_timed("", row, appeared_at[row]) for row in appeared_at.keys() - new_rows)
+            self._add_page(bucket, number, list(_encoded(added)), list(_encoded(removed)))
+        pages, self._new_pages = self._new_pages, []
+        self._memory.save_evidence(self.subject, self._head, EvidenceHead(number, self._opened_at), pages)
+
+    def of(self, items: Iterable[str]) -> Iterator[Sighting]:
+        """Each row that was seen to have one of these items. After `observe`, only those that have it no longer."""
+        asked = Buckets(Text)
+        for batch in batches(items, 5000):
+            asked.extend(zip(fold_all(batch), zip(batch), strict=True))
+        if not len(asked):
+            return
+        for (some,), known in zip(join(asked), self._known_by_bucket(), strict=True):
+            wanted = set(some.column("text"))
+            last_seen: defaultdict[str, dict[str, float]] = defaultdict(dict)
+            for item, row, moment in known:
+                if item in wanted:
+                    last_seen[item][row] = moment
+            for item, rows in last_seen.items():
+                yield from (Sighting(item, row, moment, len(rows) > 1) for row, moment in rows.items())
+
+    def items_of(self, rows: Iterable[str]) -> dict[str, list[str]]:
+        """The items that each of these rows was seen to have, as far as that is saved."""
+        wanted, found = set(rows), defaultdict(list)
+        if wanted:
+            for entries in self._stored_by_bucket():
+                for item, row, _ in entries:
+                    if item and row in wanted:
+                        found[row].append(item)
+        return dict(found)
+
+    def latest_arrival(self, lacking: Iterable[str]) -> float:
+        """When the newest of these rows appeared, leaving out those that were seen to have an item. Zero for none."""
+        rows = _by_row(lacking)
+        if not len(rows):
+            return 0
+        known_rows, arrivals = Fingerprints(), Buckets(_Arrival)
+        if self._is_observed:
+            known_rows.update(pair.row for pair in self._former)
+            arrivals = self._arrivals
+        else:
+            for entries in self._stored_by_bucket():
+                known_rows.update(row for item, row, _ in entries if item)
+                arrivals.extend((row, (row, moment)) for item, row, moment in entries if not item)
+        latest = 0.0
+        for some_rows, some_arrivals in join(rows, arrivals, keep=True):
+            appeared_at = dict(iter(some_arrivals))
+            for (row,) in some_rows:
+                if row not in known_rows:
+                    latest = max(latest, appeared_at.get(row, float("inf")))
+        return latest
+
+    @property
+    def _is_observed(self) -> bool:
+        return self._buckets_observed == BUCKETS
+
+    def _known_by_bucket(self) -> Iterator[list[tuple[str, str, float]]]:
+        if self._is_observed:
+            for (former,) in join(self._former, keep=True):
+                yield [pair[:3] for pair in former]
+        else:
+            yield from self._stored_by_bucket()
+
+    def _stored_by_bucket(self) -> Iterator[list[tuple[str, str, float]]]:
+        for pages in self._memory.evidence_pages(self.subject, self._head):
+            entries, _ = _merged(pages)
+            yield [(item, row, moment or self._head.seen_at) for item, row, moment in map(_decoded, entries)]
+
+    def _add_page(self, bucket: int, number: int, added: Collection[_Entry], removed: Collection[_Entry]) -> None:
+        if added or removed:
+            page = EvidencePage(bucket, number, number, _packed(added), _packed(removed))
+            self._new_pages.append(page)
+            self._bytes_for_merging += page.size
+
+    def _merge_small_pages(self, pages: Sequence[EvidencePage]) -> None:
+        """Keep the log short. A page is written again only when as many bytes have come after it, so that is rare."""
+        later_bytes = sum(page.size for page in pages)
+        for place, page in enumerate(pages):
+            later_bytes -= page.size
+            if page.size <= later_bytes:
+                if len(pages) - place >= _FEWEST_PAGES_TO_MERGE and self._bytes_for_merging > 0:
+                    added, removed = map(_packed, _merged(pages[place:]))
+                    merged = page._replace(last_number=pages[-1].last_number, added=added, removed=removed)
+                    self._new_pages.append(merged)
+                    self._bytes_for_merging -= merged.size
+                return
+
+
+def _merged(pages: Iterable[EvidencePage]) -> tuple[set[_Entry], set[_Entry]]:
+    """What the pages add and remove together. A page adds only what is not there, and removes only what is."""
+    added, removed = set[_Entry](), set[_Entry]()
+    for page in pages:
+        for entry in _unpacked(page.removed):
+            if entry in added:
+                added.remove(entry)
+            else:
+                removed.add(entry)
+        entries = _unpacked(page.added)
+        added.update(entries)
+        if removed:
+            returned = removed.intersection(entries)
+            added -= returned
+            removed -= returned
+    return added, removed
+
+
+def _packed(entries: Collection[_Entry]) -> bytes:
+    return zlib.compress(_BETWEEN_ENTRIES.join(entries), 1) if entries else b""
+
+
+def _unpacked(data: bytes) -> list[_Entry]:
+    return zlib.decompress(data).split(_BETWEEN_ENTRIES) if data else []
+
+
+def _timed(item: str, row: str, moment: float) -> str:
+    return f"{item}\0{row}\0{moment!r}"
+
+
+def _encoded(texts: Iterable[str]) -> list[_Entry]:
+    return [text.encode("utf-8", "surrogatepass") for text in texts]
+
+
+def _decoded(entry: _Entry) -> tuple[str, str, float | None]:
+    item, row, *moment = entry.decode("utf-8", "surrogatepass").split("\0")
+    return item, row, float(moment[0]) if moment else None
+
+
+def _by_row(rows: Iterable[str]) -> Buckets[Text]:
+    buckets = Buckets(Text)
+    buckets.extend((row, (row,)) for row in rows)
+    return buckets
+
+
+def archived(site: Site, rows: Rows, units: Sequence[str], named_by: Sequence[str] = ()) -> Iterator[str]:
+    """Those of `units` whose key is in another table with all of this table's columns, such as an archive.
+
+    Where such a table cannot be read, that is all of them. `named_by` are the columns that name a row without a key.
+    """
+    if not units:
+        return
+    table, names = rows.table, [column.name for column in rows.key]
+    query = QUERIES["tables_with_all_columns"]
+    for (name,) in site.reader.rows(query, table.oid, list(table.columns), site.config.store.schema_name):
+        other = site.inventory.find(name)
+        if other is None or not (names or named_by):
+            yield from units
+            return
+        kept = Rows(other, tuple(other.columns[name] for name in names))
+        kept = replace(kept, named_by=tuple(other.columns[name].sql for name in named_by))
+        is_lookup = bool(names) and kept.key[0].declared_type == rows.key[0].declared_type
+        try:
+            yield from _held_by(site, kept, units, is_lookup=is_lookup)
+        except Unreachable:
+            raise
+        except Unreadable:
+            yield from units
+            return
+
+
+def _held_by(site: Site, rows: Rows, units: Sequence[str], *, is_lookup: bool) -> Iterator[str]:
+    """`is_lookup` says that the units are values of the key's type, so that PostgreSQL can pick their rows."""
+    wanted = Fingerprints(units)
+    with site.reader.snapshot(rows.table) as snapshot:
+        where, parameters = rows.near(units) if is_lookup and len(units) <= _UNITS_IN_A_QUERY else (None, [])
+        for (unit,) in rows.stream(snapshot, rows.unit, where=where, parameters=parameters):
+            if unit in wanted:
+                yield unit
