@@ -204,6 +204,7 @@ def test_which_rows_have_a_known_copy(site, docs):
         with site.store() as store, cleanup_site(store) as surveyed:
             return known_copies(surveyed, "docs", ["2", "3", "4"])
 
+    site.scan()
     assert known().keys() == {"2", "3"}
     shutil.rmtree(docs.backup.folder)
     assert "could not be searched" in known()["4"]

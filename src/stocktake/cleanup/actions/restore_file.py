@@ -47,7 +47,7 @@ class Restoration(NamedTuple):
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Restoration":
         names: dict[str, Any] = {name: file_path(stored[name]) for name in _NAMES}
-        return cls(**stored | names | {"checksums": tuple(stored["checksums"])})
+        return cls(**stored | names)._replace(checksums=tuple(stored["checksums"]))
 
 
 def edition(facts: FileFacts | None) -> str | None:
