@@ -11,6 +11,7 @@ SPELLINGS = [
     bytes.hex,
     lambda digest: digest.hex().upper(),
     lambda digest: f"\\x{digest.hex()}",
+    lambda digest: digest.hex().encode().hex(),  # hex text that is kept in a bytea
     lambda digest: f'"{digest.hex()}"',
     lambda digest: f"SHA1:{digest.hex()}  ",
     lambda digest: base64.b64encode(digest).decode(),
@@ -24,6 +25,6 @@ def test_every_spelling_gives_the_algorithm_and_the_digest(content, algorithm, s
     assert parse_checksum(spell(digest)) == (algorithm, digest)
 
 
-@pytest.mark.parametrize("text", ["", "pending", "a" * 31, "a" * 33, "g" * 32, f"{'a' * 32}-12", "é" * 22])
+@pytest.mark.parametrize("text", ["", "pending", "a" * 31, "a" * 33, "a" * 80, "g" * 32, f"{'a' * 32}-12", "é" * 22])
 def test_other_text_is_no_checksum(text):
     assert parse_checksum(text) is None

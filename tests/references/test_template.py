@@ -22,6 +22,8 @@ from stocktake.references.wildcards import fits
         ("{v|sha256[0:2]}/{v|sha1[0:2]}", "1", "6b/35"),
         ("{v|folder}small/{v|name|stem}.{v|ext|lower}", "a.b/c.tar.GZ", "a.b/small/c.tar.gz"),
         ("{v|folder}x/{v|stem}-{v|ext}", ".env", "x/.env-"),
+        ("{v|up(2)}/x", "s3://a/b/c/d.json", "s3://a/b/x"),
+        ("{v|up(2)}/x", "/c/d.json", None),
         ("{v|stem}", "a.b/c", "a.b/c"),
         ("{v|nodash|upper}", "ab-cd", "ABCD"),
         ("{v:%Y/%m/%d}", "2024-02-29T23:30:00-02:00", "2024/03/01"),

@@ -63,7 +63,7 @@ class FilesSettings(Section):
     def validate(self) -> None:
         if self.template and (self.column or self.path):
             raise ValueError(f"takes `template` in place of `{'column' if self.column else 'path'}`, not beside it")
-        needless = [] if self.expects_a_file else [*_ABOUT_THE_ROWS_FILE, "derived"]
+        needless = [] if self.expects_a_file else [*_ABOUT_THE_ROWS_FILE]
         needless += [] if self.names_files else ["strip_prefix"]
         if option := next((option for option in needless if getattr(self, option)), None):
             raise ValueError(f"`{option}` has no effect without `column`, `template` or `path`")

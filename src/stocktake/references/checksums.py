@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 _BY_LENGTH = {16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}
 # A bytea's text starts with \x. Some applications put the algorithm first, as in `SHA1:…` or `sha256-…`.
 _FORMS = re.compile(r"(?:\\x|(?:md5|sha-?(?:1|256|512))[:=-])?(?:([0-9a-f]+)|([\w+/-]+)={0,2})", re.I | re.ASCII)
+_HEX_TEXT = re.compile(rb"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}", re.I)
 
 
 class Checksum(NamedTuple):
@@ -27,9 +28,12 @@ def parse_checksum(text: str) -> Checksum | None:
     found = _FORMS.fullmatch("".join(text.split()).strip('"'))
     if found is None:
         return None
-    if found[1] and len(found[1]) in (32, 40, 64, 128):
+    if found[1] and len(found[1]) in (32, 40, 64, 80, 128, 256):
         digest = bytes.fromhex(found[1])
+        # A bytea may hold the hex text itself. The odds that a real digest is all hex digits are below 1 in 10^34.
+        if _HEX_TEXT.fullmatch(digest):
+            digest = bytes.fromhex(digest.decode())
     else:
         letters = found[1] or found[2]
         digest = base64.b64decode(letters + "==", altchars=b"-_") if len(letters) in (22, 27, 43, 86) else b""
-    return Checksum(_BY_LENGTH[len(digest)], digest) if digest else None
+    return Checksum(_BY_LENGTH[len(digest)], digest) if len(digest) in _BY_LENGTH else None

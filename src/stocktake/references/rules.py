@@ -17,7 +17,7 @@ from stocktake.references import wildcards
 from stocktake.references.links import linked_files
 from stocktake.references.row_values import Schema
 from stocktake.references.rule_query import RuleQuery, Sought, columns_named
-from stocktake.references.spellings import OR, are_plain
+from stocktake.references.spellings import OR, are_plain, host_of
 from stocktake.references.wildcards import Patterns, fixed_folder, is_pattern
 from stocktake.sources.registries import Registry
 
@@ -91,6 +91,11 @@ class Rule(ABC):
     def marker(self) -> str | None:
         return None
 
+    @property
+    @abstractmethod
+    def hosts(self) -> set[str]:
+        """The hosts that the rule names, which are therefore the site's own."""
+
     @abstractmethod
     def _values(self, sought: Sought | None, *, only_odd: bool) -> dict[Bond, Iterable[Sequence[str]]]:
         """Batches of paths and patterns as the rows spell them, for all rows, whatever `where` says."""
@@ -156,6 +161,17 @@ class FileRule(Rule):
         return self.settings.marker
 
     @property
+    def hosts(self) -> set[str]:
+        return {host_of(url) for url in (self.store.location, *self.settings.strip_prefix)} - {""}
+
+    def is_external(self, wanted: str, own_hosts: Collection[str]) -> bool:
+        """Whether a claim that leads to no place in the root is a URL on another site's host, and so no fault."""
+        urls = wanted.split(OR)
+        # A bucket's own URL has the service's host, and its address has the bucket's name.
+        addresses = [address for url in urls for address in self.store.addresses_of(url)]
+        return all(map(host_of, urls)) and not any(host_of(each) in own_hosts for each in urls + addresses)
+
+    @property
     def columns(self) -> list[str]:
         """The columns of the registry's table from which the rule makes paths."""
         return columns_named(self.settings, self.registry.rows.table.columns)
@@ -211,6 +227,10 @@ class LinkRule(Rule):
     """One entry of a registry's `links` that has a `root`. Here its links only keep files from being stray."""
 
     settings: LinkSettings
+
+    @property
+    def hosts(self) -> set[str]:
+        return {host_of(f"//{host}") for host in self.settings.hosts}
 
     def _values(self, sought: Sought | None, *, only_odd: bool) -> dict[Bond, Iterable[Sequence[str]]]:
         return {"linked": self._linked()}

@@ -10,6 +10,13 @@ from stocktake.references.wildcards import is_pattern
 # Joins the alternatives of one row into one text, so that they can be packed. No value can hold a lone surrogate.
 OR = "\ud803"
 _URL_SYNTAX = re.compile("[%?#+]")
+_HOST = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[^\]/]*\]|[^/?#:]*)")
+
+
+def host_of(url: str) -> str:
+    """In lower case and without a port. Empty for a path, and for `file:///a`. The host of `s3://media/a` is `media`."""
+    found = _HOST.match(url)
+    return found[1].lower() if found else ""
 
 
 def spelled(values: Sequence[str], prefixes: Sequence[str]) -> Sequence[str]:

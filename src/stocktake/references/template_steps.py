@@ -42,7 +42,18 @@ def _groups(width: int) -> Step:
     return lambda value: "/".join(find(value))
 
 
+def _up(levels: int) -> Step:
+    def folder_above(path: str) -> str:
+        folder, *below = path.rsplit("/", levels)
+        if len(below) < levels or not folder.strip("/"):
+            raise ValueError("has too few folders")
+        return folder
+
+    return folder_above
+
+
 _FILTERS_WITH_A_NUMBER: dict[str, Callable[[int], Step]] = {
+    "up": _up,
     "groups": _groups,
     "div": lambda divisor: lambda value: str(int(value) // divisor),
     "mod": lambda divisor: lambda value: str(int(value) % divisor),
