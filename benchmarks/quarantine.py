@@ -24,7 +24,7 @@ def apply(site, strays):
     site.configure("registry.docs.files = { root = 'uploads', column = 'path', grace = '0s' }")
     site.stocktake("scan", {"stray_file:docs": strays})
     site.sql("DELETE FROM stocktake.procrastinate_jobs")  # the workflow would make the same plan again
-    words = ("stray_file:docs", "--action", "quarantine", "--by", "benchmark", "--format", "json")
+    words = ("stray_file:docs", "--action", "quarantine", "--match", "**", "--by", "benchmark", "--format", "json")
     plan = json.loads(site.run(STOCKTAKE, "plans", "propose", *words).stdout)["id"]
     site.run(STOCKTAKE, "plans", "approve", plan, "--by", "benchmark", "--allow-large")
     before, done = rows_read(site), site.run(STOCKTAKE, "worker", "--drain")

@@ -63,7 +63,7 @@ class Machine(RuleBasedStateMachine):
     @rule(work_at_once=st.booleans())
     def propose_and_approve(self, work_at_once):
         with suppress(Refused):
-            self.cleanup.approve(self.cleanup.propose("stray_file:docs", "quarantine"))
+            self.cleanup.approve(self.cleanup.propose("stray_file:docs", "quarantine", "**"))
         if work_at_once:
             self.work()
 

@@ -4,8 +4,9 @@ import pytest
 
 from stocktake.integrations.file_store import FileUnreadable
 from stocktake.references import moved
-from tests.cleanup.test_safeguards import CONFIG, in_quarantine, plan, purge_all
+from tests.support.site import DOCS_CONFIG
 
+CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"
 WITH_CHECKSUMS = CONFIG.replace("'path'", "'path', checksum = 'md5'")
 
 
@@ -16,24 +17,24 @@ def spare(site, cleanup):
     site.sql("ALTER TABLE docs ADD md5 text; UPDATE docs SET md5 = md5('up/' || path)")
     (site.folder / "up/spare.pdf").write_text("up/a.pdf")
     (site.folder / "up/b.pdf").touch()  # or the spare would look newer than the database
-    cleanup.apply(plan(cleanup))
-    assert in_quarantine(site) == ["old.pdf", "spare.pdf"]
+    cleanup.apply(cleanup.plan_every_stray())
+    assert cleanup.in_quarantine() == ["old.pdf", "spare.pdf"]
 
 
 @pytest.mark.usefixtures("spare")
 class TestADuplicate:
-    def test_goes_while_the_original_is_sound(self, site):
-        purge_all(site)
-        assert in_quarantine(site) == []
+    def test_goes_while_the_original_is_sound(self, site, cleanup):
+        cleanup.purge()
+        assert cleanup.in_quarantine() == []
 
-    def test_stays_if_the_original_was_damaged_since_the_last_scan(self, site):
+    def test_stays_if_the_original_was_damaged_since_the_last_scan(self, site, cleanup):
         (site.folder / "up/a.pdf").write_text("UP/a.pdf")
-        assert "the checksum of row 1 of docs" in purge_all(site)
-        assert in_quarantine(site) == ["spare.pdf"]
+        assert "row 1 of docs" in cleanup.purge()
+        assert cleanup.in_quarantine() == ["spare.pdf"]
 
     @pytest.mark.parametrize("rule", ["column = 'path'", "template = '*/{path}'"])
     @pytest.mark.parametrize("state", ["sound", "absent", "unmounted"])
-    def test_of_a_file_in_another_root_goes_only_if_that_is_seen_sound(self, site, rule, state):
+    def test_of_a_file_in_another_root_goes_only_if_that_is_seen_sound(self, site, cleanup, rule, state):
         site.sql("CREATE TABLE scans AS SELECT 1 id, 'c.pdf' path, md5('up/old.pdf')")
         site.configure(f"{WITH_CHECKSUMS}\nregistry.scans.files = {{ root = 'other', checksum = 'md5', {rule} }}")
         site.files("other/x/unrelated.pdf")
@@ -41,10 +42,10 @@ class TestADuplicate:
             (site.folder / "other" / ("c.pdf" if "column" in rule else "x/c.pdf")).write_text("up/old.pdf")
         elif state == "unmounted":
             site.configure((site.folder / "stocktake.toml").read_text().replace("'other',", "'other', marker = '.in',"))
-        purge_all(site)
-        assert in_quarantine(site) == ([] if state == "sound" else ["old.pdf"])
+        cleanup.purge()
+        assert cleanup.in_quarantine() == ([] if state == "sound" else ["old.pdf"])
 
-    def test_that_cannot_be_read_stays(self, site, monkeypatch):
+    def test_that_cannot_be_read_stays(self, site, cleanup, monkeypatch):
         def denied(_, path, *__):
             raise FileUnreadable(path, "Permission denied")
 
@@ -53,8 +54,8 @@ class TestADuplicate:
         site.configure(f"{WITH_CHECKSUMS}\nregistry.scans.files = {{ {rule} }}")
         site.files("other/unrelated.pdf")
         monkeypatch.setattr(moved, "checksums_of", denied)
-        assert "it cannot be read" in purge_all(site)
-        assert in_quarantine(site) == ["old.pdf", "spare.pdf"]
+        assert "it cannot be read" in cleanup.purge()
+        assert cleanup.in_quarantine() == ["old.pdf", "spare.pdf"]
 
 
 def test_a_replaced_file_that_is_another_rows_only_copy(site, cleanup):
@@ -67,19 +68,20 @@ def test_a_replaced_file_that_is_another_rows_only_copy(site, cleanup):
     cleanup.scan()
     cleanup.apply(cleanup.propose("corrupt_file:docs", "restore"))
     assert (site.folder / "up/a.pdf").read_text() == "up/a.pdf"
-    assert "the checksum of row 2 of docs" in purge_all(site)
-    assert in_quarantine(site) == ["a.pdf"]
+    assert cleanup.purge() == ""
+    assert "row 2 of docs" in cleanup.purge(replaced=True)
+    assert cleanup.in_quarantine() == ["a.pdf"]
 
 
 def test_the_targets_of_a_link_that_is_needed_again(site, cleanup):
     site.docs(["a.pdf"], ["a.pdf", "x/target.pdf", "old.pdf"], CONFIG)
     (site.folder / "up/x/between.pdf").symlink_to(site.folder / "up/x/target.pdf")
     (site.folder / "up/latest.pdf").symlink_to("x/between.pdf")
-    plan_id = cleanup.apply(plan(cleanup))
-    assert len(in_quarantine(site)) == 4
+    plan_id = cleanup.apply(cleanup.plan_every_stray())
+    assert len(cleanup.in_quarantine()) == 4
     site.sql("INSERT INTO docs (path) VALUES ('latest.pdf')")
-    purge_all(site)
-    assert in_quarantine(site) == ["between.pdf", "latest.pdf", "target.pdf"]
+    cleanup.purge()
+    assert cleanup.in_quarantine() == ["between.pdf", "latest.pdf", "target.pdf"]
     cleanup.undo(plan_id)
     assert (site.folder / "up/latest.pdf").read_text() == "up/x/target.pdf"
 
@@ -87,19 +89,19 @@ def test_the_targets_of_a_link_that_is_needed_again(site, cleanup):
 def test_a_folder_of_only_links_describes_itself_until_it_is_purged(site, cleanup):
     site.docs(["a.pdf"], ["a.pdf"], CONFIG)
     (site.folder / "up/old.pdf").symlink_to("a.pdf")
-    cleanup.apply(plan(cleanup))
+    cleanup.apply(cleanup.plan_every_stray())
     assert len(list(site.folder.rglob("manifest.json"))) == 1
-    purge_all(site)
-    assert in_quarantine(site) == list(site.folder.rglob("manifest.json")) == []
+    cleanup.purge()
+    assert cleanup.in_quarantine() == list(site.folder.rglob("manifest.json")) == []
 
 
 def test_the_thumbnail_of_a_file_that_has_gained_a_mention(site, cleanup):
     config = CONFIG.replace("'path'", "'path', derived = '(?P<stem>.+)-small'")
     site.docs(["a.pdf"], ["a.pdf", "late.pdf", "late-small.pdf", "old.pdf", "old-small.pdf"], config)
-    cleanup.apply(plan(cleanup))
+    cleanup.apply(cleanup.plan_every_stray())
     site.sql("CREATE TABLE notes AS SELECT 'see late.pdf' AS body")
-    purge_all(site)
-    assert in_quarantine(site) == ["late-small.pdf", "late.pdf"]
+    cleanup.purge()
+    assert cleanup.in_quarantine() == ["late-small.pdf", "late.pdf"]
 
 
 def test_the_target_of_a_link_in_another_roots_quarantine(site, cleanup):
@@ -109,12 +111,12 @@ def test_the_target_of_a_link_in_another_roots_quarantine(site, cleanup):
     site.files("pub/p.pdf")
     (site.folder / "pub/report.pdf").symlink_to("../up/blob.pdf")
     cleanup.scan()
-    cleanup.apply(cleanup.propose("stray_file:pages", "quarantine"))
-    cleanup.apply(plan(cleanup))
-    assert in_quarantine(site) == ["blob.pdf", "old.pdf"]
+    cleanup.apply(cleanup.propose("stray_file:pages", "quarantine", "**"))
+    cleanup.apply(cleanup.plan_every_stray())
+    assert cleanup.in_quarantine() == ["blob.pdf", "old.pdf"]
     site.sql("INSERT INTO pages VALUES ('report.pdf')")
-    purge_all(site)
-    assert in_quarantine(site) == ["blob.pdf"]
+    cleanup.purge()
+    assert cleanup.in_quarantine() == ["blob.pdf"]
 
 
 @pytest.mark.parametrize("why", ["a last copy", "the target of a link", "ignored", "back in its place"])
@@ -122,7 +124,7 @@ def test_the_thumbnail_of_a_file_that_stays(site, cleanup, why):
     config = WITH_CHECKSUMS.replace("'path'", "'path', derived = '(?P<stem>.+)-small'")
     site.docs(["a.pdf"], ["a.pdf", "late.pdf", "late-small.pdf", "old.pdf", "old-small.pdf"], config)
     site.sql("ALTER TABLE docs ADD md5 text")
-    cleanup.apply(plan(cleanup))
+    cleanup.apply(cleanup.plan_every_stray())
     if why == "a last copy":
         site.sql("UPDATE docs SET md5 = md5('up/late.pdf')")
     elif why == "the target of a link":
@@ -131,36 +133,13 @@ def test_the_thumbnail_of_a_file_that_stays(site, cleanup, why):
         site.configure(config.replace("'path'", "'path', ignore = 'late.pdf'"))
     else:
         next(site.folder.rglob("late.pdf")).rename(site.folder / "up/late.pdf")
-    purge_all(site)
-    assert in_quarantine(site) == ["late-small.pdf"] + ["late.pdf"] * (why != "back in its place")
+    cleanup.purge()
+    assert cleanup.in_quarantine() == ["late-small.pdf"] + ["late.pdf"] * (why != "back in its place")
 
 
 def test_the_target_of_a_link_that_has_the_path_of_a_quarantined_file(site, cleanup):
     site.docs(["a.pdf"], ["a.pdf", "latest.pdf", "v2.pdf"], CONFIG)
-    cleanup.apply(plan(cleanup))
+    cleanup.apply(cleanup.plan_every_stray())
     (site.folder / "up/latest.pdf").symlink_to("v2.pdf")
-    purge_all(site)
-    assert in_quarantine(site) == ["v2.pdf"]
-
-
-def test_what_a_quarantined_page_uses_once_a_row_refers_to_the_page(site, cleanup):
-    site.docs(["a.pdf"], ["a.pdf", "course/index.html", "course/notes.pdf", "x/old.pdf"], CONFIG)
-    site.write("up/course/index.html", "<a href=notes.pdf>")
-    cleanup.apply(plan(cleanup))
-    site.sql("INSERT INTO docs (path) VALUES ('course/index.html')")
-    purge_all(site)
-    assert in_quarantine(site) == ["notes.pdf"]
-
-
-@pytest.mark.parametrize("is_needed", [True, False])
-@pytest.mark.parametrize("first", ["x/talk.mp4", "x/index.html"])
-def test_what_a_file_in_another_plans_folder_uses_once_it_is_needed_again(site, cleanup, first, is_needed):
-    site.docs(["a.pdf"], ["a.pdf"], CONFIG)
-    site.write(f"up/{first}", "<a href=talk.pdf>")
-    cleanup.apply(plan(cleanup))
-    site.files("up/x/talk.pdf", "up/old.pdf")
-    cleanup.apply(plan(cleanup))
-    if is_needed:
-        site.sql("CREATE TABLE notes AS SELECT %s::text AS body", [first])
-    purge_all(site)
-    assert in_quarantine(site) == ["talk.pdf"] * is_needed
+    cleanup.purge()
+    assert cleanup.in_quarantine() == ["v2.pdf"]

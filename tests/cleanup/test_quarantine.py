@@ -29,7 +29,7 @@ def plan(site, cleanup):
     site.docs(["a"], ["a", "d/x", "y"], CONFIG)
     cleanup.scan()
     assert cleanup.pending() == []
-    return cleanup.propose("stray_file:docs", "quarantine")
+    return cleanup.propose("stray_file:docs", "quarantine", "**")
 
 
 def test_files_move_only_after_approval_and_come_back_on_undo(site, cleanup, plan):
@@ -113,7 +113,7 @@ def test_a_plan_waits_while_its_source_is_unverifiable(site, cleanup, plan):
     cleanup.apply(plan)
     assert (cleanup.status(plan), (site.folder / "up").exists()) == ("approved", False)
     with pytest.raises(Refused, match="unverifiable"):
-        cleanup.propose("stray_file:docs", "quarantine")
+        cleanup.propose("stray_file:docs", "quarantine", "**")
     (site.folder / "away").rename(site.folder / "up")
     cleanup.scan()
     assert (cleanup.status(plan), in_root(site)) == ("applied", {"a"})
@@ -149,7 +149,7 @@ def test_a_name_that_is_not_utf8_goes_and_comes_back(site, cleanup):
     except OSError:
         pytest.skip("this disk takes only UTF-8 names")
     cleanup.scan()
-    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine"))
+    plan = cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "**"))
     assert in_root(site) == {"a"}
     cleanup.undo(plan)
     assert in_root(site) == {"a", UNDECODABLE}
@@ -158,7 +158,7 @@ def test_a_name_that_is_not_utf8_goes_and_comes_back(site, cleanup):
 def test_a_large_plan_needs_consent(site, cleanup):
     site.docs(["a"], ["a", *map(str, range(11))], CONFIG)
     cleanup.scan()
-    plan = cleanup.propose("stray_file:docs", "quarantine")
+    plan = cleanup.propose("stray_file:docs", "quarantine", "**")
     assert "--allow-large" in site.run(f"plans approve {plan} --by ops", 2).stderr
     with pytest.raises(psycopg.IntegrityError):
         site.sql("UPDATE stocktake.plans SET status = 'approved'")
@@ -203,7 +203,7 @@ def test_two_plans_for_the_same_files_take_turns(site, cleanup):
     register = "INSERT INTO docs (path) SELECT %(unit)s FROM pg_sleep(0.3)"
     site.docs(["a"], ["a", "x", "y"], CONFIG.replace(" }", f", register = '{register}' }}"))
     cleanup.scan()
-    for plan in (cleanup.newest(), cleanup.propose("stray_file:docs", "quarantine")):
+    for plan in (cleanup.newest(), cleanup.propose("stray_file:docs", "quarantine", "**")):
         cleanup.approve(plan)
     site.run("worker --drain")
     assert set(site.column("SELECT path FROM docs")) == in_root(site)

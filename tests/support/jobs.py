@@ -1,9 +1,12 @@
 """Runs due jobs in the test's own process, which is quicker than a worker and shows their errors."""
 
+from datetime import timedelta
+
 import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import propose
+from stocktake.cleanup.purge import find_purgeable, purge_one
 from stocktake.worker.tasks import TASKS
 
 _NEXT = """
@@ -87,6 +90,22 @@ class Cleanup:
     def undo(self, plan_id):
         self.do(plans.request_undo, plan_id, "ops")
         self.drain()
+
+    def plan_every_stray(self, code="docs"):
+        self.scan()
+        return self.propose(f"stray_file:{code}", "quarantine", "**")
+
+    def purge(self, **options):
+        """Empty the quarantine, and return what that says."""
+        with self.site.store() as store:
+            return " ".join(purge_one(store, each, "ops") for each in find_purgeable(store, timedelta(), **options))
+
+    def in_quarantine(self):
+        """The names of the PDF files in the quarantine of the root `up`."""
+        return sorted(path.name for path in (self.site.folder / "up/.stocktake-quarantine").rglob("*.pdf"))
+
+    def left_out(self, plan_id):
+        return dict(self.do(plans.unmendable_units, plan_id, None))
 
     def status(self, plan_id):
         return self.do(plans.find_plan, plan_id).status

@@ -17,6 +17,7 @@ from stocktake.units import Unit
 
 QUERIES = Queries(__file__)
 WORKFLOW = "stocktake"  # the actor in the audit log where no person acted
+BEGAN_TO_PURGE = "began to purge"  # logged before the first file is deleted, and followed by "purged"
 _DECISIONS = {
     "approved": "approved",
     "rejected": "rejected",

@@ -1,27 +1,20 @@
 """Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
 
-import os.path
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from threading import Event
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.quarantine import folder_of, has_consent, items_by_root, original_path
-from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
-from stocktake.cleanup.actions.restore_file import parsed
-from stocktake.cleanup.actions.stray_files import require_believable
+from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
 from stocktake.cleanup.context import action_of, cleanup_site
-from stocktake.cleanup.doubts import with_what_may_be_in_use
 from stocktake.cleanup.journal import Journal
-from stocktake.cleanup.last_copies import last_copies
-from stocktake.cleanup.safeguards import Removal, mentioned, with_what_they_need
+from stocktake.cleanup.safeguards import facts_in_quarantine, facts_of_replaced, roots_around
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
+from stocktake.detect.files.keep import reasons_to_stay
 from stocktake.detect.files.roots import Root, roots
-from stocktake.detect.files.stray import unclaimed_files
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
@@ -82,8 +75,8 @@ class _Result:
         return f"Deleted {plural(self.deleted, 'file')}, which freed {rough_size(self.freed)}.{''.join(held)}{kept}"
 
 
-def find_purgeable(store: Store, older_than: timedelta) -> list[Purgeable]:
-    """What has been in quarantine for that long."""
+def find_purgeable(store: Store, older_than: timedelta, *, replaced: bool = False) -> list[Purgeable]:
+    """What has been in quarantine for that long. A file that a restore `replaced` may be an edit, so it is left out."""
     with cleanup_site(store) as site:
         folders = [each for root in roots(site) for each in _old_folders(site, root, datetime.now(UTC) - older_than)]
     with store.transaction() as transaction:
@@ -93,7 +86,8 @@ def find_purgeable(store: Store, older_than: timedelta) -> list[Purgeable]:
         made = (plans.find_plan(transaction, each.plan_id or 0) for each in of_plans)
         foreign = {plan.id for plan in made if plans.foreign_database(transaction, plan)}
     own = [each for each in of_plans if each.plan_id not in foreign]
-    return own + [_measured(store, each) for each in folders if each.folder not in known]
+    others = [each for each in folders if each.folder not in known and (replaced or not each.was_replaced)]
+    return own + [_measured(store, each) for each in others]
 
 
 def _old_folders(site: Site, root: Root, before: datetime) -> Iterator[Purgeable]:
@@ -123,7 +117,7 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _to_keep(site, folder, paths, set(), were_replaced=what.was_replaced)
+        needed = _to_keep(site, folder, paths, replaced=what.was_replaced)
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -141,14 +135,13 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
             for name, items in items_by_root(plan, journal.items("done")).items():
                 folder = folder_of(site, plan, name)
                 registry = site.registries.get(plan.registry_code or "")
-                if registry and registry.settings.files and not _roots_around(site, folder):
+                if registry and registry.settings.files and not roots_around(site, folder.store):
                     raise Refused(
                         f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
                     )
-                consented = {original_path(item) for item in items if has_consent(plan, item)}
-                needed = _to_keep(site, folder, list(map(original_path, items)), consented)
+                needed = _to_keep(site, folder, list(map(original_path, items)))
                 with store.transaction() as transaction:
-                    plans.log(transaction, plan_id, by, "began to purge")
+                    plans.log(transaction, plan_id, by, plans.BEGAN_TO_PURGE)
                 for batch in batches(items, _BATCH):
                     for item in batch:
                         reason = result.delete(folder, original_path(item), needed.get(original_path(item)))
@@ -159,83 +152,9 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
             plans.log(transaction, plan_id, by, "purged", str(result))
 
 
-def _to_keep(
-    site: Site, folder: QuarantineFolder, paths: Sequence[str], consented: Set[str], *, were_replaced: bool = False
-) -> dict[str, str]:
+def _to_keep(site: Site, folder: QuarantineFolder, paths: Sequence[str], *, replaced: bool = False) -> dict[str, str]:
     """The files that must outlast the purge, each with the reason."""
     if site.catalog_failure:
         raise site.catalog_failure
-    kept = (_without_replacement if were_replaced else _needed)(site, folder, paths)
-    kept |= last_copies(site, folder, set(paths) - kept.keys())
-    root, links, start = _same_root(site, folder), list(_links(site, folder)), kept_path(folder.name, "")
-    if were_replaced:  # the file in its place serves whatever needed it, but a replaced link may come back
-        return with_what_they_need(None, paths, kept, (each for each in links if each[0] in kept))
-    if root is None:
-        return with_what_they_need(None, paths, _in_another_root(site, folder, paths) | kept, links)
-    removal = Removal(root, paths, lambda: links, start, _in_other_folders(folder))
-    if removal.elsewhere and set(paths) - kept.keys():
-        kept = _needed(site, folder, list(removal.elsewhere.keys() - set(paths))) | kept
-    return with_what_may_be_in_use(site, removal, removal.with_what_they_need(kept), consented)
-
-
-def _in_another_root(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
-    """A root that was widened or narrowed has rules and pages that go by other paths than the folder's."""
-    locations = tuple(root.store.location for root in roots(site))
-    moved = (path for path in paths if (folder.store.location + path).startswith(locations))
-    return dict.fromkeys(moved, "it now lies in another root than the one it was taken from")
-
-
-def _in_other_folders(folder: QuarantineFolder) -> dict[str, list[str]]:
-    """The places of the files that other plans took from the same root, by their original paths."""
-    places = defaultdict(list)
-    for name in quarantine_names(folder.store):
-        for path in quarantined_files(folder.store, name) if name != folder.name else ():
-            places[path].append(kept_path(name, path))
-    return places
-
-
-def _links(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:
-    """The links that lead into the folder's root, with those in a quarantine, which may come back.
-
-    One in the folder goes by its original path. Any other goes by its address, since a new link may have such a path.
-    """
-    own = folder.store
-    start = own.location + kept_path(folder.name, "")
-    links = [*own.link_targets(own), *own.quarantined_links(own)]
-    for root in (root for root in roots(site) if own.local_folder() and root.store.path_to(own) != ""):
-        with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
-            links += (*root.store.link_targets(own), *root.store.quarantined_links(own))
-    return ((os.path.join(own.location, link).removeprefix(start), target) for link, target in links)
-
-
-def _without_replacement(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
-    """A file that a restore replaced stays, unless the one in its place fits every row that refers to it."""
-    store, inspect = folder.store, folder.store.inspector(len(paths))
-    in_place = {path: facts for path in paths if (facts := inspect(path))}
-    needed = {path: "the file that replaced it is gone" for path in paths if path not in in_place}
-    for root, down in _roots_around(site, folder):
-        for longer, row in claims_about(root, (down + path for path in in_place)):
-            path, wanted = longer.removeprefix(down), parsed([row.checksum])
-            if row.size not in (None, in_place[path].size) or not has_checksums(store, path, None, wanted, Event()):
-                needed[path] = "the file that replaced it does not fit its row"
-    return needed
-
-
-def _roots_around(site: Site, folder: QuarantineFolder) -> list[tuple[Root, str]]:
-    """The configured roots that hold the folder's root, under whatever registry, each with the path down to it."""
-    return [(root, down) for root in roots(site) if (down := root.store.path_to(folder.store)) is not None]
-
-
-def _same_root(site: Site, folder: QuarantineFolder) -> Root | None:
-    return next((root for root, down in _roots_around(site, folder) if not down), None)
-
-
-def _needed(site: Site, folder: QuarantineFolder, paths: Sequence[str]) -> dict[str, str]:
-    """The quarantined files that the database has come to need, each with the reason."""
-    needed = mentioned(site, folder.store, paths)
-    for root, down in _roots_around(site, folder):
-        require_believable(root)
-        unclaimed = set(unclaimed_files(root, [down + path for path in paths]))
-        needed |= {path: "a row refers to it now" for path in paths if down + path not in unclaimed}
-        needed |= {path: "`ignore` names it now" for path in paths if root.is_ignored(down + path)}
-    return needed
+    facts = facts_of_replaced(site, folder, paths) if replaced else facts_in_quarantine(site, folder, paths)
+    return {path: str(stay) for path, stay in reasons_to_stay(paths, facts).items()}

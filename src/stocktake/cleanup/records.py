@@ -11,7 +11,7 @@ JobTrouble = Literal["dead", "retrying"]
 
 _TROUBLES = {"dead": "the worker has given up", "retrying": "failed, and will be tried again"}
 # The token is what makes a quarantine folder's name unguessable.
-_HIDDEN = ("token", "call_transaction", "finding_id", "target")
+HIDDEN = ("token", "call_transaction", "finding_id", "target")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Plan:
         return "not restored" if state == "done" and self.status == "undone" else state
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _HIDDEN}
+        return {name: value for name, value in vars(self).items() if name not in HIDDEN}
 
 
 @dataclass(frozen=True)

@@ -1,116 +1,244 @@
-"""What stands between a stray file and its removal, on the assumption that the configuration is incomplete."""
+"""Gathers what `detect.files.keep` must know before files are moved or deleted. No budget limits what it reads."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain
+import os.path
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from threading import Event
 
-from stocktake.detect.files.root_check import needed_by_others
-from stocktake.detect.files.roots import Root
-from stocktake.detect.files.stray import absent_files
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore
-from stocktake.integrations.quarantined import MANIFEST
+from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
+from stocktake.cleanup.actions.restore_file import parsed
+from stocktake.detect.files.absent import files_that_fit
+from stocktake.detect.files.keep import Facts, Finder, Reason
+from stocktake.detect.files.roots import Root, roots
+from stocktake.detect.files.stray import unclaimed_files
+from stocktake.errors import ConfigError, Refused, Unreadable
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, FileStore
+from stocktake.integrations.file_writer import QuarantineFolder
+from stocktake.integrations.quarantined import MANIFEST, kept_path
 from stocktake.model import Memory
-from stocktake.packing import Packed
 from stocktake.references import moved
+from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.references.digests import in_parallel
 from stocktake.references.mentions.search import search_everything
-from stocktake.references.rules import Expected, Text
+from stocktake.references.rules import Claim, Expected, FileRule, size_of
 from stocktake.site import Site
 from stocktake.units import file_unit
 
-MAY_BE_A_COPY = "it cannot be read, and may hold what a row's absent or damaged file held"
+
+def facts_in_place(site: Site, root: Root, paths: Collection[str]) -> Facts:
+    """About files that are to be moved to the quarantine."""
+
+    def recent(asked: Iterable[str]) -> Iterator[str]:
+        inspect = root.store.inspector(len(paths))
+        return (path for path in asked if (facts := inspect(path)) and is_within_grace(facts, root))
+
+    def other_files() -> Iterator[str]:
+        return (path for path in _listed_without(root, paths) if f"{QUARANTINE_FOLDER}/" not in path)
+
+    finders = finders_of_rules(root)
+    finders |= {
+        Reason.RECENT: recent,
+        Reason.MENTIONED: partial(_mentioned, site, root.store),
+        Reason.LAST_COPY: partial(_last_copies, site, root.store, ""),
+    }
+    return Facts(finders, root.link_targets, root.stems_of if root.derived else None, other_files)
 
 
-@dataclass
-class Removal:
-    """Files of one root that are to go. It lists the root at most once, however often it is asked."""
+def facts_in_quarantine(site: Site, folder: QuarantineFolder, paths: Collection[str]) -> Facts:
+    """About files that are to be purged. They had outlasted `grace` when they were moved.
 
-    root: Root
-    paths: Sequence[str]
-    links: Callable[[], Iterable[tuple[str, str]]]  # asked late: one may be made while the database is searched
-    start: str = ""  # the folder in which the files lie now
-    # The places of the files in other plans' folders, by original path. One that comes back needs what it uses.
-    elsewhere: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    What lies in other plans' folders may still come back, so it keeps its thumbnails and its links' targets.
+    """
+    store, start = folder.store, kept_path(folder.name, "")
+    finders: dict[Reason, Finder] = {
+        Reason.MENTIONED: partial(_mentioned, site, store),
+        Reason.LAST_COPY: partial(_last_copies, site, store, start),
+    }
+    links = partial(_links_into, site, folder)
+    root = next((root for root, down in roots_around(site, store) if not down), None)
+    if root is None:
+        # A root that was widened or narrowed has rules that go by other paths than the folder's.
+        locations = tuple(root.store.location for root in roots(site))
+        finders[Reason.IN_ANOTHER_ROOT] = partial(filter, lambda path: (store.location + path).startswith(locations))
+        return Facts(finders, links)
 
-    @classmethod
-    def in_place(cls, root: Root, paths: Sequence[str]) -> "Removal":
-        return cls(root, paths, root.link_targets)
+    def other_files() -> Iterator[str]:
+        places = _listed_without(root, [start + path for path in paths])
+        return (place for place in places if not place.endswith(MANIFEST))
 
-    @cached_property
-    def _own(self) -> set[str]:
-        return set(self.paths)
-
-    @cached_property
-    def all_paths(self) -> list[str]:
-        return [*self.paths, *(path for path in self.elsewhere if path not in self._own)]
-
-    @cached_property
-    def _other_places(self) -> Iterable[str]:
-        own = {self.start + path for path in self.paths}
-        listed = (place for place, _ in self.root.store.listing(may_skip=self.root.is_ignored) if place not in own)
-        return Packed(Text, zip(listed)).column("text")
-
-    def staying(self) -> Iterator[tuple[str, str]]:
-        """The path and the place of each other file outside the quarantine."""
-        return ((place, place) for place in self._other_places if f"{QUARANTINE_FOLDER}/" not in place)
-
-    def located(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Each path with each place where a file that had it lies."""
-        for path in paths:
-            if path in self._own:
-                yield path, self.start + path
-            yield from ((path, place) for place in self.elsewhere.get(path, ()))
-
-    def with_what_they_need(self, kept: Mapping[str, str]) -> dict[str, str]:
-        """An original that another plan has quarantined keeps its thumbnails too, because it may still come back."""
-        places = self._other_places if self.root.derived else ()
-        originals = (place for place in places if not place.endswith(MANIFEST) and not any(self.root.stems_of(place)))
-        return with_what_they_need(self.root, self.all_paths, kept, self.links(), originals)
+    return Facts(finders_of_rules(root) | finders, links, root.stems_of if root.derived else None, other_files)
 
 
-def reasons_to_keep(site: Site, removal: Removal) -> dict[str, str]:
-    """Why some of these files must stay in their places although no rule refers to them."""
-    root, paths = removal.root, removal.paths
+def facts_of_replaced(site: Site, folder: QuarantineFolder, paths: Collection[str]) -> Facts:
+    """About the files that a restore replaced. The file in each one's place serves whatever needs its path."""
+    own = set(paths)
+    finders: dict[Reason, Finder] = {
+        Reason.NOT_REPLACED: partial(_without_replacement, site, folder.store),
+        Reason.LAST_COPY: partial(_last_copies, site, folder.store, kept_path(folder.name, "")),
+    }
+    return Facts(finders, lambda: [(link, target) for link, target in _links_into(site, folder) if link in own])
+
+
+def finders_of_rules(root: Root) -> dict[Reason, Finder]:
+    """What the root's rules say. That is cheap enough to ask again just before each batch is moved."""
+    if root.is_unexplained:
+        raise Refused(f"A registry that names no files also has {root.place}, so any file there may be its file.")
+
+    def referred_to(asked: Iterable[str]) -> set[str]:
+        paths = list(asked)
+        return set(paths).difference(unclaimed_files(root, paths))
+
+    return {
+        Reason.IGNORED: partial(filter, root.is_ignored),
+        Reason.IN_ANOTHER_ROOT: partial(filter, lambda path: path.startswith(root.inner_folders)),
+        Reason.REFERRED_TO: referred_to,
+    }
+
+
+def is_within_grace(facts: FileFacts, root: Root) -> bool:
+    """A file that was copied with its date is new too, which only its ctime shows."""
+    return facts.is_recent(root.grace) or facts._replace(modified=facts.changed).is_recent(root.grace)
+
+
+def roots_around(site: Site, store: FileStore) -> list[tuple[Root, str]]:
+    """The configured roots that hold this one, under whatever registry, each with the path down to it."""
+    return [(root, down) for root in roots(site) if (down := root.store.path_to(store)) is not None]
+
+
+def _listed_without(root: Root, places: Iterable[str]) -> Iterator[str]:
+    left_out = set(places)
+    return (place for place, _ in root.store.listing(may_skip=root.is_ignored) if place not in left_out)
+
+
+def _mentioned(site: Site, store: FileStore, asked: Iterable[str]) -> dict[str, str]:
+    paths = list(asked)
+    return search_everything(site, store, paths) if paths else {}
+
+
+def _links_into(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str]]:
+    """The links that lead into the folder's root, with those in a quarantine, which may come back.
+
+    One in the folder goes by its original path. Any other goes by its address, since a new link may have such a path.
+    """
+    own = folder.store
+    start = own.location + kept_path(folder.name, "")
+    links = [*own.link_targets(own), *own.quarantined_links(own)]
+    for root in roots(site):
+        if own.local_folder() and root.store.path_to(own) != "":
+            with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
+                links += (*root.store.link_targets(own), *root.store.quarantined_links(own))
+    return ((os.path.join(own.location, link).removeprefix(start), target) for link, target in links)
+
+
+def _without_replacement(site: Site, store: FileStore, asked: Iterable[str]) -> dict[str, str]:
+    """The paths that now hold no file, or one that does not fit every row that refers to it."""
+    paths = list(asked)
+    inspect = store.inspector(len(paths))
+    in_place = {path: facts for path in paths if (facts := inspect(path))}
+    flaws = {path: "is gone" for path in paths if path not in in_place}
+    for root, down in roots_around(site, store):
+        for longer, row in claims_about(root, (down + path for path in in_place)):
+            path, wanted = longer.removeprefix(down), parsed([row.checksum])
+            if row.size not in (None, in_place[path].size) or not has_checksums(store, path, None, wanted, Event()):
+                flaws[path] = "does not fit its row"
+    return flaws
+
+
+def _last_copies(site: Site, store: FileStore, start: str, asked: Iterable[str]) -> dict[str, str]:
+    """The files below `start` that may hold what a row's absent or damaged file held, in whatever root.
+
+    A scan learns of damage only when it next reads a file, which may be weeks away. So this does not go by findings.
+    """
+    paths = set(asked)
     if not paths:
         return {}
-    reasons = mentioned(site, root.store, paths)
-    if any(rule.settings.checksum for rule in root.rules):
-        absent = ((row.unit, row.size, row.checksum) for row in chain(absent_files(root), _damaged(site, root)))
-        others, unreadable = [path for path in paths if path not in reasons], list[str]()
-        for unit, path in moved.matches(root.store, absent, others, moved.Allowance(), Memory(), unreadable):
-            reasons[path] = f"it has the checksum of row {unit}, whose own file is absent or damaged"
-        reasons |= dict.fromkeys(unreadable, MAY_BE_A_COPY)
-    return removal.with_what_they_need(reasons)
+    rules = [rule for root in roots(site) for rule in root.rules]
+    try:
+        copies = _with_a_rows_checksum([rule for rule in rules if rule.settings.checksum], store, start, paths)
+        for rule in rules:
+            if rule.store.path_to(store) is None:
+                copies |= _in_the_wrong_root(rule, paths)
+    except (ConfigError, Unreadable) as error:
+        raise Unreadable(f"A file is removed only if it is no row's last copy, and that is unknown: {error}") from error
+    return copies
 
 
-def mentioned(site: Site, store: FileStore, paths: Sequence[str]) -> dict[str, str]:
-    """This reads every table, whatever the budgets say, and raises if it cannot."""
-    return {path: f"{column} mentions it" for path, column in search_everything(site, store, paths).items()}
+def _in_the_wrong_root(rule: FileRule, paths: Collection[str]) -> dict[str, str]:
+    """Those of `paths` that a row expects in its own root, which lacks them. Where it has a checksum, that decides."""
+    copies: dict[str, str] = {}
+    inspect = rule.store.inspector(0)
+    for row in rule.expected():
+        found = [path for path in row.paths if path in paths]
+        if found and not row.checksum and not rule.settings.remake:
+            with suppress(Unreadable):
+                if any(map(inspect, row.paths)):
+                    continue
+            copies |= dict.fromkeys(found, _lost_file_of(rule, row))
+    return copies
 
 
-def with_what_they_need(
-    root: Root | None,
-    paths: Sequence[str],
-    kept: Mapping[str, str],
-    links: Iterable[tuple[str, str]],
-    originals: Iterable[str] = (),
+def _with_a_rows_checksum(
+    rules: Sequence[FileRule], store: FileStore, start: str, paths: Collection[str]
 ) -> dict[str, str]:
-    """`kept`, and those of `paths` that are a thumbnail of a file that stays, or the target of a link that does."""
-    needed = needed_by_others(root, paths, kept, links, originals)
-    return {path: _needed_by(link) for path, link in needed.items()} | dict(kept)
+    """It reads the files whose size some row could have, and then the own files of the rows that those fit."""
+    holders = _by_checksum(rules, store, start, paths)
+    copies = dict.fromkeys(holders.pop(None, ()), "a row's file, for it cannot be read")
+    if not holders:
+        return copies
+    for rule in rules:
+        units = {claim.unit for claim, checksum in _checksums_of(rule) if checksum in holders}
+        rows = []
+        for row in rule.expected(units):
+            if (claimed := parse_checksum(row.checksum)) and claimed in holders:
+                rows.append((row, claimed))
+        for row, checksum in _not_seen_sound(rule, rows):
+            copies |= dict.fromkeys(holders.pop(checksum, ()), _lost_file_of(rule, row))
+    return copies
 
 
-def _needed_by(link: str | None) -> str:
-    if link is None:
-        return "it is derived from a file that is kept"
-    if f"{QUARANTINE_FOLDER}/" in link:  # the name of its folder is a secret
-        return "a link that is still in the quarantine leads to it"
-    return f"the link {file_unit(link)} leads to it"
+def _by_checksum(
+    rules: Sequence[FileRule], store: FileStore, start: str, paths: Collection[str]
+) -> dict[Checksum | None, list[str]]:
+    """Those that cannot be read are under None."""
+    sizes, algorithms = set[int | None](), set[str]()
+    for rule in rules:
+        for claim, checksum in _checksums_of(rule):
+            sizes.add(size_of(claim.size))
+            algorithms.add(checksum.algorithm)
+    holders: defaultdict[Checksum | None, list[str]] = defaultdict(list)
+    places = (start + path for path in paths)
+    for place, checksums in moved.read_fitting(store, places, sizes, algorithms, moved.Allowance(), Memory()):
+        for checksum in checksums:
+            holders[checksum].append(place.removeprefix(start))
+        if not checksums:
+            holders[None].append(place.removeprefix(start))
+    return holders
 
 
-def _damaged(site: Site, root: Root) -> Iterator[Expected]:
-    """The rows whose file the last scan found to be corrupt, or of the wrong size."""
-    for rule in (rule for rule in root.rules if rule.settings.checksum):
-        keys = (f"{condition}:{rule.code}" for condition in ("corrupt_file", "file_mismatch"))
-        if units := [unit for key in keys for unit in site.memory.units_of(key)]:
-            yield from rule.expected(units)
+def _lost_file_of(rule: FileRule, row: Expected) -> str:
+    return f"the absent or damaged file of row {row.unit} of {file_unit(rule.code)}"
+
+
+def _checksums_of(rule: FileRule) -> Iterator[tuple[Claim, Checksum]]:
+    for batch in rule.query.claims():
+        for claim in map(Claim._make, batch):
+            if checksum := parse_checksum(claim.checksum):
+                yield claim, checksum
+
+
+def _not_seen_sound(rule: FileRule, rows: Sequence[tuple[Expected, Checksum]]) -> Iterator[tuple[Expected, Checksum]]:
+    matches: dict[str, list[str]] = {}
+    with suppress(Unreadable):
+        matches = files_that_fit(rule, (pattern for row, _ in rows for pattern in row.patterns), lambda _: True)
+
+    def is_sound(job: tuple[Expected, Checksum], stop: Event) -> bool:
+        row, checksum = job
+        for path in (*row.paths, *(path for pattern in row.patterns for path in matches.get(pattern, ()))):
+            with suppress(Unreadable):
+                if has_checksums(rule.store, path, None, {checksum}, stop):
+                    return True
+        return False
+
+    return (job for job, sound in in_parallel(is_sound, rows) if not sound)

@@ -65,9 +65,17 @@ class Standing:
         return f"{'The undo' if self.plan.undo_by else 'This plan'} waits for a worker.{no_worker}"
 
     @property
+    def _has_unfinished_purge(self) -> bool:
+        acts = [entry.act for entry in self.log if entry.act in (plans.BEGAN_TO_PURGE, "purged")]
+        return acts[-1:] == [plans.BEGAN_TO_PURGE]
+
+    @property
     def reversibility(self) -> str:
         if self.plan.status in ("pending", "approved"):
             return "It can be undone." if self.plan.undoable else "It cannot be undone."
+        if self._has_unfinished_purge and self.states.get("done"):
+            rest = " An undo brings back only the others." if self.can_be_undone else ""
+            return f"A purge began and has not finished, so some of its files may be deleted for good.{rest}"
         if purged := self.states.get("purged"):
             rest = " The rest can be restored." if self.can_be_undone else " It cannot be undone."
             return f"{plural(purged, 'file')} of it {'was' if purged == 1 else 'were'} deleted for good.{rest}"

@@ -56,7 +56,11 @@ def print_plan(shown: ShownPlan) -> None:
     print_table(["when", "who", "what", ""], entries)
     if plan.status == "pending":
         say()
-        say(f"Next: `stocktake plans approve {plan.id} --by NAME{' --allow-large' if plan.is_large else ''}`")
+        if plan.is_large:
+            say("Next: find out whether the reasons above point to a mistake.")
+            say(f"If they do, run `stocktake plans reject {plan.id} --by NAME`.")
+        else:
+            say(f"Next: `stocktake plans approve {plan.id} --by NAME`")
 
 
 def _print_summary(standing: Standing) -> None:

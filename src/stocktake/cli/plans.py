@@ -141,8 +141,9 @@ def reject(
         plan = plans.reject(transaction, plan_id, by, reason, seen=seen and seen.value)
     consequence = "Its units will not be proposed again unasked until the issue resolves."
     if before.status == "approved":
-        consequence = f"That withdraws the approval of {before.decided_by}. {consequence}"
-    _tell(plan.to_json(), form, f"Rejected plan {plan_id}. {consequence}")
+        _tell(plan.to_json(), form, f"Withdrew plan {plan_id}, which {before.decided_by} had approved. {consequence}")
+    else:
+        _tell(plan.to_json(), form, f"Rejected plan {plan_id}. {consequence}")
 
 
 @group.command
@@ -166,15 +167,20 @@ def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:
 @group.command
 @by_option
 @click.option("--older-than", default="30d", metavar="TIME", help="Only what was moved at least this long ago.")
+@click.option("--replaced", is_flag=True, help="Also the files that a restore replaced, which may hold edits.")
 @click.option("--yes", is_flag=True, help="Delete without asking.")
 @config_option
-def purge(by: str, older_than: str, yes: bool, config_file: Path | None) -> None:
+def purge(by: str, older_than: str, replaced: bool, yes: bool, config_file: Path | None) -> None:
     """Delete old quarantined files for good. This cannot be undone."""
     from stocktake.cleanup.purge import find_purgeable, purge_one
 
     age, exit_code = duration(older_than, "--older-than"), 0
     with ready_store(config_file, needs_registries=True) as store:
-        old = find_purgeable(store, age)
+        found = find_purgeable(store, age, replaced=True)
+        old = [each for each in found if replaced or not each.was_replaced]
+        if left := sum(each.files for each in found) - sum(each.files for each in old):
+            output.say(f"Leaving {plural(left, 'file')} that a restore replaced, since such a file may hold an edit.")
+            output.say("--replaced deletes those too.", "dim")
         if not old:
             output.say(f"No file that may be purged has been in quarantine for {older_than}.")
             return

@@ -6,24 +6,21 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from stocktake.cleanup.actions.base import Action, Context, Item, Proposal, live
-from stocktake.cleanup.actions.stray_files import (
-    as_planned,
-    current_roots,
-    objection_to,
-    require_quarantine,
-    still_stray,
-)
-from stocktake.cleanup.doubts import doubts_about, with_what_may_be_in_use
+from stocktake.cleanup.actions.stray_files import as_planned, current_roots, existing_files, objection_to
+from stocktake.cleanup.doubts import doubt_about
 from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import Removal, reasons_to_keep
+from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules
 from stocktake.db.identity import identify
+from stocktake.detect.files.keep import Facts, Stay, reasons_to_stay
+from stocktake.detect.files.mounted import require_mounted_now
 from stocktake.detect.files.roots import Root, roots
-from stocktake.detect.files.stray import referred_files, unclaimed_files
+from stocktake.detect.files.stray import referred_files
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, open_root
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
-from stocktake.integrations.quarantined import Manifest
+from stocktake.integrations.quarantined import Manifest, quarantine_names, read_manifest
 from stocktake.packing import Packed
+from stocktake.references.rules import Text
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import Unit, file_path, file_unit
@@ -76,7 +73,7 @@ class Quarantine(RootAction):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES if context.stored_plan else 0)
-        self._kept: dict[str, dict[str, str]] = {}  # by root: the files that must stay, and why
+        self._kept: dict[str, dict[str, Stay]] = {}  # by root: the files that had to stay before the first batch
 
     def abandoned(self, units: Sequence[str]) -> Sequence[str]:
         return units
@@ -86,19 +83,16 @@ class Quarantine(RootAction):
         left_out: list[Unit] = []
         doubts, places, files_with_rows = [], [], 0
         for root in current_roots(self.context):
-            removal, own = self._plan_root(root, root.paths_of(self.context.registry.code, units))
+            own = self._items_in(root, root.paths_of(self.context.registry.code, units))
             left_out += (Unit(item.unit, item.note) for item in own if item.note)
-            if live(own):
-                items += live(own)
+            if going := live(own):
+                items += going
                 places.append(root.place)
-                referred = Packed(Unit, ((path, "") for path in referred_files(root))).column("name")
+                referred = Packed(Text, zip(referred_files(root))).column("text")
                 files_with_rows += len(referred)
-                modified = {original_path(item): item.detail["modified"] for item in live(own)}
-                found = doubts_about(self.site, removal, referred, modified)
-                doubts += [doubt.reason for doubt in found]
-                in_doubt = {path for doubt in found for path in doubt.paths}
-                for item in live(own):
-                    item.detail = {**item.detail, "in_doubt": original_path(item) in in_doubt}
+                modified = {original_path(item): item.detail["modified"] for item in going}
+                if doubt := doubt_about(root, referred, modified):
+                    doubts.append(doubt)
         if left_out and not items:
             raise Refused(f"None of these files can be quarantined now. {left_out[0].name}: {left_out[0].detail}.")
         return Proposal(
@@ -111,28 +105,26 @@ class Quarantine(RootAction):
             unmendable=left_out,
         )
 
-    def _plan_root(self, root: Root, paths: Mapping[str, str]) -> tuple[Removal, list[Item]]:
-        """An item for each unit that is still stray. Those that must stay are skipped, with the reason."""
-        stray = still_stray(root, list(paths.values()))
-        removal = Removal.in_place(root, list(stray))
-        kept, items = reasons_to_keep(self.site, removal), []
+    def _items_in(self, root: Root, paths: Mapping[str, str]) -> list[Item]:
+        """An item for each unit whose file is still there. Those that must stay are skipped, with the reason."""
+        files = existing_files(root, paths.values())
+        staying, items = reasons_to_stay(files, facts_in_place(self.site, root, files)), []
         for unit, path in paths.items():
-            if facts := stray.get(path):
+            if facts := files.get(path):
                 detail = {**as_planned(facts), "root": root.name, "path": file_unit(path)}
-                items.append(item := Item(unit, f"move {plural(facts.size, 'byte')}", detail))
-                item.note = kept.get(path) or objection_to(item, facts, root)
-        return removal, items
+                item = Item(unit, f"move {plural(facts.size, 'byte')}", detail)
+                if path in staying:
+                    item.skip(str(staying[path]))
+                items.append(item)
+        return items
 
     def prepare(self, items: Iterator[Item]) -> None:
-        plan, by_root, consented = self.context.plan, defaultdict(list), defaultdict(set)
+        by_root = defaultdict(list)
         for item in items:
-            by_root[root_name(plan, item)].append(original_path(item))
-            if has_consent(plan, item):
-                consented[root_name(plan, item)].add(original_path(item))
+            by_root[root_name(self.context.plan, item)].append(original_path(item))
         for root in current_roots(self.context):
-            removal = Removal.in_place(root, by_root[root.name])
-            kept = reasons_to_keep(self.site, removal)
-            self._kept[root.name] = with_what_may_be_in_use(self.site, removal, kept, consented[root.name])
+            paths = by_root[root.name]
+            self._kept[root.name] = reasons_to_stay(paths, facts_in_place(self.site, root, paths))
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)
@@ -153,25 +145,27 @@ class Quarantine(RootAction):
 
     def _look_again(self, root: Root, folder: QuarantineFolder, items: Sequence[Item]) -> None:
         waiting = [item for item in items if not (item.saved and folder.holds(original_path(item)))]
-        stray = still_stray(root, list(map(original_path, waiting)))
-        for item in waiting:
-            if objection := objection_to(item, stray.get(original_path(item)), root) or self._kept[root.name].get(
-                original_path(item)
-            ):
-                item.skip(objection)
+        paths = list(map(original_path, waiting))
+        staying, files = self._staying_now(root, paths), existing_files(root, paths)
+        for item, path in zip(waiting, paths, strict=True):
+            if objection := staying.get(path) or objection_to(item, files.get(path), root):
+                item.skip(str(objection))
         for item in items:
             item.saved["intended"] = True
 
     def _put_back_what_is_claimed(self, name: str, folder: QuarantineFolder, moved: Sequence[Item]) -> None:
         """No lock spans a table and a disk, so a row may have come between the last look and the move."""
         [root] = [root for root in current_roots(self.context) if root.name == name]
-        unclaimed = set(unclaimed_files(root, list(map(original_path, moved))))
+        staying = self._staying_now(root, list(map(original_path, moved)))
         for item in moved:
-            path = original_path(item)
-            if reason := self._kept[name].get(path) if path in unclaimed else "a row came to refer to it":
+            if reason := staying.get(original_path(item)):
                 with suppress(Refused):  # a new file has taken its place, so the row has one
-                    folder.give_back(path)
-                    item.skip(reason)
+                    folder.give_back(original_path(item))
+                    item.skip(str(reason))
+
+    def _staying_now(self, root: Root, paths: Sequence[str]) -> dict[str, Stay]:
+        """The rules are asked again. The rest would read the whole database for each batch, and a purge asks it."""
+        return self._kept[root.name] | reasons_to_stay(paths, Facts(finders_of_rules(root)))
 
     def undo(self, items: Sequence[Item]) -> None:
         for name, own in items_by_root(self.context.plan, items).items():
@@ -205,11 +199,6 @@ def original_path(item: Item) -> str:
     return file_path(item.detail.get("path", item.unit))
 
 
-def has_consent(plan: Plan, item: Item) -> bool:
-    """Whether the approver was told that the file may be in use. Older plans do not say so for each file."""
-    return bool(item.detail.get("in_doubt", plan.allow_large))
-
-
 def root_name(plan: Plan, item: Item) -> str:
     return str(item.detail.get("root") or plan.target["root"])
 
@@ -227,13 +216,36 @@ def folder_name(plan: Plan) -> str:
 
 
 def folder_of(site: Site, plan: Plan, root_name: str) -> QuarantineFolder:
-    """The plan's folder in one of its own roots. It is found even after the registry has been changed or removed."""
-    store = open_root(root_name, site.config)
-    require_quarantine(store, next((root.marker for root in roots(site) if root.name == root_name), None))
-    if plan.target.get(_IDENTITY + root_name, store.identity()) != store.identity():
-        raise Unreadable(
-            f"{root_name} is not the folder or bucket in which plan {plan.id} was applied. Is the right volume "
-            f"mounted? If the root has moved for good, move the files in {QUARANTINE_FOLDER}/{folder_name(plan)} "
-            "back, or delete them, by hand."
-        )
-    return QuarantineFolder(store, folder_name(plan))
+    """The plan's folder for one of its roots, wherever that has been copied or moved to.
+
+    Its name is unique, so to find it shows that the volume is mounted. Where it has not been made yet, or has been
+    emptied, the root must be the very one that the plan was made for.
+    """
+    name, named = folder_name(plan), open_root(root_name, site.config)
+    configured = sorted(roots(site), key=lambda root: root.name != root_name)
+    for root in configured:
+        with suppress(Unreadable):
+            if _holds_folder(root.store, name, root_name, is_named_so=root.name == root_name):
+                root.require_mounted()
+                return QuarantineFolder(root.store, name)
+    named.require_mounted(next((root.marker for root in configured if root.name == root_name), None))
+    if not _holds_folder(named, name, root_name, is_named_so=True):
+        if plan.target.get(_IDENTITY + root_name) not in (None, named.identity()):
+            raise Unreadable(
+                f"{root_name} is not the folder or bucket in which plan {plan.id} was applied, and no root holds that "
+                f"plan's folder under {QUARANTINE_FOLDER}/. The volume may not be mounted, or was copied without it."
+            )
+        for root in configured:
+            if root.name == root_name:
+                require_mounted_now(root)
+    return QuarantineFolder(named, name)
+
+
+def _holds_folder(store: FileStore, name: str, root_name: str, *, is_named_so: bool) -> bool:
+    """A plan has a folder of the same name in each of its roots, and the manifest tells them apart."""
+    if name not in quarantine_names(store):
+        return False
+    with suppress(FileUnreadable):  # a damaged manifest must not keep the files from coming back
+        if manifest := read_manifest(store, name):
+            return manifest.root == file_unit(root_name)
+    return is_named_so

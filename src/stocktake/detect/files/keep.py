@@ -21,6 +21,7 @@ class Reason(Enum):
     IGNORED = "`ignore` names it now"
     IN_ANOTHER_ROOT = "it lies in another root now"
     REFERRED_TO = "a row refers to it now"
+    NOT_REPLACED = "the file that replaced it {}"  # for a bad file that a restore moved aside
     RECENT = "it changed within the grace period"
     MENTIONED = "{} mentions it"
     LAST_COPY = "it may be the last good copy of {}"

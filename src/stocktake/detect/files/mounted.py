@@ -1,43 +1,99 @@
-"""Tells a loss of files from a volume that is not mounted."""
+"""Tells a loss of files from a volume that is not mounted. A scan and a plan count differently, and judge alike."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from stocktake.detect.files.absent import RowVerdicts
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
 from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import fold
+from stocktake.integrations.quarantined import in_quarantine
 
 FEW_ABSENT = 10
 BELIEVABLE_LOSS = 0.9
+_MOST_IN_A_MOUNT_POINT = 100  # uploads since the last scan, which would have noticed a volume that is away
+
+
+class _Loss(NamedTuple):
+    holds_a_file: bool
+    expected: int  # files
+    absent: int
+    rows: int  # that lack a file; it need not be counted past `FEW_ABSENT`
+
+
+def _require_believable(root: Root, loss: _Loss) -> None:
+    """Raise `Unreadable` if so much is absent that the root may be a bare mount point. A marker settles the doubt."""
+    if root.marker or not loss.absent:
+        return
+    place = root.store.location
+    advice = "Is the volume mounted? If this is the right place, set a `marker` and restore the files"
+    if not loss.holds_a_file:
+        raise Unreadable(f"{place} holds no file, while rows expect {loss.absent:,}. {advice}")
+    if loss.rows > FEW_ABSENT and loss.absent > BELIEVABLE_LOSS * loss.expected:
+        raise Unreadable(f"{place} lacks {loss.absent:,} of the {loss.expected:,} files that rows expect. {advice}")
 
 
 def require_the_right_root(root: Root, census: Census, every_verdict: Sequence[RowVerdicts]) -> None:
-    """Raise `Unreadable` if so much is absent that the root may be a bare mount point. A marker settles the doubt."""
+    """For a scan, which has counted everything."""
     for rule in root.below:
         folder = rule.store.location.removeprefix(root.store.location)
         if any(folder in verdict.absent_in for verdict in every_verdict):
             rule.store.require_mounted(rule.marker)
     # Files that the application makes again may well have been cleared out, so they count only if they are all.
     verdicts = [each for each in every_verdict if not each.rule.settings.remake] or every_verdict
-    absent = sum(verdict.reasons["absent"] for verdict in verdicts)
-    if root.marker or not absent:
-        return
-    advice = "Is the volume mounted? If this is the right place, set a `marker` and restore the files"
     unlisted = any(verdict.rows.gap_parts["rows_whose_file_is_not_listed"] for verdict in every_verdict)
-    if census.listed == census.ignored + census.in_inner_roots and not unlisted:
-        raise Unreadable(f"{root.store.location} holds no file, while rows expect {absent:,}. {advice}")
-    expected = sum(verdict.rows.with_a_path for verdict in verdicts)
-    if absent > FEW_ABSENT and absent > BELIEVABLE_LOSS * expected and _several_rows_lack_a_file(verdicts):
-        raise Unreadable(f"{root.store.location} lacks {absent:,} of the {expected:,} files that rows expect. {advice}")
+    loss = _Loss(
+        holds_a_file=unlisted or census.listed > census.ignored + census.in_inner_roots,
+        expected=sum(verdict.rows.with_a_path for verdict in verdicts),
+        absent=sum(verdict.reasons["absent"] for verdict in verdicts),
+        rows=_rows_that_lack_a_file(verdicts),
+    )
+    _require_believable(root, loss)
 
 
-def _several_rows_lack_a_file(verdicts: Collection[RowVerdicts]) -> bool:
+def _rows_that_lack_a_file(verdicts: Collection[RowVerdicts]) -> int:
     """A row counts once, however many of its files are absent."""
     rows = set()
     for verdict in verdicts:
-        query, absent = verdict.rule.query, (fault for fault in verdict.faults if fault.reason == "absent")
-        for number, fault in enumerate(absent):
-            rows.add((verdict.rule.code, fault.unit if query.rows.has_unique_names or query.repeats_rows else number))
+        query = verdict.rule.query
+        has_names = query.rows.has_unique_names or query.repeats_rows
+        for number, fault in enumerate(fault for fault in verdict.faults if fault.reason == "absent"):
+            rows.add((verdict.rule.code, fault.unit if has_names else number))
             if len(rows) > FEW_ABSENT:
-                return True
-    return False
+                return len(rows)
+    return len(rows)
+
+
+def require_mounted_now(root: Root) -> None:
+    """For a plan, which asks before each batch. Only a root that holds few files is held against its rows."""
+    root.require_mounted()
+    if root.marker:
+        return
+    listed = list(islice(_signs_of_life(root), _MOST_IN_A_MOUNT_POINT))
+    if len(listed) < _MOST_IN_A_MOUNT_POINT:
+        _require_believable(root, _loss_in_a_small_root(root, listed))
+
+
+def _signs_of_life(root: Root) -> Iterator[str]:
+    for path, _ in root.store.listing(may_skip=lambda _: True):
+        if in_quarantine(path) or not root.is_ignored(path):
+            yield path
+
+
+def _loss_in_a_small_root(root: Root, listed: Sequence[str]) -> _Loss:
+    folded, inspect = set(map(fold, listed)), root.store.inspector(0)
+    has_unlisted = root.store.has_links() or any(rule.settings.ignore for rule in root.rules_around)
+    expected, absent, rows = 0, 0, set[tuple[str, str]]()
+    for rule in [rule for rule in root.rules if not rule.settings.remake] or root.rules:
+        for row in rule.expected():
+            expected += 1
+            if row.is_recent or not (row.paths or row.patterns) or not folded.isdisjoint(map(fold, row.paths)):
+                continue
+            if (row.patterns and any(map(row.fits, listed))) or (has_unlisted and any(map(inspect, row.paths))):
+                continue
+            absent += 1
+            if len(rows) <= FEW_ABSENT:
+                rows.add((rule.code, row.unit))
+    return _Loss(bool(listed) or absent < expected, expected, absent, len(rows))
