@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from stocktake.db.reader import Reader
 from stocktake.detect.evidence import Sightings
-from stocktake.detect.files.abandoned import abandoned_files, files_seen
+from stocktake.detect.files.abandoned import abandoned_files, files_seen, no_longer_given_up
 from stocktake.detect.files.roots import roots
 from stocktake.issues.memory import StoredMemory
 from stocktake.model import Decisions
@@ -159,9 +159,9 @@ def test_a_file_in_the_quarantine_stays_known(seen):
     seen.scan()
     os.renames(seen.folder / "up/a", seen.folder / "up/.stocktake-quarantine/1-x/a")
     seen.scan()
-    assert abandoned_now(seen, "a") == {"a"}
+    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, ["a", "unknown"]))) == []
     seen.sql("CREATE TABLE old AS SELECT 1 id, '' path")
-    assert abandoned_now(seen, "a") == set()
+    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, ["a", "unknown"]))) == ["a"]
 
 
 def test_changed_excuses_only_a_file_that_no_scan_has_seen(site):

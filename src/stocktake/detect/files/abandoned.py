@@ -59,18 +59,16 @@ class _Testimony(NamedTuple):
     may_be_renumbered: bool  # a row that has appeared since lacks its file
 
 
-def abandoned_files(site: Site, root: Root, files: Mapping[str, FileFacts | None]) -> set[str]:
-    """Those of these stray files that are abandoned now, and have been for `grace`. The rows are read afresh.
+def abandoned_files(site: Site, root: Root, files: Mapping[str, FileFacts]) -> set[str]:
+    """Those of these stray files that are abandoned now, and have been for `grace`. The rows are read afresh."""
+    strays = Packed(Stray, (Stray(path, facts.size, facts.modified, facts.changed) for path, facts in files.items()))
+    return {stray.path for stray, kind in Judge(site, root).kinds(strays) if kind is Kind.ABANDONED}
 
-    A file in the quarantine has None for its facts, and only its row is asked about.
-    """
-    judge = Judge(site, root)
-    in_place = Packed(Stray)
-    for path, facts in files.items():
-        if facts:
-            in_place.extend([Stray(path, facts.size, facts.modified, facts.changed)])
-    found = {stray.path for stray, kind in judge.kinds(in_place) if kind is Kind.ABANDONED}
-    return found.union(judge.given_up([path for path, facts in files.items() if facts is None]))
+
+def no_longer_given_up(site: Site, root: Root, paths: Sequence[str]) -> Iterator[str]:
+    """Those of these quarantined files whose row may need them again. One that is not remembered is not among them."""
+    for (some,) in join(Judge(site, root).testimonies(paths)):
+        yield from {each.path for each in some if not each.is_given_up or each.may_be_renumbered}
 
 
 def files_seen(site: Site, rule: FileRule, units: Iterable[str]) -> dict[str, list[str]]:
@@ -90,7 +88,7 @@ class Judge:
         self, strays: Packed[Stray], may_return: Callable[[str], bool] = lambda _: False
     ) -> Iterator[tuple[Stray, Kind]]:
         """Each file with its kind. Any other file's note is forgotten, unless it `may_return` from the quarantine."""
-        testimonies = self._testimonies(strays.column("path"))
+        testimonies = self.testimonies(strays.column("path"))
         files, notes, now = Buckets(Stray), Buckets(Note), time.time()
         files.extend((stray.path, stray) for stray in strays.drain())
         notes.extend((file_path(note.key), note) for note in self._site.memory.recall(self.topic))
@@ -99,12 +97,6 @@ class Judge:
             for stray in some_files:
                 yield self._kind(stray, by_path.get(stray.path, ()), noted, now)
             self.notes.extend(Note(file_unit(path), "") for path in noted if not may_return(path))
-
-    def given_up(self, paths: Sequence[str]) -> Iterator[str]:
-        for (some,) in join(self._testimonies(paths)):
-            for path, own in _by_path(some).items():
-                if all(each.is_given_up and not each.may_be_renumbered for each in own):
-                    yield path
 
     def _kind(
         self, stray: Stray, testimonies: Sequence[_Testimony], noted: dict[str, str], now: float
@@ -132,7 +124,7 @@ class Judge:
             return stray, Kind.UNEXPLAINED
         return stray._replace(abandoned_by=f"row {testimonies[0].row}"), Kind.ABANDONED
 
-    def _testimonies(self, paths: Sequence[str]) -> Buckets[_Testimony]:
+    def testimonies(self, paths: Sequence[str]) -> Buckets[_Testimony]:
         found, by_subject = Buckets(_Testimony), defaultdict(list)
         for rule in self._root.rules + self._root.rules_above:
             if paths and rule.settings.expects_a_file:
