@@ -13,6 +13,7 @@ from stocktake.db.reader import Reader
 from stocktake.db.replica import require_primary_of
 from stocktake.demo.cluster import empty_cluster, private_cluster
 from stocktake.errors import Refused, Unreadable
+from tests.support.jobs import Cleanup
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry, wait_until
 
 pytestmark = pytest.mark.slow
@@ -106,3 +107,19 @@ def test_a_clone_of_the_primary_is_told_from_the_primary(new_site, busy, error):
             with pytest.raises(error, match="a copy of the"):
                 require_primary_of(reader, copied, timedelta(seconds=60 if busy else 0.2))
             require_primary_of(reader, real, timedelta(seconds=60))
+
+
+def test_an_unlogged_table_that_a_standby_cannot_read_is_left_to_the_primary(new_site):
+    with private_cluster() as primary, empty_cluster() as standby:
+        site = new_site(primary)
+        site.docs(["a.pdf"], ["a.pdf", "cached.pdf", "stray.pdf"], f"scan.grace = '0s'\n{DOCS_CONFIG}")
+        site.sql("CREATE UNLOGGED TABLE cache AS SELECT 'cached.pdf' AS body")
+        standby.run("pg_basebackup", "-d", primary.url(), "-D", standby.data, "-R", "-c", "fast", "--no-sync")
+        standby.configure({})
+        standby.start()
+        site.env = {"STOCKTAKE_STORE_URL": site.url, "STOCKTAKE_CLEANUP_URL": site.url}
+        site.env["STOCKTAKE_DATABASE_URL"] = standby.url(site.database)
+        cleanup = Cleanup(site)
+        assert "public.cache (it is unlogged" in str(registry(cleanup.scan(), "docs")["details"])
+        cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "**"), allow_large=True)
+        assert sorted(path.name for path in (site.folder / "up").glob("*.pdf")) == ["a.pdf", "cached.pdf"]

@@ -2,9 +2,11 @@
 
 import html
 import json
+import pickle
 import re
 import unicodedata
 from functools import partial
+from unittest.mock import patch
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -104,4 +106,39 @@ def test_replacing_common_escapes_first_changes_no_result(text):
 
 def test_folding_in_ascii_agrees_with_folding_for_every_character():
     layer = spelling.composed(" ".join(map(chr, range(1, 0x110000))))
-    assert spelling.folded_ascii(layer) == spelling.folded(layer).encode("ascii", "replace")
+    assert spelling.outline(layer) == re.sub("[^a-z0-9]", " ", spelling.folded(layer)).encode()
+
+
+def test_names_that_start_alike_are_told_apart():
+    finder = NameFinder(["holiday photo 1.jpg", "holiday photo 2.jpg", "holiday photo 12.jpg", "a.jpg"])
+    text = "a.jpg, holiday photo 3.jpg, holiday photo 12.jpg and Holiday Photo 2.jpg"
+    assert [hit.name for hit in finder.hits(text)] == ["a.jpg", "holiday photo 12.jpg", "holiday photo 2.jpg"]
+
+
+def test_names_that_begin_in_ascii_and_names_that_do_not_are_found_together():
+    finder = NameFinder(["holiday in Huế.jpg", "Huế.png", "hu?.png", "文件.pdf"])
+    text = "Ảnh: /HOLIDAY IN HUẾ.JPG, /huế.png, /hué.png, /文件.pdf"
+    assert {hit.name for hit in finder.hits(text)} == {"holiday in Huế.jpg", "Huế.png", "文件.pdf"}
+
+
+@given(st.lists(st.from_regex(r"(photo of the day |1)?[01]{1,3}\.jpg", fullmatch=True), min_size=2, max_size=30))
+def test_short_heads_find_the_same_names_as_whole_ones(pool):
+    wanted, written = pool[::2], pool[1::2]
+    text = SEPARATOR.join(written)
+    with patch("stocktake.references.mentions.names._CHARACTERS_IN_ALL_HEADS", 0):
+        by_short_heads = found(wanted, text)
+    assert by_short_heads == found(wanted, text) >= set(wanted) & set(written)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(pickle.dumps({"file": "d/11.pdf", "size": 1}, protocol) for protocol in (0, 2, 4)),
+        b"\xac\xed\x00\x05t\x00\x0611.pdft\x00\x01a",
+        b"\x81\xa1f\xaa11.pdf\xaa",
+        "see 11.pdf".encode("utf-16"),
+    ],
+)
+def test_a_name_is_found_in_serialized_objects(data):
+    hits = NameFinder(["11.pdf", "1.pdf", "1"]).hits(spelling.text_in_binary(data), is_binary=True)
+    assert {hit.name for hit in hits} == {"11.pdf"}

@@ -4,10 +4,11 @@ import os
 import tomllib
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from stocktake.model import Selection
-from stocktake.references.mentions import columns, run, search
+from stocktake.references.mentions import columns, run
 from stocktake.scan import run_scan
 from tests.support.site import DOCS_CONFIG, found, registry
 
@@ -37,6 +38,12 @@ def said(report):
         "CREATE MATERIALIZED VIEW t AS SELECT 'kept.pdf' v; CREATE MATERIALIZED VIEW u AS SELECT '' v WITH NO DATA",
         """CREATE SCHEMA "Odd %s"; CREATE TABLE "Odd %s"."a b" AS SELECT 'KEPT.PDF' "c$1" """,
         "CREATE TABLE p (id int); CREATE TABLE c (v text) INHERITS (p); INSERT INTO c VALUES (1, 'kept.pdf')",
+        """CREATE TABLE a (v text); CREATE TABLE b (v text); CREATE TABLE c () INHERITS (a);
+           INSERT INTO c VALUES ('kept.pdf'); ALTER TABLE c INHERIT b; ALTER TABLE c NO INHERIT a""",
+        r"CREATE TABLE t AS SELECT '\000\377\010kept.pdfq\000'::bytea v",
+        "CREATE DOMAIN d AS bytea; CREATE TABLE t AS SELECT ARRAY['a'::d, 'kept.pdf'] v",
+        "CREATE TABLE t AS SELECT v::bytea FROM (VALUES ('kept.pdf'), (rpad('stray.pdf', 1100000))) given (v)",
+        "SELECT lo_from_bytea(0, v::bytea) FROM (VALUES (lpad('kept.pdf', 2052)), (rpad('stray.pdf', 1100000))) g (v)",
         """CREATE TABLE p (v text) PARTITION BY LIST (v); CREATE TABLE c PARTITION OF p DEFAULT;
            INSERT INTO p VALUES ('kept.pdf')""",
     ],
@@ -109,7 +116,7 @@ def test_a_check_reads_the_smallest_tables_first_and_a_plan_reads_all(site, clea
 
 
 def test_many_candidates_and_large_tables_are_taken_in_parts(site, monkeypatch):
-    monkeypatch.setattr(search, "CANDIDATES_OF_A_SCAN", 2)
+    monkeypatch.setattr(run, "CANDIDATES_OF_A_SCAN", 2)
     monkeypatch.setattr(columns, "_PAGE_BYTES", 1)
     site.docs(["a.pdf"], ["a.pdf", *(f"f{number}.pdf" for number in (1, 999, 1000, 1001, 2500, 2501))])
     site.sql("""CREATE TABLE t AS SELECT n % 3 a, n::text b, 'f' || n || '.pdf' v FROM generate_series(1, 2500) n;
@@ -243,3 +250,31 @@ def test_the_thumbnail_of_a_linked_file_is_kept(site):
     site.docs(["a.jpg"], ["a.jpg", "cat.jpg", "cat_small.jpg", "dog_small.jpg"], f"{config}\n{links}")
     site.sql("CREATE TABLE posts (id int PRIMARY KEY, body text); INSERT INTO posts VALUES (1, '![](/media/cat.jpg)')")
     assert list(found(site.check()).values()) == [["dog_small.jpg"]]
+
+
+def test_large_objects_need_a_grant_or_a_skip(site):
+    site.docs(["a.pdf"], ["a.pdf", "kept.pdf", "closed.pdf"])
+    site.sql("SELECT lo_from_bytea(71001, 'kept.pdf'), lo_from_bytea(71002, 'closed.pdf')")
+    site.read_as("GRANT SELECT ON docs TO {role}; GRANT SELECT ON LARGE OBJECT 71001 TO {role}")
+    report = site.check()
+    assert strays(report) == ["closed.pdf"]
+    assert "pg_largeobject (the role may not read 1 large object)" in said(report)
+    site.configure(f"mentions.skip = ['pg_largeobject']\n{DOCS_CONFIG}")
+    report = site.check()
+    assert strays(report) == ["closed.pdf", "kept.pdf"]
+    assert "may not read" not in said(report)
+
+
+def test_a_bad_byte_in_sql_ascii_hides_no_mention(site, monkeypatch):
+    monkeypatch.setattr(columns, "_PAGE_BYTES", 1)
+    with psycopg.connect(site.cluster.url(), autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {site.database}")
+        connection.execute(f"CREATE DATABASE {site.database} ENCODING SQL_ASCII TEMPLATE template0")
+    site.docs([], ["a.pdf", "café.pdf", "named.pdf", "stray.pdf"])
+    site.sql(r"""ALTER TABLE docs ADD title text; INSERT INTO docs VALUES (1, 'a.pdf', ''), (2, 'lost.pdf', E'\xff');
+        CREATE TABLE notes (body text PRIMARY KEY);
+        INSERT INTO notes SELECT E'\xff' || n FROM generate_series(1, 1500) n UNION ALL SELECT E'\xff caf\xe9.pdf';
+        CREATE FUNCTION f() RETURNS text LANGUAGE sql AS E'SELECT $$\xff named.pdf$$';""")
+    report = site.check()
+    assert found(report) == {"stray_file:docs": ["stray.pdf"], "phantom:docs": ["2"]}
+    assert "incomplete" not in said(report)

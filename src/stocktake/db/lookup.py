@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable
 
@@ -11,7 +10,7 @@ from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import Column, Table
-from stocktake.packing import BUCKETS, Buckets, batches
+from stocktake.packing import Buckets, Text, batches, join
 
 QUERIES = Queries(__file__)
 _BATCH = 50_000
@@ -19,10 +18,6 @@ _BATCH = 50_000
 _IS_LISTED = SQL("""EXISTS (
     SELECT FROM (SELECT '=' || unnest({missing}::text[]) UNION ALL SELECT '') AS stocktake_missing (stocktake_value)
     WHERE stocktake_value = coalesce('=' || {value}, '') COLLATE "C")""")
-
-
-class _Text(NamedTuple):
-    text: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class Lookup:
         """
         if not self.table.is_read_in_parts:
             return self.fails
-        wanted = Buckets(_Text)
+        wanted = Buckets(Text)
         values = rows.stream(snapshot, SQL("DISTINCT ") + self.value.text, where=where, parameters=parameters)
         wanted.extend((row[0], row) for row in values if row[0] is not None)
         missing = []
@@ -61,16 +56,16 @@ class Lookup:
             missing += self._not_held(snapshot, batch)
         return _IS_LISTED.format(value=self.value.text, missing=missing)
 
-    def _not_held_as_written(self, snapshot: Snapshot, wanted: Buckets[_Text]) -> Iterator[str]:
+    def _not_held_as_written(self, snapshot: Snapshot, wanted: Buckets[Text]) -> Iterator[str]:
         """One pass over the table clears nearly all values. For a few values, asking each part costs less."""
-        held = Buckets(_Text)
+        held = Buckets(Text)
         if len(wanted) > _BATCH:
             text = Value.of(self.column, TARGET).text
             for part in snapshot.parts(self.table):
                 query = QUERIES["held"].format(value=text, part=as_target(part), also=self.also(TARGET))
                 held.extend((row[0], row) for row in snapshot.stream(query))
-        for bucket in range(BUCKETS):
-            yield from set(wanted.columns(bucket, "text")[0]).difference(held.columns(bucket, "text")[0])
+        for some_wanted, some_held in join(wanted, held):
+            yield from set(some_wanted.column("text")).difference(some_held.column("text"))
 
     def _not_held(self, snapshot: Snapshot, texts: Iterable[str]) -> list[str]:
         remaining, given = list(texts), self.value.read_from(SQL("stocktake_given"))

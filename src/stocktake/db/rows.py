@@ -11,7 +11,7 @@ from stocktake.db.queries import configured, text_array
 from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import title_column
-from stocktake.packing import BUCKETS, Buckets
+from stocktake.packing import Buckets, join
 from stocktake.units import NULL_KEY, Unit, key_parts
 
 _SHORTENED = SQL("CASE WHEN length({name}) > 200 THEN left({name}, 160) || '...' || md5({name}) ELSE {name} END")
@@ -137,9 +137,8 @@ def _numbered(units: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     # A real key may read `7 #2` too. It lands in the bucket of `7`, whose rows then skip that number.
     buckets = Buckets(Unit)
     buckets.extend((name.partition(" #")[0], (name, detail)) for name, detail in units)
-    for bucket in range(BUCKETS):
-        records = sorted(buckets.records(bucket))
-        buckets.discard(bucket)
+    for (some,) in join(buckets):
+        records = sorted(some)
         real_names, times = {unit.name for unit in records}, Counter[str]()
         for name, detail in records:
             times[name] += 1

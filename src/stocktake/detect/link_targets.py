@@ -40,9 +40,13 @@ class Files:
     def absent(self, values: Collection[str]) -> set[str]:
         self.root.require_mounted()
         store = self.root.store
-        inspect = store.inspector(len(values))
         paths = {value: list(filter(None, map(store.path_of, spellings(value)))) for value in values}
-        absent = {value for value in values if paths[value] and not any(map(inspect, paths[value]))}
+        absent = {value for value in values if paths[value]}
+        inspector = store.inspector(len(values))
+        for attempt in range(max(map(len, paths.values()), default=0)):  # the likeliest spelling of each link first
+            asked = {value: paths[value][attempt] for value in absent if attempt < len(paths[value])}
+            existing = dict(inspector.existing(set(asked.values())))
+            absent -= {value for value, path in asked.items() if path in existing}
         absent = {value for value in absent if not any(map(self._is_a_folder, paths[value]))}
         self.root.require_mounted()
         self._asked += len(set(map(without_query, values)))
@@ -53,7 +57,7 @@ class Files:
         """A web server adds the slash that a link to a folder lacks. A bucket does not."""
         store = self.root.store
         with suppress(Unreadable):  # such as a name that is too long
-            return store.local_folder() is not None and any(store.files_under(f"{path}/"))
+            return store.links is not None and any(store.files_under(f"{path}/"))
         return False
 
     def require_plausible(self) -> None:

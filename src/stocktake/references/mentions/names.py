@@ -1,26 +1,38 @@
-"""Finds many file names in text, in one pass."""
+"""Finds many file names in text, in one pass.
 
+An automaton finds where the first few characters of a name, its *head*, stand. Each such place is then compared with
+the names in full, which is far slower, so the heads are made to pass over near misses too.
+"""
+
+import os.path
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import chain, filterfalse
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
-from stocktake.references.mentions.spelling import composed, folded, folded_ascii, layers, spellings, stem_spellings
+from stocktake.references.mentions.spelling import (
+    LETTER,
+    composed,
+    folded,
+    layers,
+    outline,
+    spellings,
+    stem_spellings,
+)
 
 SEPARATOR = "\x1f"  # between the values, and the array elements, of one piece of text
 _LONGEST_PATH = 1100
-_HEAD = 8  # the matcher knows only this much of a pattern, since each character costs it some 50 bytes
-_MOST_IDLE_HITS = 100_000  # on names that nobody asks about any more, before the matcher is built without them
+_SHORTEST_HEAD = 8
+_CHARACTERS_IN_ALL_HEADS = 80_000  # few names are matched in full; each character costs the automaton memory
+_MOST_HEADS_IN_A_TABLE = 12_000  # up to here the automaton is a lookup table, which is faster and far larger
+_MOST_IDLE_HITS = 100_000  # on names that nobody asks about any more, before the automaton is built without them
+_SHORTEST_NAME_IN_BINARY = 5  # random bytes spell any shorter name that has no extension
 
-# Scripts that put no space between words are left out: there, a neighbouring letter does not make a name longer.
-_LETTER = r"(?=[\0-\u0dff\u1e00-\u1fff])[^\W_]"
-_ENDS_IN_A_NAME = re.compile(rf"{_LETTER}[._-]?\Z")
-_STARTS_IN_A_NAME = re.compile(rf"[._-]?{_LETTER}")
+_ENDS_IN_A_NAME = re.compile(rf"{LETTER}[._-]?\Z")
+_STARTS_IN_A_NAME = re.compile(rf"[._-]?{LETTER}")
+_ENDS_IN_ASCII = re.compile(r"[A-Za-z0-9][._-]?\Z")
 _REST_OF_A_NAME = re.compile(r"(?:[._-]*[^\W_]){0,255}")
-_END_OF_A_VALUE = re.compile(rf"/?(?:[{SEPARATOR}\"'<)\r\n]|\Z)")
 _OUTSIDE_A_PATH = (SEPARATOR, "\n", '"', "<", ">")
 
 
@@ -29,8 +41,15 @@ class Hit(NamedTuple):
     path: str  # the name as the text has it, led by whatever may be its folders
     is_stem: bool  # whether it was the long stem that matched
     is_whole_value: bool  # whether `path` is all of its value
-    ends_a_value: bool  # whether nothing but a slash follows it in its value, line, quotes, element or brackets
     was_composed: bool  # if not, the text may have `path` in another Unicode form
+    layer: str  # the whole text, as far as it had been decoded
+    start: int  # of the name in `layer`
+
+    @property
+    def value(self) -> str:
+        """The value in which the name stands."""
+        end = self.layer.find(SEPARATOR, self.start)
+        return self.layer[self.layer.rfind(SEPARATOR, 0, self.start) + 1 : end if end >= 0 else None]
 
 
 class NameFinder:
@@ -39,73 +58,120 @@ class NameFinder:
         self._build()
 
     def _build(self) -> None:
-        self._whole: defaultdict[str, list[str]] = defaultdict(list)
-        self._anywhere: defaultdict[str, list[str]] = defaultdict(list)
+        # The names for each spelling that counts only as a whole name, and for each long stem, which counts anywhere.
+        self._whole: dict[str, tuple[str, ...]] = {}
+        self._anywhere: dict[str, tuple[str, ...]] = {}
         for name in self._names:
             stems = stem_spellings(name)
             for stem in stems:
-                self._anywhere[stem].append(name)
+                self._anywhere[stem] = (*self._anywhere.get(stem, ()), name)
             for spelling in spellings(name):
                 if not any(_is_found_by(stem, spelling) for stem in stems):
-                    self._whole[spelling].append(name)
-        lengths: dict[str, tuple[int, ...]] = {}
-        for pattern in chain(self._whole, self._anywhere):
-            if len(pattern) not in (known := lengths.get(pattern[:_HEAD], ())):
-                lengths[pattern[:_HEAD]] = (*known, len(pattern))
-        # Most names begin in ASCII, in which folding and searching are several times as fast.
-        plain, others = list(filter(str.isascii, lengths)), list(filterfalse(str.isascii, lengths))
-        self._plain_heads = BytesAhoCorasick(list(map(str.encode, plain))), [lengths[head] for head in plain]
-        self._other_heads = AhoCorasick(others, store_patterns=False), [lengths[head] for head in others]
+                    self._whole[spelling] = (*self._whole.get(spelling, ()), name)
+        self._heads = _Heads(sorted(self._whole), sorted(self._anywhere))
         self._idle_hits = 0
 
     def forget(self, name: str) -> None:
         """This name need not be found again. It may still be, for a while."""
         self._names.discard(name)
 
-    def hits(self, text: str) -> Iterator[Hit]:
-        if self._idle_hits > _MOST_IDLE_HITS:
+    def hits(self, text: str, *, is_binary: bool = False) -> Iterator[Hit]:
+        """With `is_binary`, a letter may follow a name, as the next instruction does in a serialized object."""
+        if self._idle_hits > _MOST_IDLE_HITS + len(self._names):
             self._build()
         for depth, written in enumerate(layers(text)):
             layer = composed(written)
             was_composed = layer == written
             for pattern, start in self._patterns_in(layer):
-                for name, name_end, is_stem in self._names_at(layer, pattern, start, start + len(pattern)):
-                    path = _path_before(layer, start) + layer[start:name_end]
-                    is_whole_value = not depth and _is_whole_value(layer, name_end - len(path), name_end)
-                    ends_a_value = bool(_END_OF_A_VALUE.match(layer, name_end))
-                    yield Hit(name, path, is_stem, is_whole_value, ends_a_value, was_composed)
+                for name, end, is_stem in self._names_at(layer, pattern, start, is_binary):
+                    path = _path_before(layer, start) + layer[start:end]
+                    is_whole_value = not depth and _is_whole_value(layer, end - len(path), end)
+                    yield Hit(name, path, is_stem, is_whole_value, was_composed, layer, start)
 
     def _patterns_in(self, layer: str) -> Iterator[tuple[str, int]]:
-        for start, lengths in self._heads_in(layer):
+        for start, lengths in self._heads.found_in(layer):
             text = folded(layer[start : start + max(lengths)])
             for length in lengths:
                 pattern = text[:length]
                 if len(pattern) == length and (pattern in self._whole or pattern in self._anywhere):
                     yield pattern, start
 
-    def _heads_in(self, layer: str) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """Where a head starts, with the lengths of the patterns that have it."""
-        plain, lengths = self._plain_heads
-        for number, start, _ in plain.find_matches_as_indexes(folded_ascii(layer), overlapping=True):
-            yield start, lengths[number]
-        others, lengths = self._other_heads
-        if lengths and not layer.isascii():
-            for number, start, _ in others.find_matches_as_indexes(folded(layer), overlapping=True):
-                yield start, lengths[number]
-
-    def _names_at(self, text: str, pattern: str, start: int, end: int) -> list[tuple[str, int, bool]]:
+    def _names_at(self, text: str, pattern: str, start: int, is_binary: bool) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
-        whole, anywhere = self._whole.get(pattern, []), self._anywhere.get(pattern, [])
-        self._idle_hits += self._names.isdisjoint(whole) and self._names.isdisjoint(anywhere)
-        rest = _REST_OF_A_NAME.match(text, end) if anywhere else None
-        found = [(name, rest.end(), True) for name in anywhere] if rest else []
-        if (
-            whole
-            and not _ENDS_IN_A_NAME.search(text, max(start - 2, 0), start)
-            and not _STARTS_IN_A_NAME.match(text, end)
-        ):
+        whole, anywhere, end = self._whole.get(pattern, ()), self._anywhere.get(pattern, ()), start + len(pattern)
+        if self._names.isdisjoint(whole) and self._names.isdisjoint(anywhere):
+            self._idle_hits += 1
+        found = []
+        if anywhere and (rest := _REST_OF_A_NAME.match(text, end)):
+            found += [(name, rest.end(), True) for name in anywhere]
+        if whole and _stands_alone(text, start, end, is_binary):
             found += [(name, end, False) for name in whole]
         return found
+
+
+class _Heads:
+    """Finds where some patterns may start. Most begin in ASCII, in which searching is several times as fast."""
+
+    def __init__(self, whole: Sequence[str], anywhere: Sequence[str]) -> None:
+        """Both lists are sorted."""
+        usual_length = max(_SHORTEST_HEAD, _CHARACTERS_IN_ALL_HEADS // max(len(whole) + len(anywhere), 1))
+        # The lengths of the patterns that have each head.
+        plain_whole: dict[bytes, tuple[int, ...]] = {}
+        plain_stems: dict[bytes, tuple[int, ...]] = {}
+        others: dict[str, tuple[int, ...]] = {}
+        # In an outline, a space stands before a whole name. So `10.jpg` is not even looked at for the sake of `0.jpg`.
+        for patterns, plain, start in ((whole, plain_whole, b" "), (anywhere, plain_stems, b"")):
+            for pattern, head in zip(patterns, _heads_of(patterns, usual_length), strict=True):
+                if not head.isascii():
+                    others[head] = _with(others.get(head, ()), len(pattern))
+                else:
+                    key = start + outline(head)
+                    plain[key] = _with(plain.get(key, ()), len(pattern))
+        self._whole_names = len(plain_whole)
+        self._plain_lengths = [*plain_whole.values(), *plain_stems.values()]
+        is_small = len(self._plain_lengths) <= _MOST_HEADS_IN_A_TABLE
+        kind = Implementation.DFA if is_small else Implementation.ContiguousNFA
+        self._plain = BytesAhoCorasick([*plain_whole, *plain_stems], implementation=kind)
+        self._others, self._other_lengths = AhoCorasick(others, store_patterns=False), list(others.values())
+
+    def found_in(self, layer: str) -> Iterable[tuple[int, tuple[int, ...]]]:
+        """Where a head starts, with the lengths of the patterns that have it, in the order of the text."""
+        found: dict[int, tuple[int, ...]] = {}
+        # The outline gets a space in front, so a place in it is one further on than in the layer.
+        for number, start, _ in self._plain.find_matches_as_indexes(b" " + outline(layer), overlapping=True):
+            place = start if number < self._whole_names else start - 1
+            found[place] = _with(found.get(place, ()), *self._plain_lengths[number])
+        if self._other_lengths and not layer.isascii():
+            for number, start, _ in self._others.find_matches_as_indexes(folded(layer), overlapping=True):
+                found[start] = _with(found.get(start, ()), *self._other_lengths[number])
+        found.pop(-1, None)
+        return sorted(found.items())
+
+
+def _heads_of(patterns: Sequence[str], usual_length: int) -> Iterator[str]:
+    """Names such as `holiday photo 12.jpg` differ only late, so each head reaches past what its neighbour shares."""
+    for place, pattern in enumerate(patterns):
+        length = usual_length
+        neighbour = patterns[place - 1]
+        if len(pattern) > length and pattern[: length - 2] == neighbour[: length - 2]:
+            length = len(os.path.commonprefix([pattern, neighbour])) + 3  # noqa: RUF071
+        yield pattern[:length]
+
+
+def _with(lengths: tuple[int, ...], *more: int) -> tuple[int, ...]:
+    return tuple({*lengths, *more}) if lengths else more
+
+
+def _stands_alone(text: str, start: int, end: int, is_binary: bool) -> bool:
+    """Whether this part of the text is a whole name, and no part of a longer one."""
+    before = text[max(start - 2, 0) : start]
+    if not is_binary:
+        return not _ENDS_IN_A_NAME.search(before) and not _STARTS_IN_A_NAME.match(text, end)
+    if _ENDS_IN_ASCII.search(before):
+        return False
+    if "." in text[start + 1 : end - 1]:
+        return True
+    return end - start >= _SHORTEST_NAME_IN_BINARY
 
 
 def _is_found_by(stem: str, spelling: str) -> bool:

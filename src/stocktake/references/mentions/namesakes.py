@@ -1,116 +1,258 @@
-"""Tells which of the files with one name a place in the database means."""
+"""Tells which of the files with one name a value means.
+
+Two rules decide. A path that names a file means that file. And a name that many rows' files share, such as
+`image.png`, says nothing by itself: the value must also hold a folder that sets a file apart from those.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import FileFacts, FileStore, Inspector, fold
+from stocktake.errors import ConfigError, Unreachable, Unreadable
+from stocktake.integrations.file_store import FileFacts, FileStore, Inspector
+from stocktake.paths import base_name, fold, folder_of
 from stocktake.references.mentions.names import Hit
-from stocktake.references.mentions.spelling import composed, layers
+from stocktake.references.mentions.spelling import composed, layers, words
+from stocktake.references.rule_query import Sought
+from stocktake.references.rules import FileRule
+from stocktake.references.wildcards import Patterns, is_pattern
 
-_TAIL_STARTS = re.compile(r"(?:\A|(?<=[^\w.-]))(?=[^/]{1,255}/)")
-_ODD_TAIL_STARTS = re.compile(r"(?:\A|(?<=/))(?=/|[^:]*//)")
+SHARED_BY = 3  # a name is shared from this many files that rules refer to
+_EXAMPLES = 20  # of those files, of which enough must exist
+_MOST_SOUGHT = 50_000  # with more names, PostgreSQL sends all rows
 _MOST_TAILS = 12  # that are looked up for one path. A longer one is passed over, which can only keep more files.
 _REMEMBERED_LOOKS = 20_000
+_TAIL_STARTS = re.compile(r"(?:\A|(?<=[^\w.-]))(?=[^/]{1,255}/)")
+_ODD_TAIL_STARTS = re.compile(r"(?:\A|(?<=/))(?=/|[^:]*//)")
+
+_File = tuple[FileStore, str]
 
 
-def base_name(path: str) -> str:
-    return path.rpartition("/")[2]
+class Sighting(NamedTuple):
+    """What is kept of a hit until the transaction is over, and the file store may be asked about it."""
+
+    name: str
+    path: str
+    is_stem: bool
+    is_whole_value: bool
+    was_composed: bool
+    folders: str  # those of the candidates' folders that the value holds as words, joined by slashes
+    column: str
+    row: str  # empty if unknown
 
 
-def may_mean_another_file(hit: Hit) -> bool:
-    """Whether the file store must be asked about a hit: it has folders, or may be the end of a longer name."""
-    return "/" in hit.path or "\\" in hit.path or _may_be_a_longer_name(hit)
+def folders_of(path: str) -> set[str]:
+    """Each folder on a path, as its words with spaces between them."""
+    return {_as_words(folder) for folder in path.split("/")[:-1]} - {""}
 
 
-def _may_be_a_longer_name(hit: Hit) -> bool:
-    return hit.is_whole_value and not hit.is_stem and len(hit.path) > len(hit.name)
+@lru_cache(4096)
+def _as_words(folder: str) -> str:
+    return " ".join(words(folder))
 
 
-class Candidates:
-    """Files of one root that no rule refers to."""
+@lru_cache(1)
+def _words_of(value: str) -> tuple[set[str], str]:
+    """One value may hold many names."""
+    found = words(value)
+    return set(found), f" {' '.join(found)} "
 
-    def __init__(self, store: FileStore, paths: Iterable[str], other_roots: Iterable[FileStore] = ()) -> None:
-        self._store, self._other_roots = store, [Candidates(other, ()) for other in other_roots]
-        self.by_name: defaultdict[str, list[str]] = defaultdict(list)
-        self._by_folded_path: defaultdict[str, list[str]] = defaultdict(list)
-        for path in paths:
-            self.by_name[base_name(path)].append(path)
-            self._by_folded_path[fold(path)].append(path)
-        self._by_identity: dict[str, dict[str, list[str]]] = {}
-        self._by_last_folder: dict[str, dict[str, list[str]]] = {}
-        self._facts: dict[str, FileFacts | None] = {}
-        self._inspector: Inspector | None = None
+
+class Looks:
+    """Asks the file stores about single paths, and remembers the latest answers."""
+
+    def __init__(self) -> None:
+        self._facts: dict[_File, FileFacts | None] = {}
+        self._inspectors: dict[FileStore, Inspector] = {}
         self._looks = self._expected_looks = 0
 
-    def meant_by(self, hit: Hit) -> list[str]:
-        """The candidates that a hit mentions. The longest tail of its path that names a file decides."""
-        for _, tails in groupby(_tails(hit), key=lambda tail: tail.path.count("/")):
-            # Each spelling has its say, since `a+b.jpg` and `a b.jpg` may both exist.
-            if named := [meant for tail in tails if (meant := self._named_by(hit, tail)) is not None]:
-                return list(chain.from_iterable(named))
-        for tail in (tail for tail in _tails(hit) if tail.is_short and "/" in tail.path):
-            for other in self._other_roots:
-                with suppress(Unreadable):  # a root that is away tells nothing, so the file is kept
-                    if facts := other._inspect(tail.path):
-                        return self._same_file(hit.name, facts) + self.ending_in(hit.name, tail.path)
-        return self.by_name.get(hit.name, [])
-
-    def _named_by(self, hit: Hit, tail: "_Tail") -> list[str] | None:
-        """None if the tail names no file, and empty if it names only another."""
-        alike = self._by_folded_path.get(fold(tail.path), [])
-        exact = [path for path in alike if tail.path == (path if hit.was_composed else composed(path))]
-        facts = self._inspect(tail.path) if alike or tail.is_short else None
-        return exact + self._same_file(hit.name, facts) if exact or facts else alike or None
-
-    def named_in_full(self, value: str) -> list[str]:
-        """The candidates whose whole path a value holds, alone or after a prefix such as a URL's."""
-        starts = [
-            0,
-            *(found.end() for found in re.finditer("/", value) if not re.search(r"[\s(]", value[: found.end()])),
-        ]
-        return [value[start:] for start in starts if value[start:] in self._by_folded_path.get(fold(value[start:]), ())]
-
-    def ending_in(self, name: str, tail: str) -> list[str]:
-        """The candidates that a tail fits too, if it starts in one of their folders or in the root's own name."""
-        if name not in self._by_last_folder:
-            folders = self._by_last_folder[name] = defaultdict(list)
-            for path in self.by_name.get(name, ()):
-                folders[_last_folder(fold(self._store.location + path))].append(path)
-        ending = fold(f"/{tail}")
-        alike = self._by_last_folder[name].get(_last_folder(ending), ())
-        return [path for path in alike if fold(self._store.location + path).endswith(ending)]
-
-    def _same_file(self, name: str, facts: FileFacts | None) -> list[str]:
-        """The candidates with this name that are the given file, through a link or a second mount."""
-        if facts is None:
-            return []
-        if name not in self._by_identity:
-            identities = self._by_identity[name] = defaultdict(list)
-            for path in self.by_name.get(name, ()):
-                if own := self._inspect(path):
-                    identities[own.identity].append(path)
-        return self._by_identity[name].get(facts.identity, [])
-
-    def _inspect(self, path: str) -> FileFacts | None:
-        if path not in self._facts:
+    def at(self, store: FileStore, path: str) -> FileFacts | None:
+        if (store, path) not in self._facts:
             if len(self._facts) > _REMEMBERED_LOOKS:
                 self._facts.clear()
             self._looks += 1
-            if self._inspector is None or self._looks > self._expected_looks:
+            if self._looks > self._expected_looks:
                 # Past some number of looks, a bucket is cheaper to list again than to ask about each path.
                 self._expected_looks = 10 * self._looks
-                self._inspector = self._store.inspector(self._looks)
-            self._facts[path] = self._inspector(path)
-        return self._facts[path]
+                self._inspectors.clear()
+            if store not in self._inspectors:
+                self._inspectors[store] = store.inspector(self._looks)
+            self._facts[store, path] = self._inspectors[store](path)
+        return self._facts[store, path]
 
 
-def _last_folder(path: str) -> str:
-    return base_name(path.rpartition("/")[0])
+class ReferredFiles:
+    """The files that rules refer to, and that have the base name of a candidate. They are read when first needed."""
+
+    def __init__(self, rules: Sequence[FileRule], by_name: Mapping[FileStore, Mapping[str, list[str]]]) -> None:
+        self._rules, self._candidates = rules, by_name
+        self._is_read = False
+        self.looks = Looks()
+        self._examples: defaultdict[str, set[_File]] = defaultdict(set)  # by folded name
+        self._in_folder: defaultdict[tuple[str, str], set[_File]] = defaultdict(set)  # by folded name and folder
+
+    def has_namesakes(self, name: str) -> bool:
+        self._read()
+        return fold(name) in self._examples
+
+    def telling_folders(self, store: FileStore, path: str) -> set[str]:
+        """Where a candidate's name is shared, its folders that none of those other files has. Otherwise none."""
+        self._read()
+        name = fold(base_name(path))
+        if not self._exist(self._examples.get(name, ()), SHARED_BY, besides=(store, path)):
+            return set()
+        telling = set()
+        for folder in folders_of(path):
+            if not self._exist(self._in_folder.get((name, folder), ()), 1, besides=(store, path)):
+                telling.add(folder)
+        return telling
+
+    def _exist(self, files: Collection[_File], count: int, besides: _File) -> bool:
+        if len(files) < count:
+            return False
+        for file in files:
+            with suppress(Unreadable):
+                if file != besides and self.looks.at(*file):
+                    count -= 1
+            if not count:
+                return True
+        return False
+
+    def _read(self) -> None:
+        if self._is_read:
+            return
+        self._is_read = True
+        names = {fold(name) for by_name in self._candidates.values() for name in by_name}
+        folders = {folder for by_name in self._candidates.values() for folder in _all_folders(by_name)}
+        try:
+            for rule in self._rules:
+                own = self._candidates.get(rule.store, {})
+                for path in _referred_paths(rule, names):
+                    if own.get(base_name(path)) != [path]:  # a row's only file of that name is no namesake of itself
+                        self._note(rule.store, path, folders)
+        except Unreachable:
+            raise
+        except (Unreadable, ConfigError):  # the name alone is then enough, which keeps more files
+            self._examples.clear()
+
+    def _note(self, store: FileStore, path: str, wanted_folders: set[str]) -> None:
+        name = fold(base_name(path))
+        for files in (
+            self._examples[name],
+            *(self._in_folder[name, each] for each in folders_of(path) & wanted_folders),
+        ):
+            if len(files) < _EXAMPLES:
+                files.add((store, path))
+
+
+def _all_folders(by_name: Mapping[str, list[str]]) -> Iterator[str]:
+    parents = {folder_of(path) for paths in by_name.values() for path in paths}
+    return chain.from_iterable(map(folders_of, parents))
+
+
+def _referred_paths(rule: FileRule, names: Collection[str]) -> Iterator[str]:
+    """The paths with one of these folded base names to which a rule refers, whether or not they exist."""
+    sought, patterns = Sought(names, ()) if len(names) <= _MOST_SOUGHT else None, Patterns()
+    for batch in chain(rule.query.own_paths(sought), rule.query.owned_paths()):
+        paths = list(chain.from_iterable(rule.places_of_all(batch)))
+        if is_pattern("".join(paths)):
+            patterns.update(filter(is_pattern, paths))
+            paths = [path for path in paths if not is_pattern(path)]
+        yield from (path for path in paths if fold(base_name(path)) in names)
+    if patterns:
+        listed = (path for path in rule.live_paths(patterns) if fold(base_name(path)) in names)
+        yield from (path for _, path in patterns.matching(listed))
+
+
+class Namesakes:
+    """The candidates in one root that have one base name. No question about them takes longer for their number."""
+
+    def __init__(self, store: FileStore, paths: Sequence[str], referred: ReferredFiles) -> None:
+        self._store, self._paths, self._referred = store, paths, referred
+        self._by_first_word: defaultdict[str, set[str]] = defaultdict(set)  # their folders
+        self._by_folded_path: defaultdict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            self._by_folded_path[fold(path)].append(path)
+            for folder in folders_of(path):
+                self._by_first_word[folder.partition(" ")[0]].add(folder)
+        # Those that nothing has mentioned yet, by each folder that tells them apart, or by "" if the name is enough.
+        self._unmentioned: dict[str, set[str]] | None = None
+        self._by_identity: dict[str, list[str]] | None = None
+        self._by_ending: dict[str, list[str]] | None = None
+
+    def folders_in(self, hit: Hit) -> str:
+        """For `Sighting.folders`."""
+        if not self._by_first_word:
+            return ""
+        single, in_order = _words_of(hit.value)
+        starts = single & self._by_first_word.keys()
+        return "/".join(folder for word in starts for folder in self._by_first_word[word] if f" {folder} " in in_order)
+
+    def by_name(self, sighting: Sighting) -> list[set[str]]:
+        """The unmentioned candidates that a value may mean, in some sets that are not empty."""
+        if self._unmentioned is None:
+            self._unmentioned = defaultdict(set)
+            for path in self._paths:
+                for folder in self._referred.telling_folders(self._store, path) or [""]:
+                    self._unmentioned[folder].add(path)
+        return [paths for folder in {"", *sighting.folders.split("/")} if (paths := self._unmentioned.get(folder))]
+
+    def note_mentioned(self, path: str) -> None:
+        if self._unmentioned is not None:
+            for folder in ("", *folders_of(path)):
+                self._unmentioned.get(folder, set()).discard(path)
+
+    def by_path(self, sighting: Sighting, other_roots: Sequence[FileStore]) -> list[str] | None:
+        """The candidates that the longest tail of a path means, of those tails that name a file. None if none does."""
+        tails = list(_tails(sighting))
+        for _, alike in groupby(tails, key=lambda tail: tail.path.count("/")):
+            # Each spelling has its say, since `a+b.jpg` and `a b.jpg` may both exist.
+            if named := [meant for tail in alike if (meant := self._named_by(sighting, tail)) is not None]:
+                return list(chain.from_iterable(named))
+        for tail in tails:
+            for other in other_roots:
+                with suppress(Unreadable):  # a root that is away tells nothing, so the file is kept
+                    if tail.is_short and "/" in tail.path and (facts := self._referred.looks.at(other, tail.path)):
+                        return self._same_file(facts) + self.ending_in(tail.path)
+        return None
+
+    def _named_by(self, sighting: Sighting, tail: "_Tail") -> list[str] | None:
+        """None if the tail names no file, and empty if it names only another."""
+        alike = self._by_folded_path.get(fold(tail.path), [])
+        exact = [path for path in alike if tail.path == (path if sighting.was_composed else composed(path))]
+        facts = self._referred.looks.at(self._store, tail.path) if alike or tail.is_short else None
+        if facts:
+            return exact + self._same_file(facts)
+        return exact or alike or None
+
+    def named_in_full(self, value: str) -> list[str]:
+        """The candidates whose whole path a value holds, alone or after a prefix such as a URL's."""
+        prefix = re.split(r"[\s(]", value, maxsplit=1)[0]
+        ends = [value, *(value[slash.end() :] for slash in re.finditer("/", prefix))]
+        return [end for end in ends if end in self._by_folded_path.get(fold(end), ())]
+
+    def ending_in(self, tail: str) -> list[str]:
+        """The candidates that a tail fits too, if it starts in one of their folders or in the root's own name."""
+        if self._by_ending is None:
+            self._by_ending = defaultdict(list)
+            for path in self._paths:
+                parts = fold(self._store.location + path).split("/")
+                for start in range(len(parts) - 1):
+                    self._by_ending["/".join(parts[start:])].append(path)
+        return self._by_ending.get(fold(tail), [])
+
+    def _same_file(self, facts: FileFacts) -> list[str]:
+        """The candidates that are the given file, through a link or a second mount."""
+        if self._by_identity is None:
+            self._by_identity = defaultdict(list)
+            for path in self._paths:
+                if own := self._referred.looks.at(self._store, path):
+                    self._by_identity[own.identity].append(path)
+        return self._by_identity.get(facts.identity, []) if facts.identity else []
 
 
 class _Tail(NamedTuple):
@@ -118,18 +260,20 @@ class _Tail(NamedTuple):
     is_short: bool
 
 
-def _tails(hit: Hit) -> Iterator[_Tail]:
-    """The ends of the hit's path that have a folder, longest first, in each of its spellings."""
+def _tails(sighting: Sighting) -> Iterable[_Tail]:
+    """The ends of a path that have a folder, longest first, in each of its spellings."""
     found: dict[str, bool] = {}
-    for layer in map(composed, layers(hit.path)):
+    for layer in map(composed, layers(sighting.path)):
         for text in {layer, layer.replace("+", " "), layer.replace("\\", "/")}:
             # In a bucket, a key may begin with a slash or hold two in a row.
-            found = dict.fromkeys((text[at.start() :] for at in _ODD_TAIL_STARTS.finditer(text)), False) | found
+            for start in _ODD_TAIL_STARTS.finditer(text):
+                found.setdefault(text[start.start() :], False)
             text = re.sub("//+", "/", text).replace("/./", "/")
             tails = [text[start.start() :] for start in _TAIL_STARTS.finditer(text)]
             for number, tail in enumerate(reversed(tails)):
                 if not re.search(r"\0|(?:\A|/)\.\./", tail):  # these name nothing below the root
                     found[tail] = found.get(tail, False) or number < _MOST_TAILS
-    if _may_be_a_longer_name(hit) and not found:
-        found[hit.path] = True
+    # The value `final report.pdf` may be another file's whole name, and is then no mention of `report.pdf`.
+    if not found and sighting.is_whole_value and not sighting.is_stem and len(sighting.path) > len(sighting.name):
+        found[sighting.path] = True
     return (_Tail(path, found[path]) for path in sorted(found, key=lambda path: (-path.count("/"), -len(path), path)))

@@ -15,7 +15,15 @@ from stocktake.integrations.file_store import FileStore
 from stocktake.model import Note
 from stocktake.packing import Packed
 from stocktake.references.mentions.columns import TextSource, text_sources
-from stocktake.references.mentions.search import Mention, describe_unreadable, search, some_of
+from stocktake.references.mentions.search import (
+    CANDIDATES_OF_A_SCAN,
+    Candidate,
+    Mention,
+    Search,
+    describe_unreadable,
+    first_columns,
+    some_of,
+)
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import file_path, file_unit
@@ -24,7 +32,7 @@ SEARCH_AGAIN_AFTER = timedelta(days=1)
 _SUMMARY = ""  # the key of the note about the search as a whole
 
 
-class _Candidate(NamedTuple):
+class _Path(NamedTuple):
     path: str
 
 
@@ -42,10 +50,7 @@ class Mentions:
 
     def column_of(self) -> dict[str, str]:
         """For each file that is mentioned, the first column that does so, as `schema.table.column`."""
-        columns: dict[str, str] = {}
-        for mention in self.found:
-            columns.setdefault(mention.path, f"{mention.table}.{mention.column}")
-        return columns
+        return first_columns(self.found)
 
     def columns(self) -> dict[str, int]:
         """How many files each column keeps alive. A file counts for the first that mentions it."""
@@ -81,13 +86,13 @@ class MentionSearch:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._lock = threading.Lock()
-        self._waiting: dict[FileStore, Packed[_Candidate]] = {}
+        self._waiting: dict[FileStore, Packed[_Path]] = {}
         self._results: dict[FileStore, Mentions] = {}
         self._notes: dict[FileStore, Packed[Note]] = {}
 
     def add(self, store: FileStore, paths: Iterable[str]) -> bool:
         """Return whether there are any."""
-        candidates = Packed(_Candidate, zip(paths))
+        candidates = Packed(_Path, zip(paths))
         with self._lock:
             self._waiting[store] = candidates
         return len(candidates) > 0
@@ -111,21 +116,22 @@ class MentionSearch:
         own = (mentions for each, mentions in self._results.items() if each.location == store.location)
         return next(own, None) or self._recall(notes.get(_topic(store)) or self._remembered(store), None)
 
-    def _search(self, waiting: Mapping[FileStore, Packed[_Candidate]]) -> None:
+    def _search(self, waiting: Mapping[FileStore, Packed[_Path]]) -> None:
         site = self._site
         sources = text_sources(site)
         digests = {store: _digest(site, sources, candidates) for store, candidates in waiting.items()}
-        known = {
-            store: None if site.deep else self._recall(self._remembered(store), digests[store]) for store in waiting
-        }
-        fresh = {store: waiting[store].column("path") for store in waiting if known[store] is None}
-        findings = search(site, sources, fresh, None if site.deep else site.config.mentions.budget)
+        known = {}
+        if not site.deep:
+            known = {store: self._recall(self._remembered(store), digests[store]) for store in waiting}
+        fresh = [store for store in waiting if known.get(store) is None]
+        search = Search(site, sources, None if site.deep else site.config.mentions.budget, CANDIDATES_OF_A_SCAN)
+        result = search.run(Candidate(store, path) for store in fresh for path in waiting[store].column("path"))
         for store in waiting:
-            mentions = known[store] or Mentions(
-                findings.mentions[store], sorted(findings.over_budget), findings.unreadable
+            mentions = known.get(store) or Mentions(
+                result.mentions[store], sorted(result.over_budget), result.unreadable
             )
             mentions.skipped = [*site.config.mentions.skip, *dict.fromkeys(log.label for log in site.skipped_mentions)]
-            if store in fresh and not findings.may_pass:
+            if store in fresh and not result.failed:
                 self._notes[store] = Packed(Note, self._as_notes(store, digests[store], mentions, time.time()))
             self._results[store] = mentions
             del self._waiting[store]
@@ -167,9 +173,9 @@ def _topic(store: FileStore) -> str:
     return f"mentions in {file_unit(store.location)}"
 
 
-def _digest(site: Site, sources: Sequence[TextSource], candidates: Packed[_Candidate]) -> str:
+def _digest(site: Site, sources: Sequence[TextSource], candidates: Packed[_Path]) -> str:
     """Of what is searched for, where, and within which budget. It does not depend on the order of any of them."""
     paths = sum(zlib.crc32(path.encode(errors="surrogatepass")) for path in candidates.column("path"))
-    columns = sorted({(source.head.qualified, column.name) for source in sources for column in source.columns})
+    columns = sorted({(source.head, column.name) for source in sources for column in source.columns})
     facts = [len(candidates), paths, columns, site.config.mentions.budget]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

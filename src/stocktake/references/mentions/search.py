@@ -1,25 +1,34 @@
-"""One search of the database, for the candidates of any number of roots."""
+"""One search of the database, for any number of files and keys."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from stocktake.errors import Refused, Unreachable, Unreadable
-from stocktake.integrations.file_store import FileStore, open_root
+from stocktake.integrations.file_store import FileStore
 from stocktake.packing import Packed, batches
-from stocktake.references.mentions.columns import TextSource, pieces, text_sources
-from stocktake.references.mentions.definitions import definitions
+from stocktake.paths import base_name
+from stocktake.references.mentions.columns import UNLOGGED, Piece, TextSource, definitions, pieces, text_sources
 from stocktake.references.mentions.names import Hit, NameFinder
-from stocktake.references.mentions.namesakes import Candidates, may_mean_another_file
+from stocktake.references.mentions.namesakes import Namesakes, ReferredFiles, Sighting, folders_of
+from stocktake.references.mentions.ruled_values import RuledTable, RuledValue, file_rules
 from stocktake.site import Site
 
-# A candidate takes over a kilobyte while it is searched for, and more of them than this take another pass.
+# A candidate takes most of a kilobyte while it is searched for, and more of them than this take another pass.
 CANDIDATES_OF_A_SCAN = 50_000
 CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
-_MOST_WAITING_HITS = 20_000
+NOT_WHOLE = "\x1f"
+_SIGHTINGS_AT_ONCE = 20_000
 _NAMED_TABLES = 5
+
+
+class Candidate(NamedTuple):
+    store: FileStore | None  # None for a row's key
+    path: str  # or that key
+    row: str = ""  # the row that it belongs to, whose own values do not mention it
 
 
 class Mention(NamedTuple):
@@ -30,43 +39,63 @@ class Mention(NamedTuple):
     prefix: str
 
 
-NOT_WHOLE = "\x1f"
-
-
 @dataclass
-class Findings:
-    """What a search found for each root, and what it could not read."""
+class SearchResult:
+    """What a search found in each root, and what it could not read."""
 
-    mentions: Mapping[FileStore, Packed[Mention]]  # each file's first one, and every one that is a whole value
+    # Each candidate's first mention, and every one that is a whole value.
+    mentions: defaultdict[FileStore | None, Packed[Mention]] = field(
+        default_factory=lambda: defaultdict(lambda: Packed(Mention))
+    )
     over_budget: set[str] = field(default_factory=set)
-    unreadable: dict[str, str] = field(default_factory=dict)  # the reason for each table
-    may_pass: bool = False  # whether another try might read more
+    denied: dict[str, str] = field(default_factory=dict)  # the reason for each table that a grant would open
+    failed: dict[str, str] = field(default_factory=dict)  # and for each that another try might read
+    unlogged: set[str] = field(default_factory=set)  # on a standby
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        return dict.fromkeys(self.unlogged, UNLOGGED) | self.denied | self.failed
+
+    def require_complete(self, rule: str) -> None:
+        """`rule` starts the message. A standby's unlogged tables pass, since a plan is applied on the primary."""
+        skip = "if it can never name a file, add it to `mentions.skip`"
+        if self.denied:
+            raise Refused(f"{rule}, and {describe_unreadable(self.denied)}. Let the role read it or, {skip}.")
+        if self.failed:
+            raise Unreadable(f"{rule}, and {describe_unreadable(self.failed)}. Try again or, {skip}.")
 
 
-def search(
-    site: Site,
-    sources: Sequence[TextSource],
-    candidates: Mapping[FileStore, Iterable[str]],
-    budget: int | None,
-    *,
-    for_removal: bool = False,
-) -> Findings:
-    findings = Findings({store: Packed(Mention) for store in candidates})
-    everything = ((store, path) for store, paths in candidates.items() for path in paths)
-    for batch in batches(everything, CANDIDATES_OF_A_REMOVAL if for_removal else CANDIDATES_OF_A_SCAN):
-        _Pass(site, batch, findings, for_removal).read(sources, budget)
-    return findings
+@dataclass(frozen=True)
+class Search:
+    site: Site
+    sources: Sequence[TextSource]
+    budget: int | None = None  # for each pass
+    at_once: int = CANDIDATES_OF_A_REMOVAL
+    for_removal: bool = False
+    registry: str | None = None  # whose rows the candidates belong to
+
+    def run(self, candidates: Iterable[Candidate]) -> SearchResult:
+        result = SearchResult()
+        for batch in batches(candidates, self.at_once):
+            one_pass = _Pass(self, batch, result)
+            batch.clear()  # to free its memory
+            one_pass.read()
+        return result
 
 
 def search_everything(site: Site, store: FileStore, paths: Iterable[str]) -> dict[str, str]:
     """For a removal: the mentioned paths, each with its column. Raises unless every table can be read in full."""
-    findings = search(site, text_sources(site), {store: paths}, budget=None, for_removal=True)
-    if findings.unreadable:
-        raise (Unreadable if findings.may_pass else Refused)(
-            f"A file is removed only if no table mentions it, and {describe_unreadable(findings.unreadable)}. "
-            "Let the role read it or, if it can never name a file, add it to `mentions.skip`."
-        )
-    return {mention.path: f"{mention.table}.{mention.column}" for mention in findings.mentions[store]}
+    result = Search(site, text_sources(site), for_removal=True).run(Candidate(store, path) for path in paths)
+    result.require_complete("A file is removed only if no table mentions it")
+    return first_columns(result.mentions[store])
+
+
+def first_columns(mentions: Iterable[Mention]) -> dict[str, str]:
+    """For each file, the first column that mentions it, as `schema.table.column`."""
+    columns: dict[str, str] = {}
+    for mention in mentions:
+        columns.setdefault(mention.path, f"{mention.table}.{mention.column}")
+    return columns
 
 
 def describe_unreadable(reasons: Mapping[str, str]) -> str:
@@ -78,53 +107,66 @@ def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMED_TABLES]) + more
 
 
-def _roots_apart(site: Site, store: FileStore) -> list[FileStore]:
-    """The site's other folders, where a path that names nothing in this root may have its file."""
-    written = {each.root_of(rule) for each in site.registries.values() for rule in each.settings.files}
-    others = (open_root(root, site.config) for root in sorted(filter(None, written)) if "://" not in root)
-    return [other for other in others if other.path_to(store) is None and store.path_to(other) is None]
-
-
 class _Pass:
-    def __init__(
-        self, site: Site, batch: Sequence[tuple[FileStore, str]], findings: Findings, for_removal: bool
-    ) -> None:
-        self._site, self._findings, self._for_removal = site, findings, for_removal
-        with_rules = (each for each in site.registries.values() if each.settings.files and each.has_rows)
-        self._tables_with_rules = {each.rows.table.qualified for each in with_rules if not each.problem}
-        paths: defaultdict[FileStore, list[str]] = defaultdict(list)
-        for store, path in batch:
-            paths[store].append(path)
-        self._roots = {store: Candidates(store, own, _roots_apart(site, store)) for store, own in paths.items()}
-        self._finder = NameFinder(name for root in self._roots.values() for name in root.by_name)
-        self._unmentioned = {store: set(own) for store, own in paths.items()}
-        self._settled: set[str] = set()  # the names of which every candidate is mentioned
-        self._waiting: dict[tuple[Hit, str, str], None] = {}  # with table and column, in the order found
+    """Reads the database once. Hits are only noted while a table is read, and judged when its transaction is over."""
 
-    def read(self, sources: Sequence[TextSource], budget: int | None) -> None:
-        spent = 0
-        for source in sources:
-            table = source.head.qualified
-            if source.denied:
-                self._findings.unreadable[table] = source.denied
+    def __init__(self, search: Search, candidates: Iterable[Candidate], result: SearchResult) -> None:
+        self._search, self._site, self._result = search, search.site, result
+        self._files: defaultdict[FileStore, dict[str, list[str]]] = defaultdict(dict)  # paths by base name
+        # The candidates that nothing has mentioned yet, each with its row. A file of two rows is neither's alone.
+        self._unmentioned: defaultdict[FileStore | None, dict[str, str]] = defaultdict(dict)
+        for store, path, row in candidates:
+            if path not in self._unmentioned[store]:
+                self._unmentioned[store][path] = row
+                if store:
+                    self._files[store].setdefault(base_name(path), []).append(path)
+            elif self._unmentioned[store][path] != row:
+                self._unmentioned[store][path] = ""
+        self._keys = self._unmentioned[None]
+        self._finder = NameFinder(chain(self._keys, *self._files.values()))
+        rules = sorted(file_rules(self._site, self._files), key=lambda rule: rule.code != search.registry)
+        self._ruled_tables = RuledTable.of_each_table(rules)
+        self._own_table = self._site.registries[search.registry].rows.table.qualified if search.registry else None
+        self._referred = ReferredFiles(rules, self._files)
+        self._folders = list(dict.fromkeys(rule.store for rule in rules if "://" not in rule.root))
+        self._namesakes: dict[tuple[FileStore, str], Namesakes] = {}
+        self._unmentioned_of_name: dict[str, int] = {}  # counted when the name is first mentioned
+
+    def read(self) -> None:
+        budget, spent = self._search.budget, 0
+        for source in self._search.sources:
+            if source.denied == UNLOGGED:
+                self._result.unlogged.add(source.head)
+            elif source.denied:
+                self._result.denied[source.head] = source.denied
             if budget is not None and spent >= budget and source.size:
-                self._findings.over_budget.add(table)
-                continue
-            for length in self._read(source) if source.columns else ():
-                spent += length
-                if budget is not None and spent > budget:
-                    self._findings.over_budget.add(table)
-                    break
+                self._result.over_budget.add(source.head)
+            elif source.columns:
+                spent += self._read_table(source, None if budget is None else budget - spent)
         self._read_definitions()
-        self._settle()
+
+    def _read_table(self, source: TextSource, budget: int | None) -> int:
+        """Returns how much text that took."""
+        ruled = self._ruled_tables.get(source.head)
+        sightings, spent = Packed(Sighting), 0
+        with self._noting_failure(source.head):
+            for piece in pieces(self._site.reader, source, ruled.row_name(source.table) if ruled else None):
+                spent += len(piece.text)
+                if budget is not None and spent > budget:
+                    self._result.over_budget.add(source.head)
+                    break
+                sightings.extend(dict.fromkeys(self._sightings_in(piece, source.head)))
+        for batch in batches(sightings.drain(), _SIGHTINGS_AT_ONCE):
+            self._judge(batch, source.head)
+        return spent
 
     def _read_definitions(self) -> None:
-        hits: list[tuple[Hit, str, str]] = []
+        found = []
         with self._noting_failure("the definitions of views, functions and defaults"):
             for name, part, text in definitions(self._site):
-                hits += ((hit, name, part) for hit in self._finder.hits(text))
-        for hit, name, part in hits:
-            self._take(hit._replace(is_whole_value=False), name, part)
+                found.append((name, [self._sighting(hit, part, False, "") for hit in self._finder.hits(text)]))
+        for name, sightings in found:
+            self._judge(sightings, name)
 
     @contextmanager
     def _noting_failure(self, what: str) -> Iterator[None]:
@@ -133,59 +175,117 @@ class _Pass:
         except Unreachable:
             raise
         except Unreadable as error:
-            self._findings.unreadable[what] = str(error)
-            self._findings.may_pass = True
+            self._result.failed[what] = str(error)
 
-    def _read(self, source: TextSource) -> Iterator[int]:
-        """Search one table. Before each piece, this yields its length, so that the caller can stop there."""
-        table, texts = source.head.qualified, pieces(self._site.reader, source)
-        while True:
-            piece = None
-            with self._noting_failure(table):
-                piece = next(texts, None)
-            if piece is None:
-                return
-            column, text = piece
-            yield len(text)
-            for hit in self._finder.hits(text):
-                is_whole_value = hit.is_whole_value and column.holds_plain_text
-                if is_whole_value or hit.name not in self._settled:
-                    self._take(hit._replace(is_whole_value=is_whole_value), table, column.name)
-
-    def _take(self, hit: Hit, table: str, column: str) -> None:
-        if not may_mean_another_file(hit):
-            self._note(hit, table, column)
-            return
-        # Asking the file store is slow, so it waits until no transaction is open, unless too many hits pile up.
-        self._waiting[hit, table, column] = None
-        if len(self._waiting) >= _MOST_WAITING_HITS:
-            self._settle()
-
-    def _settle(self) -> None:
-        for hit, table, column in self._waiting:
-            self._note(hit, table, column)
-        self._waiting.clear()
-
-    def _note(self, hit: Hit, table: str, column: str) -> None:
-        is_settled = True
-        for store, root in self._roots.items():
-            if hit.name not in root.by_name:
+    def _sightings_in(self, piece: Piece, table: str) -> Iterator[Sighting]:
+        column = piece.column
+        for hit in self._finder.hits(piece.text, is_binary=column.kind == "binary"):
+            is_whole_value = hit.is_whole_value and column.kind == "plain"
+            if self._unmentioned_of_name.get(hit.name) == 0 and not is_whole_value:
                 continue
-            unmentioned = self._unmentioned[store]
-            whole = root.named_in_full(hit.path) if hit.is_whole_value else []
-            if hit.name in self._settled and not whole:
-                continue
-            meant = root.meant_by(hit) if may_mean_another_file(hit) else root.by_name[hit.name]
-            if self._for_removal and hit.is_whole_value and table not in self._tables_with_rules:
-                # No rule says where this table's paths start. A tenant's may start in the tenant's own folder.
-                meant = [*meant, *root.ending_in(hit.name, hit.path)]
-            self._findings.mentions[store].extend(
-                Mention(path, table, column, hit.path.removesuffix(path) if path in whole else NOT_WHOLE)
-                for path in dict.fromkeys(meant)
-                if path in unmentioned or path in whole
-            )
-            unmentioned.difference_update(meant)
-            is_settled &= unmentioned.isdisjoint(root.by_name[hit.name])
-        if is_settled:
-            self._settled.add(hit.name)
-            self._finder.forget(hit.name)
+            row = piece.row_at(hit.layer, hit.start) or ""
+            if not (table == self._own_table and self._is_only_of_row(hit.name, row)):
+                yield self._sighting(hit, column.name, is_whole_value, row)
+
+    def _is_only_of_row(self, name: str, row: str) -> bool:
+        """Whether nothing is left to find under this name but what belongs to the row. Each row names its own file."""
+        for store, by_name in self._files.items():
+            for path in by_name.get(name, ())[:2]:
+                if len(by_name[name]) > 1 or self._unmentioned[store].get(path, row) != row:
+                    return False
+        return bool(row) and self._keys.get(name, row) == row
+
+    def _sighting(self, hit: Hit, column: str, is_whole_value: bool, row: str) -> Sighting:
+        folders: list[str] = []
+        for store, by_name in self._files.items():
+            paths = by_name.get(hit.name)
+            if paths and len(paths) == 1 and hit.path.endswith(paths[0]):  # the usual case, which needs no words
+                folders += folders_of(paths[0])
+            elif paths:
+                folders.append(self._namesakes_of(store, hit.name).folders_in(hit))
+        return Sighting(
+            hit.name, hit.path, hit.is_stem, is_whole_value, hit.was_composed, "/".join(folders), column, row
+        )
+
+    def _namesakes_of(self, store: FileStore, name: str) -> Namesakes:
+        namesakes = self._namesakes.get((store, name))
+        if namesakes is None:
+            namesakes = Namesakes(store, self._files[store][name], self._referred)
+            if len(self._files[store][name]) > 1:  # for a single file, keeping it would only cost memory
+                self._namesakes[store, name] = namesakes
+        return namesakes
+
+    def _judge(self, sightings: Sequence[Sighting], table: str) -> None:
+        for sighting in sightings:
+            if sighting.name in self._keys:
+                self._note(None, [sighting.name], sighting, table)
+        in_roots = [(store, each) for each in sightings for store in self._files if self._may_matter(store, each)]
+        values = {_ruled_value(each) for _, each in in_roots if each.row}
+        own_files = self._ruled_tables[table].own_files(values) if values else {}
+        for store, sighting in in_roots:
+            if own := own_files.get(_ruled_value(sighting)) if own_files else None:
+                meant = [path for own_store, path in own if own_store is store and base_name(path) == sighting.name]
+                self._note(store, meant, sighting, table)
+            elif self._may_matter(store, sighting):
+                self._note(store, self._meant_by(store, sighting, table), sighting, table)
+
+    def _may_matter(self, store: FileStore, sighting: Sighting) -> bool:
+        """A test that spares the file store most questions."""
+        paths = self._files[store].get(sighting.name)
+        if not paths:
+            return False
+        if len(paths) == 1 and _ends_in(sighting.path, paths[0]):
+            return sighting.is_whole_value or paths[0] in self._unmentioned[store]
+        namesakes = self._namesakes_of(store, sighting.name)
+        if sighting.is_whole_value and namesakes.named_in_full(sighting.path):
+            return True
+        return bool(namesakes.by_name(sighting))
+
+    def _meant_by(self, store: FileStore, sighting: Sighting, table: str) -> list[str]:
+        paths = self._files[store][sighting.name]
+        if len(paths) == 1 and _ends_in(sighting.path, paths[0]) and not self._referred.has_namesakes(sighting.name):
+            return paths
+        namesakes = self._namesakes_of(store, sighting.name)
+        apart = [other for other in self._folders if other.path_to(store) is None and store.path_to(other) is None]
+        meant = namesakes.by_path(sighting, apart)
+        if meant is None:
+            return list(chain.from_iterable(namesakes.by_name(sighting)))
+        if self._search.for_removal and sighting.is_whole_value and table not in self._ruled_tables:
+            # No rule says where this table's paths start. A tenant's may start in the tenant's own folder.
+            return meant + namesakes.ending_in(sighting.path)
+        return meant
+
+    def _note(self, store: FileStore | None, meant: Sequence[str], sighting: Sighting, table: str) -> None:
+        unmentioned, mentions = self._unmentioned[store], []
+        own_row = sighting.row if table == self._own_table else ""
+        whole = []
+        if store and meant and sighting.is_whole_value and not self._search.registry:
+            whole = self._namesakes_of(store, sighting.name).named_in_full(sighting.path)
+        for path in dict.fromkeys(meant):
+            is_new = path in unmentioned and not (own_row and unmentioned[path] == own_row)
+            if is_new:
+                self._count_as_mentioned(store, path, sighting.name)
+            if path in whole:
+                mentions.append((path, table, sighting.column, sighting.path.removesuffix(path)))
+            elif is_new:
+                mentions.append((path, table, sighting.column, NOT_WHOLE))
+        self._result.mentions[store].extend(mentions)
+
+    def _count_as_mentioned(self, store: FileStore | None, path: str, name: str) -> None:
+        left = self._unmentioned_of_name.get(name)
+        if left is None:
+            left = (name in self._keys) + sum(len(by_name.get(name, ())) for by_name in self._files.values())
+        self._unmentioned_of_name[name] = left - 1
+        if left == 1:
+            self._finder.forget(name)
+        del self._unmentioned[store][path]
+        if store and (namesakes := self._namesakes.get((store, name))):
+            namesakes.note_mentioned(path)
+
+
+def _ends_in(written: str, path: str) -> bool:
+    return written == path or written.endswith(f"/{path}")
+
+
+def _ruled_value(sighting: Sighting) -> RuledValue:
+    return RuledValue(sighting.row, sighting.column, sighting.path, sighting.is_whole_value)

@@ -12,6 +12,14 @@ LONG_STEM = 16  # a stem of this length is taken for an id, which counts whereve
 _MOST_LAYERS = 5
 _SET_ASIDE = "\0"  # no name and no text in PostgreSQL holds it, and no escape is decoded to it
 
+# Scripts that put no space between words are left out: there, a neighbouring letter does not make a name longer.
+LETTER = r"(?=[\0-\u0dff\u1e00-\u1fff])[^\W_]"
+
+_WORD = re.compile(rf"(?:{LETTER})+|[^\W_]")
+_OUTLINE = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in bytes(range(256)).lower())
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1f]")
+_READABLE = re.compile("[^\0-\x1f\ufffd]{3,}")
+_UTF_16 = re.compile(rb"\0(?:[ -~]\0){4}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UUID = re.compile(r"([0-9a-f]{8})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{4})-?([0-9a-f]{12})")
 _FOLDED_LINE = re.compile(r"\n +")  # YAML breaks a long value at a space
@@ -44,9 +52,30 @@ def folded(layer: str) -> str:
     return layer.replace("\u0130", "i").lower().replace("ς", "σ").replace("+", " ")
 
 
-def folded_ascii(layer: str) -> bytes:
-    """`folded`, with a question mark for each character outside ASCII."""
-    return layer.replace("\u0130", "i").encode("ascii", "replace").lower().replace(b"+", b" ")
+def outline(layer: str) -> bytes:
+    """The letters and digits of `folded` that are ASCII, with a space for each other character."""
+    return layer.replace("\u0130", "i").encode("ascii", "replace").translate(_OUTLINE)
+
+
+def words(text: str) -> list[str]:
+    """Folded. In a script without spaces, each character is a word."""
+    if text.isascii():
+        return outline(text).decode().split()
+    return _WORD.findall(folded(composed(text)))
+
+
+def as_text(data: bytes) -> str:
+    """Text in UTF-8, of which any byte may be Latin-1 instead."""
+    return _as_latin1(data.decode(errors="surrogateescape"))
+
+
+def text_in_binary(data: bytes) -> str:
+    """All of it if it is text. Otherwise each stretch that is readable, on a line of its own."""
+    if not _CONTROL_BYTE.search(data):
+        return as_text(data)
+    if _UTF_16.search(data):
+        data += b"\n" + data.replace(b"\0\0\0", b"\n").replace(b"\0", b"")
+    return "\n".join(_READABLE.findall(data.decode(errors="replace")))
 
 
 def spellings(name: str) -> set[str]:
