@@ -630,3 +630,20 @@ def test_a_link_to_a_restored_file_does_not_keep_the_bad_one(site, docs, corrupt
     docs.cleanup.apply(corrupt)
     os.symlink("d/a", site.folder / "up/link")
     assert "Deleted 1 file" in purge_all(site)
+
+
+@pytest.mark.parametrize("may_read_version_acls", [False, True])
+def test_an_earlier_version_does_not_come_back_private(docs, bucket, objects, monkeypatch, may_read_version_acls):
+    bucket.keep_versions()
+    bucket.put("up/a", body=b"good", ACL="public-read")
+    bucket.delete("up/a")
+    docs.add("a", b"good")
+    actions = "GetObject PutObject DeleteObject GetObjectVersion GetObjectAcl PutObjectAcl"
+    actions += " GetObjectVersionAcl" if may_read_version_acls else ""
+    bucket.connect_as_guest(monkeypatch, ("Allow", "ListBucket ListBucketVersions", ""), ("Allow", actions, "up/*"))
+    plan = docs.restore()
+    if may_read_version_acls:
+        assert bucket.is_public("up/a")
+    else:
+        assert "allow s3:GetObjectVersionAcl" in docs.changes(plan)["2"]
+        assert bucket.keys() == ["up/sound"]

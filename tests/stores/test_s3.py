@@ -9,7 +9,7 @@ import pytest
 from stocktake.errors import ConfigError
 from stocktake.integrations.file_store import open_root
 from tests.support.loopback import serving
-from tests.support.s3 import listing_page, on, point_at
+from tests.support.s3 import KeyServer, listing_page, on, point_at
 from tests.support.site import found, registry
 
 MEDIA = "registry.docs.files = { root = 's3://media/up', column = 'path' }"
@@ -235,3 +235,25 @@ def test_a_missing_extra_says_how_to_install_it(site, monkeypatch):
     site.docs(["a"], [], MEDIA)
     with pytest.raises(ConfigError, match=r"pip install .*\[s3\]"):
         site.check()
+
+
+@pytest.mark.parametrize(("server", "count"), [("MinIO", None), ("AmazonS3", 0)])
+def test_an_empty_list_of_uploads_from_minio_says_nothing(monkeypatch, server, count):
+    monkeypatch.setattr("http.server.BaseHTTPRequestHandler.version_string", lambda _: server)
+    with serving(KeyServer([])) as endpoint:
+        point_at(monkeypatch, endpoint)
+        assert open_root("s3://media/up", None).remarks(timedelta()).figures["abandoned_uploads"] == count
+
+
+def test_a_directory_bucket_is_asked_only_for_whole_folders_and_in_one_range(monkeypatch):
+    server = KeyServer([f"up/d/{number:03}" for number in range(200)] + ["up/e\tf"], page_size=10)
+    with serving(server) as endpoint:
+        point_at(monkeypatch, endpoint)
+        store = open_root("s3://media--use1-az4--x-s3/up", None)
+        store.bucket.name = "media"  # botocore would send the real name to AWS's own kind of endpoint
+        assert len(list(store.files_under(""))) == 201
+        assert store.inspect("e\tf").size == 1
+        assert store.inspect("d/\t") is None
+    assert store.versions is None
+    assert {query["prefix"] for _, query in server.requests} == {"up/", "up/d/"}
+    assert not any("start-after" in query for _, query in server.requests)

@@ -1,4 +1,5 @@
 import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from botocore.exceptions import ClientError
@@ -13,7 +14,7 @@ from stocktake.integrations.s3.bucket import ListedVersion
 from stocktake.integrations.s3.versions import _version_that_was_moved
 from tests.stores.places import BucketPlace
 from tests.support.jobs import after
-from tests.support.s3 import on
+from tests.support.s3 import Bucket, on
 from tests.support.site import found
 
 KEPT = "up/.stocktake-quarantine/1-token/stray"
@@ -310,3 +311,43 @@ def test_a_purge_that_may_not_delete_versions_says_that_it_freed_nothing(bucket,
 def test_a_version_written_in_the_second_of_the_move_is_not_taken_for_the_moved_one():
     bad, good, copy = (ListedVersion("a", name, 4, 100, False, False, etag) for name, etag in ("1x", "2y", "3x"))
     assert _version_that_was_moved([good, bad], copy) == bad
+
+
+@pytest.mark.parametrize("lock", ["retention", "legal hold", "default retention", "none"])
+def test_an_object_is_not_doubled_under_object_lock(bucket, lock):
+    bucket = Bucket(bucket.server, ObjectLockEnabledForBucket=True)
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    options = {
+        "retention": {"ObjectLockMode": "GOVERNANCE", "ObjectLockRetainUntilDate": tomorrow},
+        "legal hold": {"ObjectLockLegalHoldStatus": "ON"},
+    }
+    bucket.put("up/stray", **options.get(lock, {}))
+    if lock == "default retention":
+        settings = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}}
+        bucket.client.put_object_lock_configuration(Bucket=bucket.name, ObjectLockConfiguration=settings)
+    if lock == "none":
+        folder_in(bucket).take("stray")
+        assert bucket.keys() == [KEPT]
+        return
+    with pytest.raises(Refused, match=r"Object Lock|legal hold"):
+        folder_in(bucket).take("stray")
+    assert bucket.versions() == bucket.keys() == ["up/stray"]
+
+
+@on("moto")
+def test_an_archived_object_moves_only_once_it_is_readable_and_can_then_come_back(bucket):
+    bucket.put("up/stray", StorageClass="GLACIER")
+    folder = folder_in(bucket)
+    with pytest.raises(Refused, match="archived"):
+        folder.take("stray")
+    bucket.client.restore_object(Bucket=bucket.name, Key="up/stray", RestoreRequest={"Days": 1})
+    folder.take("stray")
+    assert bucket.get(KEPT).get("StorageClass", "STANDARD") == "STANDARD"
+    folder.give_back("stray")
+    assert BucketPlace(bucket).everything() == {"stray": b"x"}
+
+
+def test_a_file_is_written_where_content_md5_is_not_taken(bucket, folder):
+    refuse(folder, "PutObject", 501, lambda params: "ContentMD5" in params)
+    folder.writer.write(KEPT.removeprefix("up/"), Content.of(b"new"))
+    assert bucket.read(KEPT) == b"new"

@@ -4,10 +4,11 @@ import json
 import logging
 import shutil
 import uuid
+from bisect import bisect_left, bisect_right
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from types import SimpleNamespace
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import boto3
 import pytest
@@ -45,13 +46,36 @@ def listing_page(keys, token=None, truncated=None):
     ).encode()
 
 
+class KeyServer:
+    """Answers for a read-only bucket of old objects of one byte. Its `keys` are sorted."""
+
+    def __init__(self, keys, page_size=1000):
+        self.keys, self.page_size, self.requests = keys, page_size, []
+        self._present = set(keys)
+
+    def __call__(self, method, path, *_):
+        url = urlsplit(path)
+        query = dict(parse_qsl(url.query))
+        self.requests.append((method, query))
+        if method == "HEAD":
+            is_present = unquote(url.path).split("/", 2)[2] in self._present
+            return (200, b"x", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT"}) if is_present else (404, b"")
+        if "list-type" not in query:  # asked for earlier versions or unfinished uploads, of which there are none
+            return 200, b"<Result><IsTruncated>false</IsTruncated></Result>"
+        prefix = query.get("prefix", "")
+        first = max(bisect_left(self.keys, prefix), bisect_right(self.keys, query.get("start-after", "")))
+        start, stop = int(query.get("continuation-token", first)), bisect_left(self.keys, prefix + "\U0010ffff")
+        end = min(start + min(int(query.get("max-keys", 1000)), self.page_size), stop)
+        return 200, listing_page(self.keys[start:end], end if end < stop else None)
+
+
 class Bucket:
     """A new bucket. Its client is the site's own, and stays the owner's whoever Stocktake connects as."""
 
-    def __init__(self, server):
+    def __init__(self, server, **options):
         self.server, self.endpoint, self.name = server, server.endpoint, f"media-{uuid.uuid4().hex[:12]}"
         self.client = _client(server.endpoint, server.access_key)
-        self.client.create_bucket(Bucket=self.name)
+        self.client.create_bucket(Bucket=self.name, **options)
 
     def put(self, *keys, body=b"x", **options):
         for key in keys:

@@ -205,8 +205,8 @@ class Copies:
     def _inspect_backup(self) -> Inspector:
         assert self.backup
         self.backup.require_mounted(None)
-        if next(self.backup.listing(may_skip=lambda _: False), None) is None:
-            raise Unreadable(f"{self.backup.location} holds no file, so its volume may not be mounted")
+        if next(self.backup.listing(may_skip=lambda _: True), None) is None:
+            raise Unreadable(f"{self.backup.location} shows no file, so it may be closed or not mounted")
         return self.backup.inspector(self._expected)
 
     def hint(self, path: str, size: int | None) -> str:

@@ -13,7 +13,7 @@ from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, File
 from stocktake.integrations.quarantined import OWN_FILES, in_quarantine
 from stocktake.model import Memory
 from stocktake.references.checksums import Checksum
-from stocktake.references.copies import Candidate, Copies, Origin, Wanted
+from stocktake.references.copies import Candidate, Copies, Origin
 from stocktake.references.digests import in_parallel
 from stocktake.references.moved import Allowance, read_fitting
 from stocktake.references.wildcards import Patterns
@@ -110,10 +110,18 @@ class CopySearch:
                 self._search_backup(name)
 
     def _search_backup(self, name: str) -> None:
-        copies, before = self._backups[name], len(self.chosen)
+        def may_skip(folder: str) -> bool:
+            if not self._root.is_ignored(folder):  # such as lost+found
+                closed.append(folder)
+            return True
+
+        copies, before, closed = self._backups[name], len(self.chosen), list[str]()
         if copies.backup and not copies.backup_failed:
-            paths = (path for path, _ in copies.backup.listing(may_skip=lambda _: False))
+            paths = (path for path, _ in copies.backup.listing(may_skip))
             self._search_place("backup", name, copies.backup, paths)
+            if closed:
+                folders = plural(len(closed), "folder")
+                self.not_searched.append(f"{folders} in {copies.backup.location} could not be read.")
         if name == self._given and len(self.chosen) > before:
             self.given_holds_a_file = True
 
@@ -174,8 +182,7 @@ def _is_quick(job: tuple[Fault, list[Choice]]) -> bool:
 
 def _first_that_fits(job: tuple[Fault, list[Choice]], stop: threading.Event) -> _Verdict:
     fault, choices = job
-    wanted: Wanted = fault.wanted
-    misfits, is_in_doubt = [], False
+    wanted, misfits, is_in_doubt = fault.wanted, [], False
     for choice in choices:
         try:
             misfit = wanted.misfit_by_size(choice.copy) or wanted.misfit_by_content(choice.copy, stop)

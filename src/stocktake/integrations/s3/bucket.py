@@ -1,12 +1,16 @@
 """The listings of a prefix: its objects, their versions, and unfinished uploads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from botocore.exceptions import ClientError
+
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.s3.client import new_client, translated
+from stocktake.integrations.s3.client import new_client, status, translated
+from stocktake.integrations.s3.pace import Pace
+from stocktake.integrations.s3.ranges import KeyRange, Page, RangeListing, RangesUnusable
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -35,6 +39,10 @@ class ListedVersion(NamedTuple):
     etag: str
 
 
+class UploadsUnknown(Exception):
+    """The store's list of unfinished uploads is empty whether or not there are any."""
+
+
 class Bucket:
     """Takes and gives paths below the root's prefix. Each listing has the paths that begin with its `start`."""
 
@@ -45,11 +53,13 @@ class Bucket:
         self.prefix = prefix.removesuffix("/") + "/" if prefix else ""
         self.location = f"s3://{self.name}/{self.prefix}"
         self.is_directory_bucket = self.name.endswith("--x-s3")  # AWS reserves this ending for them
+        self.pace = Pace()
+        self._is_ordered = not self.is_directory_bucket
 
     @cached_property
     def client(self) -> "S3Client":
         with translated(f"reach {self.location}"):
-            return new_client()
+            return new_client(self.pace)
 
     def key(self, path: str) -> str:
         return self.prefix + path.replace(NUL, "\0")
@@ -65,15 +75,29 @@ class Bucket:
         return {"Bucket": self.name, "Key": self.key(path)} | ({"VersionId": version} if version else {})
 
     def objects(self, start: str = "", **options: Any) -> Iterator[Listed]:
-        for page in self._object_pages(start, **options):
-            for path, entry in self._wanted(start, page.get("Contents", ())):
-                if "Size" not in entry or "LastModified" not in entry:
-                    raise Unreadable(f"the listing of {self.location} is not what was asked for")
-                yield Listed(path, entry["Size"], int(entry["LastModified"].timestamp()), entry.get("ETag", ""))
+        """In no order. Only a plain listing, without `options`, is split into ranges."""
+
+        def fetch(key_range: KeyRange) -> Page:
+            answer = self._page(start, key_range, options)
+            entries = answer.get("Contents", [])
+            return Page([entry["Key"] for entry in entries], entries, _next_token(answer))
+
+        listing = RangeListing(fetch, self.pace, is_ordered=self._is_ordered and not options)
+        for path, entry in self._wanted(start, listing.entries()):
+            if "Size" not in entry:
+                raise Unreadable(f"the listing of {self.location} is not what was asked for")
+            yield Listed(path, entry["Size"], int(entry["LastModified"].timestamp()), entry["ETag"])
+        if not options:
+            self._is_ordered = listing.is_ordered
 
     def folders(self, start: str) -> Iterator[str]:
-        for page in self._object_pages(start, Delimiter="/"):
-            yield from (path for path, _ in self._wanted(start, page.get("CommonPrefixes", ()), "Prefix"))
+        whole = KeyRange()
+        while True:
+            answer = self._page(start, whole, {"Delimiter": "/"})
+            yield from (path for path, _ in self._wanted(start, answer.get("CommonPrefixes", ()), "Prefix"))
+            whole.token = _next_token(answer)
+            if not whole.token:
+                return
 
     def versions(self, start: str) -> Iterator[ListedVersion]:
         """Each path's versions come newest first. It lets `ClientError` through, since many roles may not ask."""
@@ -91,23 +115,37 @@ class Bucket:
             Bucket=self.name, Prefix=self._asked(start)
         )
         for page in pages:
+            # MinIO lists the uploads of one exact key, and answers a prefix with none.
+            is_minio = page["ResponseMetadata"]["HTTPHeaders"].get("server", "").lower().startswith("minio")
+            if is_minio and not page.get("Uploads"):
+                raise UploadsUnknown
             for path, entry in self._wanted(start, page.get("Uploads", ())):
                 yield self.about(path) | {"UploadId": entry["UploadId"]}, entry["Initiated"].timestamp()
 
-    def _object_pages(self, start: str, **options: Any) -> Iterator[Any]:
-        tokens = set[str]()
+    def _page(self, start: str, key_range: KeyRange, options: Mapping[str, Any]) -> Any:
+        request = {"Bucket": self.name, "Prefix": self._asked(start), **options}
+        if key_range.token:
+            request["ContinuationToken"] = key_range.token
+        elif key_range.after:
+            request["StartAfter"] = key_range.after
         with translated(f"list {self.location}"):
-            paginator = self.client.get_paginator("list_objects_v2")
-            for page in paginator.paginate(Bucket=self.name, Prefix=self._asked(start), **options):
-                token = page.get("NextContinuationToken", "")
-                # The paginator takes a truncated page without a token, or any page of HTML, for the end.
-                if "IsTruncated" not in page or (page["IsTruncated"] and (not token or token in tokens)):
-                    raise Unreadable(f"the listing of {self.location} was cut off")
-                tokens.add(token)
-                yield page
+            try:
+                answer = self.client.list_objects_v2(**request)
+            except ClientError as error:
+                if "StartAfter" in request and status(error) in (400, 501):
+                    raise RangesUnusable from None
+                raise
+        token = answer.get("NextContinuationToken", "")
+        # botocore takes any page of HTML for an empty listing.
+        if "IsTruncated" not in answer or (answer["IsTruncated"] and (not token or token in key_range.tokens)):
+            raise Unreadable(f"the listing of {self.location} was cut off")
+        key_range.tokens.add(token)
+        return answer
 
     def _asked(self, start: str) -> str:
-        return _FROM_A_CONTROL_CHARACTER.sub("", self.key(start))
+        """The longest prefix that the store takes for `start`."""
+        prefix = _FROM_A_CONTROL_CHARACTER.sub("", self.key(start))
+        return prefix[: prefix.rfind("/") + 1] if self.is_directory_bucket else prefix
 
     def _wanted(self, start: str, entries: Any, field: str = "Key") -> Iterator[tuple[str, Any]]:
         wanted, asked = self.key(start), self._asked(start)
@@ -117,3 +155,7 @@ class Bucket:
                 yield key[len(self.prefix) :].replace("\0", NUL), entry
             elif not key.startswith(asked):
                 raise Unreadable(f"the listing of {self.location} is not what was asked for")
+
+
+def _next_token(answer: Any) -> str | None:
+    return answer["NextContinuationToken"] if answer["IsTruncated"] else None

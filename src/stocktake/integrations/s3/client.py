@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 import boto3
 import botocore.session
@@ -15,6 +16,7 @@ from botocore.utils import parse_timestamp
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import without_secret
+from stocktake.integrations.s3.pace import MOST_AT_ONCE, Pace, Throttled
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -23,6 +25,8 @@ CONNECT_SECONDS = 5
 READ_SECONDS = 30
 ATTEMPTS = 3
 
+_THROTTLED = (429, 503)
+_LISTED_TAGS = ("Contents", "Key", "Size", "LastModified", "ETag")
 _REFUSED_KEYS = "the credentials were refused; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 _CODES = {
     "NoSuchBucket": "the bucket does not exist",
@@ -48,26 +52,53 @@ _FAILURES: tuple[tuple[type[Exception], str], ...] = (
 )
 
 
-def new_client(read_seconds: int = READ_SECONDS) -> "S3Client":
+def new_client(pace: Pace, read_seconds: int = READ_SECONDS) -> "S3Client":
     """The endpoint, the region and the credentials come from AWS's own variables and files."""
     session = botocore.session.get_session()
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     limits = Config(
         connect_timeout=CONNECT_SECONDS,
         read_timeout=read_seconds,
+        max_pool_connections=MOST_AT_ONCE,
         retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
         # Several stores reject the newer checksums. Uploads carry a Content-MD5, which all of them check.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
     try:
-        return boto3.Session(botocore_session=session).client("s3", config=limits)
+        client = boto3.Session(botocore_session=session).client("s3", config=limits)
     except ValueError:
         raise Unreadable("AWS_ENDPOINT_URL or AWS_DEFAULT_REGION is not valid") from None
 
+    def note_answer(response_dict: dict[str, Any], **_: Any) -> None:
+        pace.note_answer(is_throttled=response_dict["status_code"] in _THROTTLED)
+
+    client.meta.events.register("before-parse.s3", note_answer)
+    client.meta.events.register("before-parse.s3.ListObjectsV2", _parse_objects)
+    return client
+
+
+def _parse_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
+    """Take the objects out of a page, and leave the rest to botocore, whose general parser is several times slower."""
+    try:
+        page = ElementTree.fromstring(response_dict["body"])
+    except ElementTree.ParseError:
+        return
+    namespace = page.tag[: page.tag.find("}") + 1]
+    contents, key, size, modified, etag = (namespace + tag for tag in _LISTED_TAGS)
+    objects = []
+    for entry in page.findall(contents):
+        found: dict[str, Any] = {"Key": entry.findtext(key, ""), "ETag": entry.findtext(etag, "")}
+        if (size_text := entry.findtext(size)) and (time_text := entry.findtext(modified)):
+            found["Size"], found["LastModified"] = int(size_text), _timestamp(time_text)
+        objects.append(found)
+    page[:] = [element for element in page if element.tag != contents]
+    response_dict["body"] = ElementTree.tostring(page)
+    customized_response_dict["Contents"] = objects
+
 
 def _timestamp(text: str) -> datetime:
-    """botocore's own parser takes most of the time of a listing."""
+    """botocore's own parser would take most of the time of a listing."""
     try:
         return datetime.fromisoformat(text)
     except (ValueError, TypeError):
@@ -89,7 +120,11 @@ def explained(error: exceptions.ClientError) -> str:
 
 def is_overload(error: exceptions.ClientError) -> bool:
     """Whether the store is busy or full, which says nothing about the object that was asked for."""
-    return status(error) in (408, 429, 502, 504, 507) or code(error) in ("SlowDown", "QuotaExceeded", "RequestTimeout")
+    return status(error) in (408, 502, 504, 507, *_THROTTLED) or code(error) in (
+        "SlowDown",
+        "QuotaExceeded",
+        "RequestTimeout",
+    )
 
 
 @contextmanager
@@ -98,7 +133,8 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
-        raise Unreadable(f"cannot {without_secret(doing)}: {explained(error)}") from None
+        failure = Throttled if status(error) in _THROTTLED else Unreadable
+        raise failure(f"cannot {without_secret(doing)}: {explained(error)}") from None
     except (exceptions.BotoCoreError, ResponseParserError, ValueError) as error:
         cause = next((text for kind, text in _FAILURES if isinstance(error, kind)), type(error).__name__)
         raise Unreadable(f"cannot {without_secret(doing)}: {cause}") from None

@@ -29,7 +29,7 @@ Look = Callable[[], None]  # raises if the request that follows should not be se
 
 def copy_object(client: "S3Client", old: Request, new: Request, head: Mapping[str, Any], look: Look) -> None:
     """Copy the object that `head` describes, with all that a plain copy would lose."""
-    settings = traits.among(head, traits.STORAGE) | traits.grants(client, old)
+    settings = traits.storage(head) | traits.grants(client, old)
     if head["ContentLength"] <= LARGEST_SINGLE_COPY:
         request = new | settings | {"CopySource": old, "CopySourceIfMatch": head["ETag"], "IfNoneMatch": "*"}
         send(client.copy_object, request, look)
@@ -57,7 +57,7 @@ def upload_object(client: "S3Client", new: Request, content: Content, settings: 
 
     def upload_parts(upload: Request) -> Iterator[str]:
         for number, part in enumerate(chain([first], iter(lambda: stream.read(step), b"")), 1):
-            yield client.upload_part(**upload, **_body(part), PartNumber=number)["ETag"]
+            yield send(client.upload_part, upload | _body(part) | {"PartNumber": number}, lambda: None)["ETag"]
 
     _in_parts(client, new, settings, upload_parts, {}, lambda: None)
 
@@ -103,6 +103,7 @@ def send(call: Callable[..., Any], request: Request, look: Look) -> Any:
 def _dispensable(request: Request, answer: int) -> Iterator[str]:
     if answer == 501:  # the store knows no such condition
         yield from ("IfNoneMatch", "IfMatch", "CopySourceIfMatch")
+        yield "ContentMD5"  # AWS does not take it in a directory bucket
     if answer == 412:  # Swift fails a multipart object's own ETag. A true change is caught by the next look.
         yield from ("IfMatch", "CopySourceIfMatch")
     if answer == 400:  # MinIO reports a tier's name as the storage class, and does not take it back

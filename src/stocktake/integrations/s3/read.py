@@ -1,7 +1,8 @@
 """Reads a prefix in a bucket."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
@@ -25,8 +26,9 @@ from stocktake.integrations.file_store import (
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
-from stocktake.integrations.s3.uploads import abandoned_uploads, describe_uploads
+from stocktake.integrations.s3.uploads import abandoned_uploads
 from stocktake.keyed import Keyed
+from stocktake.packing import batches
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)
@@ -34,6 +36,7 @@ _AWS_URL = re.compile(r"https?://(?:([^/]+)\.)?s3(?:[.-][a-z0-9-]+){0,2}\.amazon
 _REWRITTEN_ON_THE_WAY = re.compile(r"(?:\A|/)\.{0,2}/|(?:\A|/)\.{1,2}\Z")  # proxies tidy such a URL into another
 _MD5_ETAG = re.compile(r'"?([0-9a-fA-F]{32})"?')
 _FEW_LOOKS = 50
+_LOOKS_IN_A_BATCH = 2000
 _OBJECTS_ASSUMED = 500_000  # until a listing has counted them; cleanup makes none first
 _OBJECTS_LISTED_PER_LOOK = 100  # a page of 1,000 objects takes about as long as ten HEAD requests
 
@@ -81,7 +84,7 @@ class S3Store(FileStore):
 
     def inspector(self, expected: int) -> Inspector:
         if expected <= max(_FEW_LOOKS, self._listed // _OBJECTS_LISTED_PER_LOOK):
-            return Inspector(self.inspect)
+            return _SideBySide(self)
         entries = Keyed(_Entry, ((listed.path, _Entry.of(listed)) for listed in self.bucket.objects()))
         return Inspector(lambda path: self._facts(path, entry) if (entry := entries.get(path)) else None)
 
@@ -157,8 +160,7 @@ class S3Store(FileStore):
                 raise FileUnreadable(address, explained(error)) from None
 
     def remarks(self, grace: timedelta) -> Remarks:
-        figures = abandoned_uploads(self.bucket, grace)
-        return Remarks(figures, describe_uploads(self.bucket, figures))
+        return abandoned_uploads(self.bucket, grace)
 
     def path_of(self, value: str) -> str | None:
         if not URL_START.match(value):
@@ -193,6 +195,19 @@ class S3Store(FileStore):
         next(self.bucket.objects(MaxKeys=1), None)  # HEAD cannot tell a missing bucket from a missing object
         if marker and self.inspect(marker.removeprefix("./")) is None:
             raise Unreadable(f"the marker {marker} is missing from {self.location}; is this the right bucket?")
+
+
+class _SideBySide(Inspector):
+    def __init__(self, store: S3Store) -> None:
+        super().__init__(store.inspect)
+        self._store = store
+
+    def existing(self, paths: Iterable[str]) -> Iterator[tuple[str, FileFacts]]:
+        for batch in batches(paths, _LOOKS_IN_A_BATCH):
+            found = dict(self._store.bucket.pace.side_by_side(self._store.inspect, deque(dict.fromkeys(batch))))
+            for path in batch:
+                if facts := found[path]:
+                    yield path, facts
 
 
 class _EarlierVersions(Versions):

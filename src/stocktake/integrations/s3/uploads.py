@@ -2,23 +2,23 @@
 
 import math
 import time
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from botocore.exceptions import ClientError
 
-from stocktake.integrations.s3.bucket import Bucket
+from stocktake.integrations.file_store import Remarks
+from stocktake.integrations.s3.bucket import Bucket, UploadsUnknown
 from stocktake.integrations.s3.client import status, translated
 from stocktake.text import plural, rough_size
 
 MOST_MEASURED = 200  # each costs a request
 
 
-def abandoned_uploads(bucket: Bucket, grace: timedelta) -> dict[str, int | None]:
-    """Those that have had no new part within `grace`."""
-    count = size = asked = unmeasured = 0
+def abandoned_uploads(bucket: Bucket, grace: timedelta) -> Remarks:
+    """On those that have had no new part within `grace`."""
     cutoff = time.time() - grace.total_seconds() if grace else math.inf  # the store's clock may be ahead
+    count = size = asked = unmeasured = 0
     with translated(f"list the uploads in {bucket.location}"):
         try:
             for upload, began in bucket.uploads():
@@ -26,25 +26,25 @@ def abandoned_uploads(bucket: Bucket, grace: timedelta) -> dict[str, int | None]
                     continue
                 asked += 1
                 parts = _parts(bucket, upload) if asked <= MOST_MEASURED else None
-                if all(part["LastModified"].timestamp() <= cutoff for part in parts or ()):
+                if parts is None:
                     count += 1
-                    size += sum(part["Size"] for part in parts or ())
-                    unmeasured += parts is None
-        except ClientError:  # a scan needs no more than s3:ListBucket
-            return {"abandoned_uploads": None}
-    figures: dict[str, int | None] = {"abandoned_uploads": count, "abandoned_upload_bytes": size}
-    return figures | ({"abandoned_uploads_not_measured": unmeasured} if unmeasured else {})
+                    unmeasured += 1
+                elif all(part["LastModified"].timestamp() <= cutoff for part in parts):
+                    count += 1
+                    size += sum(part["Size"] for part in parts)
+        except (ClientError, UploadsUnknown):  # a scan needs no more than s3:ListBucket
+            return Remarks({"abandoned_uploads": None}, [])
 
-
-def describe_uploads(bucket: Bucket, figures: Mapping[str, Any]) -> list[str]:
-    if not figures.get("abandoned_uploads"):
-        return []
-    at_least = "at least " if figures.get("abandoned_uploads_not_measured") else ""
-    return [
-        f"{bucket.location} has {plural(figures['abandoned_uploads'], 'abandoned multipart upload')} of "
-        f"{at_least}{rough_size(figures['abandoned_upload_bytes'])}. A lifecycle rule with "
-        "AbortIncompleteMultipartUpload removes such uploads."
-    ]
+    remarks = Remarks({"abandoned_uploads": count, "abandoned_upload_bytes": size}, [])
+    if unmeasured:
+        remarks.figures["abandoned_uploads_not_measured"] = unmeasured
+    if count:
+        amount = f"at least {rough_size(size)}" if unmeasured else rough_size(size)
+        remarks.notes.append(
+            f"{bucket.location} has {plural(count, 'abandoned multipart upload')} of {amount}. "
+            "A lifecycle rule with AbortIncompleteMultipartUpload removes such uploads."
+        )
+    return remarks
 
 
 def _parts(bucket: Bucket, upload: dict[str, Any]) -> list[Any] | None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def delete_for_good(store: S3Store, client: "S3Client", path: str, original: str | None) -> Deletion:
     facts = store.inspect(path)
     try:
-        own = _versions(store, path)
+        own = _versions(store, path) if store.versions else []
         if any(version.id != "null" or not version.is_current for version in own):
             return _delete_versions(store, client, own, original)
         reason = "the bucket keeps versions"

@@ -4,6 +4,7 @@ import hashlib
 import mimetypes
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -14,7 +15,7 @@ from stocktake.integrations.file_store import Content, FileUnreadable, without_s
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.quarantined import Ownership, in_quarantine
 from stocktake.integrations.s3 import traits
-from stocktake.integrations.s3.bucket import MAX_KEY_BYTES
+from stocktake.integrations.s3.bucket import MAX_KEY_BYTES, UploadsUnknown
 from stocktake.integrations.s3.client import explained, is_overload, new_client, status, translated
 from stocktake.integrations.s3.copy import copy_object, send, upload_object
 from stocktake.integrations.s3.read import S3Store
@@ -36,7 +37,7 @@ class S3Writer(FileWriter):
     def __init__(self, store: S3Store) -> None:
         self._store, self._bucket = store, store.bucket
         with translated(f"reach {store.location}"):
-            self._client = new_client(_COPY_SECONDS)
+            self._client = new_client(store.bucket.pace, _COPY_SECONDS)
 
     def holds(self, path: str) -> bool:
         return self._store.inspect(path) is not None
@@ -49,6 +50,8 @@ class S3Writer(FileWriter):
             if not was_taken:
                 raise Refused("it is no longer there")
             return
+        if not was_taken:
+            self._require_movable(source, original)
         try:
             with self._one_object("move", source):
                 self._make_exact_copy(source, destination, original, was_taken=was_taken)
@@ -61,6 +64,21 @@ class S3Writer(FileWriter):
         if objection and self.holds(source):
             self._abandon(source, destination)
             raise Refused(objection)
+
+    def _require_movable(self, source: str, head: Head) -> None:
+        if traits.is_archived(head):
+            raise Refused("it is archived, and must be restored from its archive first")
+        if in_quarantine(source):
+            return
+        if lock := traits.lock_of(head):
+            raise Refused(f"it is under {lock}, so moving it would only double it")
+        if self._locks_new_objects:
+            raise Refused("the bucket puts new objects under Object Lock, so a copy in quarantine could not be purged")
+
+    @cached_property
+    def _locks_new_objects(self) -> bool:
+        with translated(f"read the settings of {self._store.location}"):
+            return traits.locks_new_objects(self._client, self._bucket.name)
 
     def _make_exact_copy(self, source: str, destination: str, original: Head, *, was_taken: bool) -> None:
         copied = not was_taken and self._copy(source, destination, original)
@@ -88,7 +106,9 @@ class S3Writer(FileWriter):
                 settings |= self._permissions_for(meant_for, content)
             else:  # a bucket's policy may refuse any object that does not ask to be encrypted
                 settings |= self._encryption_of(self._some_objects(""))
-            with suppress(ClientError):  # left by a worker that was killed; not every role may look for them
+            with suppress(
+                ClientError, UploadsUnknown
+            ):  # left by a worker that was killed; not every role may look for them
                 for upload, _ in self._bucket.uploads(path):
                     if upload["Key"] == self._bucket.key(path):
                         self._client.abort_multipart_upload(**upload)
@@ -193,6 +213,9 @@ class S3Writer(FileWriter):
         """Those that the content had in this root, or those of the object that it replaces, or its neighbours'."""
         origin = content.traits.get("Origin", {})
         if origin.get("Bucket") == self._bucket.name and origin["Key"].startswith(self._bucket.prefix):
+            if "VersionId" in origin:
+                current = next(iter(self._some_objects("")), path)
+                traits.require_access_to_version(self._client, origin, self._bucket.about(current))
             encryption = traits.among(content.traits, traits.ENCRYPTION)
             return encryption | traits.grants(self._client, origin) | traits.tags(self._client, origin)
         models = [path] if self.holds(path) else self._some_objects(path[: path.rfind("/") + 1], Delimiter="/")
