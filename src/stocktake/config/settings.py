@@ -154,6 +154,7 @@ class CoverageSettings(Section):
     schemas: Names = ("public",)
     ignore: Names = ()
     count_others: Flag = False
+    needs_catalog_row: Flag = False
 
     def includes(self, schema: str) -> bool:
         # A name is tried as it stands too, since it may hold a bracket.
@@ -262,6 +263,8 @@ class Config(Section):
         has_files = self.frameworks or any(registry.files or registry.links for registry in registries)
         if self.mentions.given and not has_files:
             raise ValueError("`[mentions]` has no effect, because no registry has `files` or `links`")
+        if self.coverage and self.coverage.needs_catalog_row and not self.catalog:
+            raise ValueError("`coverage.needs_catalog_row` has no effect without a [catalog]")
         if self.verify.given and not (has_files or any(registry.mirror for registry in registries)):
             raise ValueError("`[verify]` has no effect, because no registry has `files` or a `mirror`")
 

@@ -1,39 +1,53 @@
 """The `[store]` section: where the store lies, and the tables of the site's own that it can adopt."""
 
+import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
-from psycopg.sql import SQL, Literal
+from psycopg.sql import SQL, Identifier, Literal
 
+from stocktake.conditions import SEVERITIES
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table
 from stocktake.discover.database import DEFAULT_STORE, Database
 from stocktake.discover.draft import Draft
 from stocktake.discover.toml_text import Block
+from stocktake.errors import Unreadable
 
 QUERIES = Queries(__file__)
 WrittenColumns = Mapping[str, Collection[str]]  # by role, the columns that the store fills itself
 
-# For each role: the table's name, the columns that show it to be such a table, and the option for required values.
-_ADOPTABLE = {
-    "issues": ("system_issues", ("id", "issue_type"), "issue_values"),
-    "outbox": ("event_outbox", ("event_type",), "outbox_values"),
-    "event_types": ("event_type_registry", ("event_type",), "event_type_values"),
-}
+_VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}
+_TYPE_COLUMNS = ("event_type", "type")
+# A reference is two columns with one stem, such as `subject_table` and `subject_ref`, or `aggregatetype` and `aggregateid`.
+_NAMES_A_TABLE = re.compile(r"(.+?)_?(table|table_name|collection|type|kind)")
+_NAMES_A_ROW = re.compile(r"(.+?)_?(ref|id|key|pk)")
 _SECRET = re.compile(r"secret|token|passw|key|signature|credential|auth", re.IGNORECASE)
 
 
 def add_store(draft: Draft, database: Database, written: WrittenColumns) -> list[str]:
     """Returns the qualified names of the adopted tables."""
     section = Block(("store",), why="Where issues and events are kept.").set("schema", _schema(database))
-    adopted: dict[str, Table] = {}
-    for role, (name, columns, _) in _ADOPTABLE.items():
-        table = database.named(name, *columns)
-        if table and (role != "event_types" or "outbox" in adopted):
-            adopted[role] = table
-            section.set(role, table.qualified)
+    adopted = _adoptable(database)
     for role, table in adopted.items():
-        _required_values(draft, section, database, role, table, written[role])
+        section.set(role, table.qualified)
+    if issues := adopted.get("issues"):
+        _add_severities(draft, section, database, issues)
+    filled = {role: {*written[role]} for role in adopted}
+    known: dict[str, dict[str, str]] = {role: {} for role in adopted}
+    if outbox := adopted.get("outbox"):
+        columns = _outbox_columns(database, outbox)
+        section.set("outbox_columns", columns or None)
+        filled["outbox"].update(columns.values())
+        if types := adopted.get("event_types"):
+            from_the_type = _taken_from_the_type(outbox, types)
+            filled["outbox"].update(from_the_type)
+            filled["event_types"].update(("description", _type_column(types) or ""))
+            wanted = {*from_the_type, *(column.name for column in _required(types))} - filled["event_types"]
+            known["event_types"] = _values_of_issue_opened(database, types, wanted)
+    for role, table in adopted.items():
+        _add_values(draft, section, database, role, table, filled[role], known[role])
     if adopted:
         section.why = "The site's own tables take Stocktake's issues and events, once `stocktake migrate` has run."
         draft.found.append(f"tables to adopt: {', '.join(table.name for table in adopted.values())}")
@@ -50,26 +64,157 @@ def _schema(database: Database) -> str | None:
     return f"{DEFAULT_STORE}_store" if is_taken else None
 
 
-def _required_values(
-    draft: Draft, section: Block, database: Database, role: str, table: Table, written: Collection[str]
-) -> None:
-    """What belongs in these columns is the site's to say, so even a good guess stays commented out."""
-    required = [
-        column
-        for name, column in table.columns.items()
-        if column.not_null and not column.has_default and name not in written
-        if not (column.base_type == "uuid" and name in table.key) and (role, name) != ("event_types", "description")
-    ]
-    if not required:
+def _adoptable(database: Database) -> dict[str, Table]:
+    """By role. Many applications have an outbox whose consumers know no issues, so its name alone is not enough."""
+    issues, outbox = database.named("system_issues", "id", "issue_type"), database.named("event_outbox")
+    if issues and not outbox:
+        outboxes = [table for table in database.tables if "outbox" in table.name.lower() and _type_column(table)]
+        outbox = outboxes[0] if len(outboxes) == 1 else None
+    adopted = {"issues": issues} if issues else {}
+    if outbox and (type_column := _type_column(outbox)):
+        adopted["outbox"] = outbox
+        types = database.named("event_type_registry")
+        if types and _type_column(types) in ("event_type", type_column):
+            adopted["event_types"] = types
+    return adopted
+
+
+def _type_column(table: Table) -> str | None:
+    return next((name for name in _TYPE_COLUMNS if name in table.columns), None)
+
+
+def _required(table: Table) -> list[Column]:
+    """The columns that an INSERT must fill. The store makes a UUID for a key itself."""
+    columns = [column for column in table.columns.values() if column.not_null and not column.has_default]
+    return [column for column in columns if not (column.base_type == "uuid" and column.name in table.key)]
+
+
+def _add_severities(draft: Draft, section: Block, database: Database, issues: Table) -> None:
+    allowed = _allowed_values(database, issues, "severity")
+    if not allowed:
         return
-    option, names = _ADOPTABLE[role][2], ", ".join(column.name for column in required)
-    values = {column.name: _likely_value(database, table, column) for column in required}
-    advice = "This SQL is a guess from its rows: correct it" if any(values.values()) else "Write the SQL for each"
-    why = f"{table.name} requires {names}. {advice}, and switch it on."
-    section.set(option, values, why, active=False)
-    draft.attention.append(
-        f"Before `stocktake migrate`, confirm store.{option}: {table.name} requires {names}. `check` works without it."
-    )
+    words = {ours: theirs for ours, theirs in site_severities(allowed).items() if ours != theirs}
+    section.set("severities", words or None, f"{issues.name} takes {', '.join(allowed)}.")
+    if not any(map(_our_severity, allowed)):
+        draft.attention.append("Check store.severities: it takes the site's words to be listed from mild to grave.")
+
+
+def _allowed_values(database: Database, table: Table, name: str) -> list[str]:
+    """What an enum, a CHECK or a foreign key lets a column hold, in the order in which it lists them."""
+    if labels := database.reader.rows(QUERIES["enum_labels"], table.oid, name):
+        return [label for (label,) in labels]
+    for (definition,) in database.reader.rows(QUERIES["checks_of_a_column"], table.oid, name):
+        # PostgreSQL shows `IN (…)` as `= ANY (ARRAY[…])`.
+        if listed := re.search(r"= ANY \(+ARRAY\[(.*?)\]", definition):
+            return [text.replace("''", "'") for text in re.findall(r"'((?:[^']|'')*)'", listed[1])]
+    key = database.reference(table, name)
+    if key and (target := database.by_oid(key.target_oid)):
+        return database.values(target, key.target_columns[0])
+    return []
+
+
+def _our_severity(word: str) -> str | None:
+    """The severity that a word such as `WARN` or `informational` stands for."""
+    return next((ours for ours in SEVERITIES if word.lower()[:4] == ours[:4]), None)
+
+
+def site_severities(allowed: Sequence[str]) -> dict[str, str]:
+    """For each of Stocktake's severities, the site's word that is like it, or else stands as high on the site's scale."""
+    scale = max((list(allowed), list(reversed(allowed))), key=_how_well_it_rises)
+    if all(map(_our_severity, scale)):
+        scale.sort(key=lambda word: SEVERITIES.index(_our_severity(word)))
+    alike = {_our_severity(word): place for place, word in enumerate(scale)}
+    words = {}
+    for rank, ours in enumerate(SEVERITIES):
+        lowest = max((alike[milder] for milder in SEVERITIES[:rank] if milder in alike), default=0)
+        highest = min((alike[graver] for graver in SEVERITIES[rank:] if graver in alike), default=len(scale) - 1)
+        # Rounding up errs on the side of being noticed.
+        place = math.ceil(rank * (len(scale) - 1) / (len(SEVERITIES) - 1))
+        words[ours] = scale[alike.get(ours, min(max(place, lowest), highest))]
+    return words
+
+
+def _how_well_it_rises(scale: list[str]) -> float:
+    """Above zero if the words that are like our grave ones come late in the list, and those like our mild ones early."""
+    score = 0.0
+    for place, word in enumerate(scale):
+        if ours := _our_severity(word):
+            score += (place - (len(scale) - 1) / 2) * (SEVERITIES.index(ours) - (len(SEVERITIES) - 1) / 2)
+    return score
+
+
+def _outbox_columns(database: Database, outbox: Table) -> dict[str, str]:
+    """The columns for an event's type and its reference, where they are not `event_type` and `payload`."""
+    type_column = _type_column(outbox)
+    columns = {"event_type": type_column} if type_column and type_column != "event_type" else {}
+    free = [column for name, column in outbox.columns.items() if name != type_column and (name,) != outbox.key]
+    row_columns = {found[1]: column for column in free if (found := _NAMES_A_ROW.fullmatch(column.name.lower()))}
+    table_names = {name for table in database.tables for name in (table.name, table.qualified)}
+    signs = {}
+    for column in free:
+        found = _NAMES_A_TABLE.fullmatch(column.name.lower())
+        if found and column.category == "S" and found[1] in row_columns:
+            # An outbox may also have a pair such as `actor_type` and `actor_id`, so the likeliest is chosen.
+            holds_tables = not table_names.isdisjoint(database.values(outbox, column.name))
+            pair = (column.name, row_columns[found[1]].name)
+            signs[pair] = (holds_tables, found[2].startswith("table"), column in _required(outbox))
+    likeliest = max(signs, key=lambda pair: signs[pair], default=None)
+    if likeliest and any(signs[likeliest]):
+        columns["ref_table"], columns["ref_id"] = likeliest
+    return columns
+
+
+def _taken_from_the_type(outbox: Table, types: Table) -> list[str]:
+    """The columns that the store copies from an event's type. A time is the event's own, so it gets `now()` here."""
+    own_key = () if _type_column(outbox) in outbox.key else outbox.key
+    shared = [column for column in _required(outbox) if column.name in types.columns and column.name not in own_key]
+    return [column.name for column in shared if column.category != "D"]
+
+
+def _values_of_issue_opened(database: Database, types: Table, wanted: Collection[str]) -> dict[str, str]:
+    """SQL for these columns of a new event type, from the site's own type for an opened issue."""
+    unique = {columns[0] for columns in database.unique_columns(types) if len(columns) == 1}
+    names = [
+        name
+        for name, column in types.columns.items()
+        if name in wanted and name not in unique and column.category != "D" and not _SECRET.search(name)
+    ]
+    flags = [name for name, column in types.columns.items() if column.category == "B"]
+    is_opened = SQL("{}::text = 'issue_opened'").format(Identifier(_type_column(types) or ""))
+    selected = [SQL("{}::text").format(Identifier(name)) for name in (*names, *flags)]
+    rows = []
+    with suppress(Unreadable):  # the values are then left to a person
+        rows = list(database.scan(types, selected, is_opened, most=10, seconds=5)) if names else []
+    if not rows:
+        return {}
+    # Of several domains that have the type, one may have switched it off.
+    row = max(rows, key=lambda row: row[len(names) :].count("true"))
+    return {name: Literal(value).as_string() for name, value in zip(names, row, strict=False) if value is not None}
+
+
+def _add_values(
+    draft: Draft,
+    section: Block,
+    database: Database,
+    role: str,
+    table: Table,
+    filled: Collection[str],
+    known: Mapping[str, str],
+) -> None:
+    """Write SQL for the required columns that are not `filled`. It is switched off while any has none."""
+    unknown = [column for column in _required(table) if column.name not in filled and column.name not in known]
+    guessed = {column.name: _likely_value(database, table, column) for column in unknown}
+    option, values = _VALUES_OPTIONS[role], {**known, **guessed}
+    if missing := ", ".join(name for name, sql in guessed.items() if not sql):
+        section.set(option, values, f"Write the SQL for {missing}, and switch this on.", active=False)
+        draft.attention.append(
+            f"Before `stocktake migrate`, complete store.{option}: {table.name} requires {missing}. "
+            "`check` works without it."
+        )
+    elif guessed:
+        section.set(option, values, f"Like the rows that {table.name} has.")
+    elif values:
+        section.set(option, values, "Like the site's issue_opened.")
 
 
 def _likely_value(database: Database, table: Table, column: Column) -> str:

@@ -48,10 +48,12 @@ class LoggedEvent:
 
 
 def emit(transaction: Transaction, event: Event) -> int:
-    """Write the event and a job for each subscriber, and return its id in `events`."""
-    outbox = transaction.layout.outbox
-    outbox_id = insert_event(transaction.connection, outbox, event.event_type, event.ref_table, event.ref_id)
-    event_id = int(transaction.value(QUERIES["log"], asdict(event) | {"outbox_id": outbox_id}))
+    """Write the event and a job for each subscriber, and return its id in `events`.
+
+    The timeline and the subscribers get it even if a site's outbox leaves it out as a repeat.
+    """
+    row = insert_event(transaction, event.event_type, event.ref_table, event.ref_id)
+    event_id = int(transaction.value(QUERIES["log"], asdict(event) | {"outbox_id": row.id if row else None}))
     fan_out(transaction, event_id, event.event_type, event.finding_id, f"{event.ref_table} {event.ref_id}")
     return event_id
 

@@ -4,14 +4,17 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 
-from stocktake.conditions import URGENCY
+from psycopg.sql import SQL, Composable
+
+from stocktake.conditions import ISSUE_SOURCE, URGENCY, Severity
 from stocktake.db.queries import Queries
 from stocktake.events.outbox import Event, emit
 from stocktake.issues.unit_lists import forget_units, replace_units, start_units
 from stocktake.model import Finding
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
-from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue, taking_a_key
+from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue, site_severity, changing_a_status
+from stocktake.store.shared_tables import escaped
 from stocktake.units import Units
 
 QUERIES = Queries(__file__)
@@ -25,6 +28,7 @@ class _Before:
     units_kept: int
     digest: str
     details_digest: str | None
+    severity: Severity
     escalated: bool
     archived_count: int | None
     archive_expired: bool | None
@@ -34,8 +38,9 @@ class _Before:
 @dataclass(frozen=True)
 class _IssueRow:
     id: str
+    issue_key: str
     status: str | None
-    severity: str | None
+    is_anothers: bool  # filed by another store that shares the table
     overdue: bool | None
 
 
@@ -50,12 +55,19 @@ class Unsettled:
     entity_type: str | None
     scope: str
     registry_code: str | None
+    severity: Severity | None
     holds: bool
 
 
 def lock_issues(transaction: Transaction) -> None:
     """Whoever changes issues holds this, so that concurrent scans record one after the other."""
     transaction.lock("issues")
+
+
+def lock_the_issue_table(transaction: Transaction) -> None:
+    """Stores that share a site's table record one after the other too, so that they cannot both take one key."""
+    if transaction.layout.issues.is_adopted:
+        transaction.execute(QUERIES["lock_table"], {"name": f"stocktake:table {transaction.layout.issues.table.oid}"})
 
 
 def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | None:
@@ -69,43 +81,82 @@ def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | N
 
 
 def _observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
-    issues, digest, details = transaction.layout.issues, finding.unit_set.digest(), _digest_details(finding.unit_set)
+    digest, details = finding.unit_set.digest(), _digest_details(finding.unit_set)
+    at_first, escalates_to = transaction.config.severities_of(finding)
+    issue_key, issue = _find_row(transaction, finding.coalesce_key)
     keys: dict[str, object] = {
         "coalesce_key": finding.coalesce_key,
-        "issue_key": issues.shortened_key("coalesce_key", finding.coalesce_key),
+        "issue_key": issue_key,
         "escalate_after": transaction.config.scan.escalate_after,
+        "severity": at_first,
     }
     before = transaction.record(_Before, QUERIES["finding"], keys)
-    issue = transaction.record(_IssueRow, QUERIES["issue"], keys)
     finding_id = keys["id"] = transaction.value(QUERIES["remember"], keys | _facts(finding, digest, details))
     held = before if before and before.holds else None
-    is_same = held is not None and (held.digest, held.details_digest) == (digest, details)
-    write_units = replace_units if held else start_units
-    new_units = 0 if is_same else write_units(transaction, finding_id, finding.unit_set)
+    new_units = 0
+    if held is None:
+        new_units = start_units(transaction, finding_id, finding.unit_set)
+    elif (held.digest, held.details_digest) != (digest, details):
+        new_units = replace_units(transaction, finding_id, finding.unit_set)
 
-    def signal(event_type: str, issue_id: str, severity: str | None, note: str | None = None) -> None:
-        event = Event(event_type, issues.table.name, issue_id, finding_id, scan_id, finding.count, severity, note=note)
-        emit(transaction, event)
+    def signal(event_type: str, issue_id: str, severity: Severity, note: str | None = None) -> None:
+        table = transaction.layout.issues.table.name
+        emit(transaction, Event(event_type, table, issue_id, finding_id, scan_id, finding.count, severity, note=note))
+
+    def set_severity(severity: Severity, *, escalated: bool) -> None:
+        change = {"severity": severity, "word": site_severity(transaction, severity), "escalated": escalated}
+        transaction.execute(QUERIES["set_severity"], keys | change)
 
     if issue is None:
         transaction.execute(QUERIES["restart"], keys)
-        signal("issue_opened", insert_issue(transaction.connection, issues, finding, digest), finding.kind.severity)
+        signal("issue_opened", insert_issue(transaction, finding, issue_key, digest, at_first), at_first)
         return
-    transaction.execute(QUERIES["seen"], keys | changing_columns(issues, finding, digest))
+    transaction.execute(QUERIES["seen"], keys | changing_columns(transaction, finding, issue_key, digest))
     if held is None or _must_reopen(issue, held, finding, new_units):
         transaction.execute(QUERIES["restart"], keys)
-        with taking_a_key(transaction.connection, issues):
-            transaction.execute(QUERIES["reopen"], keys | {"severity": finding.kind.severity})
-        signal("issue_opened", issue.id, finding.kind.severity, "reopened")
-    elif issue.status == "open":
-        if held.digest != digest:
-            signal("count_integrity.changed", issue.id, issue.severity)
-        may_escalate = (held.overdue or issue.overdue) and finding.kind.escalates_to and not held.escalated
-        if may_escalate and (not finding.unit_set.names or transaction.value(QUERIES["has_old_unit"], keys)):
-            transaction.execute(QUERIES["escalate"], keys | {"severity": finding.kind.escalates_to})
-            signal("count_integrity.escalated", issue.id, finding.kind.escalates_to)
-        if held.archived_count is not None:  # someone opened the archived issue by hand
-            transaction.execute(QUERIES["forget_archiving"], keys)
+        with changing_a_status(transaction):
+            transaction.execute(QUERIES["reopen"], keys | {"word": site_severity(transaction, at_first)})
+        signal("issue_opened", issue.id, at_first, "reopened")
+        return
+    severity = escalates_to if held.escalated and escalates_to else at_first
+    if severity != held.severity:  # `[severity]` has been edited, or the issue is now about files
+        set_severity(severity, escalated=held.escalated)
+    if issue.status != "open":
+        return
+    if held.digest != digest:
+        signal("count_integrity.changed", issue.id, severity)
+    is_overdue = (held.overdue or issue.overdue) and not held.escalated
+    if escalates_to and is_overdue and (not finding.unit_set.names or transaction.value(QUERIES["has_old_unit"], keys)):
+        set_severity(escalates_to, escalated=True)
+        signal("count_integrity.escalated", issue.id, escalates_to)
+    if held.archived_count is not None:  # someone opened the archived issue by hand
+        transaction.execute(QUERIES["forget_archiving"], keys)
+
+
+def _find_row(transaction: Transaction, coalesce_key: str) -> tuple[str, _IssueRow | None]:
+    """The key that a finding has in the issue table, and its row there if it has one.
+
+    Where another store has filed the same key, as for a table that two databases have, ours ends in our schema's name.
+    """
+    issues, schema = transaction.layout.issues, transaction.config.store.schema_name
+    plain = issues.shortened_key("coalesce_key", coalesce_key)
+    marked = issues.shortened_key("coalesce_key", f"{coalesce_key}@{schema}")
+    wanted = {"plain": plain, "marked": marked, "escalate_after": transaction.config.scan.escalate_after}
+    rows = transaction.records(_IssueRow, QUERIES["issue"], wanted, is_anothers=_is_anothers(transaction))
+    for row in rows:
+        if not row.is_anothers:
+            return row.issue_key, row
+    return (marked if rows else plain), None
+
+
+def _is_anothers(transaction: Transaction) -> Composable:
+    """SQL for whether a row of the issue table belongs to another store. One whose store is gone is free to take."""
+    if not transaction.layout.issues.is_adopted:
+        return SQL("false")
+    # CASE keeps the cast away from other sources' rows, which may hold any text.
+    store = SQL("CASE WHEN source = {} THEN evidence_snapshot::jsonb ->> 'store' END").format(ISSUE_SOURCE)
+    exists = SQL("EXISTS (SELECT FROM pg_namespace WHERE nspname = {} AND nspname <> {})")
+    return escaped(exists.format(store, transaction.config.store.schema_name))
 
 
 def _must_reopen(issue: _IssueRow, held: _Before, finding: Finding, new_units: int) -> bool:
@@ -142,7 +193,7 @@ def _facts(finding: Finding, digest: str, details_digest: str) -> dict[str, obje
 
 
 def unsettled(transaction: Transaction) -> list[Unsettled]:
-    return transaction.records(Unsettled, QUERIES["unsettled"])
+    return transaction.records(Unsettled, QUERIES["unsettled"], is_anothers=_is_anothers(transaction))
 
 
 def resolve(transaction: Transaction, known: Unsettled, scan_id: int) -> None:
@@ -150,9 +201,11 @@ def resolve(transaction: Transaction, known: Unsettled, scan_id: int) -> None:
     if known.id is not None:
         transaction.execute(QUERIES["gone"], {"id": known.id})
         forget_units(transaction, known.id)
-    if issue := transaction.row(QUERIES["resolve"], asdict(known)):
+    with changing_a_status(transaction):
+        issue_id = transaction.value(QUERIES["resolve"], asdict(known), is_anothers=_is_anothers(transaction))
+    if issue_id is not None:
         table = transaction.layout.issues.table.name
-        emit(transaction, Event("issue_resolved", table, issue["id"], known.id, scan_id, 0, issue["severity"]))
+        emit(transaction, Event("issue_resolved", table, issue_id, known.id, scan_id, 0, known.severity))
 
 
 def leave_unchecked(transaction: Transaction, known: Unsettled) -> None:

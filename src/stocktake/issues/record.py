@@ -1,11 +1,14 @@
 """Records one scan: all of it, or none."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 from stocktake.db.queries import Queries
+from stocktake.errors import StoreError, Unreachable
 from stocktake.events import subscribers
 from stocktake.issues import lifecycle, memory, trends
 from stocktake.issues.pace import paced
@@ -44,9 +47,33 @@ def has_scans(store: Store) -> bool:
         return bool(transaction.value(QUERIES["has_scans"]))
 
 
+@contextmanager
+def recording(store: Store, ticket: Ticket, report: Report) -> Iterator[Transaction]:
+    """The transaction that records a scan. If the store refuses it, the watchdog fails until a later one is recorded."""
+    try:
+        with store.transaction() as transaction:
+            yield transaction
+    except StoreError as refusal:
+        unrecorded = {"scopes": _measured(report), "scan": ticket.scan_id, "reason": str(refusal)}
+        # A store that refuses this too can only go stale. The first refusal is the one to report.
+        with suppress(StoreError, Unreachable), store.transaction() as transaction:
+            lifecycle.lock_issues(transaction)
+            transaction.execute(QUERIES["note_unrecorded"], unrecorded)
+        raise
+
+
+def _measured(report: Report) -> list[str]:
+    """What a scan has news of. A scan of one registry does not make up for a scan of all that was refused."""
+    scopes = [_REGISTRY_LIST, *(result.code for result in report.registries)]
+    if report.extent.site_checks:
+        scopes.append(_SITE_CHECKS)
+    return scopes
+
+
 def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     """Return the report, with the findings that only the store can add."""
     lifecycle.lock_issues(transaction)
+    lifecycle.lock_the_issue_table(transaction)
     overtaken = _claim_scopes(transaction, ticket, report)
     subscribers.remember(transaction)
     swept_later = tuple(overtaken & report.extent.swept)
@@ -144,4 +171,6 @@ def _record_scan(transaction: Transaction, ticket: Ticket, report: Report, overt
         scanned_at = ticket.started_at if report.extent.site_checks else None
         facts = {"stale_after": config.scan.staleness(config.scan.every), "scanned_at": scanned_at}
         transaction.execute(QUERIES["site_checks"], facts)
+    made_up_for = {"scopes": _measured(report), "scan": ticket.scan_id, "others": [_REGISTRY_LIST, _SITE_CHECKS]}
+    transaction.execute(QUERIES["forget_unrecorded"], made_up_for)
     transaction.execute(QUERIES["finish"], asdict(ticket) | {"complete": report.complete})

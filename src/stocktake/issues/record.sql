@@ -67,10 +67,13 @@ SET counted = excluded.counted, actual = excluded.actual, orphan = excluded.orph
 WHERE h IS DISTINCT FROM excluded;
 
 -- name: follow_leaves
--- A scan of some leaves keeps the sums above them in step. Their stored counts wait for their own scan.
+-- A scan of some leaves keeps the sums above them in step. Their stored counts wait for their own scan, and the
+-- orphans that the site itself reports stay.
 UPDATE {schema}.registries r
 SET counted = CASE WHEN r.counted_is_stored THEN r.counted ELSE sums.counted END,
-    actual = sums.actual, orphan = sums.orphan, phantom = sums.phantom, details = '{{}}',
+    actual = sums.actual, phantom = sums.phantom,
+    orphan = CASE WHEN sums.orphan IS NOT NULL THEN greatest(sums.orphan, (r.details ->> 'orphan_count')::bigint) END,
+    details = jsonb_strip_nulls(jsonb_build_object('orphan_count', r.details -> 'orphan_count')),
     fully_checked = r.fully_checked AND num_nulls(sums.actual, sums.orphan, sums.phantom) = 0
 FROM (
     SELECT rollup.code, {schema}.total(leaf.counted) AS counted, {schema}.total(leaf.actual) AS actual,
@@ -98,3 +101,14 @@ SELECT coalesce_key FROM {schema}.findings WHERE holds AND NOT rechecked AND arc
 -- name: finish
 INSERT INTO {schema}.scans (id, started_at, finished_at, complete, cause)
 VALUES (%(scan_id)s, %(started_at)s, clock_timestamp(), %(complete)s, %(cause)s);
+
+-- name: note_unrecorded
+INSERT INTO {schema}.unrecorded_scopes AS known (scope, scan_id, reason)
+SELECT DISTINCT unnest(%(scopes)s::text[]), %(scan)s::bigint, %(reason)s::text
+ON CONFLICT (scope) DO UPDATE SET scan_id = excluded.scan_id, reason = excluded.reason WHERE known.scan_id < excluded.scan_id;
+
+-- name: forget_unrecorded
+-- No scan will come for a registry that has been removed.
+DELETE FROM {schema}.unrecorded_scopes
+WHERE scan_id < %(scan)s AND (
+    scope = ANY (%(scopes)s) OR (scope <> ALL (%(others)s) AND scope NOT IN (SELECT code FROM {schema}.registries)));

@@ -1,36 +1,24 @@
 """The additive changes that let Stocktake share a site's issue table, outbox and event types."""
 
+import json
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
-from stocktake.conditions import CONDITIONS, ISSUE_SOURCE
+from stocktake.conditions import CONDITIONS, ISSUE_SOURCE, SEVERITIES
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.errors import ConfigError
 from stocktake.event_types import EVENT_TYPES, OUTBOX_MARKER, OWN_EVENT_TYPES
 from stocktake.store.session import Transaction
+from stocktake.store.shared_rows import NO_FIGURES
 from stocktake.store.shared_tables import OWN_TABLES, SHORTEST_KEY_COLUMN, VALUES_OPTIONS, SharedTable, escaped
+from stocktake.store.shared_tables import WRITTEN_COLUMNS as WRITTEN_COLUMNS
 from stocktake.store.steps import Step
 
 QUERIES = Queries(__file__)
 
-_ISSUE_TEXTS = (
-    *("title", "issue_type", "severity", "status", "entity_type", "entity_code", "source"),
-    *("issue_class", "sub_class", "coalesce_key", "violation_hash"),
-)
-WRITTEN_COLUMNS: Mapping[str, Mapping[str, str]] = {
-    "issues": {
-        **dict.fromkeys(_ISSUE_TEXTS, "text"),
-        "evidence_snapshot": "jsonb",
-        **dict.fromkeys(("occurrence_count", "reopen_count"), "integer"),
-        **dict.fromkeys(("first_seen_at", "last_seen_at"), "timestamptz"),
-    },
-    "outbox": {"event_type": "text", "payload": "jsonb", OUTBOX_MARKER: "text"},
-    "event_types": {"event_type": "text"},
-}
 # Titles, codes and keys are shortened to fit. These values would lose their meaning.
 _NEEDED_LENGTHS = {
     "issue_type": max(len(condition.issue_type) for condition in CONDITIONS.values()),
@@ -38,56 +26,82 @@ _NEEDED_LENGTHS = {
     "issue_class": len("render_fault"),
     "source": len(ISSUE_SOURCE),
     "coalesce_key": SHORTEST_KEY_COLUMN,
-    "event_type": max(map(len, EVENT_TYPES)),
-    **dict.fromkeys(("severity", "status", "entity_type"), len("critical")),
+    "violation_hash": 16,
+    **dict.fromkeys(("status", "entity_type"), len("resolved")),
 }
+_SIGNAL_NOT_DATA = "stocktake_signal_not_data"
 
 
 def steps(transaction: Transaction, inventory: Inventory) -> list[Step]:
     """Looks, and changes nothing. Raises where a table cannot take Stocktake's rows."""
     settings = transaction.config.store
     adopted = {role: SharedTable.of(role, settings, inventory) for role in OWN_TABLES if getattr(settings, role)}
-    if problems := [problem for shared in adopted.values() for problem in _problems(shared)]:
+    types = None
+    if inventory.exists(SharedTable.name_of("event_types", settings)):
+        types = SharedTable.of("event_types", settings, inventory)
+    if problems := [problem for shared in adopted.values() for problem in _problems(shared, types)]:
         raise ConfigError(" ".join(problems))
-    own_types = f"{settings.schema_name}.{OWN_TABLES['event_types']}"
-    types = (
-        SharedTable.of("event_types", settings, inventory)
-        if inventory.exists(settings.event_types or own_types)
-        else None
-    )
     registered = _registered(transaction, types)
     found = [step for shared in adopted.values() for step in _add_columns(shared)]
     found += _register(transaction, types, [name for name in EVENT_TYPES if name not in registered])
     if outbox := adopted.get("outbox"):
         sites_types = registered if settings.event_types else _emitted_by_the_site(transaction, outbox)
-        found += _guard_outbox(
-            transaction, outbox, types, [name for name in OWN_EVENT_TYPES if name not in sites_types]
-        )
+        found += _allow_only_references(transaction, outbox, [each for each in OWN_EVENT_TYPES if each not in sites_types])
+        found += _allow_only_registered_types(transaction, outbox, types)
     if issues := adopted.get("issues"):
         found += _index_issues(transaction, issues)
     return found
 
 
-def _problems(shared: SharedTable) -> Iterator[str]:
-    table, written, option = shared.table, WRITTEN_COLUMNS[shared.role], f"store.{VALUES_OPTIONS[shared.role]}"
+def rewrite_old_issues(transaction: Transaction, inventory: Inventory) -> list[Step]:
+    """Bring the issues that an earlier release filed into today's form, also those that no scan will see again."""
+    settings = transaction.config.store
+    table = inventory.find(SharedTable.name_of("issues", settings))
+    if table is None or "violation_hash" not in table.columns:
+        return []
+    statement = QUERIES["rewrite_old_issues"].format(
+        table=table.sql,
+        schema=Identifier(settings.schema_name),
+        source=ISSUE_SOURCE,
+        length=table.columns["violation_hash"].max_length or 64,
+        figures=json.dumps(NO_FIGURES),
+        mark=json.dumps({"store": settings.schema_name} if settings.issues else {}),
+    )
+    return [Step("Give each issue a violation_hash of its own", f"{statement.as_string()};", bool(settings.issues))]
+
+
+def _problems(shared: SharedTable, types: SharedTable | None) -> Iterator[str]:
+    table, option = shared.table, f"store.{VALUES_OPTIONS[shared.role]}"
     if table.kind != "r" and (shared.role == "issues" or table.kind != "p"):
         yield f"store.{shared.role}: {table.qualified} is not an ordinary table."
     if shared.role == "issues" and "id" not in table.columns:
         yield f"store.issues: {table.qualified} has no id column."
+    taken_from_the_type = []
+    if shared.role == "outbox":
+        for part, name in shared.settings.outbox_columns.given.items():
+            table.column(name, f"store.outbox_columns.{part}")
+        taken_from_the_type = shared.taken_from(types)
     for name in shared.site_values:
         table.column(name, option)
-        if name in written:
+        if name in shared.written:
             yield f"{option}: Stocktake writes '{name}' itself."
-    supplied = {*written, *shared.site_values, *(["description"] if shared.role == "event_types" else [])}
-    for column in table.columns.values():
-        if column.not_null and not column.has_default and column.name not in supplied:
-            yield (
-                f"{table.qualified} requires a value for its column '{column.name}'. "
-                f"Give it as SQL in {option}, such as {{ {column.name} = \"'some text'\" }}."
-            )
-        needed = _NEEDED_LENGTHS.get(column.name, 0) if column.name in written else 0
-        if column.max_length is not None and column.max_length < needed:
-            yield f"{table.qualified}.{column.name} holds {column.max_length} characters, and needs {needed}. Widen it."
+    for name in shared.unfilled:
+        if name not in taken_from_the_type:
+            advice = f"Give it as SQL in {option}, such as {{ {name} = \"'some text'\" }}"
+            if shared.role == "outbox":
+                advice += ", or name it in store.outbox_columns if it holds an event's type or reference"
+            yield f"{table.qualified} requires a value for its column '{name}'. {advice}."
+    for name, needed in _needed_lengths(shared).items():
+        column = table.columns.get(name)
+        if column and column.max_length is not None and column.max_length < needed:
+            yield f"{table.qualified}.{name} holds {column.max_length} characters, and needs {needed}. Widen it."
+
+
+def _needed_lengths(shared: SharedTable) -> dict[str, int]:
+    if shared.role != "issues":
+        return {shared.type_column: max(map(len, EVENT_TYPES))}
+    words = [shared.settings.severities.get(severity, severity) for severity in SEVERITIES]
+    return _NEEDED_LENGTHS | {"severity": max(map(len, words))}
 
 
 def _step(description: str, query: str, *, concurrent: bool = False, **fragments: object) -> Step:
@@ -96,7 +110,7 @@ def _step(description: str, query: str, *, concurrent: bool = False, **fragments
 
 def _add_columns(shared: SharedTable) -> Iterator[Step]:
     table = shared.table
-    missing = {name: kind for name, kind in WRITTEN_COLUMNS[shared.role].items() if name not in table.columns}
+    missing = {name: kind for name, kind in shared.written.items() if name not in table.columns}
     if missing:
         clauses = (SQL("ADD COLUMN {} {}").format(Identifier(name), SQL(kind)) for name, kind in missing.items())
         description = f"Add {', '.join(missing)} to {table.qualified}"
@@ -104,10 +118,10 @@ def _add_columns(shared: SharedTable) -> Iterator[Step]:
 
 
 def _registered(transaction: Transaction, types: SharedTable | None) -> set[str]:
-    if types is None or "event_type" not in types.table.columns:
+    if types is None or types.type_column not in types.table.columns:
         return set()
-    rows = transaction.rows(QUERIES["types_in"], {"types": list(EVENT_TYPES)}, table=escaped(types.table.sql))
-    return {row["event_type"] for row in rows}
+    parts = {"table": escaped(types.table.sql), "type": escaped(Identifier(types.type_column))}
+    return set(transaction.column(QUERIES["types_in"], {"types": list(EVENT_TYPES)}, **parts))
 
 
 def _emitted_by_the_site(transaction: Transaction, outbox: SharedTable) -> set[str]:
@@ -124,38 +138,68 @@ def _register(transaction: Transaction, types: SharedTable | None, missing: list
             schema = Identifier(transaction.config.store.schema_name)
             statements.append(QUERIES["register"].format(schema=schema, name=name, text=EVENT_TYPES[name]).as_string())
             continue
-        values: dict[str, Composable] = {"event_type": Literal(name)}
-        if "description" in types.table.columns:
+        values: dict[str, Composable] = {types.type_column: Literal(name)}
+        if "description" in types.table.columns and "description" not in types.site_values:
             values["description"] = Literal(types.clipped("description", EVENT_TYPES[name]))
         statements.append(types.insert(values).as_string().replace("%%", "%"))
     adopted = transaction.config.store.event_types is not None
-    yield Step(f"Register the event types {', '.join(missing)}", ";\n".join(statements) + ";", adopted)
+    description = f"Register the event types {', '.join(missing)}"
+    yield Step(description, ";\n".join(statements) + ";", adopted, option="store.event_type_values" if adopted else None)
 
 
-def _guard_outbox(
-    transaction: Transaction, outbox: SharedTable, types: SharedTable | None, ours_alone: list[str]
+def _allow_only_references(transaction: Transaction, outbox: SharedTable, ours_alone: list[str]) -> Iterator[Step]:
+    table, names = outbox.table, outbox.settings.outbox_columns
+    constraints = transaction.rows(QUERIES["constraints"], {"table": table.oid})
+    if existing := next((each for each in constraints if each["name"] == _SIGNAL_NOT_DATA), None):
+        if outbox.written.keys() >= set(existing["columns"]):
+            return
+        drop = SQL("DROP CONSTRAINT {}").format(Identifier(_SIGNAL_NOT_DATA))
+        yield _step(f"Drop {_SIGNAL_NOT_DATA}, which is for other outbox_columns", "alter", table=table.sql, clauses=drop)
+    demands: list[Composable] = []
+    if names.ref_table and names.ref_id:
+        demands.append(_is_a_reference(Identifier(names.ref_table), Identifier(names.ref_id)))
+    if outbox.takes_a_payload:
+        ref_table, ref_id = SQL("(payload::jsonb ->> 'ref_table')"), SQL("(payload::jsonb ->> 'ref_id')")
+        only = SQL("payload::jsonb = jsonb_build_object('ref_table', {}, 'ref_id', {})").format(ref_table, ref_id)
+        demands += [only, _is_a_reference(ref_table, ref_id)]
+    yield _step(
+        f"Let Stocktake's rows in {table.qualified} hold only a reference",
+        "signal_not_data",
+        table=table.sql,
+        marker=Identifier(OUTBOX_MARKER),
+        type=Identifier(outbox.type_column),
+        types=ours_alone,
+        demands=SQL("\n        AND ").join(demands),
+    )
+
+
+def _is_a_reference(ref_table: Composable, ref_id: Composable) -> Composable:
+    return SQL("length({}::text) BETWEEN 1 AND 63 AND length({}::text) BETWEEN 1 AND 64").format(ref_table, ref_id)
+
+
+def _allow_only_registered_types(
+    transaction: Transaction, outbox: SharedTable, types: SharedTable | None
 ) -> Iterator[Step]:
     table = outbox.table
-    constraints = transaction.rows(QUERIES["constraints"], {"table": table.oid})
-    names = {constraint["name"] for constraint in constraints}
-    parts: dict[str, Any] = {"table": table.sql, "marker": Identifier(OUTBOX_MARKER)}
-    if "stocktake_signal_not_data" not in names:
-        description = f"Let Stocktake's rows in {table.qualified} hold only a reference"
-        yield _step(description, "signal_not_data", **parts, types=ours_alone)
-    guarded = types and any(c["target"] == types.table.oid and c["columns"] == ["event_type"] for c in constraints)
-    if not guarded and "stocktake_register_before_emit" not in names:
-        description = f"Let Stocktake's rows in {table.qualified} have only registered types"
-        if table.kind == "r" and (types is None or _can_be_referred_to(transaction, types)):
-            own = Identifier(transaction.config.store.schema_name, OWN_TABLES["event_types"])
-            yield _step(description, "register_before_emit", **parts, types=types.table.sql if types else own)
-        else:
-            yield _step(description, "known_types_only", **parts, types=list(EVENT_TYPES))
+    for constraint in transaction.rows(QUERIES["constraints"], {"table": table.oid}):
+        is_the_sites = types and constraint["target"] == types.table.oid and constraint["columns"] == [outbox.type_column]
+        if is_the_sites or constraint["name"] == "stocktake_register_before_emit":
+            return
+    description = f"Let Stocktake's rows in {table.qualified} have only registered types"
+    marker = Identifier(OUTBOX_MARKER)
+    if table.kind != "r" or (types and not _can_be_referred_to(transaction, types)):
+        yield _step(description, "known_types_only", table=table.sql, marker=marker, types=list(EVENT_TYPES))
+        return
+    target, column = Identifier(outbox.settings.schema_name, OWN_TABLES["event_types"]), Identifier("event_type")
+    if types:
+        target, column = types.table.sql, Identifier(types.type_column)
+    yield _step(description, "register_before_emit", table=table.sql, marker=marker, types=target, type=column)
 
 
 def _can_be_referred_to(transaction: Transaction, types: SharedTable) -> bool:
-    column = types.table.columns.get("event_type")
+    column = types.table.columns.get(types.type_column)
     constraints = transaction.rows(QUERIES["constraints"], {"table": types.table.oid})
-    unique = any(constraint["is_unique"] and constraint["columns"] == ["event_type"] for constraint in constraints)
+    unique = any(each["is_unique"] and each["columns"] == [types.type_column] for each in constraints)
     return unique and column is not None and column.base_type in ("text", "varchar")
 
 

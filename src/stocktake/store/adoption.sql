@@ -2,7 +2,7 @@
 ALTER TABLE {table} {clauses};
 
 -- name: types_in
-SELECT DISTINCT event_type::text FROM {table} WHERE event_type::text = ANY (%(types)s);
+SELECT DISTINCT {type}::text FROM {table} WHERE {type}::text = ANY (%(types)s);
 
 -- name: register
 INSERT INTO {schema}.event_type_registry (event_type, description) VALUES ({name}, {text});
@@ -15,18 +15,15 @@ FROM pg_constraint WHERE conrelid = %(table)s;
 -- name: signal_not_data
 -- Binds the marked rows, and the types that no one but Stocktake uses. CASE spares other rows the cast.
 ALTER TABLE {table} ADD CONSTRAINT stocktake_signal_not_data CHECK (
-    CASE WHEN {marker} IS NOT NULL OR event_type::text = ANY ({types}::text[]) THEN (
-        coalesce({marker}, event_type::text) = event_type::text
-        AND payload::jsonb = jsonb_build_object(
-            'ref_table', payload::jsonb ->> 'ref_table', 'ref_id', payload::jsonb ->> 'ref_id')
-        AND length(payload::jsonb ->> 'ref_table') BETWEEN 1 AND 63
-        AND length(payload::jsonb ->> 'ref_id') BETWEEN 1 AND 64) IS TRUE
+    CASE WHEN {marker} IS NOT NULL OR {type}::text = ANY ({types}::text[]) THEN (
+        coalesce({marker}, {type}::text) = {type}::text
+        AND {demands}) IS TRUE
     END) NOT VALID;
 
 -- name: register_before_emit
 -- The marker is NULL in the site's rows, so the key does not bind them.
 ALTER TABLE {table} ADD CONSTRAINT stocktake_register_before_emit
-    FOREIGN KEY ({marker}) REFERENCES {types} (event_type) NOT VALID;
+    FOREIGN KEY ({marker}) REFERENCES {types} ({type}) NOT VALID;
 
 -- name: known_types_only
 -- Where PostgreSQL allows no such foreign key, the types that migrate has registered are listed instead.
@@ -45,3 +42,9 @@ DROP INDEX CONCURRENTLY IF EXISTS {index};
 
 -- name: index
 CREATE UNIQUE INDEX CONCURRENTLY {index} ON {table} (coalesce_key) WHERE source = {source};
+
+-- name: rewrite_old_issues
+UPDATE {table} i
+SET violation_hash = left(encode(sha256(convert_to(f.issue_key || ' ' || f.digest, 'UTF8')), 'hex'), {length}),
+    evidence_snapshot = {figures}::jsonb || coalesce(i.evidence_snapshot::jsonb, '{{}}') || {mark}::jsonb
+FROM {schema}.findings f WHERE i.source = {source} AND i.coalesce_key = f.issue_key;

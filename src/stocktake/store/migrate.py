@@ -1,15 +1,12 @@
 """Creates and upgrades the store, and opens one that is ready."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
 import psycopg
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Identifier
 
-from stocktake.conditions import SEVERITIES
 from stocktake.config.settings import Config
 from stocktake.db.connections import milliseconds
 from stocktake.db.identity import identify
@@ -17,17 +14,16 @@ from stocktake.db.messages import safe_message
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.errors import ConfigError, Refused, StoreError
-from stocktake.model import Finding
 from stocktake.store import adoption, binding, job_schema, versions
 from stocktake.store.session import Store, Transaction
-from stocktake.store.shared_rows import KeyTaken, insert_event, insert_issue
-from stocktake.store.shared_tables import SharedTables, escaped
+from stocktake.store.shared_tables import OWN_TABLES, SharedTables
 from stocktake.store.steps import Step
+from stocktake.store.trial import is_a_refusal, try_the_sites_tables
 from stocktake.text import printable
-from stocktake.units import Units
 
 QUERIES = Queries(__file__)
 _LOCK_ATTEMPTS = 3
+_CHANGES_THE_HASH = "0013_severity_and_news"
 # A concurrent index build waits for older transactions without blocking anyone, so it can afford patience.
 _INDEX_PATIENCE = timedelta(seconds=30)
 
@@ -68,7 +64,27 @@ def plan(transaction: Transaction) -> Migration:
     numbered = versions.pending(applied, settings)
     steps += job_schema.steps(transaction, inventory) + numbered
     steps += adoption.steps(transaction, inventory)
+    if exists and _CHANGES_THE_HASH not in applied:
+        steps += adoption.rewrite_old_issues(transaction, inventory)
     return Migration(steps, exists)
+
+
+def _steps(transaction: Transaction) -> list[Step]:
+    """The plan's steps, and then the one that leaves the store to the owner of its schema.
+
+    Adopted tables must be altered by their owner, who thus runs `migrate`, while another role runs the scans.
+    """
+    steps, settings = plan(transaction).steps, transaction.config.store
+    owner = transaction.value(QUERIES["other_owner"], {"schema": settings.schema_name})
+    if owner is None:
+        return steps
+    inventory = transaction.inventory()
+    adopted = [inventory.require(name, f"store.{role}").oid for role in OWN_TABLES if (name := getattr(settings, role))]
+    statements = QUERIES["handing_over"].format(schema=settings.schema_name, adopted=adopted)
+    if steps or transaction.connection.execute(statements).fetchone():
+        body = QUERIES["run_each"].format(statements=statements).as_string()
+        steps.append(Step(f"Give the store's tables to {owner}", SQL("DO {};").format(body).as_string()))
+    return steps
 
 
 def open_store(config: Config) -> Store:
@@ -91,7 +107,7 @@ def open_store(config: Config) -> Store:
 def script(config: Config) -> str:
     """The SQL that `migrate` would run now."""
     with Store(config) as store, store.transaction() as transaction:
-        steps = plan(transaction).steps
+        steps = _steps(transaction)
 
     def shown(*, concurrent: bool) -> list[str]:
         return [f"-- {printable(step.description)}\n{step.sql}" for step in steps if step.concurrent == concurrent]
@@ -127,55 +143,40 @@ def _apply_together(store: Store) -> list[Step]:
         time.sleep(attempt)  # lets the writers that queued behind the last attempt through
         with store.transaction() as transaction:
             transaction.lock("migrate")
-            migration = plan(transaction)
+            steps = _steps(transaction)
             try:
                 with transaction.connection.transaction():
-                    _execute(transaction, migration)
+                    _execute(transaction, steps)
             except psycopg.errors.LockNotAvailable:
                 continue
-            return migration.steps
+            return steps
     raise StoreError(
         "Another session kept a table locked for longer than scan.lock_timeout, so nothing was changed. "
         "Run `stocktake migrate` again when it has finished."
     )
 
 
-def _execute(transaction: Transaction, migration: Migration) -> None:
+def _execute(transaction: Transaction, steps: list[Step]) -> None:
+    settings = transaction.config.store
     transaction.execute(QUERIES["limit_lock_waits"], {"limit": str(milliseconds(transaction.config.scan.lock_timeout))})
-    for step in migration.steps:
+    for step in steps:
         if not step.concurrent:
-            with _blaming_the_configuration(f"Cannot do this step: {step.description}"):
-                transaction.connection.execute(step.sql.encode())
-    if migration.alters_adopted:
-        _try_a_row(transaction)
+            _take(transaction, step)
+    if settings.issues or settings.outbox:
+        transaction.store.layout = SharedTables.of(settings, transaction.inventory())
+        try_the_sites_tables(transaction)
 
 
-def _try_a_row(transaction: Transaction) -> None:
-    """Only a real insert shows whether the site's constraints and triggers accept Stocktake's rows."""
-    layout, connection = SharedTables.of(transaction.config.store, transaction.inventory()), transaction.connection
-    trial = Finding("stray_file", "registry", "stocktake-trial", "A trial, rolled back.", "", Units.unnamed(1), {})
-    with connection.transaction(force_rollback=True):
-        with _blaming_the_configuration(f"{layout.issues.table.qualified} refuses a trial issue (see issue_values)"):
-            issue_id = insert_issue(connection, layout.issues, trial, trial.unit_set.digest())
-        for column, value in [*(("severity", severity) for severity in SEVERITIES), ("status", "resolved")]:
-            with _blaming_the_configuration(f"{layout.issues.table.qualified} refuses the {column} '{value}'"):
-                parts = {"table": escaped(layout.issues.table.sql), "column": Identifier(column)}
-                connection.execute(QUERIES["try_a_value"].format(**parts), {"value": value, "id": issue_id})
-        with _blaming_the_configuration(f"{layout.outbox.table.qualified} refuses a trial event (see outbox_values)"):
-            insert_event(connection, layout.outbox, "issue_opened", layout.issues.table.name, issue_id)
-
-
-@contextmanager
-def _blaming_the_configuration(what: str) -> Iterator[None]:
+def _take(transaction: Transaction, step: Step) -> None:
     try:
-        yield
-    except KeyTaken as error:
-        raise ConfigError(f"{what}: {error} Nothing was changed.") from error
-    except psycopg.errors.InsufficientPrivilege as error:
-        advice = "STOCKTAKE_STORE_URL can name a role that may, or another database"
-        raise StoreError(f"{what}: {safe_message(error)}. Nothing was changed. {advice}.") from error
-    except (psycopg.ProgrammingError, psycopg.IntegrityError, psycopg.DataError, psycopg.NotSupportedError) as error:
-        raise ConfigError(f"{what}: {safe_message(error)}. Nothing was changed.") from error
+        transaction.connection.execute(step.sql.encode())
+    except psycopg.Error as error:
+        if not is_a_refusal(error):
+            raise
+        message = f"Cannot do this step: {step.description}: {safe_message(error)}. Nothing was changed."
+        if isinstance(error, psycopg.errors.InsufficientPrivilege):
+            raise StoreError(f"{message} STOCKTAKE_STORE_URL can name a role that may, or another database.") from error
+        raise ConfigError(f"{message} See {step.option}." if step.option else message) from error
 
 
 def _apply_concurrent(store: Store) -> None:

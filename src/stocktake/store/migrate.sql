@@ -16,5 +16,31 @@ SET lock_timeout = {limit};
 -- name: encoding
 SHOW server_encoding;
 
--- name: try_a_value
-UPDATE {table} SET {column} = %(value)s WHERE id = %(id)s;
+-- name: other_owner
+SELECT pg_get_userbyid(nspowner) FROM pg_namespace
+WHERE nspname = %(schema)s AND pg_get_userbyid(nspowner) <> current_user AND pg_has_role(nspowner, 'USAGE');
+
+-- name: handing_over
+-- Indexes, row types and the sequences of columns follow their tables.
+SELECT format('ALTER %s OWNER TO %I', object.name, pg_get_userbyid(n.nspowner))
+FROM pg_namespace n, LATERAL (
+    SELECT 'TABLE ' || c.oid::regclass, relowner FROM pg_class c
+    WHERE relnamespace = n.oid AND relkind IN ('r', 'p', 'v', 'm', 'S') AND c.oid <> ALL ({adopted}::oid[])
+      AND NOT (relkind = 'S' AND EXISTS (
+          SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i')))
+    UNION ALL
+    SELECT 'ROUTINE ' || oid::regprocedure, proowner FROM pg_proc WHERE pronamespace = n.oid
+    UNION ALL
+    SELECT 'TYPE ' || t.oid::regtype, typowner FROM pg_type t LEFT JOIN pg_class c ON c.oid = typrelid
+    WHERE typnamespace = n.oid AND (typtype IN ('e', 'd') OR relkind = 'c')
+) AS object (name, owner)
+WHERE n.nspname = {schema} AND pg_get_userbyid(object.owner) = current_user;
+
+-- name: run_each
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN {statements} LOOP
+        EXECUTE statement;
+    END LOOP;
+END;

@@ -1,89 +1,206 @@
-"""Inserts Stocktake's rows into the issue table and the outbox, whoever owns them."""
+"""Writes Stocktake's rows into the issue table and the outbox, whoever owns them.
 
+A site's constraints and triggers stay as they are, so each write to an adopted table is ready for their answer.
+"""
+
+import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+from psycopg import Rollback
 from psycopg.errors import UniqueViolation
-from psycopg.sql import SQL, Composed, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.conditions import ISSUE_SOURCE
-from stocktake.db.connections import Connection
-from stocktake.db.queries import Queries
+from stocktake.conditions import ISSUE_SOURCE, Severity
+from stocktake.db.queries import Queries, configured
 from stocktake.errors import StoreError
-from stocktake.event_types import OUTBOX_MARKER
+from stocktake.event_types import OUTBOX_MARKER, SHARED_EVENT_TYPES
 from stocktake.model import Finding
-from stocktake.store.shared_tables import SharedTable
+from stocktake.store.session import Transaction
+from stocktake.store.shared_tables import SharedTable, escaped
 from stocktake.text import printable
 
 QUERIES = Queries(__file__)
+# Programs that read `evidence_snapshot` can count on these, also in an issue that belongs to no registry.
+NO_FIGURES = dict.fromkeys(("counted", "actual", "orphan", "phantom", "gap", "last_scan_date"))
 
 
 class KeyTaken(StoreError):
     """A unique constraint of the site's refuses an issue. The transaction can go on."""
 
 
-def changing_columns(issues: SharedTable, finding: Finding, digest: str) -> dict[str, Any]:
-    """The columns of an issue that every sighting rewrites."""
-    evidence = {**finding.evidence, "count": finding.count, "next_action": finding.next_action}
+class OutboxRow(NamedTuple):
+    id: str | None  # None where the outbox has no key
+
+
+def site_severity(transaction: Transaction, severity: Severity) -> str:
+    """The word that the issue table takes for this severity."""
+    return transaction.config.store.severities.get(severity, severity)
+
+
+def changing_columns(transaction: Transaction, finding: Finding, issue_key: str, digest: str) -> dict[str, Any]:
+    """The columns of an issue that every sighting rewrites. `digest` is that of the finding's units."""
+    issues = transaction.layout.issues
+    evidence = {**NO_FIGURES, **finding.evidence, "count": finding.count, "next_action": finding.next_action}
+    if issues.is_adopted:  # several stores may file into one table
+        evidence["store"] = transaction.config.store.schema_name
+    violation_hash = hashlib.sha256(f"{issue_key} {digest}".encode()).hexdigest()
     return {
         "title": issues.clipped("title", printable(finding.summary)),
-        "violation_hash": digest[: issues.table.columns["violation_hash"].max_length],
+        "violation_hash": violation_hash[: issues.table.columns["violation_hash"].max_length],
         "evidence_snapshot": json.dumps(evidence, ensure_ascii=False),
     }
 
 
-def insert_issue(connection: Connection, issues: SharedTable, finding: Finding, digest: str) -> str:
-    columns = changing_columns(issues, finding, digest) | {
+def insert_issue(transaction: Transaction, finding: Finding, issue_key: str, digest: str, severity: Severity) -> str:
+    """Return the new issue's id."""
+    issues = transaction.layout.issues
+    columns = changing_columns(transaction, finding, issue_key, digest) | {
         "issue_type": finding.kind.issue_type,
-        "severity": finding.kind.severity,
+        "severity": site_severity(transaction, severity),
         "status": "open",
         "entity_type": finding.entity_type,
         "entity_code": issues.clipped("entity_code", finding.entity_code),
         "source": ISSUE_SOURCE,
         "issue_class": finding.kind.issue_class,
         "sub_class": finding.condition,
-        "coalesce_key": issues.shortened_key("coalesce_key", finding.coalesce_key),
+        "coalesce_key": issue_key,
         "occurrence_count": 1,
         "reopen_count": 0,
     }
-    statement = issues.insert_returning_key(columns, first_seen_at=SQL("now()"), last_seen_at=SQL("now()"))
-    with taking_a_key(connection, issues):
-        return str(_run(connection, statement, columns))
+    statement = issues.insert_returning(columns, first_seen_at=SQL("now()"), last_seen_at=SQL("now()"))
+    with changing_a_status(transaction):
+        row = transaction.connection.execute(statement, list(columns.values())).fetchone()
+    if row is None:
+        raise StoreError(f"A trigger or rule on {issues.table.qualified} discarded Stocktake's issue.")
+    return str(row[0])
 
 
 @contextmanager
-def taking_a_key(connection: Connection, issues: SharedTable) -> Iterator[None]:
-    """For a statement that opens an issue. A site may allow only one row for each key, or only one open row."""
+def changing_a_status(transaction: Transaction) -> Iterator[None]:
+    """For a statement of a scan that opens or resolves an issue. A site may allow only one row, or open row, for a key.
+
+    The savepoint also gives the change a transaction id of its own, by which its triggers' events are found.
+    """
+    issues = transaction.layout.issues
     if not issues.is_adopted:
         yield
         return
-    # A deferred constraint would object only at the commit, and so undo the whole scan.
-    for name in connection.execute(QUERIES["deferred_unique"], {"table": issues.table.oid}).fetchall():
-        connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))
+    _stop_deferring(transaction)
     try:
-        with connection.transaction():
+        with transaction.connection.transaction():
             yield
     except UniqueViolation as error:
         raise KeyTaken(
-            f"the constraint {error.diag.constraint_name} of {issues.table.qualified} refuses its row, because "
-            "another row has the same value. Change that row, or limit the constraint to the site's own sources."
+            f"the constraint {error.diag.constraint_name} of {error.diag.schema_name}.{error.diag.table_name} refuses "
+            "its row, because another row has the same value. "
+            "Change that row, or limit the constraint to the site's own sources."
         ) from error
 
 
-def insert_event(
-    connection: Connection, outbox: SharedTable, event_type: str, ref_table: str, ref_id: str
-) -> str | None:
-    columns = {"event_type": event_type, "payload": json.dumps({"ref_table": ref_table, "ref_id": ref_id})}
-    if OUTBOX_MARKER in outbox.table.columns:
+def _stop_deferring(transaction: Transaction) -> None:
+    """A deferred key would object only at the commit, and so undo the whole scan. A deferred trigger would emit then."""
+    tables = {"tables": [transaction.layout.issues.table.oid, transaction.layout.outbox.table.oid]}
+    for name in transaction.connection.execute(QUERIES["deferred"], tables).fetchall():
+        transaction.connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))
+
+
+def insert_event(transaction: Transaction, event_type: str, ref_table: str, ref_id: str) -> OutboxRow | None:
+    """Return the row that carries the event: the new one, or the one that a trigger of the site's has just written.
+
+    None means that the site's outbox takes no repeat of this event.
+    """
+    outbox, connection = transaction.layout.outbox, transaction.connection
+    columns = _event_columns(transaction, event_type, ref_table, ref_id)
+    statement, values = outbox.insert_returning(columns), list(columns.values())
+    if not outbox.is_adopted:
+        return OutboxRow(*connection.execute(statement, values).fetchall()[0])
+    _stop_deferring(transaction)
+    # The site's key is asked first, because it answers from an index where a look for the trigger's row cannot.
+    try:
+        with connection.transaction():
+            inserted = connection.execute(statement, values).fetchone()
+            triggered = _written_by_a_trigger(transaction, event_type, ref_id)
+            if triggered:
+                raise Rollback
+    except UniqueViolation as error:
+        if not _refuses_repeats(transaction, error):
+            raise
+        return None
+    if triggered:
+        return triggered
+    return OutboxRow(*inserted) if inserted else None  # a trigger may drop repeats, in place of a key
+
+
+def _event_columns(transaction: Transaction, event_type: str, ref_table: str, ref_id: str) -> dict[str, Any]:
+    outbox, names = transaction.layout.outbox, transaction.config.store.outbox_columns
+    columns = {outbox.type_column: event_type}
+    if names.ref_table and names.ref_id:
+        columns |= {names.ref_table: ref_table, names.ref_id: ref_id}
+    if outbox.takes_a_payload:
+        columns["payload"] = json.dumps({"ref_table": ref_table, "ref_id": ref_id})
+    if outbox.is_adopted:
         columns[OUTBOX_MARKER] = event_type
-    return _run(connection, outbox.insert_returning_key(columns), columns)
+    return columns | _values_of_the_type(transaction, event_type)
 
 
-def _run(connection: Connection, statement: Composed, columns: Mapping[str, Any]) -> str | None:
-    row = connection.execute(statement, columns).fetchone()
+def _values_of_the_type(transaction: Transaction, event_type: str) -> dict[str, Any]:
+    outbox, types = transaction.layout.outbox, transaction.layout.event_types
+    names = outbox.taken_from(types)
+    if not names:
+        return {}
+    row = transaction.row(
+        QUERIES["type"],
+        {"type": event_type},
+        columns=SQL(", ").join(SQL("{0}::text AS {0}").format(escaped(Identifier(name))) for name in names),
+        types=escaped(types.table.sql),
+        type=escaped(Identifier(types.type_column)),
+        likeness=_likeness(outbox, types),
+    )
     if row is None:
-        raise StoreError("A trigger or rule on an adopted table discarded Stocktake's row.")
-    key: str | None = row[0]
-    return key
+        raise StoreError(f"{types.table.qualified} has lost the event type {event_type}. Run `stocktake migrate`.")
+    return row
+
+
+def _likeness(outbox: SharedTable, types: SharedTable) -> Composable:
+    """A site may register one type in several domains. This counts how many configured values a type's row has."""
+    matches: list[Composable] = [SQL("0::int")]
+    for values in (outbox.site_values, types.site_values):
+        for name, sql in values.items():
+            if name in outbox.table.columns and name in types.table.columns and name not in outbox.own_key:
+                matches.append(SQL("({}::text = {}::text IS TRUE)::int").format(Identifier(name), configured(sql)))
+    return escaped(SQL(" + ").join(matches))
+
+
+def _written_by_a_trigger(transaction: Transaction, event_type: str, issue_id: str) -> OutboxRow | None:
+    """A row of this type that the site has added to the outbox in this transaction, since the issue was changed.
+
+    How the row refers to its issue is the site's affair: by id, by code, or somewhere in a payload.
+    """
+    issues, outbox = transaction.layout.issues, transaction.layout.outbox
+    if event_type not in SHARED_EVENT_TYPES or not issues.is_adopted:
+        return None
+    if not transaction.value(QUERIES["has_triggers"], {"table": issues.table.oid}):
+        return None
+    return transaction.record(
+        OutboxRow,
+        QUERIES["written_with_the_issue"],
+        {"type": event_type, "issue": issue_id},
+        id=outbox.id_sql,
+        outbox=escaped(outbox.table.sql),
+        type=escaped(Identifier(outbox.type_column)),
+        marker=Identifier(OUTBOX_MARKER),
+    )
+
+
+def _refuses_repeats(transaction: Transaction, error: UniqueViolation) -> bool:
+    """Whether a key of the outbox objected, other than its id. A clash of ids, or in another table, is a fault."""
+    outbox = transaction.layout.outbox
+    index = {"outbox": outbox.table.oid, "schema": error.diag.schema_name, "index": error.diag.constraint_name}
+    columns = transaction.value(QUERIES["columns_of_an_index"], index)
+    if columns is None:
+        return False
+    is_the_id = bool(outbox.own_key) and set(columns) == set(outbox.own_key)
+    return not is_the_id or not outbox.written.keys().isdisjoint(columns)

@@ -9,3 +9,4 @@ class Step:
     sql: str
     alters_adopted: bool = False
     concurrent: bool = False  # cannot run in a transaction, so it follows the others' commit
+    option: str | None = None  # the option whose SQL is part of it

@@ -1,0 +1,114 @@
+"""Tries all that Stocktake may write on a site's own tables, and rolls it back.
+
+Only real writes show what the site's constraints and triggers accept. A refusal that is not found here would stop every
+scan from the day that it is met.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.sql import SQL, Identifier
+
+from stocktake.conditions import SEVERITIES
+from stocktake.db.messages import safe_message
+from stocktake.errors import ConfigError, StoreError
+from stocktake.event_types import EVENT_TYPES
+from stocktake.model import Finding
+from stocktake.store.session import Transaction
+from stocktake.store.shared_rows import insert_event, insert_issue, site_severity
+from stocktake.units import Units
+from stocktake.wording import joined
+
+# Every change of status that an issue can go through, from its opening.
+_STATUSES = ("resolved", "open", "archived", "open", "archived", "resolved")
+_UNUSED_PIN_IDS = ("2147483646", "2147483647")
+
+
+def try_the_sites_tables(transaction: Transaction) -> None:
+    """Raise a `ConfigError` that names all that is refused."""
+    trial = _Trial(transaction)
+    with transaction.connection.transaction(force_rollback=True):
+        # Two issues, because a unique column that is given a constant takes one row.
+        if issue_ids := trial.open_issues(2):
+            trial.try_events(issue_ids)
+            trial.try_severities(issue_ids[0])
+            trial.try_statuses(issue_ids[0])
+    if trial.refusals:
+        sentences = []
+        for (table, cause, advice), refused in trial.refusals.items():
+            sentences.append(f"{table} refuses {joined(refused)}: {cause}. {advice}")
+        raise ConfigError(f"{' '.join(sentences)} Nothing was changed.")
+
+
+def is_a_refusal(error: psycopg.Error) -> bool:
+    """Whether the server objects to the statement itself, so that trying again would be of no use."""
+    return bool(error.sqlstate) and not isinstance(error, psycopg.OperationalError)
+
+
+class _Trial:
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+        self._issues, self._outbox = transaction.layout.issues.table, transaction.layout.outbox.table
+        # What was refused, by table, cause and advice, so that one cause is told once.
+        self.refusals: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+
+    def open_issues(self, count: int) -> list[str]:
+        """Return their ids, or none if they are refused. Any severity will do here: each is tried later."""
+        for severity in SEVERITIES:
+            self.refusals.clear()
+            advice = "See store.issue_values and store.severities."
+            with self._trying(self._issues.qualified, "a trial issue", advice):
+                issue_ids = []
+                for number in range(count):
+                    scope = f"trial-{number}"
+                    finding = Finding("stray_file", "registry", scope, f"Trial {number}.", "", Units.unnamed(1), {})
+                    issue_ids.append(insert_issue(self._transaction, finding, f"stocktake:{scope}", "", severity))
+                return issue_ids
+        return []
+
+    def try_severities(self, issue_id: str) -> None:
+        for severity in SEVERITIES:
+            word = site_severity(self._transaction, severity)
+            advice = f"Give the site's word for '{severity}' in store.severities."
+            with self._trying(self._issues.qualified, f"the severity '{word}'", advice):
+                self._set(issue_id, "severity", word)
+
+    def try_statuses(self, issue_id: str) -> None:
+        for status in _STATUSES:
+            with self._trying(self._issues.qualified, f"the status '{status}'", "Let the table take it."):
+                self._set(issue_id, "status", status)
+
+    def try_events(self, issue_ids: list[str]) -> None:
+        advice = "See store.outbox_values, store.outbox_columns and store.event_type_values."
+        for event_type in EVENT_TYPES:
+            table, ids = ("pins", _UNUSED_PIN_IDS) if event_type.startswith("pin.") else (self._issues.name, issue_ids)
+            with self._trying(self._outbox.qualified, f"the event {event_type}", advice):
+                rows = [insert_event(self._transaction, event_type, table, ref_id) for ref_id in ids]
+                # The site's own trigger may have written the opening already.
+                if None in rows and event_type != "issue_opened":
+                    raise StoreError("a trigger or a unique key leaves it out, although it is no repeat")
+                raise psycopg.Rollback
+
+    def _set(self, issue_id: str, column: str, value: str) -> None:
+        update = SQL("UPDATE {issues} SET {column} = %(value)s WHERE id = %(id)s")
+        self._transaction.execute(update, {"value": value, "id": issue_id}, column=Identifier(column))
+
+    @contextmanager
+    def _trying(self, table: str, what: str, advice: str) -> Iterator[None]:
+        try:
+            with self._transaction.connection.transaction():
+                yield
+            return
+        except StoreError as error:
+            cause = str(error).rstrip(".")
+        except psycopg.Error as error:
+            if not is_a_refusal(error):
+                raise
+            cause = safe_message(error)
+            if isinstance(error, psycopg.errors.InsufficientPrivilege):
+                advice = "Grant that to the role of STOCKTAKE_STORE_URL."
+        refused = self.refusals[table, cause, advice]
+        if what not in refused:
+            refused.append(what)
