@@ -18,27 +18,28 @@ class DigestItem:
     """One piece of news, as it was when its scan finished."""
 
     coalesce_key: str
-    change: Literal["opened", "escalated", "resolved"]
+    change: Literal["opened", "grown", "escalated", "resolved"]
     condition: str
-    severity: str
+    severity: Severity
     summary: str
     next_action: str
     unit_count: int | None  # for a resolution, how many units the issue last had
     finished_at: datetime
+    earlier_count: int | None = None  # for an issue that has grown, what people had last heard
+    names_units: bool = True
 
 
 def announce(transaction: Transaction, scan_id: int) -> None:
     """Fix what people will hear about a scan, so that a retry sends the same, and queue a job for each destination."""
     if not (destinations := transaction.rows(QUERIES["destinations"])):
         return
-    for step in ("note_openings", "tell_openings", "tell_the_rest", "note_the_rest", "announce"):
-        transaction.execute(QUERIES[step], {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION})
+    parameters = {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION, "severities": list(SEVERITIES)}
+    for step in ("note_openings", "note_unheard", "news"):
+        transaction.execute(QUERIES[step], parameters)
     for destination in destinations:
         if digest_items(transaction, scan_id, destination["min_severity"]):
-            subscriber, arguments = (
-                f"notify.{destination['name']}",
-                {"destination": destination["name"], "scan_id": scan_id},
-            )
+            subscriber = f"notify.{destination['name']}"
+            arguments = {"destination": destination["name"], "scan_id": scan_id}
             jobs.defer(transaction, "digest", subscriber, f"digest of scan {scan_id}", arguments, line=subscriber)
 
 

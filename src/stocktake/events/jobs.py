@@ -29,9 +29,10 @@ class Job:
     subject: str
     event_id: int | None
     plan_id: int | None
+    coalesce_key: str | None  # of the issue that it is about
     attempts: int
     created_at: datetime
-    last_error: str | None
+    last_error: str | None  # None again once the job has succeeded
     failed_at: datetime | None
     retry_at: datetime | None
     status: Literal["waiting", "running", "done", "dead"]

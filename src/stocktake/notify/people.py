@@ -8,7 +8,7 @@ import apprise
 from stocktake.config.settings import Config
 from stocktake.errors import ConfigError, DeliveryFailed
 from stocktake.notify import http
-from stocktake.notify.digest import Message
+from stocktake.notify.digest import Message, Sender
 
 # Its log lines quote URLs and answers, which hold tokens.
 logging.getLogger("apprise").propagate = False
@@ -19,6 +19,7 @@ _TYPES = {"good": apprise.NotifyType.SUCCESS, "bad": apprise.NotifyType.WARNING,
 @dataclass(frozen=True)
 class Destination:
     service: apprise.Apprise = field(repr=False)
+    site: Sender
 
     @classmethod
     def of(cls, config: Config, name: str) -> "Destination":
@@ -30,7 +31,7 @@ class Destination:
         if len(service) > 1:
             # A retry for one would repeat the message to the others.
             raise ConfigError(f"{variable} holds several URLs. Give each its own [notify.NAME] section.")
-        return cls(service)
+        return cls(service, Sender.of(config))
 
     def send(self, message: Message) -> None:
         result = self.service.notify(
@@ -40,4 +41,5 @@ class Destination:
             raise DeliveryFailed("the service could not be reached, or refused the message")
 
     def send_test(self) -> None:
-        self.send(Message("Stocktake: test", "This destination works. Digests of scans will arrive here.", "good"))
+        body = f"This destination works. Digests of scans will arrive here. Details: {self.site.details()}"
+        self.send(Message(self.site.title("test"), body, "good"))

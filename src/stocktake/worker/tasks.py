@@ -6,7 +6,8 @@ from stocktake.cleanup import execute, workflow
 from stocktake.events.digests import digest_items
 from stocktake.events.jobs import Task
 from stocktake.events.outbox import find_event
-from stocktake.notify.digest import write_digest
+from stocktake.notify.digest import Sender, write_digest
+from stocktake.store.binding import bound_database
 from stocktake.store.session import Store
 from stocktake.worker.scheduled_scan import scan, share
 
@@ -17,8 +18,9 @@ def digest(store: Store, destination: str, scan_id: int) -> None:
     service = Destination.of(store.config, destination)
     with store.transaction() as transaction:
         items = digest_items(transaction, scan_id, store.config.notify[destination].min_severity)
+        database = bound_database(transaction)
     if items:
-        service.send(write_digest(items))
+        service.send(write_digest(items, Sender.of(store.config, database.name if database else None)))
 
 
 def webhook(store: Store, webhook: str, event_id: int) -> None:
