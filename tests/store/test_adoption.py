@@ -97,11 +97,11 @@ def test_a_dry_run_changes_nothing_and_prints_all_that_is_needed(site):
     ("old", "new", "sql", "message"),
     [
         ("outbox_values", "# ", "", "'lane'. Give it as SQL in store.outbox_values"),
-        ("nextval('codes')", "nextval('nothing')", "", "refuses a trial issue"),
+        ("nextval('codes')", "nextval('nothing')", "", "refuses the trial issue"),
         ("lane =", "line =", "", "no column 'line'"),
         ('"tickets"', '"ticket"', "", "Did you mean 'tickets'"),
         ("", "", "ALTER TABLE tickets ALTER source TYPE varchar(20)", "needs 32"),
-        ("", "", "ALTER TABLE outbox ADD CHECK (lane = 'fast')", "refuses a trial event"),
+        ("", "", "ALTER TABLE outbox ADD CHECK (lane = 'fast')", "refuses the events issue_opened, issue_resolved,"),
         ("", "", "ALTER TABLE tickets ADD CHECK (status = 'open')", "refuses the status 'resolved'"),
         ("", "", f"UPDATE tickets SET {OURS}", "several rows"),
     ],

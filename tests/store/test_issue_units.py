@@ -98,6 +98,7 @@ def test_a_new_detail_is_written_and_is_no_change(scans):
 
 
 def test_an_issue_escalates_only_for_a_unit_that_was_wrong_all_along(scans):
+    scans.store.config = scans.store.config.replace(severity={"phantom": ("warning", "critical")})
     scans.find({"1": ""})
     scans.site.sql("UPDATE stocktake.findings SET opened_at = now() - interval '25h'")
     scans.find({"2": ""})

@@ -38,11 +38,11 @@ def test_churn_goes_and_decisions_stay(site, cleanup):
     asked_for = cleanup.propose("phantom:T", "recount")
     cleanup.do(archive, "phantom:T", reason="known", by="ops")
     cleanup.do(unarchive, "phantom:T", by="ops")
-    applied = cleanup.apply(cleanup.propose("phantom:T", "recount"))
+    applied = cleanup.apply(asked_for)
     grow_old(site, 13)
-    assert len(cleanup.do(plans.list_plans)) == 6
+    assert len(cleanup.do(plans.list_plans)) == 5
     grow_old(site, 2)
-    assert [plan.id for plan in cleanup.do(plans.list_plans)] == [applied, asked_for, rejected]
+    assert [plan.id for plan in cleanup.do(plans.list_plans)] == [applied, rejected]
     assert events(site) == [OPENED, CHANGED, "issue_archived", OPENED, "issue_resolved"]
     grow_old(site, 90)
     assert (

@@ -87,12 +87,12 @@ def test_hundreds_of_new_issues_make_one_short_harmless_message(site, receiver):
     site.sql("DELETE FROM stocktake.procrastinate_jobs WHERE task_name = 'workflow'")
     site.run("worker --drain")
     [message] = receiver.bodies
-    assert (message["title"], len(message["message"]) < 400) == ("Stocktake: 345 opened", True)
+    assert (message["title"], len(message["message"]) < 400) == (f"Stocktake, {site.database}: 345 opened", True)
     assert ("Next:" in message["message"], "channel" in message["message"]) == (True, True)
     assert not set("<@") & set(message["message"])
 
 
-def test_people_hear_of_a_flapping_issue_once_a_day_and_never_of_a_change(site, receiver):
+def test_people_hear_of_a_flapping_issue_once_a_day_and_not_of_a_small_change(site, receiver):
     def told():
         site.scan()
         return site.column("DELETE FROM stocktake.digest_items RETURNING change")

@@ -20,7 +20,7 @@ WrittenColumns = Mapping[str, Collection[str]]  # by role, the columns that the 
 
 _VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}
 _TYPE_COLUMNS = ("event_type", "type")
-# A reference is two columns with one stem, such as `subject_table` and `subject_ref`, or `aggregatetype` and `aggregateid`.
+# A reference is two columns with one stem, such as `subject_table` and `subject_ref`.
 _NAMES_A_TABLE = re.compile(r"(.+?)_?(table|table_name|collection|type|kind)")
 _NAMES_A_ROW = re.compile(r"(.+?)_?(ref|id|key|pk)")
 _SECRET = re.compile(r"secret|token|passw|key|signature|credential|auth", re.IGNORECASE)
@@ -119,12 +119,12 @@ def _our_severity(word: str) -> str | None:
 
 
 def site_severities(allowed: Sequence[str]) -> dict[str, str]:
-    """For each of Stocktake's severities, the site's word that is like it, or else stands as high on the site's scale."""
+    """For each of our severities, the site's word that is like it, or else stands as high on the site's scale."""
     scale = max((list(allowed), list(reversed(allowed))), key=_how_well_it_rises)
     if all(map(_our_severity, scale)):
         scale.sort(key=lambda word: SEVERITIES.index(_our_severity(word)))
     alike = {_our_severity(word): place for place, word in enumerate(scale)}
-    words = {}
+    words: dict[str, str] = {}
     for rank, ours in enumerate(SEVERITIES):
         lowest = max((alike[milder] for milder in SEVERITIES[:rank] if milder in alike), default=0)
         highest = min((alike[graver] for graver in SEVERITIES[rank:] if graver in alike), default=len(scale) - 1)
@@ -135,7 +135,7 @@ def site_severities(allowed: Sequence[str]) -> dict[str, str]:
 
 
 def _how_well_it_rises(scale: list[str]) -> float:
-    """Above zero if the words that are like our grave ones come late in the list, and those like our mild ones early."""
+    """Above zero if words like our grave ones come late in the list, and words like our mild ones early."""
     score = 0.0
     for place, word in enumerate(scale):
         if ours := _our_severity(word):

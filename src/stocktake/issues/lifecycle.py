@@ -13,7 +13,7 @@ from stocktake.issues.unit_lists import forget_units, replace_units, start_units
 from stocktake.model import Finding
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
-from stocktake.store.shared_rows import KeyTaken, changing_columns, insert_issue, site_severity, changing_a_status
+from stocktake.store.shared_rows import KeyTaken, changing_a_status, changing_columns, insert_issue, site_severity
 from stocktake.store.shared_tables import escaped
 from stocktake.units import Units
 
@@ -73,64 +73,97 @@ def lock_the_issue_table(transaction: Transaction) -> None:
 def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | None:
     """A scan saw `finding`. If the issue table has no room for it, it is remembered anyway, and this returns why."""
     try:
-        _observe(transaction, finding, scan_id)
+        _Sighting(transaction, finding, scan_id).record()
     except KeyTaken as refusal:
         transaction.execute(QUERIES["unfiled"], {"coalesce_key": finding.coalesce_key, "reason": str(refusal)})
         return str(refusal)
     return None
 
 
-def _observe(transaction: Transaction, finding: Finding, scan_id: int) -> None:
-    digest, details = finding.unit_set.digest(), _digest_details(finding.unit_set)
-    at_first, escalates_to = transaction.config.severities_of(finding)
-    issue_key, issue = _find_row(transaction, finding.coalesce_key)
-    keys: dict[str, object] = {
-        "coalesce_key": finding.coalesce_key,
-        "issue_key": issue_key,
-        "escalate_after": transaction.config.scan.escalate_after,
-        "severity": at_first,
-    }
-    before = transaction.record(_Before, QUERIES["finding"], keys)
-    finding_id = keys["id"] = transaction.value(QUERIES["remember"], keys | _facts(finding, digest, details))
-    held = before if before and before.holds else None
-    new_units = 0
-    if held is None:
-        new_units = start_units(transaction, finding_id, finding.unit_set)
-    elif (held.digest, held.details_digest) != (digest, details):
-        new_units = replace_units(transaction, finding_id, finding.unit_set)
+class _Sighting:
+    """What one scan's finding does to its issue."""
 
-    def signal(event_type: str, issue_id: str, severity: Severity, note: str | None = None) -> None:
-        table = transaction.layout.issues.table.name
-        emit(transaction, Event(event_type, table, issue_id, finding_id, scan_id, finding.count, severity, note=note))
+    def __init__(self, transaction: Transaction, finding: Finding, scan_id: int) -> None:
+        self._transaction, self._finding, self._scan_id = transaction, finding, scan_id
+        self._at_first, self._escalates_to = transaction.config.severities_of(finding)
+        self._issue_key, self._issue = _find_row(transaction, finding.coalesce_key)
+        self._digest = finding.unit_set.digest()
+        self._finding_id: int | None = None
 
-    def set_severity(severity: Severity, *, escalated: bool) -> None:
-        change = {"severity": severity, "word": site_severity(transaction, severity), "escalated": escalated}
-        transaction.execute(QUERIES["set_severity"], keys | change)
+    def record(self) -> None:
+        transaction, finding, issue = self._transaction, self._finding, self._issue
+        before = transaction.record(_Before, QUERIES["finding"], self._keys)
+        held = before if before and before.holds else None
+        new_units = self._remember(held)
+        if issue is None:
+            transaction.execute(QUERIES["restart"], self._keys)
+            issue_id = insert_issue(transaction, finding, self._issue_key, self._digest, self._at_first)
+            self._emit("issue_opened", issue_id, self._at_first)
+            return
+        columns = changing_columns(transaction, finding, self._issue_key, self._digest)
+        transaction.execute(QUERIES["seen"], self._keys | columns)
+        if held is None or _must_reopen(issue, held, finding, new_units):
+            self._reopen(issue)
+        else:
+            self._carry_on(issue, held)
 
-    if issue is None:
-        transaction.execute(QUERIES["restart"], keys)
-        signal("issue_opened", insert_issue(transaction, finding, issue_key, digest, at_first), at_first)
-        return
-    transaction.execute(QUERIES["seen"], keys | changing_columns(transaction, finding, issue_key, digest))
-    if held is None or _must_reopen(issue, held, finding, new_units):
-        transaction.execute(QUERIES["restart"], keys)
+    @property
+    def _keys(self) -> dict[str, object]:
+        return {
+            "id": self._finding_id,
+            "coalesce_key": self._finding.coalesce_key,
+            "issue_key": self._issue_key,
+            "escalate_after": self._transaction.config.scan.escalate_after,
+            "severity": self._at_first,
+        }
+
+    def _remember(self, held: _Before | None) -> int:
+        """Store the finding and its units, and return how many of those are new."""
+        transaction, units = self._transaction, self._finding.unit_set
+        details = _digest_details(units)
+        facts = _facts(self._finding, self._digest, details)
+        self._finding_id = finding_id = transaction.value(QUERIES["remember"], self._keys | facts)
+        if held is None:
+            return start_units(transaction, finding_id, units)
+        if (held.digest, held.details_digest) == (self._digest, details):
+            return 0
+        return replace_units(transaction, finding_id, units)
+
+    def _reopen(self, issue: _IssueRow) -> None:
+        transaction = self._transaction
+        transaction.execute(QUERIES["restart"], self._keys)
         with changing_a_status(transaction):
-            transaction.execute(QUERIES["reopen"], keys | {"word": site_severity(transaction, at_first)})
-        signal("issue_opened", issue.id, at_first, "reopened")
-        return
-    severity = escalates_to if held.escalated and escalates_to else at_first
-    if severity != held.severity:  # `[severity]` has been edited, or the issue is now about files
-        set_severity(severity, escalated=held.escalated)
-    if issue.status != "open":
-        return
-    if held.digest != digest:
-        signal("count_integrity.changed", issue.id, severity)
-    is_overdue = (held.overdue or issue.overdue) and not held.escalated
-    if escalates_to and is_overdue and (not finding.unit_set.names or transaction.value(QUERIES["has_old_unit"], keys)):
-        set_severity(escalates_to, escalated=True)
-        signal("count_integrity.escalated", issue.id, escalates_to)
-    if held.archived_count is not None:  # someone opened the archived issue by hand
-        transaction.execute(QUERIES["forget_archiving"], keys)
+            transaction.execute(QUERIES["reopen"], self._keys | {"word": site_severity(transaction, self._at_first)})
+        self._emit("issue_opened", issue.id, self._at_first, "reopened")
+
+    def _carry_on(self, issue: _IssueRow, held: _Before) -> None:
+        """The issue stays open, or stays archived."""
+        severity = self._at_first
+        if held.escalated and self._escalates_to:
+            severity = self._escalates_to
+        if severity != held.severity:  # `[severity]` has been edited, or a count that was too high is now a loss
+            self._set_severity(severity, escalated=held.escalated)
+        if issue.status != "open":
+            return
+        if held.digest != self._digest:
+            self._emit("count_integrity.changed", issue.id, severity)
+        if self._escalates_to and not held.escalated and (held.overdue or issue.overdue) and self._has_an_old_unit():
+            self._set_severity(self._escalates_to, escalated=True)
+            self._emit("count_integrity.escalated", issue.id, self._escalates_to)
+        if held.archived_count is not None:  # someone opened the archived issue by hand
+            self._transaction.execute(QUERIES["forget_archiving"], self._keys)
+
+    def _has_an_old_unit(self) -> bool:
+        return not self._finding.unit_set.names or self._transaction.value(QUERIES["has_old_unit"], self._keys)
+
+    def _set_severity(self, severity: Severity, *, escalated: bool) -> None:
+        change = {"severity": severity, "word": site_severity(self._transaction, severity), "escalated": escalated}
+        self._transaction.execute(QUERIES["set_severity"], self._keys | change)
+
+    def _emit(self, event_type: str, issue_id: str, severity: Severity, note: str | None = None) -> None:
+        table, count = self._transaction.layout.issues.table.name, self._finding.count
+        event = Event(event_type, table, issue_id, self._finding_id, self._scan_id, count, severity, note=note)
+        emit(self._transaction, event)
 
 
 def _find_row(transaction: Transaction, coalesce_key: str) -> tuple[str, _IssueRow | None]:

@@ -49,7 +49,7 @@ def has_scans(store: Store) -> bool:
 
 @contextmanager
 def recording(store: Store, ticket: Ticket, report: Report) -> Iterator[Transaction]:
-    """The transaction that records a scan. If the store refuses it, the watchdog fails until a later one is recorded."""
+    """The transaction that records a scan. If the store refuses it, the watchdog fails until another is recorded."""
     try:
         with store.transaction() as transaction:
             yield transaction
@@ -106,7 +106,11 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
     trends.record_worst(transaction, ticket.started_at)
     _record_scan(transaction, ticket, report, overtaken)
     memory.remember(transaction, report.notes)
-    findings = [unfiled.get(finding.coalesce_key, finding) for finding in report.findings]
+    severities = {row["coalesce_key"]: row["severity"] for row in transaction.rows(QUERIES["severities"])}
+    findings = []
+    for finding in report.findings:
+        severity = severities.get(finding.coalesce_key, finding.severity)  # an old issue may have escalated
+        findings.append(replace(unfiled.get(finding.coalesce_key, finding), severity=severity))
     return replace(report, findings=findings, not_rechecked=transaction.column(QUERIES["not_rechecked"]))
 
 

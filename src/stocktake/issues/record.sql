@@ -95,6 +95,9 @@ INSERT INTO {schema}.site_checks AS known (stale_after, scanned_at) VALUES (%(st
 ON CONFLICT (one_row) DO UPDATE
 SET stale_after = excluded.stale_after, scanned_at = coalesce(excluded.scanned_at, known.scanned_at);
 
+-- name: severities
+SELECT coalesce_key, severity FROM {schema}.findings WHERE holds;
+
 -- name: not_rechecked
 SELECT coalesce_key FROM {schema}.findings WHERE holds AND NOT rechecked AND archived_count IS NULL ORDER BY 1;
 

@@ -9,7 +9,7 @@ from stocktake.db.queries import Queries
 from stocktake.errors import Refused
 from stocktake.issues.lookup import StoredFinding
 from stocktake.model import Coverage
-from stocktake.packing import BUCKETS, Buckets, batches
+from stocktake.packing import Buckets, batches, join
 from stocktake.store.session import Transaction
 from stocktake.units import Unit, Units
 
@@ -43,9 +43,9 @@ def replace_units(transaction: Transaction, finding_id: int, units: Units) -> in
 
     def rows() -> Iterator[tuple[object, ...]]:
         nonlocal new
-        for bucket in range(BUCKETS):
-            earlier = dict(zip(*stored.columns(bucket, "name", "wrong_since"), strict=True))
-            for name, detail in wanted.records(bucket):
+        for some_stored, some_wanted in join(stored, wanted):
+            earlier = dict(zip(*some_stored.columns("name", "wrong_since"), strict=True))
+            for name, detail in some_wanted:
                 new += name not in earlier
                 yield finding_id, name, detail, earlier.get(name, now) or None
 

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Literal
 from urllib.parse import quote
 
+from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 from stocktake.conditions import CONDITIONS, SEVERITIES, URGENCY
@@ -42,8 +44,10 @@ class Sender:
     @classmethod
     def of(cls, config: Config, database: str | None = None) -> "Sender":
         """`database` is the watched database's name, if a scan has seen it."""
-        in_the_url = conninfo_to_dict(config.urls.watched.text).get("dbname")
-        return cls(config.site.name or database or str(in_the_url or "unnamed site"), config.site.url)
+        if database is None:
+            with suppress(ProgrammingError):  # whatever connects with the URL says what is wrong with it
+                database = str(conninfo_to_dict(config.urls.watched.text).get("dbname", ""))
+        return cls(config.site.name or database or "unnamed site", config.site.url)
 
     def title(self, subject: str) -> str:
         return f"Stocktake, {_inert(self.name, 80)}: {subject}"

@@ -46,7 +46,9 @@ def steps(transaction: Transaction, inventory: Inventory) -> list[Step]:
     found += _register(transaction, types, [name for name in EVENT_TYPES if name not in registered])
     if outbox := adopted.get("outbox"):
         sites_types = registered if settings.event_types else _emitted_by_the_site(transaction, outbox)
-        found += _allow_only_references(transaction, outbox, [each for each in OWN_EVENT_TYPES if each not in sites_types])
+        found += _allow_only_references(
+            transaction, outbox, [each for each in OWN_EVENT_TYPES if each not in sites_types]
+        )
         found += _allow_only_registered_types(transaction, outbox, types)
     if issues := adopted.get("issues"):
         found += _index_issues(transaction, issues)
@@ -91,17 +93,18 @@ def _problems(shared: SharedTable, types: SharedTable | None) -> Iterator[str]:
             if shared.role == "outbox":
                 advice += ", or name it in store.outbox_columns if it holds an event's type or reference"
             yield f"{table.qualified} requires a value for its column '{name}'. {advice}."
-    for name, needed in _needed_lengths(shared).items():
-        column = table.columns.get(name)
+    yield from _short_columns(shared)
+
+
+def _short_columns(shared: SharedTable) -> Iterator[str]:
+    lengths = {shared.type_column: max(map(len, EVENT_TYPES))}
+    if shared.role == "issues":
+        words = [shared.settings.severities.get(severity, severity) for severity in SEVERITIES]
+        lengths = _NEEDED_LENGTHS | {"severity": max(map(len, words))}
+    for name, needed in lengths.items():
+        column = shared.table.columns.get(name)
         if column and column.max_length is not None and column.max_length < needed:
-            yield f"{table.qualified}.{name} holds {column.max_length} characters, and needs {needed}. Widen it."
-
-
-def _needed_lengths(shared: SharedTable) -> dict[str, int]:
-    if shared.role != "issues":
-        return {shared.type_column: max(map(len, EVENT_TYPES))}
-    words = [shared.settings.severities.get(severity, severity) for severity in SEVERITIES]
-    return _NEEDED_LENGTHS | {"severity": max(map(len, words))}
+            yield f"{shared.table.qualified}.{name} holds {column.max_length} characters, and needs {needed}. Widen it."
 
 
 def _step(description: str, query: str, *, concurrent: bool = False, **fragments: object) -> Step:
@@ -144,7 +147,9 @@ def _register(transaction: Transaction, types: SharedTable | None, missing: list
         statements.append(types.insert(values).as_string().replace("%%", "%"))
     adopted = transaction.config.store.event_types is not None
     description = f"Register the event types {', '.join(missing)}"
-    yield Step(description, ";\n".join(statements) + ";", adopted, option="store.event_type_values" if adopted else None)
+    yield Step(
+        description, ";\n".join(statements) + ";", adopted, option="store.event_type_values" if adopted else None
+    )
 
 
 def _allow_only_references(transaction: Transaction, outbox: SharedTable, ours_alone: list[str]) -> Iterator[Step]:
@@ -154,7 +159,9 @@ def _allow_only_references(transaction: Transaction, outbox: SharedTable, ours_a
         if outbox.written.keys() >= set(existing["columns"]):
             return
         drop = SQL("DROP CONSTRAINT {}").format(Identifier(_SIGNAL_NOT_DATA))
-        yield _step(f"Drop {_SIGNAL_NOT_DATA}, which is for other outbox_columns", "alter", table=table.sql, clauses=drop)
+        yield _step(
+            f"Drop {_SIGNAL_NOT_DATA}, which is for other outbox_columns", "alter", table=table.sql, clauses=drop
+        )
     demands: list[Composable] = []
     if names.ref_table and names.ref_id:
         demands.append(_is_a_reference(Identifier(names.ref_table), Identifier(names.ref_id)))
@@ -182,7 +189,9 @@ def _allow_only_registered_types(
 ) -> Iterator[Step]:
     table = outbox.table
     for constraint in transaction.rows(QUERIES["constraints"], {"table": table.oid}):
-        is_the_sites = types and constraint["target"] == types.table.oid and constraint["columns"] == [outbox.type_column]
+        is_the_sites = (
+            types and constraint["target"] == types.table.oid and constraint["columns"] == [outbox.type_column]
+        )
         if is_the_sites or constraint["name"] == "stocktake_register_before_emit":
             return
     description = f"Let Stocktake's rows in {table.qualified} have only registered types"

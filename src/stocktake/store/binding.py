@@ -98,7 +98,7 @@ def _bind(transaction: Transaction, before: Binding | None, now: Binding, by: st
     if not is_another:
         transaction.execute(QUERIES["claim_plans"], watched._asdict())
         return []
-    transaction.execute(QUERIES["forget_notes"])
+    transaction.execute(QUERIES["forget_what_scans_saw"])
     reason = {"by": by, "reason": f"the store now serves the database {watched}"}
     transaction.execute(QUERIES["withdraw_undos"], reason)
     return transaction.column(QUERIES["supersede_plans"], reason)

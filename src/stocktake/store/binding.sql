@@ -10,8 +10,9 @@ VALUES (%(name)s, %(system_identifier)s, %(store_name)s, %(store_identifier)s, %
 UPDATE {schema}.plans SET database_name = %(name)s, system_identifier = %(system_identifier)s
 WHERE database_name IS NULL;
 
--- name: forget_notes
-DELETE FROM {schema}.notes;
+-- name: forget_what_scans_saw
+-- What the rows of one database had is no evidence about those of another.
+WITH evidence AS (DELETE FROM {schema}.evidence) DELETE FROM {schema}.notes;
 
 -- name: withdraw_undos
 WITH withdrawn AS (UPDATE {schema}.plans SET undo_by = NULL WHERE undo_by IS NOT NULL RETURNING id)

@@ -101,7 +101,7 @@ def changing_a_status(transaction: Transaction) -> Iterator[None]:
 
 
 def _stop_deferring(transaction: Transaction) -> None:
-    """A deferred key would object only at the commit, and so undo the whole scan. A deferred trigger would emit then."""
+    """At the commit, a deferred key would undo the whole scan, and a deferred trigger would emit unseen."""
     tables = {"tables": [transaction.layout.issues.table.oid, transaction.layout.outbox.table.oid]}
     for name in transaction.connection.execute(QUERIES["deferred"], tables).fetchall():
         transaction.connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))

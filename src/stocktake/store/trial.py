@@ -7,6 +7,7 @@ scan from the day that it is met.
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import psycopg
 from psycopg.sql import SQL, Identifier
@@ -24,6 +25,16 @@ from stocktake.wording import joined
 # Every change of status that an issue can go through, from its opening.
 _STATUSES = ("resolved", "open", "archived", "open", "archived", "resolved")
 _UNUSED_PIN_IDS = ("2147483646", "2147483647")
+_PLURALS = {"severity": "severities", "status": "statuses", "event": "events"}
+
+
+class _Refusal(NamedTuple):
+    """What is refused for one cause is told in one sentence."""
+
+    table: str
+    noun: str
+    cause: str
+    advice: str
 
 
 def try_the_sites_tables(transaction: Transaction) -> None:
@@ -37,8 +48,9 @@ def try_the_sites_tables(transaction: Transaction) -> None:
             trial.try_statuses(issue_ids[0])
     if trial.refusals:
         sentences = []
-        for (table, cause, advice), refused in trial.refusals.items():
-            sentences.append(f"{table} refuses {joined(refused)}: {cause}. {advice}")
+        for refusal, names in trial.refusals.items():
+            what = refusal.noun if len(names) == 1 else _PLURALS[refusal.noun]
+            sentences.append(f"{refusal.table} refuses the {what} {joined(names)}: {refusal.cause}. {refusal.advice}")
         raise ConfigError(f"{' '.join(sentences)} Nothing was changed.")
 
 
@@ -51,15 +63,14 @@ class _Trial:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
         self._issues, self._outbox = transaction.layout.issues.table, transaction.layout.outbox.table
-        # What was refused, by table, cause and advice, so that one cause is told once.
-        self.refusals: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
+        self.refusals: defaultdict[_Refusal, list[str]] = defaultdict(list)
 
     def open_issues(self, count: int) -> list[str]:
         """Return their ids, or none if they are refused. Any severity will do here: each is tried later."""
         for severity in SEVERITIES:
             self.refusals.clear()
             advice = "See store.issue_values and store.severities."
-            with self._trying(self._issues.qualified, "a trial issue", advice):
+            with self._trying(self._issues.qualified, "trial", "issue", advice):
                 issue_ids = []
                 for number in range(count):
                     scope = f"trial-{number}"
@@ -71,20 +82,20 @@ class _Trial:
     def try_severities(self, issue_id: str) -> None:
         for severity in SEVERITIES:
             word = site_severity(self._transaction, severity)
-            advice = f"Give the site's word for '{severity}' in store.severities."
-            with self._trying(self._issues.qualified, f"the severity '{word}'", advice):
+            advice = f'Give the site\'s own word in store.severities, such as {{ {severity} = "…" }}.'
+            with self._trying(self._issues.qualified, "severity", f"'{word}'", advice):
                 self._set(issue_id, "severity", word)
 
     def try_statuses(self, issue_id: str) -> None:
         for status in _STATUSES:
-            with self._trying(self._issues.qualified, f"the status '{status}'", "Let the table take it."):
+            with self._trying(self._issues.qualified, "status", f"'{status}'", "Let the table take it."):
                 self._set(issue_id, "status", status)
 
     def try_events(self, issue_ids: list[str]) -> None:
         advice = "See store.outbox_values, store.outbox_columns and store.event_type_values."
         for event_type in EVENT_TYPES:
             table, ids = ("pins", _UNUSED_PIN_IDS) if event_type.startswith("pin.") else (self._issues.name, issue_ids)
-            with self._trying(self._outbox.qualified, f"the event {event_type}", advice):
+            with self._trying(self._outbox.qualified, "event", event_type, advice):
                 rows = [insert_event(self._transaction, event_type, table, ref_id) for ref_id in ids]
                 # The site's own trigger may have written the opening already.
                 if None in rows and event_type != "issue_opened":
@@ -96,7 +107,7 @@ class _Trial:
         self._transaction.execute(update, {"value": value, "id": issue_id}, column=Identifier(column))
 
     @contextmanager
-    def _trying(self, table: str, what: str, advice: str) -> Iterator[None]:
+    def _trying(self, table: str, noun: str, name: str, advice: str) -> Iterator[None]:
         try:
             with self._transaction.connection.transaction():
                 yield
@@ -109,6 +120,6 @@ class _Trial:
             cause = safe_message(error)
             if isinstance(error, psycopg.errors.InsufficientPrivilege):
                 advice = "Grant that to the role of STOCKTAKE_STORE_URL."
-        refused = self.refusals[table, cause, advice]
-        if what not in refused:
-            refused.append(what)
+        refused = self.refusals[_Refusal(table, noun, cause, advice)]
+        if name not in refused:
+            refused.append(name)

@@ -51,8 +51,8 @@ def share(
     )
     try:
         with Reader(config.urls.watched, config.scan) as reader:
-            require_served(store, reader)
-            detection = Detection(config, reader, Decisions(), selection, memory=StoredMemory(store), unattended=True)
+            memory = StoredMemory(store, require_served(store, reader))
+            detection = Detection(config, reader, Decisions(), selection, memory=memory, unattended=True)
             detection.help(work, offer)
     except (Unreadable, ConfigError) as error:  # the scan does the rest, and records this if it meets it too
         log.warning("Could not help with scan %s: %s", scan_id, error)

@@ -1,20 +1,21 @@
-"""Has an earlier release write the site in this folder. The files here are those of commit c2b5438.
+"""Has an earlier release write the site whose configuration is in the folder that is named after its commit.
 
-git archive c2b5438 src | tar -x -C OLD
-PYTHONPATH=OLD/src python -m tests.store.released.write
+git archive COMMIT src tests | tar -x -C OLD
+PYTHONPATH=OLD/src:OLD python tests/store/released/write.py COMMIT
 """
 
 import json
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from stocktake.demo.cluster import find_programs, private_cluster
 from tests.support.site import Site
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).with_name(sys.argv[1])
 TABLES = """
 CREATE TABLE docs (id int PRIMARY KEY, path text); INSERT INTO docs VALUES (1, 'a.pdf'), (2, 'lost.pdf');
 CREATE TABLE photos (id int PRIMARY KEY, path text); INSERT INTO photos VALUES (1, 'p.jpg');
@@ -25,6 +26,10 @@ CREATE TABLE note_chunks (id int PRIMARY KEY, note int); INSERT INTO note_chunks
 CREATE TABLE tags AS SELECT generate_series(1, 5) id;
 CREATE TABLE catalog (code text PRIMARY KEY, source_location text, record_count int);
 INSERT INTO catalog VALUES ('T', 'tags', 3)"""
+ADOPTED_TABLES = """
+CREATE TABLE tickets (id serial PRIMARY KEY, title text NOT NULL, issue_type text, evidence_snapshot json);
+CREATE TABLE outbox (id serial PRIMARY KEY, event_type text NOT NULL, subject_table text, subject_ref text);
+CREATE TABLE flags AS SELECT 1 AS id"""
 COMMANDS = (
     "plans propose stray_file:docs --action quarantine --by dev",
     "plans propose ghost:posts --action delete_points --by dev",
@@ -41,6 +46,11 @@ with private_cluster() as cluster, tempfile.TemporaryDirectory() as folder:
     site.sql(TABLES)
     site.files("up/a.pdf", "up/old/leftover.pdf", "photos/p.jpg", "photos/spare.jpg")
     shutil.copy(HERE / "stocktake.toml", folder)
+    if site.config().store.issues:
+        site.sql(ADOPTED_TABLES)
+        site.run("migrate")
+        site.run("scan", 1)
+        site.sql("DELETE FROM flags")  # leaves a resolved issue whose units were those of an open one
     site.run("scan", 1)
     for command in COMMANDS:
         site.run(command)
