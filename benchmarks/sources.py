@@ -12,14 +12,13 @@ import sys
 import tempfile
 import uuid
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
 
 import psycopg
 
 from benchmarks import measure
 from stocktake.demo.cluster import private_cluster
 from tests.support.loopback import serving
-from tests.support.s3 import environment, listing_page
+from tests.support.s3 import KeyServer, environment
 
 LIMIT_MB = 300
 FAULTS = 1000
@@ -47,26 +46,7 @@ def key(number):
 
 
 def bucket_of(numbers):
-    strays = {key(number) for number in numbers[-FAULTS:]}
-
-    def answer(method, path, *_):
-        if method == "HEAD":  # asked only about candidates, and the stray ones are the last
-            return (
-                (200, b"x", {"Last-Modified": "Thu, 02 Jan 2020 03:04:05 GMT"})
-                if path[-40:-4] in strays or path.endswith("/.here")
-                else (404, b"")
-            )
-        query = parse_qs(urlsplit(path).query)
-        if "list-type" not in query:  # asked for earlier versions or unfinished uploads, of which there are none
-            return 200, b"<Result><IsTruncated>false</IsTruncated></Result>"
-        if ".stocktake-quarantine" in query["prefix"][0]:
-            return 200, listing_page((), None)
-        start = int(query.get("continuation-token", [0])[0])
-        end = start + int(query.get("max-keys", [1000])[0])
-        keys = (f"up/media/2024/{key(number)}.jpg" for number in numbers[start:end])
-        return 200, listing_page(keys, end if end < len(numbers) else None)
-
-    return answer
+    return KeyServer(sorted(["up/.here", *(f"up/media/2024/{key(number)}.jpg" for number in numbers)]))
 
 
 def collection_of(numbers, payload_of=lambda number: {"doc": key(number), "rev": 1}):

@@ -3,7 +3,6 @@ import os
 import shutil
 import stat
 import struct
-from datetime import timedelta
 
 import pytest
 
@@ -13,7 +12,6 @@ from stocktake.cleanup.actions.restore_search import known_copies
 from stocktake.cleanup.context import cleanup_site
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.propose import propose
-from stocktake.cleanup.purge import find_purgeable, purge_one
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.folder import write as folder_write
@@ -404,7 +402,7 @@ def test_an_undo_keeps_the_last_good_copy(docs, corrupt):
 @pytest.mark.slow
 def test_the_bad_file_can_be_purged_and_an_undo_then_keeps_the_good_one(site, docs, corrupt):
     docs.cleanup.apply(corrupt)
-    site.run("plans purge --older-than 0s --yes --by ops")
+    site.run("plans purge --older-than 0s --replaced --yes --by ops")
     assert docs.up.everything() == SOUND | {"d/a": b"good"}
     docs.cleanup.undo(corrupt)
     assert docs.changes(corrupt) == {"2": "the file that it replaced has been purged"}
@@ -534,18 +532,13 @@ def test_a_full_bucket_leaves_no_object_and_the_plan_goes_on_later(docs, cleanup
     assert objects.in_place().keys() == {"sound", "a"}
 
 
-def purge_all(site):
-    with site.store() as store:
-        return " ".join(purge_one(store, each, "ops") for each in find_purgeable(store, timedelta()))
-
-
 def test_a_purge_keeps_a_replaced_file_that_its_row_has_come_to_want(site, docs):
     docs.add("a", b"old", here=b"new", backup=b"old")
     docs.restore("corrupt_file")
     site.sql("UPDATE docs SET sum = md5('new') WHERE path = 'a'")
-    assert "Kept 1 file (the file that replaced it does not fit its row)" in purge_all(site)
+    assert "Kept 1 file (the file that replaced it does not fit its row)" in docs.cleanup.purge(replaced=True)
     site.sql("UPDATE docs SET sum = md5('old') WHERE path = 'a'")
-    assert "Deleted 1 file" in purge_all(site)
+    assert "Deleted 1 file" in docs.cleanup.purge(replaced=True)
 
 
 def test_the_good_copy_of_a_corrupt_file_is_not_quarantined(docs, cleanup):
@@ -629,7 +622,7 @@ def test_an_undo_leaves_a_file_that_a_newer_row_shares(site, docs, rule):
 def test_a_link_to_a_restored_file_does_not_keep_the_bad_one(site, docs, corrupt):
     docs.cleanup.apply(corrupt)
     os.symlink("d/a", site.folder / "up/link")
-    assert "Deleted 1 file" in purge_all(site)
+    assert "Deleted 1 file" in docs.cleanup.purge(replaced=True)
 
 
 @pytest.mark.parametrize("may_read_version_acls", [False, True])

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stocktake.errors import Refused
-from stocktake.integrations.file_store import Content, FileStore, FileUnreadable, folders_above
+from stocktake.integrations.file_store import Content, FileStore, FileUnreadable
 from stocktake.integrations.kinds import FILE_STORES
 from stocktake.integrations.quarantined import (
     MANIFEST,
@@ -19,6 +19,7 @@ from stocktake.integrations.quarantined import (
     quarantined_files,
     read_manifest,
 )
+from stocktake.paths import folders_above
 from stocktake.units import file_path, file_unit
 
 NAME_TAKEN = "another file is there now"

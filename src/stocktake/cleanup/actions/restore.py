@@ -21,7 +21,7 @@ from stocktake.integrations.quarantined import kept_path
 from stocktake.issues.lookup import StoredFinding
 from stocktake.units import file_unit
 
-_SMALLEST_BATCH, _MOST_BATCHES = 200, 50  # a table without an index on its key is read in full for each batch
+_SMALLEST_BATCH, _MOST_BATCHES = 500, 8  # each batch reads every row that could refer to a file that it replaces
 
 
 class Restore(RootAction):
