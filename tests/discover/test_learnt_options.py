@@ -124,7 +124,7 @@ def test_links_count_the_sites_own_hosts_and_not_its_old_revisions(site):
         CREATE TABLE posts (id int PRIMARY KEY, body text); INSERT INTO posts VALUES
             (1, '<img src="/media/2026/a.jpg"> and <a href="/about/">us</a>'),
             (2, '![](https://www.example.org/media/2026/b.jpg)'),
-            (3, '![](https://far.example/media/2026/c.jpg) ![](https://far.example/media/x.jpg)'),
+            (3, '![](https://far.example/media/x.jpg)'),
             (4, '![](/media/2026/c.jpg)');
         CREATE TABLE post_revisions AS SELECT '<img src="/media/2026/old.jpg"><img src="/media/gone.jpg">' AS body""")
     init(site)
@@ -183,7 +183,7 @@ def test_a_file_that_only_some_people_have_is_no_fault_in_the_others(site):
 def test_replaced_uploads_in_rows_own_folders_stay_stray(site):
     site.sql("CREATE TABLE docs AS SELECT n id, md5(n::text) || '.pdf' AS name FROM generate_series(1, 4) n")
     add_files(site, "SELECT id || '/' || name FROM docs")
-    replaced = add_files(site, "SELECT id || '/' || md5(name) || '.pdf' FROM docs")
+    replaced = add_files(site, "SELECT id || '/' || md5('earlier' || id) || '.pdf' FROM docs")
     init(site)
     assert by_condition(site.check()) == {"stray_file": replaced}
 
@@ -202,7 +202,7 @@ def test_a_large_table_is_learnt_from_a_sample_and_its_share_is_told(site, monke
     site.sql("UPDATE docs SET manual = 'rare/' || id || '.txt' WHERE id = 77")
     add_files(site, "SELECT left(hash, 2) || '/' || hash, 'thumbs/' || id || '.webp', manual FROM docs")
     draft = init(site)
-    assert draft.shares == ["the rules explain about 100% of the 1,201 files in up"]
+    assert draft.shares[0].startswith("a loss would be noticed for about 53% of the 1,201 files in up; rules keep")
     assert not draft.attention
     assert found(site.check()) == {}
 

@@ -1,8 +1,10 @@
 """`init`."""
 
+import difflib
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,9 +31,12 @@ if TYPE_CHECKING:
     "The API key comes from QDRANT_API_KEY.",
 )
 @config_option
+@click.option("--update", is_flag=True, help="Learn again, and add to the file the rules that it lacks.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
-@click.option("--print", "show", is_flag=True, help="Print the configuration, and write nothing.")
-def init(folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | None, force: bool, show: bool) -> None:
+@click.option("--print", "show", is_flag=True, help="Write nothing. Print the file, or what --update would change.")
+def init(
+    folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | None, update: bool, force: bool, show: bool
+) -> None:
     """Look at the database and write a commented stocktake.toml."""
     from stocktake.config.load import DEFAULT_PATH
     from stocktake.config.settings import Config
@@ -40,6 +45,11 @@ def init(folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | 
     from stocktake.store.adoption import WRITTEN_COLUMNS
 
     path = config_file or DEFAULT_PATH
+    if update and force:
+        raise ConfigError("--update keeps the file and --force replaces it. Give only one of them.")
+    if update:
+        _update(path, folders, qdrant, show=show)
+        return
     if not show:
         _require_room(path, force=force)
     blank = Config().located(path.absolute().parent, Urls.from_environment())
@@ -47,18 +57,49 @@ def init(folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | 
         draft = propose(blank, folders, WRITTEN_COLUMNS, progress, qdrant)
     if show:
         output.print_utf8([draft.text()])
-        for note in draft.attention:
-            print(f"To do: {printable(note)}", file=sys.stderr)
+        _print_to_do(draft.attention)
         return
     _write(path, draft.text(), force=force)
     _report(draft, path, "" if path == DEFAULT_PATH else f" --config {shlex.quote(str(path))}")
+
+
+def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: bool) -> None:
+    from stocktake.config.editing import with_section, without_section
+    from stocktake.config.load import load_config
+    from stocktake.discover.proposal import propose_update
+    from stocktake.store.adoption import WRITTEN_COLUMNS
+
+    config = load_config(path)
+    before = after = path.read_bytes().decode()
+    with output.progress("Looking at the database") as progress:
+        missing = propose_update(config, folders, WRITTEN_COLUMNS, progress, qdrant)
+    for code in missing.placeholders:
+        if after == (after := without_section(after, code)):
+            missing.attention.append(f"The root of registry.{code} has a rule now, so remove that registry.")
+    for block in missing.additions:
+        after = with_section(after, block.header, "".join(f"{line}\n" for line in block.lines()))
+    if after != before and not show:
+        if path.read_bytes().decode() != before:
+            raise Refused(f"{path} was changed meanwhile, so it is left as it is. Run this again.")
+        _write(path, after, force=True)
+        output.say(f"Added to {path}:", "bold")
+    difference = difflib.unified_diff(before.splitlines(), after.splitlines(), str(path), str(path), n=0, lineterm="")
+    output.print_utf8(f"{printable(line)}\n" for line in difference)
+    if after == before:
+        print(printable(f"{path} lacks no rule that `init` can learn."), file=sys.stderr if show else sys.stdout)
+    _print_to_do(missing.attention)
+
+
+def _print_to_do(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(f"To do: {printable(note)}", file=sys.stderr)
 
 
 def _require_room(path: Path, *, force: bool) -> None:
     if os.path.exists(path) and not os.path.isfile(path):
         raise ConfigError(f"{path} is not a file. To see the configuration without writing it, use --print.")
     if os.path.lexists(path) and not force:
-        raise Refused(f"{path} exists already. Use --print to compare, or --force to replace it.")
+        raise Refused(f"{path} exists already. Use --update to add what it lacks, or --force to replace it.")
     if not os.path.isdir(path.parent):
         raise ConfigError(f"Cannot write {path}: there is no folder {path.parent}.")
 
@@ -69,11 +110,12 @@ def _write(path: Path, text: str, *, force: bool) -> None:
     replacing = force and target.exists()
     written = target.with_name(f".{target.name}.{os.getpid()}") if replacing else target
     try:
-        with written.open("x", encoding="utf-8") as file:
+        with written.open("x", encoding="utf-8", newline="") as file:
             try:
                 file.write(text)
                 file.flush()
                 if replacing:
+                    os.fsync(file.fileno())
                     written.chmod(target.stat().st_mode)
                     written.replace(target)
             except OSError:

@@ -81,7 +81,7 @@ def _record(site: Site, table: Table, column: str, held: Sequence[tuple[Root, Me
         units,
         f"{scope.code} holds the paths of {plural(units.count, 'file')} that no rule refers to. They are kept, but "
         "nothing would notice if one were lost.",
-        next_action="Add this to stocktake.toml"
+        next_action="Run `stocktake init --update`, which learns its rule. Or add this to stocktake.toml"
         + (f", and write the registry's other file rules as [[{heading}.files]] too." if has_files else "."),
         toml="\n".join([f"[[{heading}.files]]", *lines]),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from stocktake.db.tables import Table
+from stocktake.discover.files.place import Place
 from stocktake.discover.toml_text import Block, comment
 
 _PREFACE = (
@@ -61,7 +62,8 @@ class Draft:
     sections: list[Block] = field(default_factory=list)
     registries: dict[str, RegistryDraft] = field(default_factory=dict)
     found: list[str] = field(default_factory=list)
-    shares: list[str] = field(default_factory=list)  # how much of each root is explained
+    places: list[Place] = field(default_factory=list)
+    shares: list[str] = field(default_factory=list)  # for how many of each root's files a loss would be noticed
     adopts: bool = False
     childless: list[str] = field(default_factory=list)  # catalog rows that can only be rollups
     attention: list[str] = field(default_factory=list)  # what only a person can settle

@@ -45,9 +45,12 @@ is_discarded = _any_word(r"\w*trash\w*|tombstone|deleted|removed|backup|bak|old|
 is_the_applications_own = _any_word("backup|dump|tmp|temp|cache|log|export|import|plugin|theme|session|trash|tombstone")
 is_placeholder = _any_word("default|placeholder|missing|blank|no ?(?:image|photo|avatar)")
 says_there_is_no_file = _any_word(
-    r"deleted?|purged|removed|expired|remote|external|folder|dir|directory|link|url|pending|failed|uploading|uploaded|"
-    r"provider|storage|backend|service|disk|local|cached"
+    "deleted?|purged|removed|expired|remote|external|link|url|pending|failed|uploading|uploaded|local|cached"
 )
+says_folder = _any_word("folder|dir|directory")
+names_a_store = _any_word("provider|storage|store|backend|service|disk|driver|adapter|location|bucket|remote|local|s3")
+names_a_place = _any_word(r"\w*path|folder|\w*dir|directory|location|uri|root|prefix|home")
+can_be_renamed = _any_word("name|slug|title|label|username|login|handle")
 sorts_rows = _any_word("type|kind|status|state|mimetype")
 is_an_extension = _any_word(r"(?:file)?ext|\w*extension|suffix")
 is_size = _any_word(r"\w*size|\w*byte|length|len")
@@ -61,7 +64,7 @@ def names_an_owner(table: str, column: str) -> bool:
     """Whether the column's values stand for users, tenants or projects, each of which may have a folder."""
     noun = table.rpartition("_")[2]
     return _identifies_a_person(column) or (
-        _is_a_short_name(column) and (is_about_people(noun) or _is_about_a_space(noun))
+        _is_a_short_name(column) and (is_about_people(noun) or _is_about_a_space(f"{noun} {column}"))
     )
 
 

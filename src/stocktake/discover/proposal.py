@@ -18,12 +18,15 @@ from stocktake.discover.files.survey import Progress, Survey
 from stocktake.discover.files.unexplained import add_unexplained
 from stocktake.discover.indexes.drafting import add_indexes
 from stocktake.discover.known_sites import KnownSites
+from stocktake.discover.reach import add_shares
+from stocktake.discover.update import Comparison, Update, configured_qdrants, configured_roots
 from stocktake.errors import Refused, Unreachable
+from stocktake.model import Decisions
+from stocktake.site import Site
 from stocktake.text import plural
 
 _LIMITS = ScanSettings(statement_timeout=timedelta(seconds=15))
 _MOST_LISTED = 10  # tables that are only counted; more get one line for them all
-_MOST_LISTED_BESIDE_A_CATALOG = 200
 _MOST_GUESSES = 10
 
 
@@ -35,12 +38,47 @@ def propose(
     qdrant: Sequence[str] = (),
 ) -> Draft:
     """`config` is empty, and only says where the file will lie and which databases are meant."""
-    places = [Place(as_root(folder, config.folder), config) for folder in folders]
+    draft = _draft(config, [as_root(folder, config.folder) for folder in folders], written, progress, qdrant)
     with Reader(config.urls.watched, _LIMITS) as reader:
+        add_shares(draft, config, reader)
+    return draft
+
+
+def propose_update(
+    config: Config,
+    folders: Sequence[str],
+    written: adoption.WrittenColumns,
+    progress: Progress | None = None,
+    qdrant: Sequence[str] = (),
+) -> Update:
+    """What `config` lacks. It is learnt from the configured roots and indexes, and from those that are given."""
+    with Reader(config.urls.watched, config.scan) as reader:
+        site = Site.survey(config, reader, Decisions())
+        if problem := site.catalog_failure or next(
+            (each.problem for each in site.registries.values() if each.problem), None
+        ):
+            raise problem
+        blank = Config().located(config.folder, config.urls)
+        roots = configured_roots(site) + [as_root(folder, config.folder) for folder in folders]
+        draft = _draft(blank, roots, written, progress, [*configured_qdrants(config), *qdrant])
+        return Comparison(site, draft).what_is_missing()
+
+
+def _draft(
+    blank: Config,
+    roots: Sequence[str],
+    written: adoption.WrittenColumns,
+    progress: Progress | None,
+    qdrant: Sequence[str],
+) -> Draft:
+    places: dict[str, Place] = {}
+    for place in (Place(root, blank) for root in roots):
+        places.setdefault(place.store.location, place)
+    with Reader(blank.urls.watched, _LIMITS) as reader:
         database = Database(reader)
         if not database.tables:
-            raise Refused(f"The database has no tables. Check that {config.urls.watched.variable} names the right one.")
-        return _Proposal(config, database, progress or (lambda *_: None)).complete(places, written, qdrant)
+            raise Refused(f"The database has no tables. Check that {blank.urls.watched.variable} names the right one.")
+        return _Proposal(blank, database, progress or (lambda *_: None)).complete([*places.values()], written, qdrant)
 
 
 class _Proposal:
@@ -56,7 +94,7 @@ class _Proposal:
         adopted = self._add_store(written)
         bookkeeping = {*adopted, *(table.qualified for table in (catalog_table, birth_table) if table)}
         content = [table for table in self._tables if table.qualified not in bookkeeping]
-        places = catalog.catalog_places(draft, entries or {}, places, self._config)
+        draft.places = places = catalog.catalog_places(draft, entries or {}, places, self._config)
         survey = Survey(database, content, places, self._progress)
         known = KnownSites(self._config, database, places, has_catalog=entries != {})
         known.add_to(draft, content)
@@ -130,8 +168,8 @@ class _Proposal:
             for registry in draft.registries.values()
             if registry.table and not (registry.implied or registry.has_rules or registry.head.options)
         ]
-        most = _MOST_LISTED_BESIDE_A_CATALOG if bookkeeping["catalog"] else _MOST_LISTED
-        counts_others = len(plain) > most and not (known.closed_schemas or draft.is_active("births"))
+        lists_its_tables = known.closed_schemas or draft.is_active("births") or draft.is_active("catalog")
+        counts_others = len(plain) > _MOST_LISTED and not lists_its_tables
         for registry in plain if counts_others else ():
             registry.implied = True
         why = "" if counts_others else "A table here that no registry covers is reported as unregistered."
@@ -145,11 +183,11 @@ class _Proposal:
         if denied := [database.name(table) for table in registered if table.oid in database.denied]:
             notes.append(
                 f"This role may not read all rows of {some(denied)}, so `check` reports them as unverifiable. "
-                "Grant it SELECT (and BYPASSRLS, where a policy hides rows), then run `init --force`."
+                "Grant it SELECT (and BYPASSRLS, where a policy hides rows), then run `init --update`."
             )
         if closed := sorted({table.schema for table in database.tables} - {table.schema for table in self._tables}):
             notes.append(f"These schemas are left out, as this role may read none of their tables: {some(closed)}.")
         if unlogged := list(map(database.name, database.unlogged)):
             notes.append(f"These tables are left out, as a standby cannot read an unlogged table: {some(unlogged)}.")
         for table, reason in database.unsampled.items():
-            notes.append(f"{database.name(table)} could not be sampled ({reason}). Run `init --force` later.")
+            notes.append(f"{database.name(table)} could not be sampled ({reason}). Run `init --update` later.")

@@ -2,7 +2,8 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import tomlkit
 from tomlkit.items import Array, Item
@@ -49,6 +50,14 @@ class Block:
             self.options = [option for option in self.options if option.name != name]
             self.options.append(Option(name, value, why, active))
         return self
+
+    def without(self, *names: str) -> "Block":
+        """A copy."""
+        return replace(self, options=[option for option in self.options if option.name not in names])
+
+    def values(self) -> dict[str, Any]:
+        """The options that are switched on, as TOML would read them."""
+        return {option.name: _item(option.value).unwrap() for option in self.options if option.active}
 
     def strings(self, name: str) -> list[str]:
         """The value of an option that holds text or a list of texts."""

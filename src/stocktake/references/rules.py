@@ -103,7 +103,7 @@ class Rule(ABC):
     def addresses(self, sought: Sought | None = None, *, only_odd: bool = False) -> Iterator[tuple[Bond, list[str]]]:
         """Batches of the addresses and patterns that rows refer to now, with whatever their links lead through."""
         store = self.store
-        has_links = store.has_links()
+        has_links = store.links is not None and store.links.exist()
         for bond, stream in self._values(None if has_links else sought, only_odd=only_odd and not has_links).items():
             # Following links touches the disk, so it waits until the transaction is over.
             values, patterns = Packed(Text, (record for batch in stream for record in zip(batch))), Patterns()
@@ -133,7 +133,7 @@ class Rule(ABC):
     ) -> Iterator[str]:
         """A fresh listing, and what lies in the linked folders that `patterns` may reach. They begin with `start`."""
         yield from (path for path, _ in self.store.listing(may_skip) if not in_quarantine(path))
-        for folder in self.store.linked_folders():
+        for folder in self.store.links.folders() if self.store.links else ():
             if patterns.may_reach(start + folder):
                 yield from self.store.files_under(folder)
 

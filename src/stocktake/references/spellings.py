@@ -14,7 +14,7 @@ _HOST = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[^\]/]*\]|[^
 
 
 def host_of(url: str) -> str:
-    """In lower case and without a port. Empty for a path, and for `file:///a`. The host of `s3://media/a` is `media`."""
+    """In lower case and without a port. Empty for a path and for `file:///a`, and `media` for `s3://media/a`."""
     found = _HOST.match(url)
     return found[1].lower() if found else ""
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import extension
+from stocktake.discover.files.keys import ALGORITHMS, extension
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.spans import Span, Spans
@@ -81,7 +81,12 @@ class _Alignment:
             for span, part in sorted([(pair.anchor, Part(pair.anchor.field, "anchor")), *self._fields(pair)]):
                 parts += [*self._between(pair.path, at, span.start), part]
                 at = span.end
-            yield pair.entry, (*parts, *self._between(pair.path, at, len(pair.path)))
+            end = list(self._between(pair.path, at, len(pair.path)))
+            # A name's digest cannot be the start of another's, so the end may stay open for names with no extension.
+            is_hashed = self._anchor.holds_file_names and pair.anchor.steps[1:] in ALGORITHMS
+            if is_hashed and at == pair.anchor.end and end and pair.path[at:] == extension(pair.entry.value):
+                end = [Part("*", "wildcard")]
+            yield pair.entry, (*parts, *end)
 
     def _fields(self, pair: _Pair) -> Iterator[tuple[Span, Part]]:
         def support(span: Span) -> int:
@@ -110,10 +115,19 @@ class _Alignment:
             is_the_anchor = best.source == self._anchor.source
             is_a_folder = pair.path[best.end :].startswith("/") and "groups" not in best.steps
             may_be_a_remainder = is_the_anchor and self._anchor.is_number and is_a_folder
-            if is_constant or may_be_a_remainder or (is_contested and not is_the_anchor):
+            is_doubtful = is_contested or (is_a_folder and self._is_a_needless_name(pair, best))
+            if is_constant or may_be_a_remainder or (is_doubtful and not is_the_anchor):
                 yield best, Part(re.sub("[^/]+", "*", text), "wildcard", best.field)
             else:
                 yield best, Part(best.field, "field")
+
+    def _is_a_needless_name(self, pair: _Pair, span: Span) -> bool:
+        """A folder may keep its name when its row gets another. Where an id tells the file, that name is left open."""
+        anchor, text = self._anchor, pair.path[span.start : span.end]
+        is_an_id = anchor.is_key or (anchor.is_distinctive and not anchor.holds_file_names)
+        has_an_id = is_an_id or any(each.source == anchor.table.key for each in self._spans[pair])
+        is_a_name = hints.can_be_renamed(span.source[-1]) and span.steps in ("", "|lower", "|upper")
+        return has_an_id and is_a_name and span.source != anchor.table.key and not ("/" in text or extension(text))
 
     def _is_proved(self, pair: _Pair, span: Span) -> bool:
         spot = _spot(pair, span.start, span.field)

@@ -15,6 +15,7 @@ from stocktake.discover.files.trials import Trial
 
 _MOST_VAGUE_ANCHORS = 30
 _MOST_CLAIMS = 30
+_NEARLY_ALL = 0.9
 
 
 class Claims:
@@ -46,7 +47,10 @@ class Claims:
             return has_a_rule, is_named, anchor.is_about_files, not anchor.is_shared, rows, anchor.is_key
 
         vague = sorted((each for each in near if near[each] > 1 and not each.is_distinctive), key=promise, reverse=True)
-        return [each for each in near if near[each] and each.is_distinctive] + vague[:_MOST_VAGUE_ANCHORS]
+        paths = {trial.anchor for rule in self._learner.rules for trial in rule.main if trial.is_whole_path}
+        return [each for each in near if each.is_distinctive and (near[each] or each in paths)] + vague[
+            :_MOST_VAGUE_ANCHORS
+        ]
 
     def _best_claim(self, anchor: Anchor) -> Trial | None:
         proposed = main_file.proposals(anchor, self._place, self._learner.identities)
@@ -85,17 +89,22 @@ class Claims:
         ]
 
         # A row's own folder says more than that of the user or the tenant which it lies in.
-        narrowest = max(trial.proofs() * trial.anchor.sample.scale for trial in rivals)
-        rivals = [trial for trial in rivals if trial.proofs() * trial.anchor.sample.scale >= 0.7 * narrowest]
+        narrowest = max(trial.proofs() * trial.scale for trial in rivals)
+        rivals = [trial for trial in rivals if trial.proofs() * trial.scale >= 0.7 * narrowest]
 
         def strength(trial: Trial) -> tuple[object, ...]:
-            return *self._signs(trial), round(extras.estimate(trial) / most, 1), round(trial.rate, 1)
+            is_named, *weaker = self._signs(trial)
+            fit = round(extras.estimate(trial) / most, 1), round(trial.rate, 1)
+            # Thumbnails belong to a table with files. Other files belong to the table that they fit one for one.
+            is_one_for_one = not trial.is_derived and min(trial.rate, extras.share_of_its_kind(trial)) >= _NEARLY_ALL
+            return is_named, is_one_for_one, *weaker, *fit
 
         def has_the_rule(trial: Trial) -> bool:
             return any(each.anchor == trial.anchor for each in self._learner.main_trials(trial.anchor))
 
         def preference(trial: Trial) -> tuple[object, ...]:
-            return -trial.order, strength(trial), trial.anchor.is_key, has_the_rule(trial), -len(trial.text)
+            lasts = "|up(" in trial.text, trial.anchor.is_key, has_the_rule(trial)
+            return -trial.order, strength(trial), trial.tells_rows_apart, *lasts, -len(trial.text)
 
         chosen = max(rivals, key=preference)
         is_tied = any(strength(each) == strength(chosen) for each in rivals if each.anchor.table != chosen.anchor.table)
@@ -103,6 +112,10 @@ class Claims:
             self._settled.update(rivals)
             return
         if self._learner.require_if_main(chosen):
+            return
+        if chosen.is_the_value_as_a_folder and not self._learner.main_trials(chosen.anchor):
+            self._settled.add(chosen)
+            self._learner.add_folder(chosen)
             return
         # While the rows' files are named after their ids, nothing tells which of the two their extras go by.
         twins = (each for each in rivals if each != chosen and has_the_rule(each) and each.order == chosen.order)

@@ -22,6 +22,8 @@ def add_rules(draft: Draft, findings: Findings) -> None:
         registry = draft.registry_for_files(anchor.table, anchor.sample.database.name(anchor.table))
         block = registry.part("files", root=place.root)
         block.set("root", None if registry.folder == place.store.location else place.root)
+        prefixes = dict.fromkeys(prefix for trial in (*rule.main, *rule.owns) for prefix in trial.prefixes)
+        block.set("strip_prefix", _one_or_list(list(prefixes)))
         if rule.main:
             _add_main_file(draft, rule, block)
         elif anchor in findings.spread:
@@ -53,13 +55,11 @@ def _add_main_file(draft: Draft, rule: Rule, block: Block) -> None:
         block.set("column", anchor.text if anchor.source[1:] else anchor.column, evidence)
     else:
         block.set("template", _one_or_list(texts), evidence)
-    block.set("strip_prefix", _one_or_list([prefix for trial in rule.main for prefix in trial.prefixes]))
-    if rule.exemptions:
-        condition = " AND ".join(each.sql for each in rule.exemptions)
+    if condition := " AND ".join(each.sql for each in rule.exemptions if each.sql):
         block.set("where", condition, "the other rows have no file here")
         draft.attention.append(
-            f"Rows of {anchor.table.name} need a file in {root} only where {condition}, since none of the others has "
-            "one there. If they should, remove that `where`, or run `init` with their folder too."
+            f"Rows of {anchor.table.name} need a file in {root} only where {condition}, since the others seem to have "
+            "theirs elsewhere, or none. If that is wrong, remove that `where`, or run `init` with their folder too."
         )
     if 2 * found < tried:
         draft.attention.append(

@@ -1,13 +1,14 @@
 """Finds a rule's `where`: what sets apart the rows that have no file here, and are not meant to have one.
 
-A lost file must stay a finding. So a condition needs more than that it fits: the value says that its file lies
-elsewhere, or the column's name says why there is none, or the fit is too good for chance.
+A lost file must stay a finding. A row that holds a file's name or path claims that file, and is excused only if it
+says why there is none: it lies elsewhere, is deleted, or is a folder. Where files are only named after an id, a fit
+that is too good for chance will do as well.
 """
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,49 +16,110 @@ from stocktake.db.titles import looks_secret
 from stocktake.discover import hints
 from stocktake.discover.database import sql_literal
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.keys import extension
+from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry, Sample
 from stocktake.discover.files.trials import Trial, pieces_of
+from stocktake.paths import base_name, folders_above
+from stocktake.references.spellings import host_of
 from stocktake.references.template import EACH
 
 _MOST_KINDS = 20
 _CHANCE = 0.001
 _SHARED_BY = 3
+_FEWEST_OF_A_KIND = 4
 
 
 class Exemption(NamedTuple):
-    sql: str  # holds for the rows that need their file
+    sql: str  # holds for the rows that need their file. It is empty where `check` excuses the others by itself
     rows: set[int]  # the sampled rows for which it does not
 
 
-def exemptions(trials: Sequence[Trial], elsewhere: Collection[Entry]) -> list[Exemption]:
-    """`elsewhere` holds the entries whose files lie in another root."""
-    main = trials[0]
+def split_by_root(anchor: Anchor, trials: Mapping[Place, Sequence[Trial]]) -> dict[Place, Exemption]:
+    """Where a column says which of several roots holds a row's file: for each root, the rows of the others."""
+    found = {place: {row for trial in each for row, _ in trial.files} for place, each in trials.items() if each}
+    found = {place: rows for place, rows in found.items() if not trials[place][0].is_derived}
+    sample, with_a_file = anchor.sample, set[int]().union(*found.values())
+    for name in sorted(sample.columns if len(found) > 1 else (), key=lambda name: not hints.names_a_store(name)):
+        texts = sample.columns[name]
+        kinds = Counter(texts[row] for row in with_a_file)
+        names_a_store = hints.names_a_store(" ".join((name, *kinds))[:200])
+        if not 1 < len(kinds) <= (_MOST_KINDS if names_a_store else len(with_a_file) / _FEWEST_OF_A_KIND):
+            continue
+        held = {}
+        for place, rows in found.items():
+            here = Counter(texts[row] for row in rows)
+            held[place] = {kind for kind in here if 2 * here[kind] > kinds[kind]}
+        if names_a_store:
+            held = _without_copies(held)
+        elif any(texts[row] not in held[place] for place, rows in found.items() for row in rows):
+            continue
+        others = {place: set[str]().union(*held.values()) - own for place, own in held.items()}
+        if all(held.values()) and any(others.values()) and not (looks_secret(name) or name == anchor.column):
+            return {place: _of_kinds(sample, name, held[place], others[place]) for place in held}
+    return {}
+
+
+def _without_copies(held: Mapping[Place, set[str]]) -> dict[Place, set[str]]:
+    """In the middle of a move, two roots hold the files of one kind of row, and the other kinds are in only one.
+
+    That kind then belongs to the root that it names, or else to the one with fewer kinds. The other has mere copies.
+    """
+
+    def home(kind: str) -> Place:
+        holders = (place for place in held if kind in held[place])
+        return min(holders, key=lambda place: (not place.root.startswith(f"{kind.lower()}://"), len(held[place])))
+
+    homes = {kind: home(kind) for kinds in held.values() for kind in kinds}
+    for place in set(held) - set(homes.values()):  # everything is in both, and only one kind names its root
+        homes |= {kind: place for kind in held[place] if "://" in homes[kind].root and kind not in homes[kind].root}
+    return {place: {kind for kind in homes if homes[kind] == place} for place in held}
+
+
+def exemptions(
+    trials: Sequence[Trial], elsewhere: Collection[Entry], settled: Sequence[Exemption] = ()
+) -> list[Exemption]:
+    """`elsewhere` holds the entries whose files lie in another root. `settled` comes first in the result."""
+    main, anchor = trials[0], trials[0].anchor
     found = {entry for trial in trials for entry in trial.files}
-    absent = {entry: path for trial in trials for entry, path in trial.rendered.items() if entry not in found}
-    result = list(_by_value(main, found, set(absent)))
-    left = {entry for entry in absent if not any(entry.row in each.rows for each in result)}
-    harmless = {entry.row for entry in left if entry in elsewhere or _is_a_folder(main, absent[entry])}
-    if (
-        all(extension(value) for _, value in found)
-        and len(odd := {row for row, value in left if not extension(value)}) > 1
-    ):
-        harmless |= odd
+    absent = {entry for trial in trials for entry in trial.rendered} - found
+    result = [*settled, *_by_value(main, found, absent - _entries_of(settled, absent))]
+    absent -= _entries_of(result, absent)
     with_file = {row for row, _ in found}
-    rows = _Rows(main.anchor.sample, with_file, {row for row, _ in left} - with_file, harmless)
-    others = (name for name in rows.sample.columns if name != main.anchor.column)
+    is_claimed = anchor.holds_file_names or anchor.sounds_like_files or any("/" in value for _, value in found)
+    harmless = {row for row, _ in absent.intersection(elsewhere)} | _no_files_by_name(main, found, absent)
+    rows = _Rows(anchor.sample, with_file, {row for row, _ in absent} - with_file, harmless, is_claimed)
+    others = (name for name in rows.sample.columns if name != anchor.column)
     # That all the files of one user or tenant are absent is a loss, however well it fits.
     names = [name for name in others if not hints.refers_to_a_row(name) and not looks_secret(name)]
     while options := [each for name in names if rows.without for each in rows.kinds_without_files(name)]:
-        result.append(max(options, key=lambda each: len(each.rows)))
+        result.append(max(options, key=lambda each: (len(each.rows), -each.sql.count(" AND "))))
         rows.without -= result[-1].rows
     return result
 
 
-def _is_a_folder(trial: Trial, rendered: str) -> bool:
-    place, rest = trial.place, trial.stripped(rendered)
+def _entries_of(exempt: Sequence[Exemption], entries: set[Entry]) -> set[Entry]:
+    return {entry for entry in entries if any(entry.row in each.rows for each in exempt)}
+
+
+def _no_files_by_name(trial: Trial, found: set[Entry], absent: set[Entry]) -> set[int]:
+    """The rows that stand for folders, and those whose value is no file's name, as in a table of settings."""
+    sample, rows = trial.anchor.sample, {entry.row for entry in absent if _leads_to_a_folder(trial, entry)}
+    for name, texts in sample.columns.items():
+        if 5 * sum(bool(extension(texts[row])) for row, _ in found) >= 4 * len(found):
+            bare = {row for row, _ in absent if not extension(texts[row])}
+            folders = {folder for text in texts for folder in folders_above(text[:1024])}
+            are_folders = not rows.isdisjoint(bare) or any(f"{texts[row]}/" in folders for row in bare)
+            is_the_name = name == trial.anchor.column or not trial.anchor.holds_file_names
+            if are_folders or (is_the_name and len(bare) > 1 and not any("/" in texts[row] for row in bare)):
+                rows |= bare
+    return rows
+
+
+def _leads_to_a_folder(trial: Trial, entry: Entry) -> bool:
+    place, rest = trial.place, trial.stripped(trial.rendered.get(entry, ""))
     if not trial.wildcards:
-        return place.starting_with(f"{rest}/") != []
+        return place.has_folder(rest)
     end = pieces_of(rest)[-1]
     return bool(end) and any(f"{end}/" in path for path in place.near(rest))
 
@@ -65,6 +127,10 @@ def _is_a_folder(trial: Trial, rendered: str) -> bool:
 def _by_value(trial: Trial, found: set[Entry], absent: set[Entry]) -> Iterator[Exemption]:
     """Values that point outside the root, and placeholders."""
     anchor, prefixes = trial.anchor, trial.prefixes
+    own_hosts = {"", *map(host_of, (trial.place.root, *prefixes))}
+    if external := {entry for entry in absent if host_of(trial.rendered.get(entry, "")) not in own_hosts}:
+        yield Exemption("", {row for row, _ in external})
+    absent = absent - external
     value, is_whole_value = _value_sql(anchor)
     outside = {entry for entry in absent if "/" in entry.value and not entry.value.startswith(prefixes)}
     if not is_whole_value:
@@ -110,6 +176,7 @@ class _Rows:
     with_file: set[int]
     without: set[int]
     harmless: set[int]  # those without one that plainly need none here
+    is_claimed: bool  # whether each holds the name or the path of its file
 
     def kinds_without_files(self, name: str) -> Iterator[Exemption]:
         """The kinds of row, by this column, of which none has a file."""
@@ -122,34 +189,47 @@ class _Rows:
             return
         if kept == {""} or "" not in kept:
             rows = {row for row in self.without if bool(texts[row]) == (kept == {""})}
-            if rows and (hints.says_there_is_no_file(name) or rows == self.harmless or self._is_beyond_chance(rows, 1)):
+            says_why = hints.says_there_is_no_file(name) or hints.names_a_store(name)
+            if rows and (says_why or rows == self.harmless or self._is_beyond_chance(name, rows, 1)):
                 yield Exemption(_emptiness_sql(self.sample, name, is_empty=kept == {""}), rows)
         has_few_values = len(kept) <= max(1, len(self.with_file) / 2) or hints.sorts_rows(name)
         if has_few_values and len(kept) <= _MOST_KINDS and category in "SBEN" and (kinds := self._kinds(name, kept)):
-            yield Exemption(_kinds_sql(self.sample, name, kept, sorted(kinds)), set().union(*kinds.values()))
+            yield _of_kinds(self.sample, name, kept, kinds)
 
-    def _kinds(self, name: str, kept: set[str]) -> dict[str, set[int]]:
-        texts, kinds = self.sample.columns[name], defaultdict(set)
+    def _kinds(self, name: str, kept: set[str]) -> set[str]:
+        texts, category, kinds = self.sample.columns[name], self.sample.table.columns[name].category, defaultdict(set)
         for row in self.without:
             if texts[row] not in kept and 0 < len(texts[row]) <= 40:
                 kinds[texts[row]].add(row)
-        common: set[int] = set().union(*(rows for rows in kinds.values() if len(rows) > 1))
-        is_proved = bool(common) and self._is_beyond_chance(common, len(kinds))
-        is_telling = hints.says_there_is_no_file(name) and self.sample.table.columns[name].category != "N"
+        common = set[int]().union(*(rows for rows in kinds.values() if len(rows) > 1))
+        is_proved = bool(common) and self._is_beyond_chance(name, common, len(kinds))
+        if category == "B":
+            says_why = _says_why(name) or hints.names_a_store(name)
+        else:
+            says_why = category != "N" and "" not in kept and hints.names_a_store(name)
         return {
-            text: rows
+            text
             for text, rows in kinds.items()
-            if rows <= self.harmless
+            if says_why
+            or rows <= self.harmless
             or (is_proved and rows <= common)
-            or (is_telling and "" not in kept and "url" not in name.lower())
-            or (hints.sorts_rows(name) and hints.says_there_is_no_file(text))
+            or (hints.sorts_rows(name) and _says_why(text))
         }
 
-    def _is_beyond_chance(self, rows: set[int], kinds: int) -> bool:
-        """Whether files that were lost at random would hardly be just those of these rows."""
+    def _is_beyond_chance(self, name: str, rows: set[int], kinds: int) -> bool:
+        """Whether files that were lost at random would hardly be just those of these rows.
+
+        A whole kind of file is easily lost with its folder, so that excuses no claim unless the kinds are stores.
+        """
+        if self.is_claimed and not (hints.names_a_store(name) or hints.says_there_is_no_file(name)):
+            return False
         without, total = len(self.without), len(self.without) + len(self.with_file)
         chance = math.comb(without, len(rows)) / math.comb(total, len(rows))
         return bool(chance * len(self.sample.columns) * 2**kinds < _CHANCE)
+
+
+def _says_why(words: str) -> bool:
+    return hints.says_there_is_no_file(words) or hints.says_folder(words)
 
 
 def _emptiness_sql(sample: Sample, name: str, *, is_empty: bool) -> str:
@@ -159,8 +239,13 @@ def _emptiness_sql(sample: Sample, name: str, *, is_empty: bool) -> str:
     return f"{quoted} IS NULL" if is_empty else f"{quoted} IS NOT NULL"
 
 
-def _kinds_sql(sample: Sample, name: str, kept: set[str], left_out: Sequence[str]) -> str:
+def _of_kinds(sample: Sample, name: str, kept: set[str], left_out: set[str]) -> Exemption:
+    """Where it can, it names the kinds that are left out, so that a new kind is checked."""
     quoted = sample.database.quoted(name)
+    rows = {row for row, text in enumerate(sample.columns[name]) if text in left_out}
     if len(left_out) > max(len(kept), 2) and "" not in kept:
-        return f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})"
-    return " AND ".join(f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in left_out)
+        return Exemption(f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})", rows)
+    conditions = [f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in sorted(left_out - {""})]
+    if "" in left_out:
+        conditions.append(_emptiness_sql(sample, name, is_empty=False))
+    return Exemption(" AND ".join(conditions), rows)

@@ -14,6 +14,7 @@ from stocktake.discover.files.shapes import any_values, folder_shape, name_shape
 from stocktake.discover.files.trials import Trial, without_value
 
 _MOST_SUBFOLDERS = 2
+_MOST_LEVELS = 3
 _CONVENTIONAL = re.compile(r"\d+x\d+|\.\w{3,4}\.(webp|avif|xmp)$")
 
 
@@ -23,13 +24,13 @@ def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Sequen
     `main` holds the trials of the files that the table's rows must have.
     """
     by_name: dict[Trial, None] = {}
-    by_folder: dict[str, None] = {}
+    by_folder = dict.fromkeys(filter(None, (_folder_around(each) for each in main if each.anchor == anchor)))
     for parts in proposed:
         exact = Trial(anchor, place, variants.narrowest(parts))
-        if hints.is_discarded(exact.literals) or not exact.new_paths():
+        if hints.is_discarded(exact.literals) or not exact.new_paths() or exact.is_the_parents:
             continue
         if not variants.is_in_name(parts):
-            by_folder |= dict.fromkeys(variants.extras_by_folder(parts))
+            by_folder |= dict.fromkeys(Trial(anchor, place, text, order=1) for text in variants.extras_by_folder(parts))
         # Where rows account for most files of this very kind, the others are stray.
         elif exact.is_mostly_new():
             text = variants.extras_by_name(parts, has_extension=anchor.holds_file_names)
@@ -37,8 +38,20 @@ def extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Sequen
             for each in _at_any_depth(text) if anchor.is_distinctive else [text]:
                 by_name[Trial(anchor, place, each)] = None
     named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
-    folders = [trial for text in by_folder if _is_the_rows_folder(trial := Trial(anchor, place, text, order=1), main)]
+    folders = [trial for trial in by_folder if trial.place == place and _is_the_rows_folder(trial, main)]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)
+
+
+def _folder_around(main: Trial) -> Trial | None:
+    """The row's own folder, reached from the path of a file in it. That stays right when the row is renamed."""
+    found = main
+    for levels in range(1, _MOST_LEVELS + 1) if main.is_whole_path else ():
+        wider = replace(main, text=f"{{{main.anchor.text}|up({levels})}}/**", order=1)
+        if not wider.tells_rows_apart:
+            break
+        if sum(not found.paths.issuperset(paths) for paths in wider.files.values()) > 1:
+            found = wider
+    return None if found is main else found
 
 
 def _beside(text: str, main: Trial) -> Trial:
@@ -112,4 +125,4 @@ def is_chance_in_a_foreign_folder(trial: Trial) -> bool:
 def estimate(trial: Trial) -> float:
     """About how many unexplained files it would explain, were the whole table tried."""
     explained = trial.place.paths.intersection(trial.paths) - trial.place.unexplained
-    return len(trial.paths - explained) * trial.anchor.sample.scale
+    return len(trial.paths - explained) * trial.scale

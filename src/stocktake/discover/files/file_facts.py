@@ -29,19 +29,21 @@ class _File(NamedTuple):
 
 
 def options_of(rule: Rule) -> Iterator[tuple[str, str | bool]]:
-    paths = {entry: found[0] for trial in rule.main for entry, found in trial.files.items() if len(found) == 1}
+    is_a_folder = rule.main[0].is_a_folder
+    found = {entry: paths for trial in rule.main for entry, paths in trial.files.items()}
+    paths = {entry: each[0] for entry, each in found.items() if len(each) == 1 or is_a_folder}
     chosen = list(paths.items())[:_FILES_COMPARED]
     files = [_File(entry.row, path, facts) for entry, path in chosen if (facts := rule.place.facts(path))]
     if not files:
         return
     sample = rule.anchor.sample
     sources = [source for source in sample.sources if EACH not in source]
-    of_one_file = [] if rule.anchor.has_several_values else sources
+    of_one_file = [] if rule.anchor.has_several_values or is_a_folder else sources
     size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
     checksum = _checksum(rule, of_one_file, files)
     yield from ((name, source_text(found)) for name, found in (("size", size), ("checksum", checksum)) if found)
     every = (rule.place.facts(path) for path in paths.values())
-    if not size and not checksum and all(facts.size for facts in every if facts):
+    if not (size or checksum or is_a_folder) and all(facts.size for facts in every if facts):
         yield "nonempty", True
     if changed := _changed(rule, files):
         yield "changed", changed

@@ -4,19 +4,19 @@ A value and a path that holds it share a key, also where the path pads it, cuts 
 groups, or changes its case or extension.
 """
 
+import hashlib
 import re
+from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import unquote
 
+ALGORITHMS = ("md5", "sha1", "sha256")
+LONG_HEX = re.compile("[0-9a-f]{24}")
 _KEY_LENGTH = 8
 _ENDING_LENGTH = 12
 _TOKEN = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"(?<![^\W_])[a-z]*0*(\d+)(?:x\d+)?(?![^\W_])")
 _SHORT_NAMES = re.compile(r"(?:^|/)((?:[^\W_]{1,4}/)+[^\W_]{1,4})(?![^\W_])")
-
-
-def base_name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def extension(path: str) -> str:
@@ -31,6 +31,15 @@ def value_keys(value: str) -> tuple[str, str, str]:
     tokens = _TOKEN.findall(name.rpartition(".")[0] or name)
     token = tokens[0] if len(tokens) == 1 else max(reversed(tokens), key=_distinctiveness, default="")
     return f"/{name}", name[-_ENDING_LENGTH:], _key(token)
+
+
+def digest(algorithm: str, value: str) -> str:
+    return hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def digest_keys(value: str, algorithms: Iterable[str]) -> list[str]:
+    """The keys for a path that holds only a digest of the value."""
+    return [digest(algorithm, value)[-_KEY_LENGTH:] for algorithm in algorithms]
 
 
 def path_keys(path: str) -> set[str]:

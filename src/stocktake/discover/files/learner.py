@@ -1,16 +1,20 @@
 """Chooses the rules for the files that rows must have. Each explains some, and the next is learnt from the rest."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from stocktake.discover import hints
 from stocktake.discover.files import extras, main_file, variants
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.exemptions import Exemption, exemptions
+from stocktake.discover.files.exemptions import Exemption, exemptions, split_by_root
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.trials import Trial
 from stocktake.discover.files.whole_tables import WholeTables
+from stocktake.paths import folders_above
+
+_MUST_HAVE_A_FOLDER_FROM = 0.95
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Learner:
         self.places, self.tables, self.identities, self.progress = places, tables, identities, progress
         self.rules: list[Rule] = []
         self.spread: list[Anchor] = []  # their files lie in several roots, and no column tells which
+        self._folders: list[Trial] = []  # of the columns that name folders, until they get their rule
         self._trials: dict[tuple[Anchor, Place], list[Trial]] = {}
 
     def main_trials(self, anchor: Anchor) -> list[Trial]:
@@ -56,8 +61,13 @@ class Learner:
         """From whole paths, and from the anchors that no path would hold by chance."""
         self._trials = {}
         waiting = [(anchor, place) for anchor in anchors for place in self.places if self._trials_of(anchor, place)]
+        folders = (main_file.folder_trial(anchor, place) for anchor in anchors for place in self.places)
+        self._folders = _innermost([trial for trial in folders if trial and trial.files])
         while options := [chosen for each in waiting if (chosen := self._best(*each))]:
             chosen = min(options, key=_precedence)
+            # That each row's folder holds a `config.json` today does not mean that the next one will.
+            if not chosen[0].is_in_name and self.learn_folders(also_shared=False):
+                continue
             anchor, place = chosen[0].anchor, chosen[0].place
             self.progress(f"Trying {anchor.label}")
             if self.tables.add_unusual_rows(anchor):
@@ -67,8 +77,31 @@ class Learner:
             else:
                 waiting.remove((anchor, place))
                 self._require(chosen)
+        self.learn_folders(also_shared=False)
         for anchor, place in waiting:
             self._require_shared_files(anchor, place)
+
+    def learn_folders(self, *, also_shared: bool) -> bool:
+        """Gives rows the folders that they name, where other rules leave a file there. Returns whether it gave any.
+
+        A folder that several rows share, such as a month's, may hold each one's own file, so those are asked for last.
+        """
+        before = len(self.rules)
+        for trial in list(self._folders):
+            if also_shared or trial.tells_rows_apart:
+                self._folders.remove(trial)
+                is_proved = len(trial.files) > 1 or hints.names_a_place(trial.anchor.text)
+                if is_proved and trial.new_paths() and (trial.tells_rows_apart or trial.is_mostly_new()):
+                    self.add_folder(trial)
+        return len(self.rules) > before
+
+    def add_folder(self, trial: Trial) -> None:
+        """A row must have its folder if nearly all such rows do. Otherwise it only owns it."""
+        rule = Rule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=()))
+        if len(rule.found) < _MUST_HAVE_A_FOLDER_FROM * len(rule.tried):
+            rule = Rule(trial.anchor, trial.place, owns=[trial])
+        self.rules.append(rule)
+        trial.place.unexplained -= self.tables.files_of_all_rows(trial)
 
     def require_if_main(self, extra: Trial) -> bool:
         """Makes a rule of what was proposed as an extra, if it turns out to be the one file that each row needs."""
@@ -101,18 +134,26 @@ class Learner:
         return main_file.best(trials)
 
     def _require(self, chosen: list[Trial]) -> bool:
-        anchor, place = chosen[0].anchor, chosen[0].place
-        rule = Rule(anchor, place, chosen)
+        anchor = chosen[0].anchor
+        by_root = {place: self._best(anchor, place) for place in self.places} | {chosen[0].place: chosen}
+        rules = [
+            Rule(anchor, place, by_root[place], exemptions(by_root[place], (), settled=[others]))
+            for place, others in split_by_root(anchor, by_root).items()
+        ] or self._rule_for_one_root(chosen)
+        rules = list(filter(self._must_exist, rules))
+        self.rules += rules
+        for trial in (trial for rule in rules for trial in rule.main):
+            trial.place.unexplained -= self.tables.files_of_all_rows(trial)
+        return any(rule.place == chosen[0].place for rule in rules)
+
+    def _rule_for_one_root(self, chosen: list[Trial]) -> list[Rule]:
+        """None at all if some rows have their file in another root, and nothing tells which."""
+        rule = Rule(chosen[0].anchor, chosen[0].place, chosen)
         elsewhere = self._found_elsewhere(rule)
         rule.exemptions = exemptions(chosen, elsewhere)
-        if not elsewhere.isdisjoint(rule.tried - rule.found) and anchor not in self.spread:
-            self.spread.append(anchor)
-        if anchor in self.spread or not self._must_exist(rule):
-            return False
-        self.rules.append(rule)
-        for trial in chosen:
-            place.unexplained -= self.tables.files_of_all_rows(trial)
-        return True
+        if not elsewhere.isdisjoint(rule.tried - rule.found) and rule.anchor not in self.spread:
+            self.spread.append(rule.anchor)
+        return [] if rule.anchor in self.spread else [rule]
 
     def _found_elsewhere(self, rule: Rule) -> set[Entry]:
         """The entries whose files lie in another root. One that holds copies of this root's files does not count."""
@@ -139,7 +180,8 @@ class Learner:
         served = {row for trial in earlier if not hints.is_optional(trial.anchor.text) for row, _ in trial.files}
         has_its_file = 2 * sum(row in served for row, _ in rule.found) > len(rule.found)
         is_optional = hints.is_optional(main.literals) and not hints.is_optional(anchor.table.name)
-        if has_its_file or is_optional or anchor.is_about_people:
+        is_only_a_name = hints.can_be_renamed(anchor.text) and not (anchor.is_key or main.is_in_name)
+        if has_its_file or is_optional or is_only_a_name or anchor.is_about_people:
             return False
         return share >= (0.5 if anchor.is_about_files else 0.75 if len(rule.tried) < 10 else 0.9)
 
@@ -149,6 +191,27 @@ class Learner:
         is_current = not hints.is_about_the_past(anchor.table.name)
         if whole and whole.rate >= 0.5 and anchor.sounds_like_files and is_current and not self.main_trials(anchor):
             self._require([whole])
+
+
+def _innermost(trials: Sequence[Trial]) -> list[Trial]:
+    """Those of the folder trials whose folders do not hold other rows' folders, the one with the most folders first."""
+    folders = {trial: {(trial.place, folder) for folder in trial.folders.values()} for trial in trials}
+    inside: Counter[tuple[Place, str]] = Counter()  # about how many folders of rows each folder holds
+    rows = {trial: {(trial.anchor.sample, row): each for (row, _), each in trial.folders.items()} for trial in trials}
+    of_the_row = {(row, folder) for named in rows.values() for row, folder in named.items()}
+    for trial in trials:
+        for row, folder in rows[trial].items():
+            others = (above for above in folders_above(folder[:-1]) if (row, above) not in of_the_row)
+            inside.update({(trial.place, above): round(trial.scale) for above in others})
+
+    def holds_others(trial: Trial) -> bool:
+        return 2 * sum(inside[each] for each in folders[trial]) > len(folders[trial])
+
+    def precedence(trial: Trial) -> tuple[object, ...]:
+        is_past = hints.is_about_the_past(trial.anchor.table.name)
+        return is_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart, len(trial.anchor.source)
+
+    return sorted((trial for trial in trials if not holds_others(trial)), key=precedence)
 
 
 def _is_named_after(trial: Trial, earlier: Sequence[Trial]) -> bool:
@@ -166,6 +229,7 @@ def _precedence(chosen: Sequence[Trial]) -> tuple[object, ...]:
     main, anchor = chosen[0], chosen[0].anchor
     is_log, is_history = hints.is_log(anchor.table.name), hints.keeps_old_versions(anchor.table.name)
     doubts = is_log, main.is_derived, not main.is_in_name, anchor.is_label, not main.is_whole_path, is_history
-    files = round(sum(trial.estimate for trial in chosen))
+    files = round(sum(trial.score * trial.scale for trial in chosen))
     complexity = main.wildcards, -main_file.likeness(main), len(main.template.fields), len(anchor.source)
-    return *doubts, -files, *complexity, not anchor.sounds_like_files
+    fit = -files, not main.tells_rows_apart, not main.has_recorded_sizes
+    return *doubts, *fit, *complexity, not anchor.sounds_like_files

@@ -3,14 +3,15 @@
 import fnmatch
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from stocktake.discover import hints
-from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.keys import extension
 from stocktake.discover.files.learner import Rule
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.shapes import any_values, folder_shape, is_word
+from stocktake.paths import base_name
 from stocktake.references.wildcards import is_pattern
 
 # Files that an application, a web server or an administrator keeps among the uploads.
@@ -19,7 +20,6 @@ _HOUSEKEEPING = re.compile(
     r"stocktake\.toml|lock)",
     re.IGNORECASE,
 )
-_VARIANT = re.compile(r"(.+)([-_@.](?:\d+x\d*|[A-Za-z]+\d*))")
 _FREELY_NAMED_FROM = 4  # top folders, under one rule
 
 
@@ -27,38 +27,57 @@ _FREELY_NAMED_FROM = 4  # top folders, under one rule
 class Leftovers:
     housekeeping: list[str]  # patterns for `ignore`, which need nobody's attention
     unknown: list[str]  # patterns for `ignore`, which do
-    stray: list[str]  # sampled files
 
 
 def sort_leftovers(place: Place, rules: Sequence[Rule]) -> Leftovers:
-    reach = _Reach(place, rules)
+    reach = _Reach(place, [rule for rule in rules if rule.place == place])
     housekeeping: set[str] = set()
-    stray = []
     unknown: defaultdict[str, set[str]] = defaultdict(set)
-    variants = _variants_of_linked_files(place)
-    housekeeping.update(variants.values())
-    for path in sorted(place.unexplained - variants.keys()):
+    for path in sorted(place.unexplained):
         if _HOUSEKEEPING.fullmatch(name := base_name(path)):
             housekeeping.add(f"*{extension(name)}" if re.fullmatch(r".*\d.*\.(lock|pid)", name) else _escaped(name))
         elif found := reach.first_unknown_name(path):
             unknown[found[0]].add(found[1])
-        else:
-            stray.append(path)
     patterns = [each for shape, names in unknown.items() for each in _patterns(shape, names, reach.names[shape])]
-    return Leftovers(sorted(housekeeping), sorted(patterns), stray)
+    return Leftovers(sorted(housekeeping), sorted(patterns))
 
 
-def _variants_of_linked_files(place: Place) -> dict[str, str]:
-    """Files such as `a-300x200.jpg` beside a linked `a.jpg`, each with a pattern. No row can own them."""
-    stems = {path.removesuffix(extension(path)): path for path in place.paths - place.unexplained}
-    patterns, found = Counter[str](), {}
-    for path in place.paths if place.linked else ():
-        if (variant := _VARIANT.fullmatch(path.removesuffix(extension(path)))) and variant[1] in stems:
-            pattern = f"*{re.sub('[0-9]+', '[0-9]*', variant[2])}.*"
-            patterns[pattern] += 1
-            if path in place.unexplained and stems[variant[1]] in place.linked:
-                found[path] = pattern
-    return {path: pattern for path, pattern in found.items() if patterns[pattern] > 1}
+def take_sidecars(place: Place, candidates: Collection[str]) -> str | None:
+    """A `derived` pattern for files such as `a.jpg.xmp` or `a-300x200.jpg` beside `a.jpg`, whichever column names that.
+
+    `candidates` are the sampled files that no row must have. Those that fit become explained.
+    """
+    explained = place.paths - place.unexplained
+    originals = {path.removesuffix(extension(path)): path for path in explained.difference(candidates)}
+    own_types = {extension(path).lower() for path in originals.values()}
+    endings = defaultdict(list)
+    for path in candidates:
+        cuts = [cut.start() for cut in re.finditer(r"(?<=[^/])[-_@.](?=[^/]*$)", path)]
+        for head, end in ((path[:cut], path[cut:]) for cut in reversed(cuts)):
+            follows_the_whole_name = head in explained
+            if follows_the_whole_name or (head in originals and end.lower() not in own_types):
+                endings[_ending_pattern(end, follows_the_whole_name)].append(base_name(head))
+                break
+    # `derived` goes by base names, so it cannot serve where each row's file has the same one.
+    common = [each for each, names in endings.items() if each and len(set(names)) > max(1, 0.9 * len(names))]
+    if not common:
+        return None
+    pattern = f"^(?P<stem>.+?)(?:{'|'.join(sorted(common))})$"
+    sidecars = {path: found for path in place.unexplained if (found := re.match(pattern, base_name(path)))}
+    for path, found in sidecars.items():
+        beside = place.starting_with(path.removesuffix(found[0]) + found["stem"])
+        if beside is None or any(each not in sidecars for each in beside):
+            place.unexplained.remove(path)
+    return pattern
+
+
+def _ending_pattern(end: str, follows_the_whole_name: bool) -> str:
+    """Empty for the endings of copies, such as `-1.jpg` and `.bak`."""
+    middle = end.removesuffix(extension(f"a{end}"))
+    if hints.is_discarded(end) or not re.search("[A-Za-z]", middle or end):
+        return ""
+    pattern = re.sub("[0-9]+", "[0-9]+", re.escape(middle)) + r"\.\w+" if middle and middle != end else re.escape(end)
+    return rf"(?:\.[^.]+)?{pattern}" if follows_the_whole_name else pattern
 
 
 class _Reach:

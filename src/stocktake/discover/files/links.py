@@ -71,7 +71,6 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
         if not is_a_route and (rule := _rule(sample, column, prefix, outcomes)):
             rule.place, rule.may_be_served = place, _may_be_served(rule, place, outcomes)
             taken.append(prefix)
-            place.linked |= place.unexplained.intersection(files.values())
             place.unexplained.difference_update(path for link, path in files.items() if link.host in ("", *rule.hosts))
             yield rule
 
@@ -122,8 +121,8 @@ def _file(place: Place, rest: str) -> str | None:
 
 
 def _rule(sample: Sample, column: str, prefix: str, outcomes: Mapping[Link, bool]) -> LinkRule | None:
-    """A host counts if most of its own links resolve. Another site's may have the same prefix, and even a namesake."""
+    """A host is the site's own if any link on it resolves. That its other links do not is then a loss."""
     tried, resolved = Counter(link.host for link in outcomes), Counter(link.host for link in outcomes if outcomes[link])
-    hosts = sorted(host for host in resolved if host and 2 * resolved[host] > tried[host])
+    hosts = sorted(filter(None, resolved))
     total, good = (sum(counts[host] for host in ("", *hosts)) for counts in (tried, resolved))
     return LinkRule(sample, column, prefix, hosts, good, total) if good and 2 * good >= total - 2 else None

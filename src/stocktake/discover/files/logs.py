@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from stocktake.discover import hints
 from stocktake.discover.draft import Draft, some
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.survey import Findings, Survey
+from stocktake.paths import base_name
 
 _NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
 _MOST_NAMES = 1000

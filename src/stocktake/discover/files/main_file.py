@@ -2,21 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from stocktake.discover import hints
 from stocktake.discover.files import variants
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.trials import Trial, splits
+from stocktake.paths import base_name
 from stocktake.references.link_parser import spellings
+from stocktake.references.spellings import host_of
 
 _LEARNT_FROM = 24  # rows; the others only test what was learnt
 _MOST_ALTERNATIVES = 4
 _MOST_PREFIXES = 6
+_LONG_NAME = 10  # characters
 _LOOKUPS = 10  # in a store whose listing was cut short
 
 
@@ -39,7 +41,8 @@ def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[T
             if (trial := trials[variants.written(parts)]).files:
                 for text in _alternatives(trial, parts):
                     trials.setdefault(text, Trial(anchor, place, text, order=1))
-    return [trial for trial in trials.values() if not (trial.is_whole_path or trial.is_too_loose) and trial.files]
+    found = (trial for trial in trials.values() if trial.files and not trial.is_whole_path)
+    return [trial for trial in found if not (trial.is_too_loose or trial.lets_siblings_cover or trial.is_the_parents)]
 
 
 def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
@@ -52,13 +55,37 @@ def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
 
 def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
     """The trial of the values as paths, less the prefixes that they have."""
-    found: list[list[str]] = []
+    found = []
     for number, (_, value) in enumerate(anchor.entries):
         exists = place.holds if number < _LOOKUPS and anchor.holds_file_names else place.listed
-        if "/" not in value and "%" not in value:
-            found.append([""] if exists(value) else [])
-        else:
-            found.append([prefix for prefix, rest in splits(value) if any(map(exists, spellings(rest)))])
+        found.append(_prefixes_that_fit(value, exists))
+    prefixes = _common_prefixes(anchor, found)
+    return None if prefixes is None else Trial(anchor, place, f"{{{anchor.text}}}", prefixes)
+
+
+def folder_trial(anchor: Anchor, place: Place) -> Trial | None:
+    """The trial of the values as folders."""
+    values, is_named_so = [value for _, value in anchor.entries], hints.names_a_place(anchor.text)
+
+    def is_a_folder(name: str) -> bool:
+        # The page `/posts/12` has nothing to do with a folder `12`.
+        return (is_named_so or len(name) >= _LONG_NAME) and place.has_folder(name)
+
+    if anchor.is_number or anchor.is_list or not (is_named_so or any("/" in value for value in values)):
+        return None
+    prefixes = _common_prefixes(anchor, [_prefixes_that_fit(value, is_a_folder) for value in values])
+    end = "**" if all(value.endswith("/") for value in values) else "/**"
+    return None if prefixes is None else Trial(anchor, place, f"{{{anchor.text}}}{end}", prefixes)
+
+
+def _prefixes_that_fit(value: str, exists: Callable[[str], object]) -> list[str]:
+    if "/" not in value and "%" not in value:
+        return [""] if exists(value) else []
+    return [prefix for prefix, rest in splits(value) if any(map(exists, spellings(rest)))]
+
+
+def _common_prefixes(anchor: Anchor, found: Sequence[list[str]]) -> tuple[str, ...] | None:
+    """`found` holds the prefixes that fit each value. None if the values have too little in common."""
     votes = Counter(prefix for prefixes in found for prefix in prefixes)
     chosen: list[str] = []
     for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[: 3 * _MOST_PREFIXES]:
@@ -66,13 +93,13 @@ def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
         # A site that has moved holds its old address in old rows, but one relative prefix is no alias of another.
         is_address = not prefix or prefix.startswith("/") or "://" in prefix
         theirs = sum(value.startswith(prefix) for _, value in anchor.entries) if prefix else 0
-        if not chosen or (gained and is_address and 2 * votes[prefix] > theirs):
+        is_the_sites_host = bool(host_of(prefix)) and anchor.holds_file_names
+        if not chosen or (gained and is_address and (is_the_sites_host or 2 * votes[prefix] > theirs)):
             chosen.append(prefix)
     is_one_for_each_row = len(chosen) > 2 and all(votes[prefix] == 1 for prefix in chosen) and "" not in chosen
     if not chosen or is_one_for_each_row or len(chosen) > _MOST_PREFIXES:
         return None
-    prefixes = tuple(sorted(filter(None, chosen), key=lambda prefix: (-len(prefix), prefix)))
-    return Trial(anchor, place, f"{{{anchor.text}}}", prefixes)
+    return tuple(sorted(filter(None, chosen), key=lambda prefix: (-len(prefix), prefix)))
 
 
 def is_proved(trial: Trial) -> bool:

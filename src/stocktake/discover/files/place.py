@@ -5,16 +5,17 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from random import Random
 
 from stocktake.config.settings import Config
-from stocktake.discover.files.keys import base_name, extension, path_keys, value_keys
+from stocktake.discover.files.keys import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
+from stocktake.paths import base_name, folders_above
 
 MOST_FILES = 1_500_000
 SAMPLE_FILES = 5000
@@ -35,7 +36,10 @@ class Place:
         self.paths: set[str] = set()  # the sample
         self.even_sample: list[str] = []  # the part of it in which every file had the same chance
         self.unexplained: set[str] = set()  # the part of it that no rule accounts for yet
-        self.linked: set[str] = set()  # the files that only links account for
+        self.sidecars: str | None = None  # a pattern for `derived`
+        self._sorted_paths: list[str] = []
+        self._folder_keys: set[str] = set()
+        self._algorithms: Sequence[str] = ()  # by which some paths are made from the rows' values
         self._step = 1.0  # how many files each one in the even sample stands for
         self._by_key: defaultdict[str, list[str]] = defaultdict(list)
         self._inspect = cache(self.store.inspector(0))
@@ -49,15 +53,17 @@ class Place:
         self.is_listed_in_full = next(paths, None) is None
         self.listing.sort()
 
-    def take_sample(self, values: Iterable[str], progress: Callable[[int], None]) -> None:
+    def take_sample(self, values: Collection[str], progress: Callable[[int], None]) -> None:
         """Chooses files from all over the listing, some from each of its top folders, and those of these values."""
         # Every n-th file would be only the originals, or only the thumbnails, where each row has n files.
         self.even_sample = Random(0).sample(self.listing, min(len(self.listing), SAMPLE_FILES))
         self._step = len(self.listing) / max(len(self.even_sample), 1)
         chosen = {*self.even_sample, *self._from_each_folder("", depth=4)}
         of_values: defaultdict[str, list[str]] = defaultdict(list)
+        algorithms = ALGORITHMS if any(map(LONG_HEX.search, chosen)) else ()
+        hashed = {name: {key for value in values for key in digest_keys(value, [name])} for name in algorithms}
         if len(chosen) < len(self.listing):
-            wanted = {key for value in values for key in value_keys(value)}
+            wanted = {key for value in values for key in value_keys(value)}.union(*hashed.values())
             for number, path in enumerate(self.listing):
                 for key in path_keys(path) & wanted:
                     if len(of_values[key]) < _MOST_PER_KEY:
@@ -69,21 +75,24 @@ class Place:
         self.paths = {path for path in chosen if not _NOISE.search(path)}
         self.unexplained = set(self.paths)
         self.even_sample = [path for path in self.even_sample if path in self.paths]
-        for path in sorted(self.paths):
+        self._sorted_paths = sorted(self.paths)
+        self._folder_keys = {_folder_key(folder) for path in self.paths for folder in folders_above(path)}
+        for path in self._sorted_paths:
             for key in path_keys(path):
                 self._by_key[key].append(path)
         for key, paths in of_values.items():
             self._by_key[key] = list(dict.fromkeys((*self._by_key[key], *paths)))
+        self._algorithms = [name for name, keys in hashed.items() if not keys.isdisjoint(self._by_key)]
 
     def _from_each_folder(self, folder: str, depth: int) -> Iterator[str]:
         """A few files from each small folder, which a sample of all files would miss."""
-        at, end = self._range(folder)
+        at, end = _range(self.listing, folder)
         yield from self.listing[at : end : (end - at) // 20 + 1]
         children: list[str] = []
         while depth and at < end and len(children) <= _FEW_FOLDERS:
             name, slash, _ = self.listing[at][len(folder) :].partition("/")
             children.append(folder + name + slash)
-            at = self._range(children[-1])[1] if slash else at + 1
+            at = _range(self.listing, children[-1])[1] if slash else at + 1
         for child in children if len(children) <= _FEW_FOLDERS else ():
             if child.endswith("/"):
                 yield from self._from_each_folder(
@@ -92,25 +101,33 @@ class Place:
             else:
                 yield child
 
-    def _range(self, start: str) -> tuple[int, int]:
-        return bisect_left(self.listing, start), bisect_left(self.listing, start + _AFTER_ANY_NAME)
-
     def starting_with(self, start: str) -> list[str] | None:
         """None if they are too many to look through."""
-        at, end = self._range(start)
+        at, end = _range(self.listing, start)
         return self.listing[at:end] if end - at <= _MOST_PER_KEY else None
+
+    def has_folder(self, name: str) -> bool:
+        return self.starting_with(f"{name.removesuffix('/')}/") != []
+
+    def files_in(self, folder: str) -> list[str]:
+        """The first few at any depth, and all the sampled ones."""
+        at, end = _range(self.listing, folder)
+        first = filterfalse(_NOISE.search, self.listing[at : min(end, at + _MOST_PER_KEY)])
+        at, end = _range(self._sorted_paths, folder)
+        return sorted({*first, *self._sorted_paths[at:end]})
 
     def near(self, value: str) -> list[str]:
         """The files whose paths may be made from a value, the likeliest first."""
-        found = [paths[: 5 * _MOST_PER_KEY] for key in value_keys(value) if (paths := self._by_key.get(key))]
+        keys = *value_keys(value), *digest_keys(value, self._algorithms)
+        found = [paths[: 5 * _MOST_PER_KEY] for key in keys if (paths := self._by_key.get(key))]
         return list(dict.fromkeys(chain(*sorted(found, key=len)))) if found else []
 
     def unexplained_near(self, value: str) -> list[str]:
         """The same, less those that share only a number or a word with a longer value."""
         paths = [path for path in self.near(value) if path in self.unexplained]
         if paths and " " in value:
-            stem = base_name(value).removesuffix(extension(value)).lower()
-            paths = [path for path in paths if stem in path.lower()]
+            signs = base_name(value).removesuffix(extension(value)).lower(), *digest_keys(value, self._algorithms)
+            paths = [path for path in paths if any(sign in path.lower() for sign in signs)]
         return paths[:_MOST_PER_KEY]
 
     def may_be_sampled(self, value: str) -> bool:
@@ -118,6 +135,8 @@ class Place:
         name, ending, word = value_keys(value)
         paths = self._by_key
         if name in paths or (word in paths and len(paths[word]) <= _MOST_PER_KEY * (5 if word.isdigit() else 1)):
+            return True
+        if _folder_key(value) in self._folder_keys or any(key in paths for key in digest_keys(value, self._algorithms)):
             return True
         return ending in paths and len(paths[ending]) <= _MOST_PER_KEY
 
@@ -146,6 +165,16 @@ class Place:
             raise
         except Unreadable:
             return None
+
+
+def _range(paths: Sequence[str], start: str) -> tuple[int, int]:
+    """Where those of the sorted paths lie that have this start."""
+    return bisect_left(paths, start), bisect_left(paths, start + _AFTER_ANY_NAME)
+
+
+def _folder_key(folder: str) -> str:
+    """Its last two names, which are the same behind any prefix. The last alone is often the same for all rows."""
+    return "/".join(folder.rstrip("/").rsplit("/", 2)[-2:])
 
 
 def as_root(given: str, config_folder: Path) -> str:

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.keys import extension
+from stocktake.paths import base_name
 from stocktake.references.template import Field, Template
 from stocktake.references.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
 

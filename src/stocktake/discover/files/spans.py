@@ -1,6 +1,5 @@
 """Finds a row's values in a path, in each of the forms that a template can give them."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -8,8 +7,9 @@ from typing import NamedTuple
 
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.keys import ALGORITHMS, LONG_HEX, digest, extension
 from stocktake.discover.files.samples import Entry
+from stocktake.paths import base_name
 from stocktake.references.template import EACH, Source, source_text
 
 _DIGITS = re.compile(r"\d+")
@@ -52,17 +52,20 @@ class Spans:
             found = [span for span in found if span in grouped or span.start > path.rfind("/")]
         if not self._anchor.is_number or value.startswith("0"):
             found += _texts(source, _forms(value, has_folders=self._has_folders), path)
+        found += _hashed(source, value, path)
         if not found:
-            found += _cut_up(source, value, path)
+            found += _cut_up(source, _whole_forms(value) | _digests(value), path)
         before_the_extension = (span for span in sorted(found) if span.start < len(path) - len(extension(path)))
         return list({span.steps: span for span in before_the_extension}.values())
 
     def of_row(self, entry: Entry, path: str) -> Iterator[Span]:
         """Every value of the row and of its parents, and the folders that are cut from the anchor or the key."""
-        anchor, lowered = self._anchor, path.lower()
+        anchor, lowered, holds_a_hash = self._anchor, path.lower(), LONG_HEX.search(path)
         values = {source: texts[entry.row] for source, texts in self._other_values().items()}
         for source, value in (values | {anchor.source: entry.value}).items():
-            if value.isdigit():
+            if holds_a_hash and value and (hashed := _hashed(source, value, path)):
+                yield from (*hashed, *_shards(source, value, path))
+            elif value.isdigit():
                 yield from _numbers(source, value, path)
             elif value and (value[:2].lower() in lowered or "." in value or "/" in value):
                 yield from _texts(source, _forms(value, has_folders="/" in value), path)
@@ -139,9 +142,11 @@ def _is_inside_a_code(path: str, start: int, end: int) -> bool:
     return bool(re.search(r"\d[a-wyzA-Z]+$", path[:start]) or re.match(r"[a-wyzA-Z]+\d", path[end:]))
 
 
-def _cut_up(source: Source, value: str, path: str) -> Iterator[Span]:
+def _cut_up(source: Source, forms: dict[str, str], path: str) -> Iterator[Span]:
     """A value whose start was cut into folders, and one that is all folders."""
-    for steps, text in _whole_forms(value) if len(value) >= _LONG and " " not in value else ():
+    for steps, text in forms.items():
+        if len(text) < _LONG or " " in text:
+            continue
         for segment in _SEGMENT.finditer(path) if text[-_LONG:] in path else ():
             for name in dict.fromkeys((segment[0], *(segment[0].partition(end)[0] for end in "._"))):
                 if _LONG <= len(name) < len(text) and text.endswith(name):
@@ -154,13 +159,17 @@ def _cut_up(source: Source, value: str, path: str) -> Iterator[Span]:
                 yield Span(start, start + len(grouped), source, f"{steps}|groups({width})")
 
 
-def _whole_forms(value: str) -> list[tuple[str, str]]:
-    return [("", value), ("|nodash", value.replace("-", ""))] if _is_a_uuid(value) else [("", value)]
+def _whole_forms(value: str) -> dict[str, str]:
+    return {"": value, "|nodash": value.replace("-", "")} if _is_a_uuid(value) else {"": value}
 
 
-def _digests(value: str) -> Iterator[tuple[str, str]]:
-    for algorithm in ("md5", "sha1", "sha256"):
-        yield f"|{algorithm}", hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
+@lru_cache(maxsize=4096)
+def _digests(value: str) -> dict[str, str]:
+    return {f"|{algorithm}": digest(algorithm, value) for algorithm in ALGORITHMS}
+
+
+def _hashed(source: Source, value: str, path: str) -> list[Span]:
+    return list(_texts(source, _digests(value), path))
 
 
 def _is_a_uuid(value: str) -> bool:
@@ -175,8 +184,8 @@ def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
     folders = list(_SEGMENT.finditer(path, 0, path.rfind("/") + 1))
     # The 1 of `p1.jpg` is no shard, and neither is a part of an id.
     is_numbered = bool(_DIGITS.search(value)) and len(value) < 2 * _LONG and bool(extension(value))
-    plain = [] if is_numbered or (value.isdigit() and len(value) <= 20) else _whole_forms(value)
-    for steps, text in (*plain, *_digests(value)) if folders else ():
+    plain = {} if is_numbered or (value.isdigit() and len(value) <= 20) else _whole_forms(value)
+    for steps, text in (plain | _digests(value)).items() if folders else ():
         for folder in folders:
             for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
                 end = "" if start == -len(folder[0]) else start + len(folder[0])

@@ -11,13 +11,14 @@ from stocktake.discover.database import Database
 from stocktake.discover.files import links
 from stocktake.discover.files.anchors import PROSE, Anchor, anchors_of
 from stocktake.discover.files.claims import Claims
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.learner import Learner, Rule
+from stocktake.discover.files.leftovers import take_sidecars
 from stocktake.discover.files.links import LinkRule
 from stocktake.discover.files.main_file import whole_path_trial
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Sample
 from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
+from stocktake.paths import base_name
 
 _FOLDERS = re.compile(r"(?:[\w -]+/)+")  # a value in a table of folders
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done
@@ -53,7 +54,7 @@ class Survey:
             self._sample_files(place)
 
     def _sample_files(self, place: Place) -> None:
-        values = (value for anchors in self._anchors.values() for anchor in anchors for _, value in anchor.entries)
+        values = {value for anchors in self._anchors.values() for anchor in anchors for _, value in anchor.entries}
         place.take_sample(values, lambda done: self._progress(done, len(place.listing), f"Sampling {place.root}"))
 
     def learn(self, passed_over: Collection[int], taken: Columns, routes: tuple[str, ...]) -> Findings:
@@ -87,7 +88,13 @@ class Survey:
             ]
         linked = {(rule.sample, rule.column) for rule in findings.links}
         for place in self.places:
+            extras = set(place.unexplained)
             Claims(learner, place).settle_all([each for each in anchors if (each.sample, each.column) not in linked])
+            extras -= {
+                path for rule in findings.rules if rule.place == place for each in rule.main for path in each.paths
+            }
+            place.sidecars = place.sidecars or take_sidecars(place, extras)
+        learner.learn_folders(also_shared=True)
         keys = (Anchor(rule.anchor.sample, rule.anchor.table.key) for rule in findings.rules if rule.main)
         targets = [
             key
@@ -111,7 +118,7 @@ class Survey:
         for sample in self.samples.values():
             for name, values in sample.columns.items():
                 if hints.names_an_owner(sample.table.name, name):
-                    found.update(values)
+                    found.update(part for value in values for part in value.split("/"))
                 elif hints.is_identifier(name):  # such as `home::alice`
                     found.update(value.rpartition(":")[2] for value in values if ":" in value)
                 else:

@@ -9,13 +9,13 @@ from itertools import islice
 
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import PROSE, Anchor
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Entry
 from stocktake.discover.files.shapes import literal_text
+from stocktake.paths import base_name
 from stocktake.references.spellings import OR, spelled
 from stocktake.references.template import Template
-from stocktake.references.wildcards import WILDCARDS, Patterns, is_pattern
+from stocktake.references.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern
 
 _DIMENSIONS = re.compile(r"(?<![^\W_])\d{2,4}x\d{2,4}(?![^\W_])[^/]*/")
 _WILDCARD = re.compile("|".join(WILDCARDS.values()))
@@ -63,7 +63,18 @@ class Trial:
     @cached_property
     def files(self) -> dict[Entry, list[str]]:
         """The files of each entry that has any."""
+        if self.is_a_folder:
+            return {entry: paths for entry, folder in self.folders.items() if (paths := self.place.files_in(folder))}
         return self._matching_files() if self.wildcards else self._literal_files()
+
+    @cached_property
+    def folders(self) -> dict[Entry, str]:
+        """The folder in which the first wildcard stands, for each entry whose folder exists."""
+        found = {}
+        for entry, readings in zip(self.rendered, spelled([*self.rendered.values()], self.prefixes), strict=True):
+            if folder := next(filter(self.place.has_folder, map(fixed_folder, readings.split(OR))), None):
+                found[entry] = folder
+        return found
 
     @cached_property
     def paths(self) -> set[str]:
@@ -85,10 +96,14 @@ class Trial:
                 score += 0.75 if len({path.rpartition("/")[0] for path in paths}) == 1 else -0.25
         return score
 
-    @property
-    def estimate(self) -> float:
-        """The score, were the whole table tried."""
-        return self.score * self.anchor.sample.scale
+    @cached_property
+    def scale(self) -> float:
+        """How many different paths of the whole table each of the sample's stands for, by Chao's estimate."""
+        paths_by_rows = Counter(Counter(self.rendered.values()).values())
+        if not paths_by_rows[2]:
+            return self.anchor.sample.scale if paths_by_rows[1] else 1
+        unseen = paths_by_rows[1] ** 2 / (2 * paths_by_rows[2])
+        return min(self.anchor.sample.scale, 1 + unseen / paths_by_rows.total())
 
     @property
     def is_too_loose(self) -> bool:
@@ -103,6 +118,33 @@ class Trial:
     @property
     def tells_rows_apart(self) -> bool:
         return len(set(self.rendered.values())) == len(self.rendered)
+
+    @property
+    def lets_siblings_cover(self) -> bool:
+        """Whether, for most rows, the file of another row would do in place of their own."""
+        rows = Counter(self.rendered.values())
+        covered = sum(rows[self.rendered[entry]] > 1 and len(paths) > 1 for entry, paths in self.files.items())
+        return 2 * covered > len(self.files)
+
+    @property
+    def is_the_parents(self) -> bool:
+        """Whether it is made of foreign keys alone, and gives several rows the files of the one that they refer to."""
+        database, table = self.anchor.sample.database, self.anchor.table
+        are_references = all(database.reference(table, source[0]) for source in self.template.sources)
+        return are_references and not self.tells_rows_apart
+
+    @property
+    def is_a_folder(self) -> bool:
+        """Whether it takes all that lies in one folder."""
+        return self.wildcards == 1 and self.text.endswith(("/**", "}**"))
+
+    @property
+    def is_the_value_as_a_folder(self) -> bool:
+        """Whether the anchor names a folder by itself, as `{uuid}/**` does and `{id}/**` does not."""
+        anchor = self.anchor
+        if hints.names_a_place(anchor.text):
+            return self.is_a_folder and self.text.endswith(f"{{{anchor.text}}}/**")
+        return self.text == f"{{{anchor.text}}}/**" and anchor.is_distinctive and not anchor.is_about_people
 
     @cached_property
     def some_sizes(self) -> list[tuple[int, int]]:
@@ -135,8 +177,14 @@ class Trial:
             return False
         if self.is_whole_path or hints.is_derived(base_name(self.place.root)):
             return hints.is_derived(base_name(self.place.root))
+        if all(self._is_a_sidecar(paths[0]) for paths in islice(self.files.values(), 3)):
+            return True
         some = [without_value(paths[0], entry.value) for entry, paths in islice(self.files.items(), 9)]
         return 2 * sum(hints.is_derived(path) or bool(_DIMENSIONS.search(path)) for path in some) > len(some)
+
+    def _is_a_sidecar(self, path: str) -> bool:
+        """Whether its name is another file's whole name and an ending, as `a.jpg.meta.json` is."""
+        return any(self.place.listed(path[: dot.start()]) for dot in re.finditer(r"\.(?=[^/]*$)", path))
 
     def stripped(self, value: str) -> str:
         return value.removeprefix(next((prefix for prefix in self.prefixes if value.startswith(prefix)), ""))

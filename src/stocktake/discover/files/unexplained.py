@@ -7,12 +7,11 @@ from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft, some
 from stocktake.discover.files.anchors import Anchor, anchors_of
-from stocktake.discover.files.keys import base_name
 from stocktake.discover.files.leftovers import Leftovers, sort_leftovers
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.survey import Findings, Survey
+from stocktake.paths import base_name
 from stocktake.references.template import source_text
-from stocktake.text import plural
 
 _MOST_GUESSES = 3
 
@@ -26,12 +25,9 @@ def add_unexplained(
         registry = draft.registry_at(place.root)
         if not registry and (table := of_frameworks.get(place.root)):
             registry = draft.registry_for_files(table, database.name(table))
-        if registry or place.root in of_frameworks:
-            leftovers = sort_leftovers(place, [rule for rule in findings.rules if rule.place == place])
-            if registry:
-                _add_ignore(draft, registry, place, leftovers)
-            draft.shares.append(_share(place, leftovers.stray))
-        else:
+        if registry:
+            _add_root_options(draft, registry, place, sort_leftovers(place, findings.rules))
+        elif place.root not in of_frameworks:
             _add_unmonitored(draft, place)
     _add_guesses(draft, database, survey, findings)
     if findings.cut_short:
@@ -41,10 +37,13 @@ def add_unexplained(
         )
 
 
-def _add_ignore(draft: Draft, registry: RegistryDraft, place: Place, leftovers: Leftovers) -> None:
-    if patterns := [*leftovers.housekeeping, *leftovers.unknown]:
+def _add_root_options(draft: Draft, registry: RegistryDraft, place: Place, leftovers: Leftovers) -> None:
+    patterns = [*leftovers.housekeeping, *leftovers.unknown]
+    if patterns or place.sidecars:
         block = registry.file_rule_at(place.root) or registry.part("files", root=place.root).set("root", place.root)
-        block.set("ignore", list(dict.fromkeys((*block.strings("ignore"), *patterns))), "not checked")
+        if not block.strings("derived"):
+            block.set("derived", place.sidecars, "files that lie beside another, and stay as long as that one does")
+        block.set("ignore", list(dict.fromkeys((*block.strings("ignore"), *patterns))) or None, "not checked")
     if leftovers.unknown:
         draft.attention.append(
             f"Nothing explains {some(leftovers.unknown)} in {place.root}, so `ignore` leaves that unchecked. If rows "
@@ -52,24 +51,12 @@ def _add_ignore(draft: Draft, registry: RegistryDraft, place: Place, leftovers: 
         )
 
 
-def _share(place: Place, stray: Sequence[str]) -> str:
-    sampled = len(place.even_sample)
-    explained = sampled - len(place.unexplained.intersection(place.even_sample))
-    if sampled == len(place.paths) and place.is_listed_in_full:
-        share = f"{explained:,} of the {plural(sampled, 'file')}"
-    else:
-        first = "" if place.is_listed_in_full else "first "
-        share = f"about {round(100 * explained / max(sampled, 1))}% of the {first}{len(place.listing):,} files"
-    rest = f"; {stray[0]}, for one, is stray unless a row mentions it" if stray and explained < 0.99 * sampled else ""
-    return f"the rules explain {share} in {place.root}{rest}"
-
-
 def _add_unmonitored(draft: Draft, place: Place) -> None:
     code = base_name(place.root.rstrip("/")).strip(". ") or "files"
     draft.register(code, None).part("files", root=place.root).set("root", place.root, "no rule yet")
     reason = f"No row explains a file in {place.root}" if place.paths else f"{place.root} holds no file to learn from"
     draft.attention.append(
-        f"{reason}, so `check` reports it as unmonitored. Write its rule, or run `init --force` once the application "
+        f"{reason}, so `check` reports it as unmonitored. Write its rule, or run `init --update` once the application "
         "has stored some files there."
     )
 

@@ -12,12 +12,13 @@ from psycopg.sql import SQL, Composable, Identifier
 from stocktake.db.queries import Queries
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import base_name, extension
+from stocktake.discover.files.keys import extension
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Sample, column_sql, values_in
 from stocktake.discover.files.shapes import folder_shape
 from stocktake.discover.files.trials import Trial
 from stocktake.errors import Unreachable, Unreadable
+from stocktake.paths import base_name
 
 QUERIES = Queries(__file__)
 MOST_VALUES = 3_000_000
@@ -128,8 +129,9 @@ def _kind(value: str) -> str:
 
 
 def _telling_columns(sample: Sample) -> list[str]:
-    names = (name for name in sample.columns if not hints.is_identifier(name))
-    return [name for name in names if hints.says_there_is_no_file(name) or hints.sorts_rows(name)][:5]
+    names = (name for name in sample.columns if hints.names_a_store(name) or not hints.is_identifier(name))
+    signs = hints.says_there_is_no_file, hints.says_folder, hints.names_a_store, hints.sorts_rows
+    return [name for name in names if any(sign(name) for sign in signs)][:5]
 
 
 def _may_name_files(sample: Sample) -> bool:
