@@ -6,8 +6,11 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
+from stocktake.cleanup import plans
 from stocktake.cleanup.journal import Journal
+from stocktake.cleanup.standing import read_standing
 from stocktake.errors import Refused, Unreadable
+from stocktake.events import jobs
 from stocktake.integrations.folder.write import FolderWriter
 
 CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0s' }"
@@ -207,3 +210,17 @@ def test_two_plans_for_the_same_files_take_turns(site, cleanup):
         cleanup.approve(plan)
     site.run("worker --drain")
     assert set(site.column("SELECT path FROM docs")) == in_root(site)
+
+
+@pytest.mark.parametrize("job_status", ["failed", "todo"])
+def test_an_undo_does_not_inherit_the_failure_to_apply(site, cleanup, plan, job_status):
+    cleanup.apply_and_die_after(FolderWriter, "move", plan)
+    cleanup.do(jobs.wake_plan, plan)
+    site.sql(f"UPDATE stocktake.procrastinate_jobs SET status = '{job_status}' WHERE task_name = 'plan'")
+    site.sql("UPDATE stocktake.job_details SET failed_at = now(), last_error = 'The disk is full'")
+    assert "disk is full" in cleanup.do(read_standing, plan).activity
+    cleanup.do(plans.request_undo, plan, "ops")
+    assert cleanup.do(read_standing, plan).activity.startswith("The undo waits for a worker.")
+    assert cleanup.do(jobs.dead_jobs) == []
+    cleanup.drain()
+    assert (cleanup.status(plan), in_root(site)) == ("undone", {"a", "d/x", "y"})

@@ -24,10 +24,11 @@ def test_the_demo_goes_from_findings_to_resolution_and_leaves_nothing(site, scra
     planted |= {"corrupt_file:photos", "ghost:articles"}
     assert set(re.findall(r"^\S.* \((\w+:\w+)\)$", output, re.M)) == planted
     assert set(re.findall(r"Resolved: (.*)", output)) == {
-        "stray_file:photos",
         "counter_drift:articles",
         "corrupt_file:photos",
     }
+    moved = re.findall(r"quarantine, (.*): move", output)
+    assert moved == ["photo-31.jpg", "old/Bảng giá 2022.xlsx", "old/Bảng giá 2023.xlsx"]
     assert re.search(r"restore, 7: .*\(done\)", output)
     assert "1 file is missing (photos)" in output, "the one that the backup lacks too"
     assert list(scratch.iterdir()) == []

@@ -13,7 +13,7 @@ from stocktake.config.settings import Config
 from stocktake.db.identity import identify
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.db.replica import subscriptions
+from stocktake.db.replica import require_primary_of, subscriptions
 from stocktake.db.write import SiteWriter
 from stocktake.errors import Refused
 from stocktake.issues.lookup import StoredFinding, find_finding
@@ -89,7 +89,9 @@ def _require_the_primary(store: Store, watched: Reader, cleanup: Reader) -> None
     if not reached.is_same_as(expected):
         raise Refused(f"The cleanup connection leads to the database {reached}, not to {expected}. {advice}")
     # A server that was started from a physical backup has the identity of the original.
-    if started != watched_started and not watched_is_standby:
+    if watched_is_standby:
+        require_primary_of(watched, store.config.urls.cleanup, store.config.scan.replica_wait)
+    elif started != watched_started:
         raise Refused(f"The cleanup connection leads to a copy of the watched database on another server. {advice}")
 
 

@@ -6,9 +6,8 @@ from datetime import timedelta
 
 from stocktake.detect.files.roots import Root
 from stocktake.detect.files.stray import referred_files
-from stocktake.packing import Packed
+from stocktake.packing import Packed, Text
 from stocktake.references.mentions.search import some_of
-from stocktake.references.rules import Text
 from stocktake.text import plural
 from stocktake.units import file_unit
 

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
-from stocktake.detect.files.ignored import _compiled as compile_globs
+from stocktake.detect.files.ignored import compile_globs
 from stocktake.errors import Refused
 from stocktake.units import file_path
 

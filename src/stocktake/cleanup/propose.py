@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 
+from stocktake import groups
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Proposal
 from stocktake.cleanup.actions.table import ACTIONS
@@ -29,6 +30,14 @@ QUERIES = Queries(__file__)
 MAX_PLAN_UNITS = 250_000
 _REASONS_SHOWN = 3
 _MOST_LEFT_OUT_NAMED = 1000  # or a plan for one file would store the names of a million others
+
+
+class NothingAbandoned(Refused):
+    """A plan was asked for without globs, and there is no evidence. `groups` are the lines that show what to name."""
+
+    def __init__(self, message: str, groups: Sequence[str]) -> None:
+        super().__init__(message)
+        self.groups = groups
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def propose(
     with action_to_propose(store, issue, action, options or {}, match, is_asked_for=by is not None) as planner:
         chosen = [unit for unit in units if unit not in turned_down]
         if kind.takes_match:
-            chosen = _named_or_abandoned(planner, issue, chosen)
+            chosen = _named_or_abandoned(planner, action, issue, chosen)
         proposal = planner.propose(chosen[:MAX_PLAN_UNITS])
         if not proposal.items:
             raise Refused(_nothing_to_do(issue, action, proposal))
@@ -156,15 +165,21 @@ def _left_out(
             yield Unit(unit, "it is unexplained: no scan saw a row give it up")
 
 
-def _named_or_abandoned(planner: Action, issue: Issue, units: Sequence[str]) -> list[str]:
+def _named_or_abandoned(planner: Action, action: str, issue: Issue, units: Sequence[str]) -> list[str]:
     if planner.context.match:
         return matching(planner.context.match, units, issue.coalesce_key)
-    abandoned = set(planner.abandoned(units))
-    if not abandoned:
+    if planner.needs_match:
         raise Refused(
-            f"No scan saw a row give up any unit of {issue.coalesce_key}, so nothing shows that one can go. "
+            f"Code may use what the database never names, so nothing shows that a unit of {issue.coalesce_key} can go. "
             "Name those that you know can go with --match."
         )
+    abandoned = set(planner.abandoned(units))
+    if not abandoned:
+        news = (
+            f"Nothing in {issue.coalesce_key} is abandoned: no scan saw a row give it up, so something may still use "
+            "it. Name what you know can go with --match."
+        )
+        raise NothingAbandoned(news, groups.lines(issue.evidence.get("groups", ()), issue.coalesce_key, action))
     return [unit for unit in units if unit in abandoned]
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path
+from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path, taken_on_evidence
 from stocktake.cleanup.context import action_of, cleanup_site
 from stocktake.cleanup.journal import Journal
 from stocktake.cleanup.safeguards import facts_in_quarantine, facts_of_replaced, roots_around
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
-from stocktake.detect.files.keep import reasons_to_stay
+from stocktake.detect.files.keep import Facts, reasons_to_stay
 from stocktake.detect.files.roots import Root, roots
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import open_root
@@ -117,7 +117,8 @@ def purge_one(store: Store, what: Purgeable, by: str) -> str:
     with cleanup_site(store) as site:
         folder = QuarantineFolder(open_root(what.place, site.config), what.folder)
         paths = list(quarantined_files(folder.store, folder.name))
-        needed = _to_keep(site, folder, paths, replaced=what.was_replaced)
+        gather = facts_of_replaced if what.was_replaced else facts_in_quarantine
+        needed = _to_keep(site, paths, gather(site, folder, paths))
         for path in paths:
             result.delete(folder, path, needed.get(path))
         folder.drop_if_empty()
@@ -139,7 +140,8 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
                     raise Refused(
                         f"{name} is no longer a root of {registry.code}, so its rows cannot vouch for its files."
                     )
-                needed = _to_keep(site, folder, list(map(original_path, items)))
+                paths = list(map(original_path, items))
+                needed = _to_keep(site, paths, facts_in_quarantine(site, folder, paths, taken_on_evidence(items)))
                 with store.transaction() as transaction:
                     plans.log(transaction, plan_id, by, plans.BEGAN_TO_PURGE)
                 for batch in batches(items, _BATCH):
@@ -152,9 +154,8 @@ def _purge_plan(store: Store, plan_id: int, by: str, result: _Result) -> None:
             plans.log(transaction, plan_id, by, "purged", str(result))
 
 
-def _to_keep(site: Site, folder: QuarantineFolder, paths: Sequence[str], *, replaced: bool = False) -> dict[str, str]:
+def _to_keep(site: Site, paths: Sequence[str], facts: Facts) -> dict[str, str]:
     """The files that must outlast the purge, each with the reason."""
     if site.catalog_failure:
         raise site.catalog_failure
-    facts = facts_of_replaced(site, folder, paths) if replaced else facts_in_quarantine(site, folder, paths)
     return {path: str(stay) for path, stay in reasons_to_stay(paths, facts).items()}

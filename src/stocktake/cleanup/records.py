@@ -73,7 +73,10 @@ class Plan:
             return "not applied"
         if state == "started" and self.status != "approved":
             return "interrupted"
-        return "not restored" if state == "done" and self.status == "undone" else state
+        undone = "taken back" if self.action == "restore" else "restored"
+        if state == "done" and self.status == "undone":
+            return f"not {undone}"
+        return undone if state == "restored" else state
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in HIDDEN}

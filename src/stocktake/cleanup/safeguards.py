@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import partial
 from threading import Event
 
-from stocktake.cleanup.actions.restore_faults import claims_about, has_checksums
+from stocktake.cleanup.actions.restore_faults import claims_about
 from stocktake.cleanup.actions.restore_file import parsed
+from stocktake.detect.files.abandoned import abandoned_files, no_longer_given_up
 from stocktake.detect.files.absent import files_that_fit
 from stocktake.detect.files.keep import Facts, Finder, Reason
 from stocktake.detect.files.roots import Root, roots
@@ -20,19 +21,23 @@ from stocktake.integrations.quarantined import MANIFEST, kept_path
 from stocktake.model import Memory
 from stocktake.references import moved
 from stocktake.references.checksums import Checksum, parse_checksum
-from stocktake.references.digests import in_parallel
+from stocktake.references.digests import has_checksums, in_parallel
 from stocktake.references.mentions.search import search_everything
 from stocktake.references.rules import Claim, Expected, FileRule, size_of
 from stocktake.site import Site
 from stocktake.units import file_unit
 
 
-def facts_in_place(site: Site, root: Root, paths: Collection[str]) -> Facts:
-    """About files that are to be moved to the quarantine."""
+def facts_in_place(site: Site, root: Root, paths: Collection[str], on_evidence: Collection[str] = ()) -> Facts:
+    """About files that are to be moved to the quarantine. Those `on_evidence` were taken for being abandoned."""
 
     def recent(asked: Iterable[str]) -> Iterator[str]:
-        inspect = root.store.inspector(len(paths))
-        return (path for path in asked if (facts := inspect(path)) and is_within_grace(facts, root))
+        files = root.store.inspector(len(paths)).existing(asked)
+        return (path for path, facts in files if is_within_grace(facts, root))
+
+    def not_abandoned(_: Iterable[str]) -> set[str]:
+        files = dict(root.store.inspector(len(on_evidence)).existing(on_evidence))
+        return files.keys() - abandoned_files(site, root, files)
 
     def other_files() -> Iterator[str]:
         return (path for path in _listed_without(root, paths) if f"{QUARANTINE_FOLDER}/" not in path)
@@ -40,13 +45,16 @@ def facts_in_place(site: Site, root: Root, paths: Collection[str]) -> Facts:
     finders = finders_of_rules(root)
     finders |= {
         Reason.RECENT: recent,
+        Reason.NOT_ABANDONED: not_abandoned,
         Reason.MENTIONED: partial(_mentioned, site, root.store),
         Reason.LAST_COPY: partial(_last_copies, site, root.store, ""),
     }
     return Facts(finders, root.link_targets, root.stems_of if root.derived else None, other_files)
 
 
-def facts_in_quarantine(site: Site, folder: QuarantineFolder, paths: Collection[str]) -> Facts:
+def facts_in_quarantine(
+    site: Site, folder: QuarantineFolder, paths: Collection[str], on_evidence: Sequence[str] = ()
+) -> Facts:
     """About files that are to be purged. They had outlasted `grace` when they were moved.
 
     What lies in other plans' folders may still come back, so it keeps its thumbnails and its links' targets.
@@ -68,6 +76,7 @@ def facts_in_quarantine(site: Site, folder: QuarantineFolder, paths: Collection[
         places = _listed_without(root, [start + path for path in paths])
         return (place for place in places if not place.endswith(MANIFEST))
 
+    finders[Reason.NOT_ABANDONED] = lambda _: no_longer_given_up(site, root, on_evidence)
     return Facts(finders_of_rules(root) | finders, links, root.stems_of if root.derived else None, other_files)
 
 
@@ -123,20 +132,21 @@ def _links_into(site: Site, folder: QuarantineFolder) -> Iterator[tuple[str, str
     One in the folder goes by its original path. Any other goes by its address, since a new link may have such a path.
     """
     own = folder.store
+    if own.links is None:
+        return iter(())
     start = own.location + kept_path(folder.name, "")
-    links = [*own.link_targets(own), *own.quarantined_links(own)]
+    links = [*own.links.targets(own), *own.links.quarantined_targets(own)]
     for root in roots(site):
-        if own.local_folder() and root.store.path_to(own) != "":
+        if root.store.links and root.store.path_to(own) != "":
             with suppress(Unreadable):  # `unclaimed` lets no removal pass a root that is away
-                links += (*root.store.link_targets(own), *root.store.quarantined_links(own))
+                links += (*root.store.links.targets(own), *root.store.links.quarantined_targets(own))
     return ((os.path.join(own.location, link).removeprefix(start), target) for link, target in links)
 
 
 def _without_replacement(site: Site, store: FileStore, asked: Iterable[str]) -> dict[str, str]:
     """The paths that now hold no file, or one that does not fit every row that refers to it."""
     paths = list(asked)
-    inspect = store.inspector(len(paths))
-    in_place = {path: facts for path in paths if (facts := inspect(path))}
+    in_place = dict(store.inspector(len(paths)).existing(paths))
     flaws = {path: "is gone" for path in paths if path not in in_place}
     for root, down in roots_around(site, store):
         for longer, row in claims_about(root, (down + path for path in in_place)):

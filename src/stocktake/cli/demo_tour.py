@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import propose
+from stocktake.cleanup.records import Plan
 from stocktake.cli.output import say
 from stocktake.cli.plan_text import print_plan, read_plan
 from stocktake.cli.report_text import print_report
@@ -19,11 +20,12 @@ from stocktake.issues.lookup import list_issues
 from stocktake.issues.verdict import read_status
 from stocktake.model import SAMPLE_SIZE, Selection
 from stocktake.scan import run_scan
-from stocktake.store.session import Store
+from stocktake.store.session import Store, Transaction
 from stocktake.worker.loop import Worker
 from stocktake.worker.policy import Policy
 
 _ACTOR = "demo"
+_OLD_FILES = "old/*.xlsx"
 
 
 def _command(words: str, purpose: str) -> None:
@@ -50,9 +52,8 @@ def walk(store: Store) -> None:
         for plan in reversed(plans.list_plans(transaction, status="pending")):
             say(f"Plan {plan.id}: {plan.description}")
 
-    _command(
-        f"plans propose stray_file:photos --action quarantine --by {_ACTOR}", "Stray files move only if a person asks."
-    )
+    words = f"plans propose stray_file:photos --action quarantine --by {_ACTOR}"
+    _command(words, "A plan takes only the file that a row gave up. Code may well use the others.")
     quarantine = propose(store, "stray_file:photos", "quarantine", _ACTOR)
     with store.transaction() as transaction:
         print_plan(read_plan(transaction, quarantine.id, SAMPLE_SIZE))
@@ -66,12 +67,26 @@ def walk(store: Store) -> None:
     _drain(store)
     with store.transaction() as transaction:
         for plan in reversed(plans.list_plans(transaction, status="applied")):
-            for unit in plans.plan_units(transaction, plan.id, SAMPLE_SIZE):
-                say(f"Plan {plan.id}, {plan.action}, {unit.unit}: {unit.change} ({plan.word_for(unit.state)})")
+            _print_changes(transaction, plan)
         for issue in list_issues(transaction, "resolved"):
             say(f"Resolved: {issue.coalesce_key}", "green")
-        _command("status", "What is left needs a person. A row is never removed because its file is missing.")
+
+    _command(
+        f"{words} --match '{_OLD_FILES}'", "Any other file goes only if a person names it, and approves that plan."
+    )
+    named = propose(store, "stray_file:photos", "quarantine", _ACTOR, match=[_OLD_FILES])
+    with store.transaction() as transaction:
+        plans.approve(transaction, named.id, _ACTOR)
+    _drain(store)
+    with store.transaction() as transaction:
+        _print_changes(transaction, plans.find_plan(transaction, named.id))
+        _command("status", "What is left needs a person, such as placeholder.png, which only the site's code names.")
         print_status(read_status(transaction))
+
+
+def _print_changes(transaction: Transaction, plan: Plan) -> None:
+    for unit in plans.plan_units(transaction, plan.id, SAMPLE_SIZE):
+        say(f"Plan {plan.id}, {plan.action}, {unit.unit}: {unit.change} ({plan.word_for(unit.state)})")
 
 
 def serve(store: Store, port: int) -> None:

@@ -98,8 +98,14 @@ def propose(
 
     options = {} if source is None else {"from": source}
     with ready_store(config_file, needs_registries=True) as store:
-        with output.progress("Checking each unit again"):
-            plan_id = planner.propose(store, name, action, by, options=options, match=match).id
+        try:
+            with output.progress("Checking each unit again"):
+                plan_id = planner.propose(store, name, action, by, options=options, match=match).id
+        except planner.NothingAbandoned as refusal:
+            output.warn(f"stocktake: {refusal}")
+            for line in refusal.groups:
+                output.warn(f"  {line}")
+            sys.exit(refusal.exit_code)
         with store.transaction() as transaction:
             plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
     output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)

@@ -37,7 +37,7 @@ mirror = { table = "embeddings", key = "article_id", where = "published" }
 """
 _LOST = ("uploads/photo-7.jpg", "uploads/photo-21.jpg", "backup/photo-21.jpg")
 _DAMAGED = "uploads/photo-12.jpg"
-_FILES_WITHOUT_A_ROW = ("photo-31.jpg", "old/Bảng giá 2023.xlsx")
+_FILES_WITHOUT_A_ROW = ("placeholder.png", "old/Bảng giá 2022.xlsx", "old/Bảng giá 2023.xlsx")
 
 
 def build(folder: Path, database_url: str) -> Config:
@@ -53,6 +53,12 @@ def build(folder: Path, database_url: str) -> Config:
         (folder / name).write_bytes(files[name])
     (folder / "stocktake.toml").write_text(_CONFIG, "utf-8")
     return load_config(folder / "stocktake.toml", urls)
+
+
+def give_up_a_photo_and_an_article(config: Config) -> None:
+    """After a first scan, so that what they leave behind is known to be abandoned."""
+    with connect(config.urls.watched) as connection:
+        connection.execute(QUERIES["give_up"])
 
 
 def add_history(transaction: Transaction) -> None:

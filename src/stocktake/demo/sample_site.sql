@@ -15,12 +15,15 @@ UPDATE articles SET comment_count = 5 WHERE id = 3;  -- a counter that was not l
 
 CREATE TABLE embeddings (id serial PRIMARY KEY, article_id int NOT NULL);
 INSERT INTO embeddings (article_id) SELECT id FROM articles;
-UPDATE articles SET published = false WHERE id = 25;  -- withdrawn, and still in the search index
 
 CREATE FUNCTION photo(n int) RETURNS bytea LANGUAGE sql AS $$ SELECT convert_to(repeat(md5(n::text), 750), 'UTF8') $$;
 CREATE TABLE photos (id int PRIMARY KEY, path text NOT NULL, bytes int NOT NULL, sha256 text NOT NULL);
 INSERT INTO photos
-SELECT n, 'photo-' || n || '.jpg', length(photo(n)), encode(sha256(photo(n)), 'hex') FROM generate_series(1, 30) n;
+SELECT n, 'photo-' || n || '.jpg', length(photo(n)), encode(sha256(photo(n)), 'hex') FROM generate_series(1, 31) n;
+
+-- name: give_up
+DELETE FROM photos WHERE id = 31;  -- its file stays behind
+UPDATE articles SET published = false WHERE id = 25;  -- withdrawn, and still in the search index
 
 -- name: photos
 SELECT path, photo(id) FROM photos;

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from stocktake.cleanup.actions.base import Action, Context, Item, Proposal, live
 from stocktake.cleanup.actions.stray_files import as_planned, current_roots, existing_files, objection_to
@@ -11,16 +12,16 @@ from stocktake.cleanup.doubts import doubt_about
 from stocktake.cleanup.records import Plan
 from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules
 from stocktake.db.identity import identify
+from stocktake.detect.files.abandoned import abandoned_files
 from stocktake.detect.files.keep import Facts, Stay, reasons_to_stay
 from stocktake.detect.files.mounted import require_mounted_now
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import referred_files
 from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, open_root
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
-from stocktake.integrations.quarantined import Manifest, quarantine_names, read_manifest
-from stocktake.packing import Packed
-from stocktake.references.rules import Text
+from stocktake.integrations.quarantined import Manifest, read_manifest
+from stocktake.packing import Packed, Text
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import Unit, file_path, file_unit
@@ -75,8 +76,13 @@ class Quarantine(RootAction):
         self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES if context.stored_plan else 0)
         self._kept: dict[str, dict[str, Stay]] = {}  # by root: the files that had to stay before the first batch
 
-    def abandoned(self, units: Sequence[str]) -> Sequence[str]:
-        return units
+    def abandoned(self, units: Sequence[str]) -> list[str]:
+        found: list[str] = []
+        for root in current_roots(self.context):
+            paths = root.paths_of(self.context.registry.code, units)
+            abandoned = abandoned_files(self.site, root, existing_files(root, paths.values()))
+            found += (unit for unit, path in paths.items() if path in abandoned)
+        return found
 
     def propose(self, units: Sequence[str]) -> Proposal:
         items: list[Item] = []
@@ -112,6 +118,8 @@ class Quarantine(RootAction):
         for unit, path in paths.items():
             if facts := files.get(path):
                 detail = {**as_planned(facts), "root": root.name, "path": file_unit(path)}
+                if not self.context.match:
+                    detail["on_evidence"] = True
                 item = Item(unit, f"move {plural(facts.size, 'byte')}", detail)
                 if path in staying:
                     item.skip(str(staying[path]))
@@ -119,12 +127,12 @@ class Quarantine(RootAction):
         return items
 
     def prepare(self, items: Iterator[Item]) -> None:
-        by_root = defaultdict(list)
-        for item in items:
-            by_root[root_name(self.context.plan, item)].append(original_path(item))
+        by_root = items_by_root(self.context.plan, items)
         for root in current_roots(self.context):
-            paths = by_root[root.name]
-            self._kept[root.name] = reasons_to_stay(paths, facts_in_place(self.site, root, paths))
+            own = by_root.get(root.name, [])
+            paths = list(map(original_path, own))
+            facts = facts_in_place(self.site, root, paths, taken_on_evidence(own))
+            self._kept[root.name] = reasons_to_stay(paths, facts)
 
     def apply(self, items: Sequence[Item], intend: Callable[[], None]) -> None:
         by_root = items_by_root(self.context.plan, items)
@@ -169,7 +177,7 @@ class Quarantine(RootAction):
 
     def undo(self, items: Sequence[Item]) -> None:
         for name, own in items_by_root(self.context.plan, items).items():
-            folder = folder_of(self.site, self.context.plan, name)
+            folder = folder_of(self.site, self.context.plan, name, partial(_holds_the_folder_or_its_files, own))
             for item in own:
                 try:
                     if folder.holds(original_path(item)):
@@ -179,6 +187,11 @@ class Quarantine(RootAction):
                 except Refused as error:
                     item.skip(f"stays in quarantine: {error}")
             folder.drop_if_empty()
+
+
+def _holds_the_folder_or_its_files(items: Sequence[Item], folder: QuarantineFolder) -> bool:
+    """An undo may have been killed after it had emptied the folder, and before it had said so."""
+    return folder.exists() or all(folder.writer.holds(original_path(item)) for item in items)
 
 
 def _move(root: Root, folder: QuarantineFolder, items: Sequence[Item]) -> None:
@@ -199,6 +212,11 @@ def original_path(item: Item) -> str:
     return file_path(item.detail.get("path", item.unit))
 
 
+def taken_on_evidence(items: Iterable[Item]) -> list[str]:
+    """The paths of the files that a plan took for being abandoned, and not because a person named them."""
+    return [original_path(item) for item in items if item.detail.get("on_evidence")]
+
+
 def root_name(plan: Plan, item: Item) -> str:
     return str(item.detail.get("root") or plan.target["root"])
 
@@ -215,37 +233,37 @@ def folder_name(plan: Plan) -> str:
     return f"{plan.id}-{plan.token}"
 
 
-def folder_of(site: Site, plan: Plan, root_name: str) -> QuarantineFolder:
+def folder_of(
+    site: Site, plan: Plan, root_name: str, is_known: Callable[[QuarantineFolder], bool] = QuarantineFolder.exists
+) -> QuarantineFolder:
     """The plan's folder for one of its roots, wherever that has been copied or moved to.
 
-    Its name is unique, so to find it shows that the volume is mounted. Where it has not been made yet, or has been
-    emptied, the root must be the very one that the plan was made for.
+    Its name is unique, so to find it shows that the volume is mounted. Where it has not been made, or has been emptied,
+    the root must be the very one that the plan was made for, unless `is_known` recognises it by other signs.
     """
-    name, named = folder_name(plan), open_root(root_name, site.config)
-    configured = sorted(roots(site), key=lambda root: root.name != root_name)
+    name, configured = folder_name(plan), sorted(roots(site), key=lambda root: root.name != root_name)
     for root in configured:
-        with suppress(Unreadable):
-            if _holds_folder(root.store, name, root_name, is_named_so=root.name == root_name):
+        folder = QuarantineFolder(root.store, name)
+        with suppress(Unreadable):  # a root that is away, or a damaged manifest
+            if folder.exists() and _is_for(folder, root_name):
                 root.require_mounted()
-                return QuarantineFolder(root.store, name)
-    named.require_mounted(next((root.marker for root in configured if root.name == root_name), None))
-    if not _holds_folder(named, name, root_name, is_named_so=True):
-        if plan.target.get(_IDENTITY + root_name) not in (None, named.identity()):
-            raise Unreadable(
-                f"{root_name} is not the folder or bucket in which plan {plan.id} was applied, and no root holds that "
-                f"plan's folder under {QUARANTINE_FOLDER}/. The volume may not be mounted, or was copied without it."
-            )
-        for root in configured:
-            if root.name == root_name:
-                require_mounted_now(root)
-    return QuarantineFolder(named, name)
+                return folder
+    folder = QuarantineFolder(open_root(root_name, site.config), name)
+    namesake = next((root for root in configured if root.name == root_name), None)
+    folder.store.require_mounted(namesake.marker if namesake else None)
+    if is_known(folder):
+        return folder
+    if plan.target.get(_IDENTITY + root_name) not in (None, folder.store.identity()):
+        raise Unreadable(
+            f"{root_name} is not the folder or bucket in which plan {plan.id} was applied, and no root holds that "
+            f"plan's folder under {QUARANTINE_FOLDER}/. The volume may not be mounted, or was copied without it."
+        )
+    if namesake:
+        require_mounted_now(namesake)
+    return folder
 
 
-def _holds_folder(store: FileStore, name: str, root_name: str, *, is_named_so: bool) -> bool:
+def _is_for(folder: QuarantineFolder, root_name: str) -> bool:
     """A plan has a folder of the same name in each of its roots, and the manifest tells them apart."""
-    if name not in quarantine_names(store):
-        return False
-    with suppress(FileUnreadable):  # a damaged manifest must not keep the files from coming back
-        if manifest := read_manifest(store, name):
-            return manifest.root == file_unit(root_name)
-    return is_named_so
+    manifest = read_manifest(folder.store, folder.name)
+    return manifest is not None and manifest.root == file_unit(root_name)

@@ -26,8 +26,7 @@ def current_roots(context: Context) -> list[Root]:
 
 def existing_files(root: Root, paths: Iterable[str]) -> dict[str, FileFacts]:
     asked = list(paths)
-    inspect = root.store.inspector(len(asked))
-    return {path: facts for path in asked if (facts := inspect(path))}
+    return dict(root.store.inspector(len(asked)).existing(asked))
 
 
 def still_stray(root: Root, paths: Iterable[str]) -> dict[str, FileFacts]:

@@ -9,8 +9,8 @@ from enum import Enum
 from itertools import chain
 from typing import NamedTuple
 
-from stocktake.detect.files.sieve import stem_of
 from stocktake.integrations.file_store import QUARANTINE_FOLDER
+from stocktake.paths import stem_of
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.units import file_unit
 
@@ -23,6 +23,7 @@ class Reason(Enum):
     REFERRED_TO = "a row refers to it now"
     NOT_REPLACED = "the file that replaced it {}"  # for a bad file that a restore moved aside
     RECENT = "it changed within the grace period"
+    NOT_ABANDONED = "it is no longer certain that its row gave it up"  # asked unless a person named the file
     MENTIONED = "{} mentions it"
     LAST_COPY = "it may be the last good copy of {}"
     LINK_TARGET = "{} leads to it"

@@ -8,8 +8,8 @@ from stocktake.detect.files.absent import RowVerdicts
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.roots import Root
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import fold
 from stocktake.integrations.quarantined import in_quarantine
+from stocktake.paths import fold
 
 FEW_ABSENT = 10
 BELIEVABLE_LOSS = 0.9
@@ -84,7 +84,8 @@ def _signs_of_life(root: Root) -> Iterator[str]:
 
 def _loss_in_a_small_root(root: Root, listed: Sequence[str]) -> _Loss:
     folded, inspect = set(map(fold, listed)), root.store.inspector(0)
-    has_unlisted = root.store.has_links() or any(rule.settings.ignore for rule in root.rules_around)
+    has_links = root.store.links is not None and root.store.links.exist()
+    has_unlisted = has_links or any(rule.settings.ignore for rule in root.rules_around)
     expected, absent, rows = 0, 0, set[tuple[str, str]]()
     for rule in [rule for rule in root.rules if not rule.settings.remake] or root.rules:
         for row in rule.expected():
