@@ -61,6 +61,15 @@ def of_shared_sources(site: Site, selected: Collection[str], checkable: Collecti
     return checks
 
 
+def mirror_subjects(site: Site) -> list[str]:
+    """The subjects under which scans remember the keys of the configured mirrors."""
+    if not any(registry.settings.mirror for registry in site.registries.values()):
+        return []
+    from stocktake.detect.mirrors.abandoned import evidence_subjects
+
+    return evidence_subjects(site)
+
+
 def of_site(site: Site) -> list[Check]:
     if not (site.config.store.issues or site.config.check or site.config.hardcode):
         return coverage.checks(site)

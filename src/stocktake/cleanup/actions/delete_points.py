@@ -1,7 +1,7 @@
 """`delete_points`: removes a ghost's points by their ids, having saved them whole."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property
@@ -11,6 +11,7 @@ from stocktake.cleanup.actions.index_records import IndexRecords, SavedRecord
 from stocktake.cleanup.actions.mirror_plans import mirror_of, target_of
 from stocktake.cleanup.actions.restore_points import Restoration, saved_points, saved_records
 from stocktake.config.settings import Config
+from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.comparison import unmatched_mirrors
 from stocktake.detect.mirrors.inspection import unfit_among
 from stocktake.detect.mirrors.look import Look
@@ -80,6 +81,10 @@ class DeletePoints(Action):
     def target(self) -> Mapping[str, str | None]:
         with closing(self._mirror.index):
             return target_of(self._mirror)
+
+    def abandoned(self, units: Sequence[str]) -> Collection[str]:
+        keyed = [unit for unit in units if not unit.startswith(KEYLESS)]
+        return set(KeyHistory(self.site, self._mirror).abandoned(keyed))
 
     def propose(self, units: Sequence[str]) -> Proposal:
         mirror, asked = self._mirror, set(units)

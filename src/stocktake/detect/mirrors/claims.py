@@ -11,7 +11,7 @@ from stocktake.detect.mirrors.records import Claim, Counts, Unwanted
 from stocktake.detect.mirrors.text_budget import TextShare
 from stocktake.detect.mirrors.texts import Fingerprint
 from stocktake.integrations.index import Field, Index, Point, Scalar
-from stocktake.packing import BUCKETS, Buckets, batches
+from stocktake.packing import Buckets, Text, batches, join
 
 _BATCH_POINTS = 1000
 _NO_TEXT = Fingerprint()
@@ -25,10 +25,6 @@ class _Places(NamedTuple):
     version: int | None
     vector: int | None
     text: int | None
-
-
-class _Id(NamedTuple):
-    id: str
 
 
 class Claims:
@@ -70,7 +66,7 @@ class Claims:
         if not self._shares or not index.is_far or (takes_all and not any(filters)):
             yield from index.points(self.fields, any_of=any_of)
             return
-        chosen, blanks = Buckets(_Id), [list[Scalar]()] * (len(self.fields) - len(self._without_text))
+        chosen, blanks = Buckets(Text), [list[Scalar]()] * (len(self.fields) - len(self._without_text))
         for batch in batches(index.points(self._without_text, any_of=any_of), _BATCH_POINTS):
             needs_text = list(map(self._needs_text, batch))
             chosen.extend((point.id, (point.id,)) for point in itertools.compress(batch, needs_text))
@@ -78,7 +74,7 @@ class Claims:
                 if not needs:
                     yield Point(point.id, point.values + blanks)
         # Equal rows of a table without a key share an id, which must be asked for only once.
-        distinct = (point_id for bucket in range(BUCKETS) for point_id in set(chosen.columns(bucket, "id")[0]))
+        distinct = (point_id for (some,) in join(chosen) for point_id in set(some.column("text")))
         for ids in batches(distinct, 10 * _BATCH_POINTS):
             yield from index.points(self.fields, ids=ids)
 

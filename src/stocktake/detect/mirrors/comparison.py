@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 
 from stocktake.detect.heap import release_freed_memory
+from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
 from stocktake.detect.mirrors.inspection import Inspection
 from stocktake.detect.mirrors.look import Look
@@ -25,12 +26,15 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
     by_code, outcome = {member.code: member for member in members}, Outcome()
     with closing(members[0].index):
         inspection = Inspection(site, members, [by_code.get(each.code, each) for each in members[0].sharers(site)])
+        histories = _read_histories(site, inspection)
         look = inspection.look()
         counts = {mirror: inspection.counts(mirror, look) for mirror in inspection.sharers}
         inspection.unreadable |= unmatched_mirrors(look, counts)
         readable = [member for member in members if member not in inspection.unreadable]
         for member in readable:
             _require_paths(member, members[0].index, look, counts[member])
+        for member in histories.keys() & readable:
+            histories[member].save(look.unwanted_keys(member))
         first, overlaps, suspects = Suspicions(look, readable), look.claims.overlaps, _new_rows(look, readable)
         look = Look(inspection.sharers, unreadable=inspection.unreadable)
         if first:
@@ -43,7 +47,7 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
             outcome.fail(member.scope, inspection.unreadable[member])
             continue
         in_the_way = [each for each in inspection.unreadable if any({member, each} <= seen for seen in overlaps)]
-        verdict = Verdict(site, member, counts[member], inspection.shares.get(member), outcome)
+        verdict = Verdict(site, member, counts[member], inspection.shares.get(member), histories.get(member), outcome)
         verdict.record(first, look, with_ghosts=not in_the_way, is_last=member is members[-1])
         for each in in_the_way:
             outcome.tallies[member.registry.code].partly_checked = True
@@ -52,6 +56,20 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
                 reason = f"{each.code}, which shares the mirror, cannot be read: {inspection.unreadable[each]}"
                 outcome.fail(member.scope, reason)
     return outcome
+
+
+def _read_histories(site: Site, inspection: Inspection) -> dict[Mirror, KeyHistory]:
+    histories = {}
+    for member in inspection.members:
+        if site.memory.remembers and member not in inspection.unreadable:
+            try:
+                history = KeyHistory(site, member)
+                history.read_rows()
+            except Unreadable as error:
+                inspection.unreadable[member] = error
+            else:
+                histories[member] = history
+    return histories
 
 
 def unmatched_mirrors(look: Look, counts: dict[Mirror, Counts]) -> dict[Mirror, Unreadable]:

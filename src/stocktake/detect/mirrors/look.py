@@ -12,7 +12,7 @@ from stocktake.detect.mirrors.texts import TextComparison
 from stocktake.detect.mirrors.values import canonical, same_version
 from stocktake.errors import StocktakeError, Unreadable
 from stocktake.integrations.index import Point
-from stocktake.packing import BUCKETS, Buckets, Packed
+from stocktake.packing import Buckets, Packed, join
 from stocktake.text import plural
 from stocktake.units import Unit
 
@@ -55,16 +55,14 @@ class Look:
     def _pair_all(self, mirror: Mirror, claims: Buckets[Claim]) -> None:
         rows, texts = Buckets(Row), TextComparison(mirror)
         rows.extend(mirror.rows(None if self._forms is None else self._forms[mirror], titled=self._titled))
-        for bucket in range(BUCKETS):
+        for some_rows, some_claims in join(rows, claims):
             faults = []
-            for row, held, without_vector in self._pair(mirror, rows.records(bucket), claims.records(bucket)):
+            for row, held, without_vector in self._pair(mirror, list(some_rows), list(some_claims)):
                 if fault := _fault(mirror, row, held, without_vector):
                     faults.append((row, fault))
                 if mirror.settings.text and texts.add(row, held):
                     faults += texts.faults()
             self.add_faults(mirror, ((row.is_recent, fault) for row, fault in faults))
-            rows.discard(bucket)
-            claims.discard(bucket)
         self.add_faults(mirror, ((row.is_recent, fault) for row, fault in texts.faults()))
 
     def add_faults(self, mirror: Mirror, faults: Iterable[tuple[bool, Fault]]) -> None:
@@ -105,25 +103,31 @@ class Look:
         counts.recent_rows += sum(row.is_recent for row in rows)
         return [(row, held.get(row.unit, []), without_vector.get(row.unit, 0)) for row in wanted]
 
-    def ghosts(self, bucket: int) -> list[Ghost]:
-        """The points of one bucket all of whose claims are unwanted."""
-        by_point: defaultdict[str, list[Unwanted]] = defaultdict(list)
-        for claim in self.claims.unwanted.records(bucket):
-            by_point[claim.point_id].append(claim)
-        found = []
-        for point_id, claims in by_point.items():
-            distinct = sorted(set(claims))
-            if len(distinct) >= claims[0].claims_of_point:
-                # A mirror that still has the row reports the point, or else one that could; among equals, the first.
-                first = min(distinct, key=lambda claim: (not claim.has_row, not claim.unit))
-                own = (
-                    claim for claim in distinct if claim.scope == first.scope and bool(claim.unit) == bool(first.unit)
-                )
-                found.append(Ghost(point_id, first.scope, tuple(own), len(claims) // len(distinct)))
-        return found
-
     def all_ghosts(self) -> Iterator[Ghost]:
-        return (ghost for bucket in range(BUCKETS) for ghost in self.ghosts(bucket))
+        for (some,) in join(self.claims.unwanted, keep=True):
+            yield from ghosts_among(some)
+
+    def unwanted_keys(self, mirror: Mirror) -> Iterator[str]:
+        """The keys that points have, and that no row of this mirror should have in the index."""
+        yield from (claim.key for claim in self.claims.unwanted if claim.scope == mirror.code and claim.key)
+        yield from self.pending[mirror].column("name")
+
+
+def ghosts_among(unwanted: Iterable[Unwanted]) -> list[Ghost]:
+    """The points all of whose claims are unwanted. It needs all the unwanted claims of a point, or none."""
+    by_point: defaultdict[str, list[Unwanted]] = defaultdict(list)
+    for claim in unwanted:
+        by_point[claim.point_id].append(claim)
+    found = []
+    for point_id, claims in by_point.items():
+        distinct = sorted(set(claims))
+        if len(distinct) < claims[0].claims_of_point:
+            continue
+        # A mirror that still has the row reports the point, or else one that could; among equals, the first.
+        first = min(distinct, key=lambda claim: (not claim.has_row, not claim.unit))
+        own = (claim for claim in distinct if claim.scope == first.scope and bool(claim.unit) == bool(first.unit))
+        found.append(Ghost(point_id, first.scope, tuple(own), len(claims) // len(distinct)))
+    return found
 
 
 class _Owners:

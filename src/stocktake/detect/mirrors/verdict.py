@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from stocktake.db.titles import with_title
 from stocktake.detect.mirrors import text_budget
+from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.look import Look
 from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Counts, Fault, Ghost
@@ -15,7 +16,9 @@ from stocktake.detect.mirrors.text_budget import TextShare
 from stocktake.detect.outcome import Outcome, counted
 from stocktake.integrations.kinds import INDEXES
 from stocktake.model import Coverage
-from stocktake.packing import BUCKETS, Buckets
+from stocktake.packing import Buckets, Packed, Text, join
+from stocktake.groups import Member, groups_of
+from stocktake.references.fingerprints import Fingerprints
 from stocktake.site import Site
 from stocktake.text import plural, rough_size
 from stocktake.units import Units
@@ -34,7 +37,8 @@ class _UnitGhost(NamedTuple):
 
 
 class Verdict:
-    def __init__(self, site: Site, mirror: Mirror, counts: Counts, share: TextShare | None, outcome: Outcome) -> None:
+    def __init__(self, site: Site, mirror: Mirror, counts: Counts, share: TextShare | None, history: KeyHistory | None, outcome: Outcome) -> None:
+        self._history = history
         self._site, self._mirror, self._counts, self._share, self._outcome = site, mirror, counts, share, outcome
         self._label = mirror.index.label
 
@@ -140,7 +144,21 @@ class Verdict:
             next_action=self._ghost_advice(all_are_keyless=points["keyless"] == points["all"]),
             points=points["all"],
             points_without_a_key=points["keyless"],
+            groups=self._groups(units),
         )
+
+    def _groups(self, units: Units) -> list[dict[str, Any]]:
+        """A point without a key is in no group, because no plan can take it."""
+        mirror, history = self._mirror, self._history
+        keyed = Packed(Text, ((name,) for name in units.names if not name.startswith(KEYLESS))).column("text")
+        if not keyed:
+            return []
+        if history is None:
+            wanted_keys = (key for (key,) in mirror.select(mirror.named_rows.unit, where=mirror.is_wanted))
+            return groups_of(map(Member, keyed), wanted_keys)
+        abandoned = Fingerprints(history.abandoned(keyed))
+        members = (Member(unit, is_abandoned=unit in abandoned) for unit in keyed)
+        return groups_of(members, history.wanted_keys.column("text"))
 
     def _reasons(self, ghost: Ghost) -> Iterator[str]:
         for claim in ghost.claims:
@@ -170,10 +188,9 @@ def _units(ghost: Ghost) -> list[str]:
 
 
 def _with_counts(by_unit: Buckets[_UnitGhost]) -> Iterator[tuple[str, str]]:
-    for bucket in range(BUCKETS):
+    for (some,) in join(by_unit):
         points: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for each in by_unit.records(bucket):
+        for each in some:
             points[each.unit, each.why][each.collection] += each.points
-        by_unit.discard(bucket)
         for (unit, why), by_collection in points.items():
             yield unit, f"{plural(by_collection.total(), 'point')} in {', '.join(sorted(by_collection))}: {why}"
