@@ -5,7 +5,9 @@ import pytest
 from stocktake.errors import Refused
 from tests.support.mirrors import mirror_config
 
-NOTES = "CREATE TABLE notes (slug text PRIMARY KEY, live boolean DEFAULT true); INSERT INTO notes VALUES ('a'), ('b'), ('7')"
+NOTES = """
+CREATE TABLE notes (slug text PRIMARY KEY, live boolean DEFAULT true);
+INSERT INTO notes VALUES ('a'), ('b'), ('7')"""
 POINTS = {1: {"doc": "a"}, 2: {"doc": "b"}, 3: {"doc": "7"}, 4: {"doc": "docs/handbook.pdf"}, 5: {"doc": "007"}}
 
 

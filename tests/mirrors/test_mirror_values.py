@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake.detect.mirrors.values import canonical, same_version, spelled
+from stocktake.detect.mirrors.keys import canonical, same_version, spelled
 from stocktake.integrations.payload import parse_path, values_at
 
 

@@ -7,7 +7,7 @@ issue if it is there.
 
 Where the index is a table in the watched database, PostgreSQL does nearly all of the work (in_database.py): one join
 names the keys that do not plainly agree, another compares the texts, and a look reads only those keys. Elsewhere text
-has to travel, so each scan reads a share of it within `verify.budget` (text_budget.py), and keeps only a fingerprint of
+has to travel, so each scan reads a share of it within `verify.budget`, and keeps only a fingerprint of
 each chunk in memory (texts.py).
 
 A point is a ghost only if no mirror that sees it wants it, so nothing is a ghost while one of them cannot be read. A

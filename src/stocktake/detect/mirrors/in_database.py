@@ -14,7 +14,7 @@ from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import Table
 from stocktake.detect.mirrors.keys import joined
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.detect.mirrors.records import Counts, Fault
+from stocktake.detect.mirrors.records import MirrorCounts, RowFault
 from stocktake.detect.mirrors.texts import SPACING, text_fault
 from stocktake.integrations.index import Field
 from stocktake.integrations.selectors import LIST_MARK, selector
@@ -28,7 +28,7 @@ _WITHOUT_SPACING = SQL(r"regexp_replace(replace(replace({}, ' ', ''), E'\n', '')
 
 @dataclass
 class Screening:
-    counts: Counts = field(default_factory=Counts)
+    counts: MirrorCounts = field(default_factory=MirrorCounts)
     suspects: list[str] = field(default_factory=list)  # keys as points spell them, with their prefix
     is_cut: bool = False  # whether there are more suspects
     has_keyless_points: bool = False
@@ -112,7 +112,7 @@ class Join:
                     found.suspects.append(key)
                 else:
                     found.is_cut = True
-        found.counts = Counts(*totals)
+        found.counts = MirrorCounts(*totals)
         if unmatched and list(mirror.rows(unmatched)):
             found.joins_plainly = False
         return found
@@ -129,7 +129,7 @@ class Join:
         keys = [SQL("CASE WHEN {} THEN {} END").format(each._filter, each._key) for each in joins]
         return SQL("(({}) AND coalesce({}) IS NULL)").format(is_seen, SQL(", ").join(keys))
 
-    def text_faults(self, keys: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, Fault]]:
+    def text_faults(self, keys: Collection[str] | None, *, titled: bool) -> Iterator[tuple[bool, RowFault]]:
         """The rows with a chunk that is not in their text, or not so often, each with whether it is recent."""
         mirror, rows = self._mirror, self._mirror.registry.rows
         own_key, title = mirror.named_rows.unit, rows.title if titled else Literal("")

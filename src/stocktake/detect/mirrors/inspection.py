@@ -7,8 +7,8 @@ from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.mirrors.in_database import Join, Screening
 from stocktake.detect.mirrors.look import Focus, Look
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.detect.mirrors.records import Counts
-from stocktake.detect.mirrors.text_budget import ALL_TEXT, TextShare, choose_share
+from stocktake.detect.mirrors.records import MirrorCounts
+from stocktake.detect.mirrors.texts import ALL_TEXT, TextShare, choose_share
 from stocktake.errors import ConfigError, StocktakeError, Unreadable
 from stocktake.integrations.index import Field, Index
 from stocktake.site import Site
@@ -89,7 +89,7 @@ class Inspection:
         focus = {mirror: join.units(found.suspects) for mirror, (join, found) in self._screened.items()}
         return focus, [Field(condition.as_string(), "filter") for condition in conditions]
 
-    def counts(self, mirror: Mirror, first: Look) -> Counts:
+    def counts(self, mirror: Mirror, first: Look) -> MirrorCounts:
         return self._screened[mirror][1].counts if self._is_narrowed else first.counts[mirror]
 
 

@@ -7,7 +7,7 @@ KEYLESS = "point:"  # starts the unit of a point without a key
 UNINDEXED = "unindexed"
 
 
-class Row(NamedTuple):
+class MirroredRow(NamedTuple):
     key: str  # what its points name it by, which is its unit unless the mirror has `on`
     unit: str
     is_wanted: bool  # whether it should be indexed
@@ -18,7 +18,7 @@ class Row(NamedTuple):
     title: str
 
 
-class Claim(NamedTuple):
+class PointKey(NamedTuple):
     """One key that one mirror reads in a point."""
 
     key: str
@@ -63,7 +63,7 @@ class Ghost(NamedTuple):
         return hash((self.point_id, self.scope, *self.units))
 
 
-class Fault(NamedTuple):
+class RowFault(NamedTuple):
     """What is wrong with the points of a row that should be indexed."""
 
     key: str
@@ -78,7 +78,7 @@ class Fault(NamedTuple):
 
 
 @dataclass
-class Counts:
+class MirrorCounts:
     """What one mirror has in all."""
 
     points: int = 0

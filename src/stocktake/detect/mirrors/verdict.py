@@ -1,23 +1,24 @@
-"""Words what two looks found in one mirror."""
+"""Keeps what a first look found wrong, and words what the second look confirms of it."""
 
 import itertools
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stocktake.db.titles import with_title
-from stocktake.detect.mirrors import text_budget
+from stocktake.detect.mirrors import texts
 from stocktake.detect.mirrors.abandoned import KeyHistory
-from stocktake.detect.mirrors.look import Look
+from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
+from stocktake.detect.mirrors.look import Focus, Look, ghosts_among
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Counts, Fault, Ghost
-from stocktake.detect.mirrors.suspicions import Suspicions
-from stocktake.detect.mirrors.text_budget import TextShare
+from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Ghost, MirrorCounts, RowFault
+from stocktake.detect.mirrors.texts import TextShare
 from stocktake.detect.outcome import Outcome, counted
+from stocktake.groups import Member, groups_of
 from stocktake.integrations.kinds import INDEXES
 from stocktake.model import Coverage
 from stocktake.packing import Buckets, Packed, Text, join
-from stocktake.groups import Member, groups_of
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.site import Site
 from stocktake.text import plural, rough_size
@@ -25,6 +26,50 @@ from stocktake.units import Units
 
 _STALENESS = {"version": "another version", "chunks": "the wrong number of chunks", "text": "other text"}
 _LONGEST_KEY = 60
+
+
+class Suspicions:
+    def __init__(self, first: Look, members: Sequence[Mirror]) -> None:
+        self.pending = first.pending
+        codes = {member.code for member in members}
+        # One array for each step of a join, so that only one of them at a time has to become a set.
+        self._ghosts = []
+        for (some,) in join(first.claims.unwanted, keep=True):
+            self._ghosts.append(array("q", (ghost.signature for ghost in ghosts_among(some) if ghost.scope in codes)))
+        self._faults = {}
+        for member in members:
+            steps = join(first.faults[member], keep=True)
+            self._faults[member] = [array("q", (fault.signature for fault in some)) for (some,) in steps]
+        self._count = sum(len(hashes) for buckets in (self._ghosts, *self._faults.values()) for hashes in buckets)
+        self.focus = _keys(first) if 0 < self._count <= MOST_SUSPECTS else None
+
+    def __bool__(self) -> bool:
+        return self._count > 0
+
+    def faults(self, second: Look, mirror: Mirror) -> Iterator[tuple[RowFault, bool]]:
+        """The faults of the second look, each with whether the first found it too."""
+        for (some,), known in zip(join(second.faults[mirror], keep=True), map(set, self._faults[mirror]), strict=True):
+            for fault in some:
+                yield fault, fault.signature in known
+
+    def ghosts(self, second: Look, mirror: Mirror, *, last_time: bool = False) -> Iterator[tuple[Ghost, bool]]:
+        """The same for its ghosts. The last time frees them on the way."""
+        steps = join(second.claims.unwanted, keep=not last_time)
+        for (some,), known in zip(steps, map(set, self._ghosts), strict=True):
+            for ghost in ghosts_among(some):
+                if ghost.scope == mirror.code:
+                    yield ghost, ghost.signature in known
+
+
+def _keys(look: Look) -> Focus:
+    """The suspects' keys. A ghost must be judged again by every key that any mirror reads in it."""
+    keys = {mirror.code: {fault.key for fault in faults} for mirror, faults in look.faults.items()}
+    for (some,) in join(look.claims.unwanted, keep=True):
+        ghosts = {ghost.point_id for ghost in ghosts_among(some)}
+        for claim in some:
+            if claim.key and claim.point_id in ghosts:
+                keys[claim.scope].add(claim.key)
+    return {mirror: keys[mirror.code] for mirror in look.faults}
 
 
 class _UnitGhost(NamedTuple):
@@ -36,8 +81,16 @@ class _UnitGhost(NamedTuple):
     why: str
 
 
-class Verdict:
-    def __init__(self, site: Site, mirror: Mirror, counts: Counts, share: TextShare | None, history: KeyHistory | None, outcome: Outcome) -> None:
+class MirrorVerdict:
+    def __init__(
+        self,
+        site: Site,
+        mirror: Mirror,
+        counts: MirrorCounts,
+        share: TextShare | None,
+        history: KeyHistory | None,
+        outcome: Outcome,
+    ) -> None:
         self._history = history
         self._site, self._mirror, self._counts, self._share, self._outcome = site, mirror, counts, share, outcome
         self._label = mirror.index.label
@@ -70,7 +123,7 @@ class Verdict:
             f"pending_rows{suffix}": self._counts.recent_rows,
         }
         if share and share.note:
-            self._outcome.remember(text_budget.TOPIC, [share.note])
+            self._outcome.remember(texts.TOPIC, [share.note])
         if share and share.rows < share.of_rows:
             tally.left_out.append(
                 f"The text of {share.of_rows - share.rows:,} of {plural(share.of_rows, 'row')} was not compared with "
@@ -84,7 +137,7 @@ class Verdict:
         hint = f"To let a plan ask the site's indexer, set {self._mirror.option}.reindex."
         return {"next_action": f"{what.capitalize()}. {hint}"}
 
-    def _record_unindexed(self, faults: Iterable[Fault], pending: Units) -> None:
+    def _record_unindexed(self, faults: Iterable[RowFault], pending: Units) -> None:
         code = self._mirror.registry.code
         units = Units.detailed((fault.unit, fault.detail) for fault in faults if fault.reason == UNINDEXED)
         summary = f"{counted(units, 'row', f'of {code} has', f'of {code} have')} no point in {self._label}."
@@ -93,7 +146,7 @@ class Verdict:
             "unindexed", self._mirror.scope, units, summary, covered=Coverage.all_but(pending), **advice
         )
 
-    def _record_stale(self, faults: Iterable[Fault], pending: Units) -> None:
+    def _record_stale(self, faults: Iterable[RowFault], pending: Units) -> None:
         mirror, share, code = self._mirror, self._share, self._mirror.registry.code
         reasons: Counter[str] = Counter()
 

@@ -1,34 +1,129 @@
-"""Writes the mirrors into the draft."""
+"""Writes the mirrors into the draft, each with a `where` if the rows without a point have something in common."""
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.config.settings import Config
 from stocktake.db.rows import Rows
-from stocktake.db.tables import Table
-from stocktake.db.titles import words
+from stocktake.db.tables import Column, Table
+from stocktake.db.titles import looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
-from stocktake.discover.database import Database
+from stocktake.discover.database import Database, sql_literal
 from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.discover.indexes.matching import Match, Matcher
-from stocktake.discover.indexes.parts import Found, mirrors_in_all, written_sql
-from stocktake.discover.indexes.selection import SAMPLE_ROWS, SampledRow, Selection
-from stocktake.discover.indexes.sources import Source, collections_table, qdrant_sources, table_sources
+from stocktake.discover.indexes.matching import KeyMatch, Matcher
+from stocktake.discover.indexes.parts import FoundMirror, mirrors_in_all, written_sql
+from stocktake.discover.indexes.sources import IndexSample, collections_table, qdrant_sources, table_sources
 from stocktake.discover.toml_text import Block
 from stocktake.errors import Unreadable
-from stocktake.frameworks.langchain import record_tables
+from stocktake.frameworks.index_libraries import record_tables
 from stocktake.integrations.index import Field, Surroundings, open_index
 from stocktake.integrations.selectors import unqualified
 from stocktake.text import plural
 
+SAMPLE_ROWS = 5000
+_STATE = re.compile(
+    r"\b(status|state|stage|visibility|visible|(un)?published|public|private|draft|live|active|enabled|disabled|"
+    r"deleted|removed|discarded|trashed|archived|hidden|approved|indexed|searchable|body|content|text)\b"
+)
+_WITHDRAWN = re.compile("draft|archiv|delet|trash|remov|hidden|withdr|unpubl|reject|expired", re.IGNORECASE)
+_MOST_STATES = 8
+_ROWS_THAT_PROVE_ANY_COLUMN = 8  # with fewer, a column that is no status may set them apart by chance
 _NAMES_AN_INDEX = re.compile(r"\b(chunk|embedding|vector|vec|index|passage|segment|node|fragment)(e?s)?\b")
 _NAMES_A_CHANGE = re.compile(r"\b(updated|modified|changed|edited)\b")
 _MOST_POINTS_READ = 500_000
+
+
+class SampledRow(NamedTuple):
+    is_indexed: bool
+    states: tuple[str | None, ...]
+
+
+class _Test(NamedTuple):
+    """One way of sorting rows: by a column's value, or by whether it has one."""
+
+    column: Column
+    by_presence: bool
+
+    @property
+    def sql(self) -> Composable:
+        name = Identifier(self.column.name)
+        if not self.by_presence:
+            return SQL("left({}::text, 60)").format(name)
+        return SQL("({} <> '')::text" if self.column.category == "S" else "({} IS NOT NULL)::text").format(name)
+
+
+class IndexedRows:
+    """`expressions` give the states of a `SampledRow`."""
+
+    def __init__(self, database: Database, table: Table, text: str | None = None) -> None:
+        self._database, self._text = database, text
+        self._tests = list(itertools.islice(_tests(table, text), 200))
+        self.expressions = [test.sql for test in self._tests]
+
+    def where(self, rows: Sequence[SampledRow]) -> tuple[str | None, float]:
+        """The condition, if any, and the share of the rows that pass it which are indexed."""
+        conditions: list[str] = []
+        while len(conditions) < 3 and (best := max(self._splits(rows), key=lambda split: split[0], default=None)):
+            _, place, kept = best
+            conditions.append(self._worded(self._tests[place], kept, {row.states[place] for row in rows}))
+            rows = [row for row in rows if row.states[place] in kept]
+        return " AND ".join(conditions) or None, sum(row.is_indexed for row in rows) / max(len(rows), 1)
+
+    def _splits(self, rows: Sequence[SampledRow]) -> Iterator[tuple[tuple[int, bool], int, set[str | None]]]:
+        """How good each test is that sets unindexed rows apart, its place, and the states that it keeps."""
+        for place, test in enumerate(self._tests):
+            by_state: defaultdict[str | None, list[bool]] = defaultdict(list)
+            for row in rows:
+                by_state[row.states[place]].append(row.is_indexed)
+            is_a_state = test.column.name == self._text or bool(_STATE.search(words(test.column.name)))
+            if not 1 < len(by_state) <= _MOST_STATES or max(map(len, by_state.values())) < 2:
+                continue
+            # A few withdrawn rows that are still indexed are ghosts, and say nothing against the rule.
+            shares = {state: sum(flags) / len(flags) for state, flags in by_state.items()}
+            # But the points of a state that is left out will be deleted, so any other state is kept more readily.
+            is_a_flag = is_a_state and (test.by_presence or test.column.base_type == "bool")
+            kept = {
+                state
+                for state, share in shares.items()
+                if share > max(shares.values()) * (0.5 if is_a_flag or _WITHDRAWN.search(state or "") else 0.1)
+            }
+            gain = sum(len(flags) - 2 * sum(flags) for state, flags in by_state.items() if state not in kept)
+            if kept and len(kept) < len(by_state) and gain >= (1 if is_a_state else _ROWS_THAT_PROVE_ANY_COLUMN):
+                # Where a status decides, a row or two that are archived and indexed are likely ghosts.
+                few = {state for state in kept if _WITHDRAWN.search(state or "") and len(by_state[state]) < 3}
+                yield (gain, is_a_state), place, (kept - few) or kept
+
+    def _worded(self, test: _Test, kept: set[str | None], states: set[str | None]) -> str:
+        name = self._database.quoted(test.column.name)
+        if test.by_presence and test.column.category != "S":
+            return f"{name} IS NOT NULL" if "true" in kept else f"{name} IS NULL"
+        if test.by_presence:
+            return f"{name} <> ''" if "true" in kept else f"coalesce({name}, '') = ''"
+        if test.column.base_type == "bool" and kept in ({"true"}, {"false"}):
+            return name if "true" in kept else f"NOT {name}" if None in states else f"{name} IS NOT TRUE"
+        values = sorted(sql_literal(value) for value in kept if value is not None)
+        tests = [f"{name} = {values[0]}" if len(values) == 1 else f"{name} IN ({', '.join(values)})"] if values else []
+        tests += [f"{name} IS NULL"] if None in kept else []
+        return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
+
+
+def _tests(table: Table, text: str | None) -> Iterator[_Test]:
+    for column in table.columns.values():
+        if not column.readable or column.name in table.key or looks_secret(column.name):
+            continue
+        name = words(column.name)
+        is_content = column.name == text or name.endswith(("body", "content", "text"))
+        is_a_kind = bool(_STATE.search(name)) or name.endswith(("type", "kind", "lang", "language", "locale"))
+        if column.category in "BE" or (column.category in "SN" and is_a_kind and not is_content):
+            yield _Test(column, by_presence=False)
+        elif (column.name == text or _STATE.search(name)) and column.category in "SD":
+            yield _Test(column, by_presence=True)
 
 
 def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequence[str]) -> list[Table]:
@@ -60,11 +155,11 @@ def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequen
     return own
 
 
-def _holds_text(match: Match | None) -> bool:
+def _holds_text(match: KeyMatch | None) -> bool:
     return match is not None and match.text is not None and match.text.is_borne_out
 
 
-def _is_only_an_index(source: Source) -> bool:
+def _is_only_an_index(source: IndexSample) -> bool:
     return bool(source.layout or _NAMES_AN_INDEX.search(words(source.name)))
 
 
@@ -74,7 +169,7 @@ class _Writer:
         self._blocks: list[tuple[RegistryDraft, Block, str]] = []
         self._keys: dict[str, Rows] = {}  # the key by which each registry's mirrors name its rows
 
-    def add(self, found: Found) -> None:
+    def add(self, found: FoundMirror) -> None:
         source, part, match = found.source, found.part, found.match
         label = f"{source.name} ({part.name})" if part.name else source.name
         registry = self._draft.registry_of(match.rows.table) if match else None
@@ -109,9 +204,9 @@ class _Writer:
                 "Such points count as ghosts. If they belong to something else, set the mirror's `filter`."
             )
 
-    def add_own_vectors(self, source: Source, table: Table) -> None:
+    def add_own_vectors(self, source: IndexSample, table: Table) -> None:
         """Each row holds its own vector, so all that can go wrong is that it has none."""
-        registry, selection = self._draft.registry_of(table), Selection(self._database, table)
+        registry, selection = self._draft.registry_of(table), IndexedRows(self._database, table)
         if registry is None or len(table.key) != 1 or source.vector is None:
             return
         has_vector = SQL("{} IS NOT NULL").format(Identifier(source.vector))
@@ -125,14 +220,14 @@ class _Writer:
             self._use_key(registry, Rows.whole(table))
             self._draft.found.append(f"a vector for each row of {registry.code}")
 
-    def _block(self, registry: RegistryDraft, source: Source, name: str, why: str, *, active: bool) -> Block:
+    def _block(self, registry: RegistryDraft, source: IndexSample, name: str, why: str, *, active: bool) -> Block:
         block = registry.part("mirror", why.strip(), active=active)
         for option, value in source.options.items():
             block.set(option, value)
         self._blocks.append((registry, block, name))
         return block
 
-    def _doubt(self, registry: RegistryDraft, match: Match, share: float) -> str | None:
+    def _doubt(self, registry: RegistryDraft, match: KeyMatch, share: float) -> str | None:
         if not match.is_proven:
             return "Their keys exist there, but nothing shows that the points index these rows."
         if share < 0.5:
@@ -147,7 +242,7 @@ class _Writer:
         if tuple(names) != rows.table.key:
             registry.head.set("key", names[0] if len(names) == 1 else names, "the index names rows by this")
 
-    def _selection(self, found: Found, match: Match) -> tuple[str | None, float]:
+    def _selection(self, found: FoundMirror, match: KeyMatch) -> tuple[str | None, float]:
         """The `where` that the indexed rows pass, and the share of the rows passing it that have a point."""
         options = found.source.options | ({"filter": found.part.filter} if found.part.filter else {})
         index, keys = open_index(options, self._surroundings), RowKeys(match.guess.prefix, match.rows.key)
@@ -159,7 +254,7 @@ class _Writer:
                 points += 1
                 indexed.update(hash(key.form) for key in keys.read(values[:width]) if all(values[width:]))
         table = match.rows.table
-        selection = Selection(self._database, table, match.text.column if match.text else None)
+        selection = IndexedRows(self._database, table, match.text.column if match.text else None)
         parts = [SQL("{}::text").format(unqualified(column)) for column in match.rows.key]
         rows, _ = self._database.mixed_rows(table, [*parts, *selection.expressions], SAMPLE_ROWS)
         unprefixed = RowKeys(None, match.rows.key)

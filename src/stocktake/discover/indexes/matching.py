@@ -3,7 +3,7 @@
 import re
 import time
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,31 +12,129 @@ from psycopg.sql import Composable
 from stocktake.db.rows import Rows
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.db.titles import looks_secret, words
-from stocktake.detect.mirrors.keys import RowKeys
-from stocktake.detect.mirrors.texts import without_spacing
+from stocktake.detect.mirrors.keys import KeyFormat, RowKeys
+from stocktake.detect.mirrors.texts import Fingerprint, without_spacing
 from stocktake.discover import unit_names
 from stocktake.discover.database import Database
-from stocktake.discover.indexes.key_guesses import KeyGuess, composite_guess, points_to, single_guesses
-from stocktake.discover.indexes.sources import Part, Sample, Source, other_names
-from stocktake.discover.indexes.text_match import TextMatch, compare_text, text_paths_of
+from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint, other_names
 from stocktake.errors import Unreachable, Unreadable
 from stocktake.integrations.selectors import column_at
+
+_UUID = r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
+_PREFIXES = (re.compile(rf"(.*?[^\W\d].*?[/:#_=-])(?:{_UUID}|\d+)"), re.compile(r"(.+[/:#])[^/:#]+"))
+_LONGEST_KEY = 300
+_PREFIXES_OF_A_PATH = 8
+_GENERIC_WORDS = frozenset({"id", "ids", "uuid", "key", "pk", "ref", "metadata", "cmetadata", "meta", "data", "source"})
+_FEWEST_CHARACTERS = 12  # fewer may be found in a row by chance
+_BEARS_OUT = 0.8  # the share of a sample that makes a guess believable
+
+
+@dataclass(frozen=True)
+class KeyGuess:
+    paths: tuple[str | None, ...]
+    prefix: str = ""
+
+    def keys_of(self, point: SampledPoint) -> list[str]:
+        fields = [point.get(path, []) for path in self.paths]
+        return [key.text for key in KeyFormat(self.prefix, len(self.paths)).read(fields)]
+
+
+def single_guesses(points: Sequence[SampledPoint]) -> Iterator[KeyGuess]:
+    """Each short field as it is, and without each of its commonest prefixes."""
+    texts: defaultdict[str | None, set[str]] = defaultdict(set)
+    for point in points:
+        for path, found in point.items():
+            texts[path].update(map(str, found))
+    for path in sorted(texts, key=str):
+        values = texts[path]
+        if any(len(value) > _LONGEST_KEY or "\n" in value for value in values):
+            continue
+        yield KeyGuess((path,))
+        prefixes = Counter(prefix for value in sorted(values) for prefix in _prefixes(value))
+        for prefix, count in prefixes.most_common(_PREFIXES_OF_A_PATH):
+            if count > 1 or len(prefixes) <= _PREFIXES_OF_A_PATH:
+                yield KeyGuess((path,), prefix)
+
+
+def _prefixes(value: str) -> set[str]:
+    return set() if re.fullmatch(_UUID, value) else {found[1] for each in _PREFIXES if (found := each.fullmatch(value))}
+
+
+def composite_guess(paths: Sequence[str], key: Sequence[Column]) -> KeyGuess | None:
+    """The fields that are named as the key's columns are."""
+    by_name = {words(path.rpartition(".")[2]): path for path in sorted(paths, key=len, reverse=True)}
+    found = tuple(by_name.get(words(column.name)) for column in key)
+    return KeyGuess(found) if all(found) else None
+
+
+def points_to(name: str, table_name: str) -> bool:
+    """Whether a name such as `blog_post_id` or `posts/` speaks of a table such as `app_posts`."""
+    own = _stems(table_name)
+    return bool(own) and any(stem == own[-1] for stem in _stems(name))
+
+
+def _stems(name: str) -> list[str]:
+    return [re.sub("(ies|es|s|y|e)$", "", word) for word in words(name).split() if word not in _GENERIC_WORDS]
+
+
+@dataclass(frozen=True)
+class TextMatch:
+    column: str
+    path: str
+    sound_share: float  # of the rows tried, those that would not be stale
+    found_share: float  # of the chunks tried, those that are in their row
+
+    @property
+    def is_borne_out(self) -> bool:
+        return self.sound_share >= _BEARS_OUT
+
+
+def text_paths_of(source: IndexSample, points: Sequence[SampledPoint]) -> list[str]:
+    """The library's own field, or else the longest one: a title that every chunk repeats is not the chunk's text."""
+    if source.layout:
+        return [source.layout.text]
+    lengths: Counter[str] = Counter()
+    for point in points:
+        lengths.update(
+            {
+                path: len(values[0])
+                for path, values in point.items()
+                if path and isinstance(values[0], str) and " " in values[0]
+            }
+        )
+    return [path for path, _ in lengths.most_common(1)]
+
+
+def compare_text(
+    points_of: dict[str, list[SampledPoint]], texts: dict[str, str], column: Column, path: str
+) -> TextMatch | None:
+    """None unless enough of the chunks are in their rows to show that these are the right rows."""
+    sound = chunks = found = characters = 0
+    for unit, text in texts.items():
+        copies = Counter(Fingerprint.of(point.get(path, [])) for point in points_of[unit])
+        times = {chunk: chunk.occurrences(text, count) for chunk, count in copies.items() if chunk.length}
+        sound += all(count >= copies[chunk] for chunk, count in times.items())
+        chunks, found = chunks + len(times), found + sum(map(bool, times.values()))
+        characters += sum(chunk.length for chunk, count in times.items() if count)
+    if characters < _FEWEST_CHARACTERS or found < 0.3 * chunks:
+        return None
+    return TextMatch(column.name, path, sound / len(texts), found / chunks)
+
 
 _KEYS_TRIED = 40
 _MOST_TEXT_TESTS = 60
 _SECONDS_FOR_UNLIKELY_TABLES = 20
 _SHORTEST_PROOF = 12  # characters of a key that no row has by chance
-_BEARS_OUT = 0.8
 _OWNERS = re.compile(r"\b(user|account|author|tenant|org|organi[sz]ation|team|group|workspace|project)s?$")
 
-_Guesses = dict[KeyGuess, dict[str, list[Sample]]]  # for each guess, the points of each key
+_Guesses = dict[KeyGuess, dict[str, list[SampledPoint]]]  # for each guess, the points of each key
 
 
 @dataclass(frozen=True)
-class Match:
+class KeyMatch:
     rows: Rows
     guess: KeyGuess
-    chunks: dict[str, list[Sample]]  # the points of each row that was tried and exists, by its unit
+    chunks: dict[str, list[SampledPoint]]  # the points of each row that was tried and exists, by its unit
     distinct_keys: int
     share: float  # of the keys tried, those whose row exists
     is_named: bool  # by the field, the prefix, the collection or a foreign key
@@ -80,9 +178,9 @@ class Matcher:
             if key and all(map(_can_be_a_key, key)) and not unit_names.is_secret(table, names):
                 yield Rows(table, key)
 
-    def matches(self, source: Source, part: Part) -> list[Match]:
+    def matches(self, source: IndexSample, part: Part) -> list[KeyMatch]:
         """The best match, and then the best for the points that it leaves, since tables may share a collection."""
-        found: list[Match] = []
+        found: list[KeyMatch] = []
         points = part.points
         while points and (best := self._best(source, replace(part, points=points))):
             if found and not (best.is_proven and all(best.rows.table != each.rows.table for each in found)):
@@ -95,17 +193,17 @@ class Matcher:
             points = self.without_a_row(best, points)
         return found
 
-    def without_a_row(self, match: Match, points: Sequence[Sample]) -> list[Sample]:
+    def without_a_row(self, match: KeyMatch, points: Sequence[SampledPoint]) -> list[SampledPoint]:
         keys = RowKeys(None, match.rows.key)
         units = filter(None, (keys.unit_for(key) for point in points for key in match.guess.keys_of(point)))
         spellings = sorted({each for unit in units for each in keys.spellings(unit)})
         existing = {keys.form(unit) for (unit,) in self._select(match.rows, spellings)}
         return [point for point in points if existing.isdisjoint(map(keys.form, match.guess.keys_of(point)))]
 
-    def _best(self, source: Source, part: Part) -> Match | None:
+    def _best(self, source: IndexSample, part: Part) -> KeyMatch | None:
         paths = sorted({path for point in part.points for path in point if path})
         singles = {guess: _by_key(guess, part.points) for guess in single_guesses(part.points)}
-        candidates: list[Match] = []
+        candidates: list[KeyMatch] = []
         for rows in self._keyed:
             guesses = singles
             if len(rows.key) > 1:
@@ -123,7 +221,7 @@ class Matcher:
             return other
         return best
 
-    def _by_other_values(self, source: Source, part: Part, guesses: _Guesses) -> Iterator[Match]:
+    def _by_other_values(self, source: IndexSample, part: Part, guesses: _Guesses) -> Iterator[KeyMatch]:
         """No index serves these values, so a table is searched only where their name or a sample gives a hint."""
         for table in dict.fromkeys(rows.table for rows in self._keyed):
             if table == source.table or time.monotonic() > self._deadline:
@@ -136,7 +234,7 @@ class Matcher:
                     rows = Rows(table, (column_at(table, path, "on"),))
                     yield from (replace(match, on=path) for match in self._existing(source, part, rows, hinted))
 
-    def _best_of(self, source: Source, part: Part, candidates: list[Match]) -> Match | None:
+    def _best_of(self, source: IndexSample, part: Part, candidates: list[KeyMatch]) -> KeyMatch | None:
         candidates.sort(key=lambda match: match.rank, reverse=True)
         text_paths = text_paths_of(source, part.points)
         candidates = [replace(each, text=self._text(each, text_paths)) for each in candidates[:_MOST_TEXT_TESTS]]
@@ -146,7 +244,7 @@ class Matcher:
         rivals = (each for each in candidates if each.rows.table != best.rows.table and each.guess == best.guess)
         return replace(best, has_rivals=any(each.share >= best.share for each in rivals))
 
-    def _existing(self, source: Source, part: Part, rows: Rows, guesses: _Guesses) -> Iterator[Match]:
+    def _existing(self, source: IndexSample, part: Part, rows: Rows, guesses: _Guesses) -> Iterator[KeyMatch]:
         """The guesses most of whose keys are those of rows."""
         keys = RowKeys(None, rows.key)
         tried = {
@@ -166,9 +264,9 @@ class Matcher:
                 is_an_owner = bool(_OWNERS.search(words(rows.table.name))) and not points_to(
                     source.name, rows.table.name
                 )
-                yield Match(rows, guess, chunks, distinct, share, is_named, is_usual, is_an_owner and not is_usual)
+                yield KeyMatch(rows, guess, chunks, distinct, share, is_named, is_usual, is_an_owner and not is_usual)
 
-    def _is_named(self, source: Source, part: Part, guess: KeyGuess, rows: Rows) -> bool:
+    def _is_named(self, source: IndexSample, part: Part, guess: KeyGuess, rows: Rows) -> bool:
         path = guess.paths[0]
         if source.table and path and (reference := self._database.reference(source.table, path)):
             return reference.target_oid == rows.table.oid and reference.target_columns == [rows.key[0].name]
@@ -183,7 +281,7 @@ class Matcher:
         is_general = is_usual or name.lower() in ("id", "doc_id", "source_id", "object_id", "row_id", "record_id")
         return is_general and not guess.prefix and points_to(part.name or source.name, rows.table.name)
 
-    def _text(self, match: Match, paths: Sequence[str]) -> TextMatch | None:
+    def _text(self, match: KeyMatch, paths: Sequence[str]) -> TextMatch | None:
         table = match.rows.table
         columns = [c for c in table.columns.values() if c.category == "S" and c.readable and not looks_secret(c.name)]
         if not (paths and columns):
@@ -213,7 +311,7 @@ class Matcher:
             return []
 
 
-def has_key(match: Match, point: Sample) -> bool:
+def has_key(match: KeyMatch, point: SampledPoint) -> bool:
     """Whether a point holds a key that a row of the match could have."""
     keys = RowKeys(None, match.rows.key)
     return any(map(keys.unit_for, match.guess.keys_of(point)))
@@ -229,7 +327,7 @@ def _can_be_a_key(column: Column) -> bool:
     return column.readable and column.base_type in (*INTEGER_TYPES, "uuid", "text", "varchar", "citext")
 
 
-def _by_key(guess: KeyGuess, points: Sequence[Sample]) -> dict[str, list[Sample]]:
+def _by_key(guess: KeyGuess, points: Sequence[SampledPoint]) -> dict[str, list[SampledPoint]]:
     """In an order that has nothing to do with the keys, so that the first ones are a fair sample."""
     by_key = defaultdict(list)
     for point in points:

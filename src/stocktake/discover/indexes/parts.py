@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database, sql_literal
-from stocktake.discover.indexes.matching import Match, Matcher, has_key
-from stocktake.discover.indexes.sources import Part, Sample, Source, collections_table, in_collections
+from stocktake.discover.indexes.matching import KeyMatch, Matcher, has_key
+from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint, collections_table, in_collections
 from stocktake.integrations.payload import parse_path
 
 _MOST_KINDS = 8
@@ -18,19 +18,21 @@ _NAMES_A_KIND = re.compile("type|kind|table|model|entity|collection|namespace|so
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundMirror:
     """One mirror. Without a match, these are points of no table."""
 
-    source: Source
+    source: IndexSample
     part: Part
-    match: Match | None
+    match: KeyMatch | None
     strangers: int = 0  # sampled points that name no row of any mirror, and that no filter could leave out
 
 
-def mirrors_in_all(database: Database, matcher: Matcher, sources: Sequence[Source]) -> list[tuple[Source, list[Found]]]:
+def mirrors_in_all(
+    database: Database, matcher: Matcher, sources: Sequence[IndexSample]
+) -> list[tuple[IndexSample, list[FoundMirror]]]:
     """Qdrant collections that each hold some rows of one table, such as one for each tenant, become one source."""
     results = [(source, _mirrors_in(database, matcher, source)) for source in sources]
-    alike: defaultdict[object, list[Found]] = defaultdict(list)
+    alike: defaultdict[object, list[FoundMirror]] = defaultdict(list)
     for source, found in results:
         if source.members and len(found) == 1 and (match := found[0].match):
             alike[source.options["qdrant"], match.rows, match.guess].append(found[0])
@@ -68,7 +70,7 @@ def _shared_start(lists: Sequence[list[str]]) -> list[str]:
     return shared
 
 
-def _may_join(found: Found, group: Sequence[Found]) -> bool:
+def _may_join(found: FoundMirror, group: Sequence[FoundMirror]) -> bool:
     """A collection whose rows are all gone matches no table, but its points still have keys of the same kind."""
     if found in group:
         return True
@@ -76,7 +78,7 @@ def _may_join(found: Found, group: Sequence[Found]) -> bool:
     return found.match is None and match is not None and all(has_key(match, point) for point in found.part.points)
 
 
-def _are_disjoint(group: Sequence[Found]) -> bool:
+def _are_disjoint(group: Sequence[FoundMirror]) -> bool:
     """Collections that hold the same rows are versions of an index, and not parts of one."""
     keys = []
     for each in group:
@@ -85,7 +87,7 @@ def _are_disjoint(group: Sequence[Found]) -> bool:
     return len(set().union(*keys)) >= 0.9 * sum(map(len, keys))
 
 
-def _mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Found]:
+def _mirrors_in(database: Database, matcher: Matcher, source: IndexSample) -> list[FoundMirror]:
     found = []
     for whole in (part for part in source.parts if part.points):
         for part, matches in _by_kind(database, matcher, source, whole) or [(whole, matcher.matches(source, whole))]:
@@ -94,11 +96,13 @@ def _mirrors_in(database: Database, matcher: Matcher, source: Source) -> list[Fo
                 rowless = matcher.without_a_row(match, rowless)
             own = [_without_strangers(database, source, part, match, matches) for match in matches]
             found += [replace(each, strangers=each.strangers + len(rowless)) for each in own[:1]] + own[1:]
-            found += [] if matches else [Found(source, part, None)]
+            found += [] if matches else [FoundMirror(source, part, None)]
     return list(_merged(database, found))
 
 
-def _by_kind(database: Database, matcher: Matcher, source: Source, whole: Part) -> list[tuple[Part, list[Match]]]:
+def _by_kind(
+    database: Database, matcher: Matcher, source: IndexSample, whole: Part
+) -> list[tuple[Part, list[KeyMatch]]]:
     """Serial ids overlap, so points of several tables need a filter. It is written only if its values prove that."""
     for path, groups in list(_kinds(whole.points))[:_FIELDS_TRIED]:
         parts = [
@@ -117,7 +121,7 @@ def _by_kind(database: Database, matcher: Matcher, source: Source, whole: Part) 
     return []
 
 
-def _kinds(points: Sequence[Sample]) -> Iterator[tuple[str, dict[str, list[Sample]]]]:
+def _kinds(points: Sequence[SampledPoint]) -> Iterator[tuple[str, dict[str, list[SampledPoint]]]]:
     for path in sorted(path for path in points[0] if path and _NAMES_A_KIND.search(path.rpartition(".")[2])):
         groups = defaultdict(list)
         for point in points:
@@ -135,7 +139,7 @@ def written_sql(database: Database, table: Table, path: str) -> str:
     return database.quoted(column) + arrows
 
 
-def _equals(database: Database, source: Source, path: str, value: str) -> str | Mapping[str, str]:
+def _equals(database: Database, source: IndexSample, path: str, value: str) -> str | Mapping[str, str]:
     return f"{written_sql(database, source.table, path)} = {sql_literal(value)}" if source.table else {path: value}
 
 
@@ -144,13 +148,15 @@ def _both(first: str | Mapping[str, str] | None, second: str | Mapping[str, str]
     return f"{first} AND {second}" if first else second
 
 
-def _without_strangers(database: Database, source: Source, part: Part, match: Match, all_matches: list[Match]) -> Found:
+def _without_strangers(
+    database: Database, source: IndexSample, part: Part, match: KeyMatch, all_matches: list[KeyMatch]
+) -> FoundMirror:
     """Chunks of web pages or files may lie among those of rows. A few points without a key are a finding, though."""
     strangers = [point for point in part.points if not any(has_key(each, point) for each in all_matches)]
     path, prefix = match.guess.paths[0], match.guess.prefix
     have_no_source = all(point.get(path) == ["None"] for point in strangers)
     if not strangers or (len(strangers) <= 0.1 * len(part.points) and not have_no_source):
-        return Found(source, part, match)
+        return FoundMirror(source, part, match)
     if source.table and path:
         key = written_sql(database, source.table, path)
         if prefix:
@@ -160,13 +166,13 @@ def _without_strangers(database: Database, source: Source, part: Part, match: Ma
         else:
             only = f"{key} IS NOT NULL" if all(path not in point for point in strangers) else ""
         if only:
-            return Found(source, replace(part, filter=_both(part.filter, only)), match)
-    return Found(source, part, match, len(strangers))
+            return FoundMirror(source, replace(part, filter=_both(part.filter, only)), match)
+    return FoundMirror(source, part, match, len(strangers))
 
 
-def _merged(database: Database, found: list[Found]) -> Iterator[Found]:
+def _merged(database: Database, found: list[FoundMirror]) -> Iterator[FoundMirror]:
     """Collections that each hold some rows of one table, such as one for each user, are one mirror."""
-    alike: defaultdict[object, list[Found]] = defaultdict(list)
+    alike: defaultdict[object, list[FoundMirror]] = defaultdict(list)
     for each in found:
         is_a_whole_collection = any(each.part is part for part in each.source.parts)
         alike[(each.match.rows, each.match.guess) if each.match and is_a_whole_collection else id(each)].append(each)

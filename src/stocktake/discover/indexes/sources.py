@@ -16,8 +16,7 @@ from stocktake.db.tables import Column, Table
 from stocktake.db.titles import looks_secret, words
 from stocktake.discover.database import Database, sql_literal
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.frameworks import langchain, llamaindex
-from stocktake.frameworks.index_layout import Collections, IndexLayout
+from stocktake.frameworks.index_libraries import LAYOUTS, Collections, IndexLayout
 from stocktake.integrations.index import Scalar, Surroundings, open_index
 from stocktake.integrations.payload import parse_path, values_at
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from stocktake.integrations.qdrant.collection import Collection, StoredPoint
 
 QUERIES = Queries(__file__)
-LAYOUTS = (*langchain.LAYOUTS, *llamaindex.LAYOUTS)
 SAMPLE_POINTS = 2000
 _ROWS_SAMPLED = 200
 _VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
@@ -37,20 +35,20 @@ _LONG_ID = re.compile(r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}|[0-9
 _LONGEST_TEXT = 5000
 
 # A point's values by path. Its own id is under None.
-Sample = dict[str | None, list[Scalar]]
+SampledPoint = dict[str | None, list[Scalar]]
 
 
 @dataclass(frozen=True)
 class Part:
     """The points of an index that one filter lets through: SQL for a table, and paths with values for Qdrant."""
 
-    points: list[Sample]
+    points: list[SampledPoint]
     name: str = ""
     filter: str | Mapping[str, str] | None = None
 
 
 @dataclass(eq=False)
-class Source:
+class IndexSample:
     name: str
     options: dict[str, str]  # those of a mirror that say where it is
     layout: IndexLayout | None
@@ -68,11 +66,11 @@ def vector_column(table: Table) -> Column | None:
     return next(typed, None) or next((each for each in arrays if _VECTOR_NAME.search(words(each.name))), None)
 
 
-def table_sources(database: Database) -> Iterator[Source]:
+def table_sources(database: Database) -> Iterator[IndexSample]:
     for table in database.tables:
         if database.can_read(table) and (vector := vector_column(table)):
             name, layout = database.name(table), _layout_of(table.columns)
-            source = Source(table.name, {"table": name}, layout, table, vector.name)
+            source = IndexSample(table.name, {"table": name}, layout, table, vector.name)
             try:
                 source.parts = list(_parts(database, table, layout))
             except Unreadable as error:
@@ -137,7 +135,7 @@ def other_names(database: Database, table: Table) -> dict[str, set[str]]:
     return names
 
 
-def _sample(database: Database, table: Table, only: str | None) -> list[Sample]:
+def _sample(database: Database, table: Table, only: str | None) -> list[SampledPoint]:
     columns = [column for column in table.columns.values() if _may_hold_a_key_or_text(table, column)]
     if not columns:
         return []
@@ -166,7 +164,7 @@ def _value(column: Column) -> Composable:
     return Identifier(column.name)
 
 
-def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[Source]:
+def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[IndexSample]:
     if "://" not in place and os.path.exists(place) and not os.path.isabs(place):
         place = os.path.relpath(os.path.realpath(place), os.path.realpath(surroundings.config.folder))
 
@@ -181,7 +179,9 @@ def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[Source]:
                 stored += itertools.islice(whole.stored_points(member, None), SAMPLE_POINTS // len(sampled))
             layout = _layout_of(stored[0].payload or {}) if stored else None
             points = [_flattened(point.payload or {}, layout, str(point.id)) for point in stored]
-            yield Source(name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members)
+            yield IndexSample(
+                name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members
+            )
     except Unreadable as error:
         raise ConfigError(f"--qdrant: {error}.") from error
 
@@ -204,9 +204,9 @@ def _layout_of(names: Mapping[str, object]) -> IndexLayout | None:
     return next((layout for layout in LAYOUTS if all(mark in names for mark in layout.marks)), None)
 
 
-def _flattened(payload: dict[str, Any], layout: IndexLayout | None = None, point_id: str | None = None) -> Sample:
+def _flattened(payload: dict[str, Any], layout: IndexLayout | None = None, point_id: str | None = None) -> SampledPoint:
     paths = {*_paths(payload, "", _DEEPEST_PATH), *([layout.text] if layout else ())}
-    sample: Sample = {path: values for path in paths if (values := values_at(payload, parse_path(path)))}
+    sample: SampledPoint = {path: values for path in paths if (values := values_at(payload, parse_path(path)))}
     if point_id is not None:
         sample[None] = [point_id]
     return sample

@@ -9,7 +9,9 @@ from typing import Any, Self
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.config.section import Section
 from stocktake.config.urls import DatabaseUrl
+from stocktake.config.values import Name, Sql, Variable
 from stocktake.db import replica
 from stocktake.db.connections import conninfo
 from stocktake.db.identity import identify
@@ -23,10 +25,15 @@ from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Field, Index, Point, Surroundings, read_settings
 from stocktake.integrations.payload import values_at
 from stocktake.integrations.selectors import column_of, selector
-from stocktake.integrations.table.settings import TableSettings
 
 QUERIES = Queries(__file__)
 _CHUNK_ROWS_WITH_TEXT = 500
+
+
+class TableSettings(Section):
+    table: Name
+    url_env: Variable | None = None
+    filter: Sql | None = None
 
 
 class TableIndex(Index):

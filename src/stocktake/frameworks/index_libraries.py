@@ -1,7 +1,27 @@
-"""How LangChain lays out an index, and the table in which its record manager notes what has been indexed."""
+"""How LangChain and LlamaIndex lay out an index, and where LangChain's record manager notes what it has indexed."""
+
+from typing import NamedTuple
 
 from stocktake.db.inventory import Inventory
-from stocktake.frameworks.index_layout import Collections, IndexLayout
+
+
+class Collections(NamedTuple):
+    """How several collections share one table of points."""
+
+    column: str
+    table: str  # in the same schema; it lists them
+    id_column: str
+    name_column: str
+
+
+class IndexLayout(NamedTuple):
+    library: str
+    marks: tuple[str, ...]  # the columns, or the payload's fields, by which it is recognised
+    text: str
+    keys: tuple[str, ...]  # where a row's key usually is; the data still has to bear that out
+    vector: str | None = None
+    collections: Collections | None = None
+
 
 RECORDS_TABLE = "upsertion_record"
 RECORD_KEY, RECORD_NAMESPACE = "key", "namespace"  # the key is the id of a point
@@ -25,6 +45,15 @@ LAYOUTS = (
         keys=("langchain_metadata.source",),
     ),
     IndexLayout("LangChain", marks=("page_content", "metadata"), text="page_content", keys=("metadata.source",)),
+    # A chunk names its source in `ref_doc_id`, which is "None" if it has none.
+    IndexLayout(
+        "LlamaIndex",
+        marks=("text", "metadata_", "node_id"),
+        text="text",
+        vector="embedding",
+        keys=("metadata_.ref_doc_id",),
+    ),
+    IndexLayout("LlamaIndex", marks=("_node_content", "ref_doc_id"), text="_node_content.text", keys=("ref_doc_id",)),
 )
 
 
