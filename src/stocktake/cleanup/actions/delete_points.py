@@ -203,7 +203,7 @@ class DeletePoints(Action):
                 raise error
 
     @cached_property
-    def _restoration(self) -> Restoration:
+    def _restoration(self) -> "Restoration":
         return Restoration(self.context)
 
     def undo(self, items: Sequence[Item]) -> None:

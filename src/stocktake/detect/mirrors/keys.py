@@ -18,7 +18,7 @@ _UUID = re.compile("[0-9a-f]{32}")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_EPOCH_SECONDS = 10**11  # the year 5138; a larger number counts milliseconds or less
-_TEXT, _NUMBER = "t", "n"
+_TEXT_FIELD, _NUMBER_FIELD = "t", "n"
 _INTEGER = re.compile("-?[0-9]{1,19}")
 _BITS = {"int2": 15, "int4": 31, "int8": 63}
 # Types for which values are equal although their text is not.
@@ -135,14 +135,14 @@ class KeyFormat:
         return list({key.form: key for key in keys if key}.values())
 
     def _key(self, values: Sequence[Scalar], position: int) -> Key | None:
-        text, kinds = spelled(values[0]), _TEXT if self._prefix or isinstance(values[0], str) else _NUMBER
+        text, kinds = spelled(values[0]), _TEXT_FIELD if self._prefix or isinstance(values[0], str) else _NUMBER_FIELD
         if self._prefix:
             if not text.startswith(self._prefix) or text == self._prefix:
                 return None
             text = text[len(self._prefix) :]
         if len(values) > 1:
             text = joined([text, *map(spelled, values[1:])])
-            kinds += "".join(_TEXT if isinstance(value, str) else _NUMBER for value in values[1:])
+            kinds += "".join(_TEXT_FIELD if isinstance(value, str) else _NUMBER_FIELD for value in values[1:])
         return Key(text, self.form(text), kinds, position)
 
 
@@ -163,9 +163,9 @@ class RowKeys(KeyFormat):
     def is_other_spelling(self, unit: str, key: str, kinds: str) -> bool:
         """Whether a key names the row whose unit has the same form. As text, '007' and '7' are two keys."""
         return all(
-            ours == theirs or kind == _NUMBER or column.base_type in _RESPELLED or is_uuid(canonical(ours))
+            ours == theirs or kind == _NUMBER_FIELD or column.base_type in _RESPELLED or is_uuid(canonical(ours))
             for column, ours, theirs, kind in zip(
-                self._columns, self.parts(unit), self.parts(key), kinds.ljust(self._width, _TEXT), strict=True
+                self._columns, self.parts(unit), self.parts(key), kinds.ljust(self._width, _TEXT_FIELD), strict=True
             )
         )
 

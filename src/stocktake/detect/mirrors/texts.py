@@ -3,8 +3,9 @@
 A million chunks do not fit in memory, so each is reduced to a fingerprint as it arrives: its length, a few characters
 from its middle by which to find it, and a hash. The row's text is then fetched once, and searched for these.
 
-Rows are dealt into slots by their keys. A scan takes the slots of the rows that are stale already, up to half of its
-budget, and then goes on where the last scan stopped. So every row comes round, and only one number is remembered.
+Text travels within a budget, so rows are dealt into slots by their keys.
+A scan takes the slots of the rows that are stale already, up to half of its budget, and then goes on where the last
+scan stopped. So every row comes round, and only one number is remembered.
 """
 
 import itertools
