@@ -15,7 +15,7 @@ from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Ghost, MirrorCounts, RowFault
 from stocktake.detect.mirrors.texts import TextShare
 from stocktake.detect.outcome import Outcome, counted
-from stocktake.groups import Member, groups_of
+from stocktake.groups import Group, Member, groups_of
 from stocktake.integrations.kinds import INDEXES
 from stocktake.model import Coverage
 from stocktake.packing import Buckets, Packed, Text, join
@@ -200,7 +200,7 @@ class MirrorVerdict:
             groups=self._groups(units),
         )
 
-    def _groups(self, units: Units) -> list[dict[str, Any]]:
+    def _groups(self, units: Units) -> list[Group]:
         """A point without a key is in no group, because no plan can take it."""
         mirror, history = self._mirror, self._history
         keyed = Packed(Text, ((name,) for name in units.names if not name.startswith(KEYLESS))).column("text")

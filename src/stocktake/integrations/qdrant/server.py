@@ -30,6 +30,7 @@ RETRY_PAUSES = (0.2, 1)
 MAJORITY = models.ReadConsistencyType.MAJORITY
 _DEFAULT_PORT = 6333
 _LONGEST_RETRY_AFTER = 60
+REFUSALS = (400, 413, 422)
 _PASSING = (429, 500, 502, 503, 504)
 _Result = TypeVar("_Result")
 _Item = TypeVar("_Item")
@@ -183,7 +184,7 @@ def _is_too_large(error: UnexpectedResponse) -> bool:
     """A request that could never fit the rate of a minute gets a 429 too, but waiting would not help it."""
     if error.status_code == 429:
         return b"capacity" in error.content
-    return error.status_code == 413 or (error.status_code in (400, 403) and b"limit" in error.content.lower())
+    return error.status_code in REFUSALS or (error.status_code == 403 and b"limit" in error.content.lower())
 
 
 def retried(request: Callable[[], _Result]) -> _Result:

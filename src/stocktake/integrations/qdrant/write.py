@@ -13,12 +13,11 @@ from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.index import Field, Point
 from stocktake.integrations.index_writer import SavedPoint
 from stocktake.integrations.qdrant.collection import Collection, StoredPoint
-from stocktake.integrations.qdrant.server import MAJORITY, Pages
+from stocktake.integrations.qdrant.server import MAJORITY, REFUSALS, Pages
 from stocktake.packing import batches
 
 _PAGE_POINTS = 64
 _PAGE_BYTES = 8 * 2**20  # a server takes 32 MiB by default
-_REFUSALS = (400, 413, 422)
 _Content = dict[str, Any]
 
 
@@ -87,7 +86,7 @@ class QdrantWriter:
         try:
             _confirm(name, self._upserts.send(upsert, points, _PAGE_POINTS))
         except UnexpectedResponse as error:
-            if error.status_code in _REFUSALS:
+            if error.status_code in REFUSALS:
                 raise Refused(f"Qdrant does not take one of its points ({error.status_code})") from None
             raise
 
