@@ -119,6 +119,8 @@ def _tables(site: Site) -> list[Check]:
         outcome = Outcome()
         for table in uncovered_tables(site.config, site.inventory, site.registries.values()):
             summary = f"The table {table.qualified} belongs to no registry, so nothing checks it."
+            if settings.needs_catalog_row:
+                summary = f"The table {table.qualified} has no row in the catalog."
             units = Units.detailed([(table.qualified, "no registry names this table")])
             advice = _how_to_register(site, table)
             outcome.record("unregistered", Scope(table.qualified, "table"), units, summary, next_action=advice)

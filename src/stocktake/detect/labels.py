@@ -4,12 +4,11 @@ import json
 from functools import partial
 from typing import Any
 
-from stocktake.detect.counts import count_rows
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.site import Site
 from stocktake.sources.dimensions import Dimension
-from stocktake.sources.registries import Registry
+from stocktake.sources.registries import Registry, count_rows
 from stocktake.text import plural, suggestion
 from stocktake.units import Units
 

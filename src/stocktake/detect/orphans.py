@@ -1,16 +1,13 @@
-"""Runs a registry's birth and relation probes, and counts each orphaned row once."""
+"""Orphaned rows: those whose relation dangles and, on a site with `[births]`, those without a birth record."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from stocktake.detect.birthplaces import Birthplaces
-from stocktake.detect.births import Births
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Seen, counted
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation, judged_rows
-from stocktake.detect.row_faults import Faults, Suspect, units_of
+from stocktake.detect.row_faults import Faults, OrphanCount, Suspect, units_of
 from stocktake.errors import Unreadable
 from stocktake.model import EVERYTHING
 from stocktake.packing import Packed
@@ -20,96 +17,78 @@ from stocktake.text import plural
 from stocktake.units import Units
 
 _PREDICATES = {
-    "missing_birth": ("has no birth record", "have no birth record"),
-    "mis_stabled": ("has a birth record that names another table", "have birth records that name another table"),
     "missing_relation": ("lacks the row that it should refer to", "lack the rows that they should refer to"),
     "phantom_approval": ("says applied, but its target is absent", "say applied, but their targets are absent"),
 }
-_ORPHANING = ("missing_birth", "missing_relation")
+_KINDS_SHOWN = 5
 
 
 def validate(site: Site, registry: Registry) -> None:
     """Raises for a wrong option."""
     Relation.all_of(site, registry)
-    Births.of(site)
 
 
 def checks(site: Site, registries: Iterable[Registry]) -> list[Check]:
-    births = Births.of(site)
-    places = births.places(site.reader) if births else None
-    searches = [_OrphanSearch(site, registry, births, places) for registry in registries]
-    return [
-        Check(f"{each.scope.code}: births and relations", (each.scope,), each.run, each.weight) for each in searches
-    ]
+    births = None
+    if site.config.births:
+        from stocktake.catalog import birth_check
+        from stocktake.detect.births import Births
+
+        births = Births.of(site)
+    planned, with_births = [], {}
+    for registry in registries:
+        has_births = births is not None and births.apply_to(registry)
+        # Without births, the check of its relations gives a registry its figure, even if it has none.
+        has_relations = bool(registry.settings.relations) or not has_births
+        orphans = OrphanCount(judged_rows(site, registry), has_births + has_relations)
+        if has_births:
+            with_births[registry.code] = orphans
+        if has_relations:
+            check = _RelationCheck(site, registry, orphans)
+            planned.append(Check(f"{registry.code}: relations", (check.scope,), check.run, check.weight))
+    if births:
+        planned += birth_check.checks(site, births, with_births)
+    return planned
 
 
 @dataclass
 class _Question:
     """One probe, and the rows that it found at every look so far."""
 
-    conditions: tuple[str, ...]
+    condition: str
     target: str
     probe: Probe
     suspects: Packed[Suspect]
     first_seen: Seen
-    is_about_births: bool = False
 
 
-class _Answer(NamedTuple):
-    target: str
-    faults: Faults
-
-
-class _OrphanSearch:
-    def __init__(self, site: Site, registry: Registry, births: Births | None, places: Birthplaces | None) -> None:
-        self._site, self._registry, self._outcome = site, registry, Outcome()
+class _RelationCheck:
+    def __init__(self, site: Site, registry: Registry, orphans: OrphanCount) -> None:
+        self._site, self._orphans, self._outcome = site, orphans, Outcome()
         self.scope = Scope(registry.code)
         self._tally = self._outcome.tallies[registry.code]
         self._rows, self._relations = judged_rows(site, registry), Relation.all_of(site, registry)
-        self._births = births if births and births.apply_to(registry) else None
-        self._places = places
         self._questions: list[_Question] = []
         self._is_complete: dict[str, bool] = {}  # for each condition: whether all of its probes could run
-        self.weight = 10 * registry.rows.table.estimated_rows * (len(self._relations) + bool(self._births))
+        self.weight = 10 * registry.rows.table.estimated_rows * len(self._relations)
 
     def run(self) -> Looks:
-        if self._births:
-            self._look_at_births(self._births)
         for relation in self._relations:
             self._look_at(relation)
         if moments := [question.first_seen for question in self._questions if len(question.suspects)]:
             yield max(moments)
-        answers = self._look_again()
-        units = self._units(answers)
-        # Only now is it known which issue a row belongs in, and so whether it is new there and must get time to settle.
+        units = self._look_again()
+        # Only now are the units' names known, and so whether one is new and must get time to settle.
         suspects = {f"{condition}:{self.scope.code}": each.names for condition, each in units.items() if each}
         if any(self._site.memory.has_new_units(key, names) for key, names in suspects.items()):
             yield suspects
-            answers = self._look_again()
-            units = self._units(answers)
-        for condition in self._is_complete:
-            self._record(condition, units[condition], answers[condition])
-        if all(self._is_complete.get(condition, True) for condition in _ORPHANING):
-            counts = [units[condition].count for condition in _ORPHANING if units.get(condition)]
-            both = (answer.faults for condition in _ORPHANING for answer in answers[condition])
-            self._tally.orphan_rows = units_of(self._rows, both).count if len(counts) > 1 else sum(counts)
+            units = self._look_again()
+        for condition, each in units.items():
+            self._record(condition, each)
+        if self._is_complete.get("missing_relation", True):
+            count = units.get("missing_relation", Units()).count
+            self._tally.orphan_rows = self._orphans.add(self._faults("missing_relation"), count)
         return self._outcome
-
-    def _look_at_births(self, births: Births) -> None:
-        conditions = ("missing_birth", "mis_stabled") if births.collection else ("missing_birth",)
-        self._is_complete |= dict.fromkeys(conditions, True)
-        try:
-            probe = replace(births.not_born_here(self._registry), rows=self._rows)
-            suspects, seen = probe.first_look(self._site.reader)
-        except Unreadable as error:
-            self._give_up(error, *conditions)
-            return
-        self._questions.append(
-            _Question(conditions, births.table.qualified, probe, suspects, seen, is_about_births=True)
-        )
-        self._tally.checked["birth check"] += 1
-        if self._places:
-            self._places.expect(births.code_of(self._registry), suspects.column("value"))
 
     def _look_at(self, relation: Relation) -> None:
         condition, failures = relation.settings.report_as, []
@@ -119,67 +98,68 @@ class _OrphanSearch:
         except Unreadable as error:
             probes = [error]
         for probe in probes:
+            if isinstance(probe, Unreadable):
+                failures.append(probe)
+                continue
             try:
-                if isinstance(probe, Unreadable):
-                    raise probe
-                self._questions.append(
-                    _Question((condition,), relation.label, probe, *probe.first_look(self._site.reader))
-                )
+                suspects, seen = probe.first_look(self._site.reader)
+                self._questions.append(_Question(condition, relation.label, probe, suspects, seen))
             except Unreadable as error:
                 failures.append(error)
         for failure in failures:
             self._give_up(failure, condition)
         if not failures:
             self._tally.checked["relation"] += 1
-        if kinds := sorted(relation.unmapped_kinds):
-            listed = ", ".join(kind[:60] for kind in kinds[:5]) + (f" or {len(kinds) - 5} more" if kinds[5:] else "")
-            self._tally.left_out.append(
-                f"{relation.column.name} is not checked where {relation.settings.table_from} is {listed}, "
-                f"as no table is known for {'that value' if len(kinds) == 1 else plural(len(kinds), 'value')}."
-            )
+        if relation.unmapped_kinds:
+            self._tally.left_out.append(_describe_unmapped(relation))
 
-    def _look_again(self) -> defaultdict[str, list[_Answer]]:
-        """For each condition, what each of its probes still finds."""
-        answers = defaultdict(list)
+    def _look_again(self) -> dict[str, Units]:
+        """For each condition, the rows that its probes still find."""
         for question in list(self._questions):
             try:
                 question.suspects = question.probe.look_again(self._site.reader, question.suspects)
-                for condition, faults in self._faults(question).items():
-                    answers[condition].append(_Answer(question.target, faults))
             except Unreadable as error:
                 self._questions.remove(question)
-                self._give_up(error, *question.conditions)
-        return answers
+                self._give_up(error, question.condition)
+        return {condition: units_of(self._rows, self._faults(condition)) for condition in self._is_complete}
 
-    def _faults(self, question: _Question) -> dict[str, Faults]:
-        if question.is_about_births and self._births:
-            return self._births.classify(self._registry, question.suspects, self._places)
-        return {question.conditions[0]: Faults(question.suspects, question.probe.describe)}
+    def _faults(self, condition: str) -> list[Faults]:
+        return [Faults(each.suspects, each.probe.describe) for each in self._questions if each.condition == condition]
 
-    def _units(self, answers: defaultdict[str, list[_Answer]]) -> dict[str, Units]:
-        return {each: units_of(self._rows, (answer.faults for answer in answers[each])) for each in self._is_complete}
-
-    def _record(self, condition: str, units: Units, answers: list[_Answer]) -> None:
+    def _record(self, condition: str, units: Units) -> None:
         targets = Counter[str]()
-        for target, faults in answers:
-            targets[target] += len(faults.suspects)
+        for question in self._questions:
+            if question.condition == condition and len(question.suspects):
+                targets[question.target] += len(question.suspects)
         one, many = (f"of {self.scope.code} {predicate}" for predicate in _PREDICATES[condition])
         mendable = {relation.label for relation in self._relations if relation.settings.register_sql}
-        can_register = condition == "missing_relation" and not mendable.isdisjoint(+targets)
+        next_action, repair = None, None
+        if condition == "missing_relation" and not mendable.isdisjoint(targets):
+            next_action, repair = "Create the missing targets with the relation's `register` statement.", "register"
         self._outcome.record(
             condition,
             self.scope,
             units,
-            f"{counted(units, 'row', one, many)} ({'; '.join(+targets)}).",
+            f"{counted(units, 'row', one, many)} ({'; '.join(targets)}).",
             covered=EVERYTHING if self._is_complete[condition] else None,
-            next_action="Create the missing targets with the relation's `register` statement."
-            if can_register
-            else None,
-            repair="register" if can_register else None,
-            checked_against=dict(+targets),
+            next_action=next_action,
+            repair=repair,
+            checked_against=dict(targets),
             examples=dict(units.first(5)),
         )
 
-    def _give_up(self, error: Unreadable, *conditions: str) -> None:
+    def _give_up(self, error: Unreadable, condition: str) -> None:
         self._outcome.fail(self.scope, error)
-        self._is_complete |= dict.fromkeys(conditions, False)
+        self._is_complete[condition] = False
+
+
+def _describe_unmapped(relation: Relation) -> str:
+    kinds = sorted(relation.unmapped_kinds)
+    listed = ", ".join(kind[:60] for kind in kinds[:_KINDS_SHOWN])
+    if len(kinds) > _KINDS_SHOWN:
+        listed += f" or {len(kinds) - _KINDS_SHOWN} more"
+    values = "that value" if len(kinds) == 1 else plural(len(kinds), "value")
+    return (
+        f"{relation.column.name} is not checked where {relation.settings.table_from} is {listed}, "
+        f"as no table is known for {values}."
+    )

@@ -1,5 +1,6 @@
 """Turns what several queries found wrong with a registry's rows into units, with each row counted once."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -40,6 +41,30 @@ def units_of(rows: Rows, results: Iterable[Faults]) -> Units:
     suspects, describe = found[0] if len(found) == 1 else (_merged(found), str)
     units = ((name, with_title(describe(value), title)) for name, value, _, title in suspects)
     return Units.detailed(rows.numbered(units))
+
+
+class OrphanCount:
+    """Counts a registry's orphaned rows, each once, although its births and its relations are checked apart."""
+
+    def __init__(self, rows: Rows, checks: int) -> None:
+        self._rows, self._awaited = rows, checks
+        self._faults: list[Faults] = []
+        self._counts: list[int] = []
+        self._lock = threading.Lock()
+
+    def add(self, faults: Iterable[Faults], count: int) -> int | None:
+        """Take in what one check found, which is `count` rows. The last check gets the total, and the others None."""
+        with self._lock:
+            self._awaited -= 1
+            if count:
+                self._faults += faults
+                self._counts.append(count)
+            if self._awaited:
+                return None
+            found, self._faults = self._faults, []
+            if len(self._counts) > 1:
+                return units_of(self._rows, found).count
+            return sum(self._counts)
 
 
 def _merged(results: Sequence[Faults]) -> Iterator[Suspect]:

@@ -1,9 +1,10 @@
 """`phantom_approval` for Stocktake's own plans: a unit that a plan claims to have fixed, and a scan still finds."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from stocktake.db.queries import Queries
 from stocktake.model import EVERYTHING, Finding, Report
@@ -62,16 +63,23 @@ def _has_pending(transaction: Transaction, plan: _Repair, report: Report) -> boo
 
 
 def _unfixed(transaction: Transaction, plan: _Repair, finding: Finding | None) -> list[str]:
-    if finding is None:
+    if finding is None or finding.condition == "reported_orphans":  # a plan promises nothing of the site's own figure
         return []
     claimed = transaction.rows(QUERIES["claimed"], {"id": plan.id})
     if plan.action == "recount" and finding.condition != "counter_drift":
-        # A busy table drifts again within moments. The repair held if the stored count is the one that it wrote.
-        stored = {name: pair["stored"] for name, pair in finding.evidence.get("columns", {}).items()}
-        stored = stored or {"record_count": finding.evidence["counted"]}
-        return [row["unit"] for row in claimed if stored.get(row["unit"], row["wrote"]) != row["wrote"]]
+        return [row["unit"] for row in claimed if _count_did_not_hold(row["unit"], row["saved"], finding)]
     units = {row["unit"] for row in claimed}
     return list(units.intersection(finding.unit_set.names) if finding.unit_set.names else units)
+
+
+def _count_did_not_hold(column: str, saved: Mapping[str, Any], finding: Finding) -> bool:
+    """A table and its stored count both move on within moments. Only a write that was lost or taken back has failed."""
+    stored = {name: pair["stored"] for name, pair in finding.evidence.get("columns", {}).items()}
+    if finding.condition == "phantom":
+        stored = {"record_count": finding.evidence["counted"]}
+    if column not in stored:
+        return False
+    return stored[column] == saved["before"] or not saved.get("held", True)
 
 
 def _finding(about: _Repair, unfixed: dict[int, list[str]], sites_own: Finding | None) -> Finding:

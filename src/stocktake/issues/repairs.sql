@@ -4,7 +4,7 @@ SELECT p.id, p.action, p.finished_after_scan, f.coalesce_key, f.scope, f.entity_
 FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id WHERE p.unconfirmed ORDER BY p.id;
 
 -- name: claimed
-SELECT u.unit, u.saved -> 'after' AS wrote FROM {schema}.plan_units u JOIN {schema}.plans p ON p.id = u.plan_id
+SELECT u.unit, u.saved FROM {schema}.plan_units u JOIN {schema}.plans p ON p.id = u.plan_id
 WHERE p.id = %(id)s AND p.status <> 'undone' AND u.state = 'done';
 
 -- name: confirm

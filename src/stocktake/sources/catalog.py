@@ -24,6 +24,7 @@ _DESCRIPTIONS = (
     "composition_level",
     "species",
     "group_by",
+    "code_column",
 )
 
 
@@ -39,19 +40,25 @@ class CatalogEntry:
     composition_level: str | None
     species: str | None
     group_by: str | None
-    stored: Mapping[str, int]  # without the NULL counts, which claim nothing
+    code_column: str | None  # where the table's rows hold their birth code
+    stored: Mapping[str, int]  # record_count and actual_count, unless NULL, which claims nothing
+    orphan_count: int | None  # the site's own figure, which Stocktake neither compares nor writes
 
     @property
     def folder(self) -> str | None:
-        kind, _, place = (self.source_location or "").partition(":")
-        return place.strip() or None if kind.lower() == "file" else None
+        return self._location_after("File:")
 
     def table_name(self, inventory: Inventory) -> str | None:
         location = self.source_location or ""
         if self.registry_collection or ":" not in location or inventory.exists(location):
             return self.registry_collection or location or None
-        kind, _, place = location.partition(":")
-        return place.strip() or None if f"{kind}:".lower() == TABLE_PREFIX.lower() else None
+        return self._location_after(TABLE_PREFIX)
+
+    def _location_after(self, prefix: str) -> str | None:
+        location = self.source_location or ""
+        if not location.lower().startswith(prefix.lower()):
+            return None
+        return location[len(prefix) :].strip() or None
 
 
 class Catalog:
@@ -59,6 +66,11 @@ class Catalog:
         self.table = inventory.require(settings.table, "catalog.table")
         self.code = self.table.column("code", "catalog.table")
         self.rows = Rows(self.table, (self.code,), settings.where)
+        self.values = settings.values
+        for name in self.values:
+            self.table.column(name, "catalog.values")
+            if name in ("code", *STORED_COUNTS):
+                raise ConfigError(f"catalog.values takes no value for '{name}'.")
 
     def entries(self, snapshot: Snapshot) -> dict[str, CatalogEntry]:
         entries = [self._entry(row) for row in snapshot.rows(self.rows.select(*self._columns()))]
@@ -92,4 +104,5 @@ class Catalog:
                     stored[name] = int(float(text)) if "." in text else int(text)
             except ValueError:
                 raise ConfigError(f"The catalog's {name} for '{described['code']}' is not a number.") from None
-        return CatalogEntry(**described, stored=stored)
+        orphan_count = stored.pop("orphan_count", None)
+        return CatalogEntry(**described, stored=stored, orphan_count=orphan_count)

@@ -17,9 +17,12 @@ class OwnRows:
             (store.outbox, OUTBOX_MARKER, None),
             (store.event_types, "event_type", list(OWN_EVENT_TYPES)),
         )
-        self._marks = {
-            table.oid: (column, values) for name, column, values in marks if name and (table := inventory.find(name))
-        }
+        self.shared_tables: list[Table] = []  # those that hold its issues and events, if they are in this database
+        self._marks: dict[int, tuple[str, list[str] | None]] = {}
+        for name, column, values in marks:
+            if name and (table := inventory.find(name)):
+                self.shared_tables.append(table)
+                self._marks[table.oid] = column, values
 
     def is_store_table(self, oid: int, schema: str) -> bool:
         return schema == self._schema or oid in self._marks

@@ -5,11 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from psycopg.sql import SQL
+
 from stocktake.config.files import FilesSettings
 from stocktake.config.registry import RegistrySettings
 from stocktake.config.settings import Config
 from stocktake.db.inventory import Inventory
 from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Snapshot
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.model import Model, RegistryOutline
 from stocktake.sources.catalog import CatalogEntry
@@ -181,6 +184,13 @@ def _rows(code: str, options: RegistrySettings, name: str | None, inventory: Inv
         return None
     key = tuple(table.column(column, f"registry.{code}.key") for column in options.key or table.key)
     return Rows(table, key, options.where, own.condition(table))
+
+
+def count_rows(snapshot: Snapshot, rows: Rows) -> tuple[int, int]:
+    """How many rows the site has there, and how many Stocktake has."""
+    own_rows = SQL("count(*) FILTER (WHERE {})").format(rows.own) if rows.own else SQL("0")
+    counts = list(replace(rows, own=None).stream(snapshot, SQL("count(*)"), own_rows))
+    return sum(total - own for total, own in counts), sum(own for _, own in counts)
 
 
 def descendants(registries: Mapping[str, Registry], code: str) -> list[Registry]:

@@ -13,14 +13,16 @@ def uncovered_tables(config: Config, inventory: Inventory, registries: Iterable[
     settings = config.coverage
     if settings is None:
         return []
-    names = [registry.outline.table for registry in registries]
+    names = [registry.outline.table for registry in registries if registry.entry or not settings.needs_catalog_row]
     names += [section.table for section in (config.catalog, config.births) if section]
     covered = {table.oid for name in names if name and (table := inventory.find(name))}
     own = OwnRows(config.store, inventory)
-    return [
-        table
-        for table in inventory.tables
-        if table.kind in "rp" and table.oid not in covered and settings.includes(table.schema)
-        if not (table.is_partition or table.in_extension or own.is_store_table(table.oid, table.schema))
-        if not settings.ignores(table.schema, table.name)
-    ]
+    uncovered = []
+    for table in inventory.tables:
+        if table.kind not in "rp" or table.is_partition or table.in_extension:
+            continue
+        if table.oid in covered or own.is_store_table(table.oid, table.schema):
+            continue
+        if settings.includes(table.schema) and not settings.ignores(table.schema, table.name):
+            uncovered.append(table)
+    return uncovered

@@ -4,34 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.actions.register_births import delete_births, insert_births
-from stocktake.config.registry import RegistrySettings
+from stocktake.cleanup.actions.register_births import (advice_on_values, delete_births, insert_births, preview_births, preview_values, values_as_target)
 from stocktake.config.settings import TABLE_PREFIX
-from stocktake.db.queries import Queries
+from stocktake.db.queries import Queries, configured
+from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import Table
 from stocktake.db.write import Change
 from stocktake.detect.births import Births
-from stocktake.detect.counts import count_rows
 from stocktake.detect.coverage import registry_heading
-from stocktake.errors import Refused, Unreadable
+from stocktake.errors import Refused
 from stocktake.sources.catalog import Catalog
-from stocktake.sources.registries import Registry, build_registries
+from stocktake.sources.registries import count_rows
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
 _NUMBERED_CODE = re.compile(r"(\D+-)(\d+)")
-
-
-class _Codes(NamedTuple):
-    record: Births
-    every: Composable  # a query for the codes of all rows
-    unborn: Composable
 
 
 class Onboard(DatabaseAction):
@@ -57,47 +49,48 @@ class Onboard(DatabaseAction):
             raise Refused(f"There is no catalog that could name the table. Add this line to stocktake.toml: {section}")
         return catalog
 
-    def _as_registry(self) -> Registry:
-        declared = {self._name: RegistrySettings(table=self._table.qualified)}
-        return build_registries(self.site.config, declared, {}, self.site.inventory, {})[self._name]
+    @property
+    def _rows(self) -> Rows:
+        return Rows.whole(self._table)
 
-    def _births(self) -> _Codes | None:
-        """None if there is no birth table, or the rows have no codes."""
-        births, registry = Births.of(self.site), self._as_registry()
-        if births is None:
-            return None
-        try:
-            code = births.code_of(registry).text
-        except Unreadable:
-            return None
-        return _Codes(
-            births, registry.rows.select(code), registry.rows.select(code, where=births.unborn(registry).fault)
-        )
+    def _unborn_codes(self, snapshot: Snapshot, births: Births) -> Composable:
+        """A query for the codes that the table's rows need records under."""
+        codes = births.codes_in(self._rows)
+        return self._rows.select(codes.for_a_new_record, where=births.has_no_record(snapshot, self._rows, codes))
 
     def target(self) -> Mapping[str, str | None]:
         births = Births.of(self.site)
-        return {"catalog": self._catalog.table.qualified, "births": births.table.qualified if births else None}
+        target = {"catalog": self._catalog.table.qualified, "births": births.table.qualified if births else None}
+        target |= values_as_target("catalog.values", self._catalog.values)
+        return target | values_as_target("births.values", births.settings.values if births else {})
 
     def propose(self, units: Sequence[str]) -> Proposal:
-        catalog, births = self._catalog, self._births()
-        with self.site.reader.snapshot(catalog.table, self._table) as snapshot:
+        catalog, births, table = self._catalog, Births.of(self.site), self._table
+        description = f"Add a row for {table.qualified} to the catalog {catalog.table.qualified}"
+        with self.site.reader.snapshot(catalog.table, table) as snapshot:
             row = self._new_row(snapshot)
-            unborn = snapshot.value(QUERIES["count"].format(codes=births.unborn)) if births else 0
-        description = f"Add a row for {self._table.qualified} to the catalog {catalog.table.qualified}"
-        description += f", and {plural(unborn, 'birth record')} to {births.record.table.qualified}." if births else "."
-        preview = [f"{name} = {value}" for name, value in row.items()]
+            if births and births.codes_in(self._rows).values:
+                unborn = snapshot.value(QUERIES["count"].format(codes=self._unborn_codes(snapshot, births)))
+                description += f", and {plural(unborn, 'birth record')} to {births.table.qualified}"
+        shown = {name: "NULL" if value is None else value for name, value in row.items()}
+        preview = preview_values(shown | catalog.values)
         preview.append("The counts, and the code if it has been taken, are worked out again when the plan is applied.")
-        return Proposal(description, [Item(unit, "register") for unit in units], preview=preview)
+        preview += advice_on_values(catalog.table, [*row, *catalog.values], "catalog.values")
+        if births and births.codes_in(self._rows).values:
+            preview += preview_births(births)
+        elif births:
+            preview.append("Its rows have no birth code, so they will lack birth records until births.synthetic is set.")
+        return Proposal(f"{description}.", [Item(unit, "register") for unit in units], preview=preview)
 
-    def _new_row(self, snapshot: Snapshot) -> dict[str, str]:
+    def _new_row(self, snapshot: Snapshot) -> dict[str, str | None]:
         """A catalog row in the style of those that are there."""
         catalog, name = self._catalog, self._name
         everything = replace(catalog.rows, where=None)
         codes = [code for (code,) in snapshot.rows(everything.select(SQL("{}::text").format(catalog.code.sql))) if code]
         locations = [entry.source_location or "" for entry in catalog.entries(snapshot).values()]
         prefix = TABLE_PREFIX if any(location.startswith(TABLE_PREFIX) for location in locations) else ""
-        rows = str(count_rows(snapshot, self._as_registry().rows)[0])
-        values = {
+        rows = str(count_rows(snapshot, self._rows)[0])
+        values: dict[str, str | None] = {
             "code": _free_code(name, {*codes, *self.site.registries}, codes, catalog.code.max_length),
             "name": name,
             "source_model": "A",
@@ -105,30 +98,54 @@ class Onboard(DatabaseAction):
             "registry_collection": name,
             "record_count": rows,
             "actual_count": rows,
-            **_demanded_by(catalog.rows.where),
         }
+        values |= self._code_column()
+        values |= _demanded_by(catalog.rows.where)
         return {column: value for column, value in values.items() if column in catalog.table.columns}
 
+    def _code_column(self) -> dict[str, str | None]:
+        """The catalog's default may name a column that this table lacks."""
+        births, column = self.site.config.births, self._catalog.table.columns.get("code_column")
+        usual = births.column if births else "code"
+        if usual in self._table.columns:
+            return {"code_column": usual}
+        if column and not column.not_null:
+            return {"code_column": None}
+        return {}
+
     def change(self, change: Change, items: Sequence[Item]) -> None:
-        catalog = self._catalog
         for item in items:
             if self._registered_as(change) is not None:
                 item.skip(NO_LONGER_HOLDS)
                 continue
-            row = self._new_row(change)
-            columns, values = SQL(", ").join(map(Identifier, row)), SQL(", ").join(map(Literal, row.values()))
-            change.execute(QUERIES["insert"].format(table=catalog.table.sql, columns=columns, values=values))
+            self._insert(change, self._new_row(change))
             if (code := self._registered_as(change)) is None:
-                raise Refused("catalog.where would leave the new row out; add the row by hand")
+                raise Refused("catalog.where would leave the new row out; give what it asks for in catalog.values")
             item.saved = {"code": code}
-            if births := self._births():
-                item.saved["births"] = insert_births(change, births.record, births.unborn, self._name)
+            if births := Births.of(self.site):
+                item.saved["births"] = insert_births(change, births, self._unborn_codes(change, births), self._name)
+
+    def _insert(self, change: Change, row: Mapping[str, str | None]) -> None:
+        """`catalog.values` may use the columns of `row`, and wins over them."""
+        catalog = self._catalog
+        values: dict[str, Composable] = {name: Literal(value) for name, value in row.items()}
+        known = [SQL("{} AS {}").format(value, Identifier(name)) for name, value in values.items()]
+        values |= {name: configured(expression) for name, expression in catalog.values.items()}
+        statement = QUERIES["insert"].format(
+            table=catalog.table.sql,
+            columns=SQL(", ").join(map(Identifier, values)),
+            values=SQL(", ").join(values.values()),
+            known=SQL(", ").join(known),
+            name=Identifier(catalog.table.name),
+        )
+        change.execute(statement)
 
     def _registered_as(self, snapshot: Snapshot) -> str | None:
-        inventory, table = self.site.inventory, self._table
+        config, inventory = self.site.config, self.site.inventory
         names = {code: entry.table_name(inventory) for code, entry in self._catalog.entries(snapshot).items()}
-        names |= {code: options.table for code, options in self.site.config.registry.items() if options.table}
-        return next((code for code, name in names.items() if name and inventory.find(name) == table), None)
+        if not (config.coverage and config.coverage.needs_catalog_row):
+            names |= {code: options.table for code, options in config.registry.items() if options.table}
+        return next((code for code, name in names.items() if name and inventory.find(name) == self._table), None)
 
     def revert(self, change: Change, items: Sequence[Item]) -> None:
         catalog = self._catalog
@@ -137,20 +154,15 @@ class Onboard(DatabaseAction):
             change.execute(QUERIES["delete"].format(**parts, transaction=item.saved["transaction"]))
             if catalog.entry(change, item.saved["code"]):
                 item.skip(CHANGED_SINCE)
-            elif item.saved.get("births") and (births := self._births()):
-                delete_births(
-                    change,
-                    births.record,
-                    self._codes_born_here(births.record) or births.every,
-                    item.saved["transaction"],
-                )
+            elif item.saved.get("births") and (births := Births.of(self.site)):
+                delete_births(change, births, self._codes_born_here(births), item.saved["transaction"])
 
-    def _codes_born_here(self, births: Births) -> Composable | None:
-        """With these, an undo also reaches the records of rows that have been deleted since."""
+    def _codes_born_here(self, births: Births) -> Composable:
+        """With a collection, an undo also reaches the records of rows that have been deleted since."""
         if births.collection is None:
-            return None
-        parts = {"code": births.code.sql, "table": births.table.sql, "collection": births.collection.sql}
-        return QUERIES["born_here"].format(**parts, name=self._name)
+            return self._rows.select(births.codes_in(self._rows).for_a_new_record)
+        names_it = SQL("{}::text = {}").format(births.collection.sql, self._name)
+        return Rows(births.table).select(SQL("{}::text").format(births.code.sql), where=names_it)
 
 
 def _demanded_by(where: str | None) -> dict[str, str]:
