@@ -16,5 +16,5 @@ The races that it meets:
   its tables, in one snapshot.
 - A row and its birth record are written or deleted in two steps. Each suspect gets a second look after a pause, at
   both tables in one snapshot.
-- The site's triggers give Stocktake's own issues birth records. A stored count that lacks only those is not out of date.
+- The site's triggers give Stocktake's own issues birth records. A stored count that lacks only those is right.
 """

@@ -102,7 +102,7 @@ def checks(site: Site, births: Births, orphans: Mapping[str, OrphanCount]) -> li
 
 
 def _homes_by_table_name(site: Site, births: Births) -> dict[str, dict[str, CodedRows]]:
-    """All registries with birth codes, whether selected or not. Those of the catalog, and of whole tables, are first."""
+    """All registries with birth codes, whether selected or not. The catalog's, and those of whole tables, lead."""
 
     def precedence(registry: Registry) -> tuple[bool, bool]:
         return registry.entry is None, registry.settings.where is not None
@@ -290,7 +290,9 @@ class _BirthCheck:
     def _require_readable_births(self) -> None:
         births = self._births
         with self._site.reader.snapshot(births.table) as snapshot:
-            snapshot.rows(SQL("SELECT {} FROM {} LIMIT 0").format(births.code.sql, snapshot.sample_source(births.table)))
+            snapshot.rows(
+                SQL("SELECT {} FROM {} LIMIT 0").format(births.code.sql, snapshot.sample_source(births.table))
+            )
         if births.settings.alive:
             try:
                 with self._site.reader.snapshot(births.table) as snapshot:

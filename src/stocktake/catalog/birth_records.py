@@ -43,7 +43,8 @@ _HAS_NO_RECORD = SQL(
 _RECORDS_WITHOUT_ROWS = SQL("""
     UNION ALL SELECT oid, code::text, collection FROM stocktake_records record
     WHERE is_alive AND code IS NOT NULL AND oid = ANY ({oids}::bigint[])
-      AND NOT EXISTS (SELECT FROM ({held}) AS held (oid, code) WHERE held.oid = record.oid AND held.code = record.code)""")
+      AND NOT EXISTS (SELECT FROM ({held}) AS held (oid, code)
+                      WHERE held.oid = record.oid AND held.code = record.code)""")
 
 
 class BirthRecord(NamedTuple):
@@ -69,7 +70,9 @@ class Unmatched(NamedTuple):
     collection: str | None  # None for a row
 
 
-def join(snapshot: Snapshot, births: Births, registries: Mapping[int, CodedRows], homes: Sequence[CodedRows]) -> Iterator[Unmatched]:
+def join(
+    snapshot: Snapshot, births: Births, registries: Mapping[int, CodedRows], homes: Sequence[CodedRows]
+) -> Iterator[Unmatched]:
     """In one pass over the birth table: the rows without a record, and the live records of `homes` without a row.
 
     It compares codes exactly as they are spelled, so it gives suspects, which `look_up` may clear. The birth table
@@ -178,7 +181,7 @@ def look_up(
             for text, _, collection, is_alive in matches:
                 found[name, text].append(BirthRecord(sys.intern(collection), is_alive))
         for item, codes in batch:
-            records = []
+            records: list[BirthRecord] = []
             for value, text in codes:
                 records += found.get((value.declared_type, text), ())
             yield item, records

@@ -104,7 +104,9 @@ class StoredCounts:
         own = self._codes_of_own_rows(births)
         if not own or not all(column.readable for column in (key[0], births.code, births.collection)):
             return False
-        records = rows.select(*(SQL('{}::text COLLATE "C"').format(each.sql) for each in (births.code, births.collection)))
+        records = rows.select(
+            *(SQL('{}::text COLLATE "C"').format(each.sql) for each in (births.code, births.collection))
+        )
         query = QUERIES["newest_records"].format(records=records, order=key[0].sql, own=SQL(" UNION ALL ").join(own))
         return bool(snapshot.value(query, lacking) == lacking)
 

@@ -53,7 +53,7 @@ def _measured(registry: Registry, tally: Tally) -> Figures:
 
 
 def _sum(parts: Sequence[Registry], figures: Mapping[str, Figures], tallies: Mapping[str, Tally]) -> Figures:
-    """A rollup's rows and files are its leaves' as measured. Its other figures include what the catalog says of them."""
+    """A rollup's rows and files are its leaves' as measured. Its other figures include the catalog's claims."""
     measured = [_measured(part, tallies[part.code]) for part in parts]
     judged = [figures.get(part.code, Figures()) for part in parts]
     return Figures(

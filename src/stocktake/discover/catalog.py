@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from stocktake.catalog import conventions
 from stocktake.config.settings import CatalogSettings, Config
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.files.place import Place
 from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.sources.catalog import Catalog, CatalogEntry
+from stocktake.sources.catalog import STORED_COUNTS, WRITTEN_ON_ONBOARDING, Catalog, CatalogEntry
 from stocktake.text import plural
 
 _RETIRED = ("archived", "deleted", "deprecated", "disabled", "draft", "inactive", "planned", "retired")
@@ -39,6 +40,12 @@ def add_catalog(draft: Draft, database: Database, table: Table) -> Mapping[str, 
         registry.catalogued, registry.takes_files = True, (entry.source_model or "").upper() == "B"
         if not (name or entry.folder or code in parents):
             _guess_children(draft, entry, entries, database)
+    # A total's row is no model for the row of a table.
+    of_tables = {code for code in entries if draft.registries[code].table}
+    sample = [row for row in conventions.sample_of(database, table) if (row.get("code") or "").strip() in of_tables]
+    not_copied = [*WRITTEN_ON_ONBOARDING, *STORED_COUNTS, "parent_code", "group_by"]
+    conventions.add_values(draft, database, section, table, sample, not_copied)
+    conventions.add_cleanup(draft, database, table)
     draft.found.append(f"the catalog {settings.table}, with {plural(len(entries), 'registry')}")
     return entries
 
@@ -82,10 +89,27 @@ def catalog_places(
     return list(places.values())
 
 
+def _keep_unregistered(draft: Draft) -> None:
+    """A table that the catalog lacks is a finding, which no section that `init` writes may make go away."""
+    catalogued = {each.table.oid for each in draft.registries.values() if each.catalogued and each.table}
+    outside = [each for each in draft.registries.values() if each.table and each.table.oid not in catalogued]
+    for registry in outside:
+        registry.implied = registry.implied or not registry.has_rules  # so that its bare section is not written
+    for section in draft.sections:
+        if section.header == ("coverage",):
+            section.why = "A table here that has no row in the catalog is reported as unregistered."
+            if any(registry.has_rules for registry in outside):
+                section.set("needs_catalog_row", True, "even if it has a section below")
+
+
 def note_unmonitored(draft: Draft, entries: Mapping[str, CatalogEntry]) -> None:
+    """The last step of a draft."""
+
     def lacks_files(registry: RegistryDraft) -> bool:
         return (entries[registry.code].source_model or "").upper() == "B" and not registry.has_files
 
+    if draft.is_active("catalog"):
+        _keep_unregistered(draft)
     if draft.childless:
         draft.attention.append(f"Say which registries each of these sums, in `children`: {', '.join(draft.childless)}.")
     if codes := [code for code in entries if lacks_files(draft.registries[code])]:

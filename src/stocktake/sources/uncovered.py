@@ -15,7 +15,7 @@ def uncovered_tables(config: Config, inventory: Inventory, registries: Iterable[
         return []
     names = [registry.outline.table for registry in registries if registry.entry or not settings.needs_catalog_row]
     names += [section.table for section in (config.catalog, config.births) if section]
-    covered = {table.oid for name in names if name and (table := inventory.find(name))}
+    covered = {found.oid for name in names if name and (found := inventory.find(name))}
     own = OwnRows(config.store, inventory)
     uncovered = []
     for table in inventory.tables:

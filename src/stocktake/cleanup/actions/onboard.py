@@ -8,7 +8,14 @@ from dataclasses import replace
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, DatabaseAction, Item, Proposal
-from stocktake.cleanup.actions.register_births import (advice_on_values, delete_births, insert_births, preview_births, preview_values, values_as_target)
+from stocktake.cleanup.actions.register_births import (
+    advice_on_values,
+    delete_births,
+    insert_births,
+    preview_births,
+    preview_values,
+    values_as_target,
+)
 from stocktake.config.settings import TABLE_PREFIX
 from stocktake.db.queries import Queries, configured
 from stocktake.db.rows import Rows
@@ -79,7 +86,9 @@ class Onboard(DatabaseAction):
         if births and births.codes_in(self._rows).values:
             preview += preview_births(births)
         elif births:
-            preview.append("Its rows have no birth code, so they will lack birth records until births.synthetic is set.")
+            preview.append(
+                "Its rows have no birth code, so they will lack birth records until births.synthetic is set."
+            )
         return Proposal(f"{description}.", [Item(unit, "register") for unit in units], preview=preview)
 
     def _new_row(self, snapshot: Snapshot) -> dict[str, str | None]:

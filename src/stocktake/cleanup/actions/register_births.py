@@ -22,7 +22,10 @@ QUERIES = Queries(__file__)
 
 
 def insert_births(change: Change, births: Births, codes: Composable, collection: str, *parameters: object) -> int:
-    """Write a birth record for each distinct value of the query `codes`. `births.values` may use its code and collection."""
+    """Write a birth record for each distinct value of the query `codes`.
+
+    `births.values` may use the record's code and collection.
+    """
     code = Identifier(births.code.name)
     # An explicit cast to varchar(n) would cut a long code short, where assignment refuses it.
     typed = SQL("born.code") if births.code.category == "S" else SQL("born.code::{}").format(births.code.type_sql)
@@ -103,7 +106,9 @@ class RegisterBirths(DatabaseAction):
             Item(unit, f"add the birth record {codes[unit]}", {"code": codes[unit]}) for unit in units if unit in codes
         ]
         if not items:
-            remedy = "Give them codes first." if births.settings.synthetic else "Give them codes, or set births.synthetic."
+            remedy = (
+                "Give them codes first." if births.settings.synthetic else "Give them codes, or set births.synthetic."
+            )
             raise Refused(f"None of these rows has a code that a birth record could hold. {remedy}")
         description = f"Add birth records for {plural(len(items), 'row')} to {births.table.qualified}."
         return Proposal(description, items, preview=preview_births(births))

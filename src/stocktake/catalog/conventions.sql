@@ -1,0 +1,22 @@
+-- name: callable_routines
+-- The site's own functions and procedures that need no arguments. Only text is read: nothing is called.
+SELECT CASE WHEN pg_function_is_visible(p.oid) THEN p.proname::text ELSE n.nspname || '.' || p.proname END,
+       pg_get_functiondef(p.oid)
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE p.prokind IN ('f', 'p') AND p.pronargs = p.pronargdefaults
+  AND p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)
+  AND n.nspname !~ '^pg_' AND n.nspname <> ALL ($1::text[] || 'information_schema'::text)
+  AND p.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
+ORDER BY 1;
+
+-- name: triggers_on
+-- Each trigger's definition, with its WHEN clause, and the text of its function.
+SELECT pg_get_triggerdef(t.oid) || ' ' || p.prosrc FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+WHERE t.tgrelid = ANY ($1::oid[]) AND NOT t.tgisinternal AND t.tgenabled <> 'D' ORDER BY t.tgname;
+
+-- name: trigger_functions_naming
+SELECT prosrc FROM pg_proc WHERE prorettype = 'trigger'::regtype AND strpos(prosrc, $1) > 0 ORDER BY proname;
+
+-- name: column_default
+SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+WHERE adrelid = $1::oid AND attname = $2;
