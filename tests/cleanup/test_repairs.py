@@ -89,16 +89,16 @@ def test_a_register_statement_that_mends_nothing_runs_once_unasked(site, cleanup
     assert (site.value("SELECT count(*) FROM docs"), cleanup.pending()) == (2, [("register", "stray_file:docs", 2)])
 
 
-def test_a_recount_measures_files_and_rollups(site, cleanup):
+def test_a_recount_measures_files_and_rollups_and_leaves_the_orphans(site, cleanup):
     config = (
         "catalog.table = 'c'\ncleanup.auto = ['recount']\nregistry = { D.files.column = 'path', ALL.children = 'D' }"
     )
     site.docs(["a", None], ["a"], config)
     site.sql("""
         CREATE TABLE c (code text, source_location text, registry_collection text, actual_count int, orphan_count int);
-        INSERT INTO c VALUES ('D', 'File:up/', 'docs', 2, 0), ('ALL', NULL, NULL, 1, 140)""")
+        INSERT INTO c VALUES ('D', 'File:up/', 'docs', 2, 0), ('ALL', NULL, NULL, 2, 140)""")
     cleanup.scan()
-    assert site.sql("SELECT actual_count, orphan_count FROM c") == [(1, 0), (1, 0)]
+    assert site.sql("SELECT actual_count, orphan_count FROM c ORDER BY code DESC") == [(1, 0), (1, 140)]
 
 
 def test_a_repair_that_does_not_hold_needs_a_person(site, cleanup):

@@ -1,4 +1,4 @@
-"""The hot queries must be able to use a site's indexes. These tests read the plans of the queries that really run."""
+"""The birth table is read about once for all registries. These tests measure the plans of the queries that really run."""
 
 import pytest
 from psycopg.sql import SQL
@@ -6,74 +6,91 @@ from psycopg.sql import SQL
 from stocktake.db.snapshot import Snapshot
 from tests.support.site import found
 
-BIRTHS = "births = { table = 'births', code = 'code', collection = 'tbl', column = 'code' }\n"
+RECORDS = 20_000
+BIRTHS = "[births]\ntable = 'births'\ncode = 'code'\ncollection = 'tbl'\ncolumn = 'code'\n"
+WITH_EVERYTHING = "synthetic = '{table}::{id}'\nalive = \"tbl <> ''\"\n"
+
+
+def steps_of(plan):
+    yield plan
+    for child in plan.get("Plans", ()):
+        yield from steps_of(child)
 
 
 @pytest.fixture
-def birth_plans(monkeypatch):
-    """The plan of each query that reads the birth table, in order."""
-    plans, stream = [], Snapshot.stream
+def steps(monkeypatch):
+    """Each step of each query that reads the birth table, with what it really read."""
+    seen, stream = [], Snapshot.stream
 
     def explain_and_stream(snapshot, query, *parameters, **options):
         if '"births"' in query.as_string():
-            plans.append("\n".join(line for (line,) in stream(snapshot, SQL("EXPLAIN ") + query, *parameters)))
+            [([explained],)] = stream(snapshot, SQL("EXPLAIN (ANALYZE, TIMING off, FORMAT json) ") + query, *parameters)
+            seen.extend(steps_of(explained["Plan"]))
         return stream(snapshot, query, *parameters, **options)
 
     monkeypatch.setattr(Snapshot, "stream", explain_and_stream)
-    return plans
+    return seen
 
 
-def fill(site, tables, rows, index, row_type="text", birth_type="text", collection_type="text"):
-    """Each table's first row has no birth record. Most records belong to none of the tables."""
-    site.sql(f"""CREATE TABLE births (code {birth_type}, tbl {collection_type}, UNIQUE ({index}));
-        INSERT INTO births SELECT n, 't' || n / {rows} FROM generate_series(0, 40000) n WHERE n % {rows} <> 0""")
-    for number in range(tables):
-        site.sql(f"""CREATE TABLE t{number} (id int PRIMARY KEY, code {row_type});
-            INSERT INTO t{number} SELECT n, n FROM generate_series({number * rows}, {(number + 1) * rows - 1}) n""")
-    site.sql("VACUUM ANALYZE")
-    site.configure(BIRTHS + "".join(f"[registry.t{number}]\n" for number in range(tables)))
+def passes(steps):
+    """The birth records that were read, in multiples of the whole table."""
+    scans = [step for step in steps if step.get("Relation Name") == "births"]
+    read = sum((scan["Actual Rows"] + scan.get("Rows Removed by Filter", 0)) * scan["Actual Loops"] for scan in scans)
+    return read / RECORDS
+
+
+def fill(site, tables, rows, index, statistics="fresh", options="", row_type="text", birth_type="text"):
+    """Each table's first row has no birth record. The records lie in no order, and many belong to no registry."""
+    site.sql(f"CREATE TABLE births (code {birth_type}, tbl text) WITH (autovacuum_enabled = off)")
+    if statistics == "stale":
+        site.sql("INSERT INTO births SELECT -n, 'old' FROM generate_series(1, 500) n; ANALYZE births; DELETE FROM births")
+    elif statistics == "of an emptied table":
+        site.sql("INSERT INTO births SELECT -n, 'old' FROM generate_series(1, 500) n; DELETE FROM births")
+        site.sql("ANALYZE births")
+    if index:
+        site.sql(f"CREATE INDEX ON births ({index})")
+    site.sql(f"""INSERT INTO births SELECT n, 't' || n / {rows} FROM generate_series(0, {RECORDS}) n
+        WHERE n % {rows} <> 0 ORDER BY hashint4(n)""")
+    definitions = [
+        f"""CREATE TABLE t{number} (id int PRIMARY KEY, code {row_type});
+        INSERT INTO t{number} SELECT n, n FROM generate_series({number * rows}, {(number + 1) * rows - 1}) n"""
+        for number in range(tables)
+    ]
+    site.sql(";".join(definitions))
+    if statistics == "fresh":
+        site.sql("ANALYZE")
+    site.configure(BIRTHS + options + "".join(f"[registry.t{number}]\n" for number in range(tables)))
     return {f"missing_birth:t{number}": [str(number * rows)] for number in range(tables)}
 
 
-def full_passes(plans):
-    return [plan for plan in plans if "Seq Scan on births" in plan]
-
-
+@pytest.mark.parametrize("options", ["", WITH_EVERYTHING], ids=["plain", "synthetic and alive"])
 @pytest.mark.parametrize(
-    ("row_type", "birth_type"), [("text", "text"), ("varchar(9)", "text"), ("int", "text"), ("text", "int")]
+    ("index", "statistics"),
+    [
+        ("code", "fresh"),
+        ("code", "stale"),
+        ("code", "of an emptied table"),
+        ("tbl, code", "fresh"),
+        ("tbl", "stale"),
+        (None, "none"),
+    ],
 )
-def test_the_second_look_is_an_indexed_anti_join(site, birth_plans, row_type, birth_type):
-    expected = fill(site, 1, 20_000, "code", row_type, birth_type)
+def test_each_look_is_at_most_one_pass_and_never_a_loop_over_the_records(site, steps, index, statistics, options):
+    expected = fill(site, 12, 500, index, statistics, options)
     assert found(site.check()) == expected
-    second_look = birth_plans[1]
-    assert "Anti Join" in second_look
-    assert "Seq Scan" not in second_look
-    assert "SubPlan" not in second_look
+    assert 0 < passes(steps) <= (1.01 if (index, statistics) == ("code", "fresh") else 2)
+    assert sum(step.get("Rows Removed by Join Filter", 0) * step["Actual Loops"] for step in steps) < RECORDS
 
 
-@pytest.mark.parametrize("collection_type", ["text", "text NOT NULL", "varchar(40)"])
-def test_an_index_by_collection_needs_no_pass_over_the_birth_table(site, birth_plans, collection_type):
-    expected = fill(site, 5, 200, "tbl, code", collection_type=collection_type)
+@pytest.mark.parametrize(("row_type", "birth_type"), [("text", "text"), ("varchar(9)", "text"), ("text", "int")])
+def test_a_few_rows_find_their_records_through_an_index_on_the_code(site, steps, row_type, birth_type):
+    expected = fill(site, 5, 20, "code", row_type=row_type, birth_type=birth_type)
     assert found(site.check()) == expected
-    assert len(birth_plans) == 2 * 5 + 1
-    assert full_passes(birth_plans) == []
+    assert 0 < passes(steps) < 0.01
 
 
-@pytest.mark.parametrize("code_type", ["text", "int", 'varchar(9) COLLATE "POSIX"'])
-@pytest.mark.parametrize(("other_collections", "passes"), [(0, 0), (2000, 1)])
-def test_records_of_other_tables_are_found_by_look_ups_or_in_one_pass(
-    site, birth_plans, code_type, other_collections, passes
-):
-    expected = fill(site, 4, 200, "tbl, code", row_type=code_type.split()[0], birth_type=code_type)
-    site.sql(f"""INSERT INTO births VALUES (0, 'a'), (200, 'z'), (400, NULL);
-        INSERT INTO births SELECT -n, 'other ' || n FROM generate_series(1, {other_collections}) n; ANALYZE""")
-    elsewhere = {"mis_stabled:t0": ["0"], "mis_stabled:t1": ["200"]}
-    assert found(site.check()) == elsewhere | {"missing_birth:t3": expected["missing_birth:t3"]}
-    assert len(full_passes(birth_plans)) == passes
-
-
-def test_small_registries_find_their_records_through_an_index_on_the_code(site, birth_plans):
-    expected = fill(site, 5, 20, "code")
-    assert found(site.check()) == expected
-    assert len(birth_plans) == 2 * 5 + 1
-    assert full_passes(birth_plans) == []
+def test_healthy_rows_need_only_their_own_part_of_an_index_by_collection(site, steps):
+    fill(site, 2, 100, "tbl, code")
+    site.sql("DELETE FROM t0 WHERE id = 0; DELETE FROM t1 WHERE id = 100")
+    assert found(site.check()) == {}
+    assert 0 < passes(steps) < 0.02

@@ -36,7 +36,8 @@ def test_a_catalog_site_is_checked_straight_after_init(catalogued):
     catalogued.sql("CREATE TABLE countries (code text PRIMARY KEY); INSERT INTO countries VALUES ('VN')")
     catalogued.run("init")
     report = catalogued.check()
-    assert (found(report), codes(report)) == ({}, {"C-SC", "C-BI", "countries"})
+    assert (found(report), codes(report)) == ({"unregistered:public.countries": ["public.countries"]}, {"C-SC", "C-BI"})
+    catalogued.sql("DROP TABLE countries")
     catalogued.sql("UPDATE scripts SET code = 'PO-1' WHERE id = 1; UPDATE scripts SET code = 'new' WHERE id = 2")
     (catalogued.folder / "bin/deploy").unlink()
     assert found(catalogued.check()) == {"phantom:C-SC": ["2"], "missing_birth:C-SC": ["2"], "mis_stabled:C-SC": ["1"]}

@@ -49,9 +49,7 @@ def add_cleanup(draft: Draft, database: Database, catalog: Table) -> None:
 def _functions(database: Database, catalog: Table) -> dict[str, list[str]]:
     """By action. A function that removes anything is never named, whatever it is called."""
     table = re.escape(catalog.name)
-    updates_a_count = re.compile(
-        rf"\bUPDATE\s+(\S+\.)?\"?{table}\b[^;]*\b({'|'.join(STORED_COUNTS)})\b", re.IGNORECASE
-    )
+    updates_a_count = re.compile(rf"\bUPDATE\s+(\S+\.)?\"?{table}\b[^;]*\b({'|'.join(STORED_COUNTS)})\b", re.IGNORECASE)
     calls: dict[str, list[str]] = {}
     for name, definition in database.reader.rows(QUERIES["callable_routines"], database.stores):
         text = _COMMENT.sub(" ", definition)
@@ -69,7 +67,7 @@ def _functions(database: Database, catalog: Table) -> dict[str, list[str]]:
 
 def _guard_settings(triggers: Sequence[str]) -> dict[str, str]:
     """The settings that a trigger tests before it raises an error, each with the value that it looks for."""
-    settings = {}
+    settings: dict[str, str] = {}
     for trigger in triggers:
         text = _COMMENT.sub(" ", trigger)
         if not re.search(r"\bRAISE\b|\bRETURN\s+(OLD|NULL)\b", text, re.IGNORECASE):
@@ -111,11 +109,12 @@ def add_values(
     table: Table,
     sample: Sequence[dict[str, str | None]],
     written: Collection[str | None],
+    passed_over: Collection[str] = (),
 ) -> None:
     """A section's `values`: for each column that Stocktake does not fill, what nearly all sampled rows hold there."""
     values, lacking = {}, []
     for name, column in table.columns.items():
-        if name in written or column.has_default:
+        if name in written or name in passed_over or column.has_default:
             continue
         if expression := _usual_value(database, column, sample, written):
             values[name] = expression

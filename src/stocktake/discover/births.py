@@ -131,10 +131,12 @@ def _sample(database: Database, registry: RegistryDraft) -> list[_Row]:
     names = ["id" if "id" in table.columns else key]
     for column in _ROW_COLUMNS:
         names.append(column or key)
-    texts = []
+    texts: list[Composable] = []
     for name in names:
-        is_there = name in table.columns and table.columns[name].readable
-        texts.append(SQL("left({}::text, 200)").format(Identifier(name) if name and is_there else SQL("NULL")))
+        if name and name in table.columns and table.columns[name].readable:
+            texts.append(SQL("left({}::text, 200)").format(Identifier(name)))
+        else:
+            texts.append(SQL("NULL"))
     rows, _ = database.mixed_rows(table, texts, _TRIED_PER_TABLE)
     return [_Row(registry.code, table, row_id, dict(zip(_ROW_COLUMNS, codes, strict=True))) for row_id, *codes in rows]
 

@@ -9,9 +9,10 @@ from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.files.place import Place
 from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.sources.catalog import STORED_COUNTS, WRITTEN_ON_ONBOARDING, Catalog, CatalogEntry
+from stocktake.sources.catalog import STORED_COUNTS, Catalog, CatalogEntry
 from stocktake.text import plural
 
+_WRITTEN_BY_ONBOARD = ("registry_collection", "name", "code", "source_model", "source_location")
 _RETIRED = ("archived", "deleted", "deprecated", "disabled", "draft", "inactive", "planned", "retired")
 _IN_USE = f"lower(coalesce(status::text, '')) NOT IN {_RETIRED}"
 
@@ -43,8 +44,8 @@ def add_catalog(draft: Draft, database: Database, table: Table) -> Mapping[str, 
     # A total's row is no model for the row of a table.
     of_tables = {code for code in entries if draft.registries[code].table}
     sample = [row for row in conventions.sample_of(database, table) if (row.get("code") or "").strip() in of_tables]
-    not_copied = [*WRITTEN_ON_ONBOARDING, *STORED_COUNTS, "parent_code", "group_by"]
-    conventions.add_values(draft, database, section, table, sample, not_copied)
+    passed_over = [*STORED_COUNTS, "code_column", "parent_code", "group_by"]
+    conventions.add_values(draft, database, section, table, sample, _WRITTEN_BY_ONBOARD, passed_over)
     conventions.add_cleanup(draft, database, table)
     draft.found.append(f"the catalog {settings.table}, with {plural(len(entries), 'registry')}")
     return entries

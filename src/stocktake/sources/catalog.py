@@ -13,7 +13,6 @@ from stocktake.db.snapshot import Row, Snapshot
 from stocktake.errors import ConfigError
 
 STORED_COUNTS = ("record_count", "actual_count", "orphan_count")
-WRITTEN_ON_ONBOARDING = ("code", "name", "source_model", "source_location", "registry_collection", "code_column")
 _DESCRIPTIONS = (
     "code",
     "name",
