@@ -1,7 +1,5 @@
 """A site with a catalog, also one that is built with Directus."""
 
-import re
-
 import pytest
 
 from tests.frameworks.test_directus import NEW_COLLECTION, append, codes, lay_out_directus
@@ -43,11 +41,8 @@ def test_a_catalog_site_is_checked_straight_after_init(catalogued):
     assert found(catalogued.check()) == {"phantom:C-SC": ["2"], "missing_birth:C-SC": ["2"], "mis_stabled:C-SC": ["1"]}
 
 
-def test_required_columns_wait_for_a_person(catalogued):
-    assert "store.outbox_values" in catalogued.run("init").stdout
-    assert "ticket" in catalogued.run("migrate", 2).stderr
-    text = (catalogued.folder / "stocktake.toml").read_text("utf-8")
-    catalogued.configure(re.sub(r"^# (\w+_values =)", r"\1", text, flags=re.MULTILINE))
+def test_required_columns_get_values_like_the_sites_own(catalogued):
+    catalogued.run("init")
     catalogued.run("migrate")
     (catalogued.folder / "bin/deploy").unlink()
     catalogued.scan()

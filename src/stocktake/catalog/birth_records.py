@@ -129,7 +129,7 @@ def _is_alive(births: Births) -> Composable:
     return SQL("{} IS TRUE").format(configured(births.settings.alive or "false"))
 
 
-def select_records(births: Births) -> Composed:
+def _select_records(births: Births) -> Composed:
     """A query for each record's code, and the fields of `BirthRecord`."""
     collection = Value.of(births.collection).text if births.collection else SQL("NULL")
     fields = Value.of(births.code).sql, SQL("coalesce({}, '')").format(collection), _is_alive(births)
@@ -177,7 +177,8 @@ def look_up(
         found = defaultdict[tuple[str, str], list[BirthRecord]](list)
         for name, texts in texts_by_type.items():
             by_index = len(texts) <= most and (types[name].is_string or types[name].type in _SIMPLE_TYPES)
-            matches = _match(snapshot, types[name], texts, stored, select_records(births), by_index=by_index)
+            ways = _ways(_as_given(types[name]), _as_held(stored), texts)
+            matches = _match(snapshot, texts, _select_records(births), ways, by_index=by_index)
             for text, _, collection, is_alive in matches:
                 found[name, text].append(BirthRecord(sys.intern(collection), is_alive))
         for item, codes in batch:
@@ -191,19 +192,30 @@ def held_codes(snapshot: Snapshot, births: Births, home: CodedRows, texts: Colle
     """Those of these records' codes that any row of the table has, also one that its registry leaves out."""
     held: set[str] = set()
     for value in home.codes.values:
-        rows = Rows(home.table).select(value.sql)
-        held.update(text for text, _ in _match(snapshot, Value.of(births.code), texts, value, rows, by_index=False))
+        ways = _ways(_as_held(value), _as_given(Value.of(births.code)), texts)
+        matches = _match(snapshot, texts, Rows(home.table).select(value.sql), ways, by_index=False)
+        held.update(text for text, _ in matches)
     return held
 
 
+def _as_given(value: Value) -> Value:
+    return replace(value, collation=None).read_from(SQL("stocktake_given"))
+
+
+def _as_held(value: Value) -> Value:
+    return replace(value, sql=Identifier("stocktake_held", "code"))
+
+
+def _ways(of_a_row: Value, of_a_record: Value, texts: Collection[str]) -> list[Composable]:
+    return indexed_equalities(of_a_row, of_a_record, uuid_spellings=any(map(looks_like_uuid, texts)))
+
+
 def _match(
-    snapshot: Snapshot, given: Value, texts: Collection[str], held: Value, query: Composed, *, by_index: bool
+    snapshot: Snapshot, texts: Collection[str], query: Composed, ways: Sequence[Composable], *, by_index: bool
 ) -> Iterator[Row]:
-    """Each of `texts`, whose type is that of `given`, with each row of `query` whose first column equals it."""
-    source = replace(given, collation=None).read_from(SQL("stocktake_given"))
-    target = replace(held, sql=Identifier("stocktake_held", "code"))
+    """Each of the given `texts` with each row of `query` whose first column, the held code, equals it in some way."""
     parameter = text_array(texts)
-    for equal in indexed_equalities(source, target, uuid_spellings=any(map(looks_like_uuid, texts))):
+    for equal in ways:
         with _switched_off(snapshot, "enable_seqscan") if by_index else _hash_joins_only(snapshot):
             statement = QUERIES["match_by_index" if by_index else "match_in_one_pass"]
             yield from snapshot.read(statement.format(held=query, equal=equal), parameter)
