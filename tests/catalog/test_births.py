@@ -18,7 +18,8 @@ def herd(site):
         CREATE TABLE births (code text UNIQUE, tbl text, state text DEFAULT 'live');
         CREATE TABLE cows (id int PRIMARY KEY, code text, tag text); CREATE TABLE hens (id int PRIMARY KEY);
         INSERT INTO cows VALUES (1, 'C-1', 'T-1'), (2, 'C-2', 'T-2'); INSERT INTO hens VALUES (1), (2);
-        INSERT INTO births VALUES ('C-1', 'cows'), ('cows::2', 'public.cows'), ('hens::1', 'hens'), ('hens::2', NULL)""")
+        INSERT INTO births VALUES ('C-1', 'cows'), ('cows::2', 'public.cows'), ('hens::1', 'hens'),
+            ('hens::2', NULL)""")
     site.configure(f"{BIRTHS}{SYNTHETIC}{ALIVE}[registry.cows]\n[registry.hens]")
     return site
 
@@ -128,9 +129,14 @@ def test_every_way_of_reading_agrees_with_a_plain_model(site, monkeypatch, seed)
     for table in tables:
         for n in range(30):
             for code in dice.sample([f"{table}{n}", f"x{n}", f"{table}::{n}"], dice.randrange(3)):
-                records.append((code, dice.choice([table, table, f"public.{table}", "b", "", None]), dice.random() < 0.7))
+                records.append(
+                    (code, dice.choice([table, table, f"public.{table}", "b", "", None]), dice.random() < 0.7)
+                )
     site.sql("CREATE TABLE births (code text, tbl text, lives bool); CREATE INDEX ON births (code)")
-    site.sql("INSERT INTO births SELECT * FROM unnest(%s::text[], %s::text[], %s)", list(map(list, zip(*records, strict=True))))
+    site.sql(
+        "INSERT INTO births SELECT * FROM unnest(%s::text[], %s::text[], %s)",
+        list(map(list, zip(*records, strict=True))),
+    )
     expected = {}
     for table, codes in rows.items():
         site.sql(f"CREATE TABLE {table} (id int PRIMARY KEY, code text)")

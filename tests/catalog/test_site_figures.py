@@ -58,14 +58,18 @@ def test_a_recount_of_orphans_only_calls_the_sites_functions_and_only_on_request
     with pytest.raises(Refused, match=r"cleanup\.call\.recount"):
         cleanup.propose("reported_orphans:ALL", "recount")
     counted.sql("""
-        CREATE PROCEDURE less() LANGUAGE sql AS $$UPDATE catalog SET orphan_count = orphan_count - 1 WHERE code = 'ALL'$$;
+        CREATE PROCEDURE less() LANGUAGE sql
+            AS $$UPDATE catalog SET orphan_count = orphan_count - 1 WHERE code = 'ALL'$$;
         CREATE PROCEDURE half() LANGUAGE sql AS $$UPDATE catalog SET orphan_count = orphan_count / 2$$""")
     cleaning = "cleanup = { auto = ['recount'], call.recount = ['less', 'half'] }"
     counted.configure(f"catalog.table = 'catalog'\n{RELATION}\n{cleaning}")
     cleanup.scan()
     assert counted.value("SELECT count(*) FROM stocktake.plans") == 0
     plan = cleanup.apply(cleanup.propose("reported_orphans:ALL", "recount"))
-    assert (cleanup.status(plan), counted.value("SELECT orphan_count FROM catalog WHERE code = 'ALL'")) == ("applied", 4)
+    assert (cleanup.status(plan), counted.value("SELECT orphan_count FROM catalog WHERE code = 'ALL'")) == (
+        "applied",
+        4,
+    )
     assert found(cleanup.scan())["reported_orphans:ALL"] == 2
     assert "phantom_approval:ALL" not in cleanup.issues()
 
@@ -74,7 +78,8 @@ def test_a_count_that_has_moved_on_since_its_recount_is_no_failed_repair(counted
     counted.sql("""DELETE FROM catalog WHERE code <> 'T'; UPDATE catalog SET record_count = 1;
         CREATE FUNCTION move_on() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             UPDATE catalog SET record_count = 2 WHERE record_count = 3; RETURN NULL; END $$;
-        CREATE CONSTRAINT TRIGGER later AFTER UPDATE ON catalog INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION move_on()""")
+        CREATE CONSTRAINT TRIGGER later AFTER UPDATE ON catalog INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION move_on()""")
     counted.configure("catalog.table = 'catalog'")
     cleanup.scan()
     cleanup.apply()
@@ -91,7 +96,7 @@ def test_the_birth_records_of_our_own_issues_cause_no_issue_and_hide_none(site, 
             INSERT INTO public.births (code, tbl) VALUES ('tickets/' || NEW.id, 'tickets'); RETURN NULL; END $$;
         CREATE TRIGGER born AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION born()""")
     site.configure("""store.issues = 'tickets'\ncatalog.table = 'catalog'
-        births = { table = 'births', code = 'code', collection = 'tbl', column = 'code', synthetic = '{table}/{id}' }""")
+        [births]\ntable = 'births'\ncode = 'code'\ncollection = 'tbl'\ncolumn = 'code'\nsynthetic = '{table}/{id}'""")
     site.run("migrate")
     for _ in range(2):
         assert found(cleanup.scan()) == {"missing_table:GONE": ["gone"]}

@@ -1,4 +1,4 @@
-"""The birth table is read about once for all registries. These tests measure the plans of the queries that really run."""
+"""The birth table is read about once for all registries. These tests measure the queries that really run."""
 
 import pytest
 from psycopg.sql import SQL
@@ -43,7 +43,9 @@ def fill(site, tables, rows, index, statistics="fresh", options="", row_type="te
     """Each table's first row has no birth record. The records lie in no order, and many belong to no registry."""
     site.sql(f"CREATE TABLE births (code {birth_type}, tbl text) WITH (autovacuum_enabled = off)")
     if statistics == "stale":
-        site.sql("INSERT INTO births SELECT -n, 'old' FROM generate_series(1, 500) n; ANALYZE births; DELETE FROM births")
+        site.sql(
+            "INSERT INTO births SELECT -n, 'old' FROM generate_series(1, 500) n; ANALYZE births; DELETE FROM births"
+        )
     elif statistics == "of an emptied table":
         site.sql("INSERT INTO births SELECT -n, 'old' FROM generate_series(1, 500) n; DELETE FROM births")
         site.sql("ANALYZE births")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from stocktake.catalog import conventions
-from stocktake.config.settings import CatalogSettings, Config
+from stocktake.config.settings import CatalogSettings, Config, CoverageSettings
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
@@ -99,7 +99,9 @@ def _keep_unregistered(draft: Draft) -> None:
     for section in draft.sections:
         if section.header == ("coverage",):
             section.why = "A table here that has no row in the catalog is reported as unregistered."
-            if any(registry.has_rules for registry in outside):
+            coverage = CoverageSettings(ignore=tuple(section.strings("ignore")))
+            with_rules = [registry.table for registry in outside if registry.table and registry.has_rules]
+            if any(not coverage.ignores(table.schema, table.name) for table in with_rules):
                 section.set("needs_catalog_row", True, "even if it has a section below")
 
 
