@@ -80,9 +80,8 @@ def _survey(store: Store, config: Config, reader: Reader) -> Site:
 
 def _require_the_primary(store: Store, watched: Reader, cleanup: Reader) -> None:
     expected, reached = require_served(store, watched), identify(cleanup.rows)
-    [(is_standby, started)], [(watched_is_standby, watched_started)] = (
-        reader.rows(QUERIES["server"]) for reader in (cleanup, watched)
-    )
+    [(is_standby, started)] = cleanup.rows(QUERIES["server"])
+    [(watched_is_standby, watched_started)] = watched.rows(QUERIES["server"])
     advice = "Set STOCKTAKE_CLEANUP_URL to the primary of the watched database."
     if is_standby:
         raise Refused(f"The cleanup connection leads to a replica. {advice}")

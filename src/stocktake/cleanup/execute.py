@@ -1,15 +1,16 @@
 """Applies and undoes plans. Killed at any point and run again, it neither repeats an effect nor loses one."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.actions.base import Action
+from stocktake.cleanup.actions.base import Action, Item
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_of, selection_of, why_unverifiable
-from stocktake.cleanup.effects import apply_units, settle_interrupted, undo_units
 from stocktake.cleanup.journal import Journal, Stopped
 from stocktake.cleanup.records import Plan, PlanStatus
 from stocktake.cleanup.site_function import GUARD_ADVICE, call_once
@@ -18,11 +19,13 @@ from stocktake.db.write import WriteRefused
 from stocktake.errors import ConfigError, Refused, Unreadable
 from stocktake.events.subscribers import wake_workflow
 from stocktake.issues.lifecycle import lock_issues
+from stocktake.packing import batches
 from stocktake.scan import require_sound_start, run_unattended_scan
 from stocktake.store.session import Store
-from stocktake.text import printable
+from stocktake.text import plural, printable
 
 QUERIES = Queries(__file__)
+_HOPELESS_AFTER = 50  # if the site refuses this many units and accepts none, it is the plan that it refuses
 log = logging.getLogger(__name__)
 
 
@@ -74,19 +77,19 @@ def _waits(store: Store, plan: Plan) -> bool:
 
 
 def _apply(store: Store, journal: Journal, action: Action, plan: Plan) -> None:
-    settle_interrupted(journal, action)
+    _settle_interrupted(journal, action)
     approved = dict(plan.target)
     if approved.pop("call") != store.config.cleanup.called_by(plan.action) or not action.matches(approved):
         raise Refused("The configuration has changed since the plan was made.")
     if functions := store.config.cleanup.call.get(plan.action):
         call_once(journal, action.context, functions)
-    apply_units(journal, action)
+    _apply_units(journal, action)
 
 
 def _undo(store: Store, journal: Journal, plan: Plan, by: str) -> None:
     """Any error leaves the request standing, and the job is retried: what was saved must not be given up on."""
     with action_of(store, plan, undoing=True) as action:
-        undo_units(journal, action)
+        _undo_units(journal, action)
     _finish(store, plan, "undone", by)
 
 
@@ -112,3 +115,79 @@ def _finish(
         transaction.execute(QUERIES["finish"], facts)
         plans.log(transaction, plan.id, actor, status, outcome)
     log.info("Plan %s is %s. %s", plan.id, status, outcome)
+
+
+def _settle_interrupted(journal: Journal, action: Action) -> None:
+    """Find out what became of the units whose intent was stored, and whose effect was not."""
+    for items in journal.batches("started", action.batch_size):
+        journal.mark(action.took_effect(items), "done")
+    if action.rolls_back:  # so the others have nothing to undo
+        for items in journal.batches("started", action.batch_size):
+            journal.mark(items, "planned")
+
+
+def _apply_units(journal: Journal, action: Action) -> None:
+    action.prepare(journal.items("started", "planned", size=action.batch_size))
+    for state in ("started", "planned"):
+        for items in journal.batches(state, action.batch_size):
+            try:
+                _apply_batch(journal, action, items)
+            except Refused:
+                if not action.rolls_back or action.context.plan.count == 1:
+                    raise
+                _apply_singly(journal, action, items[-1].position)
+    for items in batches(action.conclude(journal.items("done", size=action.batch_size)), action.batch_size):
+        journal.mark(items, "done")
+
+
+def _apply_batch(journal: Journal, action: Action, items: Sequence[Item]) -> None:
+    action.apply(items, partial(journal.intend, items))
+    journal.mark(items, "done")
+
+
+def _apply_singly(journal: Journal, action: Action, last_position: int) -> None:
+    """One unit that the site refuses, through a constraint or a trigger, must not hold back the rest of its batch."""
+    _settle_interrupted(journal, action)
+    refused = 0
+    for tried, [item] in enumerate(journal.batches("planned", 1), 1):
+        if item.position > last_position:
+            return
+        try:
+            _apply_batch(journal, action, [item])
+        except Refused as error:
+            item.fail(str(error))
+            journal.mark([item], "done")
+            refused += 1
+            if refused == tried == _HOPELESS_AFTER:
+                raise
+
+
+def _undo_units(journal: Journal, action: Action) -> None:
+    _settle_interrupted(journal, action)
+    failures: list[str | None] = []
+    for state in ("done", "started"):
+        for items in journal.batches(state, action.batch_size):
+            try:
+                action.undo(items)
+            except Refused:
+                if not action.rolls_back or not _undo_singly(action, items):
+                    raise
+            journal.mark(items, "restored", if_left_alone=state)
+            failures += (item.note for item in items if item.failed)
+    if failures:
+        raise Unreadable(f"{plural(len(failures), 'unit')} could not be restored yet: {failures[0]}")
+
+
+def _undo_singly(action: Action, items: Sequence[Item]) -> bool:
+    """Return whether the site accepted any."""
+    refused = 0
+    for tried, item in enumerate(items, 1):
+        item.note = None
+        try:
+            action.undo([item])
+        except Refused as error:
+            item.skip(f"cannot be restored: {error}")
+            refused += 1
+            if refused == tried == _HOPELESS_AFTER:
+                return False
+    return refused < len(items)

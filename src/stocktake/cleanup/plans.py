@@ -45,8 +45,7 @@ def list_plans(
 ) -> list[Plan]:
     """Newest first."""
     wanted = {"status": status, "finding_id": finding_id, "limit": limit, "offset": offset}
-    plans = transaction.compose(QUERIES["plans"])
-    return transaction.records(Plan, QUERIES["list"], wanted | {"pending_first": pending_first}, plans=plans)
+    return transaction.records(Plan, QUERIES["plans"], wanted | {"id": None, "pending_first": pending_first})
 
 
 def count_by_status(transaction: Transaction) -> dict[str, int]:
@@ -56,7 +55,8 @@ def count_by_status(transaction: Transaction) -> dict[str, int]:
 def find_plan(transaction: Transaction, plan_id: int, *, lock: bool = False) -> Plan:
     if lock:
         transaction.execute(QUERIES["lock"], {"id": plan_id})
-    plan = transaction.record(Plan, QUERIES["find"], {"id": plan_id}, plans=transaction.compose(QUERIES["plans"]))
+    wanted = {"id": plan_id, "status": None, "finding_id": None, "limit": 1, "offset": 0, "pending_first": False}
+    plan = transaction.record(Plan, QUERIES["plans"], wanted)
     if plan is None:
         raise NotFound(f"There is no plan {plan_id}. `stocktake plans list` shows the ids.")
     return plan
@@ -136,8 +136,10 @@ def foreign_database(transaction: Transaction, plan: Plan) -> str | None:
     served = bound_database(transaction)
     if made_for is None or served is None or made_for.is_same_as(served):
         return None
-    advice = ". If it is the same site, run `stocktake migrate --rebind --by NAME`" * (made_for.name == served.name)
-    return f"was made for the database {made_for}, and the store now serves {served}{advice}"
+    objection = f"was made for the database {made_for}, and the store now serves {served}"
+    if made_for.name == served.name:
+        objection += ". If it is the same site, run `stocktake migrate --rebind --by NAME`"
+    return objection
 
 
 def request_undo(transaction: Transaction, plan_id: int, by: str, *, seen: str | None = None) -> Plan:

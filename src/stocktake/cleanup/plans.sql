@@ -15,19 +15,14 @@ SELECT p.id, f.coalesce_key, p.unit_count AS count, f.condition, f.entity_type, 
              AND NOT EXISTS (SELECT FROM {schema}.audit_log
                              WHERE plan_id = p.id AND act = 'asked for undo' AND at > d.failed_at)
        ) END AS job_trouble
-FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id;
-
--- name: list
-{plans}
-WHERE (%(status)s::text IS NULL OR p.status = %(status)s)
+FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id
+WHERE (%(id)s::bigint IS NULL OR p.id = %(id)s)
+  AND (%(status)s::text IS NULL OR p.status = %(status)s)
   AND (%(finding_id)s::bigint IS NULL OR p.finding_id = %(finding_id)s)
 ORDER BY %(pending_first)s AND p.status = 'pending' DESC, p.id DESC LIMIT %(limit)s OFFSET %(offset)s;
 
 -- name: count_by_status
 SELECT status, count(*) FROM {schema}.plans GROUP BY status;
-
--- name: find
-{plans} WHERE p.id = %(id)s;
 
 -- name: lock
 SELECT FROM {schema}.plans WHERE id = %(id)s FOR NO KEY UPDATE;

@@ -12,10 +12,10 @@ from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Proposal
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_to_propose, why_unverifiable
-from stocktake.cleanup.globs import matching
 from stocktake.cleanup.records import Plan
 from stocktake.db.identity import DatabaseIdentity, identify
 from stocktake.db.queries import Queries
+from stocktake.detect.files.ignored import compile_globs
 from stocktake.errors import Refused
 from stocktake.issues.lifecycle import lock_issues
 from stocktake.issues.lookup import Issue, find_issue
@@ -24,7 +24,7 @@ from stocktake.store.binding import require_bound
 from stocktake.store.conflicts import Outdated, moment
 from stocktake.store.session import Store, Transaction
 from stocktake.text import printable
-from stocktake.units import Unit
+from stocktake.units import Unit, file_path
 
 QUERIES = Queries(__file__)
 MAX_PLAN_UNITS = 250_000
@@ -167,7 +167,7 @@ def _left_out(
 
 def _named_or_abandoned(planner: Action, action: str, issue: Issue, units: Sequence[str]) -> list[str]:
     if planner.context.match:
-        return matching(planner.context.match, units, issue.coalesce_key)
+        return _matching(planner.context.match, units, issue.coalesce_key)
     if planner.needs_match:
         raise Refused(
             f"Code may use what the database never names, so nothing shows that a unit of {issue.coalesce_key} can go. "
@@ -187,8 +187,9 @@ def _nothing_to_do(issue: Issue, action: str, proposal: Proposal) -> str:
     if not proposal.unmendable:
         return f"There is nothing left for {action} to do in {issue.coalesce_key}. Scan again."
     reasons = "; ".join(f"{name}: {reason.rstrip('.')}" for name, reason in proposal.unmendable[:_REASONS_SHOWN])
-    more = len(proposal.unmendable) - _REASONS_SHOWN
-    return f"{action} can mend no unit of {issue.coalesce_key}. {reasons}{f'; and {more:,} more' if more > 0 else ''}."
+    if len(proposal.unmendable) > _REASONS_SHOWN:
+        reasons += f"; and {len(proposal.unmendable) - _REASONS_SHOWN:,} more"
+    return f"{action} can mend no unit of {issue.coalesce_key}. {reasons}."
 
 
 def _draft(planner: Action, action: str, proposal: Proposal, parts: float, by: str | None) -> _Draft:
@@ -272,3 +273,23 @@ def _store(
 
 def _copy(transaction: Transaction, query: str, plan_id: int, rows: Iterable[Sequence[str]]) -> None:
     transaction.copy(QUERIES[query], ((plan_id, position, *row) for position, row in enumerate(rows, 1)))
+
+
+def _matching(globs: Sequence[str], units: Iterable[str], issue: str) -> list[str]:
+    """The units that the globs name. Raises `Refused` for a glob that fits none, since that is a slip of the pen."""
+    paths = {unit: file_path(unit) for unit in units}
+    for glob in globs:
+        try:
+            spec = compile_globs([glob.removeprefix("!")])
+        except ValueError:
+            raise Refused(f"--match {shlex.quote(glob)} is no glob. Write it as a line of `ignore`.") from None
+        if not any(map(spec.match_file, paths.values())):
+            raise Refused(
+                f"--match {shlex.quote(glob)} fits no unit of {issue}. "
+                f"`stocktake issues show {shlex.quote(issue)}` lists them."
+            )
+    spec = compile_globs(globs)
+    matched = [unit for unit, path in paths.items() if spec.match_file(path)]
+    if not matched:
+        raise Refused(f"The globs that start with ! leave no unit of {issue}.")
+    return matched

@@ -1,4 +1,4 @@
-"""Empties old quarantine folders. This is the one thing in Stocktake that destroys data."""
+"""Empties old quarantine folders. This is the one thing in Stocktake that destroys files."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -69,10 +69,14 @@ class _Result:
         return None
 
     def __str__(self) -> str:
-        held = (f" {rough_size(size)} are not freed: {reason}." for reason, size in (+self.still_held).items())
-        reasons = "; ".join(reason for reason, _ in self.kept.most_common(3))
-        kept = f" Kept {plural(self.kept.total(), 'file')} ({reasons})." if self.kept else ""
-        return f"Deleted {plural(self.deleted, 'file')}, which freed {rough_size(self.freed)}.{''.join(held)}{kept}"
+        sentences = [f"Deleted {plural(self.deleted, 'file')}, which freed {rough_size(self.freed)}."]
+        for reason, size in self.still_held.items():
+            if size:
+                sentences.append(f"{rough_size(size)} are not freed: {reason}.")
+        if self.kept:
+            reasons = "; ".join(reason for reason, _ in self.kept.most_common(3))
+            sentences.append(f"Kept {plural(self.kept.total(), 'file')} ({reasons}).")
+        return " ".join(sentences)
 
 
 def find_purgeable(store: Store, older_than: timedelta, *, replaced: bool = False) -> list[Purgeable]:
@@ -82,10 +86,11 @@ def find_purgeable(store: Store, older_than: timedelta, *, replaced: bool = Fals
     with store.transaction() as transaction:
         known = set(transaction.column(QUERIES["folders"]))
         of_plans = transaction.records(Purgeable, QUERIES["purgeable"], {"age": older_than})
-        # In a store that was copied with its database, the original's plans are for the original to purge.
-        made = (plans.find_plan(transaction, each.plan_id or 0) for each in of_plans)
-        foreign = {plan.id for plan in made if plans.foreign_database(transaction, plan)}
-    own = [each for each in of_plans if each.plan_id not in foreign]
+        own = []
+        for each in of_plans:
+            # In a store that was copied with its database, the original's plans are for the original to purge.
+            if each.plan_id and not plans.foreign_database(transaction, plans.find_plan(transaction, each.plan_id)):
+                own.append(each)
     others = [each for each in folders if each.folder not in known and (replaced or not each.was_replaced)]
     return own + [_measured(store, each) for each in others]
 
@@ -96,15 +101,16 @@ def _old_folders(site: Site, root: Root, before: datetime) -> Iterator[Purgeable
     with suppress(Unreadable):  # a root that is away holds nothing to purge now
         for name in quarantine_names(root.store):
             manifest = read_manifest(root.store, name)
-            is_own = manifest and database.is_same_as(DatabaseIdentity(manifest.database, manifest.system_identifier))
-            if manifest and is_own and manifest.time <= before:
+            if manifest is None or manifest.time > before:
+                continue
+            if database.is_same_as(DatabaseIdentity(manifest.database, manifest.system_identifier)):
                 yield Purgeable(None, root.name, manifest.time, 0, 0, name, manifest.action == "restore")
 
 
 def _measured(store: Store, found: Purgeable) -> Purgeable:
     root = open_root(found.place, store.config)
     paths = [kept_path(found.folder, path) for path in quarantined_files(root, found.folder)]
-    sizes = [facts.size for facts in map(root.inspector(len(paths)), paths) if facts]
+    sizes = [facts.size for _, facts in root.inspector(len(paths)).existing(paths)]
     return replace(found, files=len(sizes), bytes=sum(sizes))
 
 

@@ -73,7 +73,10 @@ def show(plan_id: int, config_file: Path | None, all_units: bool, form: Format) 
 
     with store_transaction(config_file) as transaction:
         plan = read_plan(transaction, plan_id, None if all_units else SAMPLE_SIZE)
-    output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
+    if form is Format.json:
+        output.print_json(plan.to_json())
+    else:
+        print_plan(plan)
 
 
 @group.command
@@ -108,7 +111,10 @@ def propose(
             sys.exit(refusal.exit_code)
         with store.transaction() as transaction:
             plan = read_plan(transaction, plan_id, SAMPLE_SIZE)
-    output.print_json(plan.to_json()) if form is Format.json else print_plan(plan)
+    if form is Format.json:
+        output.print_json(plan.to_json())
+    else:
+        print_plan(plan)
 
 
 @group.command
@@ -167,7 +173,10 @@ def undo(plan_id: int, by: str, config_file: Path | None, form: Format) -> None:
 
 
 def _tell(plan: Mapping[str, Any], form: Format, sentence: str) -> None:
-    output.print_json(plan) if form is Format.json else output.say(sentence)
+    if form is Format.json:
+        output.print_json(plan)
+    else:
+        output.say(sentence)
 
 
 @group.command

@@ -1,14 +1,14 @@
 """`quarantine`: moves stray files to a folder of the plan's own in the same root."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from stocktake.cleanup.actions.base import Action, Context, Item, Proposal, live
 from stocktake.cleanup.actions.stray_files import as_planned, current_roots, existing_files, objection_to
-from stocktake.cleanup.doubts import doubt_about
 from stocktake.cleanup.records import Plan
 from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules
 from stocktake.db.identity import identify
@@ -22,12 +22,14 @@ from stocktake.integrations.file_store import QUARANTINE_FOLDER, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import Manifest, read_manifest
 from stocktake.packing import Packed, Text
+from stocktake.references.mentions.search import some_of
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import Unit, file_path, file_unit
 
 _SMALLEST_BATCH, _MOST_BATCHES = 5000, 8  # each batch reads every row that could refer to a file
 _IDENTITY = "identity of "
+_MARGIN_SECONDS = timedelta(hours=1).total_seconds()
 
 
 class RootAction(Action):
@@ -73,7 +75,8 @@ class Quarantine(RootAction):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES if context.stored_plan else 0)
+        if context.stored_plan:
+            self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES)
         self._kept: dict[str, dict[str, Stay]] = {}  # by root: the files that had to stay before the first batch
 
     def abandoned(self, units: Sequence[str]) -> list[str]:
@@ -97,7 +100,7 @@ class Quarantine(RootAction):
                 referred = Packed(Text, zip(referred_files(root))).column("text")
                 files_with_rows += len(referred)
                 modified = {original_path(item): item.detail["modified"] for item in going}
-                if doubt := doubt_about(root, referred, modified):
+                if doubt := _doubt_about(root, referred, modified):
                     doubts.append(doubt)
         if left_out and not items:
             raise Refused(f"None of these files can be quarantined now. {left_out[0].name}: {left_out[0].detail}.")
@@ -267,3 +270,33 @@ def _is_for(folder: QuarantineFolder, root_name: str) -> bool:
     """A plan has a folder of the same name in each of its roots, and the manifest tells them apart."""
     manifest = read_manifest(folder.store, folder.name)
     return manifest is not None and manifest.root == file_unit(root_name)
+
+
+def _doubt_about(root: Root, referred: Sequence[str], modified: Mapping[str, float]) -> str | None:
+    """Why the database may not be the one that these files belong to. The plan then needs consent.
+
+    `referred` are the files that rows refer to, and `modified` has the time of each file that is to go.
+    """
+    if not referred:
+        return f"No row refers to any file in {root.place}. Is this the right database?"
+    newest_known = _newest_original(root, referred, enough=max(modified.values()) - _MARGIN_SECONDS)
+    newer = sorted(file_unit(path) for path, when in modified.items() if when > newest_known + _MARGIN_SECONDS)
+    if not newer:
+        return None
+    return (
+        f"It takes {plural(len(newer), 'file')} ({some_of(newer)}) over an hour newer than every file that a row "
+        "refers to. That is what an old dump or a staging copy of the database looks like."
+    )
+
+
+def _newest_original(root: Root, referred: Sequence[str], enough: float) -> float:
+    """A thumbnail of an old file may have been made today, and a date in the future is a wrong clock."""
+    if root.derived or any(rule.settings.owns for rule in root.rules):
+        referred = Packed(Text, zip(referred_files(root, only_originals=True))).column("text") or referred
+    inspect, newest = root.store.inspector(len(referred)), float("-inf")
+    for path in referred:
+        if (facts := inspect(path)) and facts.modified < time.time() + _MARGIN_SECONDS:
+            newest = max(newest, facts.modified)
+            if newest > enough:
+                break
+    return newest
