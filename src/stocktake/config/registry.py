@@ -30,7 +30,7 @@ class RegistrySettings(Section):
     @property
     def row_options(self) -> list[str]:
         """The options that are set and make sense only with a table."""
-        options = ("table", "key", "where", "relations", "counters", "files", "links", "mirror")
+        options = ("table", "key", "where", "relations", "counters", "files", "links", "mirror", "unused", "remove")
         return [option for option in options if getattr(self, option)]
 
     @property

@@ -21,6 +21,11 @@ def words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower().strip()
 
 
+def singulars(word: str) -> set[str]:
+    """A word, and what it may be the plural of."""
+    return {word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)} - {""}
+
+
 @cache
 def looks_secret(name: str) -> bool:
     """Whether a column or a table of this name may hold passwords, tokens or the like."""

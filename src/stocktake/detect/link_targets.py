@@ -86,7 +86,7 @@ class Keys:
             if table is None:
                 raise Unreadable(f"the table {table_name}, to which links lead, does not exist")
             column = table.columns[column_name]
-            keys = {value: _keys_in_url(value, column) if self.in_url else {value} for value in absent}
+            keys = {value: keys_in_url(value, column) if self.in_url else {value} for value in absent}
             present = self._present(table, column, set().union(*keys.values()))
             absent = {value for value in absent if keys[value] and keys[value].isdisjoint(present)}
         return absent
@@ -104,7 +104,7 @@ class Keys:
         """A table cannot be unmounted."""
 
 
-def _keys_in_url(rest: str, column: Column) -> set[str]:
+def keys_in_url(rest: str, column: Column) -> set[str]:
     """`12.png`, `12/photo.png` and `12-a-title` all name the row 12. `app.css` names no row of a numbered table."""
     path = unquote(without_query(rest)).replace("\0", "")
     if column.base_type in NUMBER_TYPES:

@@ -16,6 +16,7 @@ from stocktake.db.titles import with_title
 from stocktake.detect.link_sources import LinkSources
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.errors import Unreadable
+from stocktake.frameworks.base import embeds_topic
 from stocktake.model import EVERYTHING
 from stocktake.packing import Packed, batches
 from stocktake.references.links import CHUNK_ROWS, content_sql
@@ -57,7 +58,7 @@ class _LinkCheck:
     def run(self) -> Looks:
         code, outcome = self._scope.code, self._outcome
         for number, embeds in enumerate(self._linked.embeds):
-            embeds.prepare(self._site.memory.recall(f"embeds {number}:{code}"))
+            embeds.prepare(self._site.memory.recall(embeds_topic(number, code)))
         links = self._read(None)
         outcome.tallies[code].checked["link"] += len(links)
         broken = self._broken(links)
@@ -68,7 +69,7 @@ class _LinkCheck:
             yield {f"broken_link:{code}": units.names}
             units = self._units(self._broken(self._read(units)))
         for number, embeds in enumerate(self._linked.embeds):
-            outcome.remember(f"embeds {number}:{code}", embeds.learnt())
+            outcome.remember(embeds_topic(number, code), embeds.learnt())
         outcome.tallies[code].left_out += self._linked.left_out
         summary = f"{counted(units, 'row', f'of {code} has', f'of {code} have')} a broken link."
         examples = [f"{unit.name}: {unit.detail}" for unit in units.first(5)]

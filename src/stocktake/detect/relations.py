@@ -6,12 +6,14 @@ from functools import partial
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.relations import RelationSettings, split_column
+from stocktake.db.inventory import LARGE_OBJECTS
 from stocktake.db.lookup import Lookup
 from stocktake.db.matching import Value
 from stocktake.db.queries import configured
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
 from stocktake.db.titles import holds_secrets, quoted
+from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.probes import Probe
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.site import Site
@@ -115,6 +117,19 @@ class Relation:
         describe = partial(_describe, self.column, f"{self.site.inventory.spelling(target)}.{key.name}")
         applies = SQL("{} AND {}").format(chosen, self._applies)
         return Probe(self.rows, applies, Lookup(self._value, target, key), describe=describe)
+
+
+def large_object_advice(site: Site, registry: Registry) -> list[Check]:
+    """A relation finds the rows whose large object is gone. The other direction has a tool of its own."""
+    targets = (split_column(relation.to)[0] for relation in registry.settings.relations if relation.to)
+    if not any(target in (LARGE_OBJECTS.qualified, LARGE_OBJECTS.name) for target in targets):
+        return []
+    outcome = Outcome()
+    outcome.tallies[registry.code].left_out.append(
+        "Large objects that no row names are not looked for. `vacuumlo --dry-run` lists them, but it knows only "
+        "columns of type oid or lo, and would remove an object that a text or bigint column names."
+    )
+    return [Check(f"{registry.code}: large objects", (), lambda: outcome)]
 
 
 def _describe(column: Column, target: str, value: str) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from psycopg.sql import SQL, Identifier
 
 from stocktake.db.foreign_keys import ForeignKey
+from stocktake.db.inventory import LARGE_OBJECTS
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
-from stocktake.db.tables import Table
+from stocktake.db.tables import Column, Table
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.toml_text import Option
@@ -16,6 +17,7 @@ from stocktake.discover.unit_names import is_secret
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
+_SHARE_OF_LARGE_OBJECTS = 0.75
 _REFERENCE = re.compile(r"(.+?)(?:_(?i:id)|(?<=[a-z])I[dD])")
 _COUNTER = re.compile(r"(.+?)(?:_count|Count)|(?:num|number_of|count)_(.+)")
 
@@ -43,6 +45,45 @@ def add_unenforced(draft: Draft, database: Database, related: Collection[tuple[i
         total += 1
     if total:
         draft.found.append(f"{plural(total, 'foreign key')} that PostgreSQL does not enforce")
+    _add_large_objects(draft, database)
+
+
+def _add_large_objects(draft: Draft, database: Database) -> None:
+    """No foreign key can lead to a large object, so a row's may be gone."""
+    [(any_exist,)] = database.reader.rows(QUERIES["has_large_objects"])
+    total = 0
+    for table in database.tables:
+        registry = draft.registry_of(table)
+        for column in table.columns.values():
+            if registry and _holds_large_objects(database, table, column, any_exist=any_exist):
+                why = f"{column.name} holds large objects. For those that no row names, see PostgreSQL's vacuumlo."
+                registry.part("relations", why).set("column", column.name).set("to", f"{LARGE_OBJECTS.qualified}.oid")
+                total += 1
+    if total:
+        draft.found.append(f"{plural(total, 'column')} of large objects")
+
+
+def _holds_large_objects(database: Database, table: Table, column: Column, *, any_exist: bool) -> bool:
+    """A column of type oid does, unless it names tables or the like, even if all of its objects are lost.
+
+    Some libraries keep the same number as text or bigint. There, nearly all values must be large objects.
+    """
+    is_oid = column.base_type == "oid"
+    if not is_oid:
+        is_key = column.name in table.key or database.reference(table, column.name)
+        if not any_exist or is_key or not (column.category == "S" or column.base_type == "int8"):
+            return False
+    values = database.values(table, column.name)
+    numbers = [value for value in values if re.fullmatch("[0-9]{1,10}", value) and int(value) < 2**32]
+    [(objects, others)] = database.reader.rows(QUERIES["count_objects"], numbers) if numbers else [(0, 0)]
+    return objects >= others if is_oid else objects > 0 and objects >= _SHARE_OF_LARGE_OBJECTS * len(values)
+
+
+def suggest_unused(draft: Draft) -> None:
+    """Commented out, since only a person knows whether a table is a library of files that other rows use."""
+    for registry in draft.registries.values():
+        if registry.table and registry.has_files:
+            registry.head.set("unused", True, "report the rows that nothing in the database uses", active=False)
 
 
 def _dangling(table: Table, target: Table, key: ForeignKey) -> str:

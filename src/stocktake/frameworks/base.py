@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -36,6 +36,19 @@ class Reference(NamedTuple):
     targets: tuple[str, ...]  # each a `table.column`; the value has to be in one of them
     value: str
     host: str = ""  # set where the link names a host that may be another site's
+
+
+class Dependents(NamedTuple):
+    """Rows that exist for the sake of the row that they refer to, as renditions and tags do. They are no use of it."""
+
+    table: Table
+    column: str
+    file_column: str | None = None  # where each has a file that was made from that row's
+
+
+def embeds_topic(number: int, code: str) -> str:
+    """Where scans remember what one of a registry's `Embeds` has learnt."""
+    return f"embeds {number}:{code}"
 
 
 class Embeds(ABC):
@@ -122,6 +135,17 @@ class Framework(ABC):
     def skipped_mentions(self) -> list[SkippedMentions]:
         """A table that the site does not have is dropped from the list."""
         return []
+
+    def is_own_table(self, table: Table) -> bool:
+        """Whether a table is the framework's own bookkeeping, and holds nothing of the site's design."""
+        return False
+
+    def dependents(self, table: Table) -> list[Dependents]:
+        return []
+
+    def uses(self, table: Table) -> Mapping[str, Iterable[str]]:
+        """The keys of a table's rows that are in use although no rule shows it, by the table that says so."""
+        return {}
 
     def locations(self) -> Locations | None:
         return None

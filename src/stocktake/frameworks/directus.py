@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from psycopg.sql import SQL, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.config.files import FilesSettings
 from stocktake.config.relations import RelationSettings
@@ -20,6 +20,9 @@ SYSTEM_PREFIX = "directus_"
 _THUMBNAIL = r"^(?P<stem>.+)__[0-9a-f]{40}\.[^.]+$"
 _OWN_NAME = re.compile(r"(temp_)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|extensions/|directus-health-file$")
 _NO_UPLOADS = ("directus-health-file", "/extensions/")
+_NOT_ARRIVING = SQL(
+    "(filename_disk IS NOT NULL OR {created} NOT BETWEEN now() - interval '15 minutes' AND now() + interval '1 minute')"
+)
 _REPLACEMENTS = ("temp_{id}*", "temp_{filename_disk}")  # Directus has used both names
 
 
@@ -155,6 +158,9 @@ class Directus(Framework):
             for name in ("directus_activity", "directus_revisions")
         ]
 
+    def is_own_table(self, table: Table) -> bool:
+        return table.name.startswith(SYSTEM_PREFIX)
+
     def locations(self) -> Locations:
         has_file = SQL("tus_id IS NULL" if "tus_id" in self.files.columns else "true")
         return Locations(self.files, "storage", "storage location", has_file)
@@ -166,7 +172,7 @@ class Directus(Framework):
         if has_catalog:
             why = "a collection outside the catalog is unregistered, until it is onboarded"
             proposal.section.set("ignore", ["*"], why)
-        proposal.own_tables |= {table.oid for name, table in self.tables.items() if name.startswith(SYSTEM_PREFIX)}
+        proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         content = [table for table in self.tables.values() if table.oid not in proposal.own_tables]
         proposal.section.set("hosts", own_hosts(self, content) or None, "its links to /assets/ lead to files here")
         proposal.closed_schema, proposal.coverage_ignore = self.schema, [f"{SYSTEM_PREFIX}*"]
@@ -202,7 +208,9 @@ class Directus(Framework):
 
     def _finished_uploads(self, location: str) -> str:
         columns = self.files.columns
-        conditions = [SQL("storage = {}").format(location), *([SQL("tus_id IS NULL")] * ("tus_id" in columns))]
+        conditions: list[Composable] = [SQL("storage = {}").format(location)]
+        if "tus_id" in columns:
+            conditions.append(SQL("tus_id IS NULL"))
         if created := next((name for name in ("created_on", "uploaded_on") if name in columns), None):
-            conditions.append(QUERIES["not_arriving"].format(created=SQL(created)))
+            conditions.append(_NOT_ARRIVING.format(created=SQL(created)))
         return SQL(" AND ").join(conditions).as_string().strip()

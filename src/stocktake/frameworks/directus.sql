@@ -16,6 +16,3 @@ WHERE coalesce(special::text, '') !~ '(^|,)(alias|no-data|group|o2m|m2m|m2a|o2a|
 -- name: tables
 SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'v', 'm', 'f');
-
--- name: not_arriving
-(filename_disk IS NOT NULL OR {created} NOT BETWEEN now() - interval '15 minutes' AND now() + interval '1 minute')

@@ -46,8 +46,8 @@ class AssetLinks(Embeds):
         if activity is None or not all(activity.columns[name].readable for name in ("collection", "item")):
             return set()
         with self.directus.reader.snapshot(activity) as snapshot:
-            queries = (QUERIES["logged"].format(activity=part) for part in snapshot.parts(activity))
-            return {item for query in queries for (item,) in snapshot.rows(query, list(values))}
+            query = QUERIES["logged"].format(activity=activity.source)
+            return {item for (item,) in snapshot.read(query, list(values))}
 
 
 def own_hosts(directus: Framework, tables: Sequence[Table]) -> list[str]:
@@ -70,8 +70,8 @@ def _sample(directus: Framework, table: Table, columns: Sequence[str]) -> list[s
     """Nothing where the table cannot be read, since every run works the hosts out again."""
     texts = []
     with suppress(Unreadable), directus.reader.snapshot(table) as snapshot:
-        one_part = snapshot.list_parts(table)[-1]
+        source = snapshot.sample_source(table)
         for name in columns:
-            query = QUERIES["some_content"].format(table=one_part, column=table.columns[name].sql)
+            query = QUERIES["some_content"].format(table=source, column=table.columns[name].sql)
             texts += [text for (text,) in snapshot.stream(query)]
     return texts

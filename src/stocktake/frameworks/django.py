@@ -11,7 +11,7 @@ from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.errors import ConfigError
-from stocktake.frameworks.base import Framework, Rules, SkippedMentions
+from stocktake.frameworks.base import Dependents, Framework, Rules, SkippedMentions
 from stocktake.frameworks.proposal import Proposal, Root, look_for_files
 
 QUERIES = Queries(__file__)
@@ -106,9 +106,16 @@ class Django(Framework):
             skipped.append(SkippedMentions(self.qualified(_EASY_THUMBNAILS), "easy-thumbnails' names of thumbnails"))
         return skipped
 
+    def is_own_table(self, table: Table) -> bool:
+        return bool(_OWN_TABLE.match(table.name))
+
+    def dependents(self, table: Table) -> list[Dependents]:
+        tags = self.find("taggit_taggeditem")
+        return [Dependents(tags, "object_id")] if tags else []
+
     def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
         proposal.section.why = "Every run checks the generic relations, through Django's content types."
-        proposal.own_tables |= {table.oid for name, table in self.tables.items() if _OWN_TABLE.match(name)}
+        proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         proposal.found.append("Django, whose generic relations are read on every run")
         if thumbnails := self.tables.get(_EASY_THUMBNAILS):
             found = look_for_files(self.reader, thumbnails, "name", roots)

@@ -126,8 +126,7 @@ def _values_if_readable(reader: Reader, table: Table, group: Composable, column:
     """A table that cannot be read counts as empty here. It is `check` that reports it."""
     try:
         with reader.snapshot(table) as snapshot:
-            for part in snapshot.parts(table):
-                yield from snapshot.stream(QUERIES["file_values"].format(table=part, group=group, column=column))
+            yield from snapshot.read(QUERIES["file_values"].format(table=table.source, group=group, column=column))
     except Unreachable:
         raise
     except Unreadable:

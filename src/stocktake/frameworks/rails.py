@@ -9,11 +9,12 @@ from stocktake.config.files import FilesSettings
 from stocktake.config.relations import RelationSettings
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
-from stocktake.frameworks.base import Framework, Locations, Rules
+from stocktake.frameworks.base import Dependents, Framework, Locations, Rules
 from stocktake.frameworks.proposal import Proposal, Root, look_for_files
 
 QUERIES = Queries(__file__)
 _ATTACHMENTS = "active_storage_attachments"
+_VARIANTS = "active_storage_variant_records"
 _POLYMORPHIC = (_ATTACHMENTS, "action_text_rich_texts")
 _DISK_LAYOUT = "{key[0:2]}/{key[2:4]}/{key}"
 _OWN_NAME = re.compile(r"(\w\w/\w\w/)?(\w{24,28}$|variants/)")
@@ -30,8 +31,7 @@ class Rails(Framework):
         for name, table in self.tables.items():
             if self.may_have_rules(table):
                 with self.reader.snapshot(table) as snapshot:
-                    queries = (QUERIES["classes"].format(table=part) for part in snapshot.parts(table))
-                    classes = sorted({each for query in queries for (each,) in snapshot.rows(query)})
+                    classes = sorted({each for (each,) in snapshot.read(QUERIES["classes"].format(table=table.source))})
                 if tables := {each: found.qualified for each in classes if (found := self._table_of(each))}:
                     relation = RelationSettings(column="record_id", table_from="record_type", tables=tables)
                     rules.tables[name].relations.append(relation)
@@ -53,18 +53,28 @@ class Rails(Framework):
             return rule
         return rule.replace(changed="created_at")
 
+    def is_own_table(self, table: Table) -> bool:
+        return table.name.startswith("active_storage_")
+
+    def dependents(self, table: Table) -> list[Dependents]:
+        """A blob's variants, and the attachment by which a PDF or a video has its preview."""
+        if table != self.main_table:
+            return []
+        previews, variants = Dependents(self.require(_ATTACHMENTS), "record_id"), self.find(_VARIANTS)
+        return [previews, Dependents(variants, "blob_id")] if variants else [previews]
+
     def locations(self) -> Locations | None:
         has_services = "service_name" in self.main_table.columns  # since Rails 6.1
         return Locations(self.main_table, "service_name", "service", self._is_attached) if has_services else None
 
     @property
     def _is_attached(self) -> Composable:
-        return QUERIES["attached"].format(attachments=self.require(_ATTACHMENTS).sql)
+        return SQL("id IN (SELECT blob_id FROM {})").format(self.require(_ATTACHMENTS).sql)
 
     def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
         blobs = self.main_table
         proposal.section.why = "Every run checks that each attachment's owner exists, and that each service is watched."
-        proposal.own_tables |= {table.oid for name, table in self.tables.items() if name.startswith("active_storage_")}
+        proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         service = "service_name" if "service_name" in blobs.columns else None
         found = look_for_files(self.reader, blobs, "key", roots, group_by=service, path_of=_blob_path)
         placed = {each: [name for name in sorted(found.rows) if found.root_of(name) == each.root] for each in roots}
@@ -85,11 +95,12 @@ class Rails(Framework):
     def _propose_files(self, proposal: Proposal, code: str, root: str, services: Sequence[str]) -> None:
         table, columns = self.spelling(self.main_table.name), self.main_table.columns
         named = [Literal(name) for name in services if name]
-        conditions = [SQL("service_name IN ({})").format(SQL(", ").join(named))] if named else []
         why = "A direct upload has its blob long before its file, and is attached only once the file is there."
         head = proposal.add("registry", code).set("table", None if code == table else table)
-        head.set("where", SQL(" AND ").join([*conditions, self._is_attached]).as_string(), why)
+        if named:
+            head.set("where", SQL("service_name IN ({})").format(SQL(", ").join(named)).as_string())
         rule = proposal.add("registry", code, "files").set("root", root)
+        rule.set("where", self._is_attached.as_string(), why)
         if "://" in root:
             rule.set("column", "key").set("ignore", ["/variants/"], "variants that Rails does not track have no row")
         else:

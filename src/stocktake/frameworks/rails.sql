@@ -7,6 +7,3 @@ WITH RECURSIVE classes (name) AS (
     FROM classes AS name_before WHERE name_before.name IS NOT NULL
 )
 SELECT name FROM classes WHERE name <> '' LIMIT 1000;
-
--- name: attached
-id IN (SELECT blob_id FROM {attachments})

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from stocktake.config.files import FilesSettings
+from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.tables import Table
-from stocktake.frameworks.base import Framework, Rules, SkippedMentions
+from stocktake.frameworks.base import Dependents, Framework, Rules, SkippedMentions
 from stocktake.frameworks.django import CONTENT_TYPES, is_history
 from stocktake.frameworks.proposal import Proposal, Root, look_for_files
-from stocktake.frameworks.wagtail_content import Content, Targets, kind_of
+from stocktake.frameworks.wagtail_content import Content, Targets, indexed_keys, keys_in_revisions, kind_of
 
 _OWN_TABLE = re.compile(r"wagtail(core|admin|search|searchpromotions|forms|embeds|redirects|users|images|docs)_")
 _NO_CONTENT = re.compile(r"django_|auth_|taggit_|thumbnail_kvstore$")
@@ -59,9 +60,32 @@ class Wagtail(Framework):
         """Revisions are not among them: an editor can publish any revision again, with the files that it names."""
         return [SkippedMentions(self.qualified(name), label) for name, label in _LOGS.items()]
 
+    def is_own_table(self, table: Table) -> bool:
+        return bool(_OWN_TABLE.match(table.name))
+
+    def dependents(self, table: Table) -> list[Dependents]:
+        if kind_of(table) != "image":
+            return []
+        with self.reader.snapshot() as snapshot:
+            keys = [key for key in foreign_keys(snapshot) if key.target_oid == table.oid]
+        renditions = []
+        for key in keys:
+            if (source := self.inventory.by_oid(key.table_oid)) and kind_of(source) == "rendition":
+                renditions.append(Dependents(source, key.columns[0], file_column="file"))
+        return renditions
+
+    def uses(self, table: Table) -> dict[str, Iterable[str]]:
+        """Wagtail's own report of usage has only its index. A revision counts too, since it can be published."""
+        uses: dict[str, Iterable[str]] = {}
+        if index := self.find("wagtailcore_referenceindex"):
+            uses[index.qualified] = indexed_keys(self, index, table)
+        if revisions := self.find("wagtailcore_revision"):
+            uses[revisions.qualified] = keys_in_revisions(self, revisions, table)
+        return uses
+
     def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
         proposal.section.why = "Every run checks images, renditions and documents, and the content that embeds them."
-        proposal.own_tables |= {table.oid for name, table in self.tables.items() if _OWN_TABLE.match(name)}
+        proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         columns = {table: column for table in self.tables.values() if (column := _file_column(table))}
         found = {table: look_for_files(self.reader, table, column, roots) for table, column in columns.items()}
         votes = Counter(root for each in found.values() if (root := each.root_of()))

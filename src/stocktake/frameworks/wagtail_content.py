@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.frameworks.base import Embeds, Framework, Reference
@@ -51,10 +52,8 @@ class Targets:
     @cached_property
     def by_path(self) -> dict[tuple[str | None, str], set[str]]:
         """By table and path. None is any table, as an inherited field or an inline model is filed under its page."""
-        index, found = (
-            self._wagtail.find("wagtailcore_referenceindex"),
-            defaultdict[tuple[str | None, str], set[str]](set),
-        )
+        index = self._wagtail.find("wagtailcore_referenceindex")
+        found: defaultdict[tuple[str | None, str], set[str]] = defaultdict(set)
         if index is None:  # before Wagtail 4.1
             return {}
         models = model_tables(self._wagtail)
@@ -63,14 +62,18 @@ class Targets:
         for source, path, target in paths:
             steps = path.split(".item.")
             keys: list[tuple[str | None, str]] = [(None, ".item.".join(steps[start:])) for start in range(len(steps))]
-            for key in (*keys, *([(models[source].name, path)] if source in models else [])):
+            if source in models:
+                keys.append((models[source].name, path))
+            for key in keys:
                 found[key].add(_key(models[target]) if target in models else "")
         return dict(found)
 
     def of_block(self, table: Table, path: str) -> tuple[str, ...] | None:
         """None where the index does not know the path, and empty where a target's table cannot be found."""
         targets = self.by_path.get((table.name, path)) or self.by_path.get((None, path))
-        return None if targets is None else () if "" in targets else tuple(sorted(targets))
+        if targets is None:
+            return None
+        return () if "" in targets else tuple(sorted(targets))
 
     def exists(self, key: str) -> bool:
         return self._wagtail.inventory.exists(key.rpartition(".")[0])
@@ -102,7 +105,7 @@ class Content(Embeds):
         return cls(table, targets, columns) if columns else None
 
     def prepare(self, remembered: Iterable[Note]) -> None:
-        self._remembered = dict(remembered)
+        self._remembered, self._indexed = dict(remembered), {}
         self._kinds = self.targets.by_kind
 
     def learnt(self) -> Iterable[Note]:
@@ -110,9 +113,12 @@ class Content(Embeds):
         return (Note(path, keys) for path, keys in self._indexed.items() if self._remembered.get(path) != keys)
 
     def references(self, column: str, text: str) -> Iterator[Reference]:
+        return self.references_in_field(column, text, may_be_rich_text=self.table.columns[column].base_type == "text")
+
+    def references_in_field(self, column: str, text: str, *, may_be_rich_text: bool) -> Iterator[Reference]:
         blocks = _stream(text)
         if blocks is None:
-            if self.table.columns[column].base_type == "text":
+            if may_be_rich_text:
                 yield from self._in_rich_text(text)
             return
         for path, value in _values(column, blocks):
@@ -139,6 +145,44 @@ class Content(Embeds):
         # Wagtail's own ImageBlock keeps its id under `image`, and sites name their choosers the same way.
         kind = _KIND_OF_BLOCK.get(path.rpartition(".")[2])
         return self._kinds[kind] if is_number and kind else ()
+
+
+def indexed_keys(wagtail: Framework, index: Table, table: Table) -> Iterator[str]:
+    """The keys of a table's rows that the reference index knows to be in use."""
+    content_types = [number for number, model in model_tables(wagtail).items() if model == table]
+    with wagtail.reader.snapshot(index) as snapshot:
+        for (key,) in snapshot.read(QUERIES["indexed_keys"].format(index=index.source), content_types):
+            yield key
+
+
+def keys_in_revisions(wagtail: Framework, revisions: Table, table: Table) -> Iterator[str]:
+    """The keys of a table's rows that any revision names: in a foreign key, in rich text or in a block."""
+    with wagtail.reader.snapshot() as snapshot:
+        keys = [key for key in foreign_keys(snapshot) if key.target_oid == table.oid]
+    key_fields = {key.columns[0].removesuffix("_id") for key in keys}
+    content = Content(revisions, Targets(wagtail), ())
+    content.prepare(())
+    with wagtail.reader.snapshot(revisions) as snapshot:
+        for (text,) in snapshot.read(QUERIES["revisions"].format(revisions=revisions.source), chunk_rows=100):
+            for name, value in _fields(json.loads(text)):
+                if name in key_fields:
+                    yield str(value)
+                elif isinstance(value, str):
+                    references = content.references_in_field(name, value, may_be_rich_text=True)
+                    yield from (each.value for each in references if _key(table) in each.targets)
+
+
+def _fields(revision: object) -> Iterator[tuple[str, object]]:
+    """Each field of a revision, and of the rows that it holds inline, with its value."""
+    if isinstance(revision, dict):
+        for name, value in revision.items():
+            if not isinstance(value, list):
+                yield name, value
+            elif all(map(_is_block, value)):
+                yield name, json.dumps(value)
+            else:
+                for member in value:  # an inline row, or a key of a many-to-many field
+                    yield from _fields(member) if isinstance(member, dict) else [(name, member)]
 
 
 def _is_block(value: object) -> bool:

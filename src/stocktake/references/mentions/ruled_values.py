@@ -15,7 +15,8 @@ from psycopg.sql import Composable
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
 from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.integrations.file_store import FileStore, open_roots
+from stocktake.integrations.file_store import FileFacts, FileStore, open_roots
+from stocktake.packing import batches
 from stocktake.references.row_values import RowValues, Schema
 from stocktake.references.rules import Expected, FileRule
 from stocktake.references.template import Source, Template, parse_source
@@ -67,17 +68,27 @@ def _with_settings(rule: FileRule, **changes: object) -> FileRule:
     return replace(rule, registry=registry, settings=settings)
 
 
-def files_of(rule: FileRule, claims: Sequence[Expected]) -> Iterator[tuple[Expected, list[str]]]:
-    """Each claim with those of its files that exist."""
+def paths_of(rule: FileRule, claims: Sequence[Expected]) -> Iterator[tuple[Expected, list[str]]]:
+    """Each claim with its paths, whether or not they exist, and with the files that fit its patterns."""
     patterns = Patterns(pattern for claim in claims for pattern in claim.patterns)
     fitting = defaultdict(list)
     if patterns:
         for pattern, path in patterns.matching(rule.live_paths(patterns)):
             fitting[pattern].append(path)
-    existing = dict(rule.store.inspector(len(claims)).existing(path for claim in claims for path in claim.paths))
     for claim in claims:
-        paths = [path for path in claim.paths if path in existing]
-        yield claim, paths + [path for pattern in claim.patterns for path in fitting.get(pattern, ())]
+        paths = list(claim.paths)
+        for pattern in claim.patterns:
+            paths += fitting.get(pattern, ())
+        yield claim, paths
+
+
+def files_of(rule: FileRule, claims: Sequence[Expected]) -> Iterator[tuple[Expected, dict[str, FileFacts]]]:
+    """Each claim with those of its files that exist."""
+    inspector = rule.store.inspector(len(claims))
+    for batch in batches(paths_of(rule, claims), 5000):
+        existing = dict(inspector.existing(path for _, paths in batch for path in paths))
+        for claim, paths in batch:
+            yield claim, {path: existing[path] for path in paths if path in existing}
 
 
 class RuledTable:

@@ -1,0 +1,305 @@
+"""What refers to a registry's rows: foreign keys, relations, links, and what frameworks know."""
+
+import copy
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from psycopg.sql import SQL, Composable, Identifier
+
+from stocktake.config.links import LinkSettings
+from stocktake.config.relations import RelationSettings, split_column
+from stocktake.db.foreign_keys import ForeignKey, foreign_keys
+from stocktake.db.matching import Value, equalities
+from stocktake.db.queries import configured, text_array
+from stocktake.db.rows import Rows
+from stocktake.db.tables import NUMBER_TYPES, Column, Table
+from stocktake.db.titles import singulars, words
+from stocktake.detect.link_targets import keys_in_url
+from stocktake.errors import Unreadable
+from stocktake.frameworks.base import Dependents, Embeds, TableRules, embeds_topic
+from stocktake.model import Note
+from stocktake.packing import Packed, Text, batches
+from stocktake.references.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
+from stocktake.references.mentions.columns import is_skipped
+from stocktake.site import Site
+from stocktake.sources.own_rows import OwnRows
+
+_VALUES_AT_ONCE = 50_000
+_SAMPLED_VALUES = 200
+_USER = "stocktake_user"
+
+
+class _Pointer(NamedTuple):
+    """Columns of another table, or of the same one, that hold values of the rows."""
+
+    table: Table
+    columns: Sequence[Column]
+    targets: Sequence[Column]
+    where: Composable
+
+    @property
+    def name(self) -> str:
+        return f"{self.table.qualified}.{self.columns[0].name}"
+
+
+class RowReferences:
+    """It raises `Unreadable` where anything that could refer to the rows cannot be read."""
+
+    def __init__(self, site: Site, rows: Rows) -> None:
+        self._site, self._rows, self._table = site, rows, rows.table
+        self.dependents: list[Dependents] = [
+            each for framework in site.frameworks for each in framework.dependents(rows.table)
+        ]
+
+    def found(self, units: Sequence[str] | None = None) -> Iterator[tuple[str, str]]:
+        """Each row that something refers to, with what does. It covers at least `units`, or else all rows."""
+        if self._site.catalog_failure:
+            raise self._site.catalog_failure
+        near, parameters = (SQL("true"), []) if units is None else self._rows.near(units)
+        for pointer in self._pointers():
+            for unit in self._pointed_to(pointer, near, parameters):
+                yield unit, pointer.name
+        for source, column, values in self._values_in_content():
+            for unit in self._rows_with(column, values):
+                yield unit, source
+
+    def rendition_files(self, units: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """The row and the path of each rendition, for at least these rows."""
+        for each in self.dependents:
+            if each.file_column:
+                near, parameters = self._rows.near(units)
+                query = SQL(
+                    "SELECT {unit}, rendition.file FROM {table}, (SELECT {column} AS owner, {file} AS file "
+                    "FROM {renditions}) AS rendition WHERE rendition.owner = {key} AND {near}"
+                ).format(
+                    unit=self._rows.unit,
+                    table=self._table.source,
+                    column=Identifier(each.column),
+                    file=Identifier(each.file_column),
+                    renditions=each.table.source,
+                    key=self._table.columns[self._table.key[0]].sql,
+                    near=near,
+                )
+                with self._site.reader.snapshot(self._table, each.table) as snapshot:
+                    yield from snapshot.read(query, *parameters)
+
+    @cached_property
+    def _foreign_keys(self) -> list[ForeignKey]:
+        with self._site.reader.snapshot() as snapshot:
+            return foreign_keys(snapshot)
+
+    @cached_property
+    def _framework_rules(self) -> list[tuple[Table, TableRules]]:
+        """Also those of tables that have no registry."""
+        found = []
+        for framework, rules in self._site.frameworks.items():
+            for name, given in rules.tables.items() if rules else ():
+                if table := framework.find(name):
+                    found.append((table, given))
+        return found
+
+    @cached_property
+    def _relations(self) -> list[tuple[Table, RelationSettings]]:
+        relations = [(table, each) for table, given in self._framework_rules for each in given.relations]
+        for registry in self._site.registries.values():
+            for relation in registry.settings.relations:
+                if (registry.rows.table, relation) not in relations:
+                    relations.append((registry.rows.table, relation))
+        return relations
+
+    def _pointers(self) -> list[_Pointer]:
+        pointers = []
+        for key in self._foreign_keys:
+            if key.target_oid == self._table.oid:
+                table = self._site.inventory.by_oid(key.table_oid)
+                if table is None:
+                    raise Unreadable(f"the table with the foreign key {key.name} was made a moment ago")
+                columns = [table.columns[name] for name in key.columns]
+                targets = [self._table.columns[name] for name in key.target_columns]
+                pointers.append(_Pointer(table, columns, targets, SQL("true")))
+        for table, relation in self._relations:
+            if pointer := self._of_relation(table, relation):
+                pointers.append(pointer)
+        no_uses = {(each.table, each.column) for each in self.dependents}
+        return [each for each in pointers if (each.table, each.columns[0].name) not in no_uses]
+
+    def _of_relation(self, table: Table, relation: RelationSettings) -> _Pointer | None:
+        column, where = table.column(relation.column, "relations"), configured(relation.where)
+        if relation.to:
+            target = self._own_column(relation.to)
+            return _Pointer(table, [column], [target], where) if target else None
+        names = relation.tables or {name: name for name in (self._table.name, self._table.qualified)}
+        inventory = self._site.inventory
+        kinds = []
+        for kind, name in names.items():
+            if self._table in (inventory.find(name), inventory.find(f"{table.schema}.{name}")):
+                kinds.append(kind)
+        if not kinds or len(self._table.key) != 1:
+            return None
+        kind_column = table.column(relation.table_from or "", "relations")
+        where = SQL("{} AND {}::text = ANY ({})").format(where, kind_column.sql, kinds)
+        return _Pointer(table, [column], [self._table.columns[self._table.key[0]]], where)
+
+    def _own_column(self, reference: str) -> Column | None:
+        """The column that `table.column` names, if it is one of these rows'."""
+        table, column = split_column(reference)
+        return self._table.column(column, "to") if self._site.inventory.find(table) == self._table else None
+
+    def _pointed_to(self, pointer: _Pointer, near: Composable, parameters: Sequence[object]) -> Iterator[str]:
+        names = [f"value{number}" for number in range(len(pointer.columns))]
+        values = [
+            SQL("{} AS {}").format(each.sql, Identifier(name))
+            for each, name in zip(pointer.columns, names, strict=True)
+        ]
+        conditions = []
+        for name, column, target in zip(names, pointer.columns, pointer.targets, strict=True):
+            value = Value.of(replace(column, name=name), _USER)
+            conditions.append(equalities(value, Value.of(target))[-1])
+        if pointer.table == self._table:  # a row is no use of itself
+            values.append(SQL("{} AS unit").format(self._rows.unit))
+            conditions.append(SQL("{} <> {}").format(Identifier(_USER, "unit"), self._rows.unit))
+        is_referred_to = SQL("{} AND EXISTS (SELECT FROM (SELECT {} FROM {} WHERE {}) AS {} WHERE {})").format(
+            near,
+            SQL(", ").join(values),
+            pointer.table.source,
+            pointer.where,
+            Identifier(_USER),
+            SQL(" AND ").join(conditions),
+        )
+        with self._site.reader.snapshot(self._table, pointer.table) as snapshot:
+            for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=is_referred_to, parameters=parameters):
+                yield unit
+
+    def _rows_with(self, column: Column, values: Iterable[str]) -> Iterator[str]:
+        equal = equalities(Value(Identifier(_USER)), Value.of(column))[-1]
+        is_named = SQL("EXISTS (SELECT FROM unnest($1::text[]) AS {} WHERE {})").format(Identifier(_USER), equal)
+        # The values come out of a transaction, which is over before the next begins.
+        for batch in batches(Packed(Text, zip(values)).column("text"), _VALUES_AT_ONCE):
+            with self._site.reader.snapshot(self._table) as snapshot:
+                given = [text_array(set(batch))]
+                for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=is_named, parameters=given):
+                    yield unit
+
+    def _values_in_content(self) -> Iterator[tuple[str, Column, Iterable[str]]]:
+        """Each place whose content names rows, with the rows' column and the values that it names."""
+        for registry in self._site.registries.values():
+            for rule in registry.settings.links:
+                if rule.to and (target := self._own_column(rule.to)):
+                    table = registry.rows.table
+                    column = content_column(table, rule, f"{registry.option}.links.column")
+                    keys = self._read(table, column, [marker(rule)], partial(_linked_keys, rule, target))
+                    yield f"{table.qualified}.{column.name}", target, keys
+        if len(self._table.key) != 1:
+            return
+        key = self._table.columns[self._table.key[0]]
+        for table, given in self._framework_rules:
+            if given.embeds:
+                embeds = self._prepared(given.embeds)
+                for name in embeds.columns:
+                    keys = self._read(table, table.columns[name], embeds.markers, partial(self._embedded, embeds, name))
+                    yield f"{table.qualified}.{name}", key, keys
+        for framework in self._site.frameworks:
+            for source, keys_in_use in framework.uses(self._table).items():
+                yield source, key, keys_in_use
+
+    def _prepared(self, shared: Embeds) -> Embeds:
+        """A copy, since the check of links may be at work on the original."""
+        embeds, remembered = copy.copy(shared), list[Note]()
+        for code, taken in self._site.framework_rules.items():
+            for number, each in enumerate(given.embeds for given in taken if given.embeds):
+                if each is shared:
+                    remembered += self._site.memory.recall(embeds_topic(number, code))
+        embeds.prepare(remembered)
+        return embeds
+
+    def _embedded(self, embeds: Embeds, column: str, text: str) -> Iterator[str]:
+        for reference in embeds.references(column, text):
+            if any(map(self._own_column, reference.targets)):
+                yield reference.value
+
+    def _read(
+        self, table: Table, column: Column, markers: Sequence[str], values_in: Callable[[str], Iterable[str]]
+    ) -> Iterator[str]:
+        content = content_sql(column, markers)
+        query = Rows(table).select(content, where=SQL("{} IS NOT NULL").format(content))
+        with self._site.reader.snapshot(table) as snapshot:
+            for (text,) in snapshot.read(query, chunk_rows=CHUNK_ROWS):
+                yield from values_in(text)
+
+    def look_alikes(self) -> list[str]:
+        """The columns that seem to hold the rows' keys, and that nothing declares to.
+
+        Such a column is named after the table, as `media_id` is. Or it ends in `id`, is named after no table, and
+        holds mostly keys of this one, as `cover_id` may.
+        """
+        if len(self._rows.key) != 1:
+            return []
+        key, nouns = self._rows.key[0], _nouns(self._table.name)
+        tables = self._site_tables()
+        other_nouns = {noun for table in tables for noun in _nouns(table.name)} - nouns
+        declared, found = self._declared_columns(), []
+        for table in tables:
+            for column in table.columns.values():
+                if column == key or (table.oid, column.name) in declared or is_skipped(self._site, table, column.name):
+                    continue
+                *start, last = words(column.name).split() or [""]
+                is_id = last in ("id", "ids") and bool(start)
+                names = singulars(start[-1] if is_id else last)
+                if not _could_hold(column, key, is_id=is_id):
+                    continue
+                if names & nouns or (is_id and not names & other_nouns and self._holds_mostly_keys(table, column)):
+                    found.append(f"{self._site.inventory.spelling(table)}.{column.name}")
+        return found
+
+    def _site_tables(self) -> list[Table]:
+        """Without those of the store and of frameworks, whose references are known."""
+        site, own = self._site, OwnRows(self._site.config.store, self._site.inventory)
+        names = []
+        for name in site.inventory.tables:
+            is_plain = name.kind in "rp" and not (name.is_partition or name.in_extension)
+            if is_plain and not own.is_store_table(name.oid, name.schema):
+                names.append(name.qualified)
+        site.inventory.preload(names)
+        tables = filter(None, map(site.inventory.find, names))
+        return [table for table in tables if not any(each.is_own_table(table) for each in site.frameworks)]
+
+    def _declared_columns(self) -> Collection[tuple[int, str]]:
+        declared = {(key.table_oid, name) for key in self._foreign_keys for name in key.columns}
+        declared |= {(table.oid, relation.column) for table, relation in self._relations}
+        for registry in self._site.registries.values():
+            declared.update((registry.rows.table.oid, rule.column) for rule in registry.settings.links)
+        for table, given in self._framework_rules:
+            if given.embeds:
+                declared.update((table.oid, name) for name in given.embeds.columns)
+        return declared
+
+    def _holds_mostly_keys(self, table: Table, column: Column) -> bool:
+        if not column.readable:
+            return True
+        with self._site.reader.snapshot(table) as snapshot:
+            query = SQL("SELECT {0}::text FROM {1} WHERE {0} IS NOT NULL LIMIT {2}")
+            sample = snapshot.rows(query.format(column.sql, snapshot.sample_source(table), _SAMPLED_VALUES))
+        values = {value for (text,) in sample for value in re.findall(r"[\w-]+", text)} - {"0"}
+        return 2 * len(set(self._rows_with(self._rows.key[0], values))) > len(values)
+
+
+def _linked_keys(rule: LinkSettings, target: Column, text: str) -> Iterator[str]:
+    for _, rest in links_of(rule, text):
+        yield from keys_in_url(rest, target)
+
+
+def _nouns(table_name: str) -> set[str]:
+    """What a row of `blog_images` may be called in a column's name."""
+    return singulars(words(table_name).rpartition(" ")[2])
+
+
+def _could_hold(column: Column, key: Column, *, is_id: bool) -> bool:
+    """Text in a column such as `image` is more likely a path than a number."""
+    if column.category == "A" or column.base_type in ("json", "jsonb"):
+        return True
+    if key.base_type in NUMBER_TYPES:
+        return column.base_type in NUMBER_TYPES or (is_id and column.category == "S")
+    return column.category == key.category

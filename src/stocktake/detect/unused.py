@@ -1,0 +1,322 @@
+"""`unused_row`: rows that nothing refers to, and whose files and key no other row mentions.
+
+What refers to a row is cheap to find, so that is asked first, and the database is searched for the remaining rows
+only. Cleanup asks the same questions again before it removes a row.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property, partial
+
+from stocktake.db.titles import with_title
+from stocktake.detect.files.roots import Root, roots
+from stocktake.detect.outcome import Check, Outcome, Scope, counted
+from stocktake.detect.row_references import RowReferences
+from stocktake.errors import ConfigError, Refused, Unreachable, Unreadable
+from stocktake.integrations.file_store import FileStore
+from stocktake.integrations.quarantined import in_quarantine
+from stocktake.model import Coverage
+from stocktake.packing import Packed, Text, batches
+from stocktake.paths import folder_of, stem_of
+from stocktake.references.fingerprints import Fingerprints
+from stocktake.references.mentions.columns import text_sources
+from stocktake.references.mentions.ruled_values import files_of, for_all_rows, owns_as_rule, paths_of
+from stocktake.references.mentions.search import Candidate, Search, SearchResult, describe_unreadable, some_of
+from stocktake.references.mentions.spelling import LONG_STEM
+from stocktake.references.rules import FileRule, LinkRule
+from stocktake.site import Site
+from stocktake.sources.registries import Registry
+from stocktake.text import rough_size
+from stocktake.units import Unit, Units, file_unit, key_parts
+
+ROWS_AT_ONCE = 100_000  # each such batch takes one search of the database
+_LOOKUPS_AT_ONCE = 20_000
+
+_RowsByFile = dict[FileStore, dict[str, tuple[str, ...]]]
+
+
+def checks(site: Site, registry: Registry) -> list[Check]:
+    table = registry.rows.table
+    if table.kind not in "rp" or table.is_partition:
+        raise ConfigError(
+            f"{registry.option}.unused needs a whole table, since no foreign key shows what uses {table.qualified}."
+        )
+    if not any(rule.names_files for rule in registry.settings.files):
+        raise ConfigError(f"{registry.option}.unused needs `files`: it finds the rows whose files nothing uses.")
+    check = partial(_check, site, registry)
+    return [Check(f"{registry.code}: unused rows", (Scope(registry.code),), check, 100 * table.estimated_rows)]
+
+
+def references_to(site: Site, registry: Registry, units: Collection[str]) -> dict[str, str]:
+    """Those of these rows to which a foreign key, relation, link or framework refers, each with the reason."""
+    return _Usage(site, registry).referred(units)
+
+
+def reasons_to_stay(site: Site, registry: Registry, units: Collection[str]) -> dict[str, str]:
+    """Why some of these rows are not unused now. It searches the whole database, and raises if it cannot be sure."""
+    if not registry.settings.unused:
+        raise Refused(f"{registry.option}.unused is not set any more.")
+    usage = _Usage(site, registry)
+    if any(map(usage.has_short_key, units)) and (columns := usage.references.look_alikes()):
+        raise Refused(f"No row of {registry.code} is removed yet. {_about_look_alikes(registry, columns)}")
+    reasons = dict.fromkeys(set(units).difference(usage.units(units)), f"it is no longer a row of {registry.code}")
+    reasons |= usage.referred(units)
+    for batch in batches((unit for unit in units if unit not in reasons), ROWS_AT_ONCE):
+        mentioned, result = usage.mentioned(batch, budget=None)
+        result.require_complete("A row is removed only if no table mentions it")
+        reasons |= mentioned
+    for unit, row in usage.described([unit for unit in units if unit not in reasons]):
+        if row.is_pending:
+            reasons[unit] = "its file is within the grace period"
+    return reasons
+
+
+def existing_files(site: Site, registry: Registry, units: Collection[str]) -> dict[str, list[str]]:
+    """The addresses of these rows' files that exist, with those of `owns` and `derived`, and their renditions."""
+    files = defaultdict(list)
+    for store, rows_by_path in _Usage(site, registry).files(list(units)).items():
+        for path, _ in store.inspector(len(rows_by_path)).existing(rows_by_path):
+            for unit in rows_by_path[path]:
+                files[unit].append(store.location + path)
+    return dict(files)
+
+
+@dataclass
+class _Row:
+    """What is told about an unused row. Its files are those that are its own and exist."""
+
+    title: str = ""
+    files: dict[str, int] = field(default_factory=dict)  # the size for each path
+    modified: float = 0
+    is_pending: bool = False
+
+    @property
+    def detail(self) -> str:
+        if not self.files:
+            return with_title("has no file", self.title)
+        more = f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else ""
+        size, day = rough_size(sum(self.files.values())), datetime.fromtimestamp(self.modified, UTC).date()
+        return with_title(f"{file_unit(next(iter(self.files)))}{more}, {size}, from {day}", self.title)
+
+
+class _Usage:
+    """The questions about one registry's rows."""
+
+    def __init__(self, site: Site, registry: Registry) -> None:
+        self._site, self._registry = site, registry
+        self._every_root = roots(site)
+        self._rules = [
+            (root, rule)
+            for root in self._every_root
+            for rule in root.rules
+            if rule.code == registry.code and rule.settings.names_files
+        ]
+        if not self._rules:
+            raise Refused(f"{registry.code} no longer has `files`.")
+        self._rows = self._rules[0][1].query.rows
+        self.references = RowReferences(site, self._rows)
+
+    def units(self, among: Collection[str] | None = None) -> Iterator[str]:
+        """The registry's rows: at least those of `among`, or all."""
+        rows = self._rows
+        near, parameters = (None, []) if among is None else rows.near(list(among))
+        with self._site.reader.snapshot(rows.table) as snapshot:
+            for (unit,) in rows.stream(snapshot, rows.unit, where=near, parameters=parameters):
+                yield unit
+
+    def has_short_key(self, unit: str) -> bool:
+        return not self._long_keys(unit)
+
+    def _long_keys(self, unit: str) -> list[str]:
+        if len(unit) < LONG_STEM or not self._rows.key:
+            return []
+        return [part for part in key_parts(unit, len(self._rows.key)) if part and len(part) >= LONG_STEM]
+
+    def referred(self, units: Collection[str]) -> dict[str, str]:
+        wanted, reasons = set(units), dict[str, str]()
+        for unit, source in self.references.found(list(wanted) if len(wanted) <= _LOOKUPS_AT_ONCE else None):
+            if unit in wanted:
+                reasons[unit] = f"{source} refers to it"
+        return reasons
+
+    def files(self, units: Sequence[str]) -> _RowsByFile:
+        """Every path that these rows have or own, whether or not it exists, with its rows."""
+        files: _RowsByFile = defaultdict(dict)
+        for root, rule in self._rules:
+            root.require_mounted()
+            if rule.settings.expects_a_file:
+                _add_files(files[root.store], for_all_rows(rule), units)
+            if root.derived:
+                _add_derived_files(files[root.store], root)
+        for root, rule in self._rules:
+            if rule.settings.owns:
+                _add_files(files[root.store], for_all_rows(owns_as_rule(rule)), units)
+        wanted = set(units)
+        for unit, path in self.references.rendition_files(units):
+            if unit in wanted:
+                files[self._rules[0][0].store][path] = (unit,)
+        return files
+
+    @cached_property
+    def _linked(self) -> Fingerprints:
+        """The addresses that links lead to. They count also in a column that `mentions.skip` names."""
+        linked = Fingerprints()
+        for root in self._every_root:
+            for rule in root.here:
+                if isinstance(rule, LinkRule):
+                    for _, addresses in rule.addresses():
+                        linked.update(addresses)
+        return linked
+
+    def mentioned(self, units: Sequence[str], budget: int | None) -> tuple[dict[str, str], SearchResult]:
+        """Those of these rows whose file or key another row mentions, each with the reason."""
+        reasons: dict[str, str] = {}
+        rows_of: dict[FileStore | None, dict[str, tuple[str, ...]]] = {None: {}}
+        for store, rows_by_path in self.files(units).items():
+            rows_of[store] = rows_by_path
+            for path in rows_by_path if self._linked else ():
+                if store.location + path in self._linked:
+                    reasons |= dict.fromkeys(rows_by_path[path], "a link leads to its file")
+        for unit in units:
+            for key in self._long_keys(unit):
+                rows_of[None][key] = (*rows_of[None].get(key, ()), unit)
+        candidates = (
+            Candidate(store, name, rows[0] if len(rows) == 1 else "")
+            for store, rows_by_name in rows_of.items()
+            for name, rows in rows_by_name.items()
+        )
+        no_uses = {each.table.qualified for each in self.references.dependents if each.file_column}
+        if (births := self._site.config.births) and (table := self._site.inventory.find(births.table)):
+            no_uses.add(table.qualified)  # it names every row that there has ever been
+        sources = [source for source in text_sources(self._site) if source.head not in no_uses]
+        result = Search(self._site, sources, budget, registry=self._registry.code).run(candidates)
+        for found_in, mentions in result.mentions.items():
+            for mention in mentions:
+                reason = f"{mention.table}.{mention.column} mentions it"
+                reasons.update(dict.fromkeys(rows_of[found_in][mention.path], reason))
+        return reasons, result
+
+    def described(self, units: Iterable[str]) -> Iterator[tuple[str, _Row]]:
+        for batch in batches(units, ROWS_AT_ONCE):
+            rows = {unit: _Row() for unit in batch}
+            for root, rule in self._rules:
+                own = for_all_rows(rule if rule.settings.expects_a_file else owns_as_rule(rule))
+                for claim, files in files_of(own, list(own.expected(batch))):
+                    row = rows[claim.unit]
+                    row.title = claim.title
+                    row.is_pending |= claim.is_recent
+                    for path, facts in files.items():
+                        row.files[path] = facts.size
+                        row.modified = max(row.modified, facts.modified)
+                        row.is_pending |= facts.is_recent(rule.grace)
+                root.require_mounted()
+            yield from rows.items()
+
+
+def _add_files(rows_by_path: dict[str, tuple[str, ...]], rule: FileRule, units: Sequence[str]) -> None:
+    shared: defaultdict[str, set[str]] = defaultdict(set)
+    for claim, paths in paths_of(rule, list(rule.expected(units))):
+        for path in paths:
+            if path in rows_by_path:
+                shared[path].add(claim.unit)
+            else:
+                rows_by_path[path] = (claim.unit,)
+    for path, others in shared.items():
+        rows_by_path[path] = tuple(others.union(rows_by_path[path]))
+
+
+def _add_derived_files(rows_by_path: dict[str, tuple[str, ...]], root: Root) -> None:
+    """A thumbnail goes with the original of its stem in its own folder, and failing that with each one of that stem."""
+    originals: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)
+    for path, rows in rows_by_path.items():
+        originals[folder_of(path), stem_of(path)] += rows
+        originals[None, stem_of(path)] += rows
+    rows_by_stem = {place: tuple(set(rows)) for place, rows in originals.items()}
+    for path, _ in root.store.listing(root.is_ignored):
+        for stem in root.stems_of(path):
+            rows_of_stem = rows_by_stem.get((folder_of(path), stem)) or rows_by_stem.get((None, stem))
+            if rows_of_stem and not in_quarantine(path):
+                rows_by_path.setdefault(path, rows_of_stem)
+
+
+def _check(site: Site, registry: Registry) -> Outcome:
+    outcome = Outcome()
+    try:
+        _record(site, registry, _Usage(site, registry), outcome)
+    except Unreachable:
+        raise
+    except Unreadable as error:
+        # Without a verdict no issue is resolved. The registry's other checks stand, so this fails nothing.
+        outcome.tallies[registry.code].left_out.append(f"Unused rows are not checked: {str(error).rstrip('.')}.")
+    return outcome
+
+
+def _unmentioned_rows(site: Site, usage: _Usage) -> Iterator[str]:
+    referred = Fingerprints(unit for unit, _ in usage.references.found())
+    candidates = Packed(Text, ((unit,) for unit in usage.units() if unit not in referred))
+    del referred
+    for batch in batches(candidates.column("text"), ROWS_AT_ONCE):
+        mentioned, result = usage.mentioned(batch, None if site.deep else site.config.mentions.budget)
+        if result.unreadable:
+            raise Unreadable(describe_unreadable(result.unreadable))
+        if result.over_budget:
+            raise Unreadable(
+                f"the search for mentions reached `mentions.budget` before it had read "
+                f"{some_of(sorted(result.over_budget))}. Raise that, or pass --deep"
+            )
+        yield from (unit for unit in batch if unit not in mentioned)
+
+
+def _record(site: Site, registry: Registry, usage: _Usage, outcome: Outcome) -> None:
+    suspects = Packed(Text, zip(_unmentioned_rows(site, usage))).column("text")
+    # A row may have come into use, or been deleted, during the search.
+    few = list(suspects) if len(suspects) <= _LOOKUPS_AT_ONCE else None
+    referred = Fingerprints(unit for unit, _ in usage.references.found(few)) if suspects else Fingerprints()
+    standing = Fingerprints(usage.units(few)) if suspects else Fingerprints()
+    unused, pending, total_bytes = Packed(Unit), Packed(Text), 0
+    for unit, row in usage.described(each for each in suspects if each in standing and each not in referred):
+        if row.is_pending:
+            pending.extend([(unit,)])
+        else:
+            unused.extend([(unit, row.detail)])
+            total_bytes += sum(row.files.values())
+    units, code = Units.detailed(unused), registry.code
+    summary = (
+        f"{counted(units, 'row', f'of {code} is', f'of {code} are')} not used by anything in the database, "
+        f"with {rough_size(total_bytes)} of files."
+    )
+    evidence: dict[str, object] = {"bytes": total_bytes}
+    if any(map(usage.has_short_key, units.names)):
+        summary += " The key is too short to be searched for, so a use of it inside JSON or text would not be seen."
+        if columns := usage.references.look_alikes():
+            summary += f" {_about_look_alikes(registry, columns)}"
+            evidence["columns_without_relation"] = columns
+    covered = Coverage.all_but(Units.of(pending.column("text")))
+    outcome.record(
+        "unused_row",
+        Scope(code),
+        units,
+        summary,
+        covered=covered,
+        next_action=_advice(registry),
+        repair=None,
+        **evidence,
+    )
+
+
+def _about_look_alikes(registry: Registry, columns: Sequence[str]) -> str:
+    return (
+        f"These columns look like references to {registry.code}, and have no relation: {some_of(columns)}. Give each "
+        "a relation or, if it is no such reference, add it to `mentions.skip`."
+    )
+
+
+def _advice(registry: Registry) -> str:
+    caution = "Code may use a row that the database never names, so check each one."
+    if not registry.settings.remove:
+        return f"{caution} Remove them in the application, or give {registry.option} a `remove` statement."
+    issue = shlex.quote(f"unused_row:{registry.code}")
+    return f"{caution} For a plan, run `stocktake plans propose {issue} --action remove_rows --match ROW --by NAME`."
