@@ -1,14 +1,14 @@
 """The sentences that reports, the status, the pages and digests have in common."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, NamedTuple
 
+from stocktake import groups
 from stocktake.conditions import CONDITIONS, URGENCY
-from stocktake.text import plural, roughly
+from stocktake.text import plural
 from stocktake.units import Unit
 
 # What a registry measured besides its figures. Each check adds keys of its own, so it has no fixed shape.
@@ -21,10 +21,28 @@ FIGURES = {
     "phantom": "On record, but not there",
     "gap": "Counted less actual",
 }
+ISSUE_TYPES = {
+    "thiếu_mã_định_danh": "No identity code",
+    "thiếu_quan_hệ": "Missing relation",
+    "sai_lệch_dữ_liệu": "Data mismatch",
+    "count_integrity_failed": "A check or a total failed",
+    "count_integrity_phantom": "Missing",
+    "kb_pg_sync_drift": "Index out of step",
+    "apr_phantom_applied": "Approved but not applied",
+    "collection_onboarding_gap": "Not watched",
+    "label_missing": "No grouping",
+    "hardcode_violation": "Hard-coded in code",
+    "hc_finding_builtin": "Hard-coded in SQL",
+    "hc_finding_sql": "Found by an SQL check",
+    "hc_finding_function": "Found by a check function",
+}
 # Keys of a finding's evidence, or of a registry's details, that have a place of their own wherever those are shown.
-SHOWN_APART = ("examples", "toml", "content", "checked", "left_out", "notes")
+SHOWN_APART = ("examples", "toml", "content", "checked", "left_out", "notes", "roots", "missing", "damaged", "stray")
+# The conditions whose units come in groups of one shape, each with the action that takes a group.
+GROUPED = {"stray_file": "quarantine", "ghost": "delete_points"}
+# The figures of a catalog, and what explains them. Without one, people read of missing, damaged and stray files.
+CATALOG_FACTS = (*FIGURES, "gap_parts", "last_scan_date", "model")
 
-_COUNTING = ("row", "stored count")  # the nouns of `details["checked"]` that take no more than counting rows
 _MOST_SCOPES_NAMED = 2
 _EVENTS = {
     "issue_opened": "Opened",
@@ -49,6 +67,27 @@ def units_to_json(units: Iterable[Unit]) -> dict[str, Any]:
         if detail:
             details[name] = detail
     return {"units": names, "unit_details": details}
+
+
+def groups_in(condition: str, evidence: Mapping[str, Any]) -> Sequence[groups.Group]:
+    """Evidence may also have the `groups` of its registry's `group_by`, which are of another kind."""
+    if condition not in GROUPED:
+        return ()
+    return [group for group in evidence.get("groups", ()) if "glob" in group]
+
+
+def described_groups(coalesce_key: str, evidence: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each group with its sentence, the command that takes it and, for files, the line that keeps it."""
+    condition, described = coalesce_key.partition(":")[0], []
+    are_files = condition == "stray_file"
+    for group in groups_in(condition, evidence):
+        words = {
+            "sentence": groups.sentence(group, "file" if are_files else "key"),
+            "command": groups.command(group, coalesce_key, GROUPED[condition]),
+            "ignore": groups.ignore_line(group) if are_files else None,
+        }
+        described.append({**group, **words})
+    return described
 
 
 def event_title(event_type: str, note: str | None) -> str:
@@ -97,98 +136,17 @@ class Amount(NamedTuple):
 
 def what_is_wrong(amounts: Iterable[Amount]) -> str:
     """Such as `33 files are missing (photos), and 400 rows are not indexed (posts).` Empty if nothing is."""
-    groups: defaultdict[tuple[str, str], list[Amount]] = defaultdict(list)
+    alike: defaultdict[tuple[str, str], list[Amount]] = defaultdict(list)
     for amount in sorted(amounts, key=lambda each: (URGENCY[each.condition], each.scope)):
-        groups[amount.words].append(amount)
+        alike[amount.words].append(amount)
     clauses = []
-    for group in groups.values():
+    for group in alike.values():
         scopes = [amount.scope for amount in group]
         where = joined(scopes) if len(scopes) <= _MOST_SCOPES_NAMED else f"in {len(scopes):,} places"
         clauses.append(f"{group[0]._replace(units=sum(amount.units for amount in group))} ({where})")
     if len(clauses) > 1:
         clauses[-1] = f"and {clauses[-1]}"
     return f"{', '.join(clauses)}." if clauses else ""
-
-
-def is_only_counted(details: Details) -> bool:
-    """Whether all that a check did with a registry was to count its rows, and it has nothing to add."""
-    compared = any(noun not in _COUNTING for noun in details.get("checked", {}))
-    return not (compared or details.get("left_out") or details.get("notes") or details.get("groups"))
-
-
-@dataclass(frozen=True)
-class Content:
-    """How much of the files that have a checksum has been read and compared with it."""
-
-    bytes: int
-    bytes_read: int
-    files: int
-    files_read: int
-    oldest_reading: datetime | None
-
-    @classmethod
-    def of(cls, registries: Iterable[Details]) -> "Content | None":
-        """The sum over these registries; None if none of them has checksums."""
-        parts = [details["content"] for details in registries if details.get("content")]
-        if not parts:
-            return None
-        sums = {name: sum(part[name] for part in parts) for name in ("bytes", "bytes_read", "files", "files_read")}
-        readings = (datetime.fromisoformat(part["oldest_reading"]) for part in parts if part["oldest_reading"])
-        return cls(**sums, oldest_reading=min(readings, default=None))
-
-    @property
-    def is_complete(self) -> bool:
-        return self.files_read >= self.files
-
-    @property
-    def share(self) -> float:
-        return min(self.bytes_read / self.bytes, 1) if self.bytes else float(self.is_complete)
-
-    @property
-    def percent(self) -> int:
-        """Never rounded up to all."""
-        return 100 if self.is_complete else min(int(self.share * 100), 99)
-
-    def __str__(self) -> str:
-        files = f"{self.files_read:,} of {plural(self.files, 'file')}"
-        sentence = f"Content: {self.percent}% of the bytes ({files}) have been read and compared with their checksums."
-        if self.oldest_reading:
-            sentence += f" The oldest reading is {roughly(datetime.now(UTC) - self.oldest_reading)} old."
-        return sentence
-
-
-@dataclass(frozen=True)
-class Checked:
-    """What the checks of some registries looked at, and what they left out."""
-
-    counts: Counter[str]  # by noun
-    left_out: Sequence[str]
-    content: Content | None
-
-    @classmethod
-    def of(cls, registries: Mapping[str, Details], custom_checks: int = 0) -> "Checked":
-        """From the details of each registry that is no rollup, by its code."""
-        counts = Counter({"custom check": custom_checks})
-        for details in registries.values():
-            counts.update({"row": details.get("rows", 0), **details.get("checked", {})})
-        return cls(+counts, remarks(registries, "left_out"), Content.of(registries.values()))
-
-    @property
-    def is_complete(self) -> bool:
-        return not self.left_out and (self.content is None or self.content.is_complete)
-
-    @property
-    def compared_anything(self) -> bool:
-        return any(noun not in _COUNTING for noun in self.counts)
-
-    def __str__(self) -> str:
-        compared = [plural(count, noun) for noun, count in self.counts.most_common() if noun != "row"]
-        sentences = [f"Checked {joined(compared)}."] if compared else []
-        if rows := self.counts.get("row"):
-            sentences.append(f"Counted {plural(rows, 'row')}.")
-        if "file" not in self.counts:
-            sentences.append("No file was checked.")
-        return " ".join(sentences)
 
 
 def remarks(registries: Mapping[str, Details], kind: str) -> list[str]:

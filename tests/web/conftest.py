@@ -104,5 +104,5 @@ def planned(strays):
     """A site whose plan 1 would quarantine one stray file."""
     site = strays("stray.pdf")
     with site.store() as store:
-        propose(store, "stray_file:docs", "quarantine", "Kỹ thuật")
+        propose(store, "stray_file:docs", "quarantine", "Kỹ thuật", match=["*.pdf"])
     return site

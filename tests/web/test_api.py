@@ -13,7 +13,7 @@ def test_a_large_plan_from_proposal_to_undo(strays, serve):
     site = strays(*(f"{number:02}.tmp" for number in range(12)))
     web = serve(site)
     web.use_token()
-    made = web.post("/api/issues/stray_file:docs/plans", json={"action": "quarantine"})
+    made = web.post("/api/issues/stray_file:docs/plans", json={"action": "quarantine", "match": ["*.tmp"]})
     assert (made.status_code, made.json()["proposed_by"], made.json()["count"]) == (201, "Vận hành", 12)
     first = web.get("/api/plans/1/units?per_page=10")
     assert [unit["unit"] for unit in web.json(first.links["next"]["url"])] == ["10.tmp", "11.tmp"]

@@ -69,13 +69,18 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def decide(page, verb):
+    page.get_by_text(f"{verb}…").click()
+    page.get_by_role("button", name=re.compile(f"^{verb} ")).click()
+
+
 def test_from_a_finding_through_approval_to_resolution_and_back(strays, serve, visit):
     names = ["<img src=x>.png", *(f"Bản nháp {number}.docx" for number in range(11))]
     site = strays(*names)
     web = serve(site)
     page = visit(web)
     heading(page).to_have_text("Mismatches need attention")
-    page.get_by_role("link", name="stray_file").click()
+    page.get_by_role("link", name="12 files are stray").click()
     page.get_by_label("Search units").fill("IMG")
     press(page, "Search")
     expect(page.locator(".units .unit")).to_have_text(["<img src=x>.png"])
@@ -84,12 +89,14 @@ def test_from_a_finding_through_approval_to_resolution_and_back(strays, serve, v
     assert download.value.path().read_text("utf-8-sig").startswith("unit,detail\n<img src=x>.png,")
 
     sign_in(page, web)
-    page.locator("button[value=quarantine]").click()
+    for box in page.locator(".groups").get_by_role("checkbox").all():
+        box.check()
+    page.locator("button[value=quarantine]").first.click()
     expect(page.locator("#units tbody tr")).to_have_count(12)
-    press(page, "Approve")
+    decide(page, "Approve")
     heading(page).to_contain_text("pending")
     page.get_by_label("I have made sure").check()
-    press(page, "Approve")
+    press(page, "Approve plan 1")
     expect(page.get_by_text("No worker is running")).to_be_visible()
     site.run("worker --drain")
     page.reload()
@@ -102,7 +109,7 @@ def test_from_a_finding_through_approval_to_resolution_and_back(strays, serve, v
     heading(page).to_have_text("Everything is verified")
 
     page.goto("/plans/1")
-    press(page, "Undo")
+    decide(page, "Undo")
     expect(page.get_by_text("The undo waits")).to_be_visible()
     site.run("worker --drain")
     page.reload()
@@ -130,6 +137,7 @@ def test_rejecting_archiving_and_retrying_by_keyboard(planned, serve, visit):
     sign_in(page, web)
     enter(page.get_by_role("link", name="Review 1 plan"))
     enter(page.get_by_role("link", name=re.compile("Plan 1")))
+    enter(page.get_by_text("Reject…"))
     enter(page.get_by_label("Reason for rejecting"), "vẫn cần")
     heading(page).to_contain_text("rejected")
     enter(page.get_by_role("link", name="stray_file:docs"))
@@ -144,7 +152,7 @@ def test_rejecting_archiving_and_retrying_by_keyboard(planned, serve, visit):
 def test_every_page_fits_a_phone_in_the_dark(strays, serve, visit):
     web = serve(strays("không_có_khoảng_trắng_" * 8))
     web.use_token("program")
-    web.post("/api/issues/1/plans", json={"action": "quarantine"}).raise_for_status()
+    web.post("/api/issues/1/plans", json={"action": "quarantine", "match": ["k*"]}).raise_for_status()
     page = visit(web, viewport={"width": 320, "height": 640}, color_scheme="dark")
     sign_in(page, web)
     pages = ("/", "/registries/docs", "/issues", "/issues/1", "/plans", "/plans/1", "/events", "/jobs/1", "/api")
@@ -171,15 +179,70 @@ def test_a_double_click_on_approve_approves(planned, serve, visit, cleanup):
     page = visit(web)
     sign_in(page, web)
     page.goto("/plans/1")
-    two_clicks(page, page.get_by_role("button", name="Approve"))
+    page.get_by_text("Approve…").click()
+    two_clicks(page, page.get_by_role("button", name="Approve plan 1"))
     heading(page).to_contain_text("approved")
     page.reload()
-    page.get_by_text("can still be withdrawn").click()
-    press(page, "Withdraw")
+    decide(page, "Withdraw")
     heading(page).to_contain_text("rejected")
-    page.goto(f"/plans/{cleanup.propose('stray_file:docs', 'quarantine')}")
-    page.get_by_role("button", name="Approve").dblclick(delay=20)
+    page.goto(f"/plans/{cleanup.propose('stray_file:docs', 'quarantine', '*.pdf')}")
+    page.get_by_text("Approve…").click()
+    page.get_by_role("button", name="Approve plan 2").dblclick(delay=20)
     heading(page).to_contain_text("approved")
+
+
+def test_no_single_click_on_a_plan_that_was_just_opened_decides_it(planned, serve, visit, cleanup):
+    web = serve(planned)
+    page = visit(web)
+    sign_in(page, web)
+    for step in (lambda: None, lambda: cleanup.approve(1), cleanup.drain):
+        step()
+        page.goto("/plans/1")
+        expect(page.locator("main form")).not_to_have_count(0)
+        expect(page.locator("main button:visible")).to_have_count(0)
+
+
+def test_the_page_holds_still_while_a_withdrawal_is_considered(planned, serve, visit, cleanup):
+    cleanup.approve(1)
+    planned.sql("INSERT INTO stocktake.procrastinate_workers (last_heartbeat) VALUES (now() + interval '1h')")
+    web = serve(planned)
+    page = visit(web)
+    sign_in(page, web)
+    page.goto("/plans/1")
+    refresh = page.locator("meta[http-equiv=refresh]")
+    expect(refresh).to_have_count(1)
+    page.get_by_text("Withdraw…").click()
+    expect(page.get_by_role("button", name="Withdraw the approval")).to_be_visible()
+    expect(refresh).to_have_count(0)
+
+
+def test_a_double_click_pins_once_and_makes_one_plan(strays, serve, visit):
+    site = strays("stray.pdf", "other.pdf")
+    web = serve(site)
+    page = visit(web)
+    sign_in(page, web)
+    page.goto("/registries/docs")
+    two_clicks(page, page.get_by_role("button", name="Pin to the top"))
+    assert site.column("SELECT removed_at FROM stocktake.pins") == [None]
+    page.goto("/issues/1")
+    page.get_by_label("Take stray.pdf").check()
+    page.locator("#units button[value=quarantine]").dblclick(delay=20)
+    heading(page).to_contain_text("Plan 1")
+    assert site.sql("SELECT status, unit_count FROM stocktake.plans") == [("pending", 1)]
+
+
+def test_the_result_of_a_search_or_filter_of_registries_is_on_the_screen(site, serve, visit):
+    tables = "".join(f"\nregistry.t{number}.table = 'docs'\ncheck.c{number}.sql = 'SELECT 1'" for number in range(16))
+    site.docs(["a"], ["a", "b"], DOCS_CONFIG + tables)
+    site.scan()
+    page = visit(serve(site), viewport={"width": 1100, "height": 500})
+    page.get_by_label("Search registries").fill("t12")
+    press(page, "Search")
+    expect(page.get_by_role("link", name="t12", exact=True)).to_be_in_viewport()
+    page.goto("/")
+    page.get_by_role("link", name="Failed").click()
+    expect(page).to_have_url(re.compile("status=failed"))
+    expect(page.get_by_role("link", name="docs", exact=True)).to_be_in_viewport()
 
 
 def test_a_double_click_discards_nothing_and_retries_one_job(strays, serve, visit):
@@ -208,7 +271,7 @@ def test_after_back_the_filter_agrees_with_its_list(strays, serve, visit):
     expect(page).to_have_url(re.compile("condition=stray_file"))
     expect(page.get_by_text("No issue matches")).to_be_visible()
     page.go_back()
-    expect(page.get_by_role("link", name="File without a row")).to_be_visible()
+    expect(page.get_by_role("link", name="Stray file")).to_be_visible()
     expect(page.get_by_label("Status")).to_have_value("open")
     expect(page.get_by_label("Search")).to_have_value("")
 

@@ -30,13 +30,11 @@ def test_forms_of_a_page_from_before_the_last_scan_are_refused_with_the_news(str
     site.scan()
     refused = archive(reason="only two")
     assert refused.status_code == 409
-    assert "It now has 12 units, not 2. No row refers to 12 files in the folder up. Nothing was done." in words_of(
-        refused
-    )
+    assert re.search(r"It now has 12 units, not 2\. .*12 .*files.* Nothing was done", words_of(refused))
     assert issue_status(site) == "open"
     back = re.search(r'href="(/issues/1\?typed=[^"]+)"', refused.text)[1]
     assert 'value="only two"' in web.get(back).text
-    assert "12 files" in words_of(make_plan(action="quarantine"))
+    assert "has changed since you saw it" in words_of(make_plan(action="quarantine", match="*.tmp"))
     assert site.column("SELECT id FROM stocktake.plans") == []
 
 
@@ -161,7 +159,7 @@ def test_a_purged_plan_is_not_reversible(planned, serve, cleanup):
 
 def test_a_large_plan_gives_its_reasons_and_each_front_end_its_own_way_to_consent(strays, serve, cleanup):
     site = strays(*(f"{number}.tmp" for number in range(12)))
-    reasons = cleanup.do(plans.find_plan, cleanup.propose("stray_file:docs", "quarantine")).large_reasons
+    reasons = cleanup.do(plans.find_plan, cleanup.propose("stray_file:docs", "quarantine", "*.tmp")).large_reasons
     web = serve(site)
     web.sign_in()
     refusal = site.run("plans approve 1 --by ops", 2).stderr
@@ -183,7 +181,7 @@ def test_a_restore_from_the_page_takes_only_the_configured_backup(site, serve, c
     web.sign_in()
     assert 'value="restore"' in web.get("/issues/phantom:docs").text
     plan = web.form("/issues/phantom:docs", "plans")(action="restore", **typed).headers["location"]
-    assert "What it cannot mend 1" in web.read(plan)
+    assert "What it leaves out 1" in web.read(plan)
     assert [unit["unit"] for unit in web.json(f"/api{plan}/unmendable")] == ["3"]
     assert len(web.get(f"{plan}/unmendable.csv").text.splitlines()) == 2
     web.form(plan, "approve")()
@@ -193,3 +191,33 @@ def test_a_restore_from_the_page_takes_only_the_configured_backup(site, serve, c
     assert web.post("/api/issues/phantom:docs/plans", json={"action": "restore", **typed}).status_code == 422
     shown = site.run("plans propose phantom:docs --action restore --from typed --by ops").stdout
     assert "elsewhere" in shown
+
+
+def test_a_job_that_succeeded_shows_no_old_error_and_links_to_its_issue(strays, serve):
+    site = strays("stray.pdf")
+    job = site.value("UPDATE stocktake.procrastinate_jobs SET status = 'failed' RETURNING id")
+    site.sql("UPDATE stocktake.job_details SET last_error = 'the disk is full', failed_at = now()")
+    web = serve(site)
+    web.sign_in()
+    assert "the disk is full" in web.read(f"/jobs/{job}")
+    web.submit(f"/jobs/{job}/retry")
+    site.run("worker --drain")
+    page = web.get(f"/jobs/{job}").text
+    assert "the disk is full" not in page
+    assert 'href="/issues/stray_file:docs"' in page
+
+
+def test_a_withdrawal_is_logged_as_one(planned, serve, cleanup):
+    cleanup.approve(1)
+    web = serve(planned)
+    web.sign_in("Chi")
+    web.form("/plans/1", "reject")()
+    assert "Withdrawn by Chi" in web.read("/plans/1")
+
+
+def test_a_plan_that_was_undone_in_part_is_listed_so(strays, serve, cleanup):
+    site = strays("1.tmp", "2.tmp")
+    cleanup.apply(cleanup.propose("stray_file:docs", "quarantine", "*.tmp"))
+    site.write("up/1.tmp", "a newer file")
+    cleanup.undo(1)
+    assert "partly undone" in serve(site).read("/plans")

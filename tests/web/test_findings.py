@@ -87,7 +87,7 @@ def test_issue_search_finds_a_registrys_name_and_words_in_any_order(site, serve)
     site.docs(["a"], ["a", "b"], f"{DOCS_CONFIG}\nregistry.docs.name = 'Hợp đồng'")
     site.scan()
     web = serve(site)
-    for wanted in ("hợp đồng", "đồng hợp", "without file", "docs row"):
+    for wanted in ("hợp đồng", "đồng hợp", "file stray", "docs row"):
         assert len(web.json("/api/issues", q=wanted)) == 1, wanted
     assert web.json("/api/issues", q="hợp nothing") == []
 
@@ -287,3 +287,14 @@ def test_only_custom_checks_that_have_run_count_as_checked(site):
     site.scan()
     site.configure("check.first.sql = 'SELECT 1 WHERE false'\ncheck.second.sql = 'SELECT 1 WHERE false'")
     assert "1 custom check." in site.run("status").stdout
+
+
+def test_issue_search_finds_a_registry_with_a_unit_a_type_and_a_phrase(site, serve):
+    photos(site)
+    site.scan()
+    web = serve(site)
+    shown_type = re.search(r"Type (.*?) First seen", web.read("/issues/1"))[1]
+    for wanted in ("docs photo-27", shown_type, '"files are missing"', 'missing "photo-27.jpg"'):
+        assert len(web.json("/api/issues", q=wanted)) == 1, wanted
+    for wanted in ("docs photo-99", "photo-27 photo-28", '"missing are files"'):
+        assert web.json("/api/issues", q=wanted) == [], wanted

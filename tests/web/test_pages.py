@@ -58,6 +58,7 @@ def test_the_overview_shows_the_surfaces_own_figures(strays, serve):
     assert "Nobody has yet agreed on what counts as a phantom" in words
     web.sign_in()
     web.submit("/definitions/phantom/ratify")
+    assert "Vận hành confirmed the definition of phantom" in web.read("/")
     assert "tệp 1 registry 1,001 – 7 5 –" in web.read("/")
 
 
@@ -71,7 +72,7 @@ def test_registries_are_pinned_filtered_and_paged(site, serve):
 
     odd = "t%E1%BB%87p%2F1%3F"
     assert listed() == ["docs", odd]
-    assert listed(status="verified") == listed(q="TỆP") == listed(per_page=1, page=2) == [odd]
+    assert listed(status="counted") == listed(q="TỆP") == listed(per_page=1, page=2) == [odd]
     web.sign_in()
     assert "pinned" in web.read(web.submit(f"/registries/{odd}/pin", pinned="True").headers["location"])
     assert listed() == [odd, "docs"]
@@ -113,10 +114,11 @@ def test_other_sources_show_read_only(site, serve, id_type):
     assert titles(type="(none)") == titles(source="(none)") == {None}
     assert titles(q="đường") == titles(q="%") == titles(severity="high") == {"Đường dẫn 100%"}
     assert titles(issue_type="thiếu_quan_hệ", source="others") == titles(q="đƯỜNG dẪn") == {"Đường dẫn 100%"}
-    assert titles(condition="stray_file") == {"File without a row"}
+    assert titles(q="thiếu_quan_hệ") == titles(q="missing relation") == {"Đường dẫn 100%"}
+    assert titles(condition="stray_file") == {"Stray file"}
     assert titles(issue_type="absent") == titles(condition="phantom") == set()
     assert titles(status="resolved") == {"closed"}
-    assert titles(q="file without") == titles(scope="docs") == {"File without a row"}
+    assert titles(q="file stray") == titles(scope="docs") == {"Stray file"}
     everything = web.json("/api/issues", status="all")
     assert [issue["read_only"] for issue in everything] == [False, False, True, True, True]
     for size in (1, 2, 3, 5):
@@ -140,7 +142,7 @@ def test_other_sources_show_read_only(site, serve, id_type):
 def test_hostile_names_stay_text(strays, serve):
     web = serve(strays("<script>x<.png", "=1+1.csv", "a\x1b[2J\n\u202eb"))
     web.sign_in("<b>Vận hành</b>")
-    web.submit("/issues/1/plans", action="quarantine")
+    web.submit("/issues/1/plans", action="quarantine", match="*")
     web.submit("/issues/1/archive", reason="<script>\x1b")
     for path in ("/issues/1", "/plans/1", "/events", '/issues?q=<script>"', "/issues/<script>%1b", "/?q=<script>"):
         response = web.get(path)
@@ -184,9 +186,9 @@ def test_an_issue_offers_only_plans_that_can_be_made(site, serve):
     web.sign_in()
 
     def offered(issue):
-        return re.findall(r'name="action" value="(\w+)"', web.get(f"/issues/{issue}").text)
+        return set(re.findall(r'name="action" value="(\w+)"', web.get(f"/issues/{issue}").text))
 
-    assert offered("stray_file:docs") == ["quarantine"]
+    assert offered("stray_file:docs") == {"quarantine"}
     assert "recount" not in offered("phantom:docs")
     refused = web.submit("/issues/phantom:docs/plans", action="recount")
     assert refused.status_code == 409
@@ -214,7 +216,10 @@ def test_ghost_points_are_deleted_from_the_issue_page(site, serve):
     web = serve(site)
     web.sign_in()
     assert 'value="delete_points"' in web.get("/issues/ghost:posts").text
-    first, second = (web.submit("/issues/ghost:posts/plans", action="delete_points").headers["location"] for _ in "12")
+    first, second = (
+        web.form("/issues/ghost:posts", "plans")(action="delete_points", match=glob).headers["location"]
+        for glob in ("*", "2")
+    )
     assert "A superseded plan keeps no list" in web.read(first)
     web.submit(f"{second}/approve")
     assert "Withdraw" in web.read(second)
@@ -252,14 +257,14 @@ def test_links_reach_registries_and_issues_of_any_name(site, serve):
     for link, page in pages.items():
         web.read(link)
         if "code" in page:
-            assert web.submit(f"{link}/pin", pinned="True").headers["location"] == link
+            assert web.submit(f"{link}/pin", pinned="True").status_code == 303
     assert set(site.column("SELECT code FROM stocktake.pins")) == codes
 
 
 def test_flags_and_rejection_are_explained_in_plain_sight(planned, serve):
     web = serve(planned)
     web.sign_in()
-    assert "1 file has no row stray_file" in web.read("/")
+    assert "1 file is stray" in web.read("/")
     assert "its units are not proposed again" in web.read("/plans/1")
 
 

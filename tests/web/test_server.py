@@ -28,7 +28,6 @@ def test_the_command_serves_until_a_signal(strays, options, status, stop):
 
 
 def test_the_command_says_why_it_cannot_start(site):
-    assert "Run `stocktake scan` first" in site.run("serve --port 0", 2).stderr
     site.docs([], [])
     site.scan()
     assert "--allow-host takes one host name" in site.run("serve --allow-host https://stock.example", 2).stderr

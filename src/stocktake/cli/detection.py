@@ -1,7 +1,7 @@
 """`check` and `scan`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -11,6 +11,7 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import all_units_option, config_option, configuration
+from stocktake.conditions import SEVERITIES, Severity
 from stocktake.model import Report, Selection
 
 if TYPE_CHECKING:
@@ -36,6 +37,12 @@ _OPTIONS = (
         help="How to print the report. CSV lists every unit; SARIF and JUnit are for CI.",
     ),
     all_units_option,
+    click.option(
+        "--fail-on",
+        type=click.Choice(SEVERITIES),
+        default="info",
+        help="Exit with 0 if every finding is milder than this. What could not be checked still fails.",
+    ),
     click.option("--deep", is_flag=True, help="Read every file that has a checksum, whatever verify.budget says."),
 )
 
@@ -47,39 +54,46 @@ def _detecting_command(function: Callable[..., None]) -> click.Command:
 
 
 @_detecting_command
-def check(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
+def check(
+    config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, fail_on: Severity, deep: bool
+) -> None:
     """Find mismatches and print them. Writes nothing."""
     from stocktake.checking import run_check
+    from stocktake.detect.report import exit_code
 
     config = configuration(config_file)
     with output.progress("Connecting", takes_long=deep) as progress:
         report = run_check(config, replace(Selection.only(only), deep=deep), progress)
-    _finish(report, config, form, config_file, all_units=all_units, recorded=False)
+    _print(report, config, form, config_file, all_units=all_units, recorded=False)
+    sys.exit(exit_code(report, fail_on))
 
 
 @_detecting_command
-def scan(config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, deep: bool) -> None:
+def scan(
+    config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, fail_on: Severity, deep: bool
+) -> None:
     """Find mismatches and record them. Keeps an issue for each, and emits events."""
+    from stocktake.detect.report import exit_code
     from stocktake.scan import open_or_create_store, run_scan
 
     config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
     with output.progress("Connecting", takes_long=deep) as progress, open_or_create_store(config, selection) as store:
         report = run_scan(store, selection, progress)
-    _finish(report, config, form, config_file, all_units=all_units, recorded=True)
+    _print(report, config, form, config_file, all_units=all_units, recorded=True)
+    sys.exit(exit_code(report, fail_on))
 
 
-def _finish(
+def _print(
     report: Report, config: "Config", form: ReportFormat, config_file: Path | None, *, all_units: bool, recorded: bool
 ) -> None:
     if form is ReportFormat.json:
         output.print_json(report.to_json(all_units=all_units))
     elif form is ReportFormat.csv:
-        output.print_csv([("coalesce_key", "count", "unit", "detail")])
-        output.print_csv(
-            (finding.coalesce_key, finding.count, *unit)
-            for finding in report.findings
-            for unit in (finding.unit_set if finding.unit_set.names else [("", finding.summary)])
-        )
+        from stocktake.measured import Checked
+
+        output.print_csv(_csv_rows(report))
+        for sentence in Checked.in_report(report).mentions():
+            output.warn(sentence)
     elif form is ReportFormat.sarif:
         from stocktake.cli.sarif import sarif_log
         from stocktake.config.load import DEFAULT_PATH
@@ -93,4 +107,12 @@ def _finish(
         from stocktake.cli.report_text import print_report
 
         print_report(report, config, all_units=all_units, recorded=recorded)
-    sys.exit(report.exit_code)
+
+
+def _csv_rows(report: Report) -> Iterator[tuple[object, ...]]:
+    yield "coalesce_key", "count", "unit", "detail"
+    for finding in report.findings:
+        if not finding.unit_set.names:
+            yield finding.coalesce_key, finding.count, "", finding.summary
+        for name, detail in finding.unit_set:
+            yield finding.coalesce_key, finding.count, name, detail

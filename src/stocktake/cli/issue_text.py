@@ -3,15 +3,26 @@
 from collections.abc import Sequence
 
 from stocktake.cli.output import print_table, say, shown
-from stocktake.cli.report_text import print_advice, print_units
+from stocktake.cli.report_text import print_advice, print_groups, print_units
 from stocktake.cli.status_text import print_blind_spots
 from stocktake.conditions import CONDITIONS
 from stocktake.issues.blind_spots import BlindSpot
 from stocktake.issues.lookup import Issue
 from stocktake.issues.timeline import Entry
+from stocktake.model import SAMPLE_SIZE
 from stocktake.packing import Packed
 from stocktake.units import Unit
-from stocktake.wording import SHOWN_APART
+from stocktake.wording import CATALOG_FACTS, GROUPED, SHOWN_APART
+
+_FACTS = (
+    "issue_type",
+    "severity",
+    "first_seen_at",
+    "last_seen_at",
+    "occurrence_count",
+    "reopen_count",
+    "archived_until",
+)
 
 
 def print_issues(issues: Sequence[Issue]) -> None:
@@ -22,9 +33,7 @@ def print_issues(issues: Sequence[Issue]) -> None:
     print_table(["id", "issue", "what", "count", "severity", "status", "last seen"], rows)
 
 
-def print_issue(
-    issue: Issue, units: Packed[Unit], matches: int | None, timeline: Sequence[Entry], spots: Sequence[BlindSpot]
-) -> None:
+def print_issue(issue: Issue, units: Packed[Unit], matches: int | None, spots: Sequence[BlindSpot]) -> None:
     """`matches` is how many units a search found; None without a search."""
     say(f"{CONDITIONS[issue.condition].title} ({issue.coalesce_key})", "bold")
     say(issue.summary if issue.holds else f"Resolved. When it was last seen: {issue.summary}", indent=2)
@@ -32,26 +41,26 @@ def print_issue(
         say(f"Units that match: {matches:,}", indent=2)
     print_units(units, issue.count if matches is None else matches)
     if issue.holds:
+        print_groups(issue.coalesce_key, issue.evidence, everything=len(units) > SAMPLE_SIZE)
         print_advice(issue.next_action, issue.evidence)
     if spots:
         say()
         say("Whether this is still so is not known.", "yellow")
         print_blind_spots(spots)
+
+
+def print_record(issue: Issue, timeline: Sequence[Entry], *, has_catalog: bool) -> None:
+    """What the store knows about an issue besides its units."""
+    facts: dict[str, object] = {"id": str(issue.id), "status": _state(issue), "state": issue.state}
+    for name in _FACTS:
+        if value := getattr(issue, name):
+            facts[name] = value
+    left_out = (*SHOWN_APART, "groups") if issue.condition in GROUPED else SHOWN_APART
+    for name, value in issue.evidence.items():
+        if name not in left_out and (has_catalog or name not in CATALOG_FACTS):
+            facts[name] = value
     say()
-    facts = {name: getattr(issue, name) for name in ("issue_type", "severity", "first_seen_at", "last_seen_at")}
-    facts |= {
-        name: value
-        for name in ("occurrence_count", "reopen_count", "archived_until")
-        if (value := getattr(issue, name))
-    }
-    evidence = {name: value for name, value in issue.evidence.items() if name not in SHOWN_APART}
-    for name, value in {
-        "id": str(issue.id),
-        "status": _state(issue),
-        "state": issue.state,
-        **facts,
-        **evidence,
-    }.items():
+    for name, value in facts.items():
         say(f"{name}: {_flat(value)}", indent=2)
     say()
     rows = ([entry.at, entry.title, entry.facts, entry.actor or "", entry.reason or ""] for entry in timeline)

@@ -24,7 +24,7 @@ from stocktake.model import SAMPLE_SIZE
 from stocktake.packing import Packed
 from stocktake.text import plural
 from stocktake.units import Unit
-from stocktake.wording import units_to_json
+from stocktake.wording import described_groups, units_to_json
 
 if TYPE_CHECKING:
     from stocktake.issues.lookup import Issue
@@ -39,7 +39,7 @@ search_option = click.option(
     default="",
     show_default=False,
     metavar="WORDS",
-    help="Only what holds all of these, in any order.",
+    help="Only what holds all of these, in any order. Quotes keep a phrase together.",
 )
 seen_option = click.option("--seen", metavar="STATE", help="Refuse unless the issue still has this `state`.")
 _EVENTS_IN_JSON = 20
@@ -97,12 +97,13 @@ def list_(config_file: Path | None, status: Status, words: str, form: Format) ->
 @search_option
 def show(name: str, config_file: Path | None, form: ShowFormat, all_units: bool, words: str) -> None:
     """Show an issue with its evidence, units and timeline."""
-    from stocktake.cli.issue_text import print_issue
+    from stocktake.cli.issue_text import print_issue, print_record
     from stocktake.events.outbox import recent_events
     from stocktake.issues.blind_spots import blind_spots
     from stocktake.issues.lookup import find_issue
     from stocktake.issues.matching import Search
     from stocktake.issues.snapshot import snapshot
+    from stocktake.issues.surface import has_catalog
     from stocktake.issues.timeline import timeline
     from stocktake.issues.unit_search import MatchingUnits
 
@@ -114,19 +115,20 @@ def show(name: str, config_file: Path | None, form: ShowFormat, all_units: bool,
         with snapshot(store) as transaction:
             issue = find_issue(transaction, name)
             matching = MatchingUnits(transaction, issue, search)
-            units, entries = (
-                Packed(Unit, matching.window(SAMPLE_SIZE)),
-                timeline(transaction, issue.finding_id),
-            )
+            units = Packed(Unit, matching.window(SAMPLE_SIZE))
+            entries = timeline(transaction, issue.finding_id)
             events = recent_events(transaction, _EVENTS_IN_JSON, issue.finding_id)
             spots = [spot for spot in blind_spots(transaction) if spot.concerns(issue)]
+            with_catalog = has_catalog(transaction)
         if all_units:
             units = Packed(Unit, _matching_units(store, issue, search))
     if form is ShowFormat.json:
-        more = {"events": events, "timeline": entries, "blind_spots": [spot.text for spot in spots]}
-        output.print_json(issue.to_json() | units_to_json(units) | {"matches": matching.total} | more)
+        more: dict[str, object] = {"events": events, "timeline": entries, "blind_spots": [spot.text for spot in spots]}
+        more |= {"matches": matching.total, "groups": described_groups(issue.coalesce_key, issue.evidence)}
+        output.print_json(issue.to_json() | units_to_json(units) | more)
     else:
-        print_issue(issue, units, matching.total if search else None, entries, spots)
+        print_issue(issue, units, matching.total if search else None, spots)
+        print_record(issue, entries, has_catalog=with_catalog)
     _warn_if_cut(issue.units_kept, issue.count)
 
 
@@ -191,7 +193,10 @@ def unarchive(name: str, by: str | None, seen: str | None, config_file: Path | N
 
     with store_transaction(config_file) as transaction:
         issue = archiving.unarchive(transaction, name, by=name_of(by), seen=seen)
-    output.print_json(issue.to_json()) if form is Format.json else output.say(f"{issue.coalesce_key} is open again.")
+    if form is Format.json:
+        output.print_json(issue.to_json())
+    else:
+        output.say(f"{issue.coalesce_key} is open again.")
 
 
 def _moment(text: str) -> datetime:

@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+from stocktake.measured import Checked
 from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.text import printable
 from stocktake.wording import described
@@ -25,6 +26,8 @@ def junit_xml(report: Report, *, all_units: bool) -> str:
         "failures": str(len(suite.findall("*/failure"))),
         "errors": str(len(suite.findall("*/error"))),
     }
+    if mentions := Checked.in_report(report).mentions():
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_text, mentions))
     suite.attrib |= totals | {"skipped": "0"}
     suites = ElementTree.Element("testsuites", totals, name="stocktake")
     suites.append(suite)

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+from stocktake import groups
 from stocktake.cli.output import STYLES, say, say_verbatim
 from stocktake.config.settings import Config
-from stocktake.model import SAMPLE_SIZE, Finding, Report
+from stocktake.detect.report import severity_of
+from stocktake.measured import Checked, is_only_counted
+from stocktake.model import SAMPLE_SIZE, Finding, RegistryResult, Report
 from stocktake.packing import Packed
-from stocktake.text import plural
+from stocktake.text import plural, printable
 from stocktake.units import Unit
-from stocktake.wording import Amount, Checked, described, remarks, what_is_wrong
+from stocktake.wording import GROUPED, Amount, described, groups_in, what_is_wrong
 
 _NAMED_IN_THE_SUMMARY = ("drift", "rollup_mismatch", "missing_table", "unregistered")
 _SHORT_UNIT = 12
@@ -19,9 +23,7 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
     """`recorded` says whether the findings have become issues, which a plan needs."""
     for finding in report.findings:
         _print_finding(finding, all_units=all_units)
-    details = {each.code: each.details for each in report.registries if each.outline.model != "rollup"}
-    for note in remarks(details, "notes"):
-        say(note)
+    checked = Checked.in_report(report, len(report.extent.scopes.intersection(config.check)))
     for registry in report.registries:
         if "partly_checked" in registry.warning_flags:
             say(f"{registry.code} was only partly checked. {registry.next_action}", "yellow")
@@ -30,27 +32,36 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
     if keys := report.not_rechecked:
         named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
         say(f"Still open, and not checked again: {named}. Archive an issue whose check you have removed.", "yellow")
-    print_checked(Checked.of(details, len(report.extent.scopes.intersection(config.check))))
+    print_checked(checked)
     _print_verdict(report)
-    if not recorded and any("stocktake plans propose" in finding.next_action for finding in report.findings):
+    if not recorded and any(map(_offers_a_plan, report.findings)):
         say("A plan is made from an issue. If no scan has filed these yet, run `stocktake scan` first.", "dim")
 
 
 def print_checked(checked: Checked) -> None:
-    say(str(checked))
-    if checked.content:
-        say(str(checked.content))
+    for sentence in (*checked.notes, *checked.mentions(), str(checked), *checked.shares()):
+        say(sentence)
     if checked.left_out:
         say("Not checked:", "yellow")
         for sentence in checked.left_out:
             say(sentence, indent=2)
 
 
+def _offers_a_plan(finding: Finding) -> bool:
+    return finding.condition in GROUPED or "stocktake plans propose" in finding.next_action
+
+
+def _standing(registry: RegistryResult) -> str:
+    if registry.verification_status == "verified" and is_only_counted(registry.details):
+        return "only counted"
+    return registry.verification_status
+
+
 def _print_verdict(report: Report) -> None:
     if report.findings:
         amounts = (Amount(f.condition, f.entity_code, f.count, bool(f.unit_set.names)) for f in report.findings)
         say(what_is_wrong(amounts), "bold")
-    statuses = Counter(registry.verification_status for registry in report.registries)
+    statuses = Counter(map(_standing, report.registries))
     parts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
     verdict = plural(len(report.findings), "finding") if report.findings else "No findings"
     if report.not_rechecked:
@@ -61,15 +72,19 @@ def _print_verdict(report: Report) -> None:
 
 
 def _print_finding(finding: Finding, *, all_units: bool) -> None:
-    say(f"{finding.kind.title} ({finding.coalesce_key})", f"bold {STYLES.get(finding.kind.severity, '')}")
+    say(f"{finding.kind.title} ({finding.coalesce_key})", f"bold {STYLES.get(severity_of(finding), '')}")
     say(finding.summary, indent=2)
+    has_groups = bool(groups_in(finding.condition, finding.evidence))
     if all_units and finding.count > SAMPLE_SIZE:
         for unit in finding.unit_set:
             say(described(unit), "cyan", indent=4)
         if finding.unit_set.is_cut:
             say(f"The list is cut at {len(finding.unit_set.names):,} units.", indent=4)
+    elif has_groups and finding.count > SAMPLE_SIZE:
+        say("These are their groups; --all-units lists each one.", "dim", indent=2)
     elif finding.condition not in _NAMED_IN_THE_SUMMARY:
         print_units(finding.unit_set.first(SAMPLE_SIZE), finding.count)
+    print_groups(finding.coalesce_key, finding.evidence, everything=all_units)
     print_advice(finding.next_action, finding.evidence)
     say()
 
@@ -85,6 +100,15 @@ def print_units(units: Sequence[Unit] | Packed[Unit], count: int) -> None:
         say(line, "cyan", indent=4)
     if units and count > len(units):
         say(f"... and {count - len(units):,} more (--all-units lists them)", "dim", indent=4)
+
+
+def print_groups(coalesce_key: str, evidence: Mapping[str, Any], *, everything: bool) -> None:
+    """Their lines are never wrapped, so that a command can be pasted."""
+    condition = coalesce_key.partition(":")[0]
+    if found := groups_in(condition, evidence):
+        most = groups.MOST_GROUPS if everything else groups.SCREENFUL
+        for line in groups.lines(found, coalesce_key, GROUPED[condition], most):
+            say_verbatim(printable(line), None if line.startswith(" ") else "bold", indent=2)
 
 
 def print_advice(next_action: str, evidence: Mapping[str, object]) -> None:

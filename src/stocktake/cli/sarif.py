@@ -11,6 +11,8 @@ from typing import Any
 from urllib.parse import quote
 
 from stocktake.conditions import CONDITIONS, Condition
+from stocktake.detect.report import severity_of
+from stocktake.measured import Checked
 from stocktake.model import SAMPLE_SIZE, Finding, Report
 from stocktake.sources.source_tree import repository_root
 from stocktake.text import printable
@@ -30,6 +32,7 @@ def sarif_log(report: Report, config_file: Path) -> dict[str, Any]:
     results = (result for finding in findings for result in _results(finding, places))
     kept = list(itertools.islice(results, MOST_RESULTS))
     notes = [_note("error", finding.summary) for finding in findings if finding.condition == "unverifiable"]
+    notes += [_note("note", sentence) for sentence in Checked.in_report(report).mentions()]
     if left_out := sum(1 for _ in results):
         notes.append(_note("warning", f"{left_out:,} more results are left out. `--format csv` lists them all."))
     driver = {"name": "Stocktake", "version": version("stocktake"), "rules": list(map(_rule, CONDITIONS.values()))}
@@ -73,7 +76,7 @@ def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
     shared = {
         "ruleId": finding.condition,
         "ruleIndex": _RULE_NUMBERS[finding.condition],
-        "level": _level(finding.kind),
+        "level": _level(finding.condition, severity_of(finding)),
         "properties": {"coalesce_key": finding.coalesce_key, "count": finding.count},
     }
     if finding.condition == "hardcode":
@@ -100,14 +103,14 @@ def _rule(condition: Condition) -> dict[str, Any]:
         "shortDescription": {"text": condition.title},
         "fullDescription": {"text": f"{condition.title}. {condition.next_action}"},
         "help": {"text": condition.next_action},
-        "defaultConfiguration": {"level": _level(condition)},
+        "defaultConfiguration": {"level": _level(condition.name, condition.severity)},
     }
 
 
-def _level(condition: Condition) -> str:
-    if condition.name == "unverifiable":
+def _level(condition: str, severity: str) -> str:
+    if condition == "unverifiable":
         return "error"
-    return {"info": "note", "warning": "warning"}.get(condition.severity, "error")
+    return {"info": "note", "warning": "warning"}.get(severity, "error")
 
 
 def _note(level: str, text: str) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """The status, written for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stocktake.cli.output import STYLES, print_table, say, shown
 from stocktake.cli.report_text import print_checked
 from stocktake.issues.blind_spots import BlindSpot
-from stocktake.issues.surface import Flag, RegistryStatus, Total
+from stocktake.issues.surface import PLAIN_FIGURES, Flag, RegistryStatus, Total, plain_totals
 from stocktake.issues.verdict import ONLY_COUNTED, Status, in_sections
-from stocktake.text import plural
+from stocktake.measured import WHEREABOUTS, Quantity, Root
+from stocktake.text import plural, rough_size
 from stocktake.wording import FIGURES
 
 _MOST_BLIND_SPOTS = 5
@@ -15,14 +16,13 @@ _MOST_BLIND_SPOTS = 5
 
 def print_status(status: Status, totals: Sequence[Total] = (), *, everything: bool = False) -> None:
     """With `totals`, those stand in for the registries."""
-    rows = [] if totals else _print_registries(status.registries, everything=everything)
+    rows = [] if totals else _print_registries(status, everything=everything)
     if totals:
         cells = ([row.value or "(none)", row.registries, *_figures(row)] for row in totals)
         print_table([totals[0].dimension, "registries", *FIGURES], cells)
-    if status.total:
-        _print_total(status.total)
+    _print_sums(status)
     for row in rows:
-        _print_notes(row)
+        _print_notes(row, has_catalog=status.has_catalog)
     if status.outside:
         say()
         say("Outside the registries:", "bold")
@@ -30,8 +30,6 @@ def print_status(status: Status, totals: Sequence[Total] = (), *, everything: bo
             _print_flag(flag)
     say()
     if status.last_scan:
-        for note in status.notes:
-            say(note)
         print_checked(status.checked)
     print_blind_spots(status.blind_spots)
     if status.dead_jobs:
@@ -49,24 +47,58 @@ def print_blind_spots(spots: Sequence[BlindSpot]) -> None:
         say(f"... and {more:,} more, which `stocktake status --format json` lists.", "yellow")
 
 
-def _print_registries(registries: Sequence[RegistryStatus], *, everything: bool) -> list[RegistryStatus]:
+def _print_registries(status: Status, *, everything: bool) -> list[RegistryStatus]:
     """Return those that were shown."""
-    sections = [each for each in in_sections(registries) if everything or each.title != ONLY_COUNTED]
+    sections = [each for each in in_sections(status.registries) if everything or each.title != ONLY_COUNTED]
     rows = [row for section in sections for row in section.rows]
-    has_content = any(row.content for row in rows)
 
     def cells(row: RegistryStatus) -> list[object]:
         label = f"{'  ' * row.depth}{row.code}{' (pinned)' if row.pinned else ''}"
-        read = [row.content and f"{row.content.percent}%"] if has_content else []
-        return [label, *_figures(row), row.verification_status, *read, row.pace, row.time_taken]
+        figures = _figures(row) if status.has_catalog else _plain_cells(row.plain_figures)
+        return [label, *figures, row.standing, row.pace, row.time_taken]
 
     if rows:
-        print_table(
-            ["registry", *FIGURES, "status", *(["read"] if has_content else []), "every", "took"], map(cells, rows)
-        )
-    if folded := len(registries) - len(rows):
-        say(f"{plural(folded, 'table')} are only counted, and in order (--all lists them).", "dim")
+        headings = FIGURES if status.has_catalog else PLAIN_FIGURES
+        print_table(["registry", *headings, "status", "every", "took"], map(cells, rows))
+    if folded := len(status.registries) - len(rows):
+        say(f"{plural(folded, 'table')} are only counted (--all lists them).", "dim")
     return rows
+
+
+def _plain_cells(figures: Mapping[str, Quantity | None]) -> list[object]:
+    """A figure that a registry does not have is blank, and one that could not be measured is a dash."""
+    cells: dict[str, object] = dict.fromkeys(PLAIN_FIGURES, "")
+    for name, quantity in figures.items():
+        cells[name] = quantity and quantity.number
+    return list(cells.values())
+
+
+def _amount(quantity: Quantity | None) -> str:
+    if quantity is None:
+        return "not known"
+    return f"{quantity.number:,} ({rough_size(quantity.bytes)})" if quantity.bytes else f"{quantity.number:,}"
+
+
+def _print_sums(status: Status) -> None:
+    if status.total and status.has_catalog:
+        _print_total(status.total)
+        for each in status.ratified:
+            say(f"{each.ratified_by} confirmed the definition of {each.condition} on {shown(each.ratified_at)}.", "dim")
+    elif status.total:
+        _print_plain_total(plain_totals(status.registries))
+    for root in status.checked.roots:
+        _print_root(root)
+
+
+def _print_plain_total(totals: Mapping[str, Quantity | None]) -> None:
+    say()
+    say(f"Total: {', '.join(f'{name} {_amount(totals[name])}' for name in PLAIN_FIGURES if name in totals)}.")
+
+
+def _print_root(root: Root) -> None:
+    parts = [f"{WHEREABOUTS[name].lower()} {_amount(each)}" for name, each in root.whereabouts.items() if each.number]
+    if parts:
+        say(f"Files in {root.place}: {', '.join(parts)}.")
 
 
 def _figures(row: RegistryStatus | Total) -> list[int | None]:
@@ -86,12 +118,13 @@ def _print_total(total: Total) -> None:
         say("PIVOT_MISSING: nobody has yet confirmed what a phantom is (stocktake ratify phantom --by NAME).", "dim")
 
 
-def _print_notes(row: RegistryStatus) -> None:
+def _print_notes(row: RegistryStatus, *, has_catalog: bool) -> None:
     groups = row.details.get("groups")
     if not (row.warning_flags or groups):
         return
     say()
-    say(f"{row.code}: {', '.join(row.warning_flags) or row.verification_status}", "bold")
+    flags = ", ".join(row.warning_flags) if has_catalog else ""
+    say(f"{row.code}: {flags or row.standing}", "bold")
     for flag in row.flags:
         _print_flag(flag)
     for title in row.state_flags.values():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from stocktake.conditions import URGENCY
+from stocktake.conditions import CONDITIONS, SEVERITIES, URGENCY, Severity
 from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
 from stocktake.site import Site
@@ -14,7 +14,7 @@ from stocktake.text import plural
 from stocktake.units import Units
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
-_FOR_THE_REGISTRY_ALONE = ("checked", "left_out", "notes")
+_FOR_THE_REGISTRY_ALONE = ("checked", "left_out", "notes", "roots", "missing", "damaged", "stray")
 
 
 def assemble(
@@ -42,7 +42,7 @@ def assemble(
             measured = {name: value for name, value in details[code].items() if name not in _FOR_THE_REGISTRY_ALONE}
             finding = replace(finding, evidence={**about, **measured, **finding.evidence})
             by_registry[code].append(finding)
-        findings.append(finding)
+        findings.append(replace(finding, severity=site.config.severities_of(finding).at_first))
     results = [
         _result(
             registry,
@@ -64,6 +64,23 @@ def assemble(
         notes=outcome.notes,
         costs={} if site.deep else {registry.code: outcome.tallies[registry.code].seconds for registry in selected},
     )
+
+
+def severity_of(finding: Finding) -> Severity:
+    return finding.severity or finding.kind.severity
+
+
+def is_passed_over(condition: str, severity: Severity, fail_on: Severity) -> bool:
+    """Whether a finding is too mild to fail. One that says that something could not be checked never is."""
+    if not CONDITIONS[condition].is_mismatch or condition == "missing_table":
+        return False
+    return SEVERITIES.index(severity) < SEVERITIES.index(fail_on)
+
+
+def exit_code(report: Report, fail_on: Severity) -> int:
+    if not all(is_passed_over(finding.condition, severity_of(finding), fail_on) for finding in report.findings):
+        return report.exit_code
+    return replace(report, findings=[]).exit_code
 
 
 def _no_greener_than(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from stocktake.db.queries import Queries
+from stocktake.events.jobs import live_workers
 from stocktake.issues.lookup import StoredFinding
 from stocktake.model import DATABASE_SCOPE
 from stocktake.store.session import Transaction
@@ -55,6 +56,7 @@ class _Doubted:
     code: str | None
     age: timedelta | None
     is_stale: bool
+    is_out_of_reach: bool  # scans do run, but cannot read the database or the catalog
 
 
 @dataclass(frozen=True)
@@ -76,27 +78,32 @@ def blind_spots(transaction: Transaction) -> list[BlindSpot]:
         return [BlindSpot("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")]
     obstacles = transaction.records(_Obstacle, QUERIES["obstacles"])
     doubted = transaction.records(_Doubted, QUERIES["doubted"], results=transaction.compose(QUERIES["results"]))
-    return [*_spots(obstacles, doubted), *_taken_off_the_list(transaction)]
+    return [*_spots(obstacles, doubted, live_workers(transaction)), *_taken_off_the_list(transaction)]
 
 
 def is_hidden(spots: Iterable[BlindSpot], issue: StoredFinding) -> bool:
     return any(spot.concerns(issue) for spot in spots)
 
 
-def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted]) -> Iterator[BlindSpot]:
-    if stale := {each.code: each.age for each in doubted if each.is_stale and each.age}:
+def _spots(obstacles: list[_Obstacle], doubted: list[_Doubted], workers: int) -> Iterator[BlindSpot]:
+    overdue = {each.code: each.age for each in doubted if each.is_stale and each.age and not each.is_out_of_reach}
+    if overdue:
+        advice = "Start `stocktake worker`, or mend the job that runs them."
+        if workers:
+            advice = "A worker is running, and its log says what holds them up."
         yield BlindSpot(
-            f"Scans of {_named(stale)} stopped {roughly(min(stale.values()))} ago. "
-            "Start `stocktake worker`, or mend the job that runs them.",
-            stale.keys(),
+            f"Scans of {_named(overdue)} stopped {roughly(min(overdue.values()))} ago. {advice}", overdue.keys()
         )
     unreadable = [each for each in obstacles if each.condition == "unverifiable"]
     for each in unreadable:
         scope = f"corrupt_file:{each.scope}" if each.names_units else each.scope
         hidden = () if each.scope == DATABASE_SCOPE else {scope}
         yield BlindSpot(each.summary, hidden, None if each.unfiled else each.coalesce_key)
+    if unreached := {each.code: each.age for each in doubted if each.is_stale and each.age and each.is_out_of_reach}:
+        since = roughly(min(unreached.values()))
+        yield BlindSpot(f"So {_named(unreached)} could last be checked {since} ago.", unreached.keys())
     if unscanned := [each.code for each in doubted if each.age is None]:
-        yield BlindSpot(f"No scan has reached {_named(unscanned)} yet. Run `stocktake scan`.", unscanned)
+        yield BlindSpot(f"No scan has reached {_named(unscanned)} yet.", unscanned)
     # A source that cannot be read spoils the registries that depend on it, and has been named as the cause.
     named = {each.scope for each in unreadable}
     partly = [each.code for each in doubted if each.age is not None and not each.is_stale and each.code not in named]
@@ -114,7 +121,7 @@ def _taken_off_the_list(transaction: Transaction) -> Iterator[BlindSpot]:
         names = joined(keys) if len(keys) <= _MOST_NAMED else plural(len(keys), "issue")
         yield BlindSpot(
             f"Another program has closed or deleted {names}, which the last scan still found. "
-            "Run `stocktake scan`, which reopens what still holds.",
+            "The next scan reopens what still holds.",
             keys,
         )
 

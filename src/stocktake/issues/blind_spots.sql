@@ -28,7 +28,10 @@ ORDER BY urgency, scope;
 
 -- name: doubted
 -- A registry without a table or without any check has an issue of its own, and nothing is unknown about it.
-SELECT code, now() - scanned_at AS age, coalesce(scanned_at + stale_after < now(), false) AS is_stale
+SELECT code, now() - scanned_at AS age, coalesce(scanned_at + stale_after < now(), false) AS is_stale,
+       EXISTS (SELECT FROM {schema}.scans WHERE finished_at + stale_after >= now()) AND EXISTS (
+           SELECT FROM {schema}.findings WHERE holds AND condition = 'unverifiable' AND entity_type = 'source'
+       ) AS is_out_of_reach
 FROM ({results}) result
 WHERE scanned_at IS NULL OR scanned_at + stale_after < now()
    OR (NOT fully_checked AND code NOT IN (

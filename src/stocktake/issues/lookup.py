@@ -14,7 +14,7 @@ from stocktake.errors import NotFound
 from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
-_INTERNAL = ("finding_id", "issue_key", "urgency", "holds", "digest", "archived_count")
+INTERNAL = ("finding_id", "issue_key", "urgency", "holds", "digest", "archived_count")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Issue(StoredFinding):
         return f"{self.count}-{hashlib.sha256(facts.encode()).hexdigest()[:16]}"
 
     def to_json(self) -> dict[str, Any]:
-        shown = {name: value for name, value in vars(self).items() if name not in _INTERNAL}
+        shown = {name: value for name, value in vars(self).items() if name not in INTERNAL}
         return {"id": self.id, **shown, "state": self.state}
 
 
@@ -89,3 +89,8 @@ def find_issue(transaction: Transaction, name: str) -> Issue:
 def find_finding(transaction: Transaction, finding_id: int) -> StoredFinding:
     findings = transaction.compose(QUERIES["findings"])
     return transaction.records(StoredFinding, QUERIES["finding"], {"id": finding_id}, findings=findings)[0]
+
+
+def keys_of_a_job(transaction: Transaction, job_id: int) -> list[str]:
+    """The coalesce keys of the issues that a job is about."""
+    return transaction.column(QUERIES["keys_of_a_job"], {"job": job_id})

@@ -8,7 +8,7 @@ FROM {schema}.findings;
 {findings} WHERE id = %(id)s;
 
 -- name: own
-SELECT i.id, f.id AS finding_id, f.coalesce_key, f.issue_key, f.condition, i.issue_type::text, i.severity::text,
+SELECT i.id, f.id AS finding_id, f.coalesce_key, f.issue_key, f.condition, i.issue_type::text, f.severity,
        lower(i.status::text) AS status, f.entity_type, f.scope AS entity_code, f.registry_code, f.summary,
        f.next_action, f.unit_count AS count, f.units_kept, f.evidence, f.holds, f.rechecked, f.archived_count,
        f.archived_until, f.urgency, f.digest,
@@ -24,3 +24,18 @@ SELECT * FROM ({own}) issue WHERE %(name)s IN (coalesce_key, issue_key, id::text
 
 -- name: unfiled
 SELECT unfiled FROM {schema}.findings WHERE coalesce_key = %(name)s AND holds;
+
+-- name: keys_of_a_job
+-- A job carries one event, the items of one scan's digest, or a plan.
+SELECT f.coalesce_key FROM {schema}.job_details d JOIN {schema}.events e ON e.id = d.event_id
+JOIN {schema}.findings f ON f.id = e.finding_id WHERE d.job_id = %(job)s
+UNION
+SELECT coalesce_key FROM {schema}.procrastinate_jobs j JOIN {schema}.findings ON coalesce_key = j.args ->> 'coalesce_key'
+WHERE j.id = %(job)s
+UNION
+SELECT coalesce_key FROM {schema}.procrastinate_jobs j
+JOIN {schema}.digest_items ON announced_by = (j.args ->> 'scan_id')::bigint WHERE j.id = %(job)s AND j.task_name = 'digest'
+UNION
+SELECT f.coalesce_key FROM {schema}.procrastinate_jobs j JOIN {schema}.plans p ON p.id = (j.args ->> 'plan_id')::bigint
+JOIN {schema}.findings f ON f.id = p.finding_id WHERE j.id = %(job)s
+ORDER BY 1;

@@ -1,5 +1,6 @@
 """Text search that gives the same answer under any database locale, and is quick without an index."""
 
+import copy
 import re
 import string
 import unicodedata
@@ -14,29 +15,37 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _MOST_WORDS = 12  # each is a condition of its own, so the rest of a longer search counts as one
 # In decomposed text these belong to the letter before them: accents, Hangul's vowels and finals, and kana's marks.
 _LETTER_ENDS = "(?:$|[^\u0300-\u036f\u1161-\u11ff\u3099\u309a])"
-_SEPARATOR = re.compile(r"[\s,]+")
+_PHRASE_OR_WORD = re.compile(r"""["“”]([^"“”]+)["“”]|([^\s,]+)""")
 
 
 class Search:
     """Words that must all be found, in any order, case and Unicode form. Each may be a part of a longer word.
 
     A comma divides words as a space does, because the name of a row with several key columns has commas of its own.
+    What stands in quotes counts as one word.
     """
 
     def __init__(self, typed: str) -> None:
-        typed = unicodedata.normalize("NFC", typed.strip())
-        words = _SEPARATOR.split(typed.strip(","), _MOST_WORDS - 1)
         # Tests run in this order, and a long or accented word is likely to be the rarest.
-        self._words = sorted(filter(None, set(words)), key=_rarity, reverse=True) or ([typed] if typed else [])
-        self._expressions = [re.compile(_expression(word)) for word in self._words]
+        self._words = tuple(sorted(set(_words(typed)), key=_rarity, reverse=True))
+        self._expressions = {word: re.compile(_expression(word)) for word in self._words}
 
     def __bool__(self) -> bool:
         return bool(self._words)
 
+    def lacking_in(self, text: str) -> tuple[str, ...]:
+        """The words that this text does not have."""
+        folded = _fold(text)
+        return tuple(word for word in self._words if not self._expressions[word].search(folded))
+
+    def only(self, words: tuple[str, ...]) -> "Search":
+        narrower = copy.copy(self)
+        narrower._words = words
+        return narrower
+
     def matches(self, *texts: str) -> bool:
         """Whether each word is in one of these texts."""
-        folded = _fold("\n".join(texts)) if self else ""
-        return all(expression.search(folded) for expression in self._expressions)
+        return not (self and self.lacking_in("\n".join(texts)))
 
     def condition(self, *texts: Composable) -> Composable:
         """The same test in SQL, for expressions of the type text. The query needs `parameters`."""
@@ -53,6 +62,18 @@ class Search:
             for number, word in enumerate(self._words)
             for name, pattern in _patterns(word).items()
         }
+
+
+def _words(typed: str) -> list[str]:
+    typed = unicodedata.normalize("NFC", typed.strip())
+    words: list[str] = []
+    for found in _PHRASE_OR_WORD.finditer(typed):
+        if len(words) == _MOST_WORDS - 1:
+            return [*words, typed[found.start() :].strip('",')]
+        words.append(found[1] or found[2])
+    if typed and not words:  # nothing but commas
+        return [typed]
+    return words
 
 
 def _test(query: str, word_number: int, text: Composable) -> Composable:

@@ -1,6 +1,7 @@
 """Lists and finds issues: Stocktake's own, and those of an adopted table's other sources."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
@@ -17,9 +18,18 @@ from stocktake.issues.lookup import Issue, find_issue, own_issues
 from stocktake.issues.matching import Search
 from stocktake.issues.unit_search import in_a_unit
 from stocktake.store.session import Transaction
+from stocktake.wording import ISSUE_TYPES
 
 QUERIES = Queries(__file__)
 MOST_UNITS_SEARCHED = 100_000  # a longer list is searched only on its own, since each search would have to read it
+# What pages say of an issue besides its own text, and so what people search for.
+_WORDINGS: dict[str, object] = {
+    "conditions": list(CONDITIONS),
+    "titles": [
+        "\n".join([kind.title, *kind.amount, kind.issue_type, f"({ISSUE_TYPES[kind.issue_type]})"])
+        for kind in CONDITIONS.values()
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -87,23 +97,29 @@ def search_issues(transaction: Transaction, wanted: Criteria, limit: int | None,
 
 
 def _findings_with_a_unit(transaction: Transaction, search: Search) -> list[int]:
-    findings = transaction.column(QUERIES["short_lists"], {"most": MOST_UNITS_SEARCHED})
-    values = search.parameters | {"findings": findings}
-    return transaction.column(QUERIES["with_a_unit"], values, matches=in_a_unit(search))
+    """Those in which one unit has the words that the issue's own text lacks: `photo-7`, of `docs photo-7`."""
+    searched: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    values = _WORDINGS | {"most": MOST_UNITS_SEARCHED}
+    for row in transaction.rows(QUERIES["short_lists"], values):
+        searched[search.lacking_in(row["text"])].append(row["id"])
+    found = []
+    for words, findings in searched.items():
+        rest = search.only(words) or search  # an issue that has every word may still have units to show for them
+        values = rest.parameters | {"findings": findings}
+        found += transaction.column(QUERIES["with_a_unit"], values, matches=in_a_unit(rest))
+    return found
 
 
 def _own_page(
     transaction: Transaction, search: Search, values: dict[str, Any], limit: int | None, offset: int
 ) -> tuple[list[Issue], int]:
-    wordings = [f"{kind.title} {kind.amount[1]}" for kind in CONDITIONS.values()]
-    titles = {"conditions": list(CONDITIONS), "titles": wordings}
     matches = transaction.compose(
         QUERIES["own_matches"],
         own=own_issues(transaction),
         wanted=transaction.compose(QUERIES["wanted"]),
         found=search.condition(*map(Identifier, ("summary", "coalesce_key", "title", "name"))),
     )
-    values = values | titles | {"limit": limit, "offset": offset}
+    values = values | _WORDINGS | {"limit": limit, "offset": offset}
     # Just after a large first scan there are no statistics, and the planner expects a single open issue. Reading all
     # findings again for each one then looks cheapest, and takes minutes.
     transaction.execute(QUERIES["avoid_loops"])
@@ -119,13 +135,15 @@ def _other_page(
     """Reads the whole table once: to count if the newest rows fill the page, and otherwise to find and count."""
     parts = {
         "wanted": transaction.compose(QUERIES["wanted"]),
-        "found": search.condition(SQL("title::text"), SQL("coalesce_key::text")),
+        "found": search.condition(SQL("title::text"), SQL("coalesce_key::text"), SQL("issue_type::text")),
     }
+    named_types = [name for name, label in ISSUE_TYPES.items() if search.matches(name, f"({label})")]
     among_newest, among_all = (
         transaction.compose(QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), **parts)
         for name in ("newest_rows", "all_rows")
     )
-    values, columns = values | {"limit": limit, "offset": offset}, transaction.compose(QUERIES["other_columns"])
+    values = values | {"limit": limit, "offset": offset, "named_types": named_types}
+    columns = transaction.compose(QUERIES["other_columns"])
     rows, total = transaction.rows(QUERIES["other_page"], values, matches=among_newest, columns=columns), None
     if len(rows) < limit:
         rows = transaction.rows(QUERIES["other_page"], values, matches=among_all, columns=columns)

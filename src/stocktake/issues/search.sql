@@ -9,7 +9,10 @@ AND (%(type)s = '' OR coalesce(issue_type::text, '(none)') = %(type)s)
 AND (%(issue_type)s = '' OR coalesce(issue_type::text, '(none)') = %(issue_type)s);
 
 -- name: short_lists
-SELECT id FROM {schema}.findings WHERE holds AND units_kept BETWEEN 1 AND %(most)s;
+SELECT f.id, concat_ws(E'\n', summary, coalesce_key, title, registry.name) AS text
+FROM {schema}.findings f LEFT JOIN {schema}.registries registry ON registry.code = f.registry_code
+LEFT JOIN unnest(%(conditions)s::text[], %(titles)s::text[]) AS kind (condition, title) USING (condition)
+WHERE holds AND units_kept BETWEEN 1 AND %(most)s;
 
 -- name: with_a_unit
 SELECT DISTINCT finding_id FROM {schema}.issue_units WHERE finding_id = ANY (%(findings)s::bigint[]) AND {matches};
@@ -41,7 +44,8 @@ LIMIT %(limit)s OFFSET %(offset)s;
 -- name: other_matches
 {rows} i
 WHERE (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
-  AND (%(scope)s = '' OR entity_code::text = %(scope)s) AND {found} AND {wanted}
+  AND (%(scope)s = '' OR entity_code::text = %(scope)s) AND {wanted}
+  AND ({found} OR issue_type::text = ANY (%(named_types)s::text[]))
   AND (source::text = {source} AND coalesce_key::text IN (SELECT issue_key FROM {schema}.findings)) IS NOT TRUE;
 
 -- name: other_columns

@@ -6,15 +6,21 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from stocktake.conditions import CONDITIONS
+from stocktake.conditions import CONDITIONS, Severity
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
+from stocktake.issues.curation import Definition
+from stocktake.measured import Quantity, is_only_counted
 from stocktake.model import Model, VerificationStatus
 from stocktake.store.session import Transaction
-from stocktake.wording import Amount, Content, Details, brief, is_only_counted
+from stocktake.wording import Amount, Details, brief
 
 QUERIES = Queries(__file__)
 DIMENSIONS = ("composition_level", "species", "model", "verification_status")
+
+# What people read in place of a catalog's figures. Each but the first two is the units of one condition.
+PLAIN_FIGURES = ("rows", "files", "missing", "damaged", "stray")
+_CONDITIONS = {"missing": "phantom", "damaged": "corrupt_file", "stray": "stray_file"}
 
 # The flags of a registry that come from no finding.
 STATE_FLAGS = {
@@ -32,12 +38,14 @@ class Flag:
     coalesce_key: str
     flag: str
     condition: str
+    severity: Severity
     scope: str
     registry_code: str | None
     count: int
     names_units: bool
     summary: str
     next_action: str
+    rechecked: bool  # False where the last scan could not tell whether it still holds
     archived: bool
     unfiled: str | None  # why it has no issue
 
@@ -88,13 +96,39 @@ class RegistryStatus:
         return {flag: STATE_FLAGS[flag] for flag in self.warning_flags if flag in STATE_FLAGS}
 
     @property
-    def is_only_counted(self) -> bool:
-        """Whether it is a table in good order, about which there is nothing to tell but its size."""
-        return self.model == "A" and self.verification_status == "verified" and is_only_counted(self.details)
+    def standing(self) -> str:
+        """Its status for people: a table whose rows were only counted is not called verified."""
+        if self.verification_status == "verified" and self.is_leaf and is_only_counted(self.details):
+            return "counted"
+        return self.verification_status
 
     @property
-    def content(self) -> Content | None:
-        return Content.of([self.details])
+    def has_only_a_size(self) -> bool:
+        """Whether it is a table in good order, about which there is nothing else to tell."""
+        return self.standing == "counted" and not any(map(self.details.get, ("left_out", "notes", "groups")))
+
+    @property
+    def has_unknown_files(self) -> bool:
+        return self.model == "B" and self.actual is None
+
+    @property
+    def plain_figures(self) -> dict[str, Quantity | None]:
+        """Those of `PLAIN_FIGURES` that it has. None is one that could not be measured."""
+        measured = {"rows": self.details.get("rows", self.counted)}
+        if self.model == "B":
+            measured |= {"files": self.actual, "missing": self.phantom, "stray": None if self.actual is None else 0}
+        if "content" in self.details:
+            measured["damaged"] = 0 if self.details["content"]["files_read"] else None
+        for name, condition in _CONDITIONS.items():
+            for flag in self.flags:
+                if flag.condition == condition:
+                    measured[name] = flag.count
+        figures: dict[str, Quantity | None] = {}
+        for name, number in measured.items():
+            sized = self.details.get(name) if name in _CONDITIONS else None
+            size = sized["bytes"] if sized and sized["count"] == number else None
+            figures[name] = None if number is None else Quantity(number, size)
+        return figures
 
     @property
     def pace(self) -> str:
@@ -180,6 +214,25 @@ def totals(transaction: Transaction) -> dict[str, list[Total]]:
 def custom_checks_run(transaction: Transaction) -> int:
     """How many of the configured checks a scan has run to the end."""
     return int(transaction.value(QUERIES["custom_checks_run"], {"names": list(transaction.config.check)}))
+
+
+def has_catalog(transaction: Transaction) -> bool:
+    """As of the last scan. Whoever reads the store may have no configuration."""
+    return bool(transaction.value(QUERIES["has_catalog"]))
+
+
+def ratified(transaction: Transaction) -> list[Definition]:
+    return transaction.records(Definition, QUERIES["ratified"])
+
+
+def plain_totals(rows: Sequence[RegistryStatus]) -> dict[str, Quantity | None]:
+    """The sums of the leaves' `plain_figures`. One that has an unmeasured part is None."""
+    parts: defaultdict[str, list[Quantity | None]] = defaultdict(list)
+    for row in rows:
+        if row.is_leaf:
+            for name, quantity in row.plain_figures.items():
+                parts[name].append(quantity)
+    return {name: None if None in each else Quantity.total(filter(None, each)) for name, each in parts.items()}
 
 
 def watchdog(transaction: Transaction) -> list[WatchdogRow]:

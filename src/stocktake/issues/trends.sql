@@ -17,11 +17,11 @@ WHERE h.code = m.code AND h.hour = date_trunc('hour', %(started_at)s::timestampt
   AND (m.wrong > 0 OR m.fully_checked) AND m.wrong > coalesce(h.worst, -1);
 
 -- name: periods
--- Each day is one range of the index. Hours from before `worst` was kept have figures.
+-- Each day is one range of the index. An hour without `worst` was not checked in full, so its zeros prove nothing.
 unnest(%(codes)s::text[]) AS wanted (code)
 CROSS JOIN unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) AS days (since, until)
 CROSS JOIN LATERAL (
-    SELECT max(coalesce(worst, orphan + phantom)) AS worst, max(hour) AS last_hour
+    SELECT max(coalesce(worst, nullif(orphan + phantom, 0))) AS worst, max(hour) AS last_hour
     FROM {schema}.registry_history h
     WHERE h.code = wanted.code AND hour >= since AND hour < until
 ) period;

@@ -4,17 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from stocktake.conditions import CONDITIONS
+from stocktake.conditions import CONDITIONS, Severity
+from stocktake.detect.report import is_passed_over
 from stocktake.events import jobs
 from stocktake.issues import surface
 from stocktake.issues.blind_spots import BlindSpot, LastScan, blind_spots, last_scan
+from stocktake.issues.curation import Definition
 from stocktake.issues.surface import Flag, RegistryStatus, Total, WatchdogRow
+from stocktake.measured import Checked
 from stocktake.model import VerificationStatus
 from stocktake.store.session import Transaction
 from stocktake.text import plural
-from stocktake.wording import Checked, remarks, what_is_wrong
+from stocktake.wording import what_is_wrong
 
 ONLY_COUNTED = "Only counted"
 _FEW_TABLES = 3  # not worth a section of their own
@@ -43,6 +47,8 @@ class Status:
     blind_spots: list[BlindSpot]
     dead_jobs: int
     custom_checks: int
+    has_catalog: bool
+    ratified: list[Definition]
 
     @property
     def ok(self) -> bool:
@@ -61,11 +67,9 @@ class Status:
 
     @cached_property
     def checked(self) -> Checked:
-        return Checked.of({row.code: row.details for row in self.registries if row.is_leaf}, self.custom_checks)
-
-    @property
-    def notes(self) -> list[str]:
-        return remarks({row.code: row.details for row in self.registries if row.is_leaf}, "notes")
+        leaves = [row for row in self.registries if row.is_leaf and row.scanned_at]
+        leaves.sort(key=attrgetter("scanned_at", "code"))
+        return Checked.of(leaves, self.custom_checks)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -92,7 +96,7 @@ class Status:
             return "failed", "A repair or a notification has failed"
         if self.flags or not self.ok:
             return "failed" if "failed" in statuses else "unverified", "Only archived issues remain"
-        if not self.checked.is_complete or (self.registries and not self.checked.compared_anything):
+        if not self.checked.is_complete:
             return "verified", "No mismatch in what was checked"
         return "verified", "Everything is verified"
 
@@ -110,6 +114,7 @@ class Status:
             "checked": dict(self.checked.counts),
             "left_out": self.checked.left_out,
             "content": content and asdict(content) | {"share": content.share},
+            "roots": [root.as_given for root in self.checked.roots],
             "total": self.total and asdict(self.total),
             "flags": [flag.to_json() for flag in self.flags],
             "archived": [{"code": code, "reason": ", ".join(flags)} for code, flags in sorted(archived.items())],
@@ -127,15 +132,39 @@ def read_status(transaction: Transaction) -> Status:
         blind_spots(transaction),
         jobs.job_counts(transaction).dead,
         surface.custom_checks_run(transaction),
+        surface.has_catalog(transaction),
+        surface.ratified(transaction),
     )
+
+
+def failing_checks(transaction: Transaction, fail_on: Severity | None = None) -> list[WatchdogRow]:
+    """The watchdog's rows that fail, less those that fail only for findings that are milder than `fail_on`."""
+    failing = [check for check in surface.watchdog(transaction) if not check.ok]
+    if fail_on is None or not failing:
+        return failing
+    flags = surface.flags(transaction)
+    rows = {row.code: row for row in surface.registries(transaction, flags)}
+    # A rollup that fails only with its children is passed over, and those speak for themselves.
+    passed_over = {*rows, *(flag.scope for flag in flags)}
+    passed_over -= {code for code, row in rows.items() if row.state_flags}
+    for flag in flags:
+        if not (flag.rechecked and is_passed_over(flag.condition, flag.severity, fail_on)):
+            passed_over -= {flag.scope, flag.registry_code}
+    return [check for check in failing if check.code not in passed_over]
 
 
 def in_sections(rows: Sequence[RegistryStatus]) -> list[Section]:
     """The order in which people see registries, so that no row in good order comes before one that is not."""
     sections: dict[str, list[RegistryStatus]] = {"Pinned": [], "Need attention": [], "In order": [], ONLY_COUNTED: []}
-    folds = sum(row.is_only_counted and not row.pinned for row in rows) > _FEW_TABLES
+    folds = sum(row.has_only_a_size and not row.pinned for row in rows) > _FEW_TABLES
     for row in rows:
-        in_order = ONLY_COUNTED if folds and row.is_only_counted else "In order"
-        title = "Pinned" if row.pinned else in_order if row.verification_status == "verified" else "Need attention"
+        if row.pinned:
+            title = "Pinned"
+        elif row.verification_status != "verified":
+            title = "Need attention"
+        elif folds and row.has_only_a_size:
+            title = ONLY_COUNTED
+        else:
+            title = "In order"
         sections[title].append(row)
     return [Section(title, surface.as_tree(members)) for title, members in sections.items() if members]

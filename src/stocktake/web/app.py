@@ -7,7 +7,6 @@ from typing import Any
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from stocktake.store.session import Store
 from stocktake.web import failures, monitoring
 from stocktake.web.access import require_reader
 from stocktake.web.api import events as events_api
@@ -15,6 +14,7 @@ from stocktake.web.api import issues as issues_api
 from stocktake.web.api import plans as plans_api
 from stocktake.web.api import registries as registries_api
 from stocktake.web.api.schemas import Failure
+from stocktake.web.database import ServedStore
 from stocktake.web.exposure import Exposure
 from stocktake.web.gate import Gate
 from stocktake.web.pages import api_index, events, issues, jobs, login, plans, registries
@@ -27,7 +27,7 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(store: Store, exposure: Exposure) -> FastAPI:
+def create_app(store: ServedStore, exposure: Exposure) -> FastAPI:
     app = FastAPI(
         title="Stocktake",
         version=version("stocktake"),

@@ -1,5 +1,6 @@
 """The store as requests use it: through a few connections, and never for long."""
 
+import logging
 import os
 import socket
 import threading
@@ -14,11 +15,12 @@ from fastapi import Request
 from stocktake.config.settings import Config
 from stocktake.db.connections import Connection
 from stocktake.db.pool import Pool
-from stocktake.errors import Unreachable
+from stocktake.errors import StocktakeError, Unreachable
 from stocktake.issues.snapshot import snapshot_on
-from stocktake.store.migrate import open_store
+from stocktake.store.migrate import StoreAbsent, open_store
 from stocktake.store.session import Store, Transaction
 
+log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 4  # the store often shares a server with the site, whose connections requests must not use up
 _PATIENCE_SECONDS = 10
 _PING_SECONDS = 2
@@ -61,11 +63,36 @@ def _ping(connection: Connection) -> None:
         connection.execute("")
 
 
+class NoStoreYet(StocktakeError):
+    """The first scan creates the store, and may start after the server."""
+
+
+class ServedStore(Store):
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self.connections = Pool(config.urls.store, max_size=MAX_CONNECTIONS, wait=_PATIENCE_SECONDS, check=_ping)
+        self._is_ready = False
+        self._looking = threading.Lock()
+
+    def require_ready(self) -> None:
+        """Raise unless the store exists. While one request finds that out, the others open no connection for it."""
+        if not self._is_ready and self._looking.acquire(timeout=_PATIENCE_SECONDS):
+            try:
+                with suppress(StoreAbsent), open_store(self.config) as store:
+                    self.layout, self._is_ready = store.layout, True
+            finally:
+                self._looking.release()
+        if not self._is_ready:
+            raise NoStoreYet("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")
+
+
 @contextmanager
-def open_bounded_store(config: Config) -> Iterator[Store]:
-    with open_store(config) as store:
-        store.connections.close()
-        store.connections = Pool(config.urls.store, max_size=MAX_CONNECTIONS, wait=_PATIENCE_SECONDS, check=_ping)
+def open_bounded_store(config: Config) -> Iterator[ServedStore]:
+    with ServedStore(config) as store:
+        try:
+            store.require_ready()
+        except NoStoreYet as absence:
+            log.warning("%s The pages wait for that.", absence)
         try:
             yield store
         finally:
@@ -77,7 +104,8 @@ def open_bounded_store(config: Config) -> Iterator[Store]:
 
 
 def store_of(request: Request) -> Store:
-    store: Store = request.app.state.store
+    store: ServedStore = request.app.state.store
+    store.require_ready()
     return store
 
 

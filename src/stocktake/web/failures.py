@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from stocktake.errors import ConfigError, NotFound, Refused, StocktakeError, describe_bug
 from stocktake.text import printable
 from stocktake.web.access import known_visitor
+from stocktake.web.database import NoStoreYet
 from stocktake.web.forms import typed_in_form, way_back
 from stocktake.web.rendering import own_address, page, see
 
@@ -34,6 +35,8 @@ def explain(request: Request, error: Exception) -> Response:
         response = JSONResponse({"detail": printable(message)}, status)
     elif status == HTTPStatus.UNAUTHORIZED:
         response = _ask_to_sign_in(request)
+    elif isinstance(error, NoStoreYet):
+        response = page(request, "waiting", status)
     else:
         heading, back = _HEADINGS.get(status, "Request refused"), way_back(request)
         typed = typed_in_form(request)
@@ -71,6 +74,8 @@ def _diagnose(request: Request, error: Exception) -> tuple[int, str]:
             return 409, str(error)
         case ConfigError():
             return 422, str(error)
+        case NoStoreYet():
+            return 503, str(error)
         case StocktakeError():
             log.warning("%s", printable(str(error)))
             # The cause names hosts and roles, which are not for strangers.

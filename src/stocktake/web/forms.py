@@ -1,10 +1,12 @@
-"""Leads a person whose form was refused back to its page, with what they had typed."""
+"""What forms carry: the globs that were ticked, and after a refusal the way back with what was typed."""
 
 import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote, unquote
 
 from fastapi import Request
+
+from stocktake.units import file_path
 
 TYPED = "typed"  # the parameter of a page's address that fills in its forms
 _FIELDS = {"until": 10, "reason": 1000}  # with their lengths; consent to a large plan has to be given again
@@ -19,8 +21,8 @@ def way_back(request: Request) -> str:
     if not (typed := typed_in_form(request)):
         return form[1]
     # Percent-encoded, a long reason in another alphabet would not fit an address.
-    packed = "\n".join(typed.get(name, "").replace("\n", " ") for name in _FIELDS).encode()
-    return f"{form[1]}?{TYPED}={urlsafe_b64encode(packed).decode().rstrip('=')}"
+    encoded = "\n".join(typed.get(name, "").replace("\n", " ") for name in _FIELDS).encode()
+    return f"{form[1]}?{TYPED}={urlsafe_b64encode(encoded).decode().rstrip('=')}"
 
 
 def typed_in_form(request: Request) -> dict[str, str]:
@@ -30,7 +32,21 @@ def typed_in_form(request: Request) -> dict[str, str]:
 
 def typed_before(request: Request) -> dict[str, str]:
     try:
-        packed = urlsafe_b64decode(request.query_params.get(TYPED, "") + "==").decode()
+        encoded = urlsafe_b64decode(request.query_params.get(TYPED, "") + "==").decode()
     except ValueError:
-        packed = ""
-    return dict.fromkeys(_FIELDS, "") | dict(zip(_FIELDS, packed.split("\n"), strict=False))
+        encoded = ""
+    return dict.fromkeys(_FIELDS, "") | dict(zip(_FIELDS, encoded.split("\n"), strict=False))
+
+
+def exact_glob(unit: str) -> str:
+    """A line of `ignore` that names this unit alone."""
+    return "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", file_path(unit).removeprefix("./").removeprefix("/"))
+
+
+def packed(glob: str) -> str:
+    """A glob as a form's value. Pages spell out control characters, and browsers change line breaks."""
+    return quote(glob, safe="/*", errors="surrogateescape")
+
+
+def unpacked(value: str) -> str:
+    return unquote(value, errors="surrogateescape")

@@ -11,14 +11,16 @@ from prometheus_client.registry import Collector
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.records import PlanStatus
-from stocktake.conditions import SEVERITIES
+from stocktake.conditions import SEVERITIES, Severity
 from stocktake.events import jobs
 from stocktake.issues import surface
 from stocktake.issues.blind_spots import last_scan
 from stocktake.issues.lookup import Issue
 from stocktake.issues.search import Criteria, search_issues
+from stocktake.issues.verdict import failing_checks
+from stocktake.measured import Checked
 from stocktake.store.session import Transaction
-from stocktake.web.api.status_schemas import Health
+from stocktake.web.api.schemas import Health
 from stocktake.web.database import reading
 from stocktake.wording import FIGURES
 
@@ -27,10 +29,13 @@ _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @router.get("/health", responses={503: {"model": Health, "description": "A check fails, or the store is away."}})
-def health(request: Request, response: Response) -> Health:
-    """200 if every row of `fn_count_integrity_check()` is ok, and otherwise 503."""
+def health(request: Request, response: Response, fail_on: Severity | None = None) -> Health:
+    """200 if every row of `fn_count_integrity_check()` is ok, and otherwise 503.
+
+    `fail_on` passes over milder findings. What could not be checked still fails.
+    """
     with reading(request) as transaction:
-        failing = [vars(check) for check in surface.watchdog(transaction) if not check.ok]
+        failing = [vars(check) for check in failing_checks(transaction, fail_on)]
     response.status_code = 503 if failing else 200
     return Health.model_validate({"ok": not failing, "failing": failing})
 
@@ -85,9 +90,11 @@ def _registries(transaction: Transaction) -> Iterator[Metric]:
     yield _gauge("registry_scan_interval_seconds", "How often it is scanned", paces)
     costs = ((labels, row.cost.total_seconds()) for labels, row in rows if row.cost is not None)
     yield _gauge("registry_scan_duration_seconds", "How long its last scan took", costs)
-    contents = [(labels, content) for labels, row in rows if (content := row.content)]
+    contents = [
+        (labels, content) for labels, row in rows if "content" in row.details and (content := Checked.of([row]).content)
+    ]
     shares = ((labels, content.share) for labels, content in contents)
-    yield _gauge("registry_content_verified_ratio", "The share of its bytes that was compared with checksums", shares)
+    yield _gauge("registry_content_verified_ratio", "The share of its roots' bytes that it has had read", shares)
     now = datetime.now(UTC)
     ages = ((labels, (now - each.oldest_reading).total_seconds()) for labels, each in contents if each.oldest_reading)
     yield _gauge("registry_oldest_reading_age_seconds", "How long ago its longest unread file was read", ages)

@@ -37,6 +37,7 @@ Name = Annotated[str, AfterValidator(name_in)]
 Id = Annotated[int, Path(ge=1, lt=2**63)]
 Note = Annotated[str, Field(max_length=1000), AfterValidator(_without_nul)]
 Seen = Annotated[str | None, Field(max_length=100)]  # the state that the person was shown
+Globs = Annotated[list[Note], Field(max_length=1000)]
 Words = Annotated[str, Field(max_length=400)]
 _Row = TypeVar("_Row")
 
@@ -68,7 +69,7 @@ class PlanFilter(Paging):
 
 
 class IssueFilter(Paging):
-    q: Words = Field("", description="Words in the title, summary, key, registry's name or one unit, in any order.")
+    q: Words = Field("", description="Words or quoted phrases in the issue's own text and one unit, in any order.")
     status: Literal["open", "archived", "resolved", "all"] = "open"
     severity: Literal["critical", "high", "warning", "info", "all"] = "all"
     type: str = Field("", description="An issue_type, or `(none)` for untyped rows.")
@@ -85,12 +86,16 @@ class IssueFilter(Paging):
 class RegistryFilter(Paging):
     per_page: int = Field(200, ge=1, le=1000)
     q: Words = ""
-    status: Literal["failed", "unverified", "stale", "verified", "all"] = "all"
+    status: Literal["failed", "unverified", "stale", "verified", "counted", "all"] = "all"
 
 
 class UnitPaging(Paging):
     q: Words = ""
     timeline: Literal["latest", "all"] = "latest"
+
+
+class PlanPaging(Paging):
+    deciding: bool = False  # the page shows its form, and holds still
 
 
 class EventPaging(Paging):

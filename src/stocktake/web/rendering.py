@@ -12,21 +12,25 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from stocktake import wording
+from stocktake import groups, wording
 from stocktake.cleanup.standing import action_title
 from stocktake.conditions import CONDITIONS
 from stocktake.errors import StocktakeError
 from stocktake.issues.blind_spots import blind_spots, is_hidden
+from stocktake.issues.surface import PLAIN_FIGURES
 from stocktake.issues.trends import today
+from stocktake.measured import WHEREABOUTS
 from stocktake.packing import batches
 from stocktake.store.session import Transaction
-from stocktake.text import csv_lines, plural, printable, roughly, size
+from stocktake.text import csv_lines, plural, printable, rough_size, roughly, size
 from stocktake.web import labels, sparkline
 from stocktake.web.access import known_visitor
 from stocktake.web.addresses import segment
-from stocktake.web.forms import TYPED, typed_before
+from stocktake.web.forms import TYPED, exact_glob, packed, typed_before
 
 _DASH = "–"
+_SENTENCE_WITH_A_DECISION = re.compile(r"(?:^|(?<=\.) )[^.`]*`stocktake (?:plans propose|events retry) [^`]*`[^.`]*\.")
+_THEN_SCAN = re.compile(r"(?:, then|\. Then) run `stocktake scan`\.")
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
@@ -40,6 +44,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: object
         "link": link,
         "typed": typed_before(request),
         "blind_spots": (),
+        "site_name": request.app.state.store.config.site.name if known_visitor(request).may_read else None,
     }
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(common | values), status)
 
@@ -118,6 +123,12 @@ def _prose(sentence: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(sentence)))))
 
 
+def _advice(text: str) -> Markup:
+    """A page has a button or a link where the command line names a command, and scans come by themselves."""
+    text = _SENTENCE_WITH_A_DECISION.sub("", text)
+    return _prose(_THEN_SCAN.sub(". The next scan checks it again.", text).strip())
+
+
 def _verbatim(value: object) -> Markup:
     text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
     return escape("\n".join(map(printable, text.split("\n"))))
@@ -138,17 +149,24 @@ _TEMPLATES.globals |= {
     "conditions": CONDITIONS,
     "sparkline": sparkline,
     "hidden": is_hidden,
+    "plain_figures": PLAIN_FIGURES,
+    "whereabouts": WHEREABOUTS,
 }
 _TEMPLATES.filters |= {
     "figure": _figure,
     "clock": _clock,
     "ago": _ago,
     "prose": _prose,
+    "advice": _advice,
     "verbatim": _verbatim,
     "segment": segment,
     "plural": plural,
     "roughly": roughly,
     "size": size,
+    "rough_size": rough_size,
+    "exact_glob": exact_glob,
+    "packed": packed,
+    "dates": groups.dates,
     "day": _day,
     "days_ago": _days_ago,
     "action_title": action_title,

@@ -9,7 +9,6 @@ _MARGIN = 2
 
 class Sparkline(NamedTuple):
     box: str
-    axis: str
     line: str
     latest: str
     first: int
@@ -19,7 +18,10 @@ class Sparkline(NamedTuple):
 
 
 def draw(values: Sequence[int | None]) -> Sparkline | None:
-    """Zero is always in range, so a small change looks small. An unmeasured value breaks the line."""
+    """Zero is always in range, so a small change looks small. An unmeasured value breaks the line.
+
+    There is no axis, because it would read as a zero on the days that were not measured.
+    """
     known = [value for value in values if value is not None]
     if not known:
         return None
@@ -32,6 +34,5 @@ def draw(values: Sequence[int | None]) -> Sparkline | None:
             point = f"{index * step:.1f} {zero - value * scale:.1f}"
             strokes.append(f"L{point}" if joined else f"M{point}h0")  # a stroke of no length shows as a dot
         joined = value is not None
-    axis = f"M0 {zero:.1f}H{_WIDTH}"
     box, peak = f"0 0 {_WIDTH} {_HEIGHT}", max(known)
-    return Sparkline(box, axis, "".join(strokes), f"M{point}h0", known[0], known[-1], peak, values[::-1].index(peak))
+    return Sparkline(box, "".join(strokes), f"M{point}h0", known[0], known[-1], peak, values[::-1].index(peak))

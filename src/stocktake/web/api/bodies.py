@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
-from stocktake.web.parameters import Note, Seen
+from stocktake.web.parameters import Globs, Note, Seen
 
 
 class Decision(BaseModel):
@@ -25,6 +25,10 @@ class Rejection(Decision):
 
 class Proposal(Decision):
     action: Note
+    match: Globs = Field([], description="Take the units that these globs name, in place of the abandoned ones.")
+    replaces: int | None = Field(
+        None, ge=0, description="The pending plan that you saw, or 0. Refuse if another person has made one since."
+    )
 
 
 class Archiving(Decision):

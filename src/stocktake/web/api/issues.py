@@ -23,7 +23,7 @@ from stocktake.web.api.listings import Json, paged
 from stocktake.web.database import reading, store_of, writing
 from stocktake.web.parameters import IssueFilter, Listing, Name, UnitFilter
 from stocktake.web.proposals import make_plan
-from stocktake.wording import units_to_json
+from stocktake.wording import described_groups, units_to_json
 
 router = APIRouter(tags=["Issues"])
 
@@ -65,6 +65,7 @@ def issue(request: Request, name: Name) -> Json:
         return {
             **_to_json(found),
             **units_to_json(read_units(transaction, found.finding_id, SAMPLE_SIZE)),
+            "groups": described_groups(found.coalesce_key, found.evidence),
             "timeline": list(map(vars, timeline(transaction, found.finding_id))),
             "blind_spots": [spot.text for spot in blind_spots(transaction) if spot.concerns(found)],
         }
@@ -89,8 +90,8 @@ def unarchive(request: Request, name: Name, by: ProgramApprover, body: bodies.De
 
 @router.post("/issues/{name:path}/plans", response_model=schemas.PlanWithLog, status_code=201)
 def propose(request: Request, name: Name, by: ProgramApprover, body: bodies.Proposal) -> Json:
-    """Make a plan with this `action`. Nothing changes until it is approved."""
-    plan_id = make_plan(request, name, body.action, by, body.seen)
+    """Make a plan with this `action`, which may take `match`. Nothing changes until it is approved."""
+    plan_id = make_plan(request, name, by, body)
     with reading(request) as transaction:
         return read_standing(transaction, plan_id).to_json()
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 
 from stocktake.issues import surface, trends
 from stocktake.issues.verdict import read_status
-from stocktake.web.api import status_schemas
+from stocktake.web.api import schemas
 from stocktake.web.api.listings import Json
 from stocktake.web.database import reading
 from stocktake.web.parameters import Name
@@ -14,7 +14,7 @@ from stocktake.web.parameters import Name
 router = APIRouter(tags=["Status"])
 
 
-@router.get("/status", response_model=status_schemas.Status)
+@router.get("/status", response_model=schemas.Status)
 def status(request: Request) -> Json:
     """The verdict, what is wrong, what was checked, the last scan and the grand total."""
     with reading(request) as transaction:
@@ -22,7 +22,7 @@ def status(request: Request) -> Json:
     return now.to_json() | {"failing": [vars(check) for check in now.checks if not check.ok]}
 
 
-@router.get("/totals", response_model=list[status_schemas.Total])
+@router.get("/totals", response_model=list[schemas.Total])
 def totals(
     request: Request, by: Literal["composition_level", "species", "model", "verification_status"] = "composition_level"
 ) -> list[Json]:
@@ -31,14 +31,14 @@ def totals(
         return list(map(vars, surface.totals(transaction)[by]))
 
 
-@router.get("/registries", response_model=list[status_schemas.Registry])
+@router.get("/registries", response_model=list[schemas.Registry])
 def registries(request: Request) -> list[Json]:
     """Every registry, each after its parent. Pinned ones come first, and then the worst."""
     with reading(request) as transaction:
         return [row.to_json() for row in surface.as_tree(surface.registries(transaction, surface.flags(transaction)))]
 
 
-@router.get("/registries/{code:path}", response_model=status_schemas.RegistryWithHistory)
+@router.get("/registries/{code:path}", response_model=schemas.RegistryWithHistory)
 def registry(request: Request, code: Name) -> Json:
     """One registry, with its figures for each of the last 90 days."""
     with reading(request) as transaction:

@@ -1,63 +1,126 @@
-"""What the API gives about issues, plans and events. A field that is not named here never leaves the server."""
+"""What the API gives. Each schema has the fields of the record that it is derived from, and those that it names."""
 
-from datetime import datetime
-from typing import Any, Literal
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
-from stocktake.cleanup.records import JobTrouble, PlanStatus
+from stocktake import measured
+from stocktake.cleanup import records
+from stocktake.events import jobs, outbox
+from stocktake.issues import blind_spots, curation, lookup, search, surface, timeline, trends, verdict
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+_STATE = "What a decision about it may send back as `seen`."
+
+
+def derived_from(
+    record: type, *, without: Collection[str] = (), optional: bool = False
+) -> Callable[[type[_Schema]], type[_Schema]]:
+    """Give a schema the fields of a dataclass, except those that it has already. Optional ones default to null."""
+
+    def derive(schema: type[_Schema]) -> type[_Schema]:
+        types = get_type_hints(record)
+        added: dict[str, Any] = {}
+        for field in fields(record):
+            if field.name not in without and field.name not in schema.model_fields:
+                added[field.name] = (types[field.name] | None, None) if optional else (types[field.name], ...)
+        return create_model(schema.__name__, __base__=schema, __doc__=schema.__doc__, **added)
+
+    return derive
 
 
 class Failure(BaseModel):
     detail: str
 
 
+@derived_from(surface.WatchdogRow, without=["ok"])
+class Check(BaseModel):
+    """A row of the watchdog that fails."""
+
+
+class Health(BaseModel):
+    ok: bool
+    failing: list[Check]
+
+
+@derived_from(surface.Flag, without=["names_units"])
+class Flag(BaseModel):
+    """A finding that still holds."""
+
+    title: str
+    unfiled: str | None = Field(description="Why it has no issue, if the issue table refused its row.")
+
+
+@derived_from(surface.RegistryStatus, without=["table_name", "group_by", "is_leaf", "depth"])
+class Registry(BaseModel):
+    """Null is a figure that could not be measured."""
+
+    flags: list[Flag]
+    every: float = Field(description="The seconds between its scans.")
+    cost: float | None = Field(description="The seconds that its last scan took.")
+
+
+@derived_from(trends.Day)
+class Day(BaseModel):
+    """The last figures of the day that ends at `until`. `worst` is the most units that were wrong at any scan of it."""
+
+
+class RegistryWithHistory(Registry):
+    history: list[Day]
+
+
+@derived_from(surface.Total, without=["dimension"])
+class Total(BaseModel):
+    """Null is a total of which a part could not be measured."""
+
+
+@derived_from(blind_spots.LastScan, without=["id", "age", "oldest_result_age"])
+class Scan(BaseModel):
+    """`complete` says whether it could read every source that it tried."""
+
+
+@derived_from(measured.Content)
+class Content(BaseModel):
+    """How much has been read. `bytes` and `files` have a checksum; `all_bytes` and `all_files` are in the roots."""
+
+    share: float | None = Field(description="`bytes_read` of `all_bytes`. Null while a root cannot be measured.")
+
+
+class Status(Health):
+    archived: list[Check] = Field(description="Archived issues outside the registries. They hold, and fail no check.")
+    last_scan: Scan | None
+    total: Total | None
+    verdict: verdict.Verdict
+    flags: list[Flag]
+    blind_spots: list[str] = Field(description="What is not known just now, and why.")
+    checked: dict[str, int] = Field(description="How many of what were checked, such as `file`.")
+    left_out: list[str]
+    content: Content | None
+    roots: list[dict[str, Any]] = Field(description="Where the files of each root are.")
+
+
+@derived_from(lookup.Issue, without=[*lookup.INTERNAL, "evidence"], optional=True)
+@derived_from(search.OtherIssue, without=["evidence"])
 class Issue(BaseModel):
     id: int | str
-    coalesce_key: str | None
-    source: str | None
-    read_only: bool = Field(
-        description="True for another source's row, which has none of the fields from `condition` on."
-    )
-    title: str | None
-    issue_type: str | None
-    severity: str | None
-    status: str | None
-    entity_type: str | None
-    entity_code: str | None
-    occurrence_count: int | None
-    reopen_count: int | None
-    first_seen_at: datetime | None
-    last_seen_at: datetime | None
-    condition: str | None = None
-    summary: str | None = None
-    next_action: str | None = None
-    count: int | None = None
-    units_kept: int | None = None
-    rechecked: bool | None = None
-    archived_until: datetime | None = None
-    registry_code: str | None = None
-    state: str | None = Field(None, description="What a decision about it may send back as `seen`.")
+    read_only: bool = Field(description="True for another source's row, in which `condition` and the like are null.")
+    state: str | None = Field(None, description=_STATE)
 
 
+@derived_from(timeline.Entry)
 class TimelineEntry(BaseModel):
     """One event, or a run of `times` changes."""
-
-    event_type: str
-    times: int
-    since: datetime
-    at: datetime
-    count: int | None
-    highest_count: int | None
-    severity: str | None
-    actor: str | None
-    note: str | None
 
 
 class IssueWithEvidence(Issue):
     evidence: Any
     units: list[str] = Field([], description="The first 20.")
     unit_details: dict[str, str] = {}
+    groups: list[dict[str, Any]] = Field(
+        [], description="Strays or ghosts of one shape, with the `command` that takes them and the `ignore` line."
+    )
     timeline: list[TimelineEntry] = []
     blind_spots: list[str] = Field([], description="Why it is not known whether this is still so.")
 
@@ -70,59 +133,20 @@ class Units(BaseModel):
     next: str | None
 
 
+@derived_from(curation.Pin)
 class Pin(BaseModel):
-    id: int
-    code: str
-    pinned_at: datetime
-    removed_at: datetime | None
+    """A registry that is, or was, kept at the top."""
 
 
+# `options` may hold a path on the server.
+@derived_from(records.Plan, without=[*records.HIDDEN, "options"])
 class Plan(BaseModel):
-    id: int
-    coalesce_key: str
-    action: str
-    status: PlanStatus
-    description: str
-    preview: list[str]
-    count: int
-    left_out: int
-    bytes: int
-    removes: int
-    scope_size: int
-    is_large: bool
-    large_reasons: list[str]
-    unmendable: int
-    undoable: bool
-    proposed_by: str
-    proposed_at: datetime
-    decided_by: str | None
-    decided_at: datetime | None
-    finished_at: datetime | None
-    undo_by: str | None
-    outcome: str | None
-    job_trouble: JobTrouble | None
+    """A repair, from its proposal on."""
 
 
+@derived_from(jobs.Job)
 class Job(BaseModel):
-    id: int
-    task: str
-    subscriber: str
-    subject: str
-    status: Literal["waiting", "running", "done", "dead"]
-    attempts: int
-    last_error: str | None
-    failed_at: datetime | None
-    retry_at: datetime | None
-    created_at: datetime
-    plan_id: int | None
-    state: str = Field(description="What a decision about it may send back as `seen`.")
-
-
-class LogEntry(BaseModel):
-    at: datetime
-    actor: str
-    act: str
-    note: str | None
+    state: str = Field(description=_STATE)
 
 
 class PlanWithLog(Plan):
@@ -130,17 +154,12 @@ class PlanWithLog(Plan):
     can_be_undone_now: bool
     activity: str | None = Field(description="What is happening to a plan that waits for a worker.")
     job: Job | None
-    log: list[LogEntry]
+    log: list[records.AuditEntry]
 
 
+@derived_from(records.PlanUnit)
 class PlanUnit(BaseModel):
-    position: int
-    unit: str
-    change: str
-    planned_change: str
-    state: str
     meaning: str = Field(description="What the state means in this plan, such as `not restored`.")
-    note: str | None
 
 
 class UnmendableUnit(BaseModel):
@@ -148,15 +167,6 @@ class UnmendableUnit(BaseModel):
     reason: str
 
 
+@derived_from(outbox.LoggedEvent, without=["outbox_id"])
 class Event(BaseModel):
-    id: int
-    event_type: str
-    ref_table: str
-    ref_id: str
-    coalesce_key: str | None
-    count: int | None
-    severity: str | None
-    actor: str | None
-    note: str | None
-    created_at: datetime
     deliveries: list[Job]

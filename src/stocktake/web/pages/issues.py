@@ -8,9 +8,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
+from stocktake.errors import Refused
 from stocktake.issues import archiving, search
 from stocktake.issues.blind_spots import blind_spots, last_scan
 from stocktake.issues.matching import Search
+from stocktake.issues.surface import has_catalog
 from stocktake.issues.timeline import timeline
 from stocktake.issues.unit_lists import stream_units
 from stocktake.issues.unit_search import MatchingUnits
@@ -18,9 +20,11 @@ from stocktake.store.conflicts import AlreadyDone
 from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.addresses import segment
+from stocktake.web.api.bodies import Proposal
 from stocktake.web.database import reading, store_of, writing
+from stocktake.web.forms import unpacked
 from stocktake.web.parameters import IssueFilter, Listing, Name, Note, Seen, UnitPaging, Words
-from stocktake.web.proposals import action_titles, make_plan
+from stocktake.web.proposals import make_plan, offers
 from stocktake.web.rendering import download, page, page_of_results, see
 
 router = APIRouter()
@@ -74,7 +78,7 @@ def issue(request: Request, name: Name, wanted: Annotated[UnitPaging, Query()]) 
         if isinstance(found, search.OtherIssue):
             return page(request, "other_issue", issue=found)
         matching, spots = MatchingUnits(transaction, found, Search(wanted.q)), blind_spots(transaction)
-        its_plans = plans.list_plans(transaction, finding_id=found.finding_id, limit=_PLANS_SHOWN)
+        its_plans = plans.list_plans(transaction, finding_id=found.finding_id, limit=_PLANS_SHOWN, pending_first=True)
         return page(
             request,
             "issue",
@@ -83,7 +87,8 @@ def issue(request: Request, name: Name, wanted: Annotated[UnitPaging, Query()]) 
             wanted=wanted,
             timeline=timeline(transaction, found.finding_id),
             plans=its_plans,
-            actions=action_titles(store_of(request).config, found, its_plans),
+            offers=offers(store_of(request).config, found, its_plans),
+            has_catalog=has_catalog(transaction),
             blind_spots=sorted(spots, key=lambda spot: not spot.concerns(found)),
         )
 
@@ -118,6 +123,13 @@ def propose(
     name: Name,
     by: FormApprover,
     action: Annotated[Note, Form()],
+    match: Annotated[list[str] | None, Form()] = None,
+    ticked: Annotated[bool, Form()] = False,
+    replaces: Annotated[int, Form(ge=0)] = 0,
     seen: Annotated[Seen, Form()] = None,
 ) -> Response:
-    return see(f"/plans/{make_plan(request, name, action, by, seen)}")
+    if ticked and not match:
+        raise Refused("Nothing was ticked. Tick what the plan should take.")
+    globs = [unpacked(value) for value in match or ()]
+    wanted = Proposal.model_construct(action=action, match=globs, replaces=replaces, seen=seen)
+    return see(f"/plans/{make_plan(request, name, by, wanted)}")

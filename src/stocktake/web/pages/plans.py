@@ -16,7 +16,7 @@ from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing
 from stocktake.web.listings import plan_listing
-from stocktake.web.parameters import Id, Listing, Note, Paging, PlanFilter, Seen
+from stocktake.web.parameters import Id, Listing, Note, PlanFilter, PlanPaging, Seen
 from stocktake.web.rendering import download, page_of_results, see
 
 router = APIRouter()
@@ -34,7 +34,7 @@ def plan_list(request: Request, wanted: Annotated[PlanFilter, Query()]) -> Respo
 
 
 @router.get("/plans/{plan_id}")
-def plan(request: Request, plan_id: Id, paging: Annotated[Paging, Query()]) -> Response:
+def plan(request: Request, plan_id: Id, paging: Annotated[PlanPaging, Query()]) -> Response:
     with reading(request) as transaction:
         standing = read_standing(transaction, plan_id)
         units = plans.plan_units(transaction, plan_id, paging.per_page, paging.offset)
@@ -44,6 +44,7 @@ def plan(request: Request, plan_id: Id, paging: Annotated[Paging, Query()]) -> R
             "plan",
             standing=standing,
             plan=standing.plan,
+            deciding=paging.deciding,
             listing=Listing(units, standing.plan.count, paging),
             unmendable=plans.unmendable_units(transaction, plan_id, SAMPLE_SIZE),
         )
@@ -89,7 +90,7 @@ def approve(
         with suppress(AlreadyDone), writing(request) as transaction:
             plans.approve(transaction, plan_id, by, allow_large=allow_large, seen=seen)
     except plans.NeedsConsent as refusal:
-        raise Refused(f"{refusal} If you are sure, tick the box above Approve.") from refusal
+        raise Refused(f"{refusal} If you are sure, tick the box when you approve it.") from refusal
     return see(f"/plans/{plan_id}")
 
 

@@ -1,22 +1,23 @@
 """The overview, and the page of one registry."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
+from stocktake.cleanup.records import Plan
 from stocktake.issues import curation, surface, trends
 from stocktake.issues.matching import Search
 from stocktake.issues.search import Criteria, search_issues
 from stocktake.issues.surface import RegistryStatus
 from stocktake.issues.verdict import ONLY_COUNTED, in_sections, read_status
+from stocktake.measured import Checked
+from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
-from stocktake.web.addresses import segment
 from stocktake.web.database import reading, writing
 from stocktake.web.parameters import Listing, Name, RegistryFilter
 from stocktake.web.rendering import page, page_of_results, see
-from stocktake.wording import Checked
 
 router = APIRouter()
 _TREND_DAYS = 14
@@ -33,7 +34,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         status = read_status(transaction)
         listing = _listing(status.registries, wanted)
         worst = trends.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
-        pending = plans.count_by_status(transaction).get("pending", 0)
+        pending = _pending_plans(transaction)
     return page(
         request,
         "overview",
@@ -42,20 +43,24 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         lines=[line for line in listing.rows if line.section != ONLY_COUNTED],
         folded=[line for line in listing.rows if line.section == ONLY_COUNTED],
         wanted=wanted,
-        counts=Counter(name for row in status.registries for name in ("all", row.verification_status)),
+        counts=Counter(name for row in status.registries for name in ("all", row.standing)),
         trends=worst,
         trend_days=_TREND_DAYS,
         pending=pending,
+        totals=surface.plain_totals(status.registries) if len(status.registries) > 1 else {},
     )
+
+
+def _pending_plans(transaction: Transaction) -> dict[str, list[Plan]]:
+    by_issue = defaultdict(list)
+    for plan in plans.list_plans(transaction, status="pending"):
+        by_issue[plan.coalesce_key].append(plan)
+    return dict(by_issue)
 
 
 def _listing(registries: list[RegistryStatus], wanted: RegistryFilter) -> Listing[_Line]:
     search = Search(wanted.q)
-    rows = [
-        row
-        for row in registries
-        if wanted.status in ("all", row.verification_status) and search.matches(row.code, row.name)
-    ]
+    rows = [row for row in registries if wanted.status in ("all", row.standing) and search.matches(row.code, row.name)]
     lines = [_Line(section.title, row) for section in in_sections(rows) for row in section.rows]
     return Listing(lines[wanted.offset :][: wanted.per_page], len(lines), wanted)
 
@@ -70,7 +75,9 @@ def registry(request: Request, code: Name) -> Response:
             transaction,
             "registry",
             registry=found,
-            checked=Checked.of({code: found.details}),
+            checked=Checked.of([found]),
+            has_catalog=surface.has_catalog(transaction),
+            pending=_pending_plans(transaction),
             children=[row for row in rows if row.parent_code == code],
             history=_since_the_first_scan(trends.history(transaction, code)),
             issues=search_issues(transaction, Criteria(source="stocktake", scope=code), None).own,
@@ -87,7 +94,8 @@ def _since_the_first_scan(days: list[trends.Day]) -> list[trends.Day]:
 def pin(request: Request, code: Name, by: FormApprover, pinned: Annotated[bool, Form()]) -> Response:
     with writing(request) as transaction:
         (curation.pin if pinned else curation.unpin)(transaction, code, by)
-    return see(f"/registries/{segment(code)}")
+    # Back on the registry's page, the second half of a double click would take the pin away again.
+    return see("/#registries")
 
 
 @router.post("/definitions/{condition}/ratify")

@@ -1,0 +1,134 @@
+"""What an operator is told can be believed, and what fails is what they asked to fail."""
+
+import re
+from datetime import datetime, time, timedelta
+
+import pytest
+
+from stocktake.detect.report import exit_code
+from stocktake.issues.trends import today
+from tests.support.site import DOCS_CONFIG
+
+
+def failing(web, **parameters):
+    response = web.get("/health", params=parameters)
+    assert response.status_code == (503 if response.json()["failing"] else 200)
+    return [check["code"] for check in response.json()["failing"]]
+
+
+def lose_the_database(site):
+    """Scans go on, and record that they cannot read it."""
+    site.env = {"STOCKTAKE_STORE_URL": site.url, "STOCKTAKE_DATABASE_URL": site.cluster.url("absent")}
+    site.scan()
+
+
+def test_a_stray_is_passed_over_and_a_loss_is_not(site, serve):
+    site.docs(["a", "b"], ["a", "b", "stray"], f"{DOCS_CONFIG}\nregistry.all.children = ['docs']")
+    assert "stray" in site.run("scan --fail-on high").stdout
+    assert exit_code(site.check(), "warning") == 1
+    web = serve(site)
+    assert (failing(web), failing(web, fail_on="warning")) == (["all", "docs"], ["docs"])
+    assert failing(web, fail_on="high") == []
+    (site.folder / "up/b").unlink()
+    assert exit_code(site.scan(), "critical") == 1
+    assert failing(web, fail_on="critical") == ["docs"]
+    assert "'critical'" in web.get("/health?fail_on=grave").json()["detail"]
+
+
+def test_what_could_not_be_checked_fails_at_any_severity(strays, serve):
+    site = strays("stray.pdf")
+    web = serve(site)
+    site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '1 day'")
+    assert failing(web, fail_on="critical") == ["docs"]
+    (site.folder / "up").rename(site.folder / "unmounted")
+    assert exit_code(site.scan(), "critical") == 3
+    assert failing(web, fail_on="critical") == ["docs"]
+
+
+def test_a_table_that_is_only_counted_is_not_called_verified(site, serve):
+    site.docs(["a"], ["a"], f"{DOCS_CONFIG}\nregistry.tags.table = 'docs'")
+    assert "2 registries: 1 only counted, 1 verified." in site.run("scan").stdout
+    web = serve(site)
+    assert web.json("/api/status")["verdict"]["headline"] == "No mismatch in what was checked"
+    assert "Verified 1 Counted 1" in web.read("/")
+
+
+def test_without_a_catalog_files_are_missing_damaged_or_stray(site, serve):
+    site.sql("CREATE TABLE docs AS SELECT id, id || '.pdf' path, md5('12345') md5 FROM generate_series(1, 4) id")
+    for name, content in {"1.pdf": "12345", "2.pdf": "54321", "old.pdf": "1234567"}.items():
+        site.write(f"up/{name}", content)
+    site.configure("registry.docs.files = { root = 'up', column = 'path', checksum = 'md5' }")
+    report = site.run("scan", 1).stdout
+    web = serve(site)
+    assert re.search(r"Rows Files Missing Damaged Stray .* docs 4 3 2 1 (5 bytes )?1 7 bytes", web.read("/"))
+    pages = map(web.read, ("/", "/registries/docs", "/issues", "/issues/stray_file:docs", "/issues/phantom:docs"))
+    for shown in (report, site.run("status").stdout, site.run("issues show phantom:docs").stdout, *pages):
+        assert not re.search(r"(?i)orphan|\bgap\b|phantom(?!:docs)", shown), shown
+
+
+def test_the_overview_says_where_a_roots_files_are(site, serve):
+    site.sql("CREATE TABLE notices AS SELECT 'see sent.pdf' AS message")
+    config = "registry.docs.files = { root = 'up', column = 'path', ignore = ['*.log'] }"
+    site.docs(["a.pdf"], ["a.pdf", "sent.pdf", "x.log", "old.pdf"], config)
+    report = site.run("scan", 1).stdout
+    web = serve(site)
+    assert "In use Kept by a mention Abandoned Unexplained Ignored Quarantined" in web.read("/")
+    [root] = web.json("/api/status")["roots"]
+    assert [root[name]["count"] for name in ("in_use", "mentioned", "unexplained", "ignored")] == [1, 1, 1, 1]
+    others = (site.run(f"check --format {form}", 1).stdout for form in ("sarif", "junit"))
+    for shown in (report, web.read("/"), web.read("/registries/docs"), site.run("status").stdout, *others):
+        assert "notices.message, 1 file (11 bytes)" in shown
+        assert "mentions.skip" in shown
+
+
+def test_advice_on_a_page_is_a_link_and_not_a_command(strays, serve, cleanup):
+    web = serve(strays("stray.pdf"))
+    assert 'href="/issues/stray_file:docs#plans">Make a plan' in web.get("/").text
+    plan = cleanup.propose("stray_file:docs", "quarantine", "*.pdf")
+    for path in ("/", "/registries/docs", "/issues/1"):
+        assert f'href="/plans/{plan}"' in web.get(path).text
+        assert "plans propose" not in web.read(path).partition("Groups")[0]
+
+
+def test_nobody_is_told_to_start_a_worker_while_the_database_is_down(strays, serve):
+    site = strays()
+    site.sql("UPDATE stocktake.registries SET scanned_at = now() - interval '1 day'")
+    lose_the_database(site)
+    web = serve(site)
+    for shown in (web.read("/"), web.read("/registries/docs"), site.run("status").stdout):
+        assert "could not be checked" in shown
+        assert "stocktake worker" not in shown
+    site.sql("UPDATE stocktake.scans SET finished_at = now() - interval '1 day'")
+    assert "Start stocktake worker" in web.read("/")
+
+
+@pytest.mark.parametrize("outage", ["volume", "database"])
+def test_an_archived_mismatch_stays_on_the_overview_during_an_outage(strays, serve, outage):
+    site = strays("stray.pdf")
+    site.run("issues archive stray_file:docs --reason known")
+    if outage == "database":
+        lose_the_database(site)
+    else:
+        (site.folder / "up").rename(site.folder / "unmounted")
+        site.scan()
+    assert "Archived: 1 file is stray (docs)." in serve(site).read("/")
+
+
+def test_a_day_that_was_not_checked_in_full_is_no_zero(strays, serve):
+    site = strays()
+    noon = datetime.combine(today() - timedelta(2), time(12)).astimezone()
+    site.sql("INSERT INTO stocktake.registry_history VALUES ('docs', %s, 1, 1, 0, 0, NULL)", [noon])
+    web = serve(site)
+    assert [day["worst"] for day in web.json("/api/registries/docs")["history"][-3:]] == [None, None, 0]
+    words = web.read("/registries/docs")
+    assert "Nothing was wrong on the 1 day that a scan could check in full. 13 of these 14 days had no" in words
+
+
+def test_the_pages_wait_for_the_first_scan(site, serve):
+    site.docs(["a"], ["a"], f"{DOCS_CONFIG}\nsite.name = 'Example shop'")
+    web = serve(site)
+    assert "Waiting for the first scan" in web.get("/").text
+    assert failing(web) == ["(store)"]
+    site.scan()
+    assert "Stocktake Example shop" in web.read("/")
+    assert failing(web) == []
