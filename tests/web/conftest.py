@@ -9,9 +9,9 @@ import pytest
 from stocktake.cleanup.propose import propose
 from stocktake.events import jobs
 from stocktake.web import server as web_server
-from stocktake.web.app import create_app
 from stocktake.web.database import open_bounded_store
-from stocktake.web.exposure import Exposure
+from stocktake.web.gate import Exposure
+from stocktake.web.server import create_app
 from stocktake.web.tokens import create_token
 
 STRAYS_CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0' }"

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from stocktake.web.exposure import Exposure
+from stocktake.web.gate import Exposure
 
 NAMED = frozenset({"stock.example"})
 FORMS = [

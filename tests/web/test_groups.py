@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from stocktake.cleanup.globs import matching
 from stocktake.units import file_unit
-from stocktake.web.forms import exact_glob, packed, unpacked
+from stocktake.web.addresses import exact_glob, packed, unpacked
 from tests.web.conftest import words_of
 
 INVOICES = [f"invoices/{number}.pdf" for number in range(100, 108)]

@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from stocktake.errors import ConfigError, NotFound, Refused, StocktakeError, describe_bug
 from stocktake.text import printable
 from stocktake.web.access import known_visitor
+from stocktake.web.addresses import typed_in_form, way_back
 from stocktake.web.database import NoStoreYet
-from stocktake.web.forms import typed_in_form, way_back
 from stocktake.web.rendering import own_address, page, see
 
 log = logging.getLogger(__name__)

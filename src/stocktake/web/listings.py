@@ -1,7 +1,13 @@
-"""One page of each long list, for the pages and the API alike."""
+"""One page of each long list, for the pages and the API alike.
+
+In the API a list is a plain JSON array. Its headers say how long the whole is, and where the next page lies.
+"""
 
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from fastapi import Request, Response
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.records import Plan
@@ -10,6 +16,10 @@ from stocktake.events.jobs import Job
 from stocktake.events.outbox import LoggedEvent
 from stocktake.store.session import Transaction
 from stocktake.web.parameters import Listing, Paging, PlanFilter
+from stocktake.web.rendering import address_with
+
+Json = dict[str, Any]  # on its way out; the route's schema decides which fields leave
+_Row = TypeVar("_Row")
 
 
 class DeliveredEvent(NamedTuple):
@@ -36,3 +46,10 @@ def event_listing(transaction: Transaction, paging: Paging) -> Listing[Delivered
 def dead_listing(transaction: Transaction, paging: Paging) -> Listing[Job]:
     rows = jobs.dead_jobs(transaction, paging.per_page, paging.offset)
     return Listing(rows, jobs.job_counts(transaction).dead, paging)
+
+
+def paged(request: Request, response: Response, listing: Listing[_Row], to_json: Callable[[_Row], Json]) -> list[Json]:
+    response.headers["X-Total-Count"] = str(listing.total)
+    if listing.has_more:
+        response.headers["Link"] = f'<{address_with(request, page=listing.paging.page + 1)}>; rel="next"'
+    return list(map(to_json, listing.rows))

@@ -1,10 +1,11 @@
-"""The values that requests carry, each with its limits."""
+"""The values that requests carry, each with its limits. In a body, a field that is not named here is an error."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Generic, Literal, TypeVar
 
 from fastapi import HTTPException, Path, Request
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
 from stocktake.cleanup.records import PlanStatus
 from stocktake.conditions import CONDITIONS
@@ -106,3 +107,32 @@ class UnitFilter(BaseModel):
     q: Words = Field("", description="Words in the unit's name or detail, in any order.")
     after: str | None = Field(None, description="The `next` of the page before.")
     per_page: int = Field(50, ge=1, le=10_000)
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    seen: Seen = Field(
+        None, description="Refuse unless the issue or job still has this `state`, or the plan this `status`."
+    )
+
+
+class Approval(Decision):
+    allow_large: StrictBool = Field(False, description="Consent to a plan whose `is_large` is true.")
+
+
+class Rejection(Decision):
+    reason: Note | None = None
+
+
+class Proposal(Decision):
+    action: Note
+    match: Globs = Field([], description="Take the units that these globs name, in place of the abandoned ones.")
+    replaces: int | None = Field(
+        None, ge=0, description="The pending plan that you saw, or 0. Refuse if another person has made one since."
+    )
+
+
+class Archiving(Decision):
+    reason: Note
+    until: AwareDatetime | None = Field(None, lt=datetime.fromisoformat("9999-01-01T00:00Z"))

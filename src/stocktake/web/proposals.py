@@ -13,8 +13,8 @@ from stocktake.config.settings import Config
 from stocktake.issues.lookup import Issue
 from stocktake.issues.search import find_own_issue
 from stocktake.store.conflicts import Outdated
-from stocktake.web.api.bodies import Proposal
 from stocktake.web.database import reading, store_of
+from stocktake.web.parameters import Proposal
 from stocktake.wording import groups_in
 
 # Making a plan reads the watched database and its files again, which impatient clicks must not multiply.

@@ -25,8 +25,7 @@ from stocktake.store.session import Transaction
 from stocktake.text import csv_lines, plural, printable, rough_size, roughly, size
 from stocktake.web import labels, sparkline
 from stocktake.web.access import known_visitor
-from stocktake.web.addresses import segment
-from stocktake.web.forms import TYPED, exact_glob, packed, typed_before
+from stocktake.web.addresses import TYPED, exact_glob, packed, segment, typed_before
 
 _DASH = "–"
 _SENTENCE_WITH_A_DECISION = re.compile(r"(?:^|(?<=\.) )[^.`]*`stocktake (?:plans propose|events retry) [^`]*`[^.`]*\.")

@@ -6,11 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from stocktake.events import jobs
 from stocktake.web.access import ProgramApprover
-from stocktake.web.api import bodies, schemas
-from stocktake.web.api.listings import Json, paged
+from stocktake.web.api import schemas
 from stocktake.web.database import reading, writing
-from stocktake.web.listings import DeliveredEvent, dead_listing, event_listing
-from stocktake.web.parameters import Id, Paging
+from stocktake.web.listings import DeliveredEvent, Json, dead_listing, event_listing, paged
+from stocktake.web.parameters import Decision, Id, Paging
 
 router = APIRouter(tags=["Events"])
 
@@ -34,14 +33,14 @@ def dead_jobs(request: Request, response: Response, paging: Annotated[Paging, Qu
 
 
 @router.post("/jobs/{job_id}/retry", status_code=204)
-def retry(request: Request, job_id: Id, by: ProgramApprover, body: bodies.Decision | None = None) -> None:
+def retry(request: Request, job_id: Id, by: ProgramApprover, body: Decision | None = None) -> None:
     """Give a dead job a full set of attempts again."""
     with writing(request) as transaction:
         jobs.retry(transaction, job_id, by, seen=body.seen if body else None)
 
 
 @router.post("/jobs/{job_id}/discard", status_code=204)
-def discard(request: Request, job_id: Id, by: ProgramApprover, body: bodies.Decision | None = None) -> None:
+def discard(request: Request, job_id: Id, by: ProgramApprover, body: Decision | None = None) -> None:
     """Drop a dead job for good."""
     with writing(request) as transaction:
         jobs.discard(transaction, job_id, by, seen=body.seen if body else None)

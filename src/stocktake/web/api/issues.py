@@ -18,10 +18,10 @@ from stocktake.issues.unit_lists import read_units
 from stocktake.issues.unit_search import MatchingUnits
 from stocktake.model import SAMPLE_SIZE
 from stocktake.web.access import ProgramApprover
-from stocktake.web.api import bodies, schemas
-from stocktake.web.api.listings import Json, paged
+from stocktake.web.api import schemas
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.parameters import IssueFilter, Listing, Name, UnitFilter
+from stocktake.web.listings import Json, paged
+from stocktake.web.parameters import Archiving, Decision, IssueFilter, Listing, Name, Proposal, UnitFilter
 from stocktake.web.proposals import make_plan
 from stocktake.wording import described_groups, units_to_json
 
@@ -72,7 +72,7 @@ def issue(request: Request, name: Name) -> Json:
 
 
 @router.post("/issues/{name:path}/archive", response_model=schemas.Issue)
-def archive(request: Request, name: Name, by: ProgramApprover, body: bodies.Archiving) -> Json:
+def archive(request: Request, name: Name, by: ProgramApprover, body: Archiving) -> Json:
     """Silence an issue until it gets worse. Takes `reason`, and may take `until`."""
     with writing(request) as transaction:
         find_own_issue(transaction, name)
@@ -81,7 +81,7 @@ def archive(request: Request, name: Name, by: ProgramApprover, body: bodies.Arch
 
 
 @router.post("/issues/{name:path}/unarchive", response_model=schemas.Issue)
-def unarchive(request: Request, name: Name, by: ProgramApprover, body: bodies.Decision | None = None) -> Json:
+def unarchive(request: Request, name: Name, by: ProgramApprover, body: Decision | None = None) -> Json:
     """Open an archived issue again."""
     with writing(request) as transaction:
         find_own_issue(transaction, name)
@@ -89,7 +89,7 @@ def unarchive(request: Request, name: Name, by: ProgramApprover, body: bodies.De
 
 
 @router.post("/issues/{name:path}/plans", response_model=schemas.PlanWithLog, status_code=201)
-def propose(request: Request, name: Name, by: ProgramApprover, body: bodies.Proposal) -> Json:
+def propose(request: Request, name: Name, by: ProgramApprover, body: Proposal) -> Json:
     """Make a plan with this `action`, which may take `match`. Nothing changes until it is approved."""
     plan_id = make_plan(request, name, by, body)
     with reading(request) as transaction:

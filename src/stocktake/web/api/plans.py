@@ -9,11 +9,10 @@ from stocktake.cleanup.records import Plan
 from stocktake.cleanup.standing import read_standing, unit_to_json
 from stocktake.errors import Refused
 from stocktake.web.access import ProgramApprover
-from stocktake.web.api import bodies, schemas
-from stocktake.web.api.listings import Json, paged
+from stocktake.web.api import schemas
 from stocktake.web.database import reading, writing
-from stocktake.web.listings import plan_listing
-from stocktake.web.parameters import Id, Listing, Paging, PlanFilter
+from stocktake.web.listings import Json, paged, plan_listing
+from stocktake.web.parameters import Approval, Decision, Id, Listing, Paging, PlanFilter, Rejection
 
 router = APIRouter(tags=["Plans"])
 
@@ -53,9 +52,9 @@ def unmendable(request: Request, response: Response, plan_id: Id, paging: Annota
 
 
 @router.post("/plans/{plan_id}/approve", response_model=schemas.PlanWithLog)
-def approve(request: Request, plan_id: Id, by: ProgramApprover, body: bodies.Approval | None = None) -> Json:
+def approve(request: Request, plan_id: Id, by: ProgramApprover, body: Approval | None = None) -> Json:
     """Approve a pending plan, for a worker to apply. A large one needs `allow_large`."""
-    body = body or bodies.Approval()
+    body = body or Approval()
     with writing(request) as transaction:
         try:
             plans.approve(transaction, plan_id, by, allow_large=body.allow_large, seen=body.seen)
@@ -65,16 +64,16 @@ def approve(request: Request, plan_id: Id, by: ProgramApprover, body: bodies.App
 
 
 @router.post("/plans/{plan_id}/reject", response_model=schemas.PlanWithLog)
-def reject(request: Request, plan_id: Id, by: ProgramApprover, body: bodies.Rejection | None = None) -> Json:
+def reject(request: Request, plan_id: Id, by: ProgramApprover, body: Rejection | None = None) -> Json:
     """Turn down a plan that no worker has begun. May take `reason`."""
-    body = body or bodies.Rejection()
+    body = body or Rejection()
     with writing(request) as transaction:
         plans.reject(transaction, plan_id, by, body.reason, seen=body.seen)
         return read_standing(transaction, plan_id).to_json()
 
 
 @router.post("/plans/{plan_id}/undo", response_model=schemas.PlanWithLog)
-def undo(request: Request, plan_id: Id, by: ProgramApprover, body: bodies.Decision | None = None) -> Json:
+def undo(request: Request, plan_id: Id, by: ProgramApprover, body: Decision | None = None) -> Json:
     """Have a worker restore what a plan removed or overwrote."""
     with writing(request) as transaction:
         plans.request_undo(transaction, plan_id, by, seen=body.seen if body else None)

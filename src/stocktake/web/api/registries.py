@@ -7,8 +7,8 @@ from fastapi import APIRouter, Request
 from stocktake.issues import surface, trends
 from stocktake.issues.verdict import read_status
 from stocktake.web.api import schemas
-from stocktake.web.api.listings import Json
 from stocktake.web.database import reading
+from stocktake.web.listings import Json
 from stocktake.web.parameters import Name
 
 router = APIRouter(tags=["Status"])

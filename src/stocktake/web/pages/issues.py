@@ -19,11 +19,9 @@ from stocktake.issues.unit_search import MatchingUnits
 from stocktake.store.conflicts import AlreadyDone
 from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
-from stocktake.web.addresses import segment
-from stocktake.web.api.bodies import Proposal
+from stocktake.web.addresses import segment, unpacked
 from stocktake.web.database import reading, store_of, writing
-from stocktake.web.forms import unpacked
-from stocktake.web.parameters import IssueFilter, Listing, Name, Note, Seen, UnitPaging, Words
+from stocktake.web.parameters import IssueFilter, Listing, Name, Note, Proposal, Seen, UnitPaging, Words
 from stocktake.web.proposals import make_plan, offers
 from stocktake.web.rendering import download, page, page_of_results, see
 
