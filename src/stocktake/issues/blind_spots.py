@@ -56,7 +56,7 @@ class _Doubted:
     code: str | None
     age: timedelta | None
     is_stale: bool
-    is_out_of_reach: bool  # scans do run, but cannot read the database or the catalog
+    is_out_of_reach: bool  # scans do run, but cannot read the database
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,17 @@ def last_scan(transaction: Transaction) -> LastScan | None:
 
 
 def blind_spots(transaction: Transaction) -> list[BlindSpot]:
+    unrecorded = []
+    if reason := transaction.value(QUERIES["why_unrecorded"]):
+        advice = "Run `stocktake migrate`, which names what a site's own tables refuse, and scan again."
+        unrecorded.append(BlindSpot(f"A scan could not be recorded. {reason.rstrip('.')}. {advice}"))
     if not transaction.value(QUERIES["has_scans"]):
-        return [BlindSpot("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")]
+        return unrecorded or [
+            BlindSpot("Nothing has been scanned yet. Run `stocktake scan`, or start `stocktake worker`.")
+        ]
     obstacles = transaction.records(_Obstacle, QUERIES["obstacles"])
     doubted = transaction.records(_Doubted, QUERIES["doubted"], results=transaction.compose(QUERIES["results"]))
-    return [*_spots(obstacles, doubted, live_workers(transaction)), *_taken_off_the_list(transaction)]
+    return [*unrecorded, *_spots(obstacles, doubted, live_workers(transaction)), *_taken_off_the_list(transaction)]
 
 
 def is_hidden(spots: Iterable[BlindSpot], issue: StoredFinding) -> bool:

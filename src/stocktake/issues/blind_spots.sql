@@ -30,10 +30,13 @@ ORDER BY urgency, scope;
 -- A registry without a table or without any check has an issue of its own, and nothing is unknown about it.
 SELECT code, now() - scanned_at AS age, coalesce(scanned_at + stale_after < now(), false) AS is_stale,
        EXISTS (SELECT FROM {schema}.scans WHERE finished_at + stale_after >= now()) AND EXISTS (
-           SELECT FROM {schema}.findings WHERE holds AND condition = 'unverifiable' AND entity_type = 'source'
+           SELECT FROM {schema}.findings WHERE holds AND coalesce_key = 'unverifiable:watched-database'
        ) AS is_out_of_reach
 FROM ({results}) result
 WHERE scanned_at IS NULL OR scanned_at + stale_after < now()
    OR (NOT fully_checked AND code NOT IN (
        SELECT scope FROM {schema}.findings WHERE holds AND condition IN ('missing_table', 'unmonitored')))
 ORDER BY code;
+
+-- name: why_unrecorded
+SELECT reason FROM {schema}.unrecorded_scopes ORDER BY scan_id DESC LIMIT 1;

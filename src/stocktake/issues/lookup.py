@@ -91,6 +91,6 @@ def find_finding(transaction: Transaction, finding_id: int) -> StoredFinding:
     return transaction.records(StoredFinding, QUERIES["finding"], {"id": finding_id}, findings=findings)[0]
 
 
-def keys_of_a_job(transaction: Transaction, job_id: int) -> list[str]:
-    """The coalesce keys of the issues that a job is about."""
-    return transaction.column(QUERIES["keys_of_a_job"], {"job": job_id})
+def keys_in_a_digest(transaction: Transaction, job_id: int) -> list[str]:
+    """The coalesce keys of the issues that a digest's job tells people of."""
+    return transaction.column(QUERIES["keys_in_a_digest"], {"job": job_id})

@@ -25,17 +25,7 @@ SELECT * FROM ({own}) issue WHERE %(name)s IN (coalesce_key, issue_key, id::text
 -- name: unfiled
 SELECT unfiled FROM {schema}.findings WHERE coalesce_key = %(name)s AND holds;
 
--- name: keys_of_a_job
--- A job carries one event, the items of one scan's digest, or a plan.
-SELECT f.coalesce_key FROM {schema}.job_details d JOIN {schema}.events e ON e.id = d.event_id
-JOIN {schema}.findings f ON f.id = e.finding_id WHERE d.job_id = %(job)s
-UNION
-SELECT coalesce_key FROM {schema}.procrastinate_jobs j JOIN {schema}.findings ON coalesce_key = j.args ->> 'coalesce_key'
-WHERE j.id = %(job)s
-UNION
-SELECT coalesce_key FROM {schema}.procrastinate_jobs j
-JOIN {schema}.digest_items ON announced_by = (j.args ->> 'scan_id')::bigint WHERE j.id = %(job)s AND j.task_name = 'digest'
-UNION
-SELECT f.coalesce_key FROM {schema}.procrastinate_jobs j JOIN {schema}.plans p ON p.id = (j.args ->> 'plan_id')::bigint
-JOIN {schema}.findings f ON f.id = p.finding_id WHERE j.id = %(job)s
-ORDER BY 1;
+-- name: keys_in_a_digest
+SELECT DISTINCT coalesce_key FROM {schema}.procrastinate_jobs j
+JOIN {schema}.digest_items ON announced_by = (j.args ->> 'scan_id')::bigint
+WHERE j.id = %(job)s AND j.task_name = 'digest' ORDER BY 1;

@@ -33,7 +33,7 @@ class MatchingUnits:
             values = self._values | {"limit": _FEW + 1}
             places = transaction.column(QUERIES["places"], values, matches=in_a_unit(search))
             if len(places) > _FEW:
-                self.total = transaction.value(QUERIES["count"], self._values, rows=self._rows)
+                self.total = transaction.value(QUERIES["count_units"], self._values, rows=self._rows)
             else:
                 self.total, self._rows = len(places), transaction.compose(QUERIES["at_places"])
                 self._values = {"places": places}

@@ -10,7 +10,7 @@ SELECT ctid::text FROM {schema}.issue_units WHERE finding_id = %(finding)s AND (
 -- OFFSET keeps the planner from walking the whole index to spare itself a small sort.
 SELECT unit, detail FROM {schema}.issue_units WHERE ctid = ANY (%(places)s::tid[]) OFFSET 0;
 
--- name: count
+-- name: count_units
 SELECT count(*) FROM ({rows}) matches;
 
 -- name: window

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.errors import NotFound
 from stocktake.events import jobs
-from stocktake.issues.lookup import keys_of_a_job
+from stocktake.issues.lookup import keys_in_a_digest
 from stocktake.store.conflicts import AlreadyDone, Outdated
 from stocktake.text import plural
 from stocktake.web.access import FormApprover
@@ -44,7 +44,7 @@ def job(request: Request, job_id: Id, discard: bool = False) -> Response:
     """With `discard`, it asks whether to drop the job."""
     with reading(request) as transaction:
         found, decisions = jobs.find_job(transaction, job_id), jobs.decisions(transaction, _JOBS_SHOWN, job_id)
-        keys = keys_of_a_job(transaction, job_id)
+        keys = [found.coalesce_key] if found and found.coalesce_key else keys_in_a_digest(transaction, job_id)
     if found is None and not decisions:
         raise NotFound(f"There is no job {job_id}. A finished one is kept for a week.")
     return page(request, "job", job_id=job_id, job=found, decisions=decisions, issue_keys=keys, confirming=discard)
