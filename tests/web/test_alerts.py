@@ -6,6 +6,7 @@ from datetime import datetime, time, timedelta
 import pytest
 
 from stocktake.detect.report import exit_code
+from stocktake.errors import Unreachable
 from stocktake.issues.trends import today
 from tests.support.site import DOCS_CONFIG
 
@@ -19,7 +20,8 @@ def failing(web, **parameters):
 def lose_the_database(site):
     """Scans go on, and record that they cannot read it."""
     site.env = {"STOCKTAKE_STORE_URL": site.url, "STOCKTAKE_DATABASE_URL": site.cluster.url("absent")}
-    site.scan()
+    with pytest.raises(Unreachable):
+        site.scan()
 
 
 def test_a_stray_is_passed_over_and_a_loss_is_not(site, serve):

@@ -47,9 +47,11 @@ def test_superseding_a_plan_breaks_off_its_download(strays, serve, monkeypatch):
     site = strays(*NAMES)
     web = serve(site)
 
+    people = iter(["Chi", "Dũng"])
+
     def make_plan():
         with site.store() as store:
-            propose(store, "stray_file:docs", "quarantine", "Kỹ thuật")
+            propose(store, "stray_file:docs", "quarantine", next(people), match=["*"])
 
     make_plan()
     monkeypatch.setattr(plan_pages, "_BATCH", 1)

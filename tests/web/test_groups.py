@@ -6,8 +6,8 @@ import shlex
 
 from hypothesis import given
 from hypothesis import strategies as st
-
 from stocktake.cleanup.globs import matching
+
 from stocktake.units import file_unit
 from stocktake.web.addresses import exact_glob, packed, unpacked
 from tests.web.conftest import words_of

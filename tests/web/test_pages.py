@@ -118,7 +118,7 @@ def test_other_sources_show_read_only(site, serve, id_type):
     assert titles(condition="stray_file") == {"Stray file"}
     assert titles(issue_type="absent") == titles(condition="phantom") == set()
     assert titles(status="resolved") == {"closed"}
-    assert titles(q="file stray") == titles(scope="docs") == {"Stray file"}
+    assert titles(q="files are stray") == titles(scope="docs") == {"Stray file"}
     everything = web.json("/api/issues", status="all")
     assert [issue["read_only"] for issue in everything] == [False, False, True, True, True]
     for size in (1, 2, 3, 5):
@@ -237,7 +237,8 @@ def test_an_archived_issue_outside_the_registries_stays_flagged(site, serve, tab
     site.scan("docs")
     words = web.read("/")
     assert "Only archived issues remain" in words
-    assert f"(archived) {condition}" in words
+    assert f'href="/issues/{condition}:odd"' in web.get("/").text
+    assert "(archived)" in words
     status = web.json("/api/status")
     assert (status["ok"], status["archived"]) == (True, [{"code": "odd", "reason": condition}])
 

@@ -56,8 +56,10 @@ def typed_before(request: Request) -> dict[str, str]:
 
 
 def exact_glob(unit: str) -> str:
-    """A line of `ignore` that names this unit alone."""
-    return "/" + re.sub(r"[\\*?\[\] ]", r"\\\g<0>", file_path(unit).removeprefix("./").removeprefix("/"))
+    """A line of `ignore` that names this unit alone. Such a line would lose bare white space at its end."""
+    path = file_path(unit).removeprefix("./").removeprefix("/")
+    escaped = re.sub(r"[\\*?\[\]]", r"\\\g<0>", path)
+    return "/" + re.sub(r"\s\Z", r"[\g<0>]", escaped)
 
 
 def packed(glob: str) -> str:

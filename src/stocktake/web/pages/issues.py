@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
+from stocktake.cleanup.propose import NothingAbandoned
 from stocktake.errors import Refused
 from stocktake.issues import archiving, search
 from stocktake.issues.blind_spots import blind_spots, last_scan
@@ -130,4 +131,7 @@ def propose(
         raise Refused("Nothing was ticked. Tick what the plan should take.")
     globs = [unpacked(value) for value in match or ()]
     wanted = Proposal.model_construct(action=action, match=globs, replaces=replaces, seen=seen)
-    return see(f"/plans/{make_plan(request, name, by, wanted)}")
+    try:
+        return see(f"/plans/{make_plan(request, name, by, wanted)}")
+    except NothingAbandoned as refusal:
+        raise Refused("No scan saw a row give any of these up. Tick what you know can go.") from refusal
