@@ -36,6 +36,14 @@ def of_registry(site: Site, registry: Registry) -> list[Check]:
         from stocktake.detect.mirrors import check as mirrors
 
         mirrors.validate(site, registry)
+    if settings.unused:
+        from stocktake.detect import unused
+
+        checks += unused.checks(site, registry)
+    if settings.relations:
+        from stocktake.detect import relations
+
+        checks += relations.large_object_advice(site, registry)
     if settings.counters:
         from stocktake.detect import counters
 
