@@ -130,6 +130,50 @@ def test_a_detail_says_where_a_copy_is(site, docs):
     assert "copy" not in details["5"]
 
 
+def phantom_of(site):
+    [phantom] = [finding for finding in site.check().findings if finding.condition == "phantom"]
+    return phantom.unit_set.first(1)[0].detail, phantom.next_action
+
+
+@pytest.mark.parametrize(
+    ("option", "held", "says"),
+    [("", b"", "is empty"), ("checksum = 'sum', ", b"g00d", "has another checksum"), ("", None, "cannot be read")],
+)
+def test_a_report_names_no_copy_where_the_backup_is_of_no_use(site, docs, option, held, says):
+    docs.add("a", b"good", backup=held)
+    docs.configure(f"{option}backup = 'backup'")
+    detail, advice = phantom_of(site)
+    assert says in detail
+    assert "a copy" not in detail
+    assert "A copy is known" not in advice
+    assert "Name a backup" not in advice
+
+
+def test_a_report_does_not_vouch_for_a_file_that_it_has_not_read(site, docs):
+    docs.add("a", b"good", backup=b"g00d")
+    site.configure(f"verify.budget = '8B'\n{(site.folder / 'stocktake.toml').read_text()}")
+    detail, advice = phantom_of(site)
+    assert "has not been read yet" in detail
+    assert "There may be a copy of 1 file" in advice
+
+
+def test_a_report_passes_over_the_bad_file_that_a_restore_replaced(site, docs, corrupt):
+    docs.cleanup.apply(corrupt)
+    (docs.up.folder / "d/a").unlink()
+    for option in ("checksum = 'sum', ", ""):
+        docs.configure(f"{option}backup = 'backup'")
+        assert "a copy is in the backup" in phantom_of(site)[0]
+
+
+def test_a_report_offers_no_namesake(site, docs):
+    docs.add("customers/2/passport.jpg", b"anna")
+    docs.up.put("customers/9/passport.jpg", b"bert")
+    docs.configure("")
+    detail, advice = phantom_of(site)
+    assert "customers/9" not in detail
+    assert "Name a backup" in advice
+
+
 def test_the_first_copy_that_fits_is_taken_and_stays(docs):
     docs.add("d/a", b"good", backup=b"g00d")
     docs.up.put(".stocktake-quarantine/9-token/d/a", b"bad!")
@@ -389,6 +433,17 @@ def test_a_plan_that_is_killed_after_skipping_its_last_unit_leaves_no_copy_behin
     docs.site.sql("UPDATE stocktake.plan_units SET state = 'skipped'")
     cleanup.resume(corrupt)
     assert docs.up.everything() == SOUND | {"d/a": b"g00d"}
+
+
+@pytest.mark.parametrize(("condition", "here"), [("phantom", None), ("corrupt_file", b"g00d")])
+def test_a_restore_is_undone_after_its_root_was_copied_to_a_new_disk(site, docs, condition, here):
+    docs.add("d/a", b"good", here=here, backup=b"good")
+    before = docs.up.everything()
+    plan = docs.restore(condition)
+    docs.up.folder.rename(site.folder / "old disk")
+    shutil.copytree(site.folder / "old disk", docs.up.folder, copy_function=shutil.copy)
+    docs.cleanup.undo(plan)
+    assert docs.up.everything() == before
 
 
 def test_an_undo_keeps_the_last_good_copy(docs, corrupt):

@@ -73,10 +73,10 @@ def open_writer(store: FileStore) -> FileWriter:
 class QuarantineFolder:
     """One plan's folder in a root's quarantine. Every `path` is a file's original one."""
 
-    def __init__(self, store: FileStore, name: str) -> None:
+    def __init__(self, store: FileStore, name: str, writer: FileWriter | None = None) -> None:
         self.store = store
         self.name = name
-        self.writer = open_writer(store)
+        self.writer = writer or open_writer(store)
 
     @cached_property
     def _folders(self) -> dict[str, Ownership]:

@@ -9,7 +9,7 @@ from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
 from stocktake.cleanup.actions.quarantine import RootAction, folder_of
 from stocktake.cleanup.actions.restore_faults import claims_about, rows_of
-from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration
+from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration, folder_for_undone, has_digest
 from stocktake.cleanup.actions.restore_plan import plan_restore
 from stocktake.cleanup.actions.stray_files import current_roots
 from stocktake.config.settings import Config
@@ -84,6 +84,7 @@ class Restore(RootAction):
         self._tidy_all()
 
     def undo(self, items: Sequence[Item]) -> None:
+        self._find_folders(items)
         shared = self._shared_files(items)
         # Rows may share a file, so all are looked at before any file is taken away.
         placed = [[each for each, digest in self._begun(item) if each.is_in_place(digest)] for item in items]
@@ -98,6 +99,20 @@ class Restore(RootAction):
             if item.note is None:
                 item.result = self._what_the_undo_did(item, own)
         self._tidy_all()
+
+    def _find_folders(self, items: Sequence[Item]) -> None:
+        """A plan that replaced nothing leaves no folder, so on a new disk its root is known by the restored files."""
+        restored = defaultdict(list)
+        for item in items:
+            files = map(Restoration.from_json, item.detail["files"])
+            for file, digest in zip(files, item.saved.get("digests", ()), strict=False):
+                restored[file.root].append((file.path, digest))
+
+        def is_known(root: str, folder: QuarantineFolder) -> bool:
+            return folder.exists() or any(has_digest(folder.store, path, None, each) for path, each in restored[root])
+
+        for root in restored.keys() - self._folders.keys():
+            self._folders[root] = folder_of(self.site, self.context.plan, root, partial(is_known, root))
 
     def _was_written_again(self, item: Item, placed: Sequence[FileRestorer]) -> bool:
         """Whether the site has since uploaded the same bytes, which are then its own file."""
@@ -219,6 +234,7 @@ class Restore(RootAction):
         for path in list(folder.store.files_under(kept_path(folder.name, INCOMING))):
             folder.writer.delete(path)
         super().tidy(folder)
+        folder_for_undone(folder).drop_if_empty()
 
     def _tidy_all(self) -> None:
         for folder in self._folders.values():

@@ -13,7 +13,7 @@ from stocktake.cleanup.actions.base import CHANGED_SINCE
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import Content, FileFacts, FileStore, FileUnreadable, open_content
 from stocktake.integrations.file_writer import QuarantineFolder
-from stocktake.integrations.quarantined import OWN_FILES, Manifest, kept_path
+from stocktake.integrations.quarantined import MANIFEST, OWN_FILES, Manifest, kept_path
 from stocktake.references.checksums import Checksum, parse_checksum
 from stocktake.references.rules import Expected
 from stocktake.units import file_path, file_unit
@@ -100,7 +100,7 @@ class FileRestorer:
         return edition(self.folder.store.inspector(0)(self.file.path)) == self.file.replaces
 
     def is_in_place(self, digest: str) -> bool:
-        return _has_digest(self.folder.store, self.file.path, None, digest)
+        return has_digest(self.folder.store, self.file.path, None, digest)
 
     def modified(self) -> float | None:
         facts = self.folder.store.inspector(0)(self.file.path)
@@ -134,17 +134,22 @@ class FileRestorer:
 
     def _remove_copy(self, digest: str, manifest: Manifest) -> None:
         """If its source has gone since, this is the last good copy, and it stays in a quarantine folder."""
-        path, aside = self.file.path, QuarantineFolder(self.folder.store, f"{self.folder.name}-undone")
+        path, aside = self.file.path, folder_for_undone(self.folder)
         aside.writer.delete(kept_path(aside.name, path))  # from an attempt that was interrupted
-        aside.describe(manifest, ())
+        if not aside.holds(MANIFEST):
+            aside.describe(manifest, ())
         aside.take(path)
         with suppress(Unreadable):  # a backup that is not mounted now must not hold up the undo
-            if _has_digest(self.source, self.file.source_path, self.file.version, digest):
+            if has_digest(self.source, self.file.source_path, self.file.version, digest):
                 aside.writer.delete(kept_path(aside.name, path))
-        aside.drop_if_empty()
 
 
-def _has_digest(store: FileStore, path: str, version: str | None, digest: str) -> bool:
+def folder_for_undone(folder: QuarantineFolder) -> QuarantineFolder:
+    """Where an undo puts the good files. The plan's own folder has the bad ones under the same paths."""
+    return QuarantineFolder(folder.store, f"{folder.name}-undone", folder.writer)
+
+
+def has_digest(store: FileStore, path: str, version: str | None, digest: str) -> bool:
     with suppress(FileUnreadable), open_content(store, path, version) as content:
         return hashlib.file_digest(content, "sha256").hexdigest() == digest
     return False
