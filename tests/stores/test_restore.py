@@ -212,10 +212,13 @@ def test_a_backup_is_searched_by_checksum_under_any_name(docs, is_configured, co
     assert docs.up.in_place() == SOUND | {"d/a": b"good"}
 
 
-def test_the_quarantine_is_searched_by_checksum_and_its_name_stays_secret(docs):
+@pytest.mark.parametrize("place", ["up", "backup"])
+def test_a_quarantine_is_searched_by_checksum_and_its_name_stays_secret(docs, place):
     docs.add("a", b"good")
-    docs.up.put(".stocktake-quarantine/3-token/renamed", b"good")
-    assert "restore a from the quarantine of plan 3 (" in docs.changes(docs.restore())["2"]
+    getattr(docs, place).put(".stocktake-quarantine/3-hunter2/renamed", b"good")
+    change = docs.changes(docs.restore())["2"]
+    assert "quarantine" in change
+    assert "hunter2" not in change
     assert docs.up.in_place() == SOUND | {"a": b"good"}
 
 

@@ -11,7 +11,7 @@ from stocktake.integrations.s3 import copy as s3_copy
 from stocktake.integrations.s3 import traits
 from stocktake.integrations.s3 import write as s3_write
 from stocktake.integrations.s3.bucket import ListedVersion
-from stocktake.integrations.s3.versions import _version_that_was_moved
+from stocktake.integrations.s3.write import _version_that_was_moved
 from tests.stores.places import BucketPlace
 from tests.support.jobs import after
 from tests.support.s3 import Bucket, on

@@ -10,7 +10,7 @@ import pytest
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import open_root
-from stocktake.integrations.s3.pace import MOST_AT_ONCE, Pace
+from stocktake.integrations.s3.client import MOST_AT_ONCE, Pace
 from stocktake.integrations.s3.ranges import Page, RangeListing
 from tests.support.loopback import serving
 from tests.support.s3 import KeyServer, on, point_at

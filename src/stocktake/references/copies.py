@@ -11,7 +11,7 @@ from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple, TypeVar
 
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable, Inspector, open_root
+from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable, Inspector, open_content, open_root
 from stocktake.integrations.quarantined import kept_path, quarantine_names, quarantined_files, read_manifest
 from stocktake.keyed import Keyed
 from stocktake.references.checksums import Checksum, parse_checksum
@@ -95,7 +95,7 @@ class Wanted(NamedTuple):
             return None
         store, path = candidate.store, candidate.path
         if not self.checksums and not store.reading_is_paid:
-            with store.open(path):  # a file that is closed to this user is of no use
+            with open_content(store, path, candidate.version):  # a file that is closed to this user is of no use
                 return None
         fits = has_checksums(store, path, candidate.version, set(self.checksums), stop)
         return None if fits else "has another checksum"
@@ -117,6 +117,7 @@ class Copies:
         self.backup = backup
         self._failures: dict[str, str] = {}  # why a place could not be searched
         self._expected = expected
+        self._in_backup_ahead: dict[str, FileFacts | None] = {}
         self._origin_of = cache(self._read_origin)
 
     def in_root(self, path: str) -> Iterator[Candidate]:
@@ -126,6 +127,13 @@ class Copies:
 
     def in_backup(self, path: str) -> Iterator[Candidate]:
         return self._unless_unreadable("backup", partial(self._in_backup, path))
+
+    def look_ahead(self, paths: Sequence[str]) -> None:
+        """Ask the backup about these paths all at once, which is quicker where it is far away."""
+        safe = list(filter(_stays_inside, paths))
+        self._in_backup_ahead = dict.fromkeys(safe)
+        if self.backup and safe:
+            self._in_backup_ahead.update(self._unless_unreadable("backup", lambda: self._inspect_backup.existing(safe)))
 
     def known_paths(self) -> Iterator[str]:
         """Every path for which there is a candidate, some of them more than once. It lists each place in full."""
@@ -171,8 +179,10 @@ class Copies:
                     yield Candidate("version", self.store, path, each.size, each.modified, each.etag, each.id)
 
     def _in_backup(self, path: str) -> Iterator[Candidate]:
-        # A key in a bucket may hold `..`, which would lead out of a backup in a folder.
-        if self.backup and ".." not in path.split("/") and (facts := self._inspect_backup(path)):
+        if not self.backup or not _stays_inside(path):
+            return
+        facts = self._in_backup_ahead[path] if path in self._in_backup_ahead else self._inspect_backup(path)
+        if facts:
             yield Candidate.of("backup", self.backup, path, facts)
 
     def _quarantined_paths(self) -> Iterator[str]:
@@ -215,6 +225,11 @@ class Copies:
         return next((f"a copy is in {each.place}" for each in found), "")
 
 
+def _stays_inside(path: str) -> bool:
+    """A key in a bucket may hold `..`, which would lead out of a backup in a folder."""
+    return ".." not in path.split("/")
+
+
 class _NewestVersionOnly(Copies):
     """For a report on many files, where a request about each one's versions would take too long."""
 
@@ -237,6 +252,11 @@ class CopyHints:
         self._asked = 0
         self.with_a_copy = 0  # how many phrases so far have named a copy
         self.not_proved = 0  # and how many a candidate that was not read
+
+    def look_ahead(self, paths: Sequence[str]) -> None:
+        """Name the paths of the next calls of `of`, so that a distant backup is asked about them all at once."""
+        if self._asked < MOST_HINTS:
+            self._copies.look_ahead(paths)
 
     def of(self, paths: Sequence[str], size: int | None, checksum: str) -> str:
         """A phrase for the detail of a row that wants its file at any of these paths; empty if nothing is known."""

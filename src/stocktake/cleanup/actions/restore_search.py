@@ -9,7 +9,7 @@ from stocktake.cleanup.actions.restore_faults import Fault, find_faults
 from stocktake.detect.files.roots import Root, roots_of
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, open_root
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, FileUnreadable, open_root, without_secret
 from stocktake.integrations.quarantined import OWN_FILES, in_quarantine
 from stocktake.model import Memory
 from stocktake.references.checksums import Checksum
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     @property
     def place(self) -> str:
         if self.copy.origin == "backup" and self.copy.path != self.path:
-            return f"{file_unit(self.copy.path)} in {self.copy.place}"
+            return f"{file_unit(without_secret(self.copy.path))} in {self.copy.place}"
         return self.copy.place
 
 
@@ -59,6 +59,8 @@ class CopySearch:
     def run(self, *, under_any_name: bool) -> None:
         """Searching `under_any_name` may read or download many files, so it is done only when a person asks."""
         self._resolve_wildcards()
+        for copies in self._backups.values():
+            copies.look_ahead([path for fault in self._faults for path in fault.paths])
         jobs = ((fault, self._choices(fault)) for fault in self._faults)
         for (fault, _), verdict in in_parallel(_first_that_fits, jobs, _is_quick):
             if verdict.choice:

@@ -20,7 +20,7 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
-from stocktake.integrations.s3.pace import Pace
+from stocktake.integrations.s3.client import Pace
 
 _MOST_REQUESTS = 1.5  # for each page of keys
 _PAIRS_STUDIED = 50  # of neighbouring keys in a page, to learn where keys differ

@@ -1,6 +1,8 @@
 """Reads a prefix in a bucket."""
 
+import math
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -24,11 +26,11 @@ from stocktake.integrations.file_store import (
     Version,
     Versions,
 )
-from stocktake.integrations.s3.bucket import Bucket, Listed
+from stocktake.integrations.s3.bucket import Bucket, Listed, UploadsUnknown
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
-from stocktake.integrations.s3.uploads import abandoned_uploads
 from stocktake.keyed import Keyed
 from stocktake.packing import batches
+from stocktake.text import plural, rough_size
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)
@@ -39,6 +41,7 @@ _FEW_LOOKS = 50
 _LOOKS_IN_A_BATCH = 2000
 _OBJECTS_ASSUMED = 500_000  # until a listing has counted them; cleanup makes none first
 _OBJECTS_LISTED_PER_LOOK = 100  # a page of 1,000 objects takes about as long as ten HEAD requests
+_UPLOADS_MEASURED = 200  # each costs a request
 
 
 class _Entry(NamedTuple):
@@ -239,3 +242,46 @@ class _EarlierVersions(Versions):
 
 def _is_folder_marker(listed: Listed) -> bool:
     return not listed.path or (listed.size == 0 and listed.path.endswith(("/", "_$folder$")))
+
+
+def abandoned_uploads(bucket: Bucket, grace: timedelta) -> Remarks:
+    """On multipart uploads that got no new part within `grace`. No listing shows them, yet they are paid for."""
+    cutoff = time.time() - grace.total_seconds() if grace else math.inf  # the store's clock may be ahead
+    count = size = asked = unmeasured = 0
+    with translated(f"list the uploads in {bucket.location}"):
+        try:
+            for upload, began in bucket.uploads():
+                if began > cutoff:
+                    continue
+                asked += 1
+                parts = _parts(bucket, upload) if asked <= _UPLOADS_MEASURED else None
+                if parts is None:
+                    count += 1
+                    unmeasured += 1
+                elif all(part["LastModified"].timestamp() <= cutoff for part in parts):
+                    count += 1
+                    size += sum(part["Size"] for part in parts)
+        except (ClientError, UploadsUnknown):  # a scan needs no more than s3:ListBucket
+            return Remarks({"abandoned_uploads": None}, [])
+
+    remarks = Remarks({"abandoned_uploads": count, "abandoned_upload_bytes": size}, [])
+    if unmeasured:
+        remarks.figures["abandoned_uploads_not_measured"] = unmeasured
+    if count:
+        amount = f"at least {rough_size(size)}" if unmeasured else rough_size(size)
+        remarks.notes.append(
+            f"{bucket.location} has {plural(count, 'abandoned multipart upload')} of {amount}. "
+            "A lifecycle rule with AbortIncompleteMultipartUpload removes such uploads."
+        )
+    return remarks
+
+
+def _parts(bucket: Bucket, upload: dict[str, Any]) -> list[Any] | None:
+    """None if this role may not see them, or the upload has just ended."""
+    try:
+        pages = bucket.client.get_paginator("list_parts").paginate(**upload)
+        return [part for page in pages for part in page.get("Parts", ())]
+    except ClientError as error:
+        if status(error) not in (403, 404):
+            raise
+        return None
