@@ -58,7 +58,9 @@ class Bucket:
     @cached_property
     def client(self) -> "S3Client":
         with translated(f"reach {self.location}"):
-            return new_client(self.pace)
+            client = new_client()
+        self.pace.watch(client)
+        return client
 
     def key(self, path: str) -> str:
         return self.prefix + path.replace(NUL, "\0")

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
 ATTEMPTS = 3
+MOST_AT_ONCE = 32
+_ROUNDS_ALONE = 3  # how often a request may be throttled while no other runs; the client retries within each round
 
 _THROTTLED = (429, 503)
 _LISTED_TAGS = ("Contents", "Key", "Size", "LastModified", "ETag")
@@ -51,8 +53,6 @@ _FAILURES: tuple[tuple[type[Exception], str], ...] = (
     (exceptions.PaginationError, "the listing goes round in a circle"),
     (ResponseParserError, "the answer was cut off, or is not from S3"),
 )
-MOST_AT_ONCE = 32
-_ROUNDS_ALONE = 3  # how often a request may be throttled while no other runs; the client retries within each round
 
 _Job = TypeVar("_Job", bound=Hashable)
 _Answer = TypeVar("_Answer")
@@ -69,10 +69,14 @@ class Pace:
         self.at_once = MOST_AT_ONCE
         self._calm_answers = 0
 
-    def note_answer(self, *, is_throttled: bool) -> None:
+    def watch(self, client: "S3Client") -> None:
+        """See each answer that the client gets, also those that it retries by itself."""
+        client.meta.events.register("before-parse.s3", self._note_answer)
+
+    def _note_answer(self, response_dict: dict[str, Any], **_: Any) -> None:
         """Any thread may call this. A lost update only changes the pace a little."""
         self._calm_answers += 1
-        if is_throttled:
+        if response_dict["status_code"] in _THROTTLED:
             self.at_once, self._calm_answers = max(self.at_once // 2, 1), 0
         elif self._calm_answers >= 8 * self.at_once:
             self.at_once, self._calm_answers = min(self.at_once + 1, MOST_AT_ONCE), 0
@@ -105,7 +109,7 @@ class Pace:
                     yield job, answer
 
 
-def new_client(pace: Pace, read_seconds: int = READ_SECONDS) -> "S3Client":
+def new_client(read_seconds: int = READ_SECONDS) -> "S3Client":
     """The endpoint, the region and the credentials come from AWS's own variables and files."""
     session = botocore.session.get_session()
     session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
@@ -122,11 +126,6 @@ def new_client(pace: Pace, read_seconds: int = READ_SECONDS) -> "S3Client":
         client = boto3.Session(botocore_session=session).client("s3", config=limits)
     except ValueError:
         raise Unreadable("AWS_ENDPOINT_URL or AWS_DEFAULT_REGION is not valid") from None
-
-    def note_answer(response_dict: dict[str, Any], **_: Any) -> None:
-        pace.note_answer(is_throttled=response_dict["status_code"] in _THROTTLED)
-
-    client.meta.events.register("before-parse.s3", note_answer)
     client.meta.events.register("before-parse.s3.ListObjectsV2", _parse_objects)
     return client
 

@@ -39,7 +39,7 @@ class S3Writer(FileWriter):
     def __init__(self, store: S3Store) -> None:
         self._store, self._bucket = store, store.bucket
         with translated(f"reach {store.location}"):
-            self._client = new_client(store.bucket.pace, _COPY_SECONDS)
+            self._client = new_client(_COPY_SECONDS)
 
     def holds(self, path: str) -> bool:
         return self._store.inspect(path) is not None
