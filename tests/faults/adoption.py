@@ -16,14 +16,13 @@ from tests.faults.world import sql_file
 
 _WRITE = """
 WITH issue AS (INSERT INTO system_issues (code, title) VALUES ('theirs', %s) RETURNING title)
-INSERT INTO event_outbox (event_type, payload, lane)
-SELECT 'theirs', jsonb_build_object('title', title), 'theirs' FROM issue
+INSERT INTO event_outbox (event_type, lane, about_table, about_ref) SELECT 'theirs', 'theirs', 'titles', title FROM issue
 """
 _THEIR_ISSUES = """
 SELECT title FROM system_issues
 WHERE (code, issue_type, status, source, coalesce_key) = ('theirs', 'theirs', 'open', 'theirs', 'phantom:docs')
 """
-_THEIR_EVENTS = "SELECT payload ->> 'title' FROM event_outbox WHERE (event_type, lane) = ('theirs', 'theirs')"
+_THEIR_EVENTS = "SELECT about_ref FROM event_outbox WHERE (event_type, lane) = ('theirs', 'theirs')"
 _INVALID_INDEXES = "SELECT count(*) FROM pg_index WHERE NOT indisvalid"
 _ADVISORY_LOCKS = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"
 _TWINS = "INSERT INTO system_issues (code, title, source) VALUES ('twin', 'a', %s), ('twin', 'b', %s)"
@@ -32,9 +31,11 @@ _TWINS = "INSERT INTO system_issues (code, title, source) VALUES ('twin', 'a', %
 class TheirTables:
     """The adopted tables, made anew, and every row that the site has been told is in them."""
 
-    def __init__(self, store):
-        self._store = store
+    def __init__(self, world):
+        self._store = store = world.store
         store.rows(sql_file("adopted.sql"))
+        if world.setup.refuses_repeats:
+            store.rows("CREATE UNIQUE INDEX ON event_outbox (event_type, about_table, about_ref)")
         self._titles = store.column(_THEIR_ISSUES)
 
     @contextmanager
@@ -84,7 +85,7 @@ def migrate_in_peace(world):
 
 def strike_migration(strike, faults):
     """Return the tables, which a second `migrate` must have adopted in full."""
-    world, tables = strike.world, TheirTables(strike.world.store)
+    world, tables = strike.world, TheirTables(strike.world)
     with tables.being_written():
         strike.inject("migrate", faults)
         come_to_rest(world)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.faults.model import DANGLING, DRIFT, MISCOUNTED, STRAY, UNBORN, content_of
+from tests.faults.model import DANGLING, DRIFT, MISCOUNTED, PHANTOM, STRAY, UNBORN, content_of
 from tests.faults.violations import Broken, Violation, require
 
 _DONE = """
@@ -37,6 +37,10 @@ class EffectAudit:
         elif act == "INSERT docs":
             self._repair(STRAY, "register", new["path"])
             model.docs[new["id"]] = new["path"]
+        elif act == "DELETE docs":
+            self._repair(PHANTOM, "remove_rows", str(old["id"]))
+            require(old["path"] not in model.quarantined, Broken.FALSE_EFFECT, f"removed {old}, whose file can come back")
+            del model.docs[old["id"]]
         elif act == "INSERT births":
             self._repair(UNBORN, "register", new["entity_code"].removeprefix("ITEM-"))
             model.births.add(new["entity_code"])

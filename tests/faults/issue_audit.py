@@ -6,6 +6,11 @@ from typing import NamedTuple
 from tests.faults.violations import Broken, require
 
 SOURCE = "registries-pivot-count-integrity"
+_OWN_OUTBOX = "SELECT event_type, payload ->> 'ref_id' FROM stocktake.event_outbox ORDER BY id"
+_ADOPTED_OUTBOX = """
+SELECT event_type, about_ref FROM event_outbox
+WHERE event_type <> 'theirs' AND about_ref NOT IN (SELECT id::text FROM system_issues WHERE source = 'theirs') ORDER BY id
+"""
 
 
 class State(NamedTuple):
@@ -18,8 +23,8 @@ class State(NamedTuple):
 
 
 class IssueAudit:
-    def __init__(self, store, schema, model, receiver):
-        self._store, self._schema, self._model, self._receiver = store, schema, model, receiver
+    def __init__(self, store, setup, model, receiver):
+        self._store, self._setup, self._model, self._receiver = store, setup, model, receiver
         self._last_seen = 0
         self._due = defaultdict(list)  # issue id: the events that its changes call for, in order
         self.latest = {}
@@ -69,20 +74,18 @@ class IssueAudit:
         require(follows, Broken.REPEATED_ISSUE, f"{before} became {state}")
 
     def _check_table(self):
-        rows = self._store.rows(f"SELECT id::text, status FROM {self._schema}.system_issues WHERE source = %s", SOURCE)
+        rows = self._store.rows(f"SELECT id::text, status FROM {self._setup.issue_schema}.system_issues WHERE source = %s", SOURCE)
         gone = [state.key for state in self.latest.values() if (state.issue, state.status) not in rows]
         require(not gone, Broken.LOST_ISSUE, f"the rows of {gone} are gone")
 
-    def _outbox(self):
-        query = "SELECT event_type, payload ->> 'ref_id' FROM {}.event_outbox WHERE event_type <> 'theirs' ORDER BY id"
-        return self._store.rows(query.format(self._schema))
-
     def _check_outbox(self):
         emitted = defaultdict(list)
-        for event_type, issue in self._outbox():
+        for event_type, issue in self._store.rows(_ADOPTED_OUTBOX if self._setup.adopted else _OWN_OUTBOX):
             emitted[issue].append(event_type)
         for issue in {*emitted, *self._due}:
             due, got = self._due[issue], emitted[issue]
+            if self._setup.refuses_repeats:
+                due = list(dict.fromkeys(due))
             broken = Broken.LOST_EVENT if len(got) < len(due) else Broken.FALSE_EVENT
             require(got == due, broken, f"the events of issue {issue} end {got[-3:]}, and should end {due[-3:]}")
 
@@ -96,6 +99,8 @@ class IssueAudit:
             require(units == truth.get(key), Broken.FALSE_FINDING, f"{key} stays open with {sorted(units)}")
 
     def check_delivered(self):
-        emitted, received = Counter(self._outbox()), self._receiver.events()
+        """Subscribers get every event, also one that the outbox has left out as a repeat."""
+        emitted = Counter((event_type, issue) for issue, due in self._due.items() for event_type in due)
+        received = self._receiver.events()
         require(not emitted - received, Broken.LOST_EVENT, f"never delivered: {emitted - received}")
         require(not received - emitted, Broken.FALSE_EVENT, f"delivered, and never emitted: {received - emitted}")

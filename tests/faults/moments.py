@@ -59,6 +59,7 @@ COMMITTING = _of_a_scan("committing", _SCAN_RECORDED, 2, counts=b"COMMIT")
 
 PLANNING = _of_a_plan("in a plan", "plan", _PLAN_LOCK, 200)
 WRITING = _of_a_plan("committing a repair", "write", _INTENT, 14, b"COMMIT")
+STARTING_A_WRITE = _of_a_plan("starting a repair", "write", _PLAN_LOCK, 1)
 INTENDING = _of_a_plan("about to move files", "quarantine", _INTENT, 4)
 MOVING = _of_a_plan("moving files", "quarantine", _MOVE, 14, _MOVE)
 RESUMING = _of_a_plan("resuming a plan", "half-done", _PLAN_LOCK, 6, _PLAN_LOCK + rb'|"docs"')

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.faults.model import DANGLING, DRIFT, MISCOUNTED, STRAY, UNBORN
+from tests.faults.model import DANGLING, DRIFT, MISCOUNTED, PHANTOM, STRAY, UNBORN
 from tests.faults.recovery import come_to_rest, scan_in_peace, settle
 from tests.faults.violations import Broken, require
 
@@ -13,6 +13,7 @@ WRITES = (
     (DANGLING, "register"),
     (MISCOUNTED, "recount"),
     (DRIFT, "recount"),
+    (PHANTOM, "remove_rows"),
 )
 
 _UNITS = "SELECT unit FROM stocktake.plan_units WHERE plan_id = %s"
@@ -35,7 +36,8 @@ def order_repair(world, key, action, dice):
     """Break some units and approve a plan for them. One may then mend itself, and must be left alone."""
     world.application.damage(key, dice.randint(3, 8))
     scan_in_peace(world)
-    if not (plan := _command(world, f"propose {key} --action {action}")):
+    everything = "--match '**'" if action == "quarantine" else ""  # most of these strays never had a row
+    if not (plan := _command(world, f"propose {key} --action {action} {everything}")):
         return  # the last plan for this issue is still unfinished, so the worker has work anyway
     units = sorted(world.store.column(_UNITS, plan["id"]))
     _command(world, f"approve {plan['id']} --allow-large")

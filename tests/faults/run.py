@@ -38,7 +38,7 @@ class _Player:
             if card.strike is strike_migration:
                 self._their_tables = self._play_card(number, card)
         if not self._their_tables:
-            self._their_tables = TheirTables(world.store) if world.setup.adopted else None
+            self._their_tables = TheirTables(world) if world.setup.adopted else None
             migrate_in_peace(world)
         world.install_witness()
         for number, card in cards:

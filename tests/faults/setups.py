@@ -8,6 +8,7 @@ class Setup:
     name: str
     store: str  # "same database", "other database" or "other server"
     adopted: bool = False
+    refuses_repeats: bool = False  # the adopted outbox takes one event of each type for each issue
     pooled: bool = False
     replica: bool = False
     marker: bool = True
@@ -19,11 +20,15 @@ class Setup:
     def folder(self):
         return not self.bucket
 
+    @property
+    def issue_schema(self):
+        return "public" if self.adopted else "stocktake"
+
 
 PLAIN = Setup("plain", "same database", marker=False)
 SETUPS = (
     PLAIN,
-    Setup("apart", "other server", adopted=True),
+    Setup("apart", "other server", adopted=True, refuses_repeats=True),
     Setup("pooled", "same database", adopted=True, pooled=True),
     Setup("replica", "other database", replica=True),
     Setup("unruly", "other database", marker=False, unruly=True, lanes=4),
@@ -36,7 +41,9 @@ issues = "public.system_issues"
 outbox = "public.event_outbox"
 event_types = "public.event_type_registry"
 issue_values = { code = "'ours'" }
-outbox_values = { lane = "'ours'" }
+severities = { info = "note", high = "alarm", critical = "alarm" }
+outbox_columns = { ref_table = "about_table", ref_id = "about_ref" }
+event_type_values = { lane = "'ours'" }
 """
 
 
@@ -62,6 +69,7 @@ column = "code"
 [cleanup]
 auto = ["recount"]
 call = {{ register = "note_call" }}
+settings = {{ "site.may_count" = "yes" }}
 
 [webhook.app]
 url = "{webhook_url}"
@@ -81,6 +89,7 @@ register = "UPDATE items SET shelf_id = 1 WHERE id = %(unit)s::int"
 
 [registry.docs]
 births = false
+remove = "DELETE FROM docs WHERE id = %(unit)s::int"
 
 [registry.docs.files]
 root = "up"

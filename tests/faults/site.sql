@@ -9,6 +9,15 @@ CREATE TABLE catalog (code text PRIMARY KEY, registry_collection text, record_co
 CREATE TABLE calls (id serial PRIMARY KEY);
 CREATE FUNCTION note_call() RETURNS void LANGUAGE sql AS 'INSERT INTO calls DEFAULT VALUES';
 
+CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('site.may_count', true) IS DISTINCT FROM 'yes' THEN
+        RAISE 'the catalog is guarded';
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER guard BEFORE UPDATE ON catalog FOR EACH ROW EXECUTE FUNCTION guard();
+
 INSERT INTO shelves VALUES (1);
 INSERT INTO owners VALUES (0, 0);
 INSERT INTO catalog VALUES ('tags', 'tags', 0);

@@ -10,7 +10,7 @@ from tests.faults.model import PHANTOM, STRAY, UNBORN
 from tests.faults.recovery import audited, scan_in_peace, settle
 from tests.faults.setups import PLAIN, SETUPS
 from tests.faults.traffic import check_lagging_scan
-from tests.faults.violations import Broken, Violation
+from tests.faults.violations import Broken, caught
 from tests.faults.volume import QUARANTINE
 from tests.faults.world import open_world
 
@@ -27,10 +27,6 @@ def world():
         world.application.damage(PHANTOM, 2)
         scan_in_peace(world)
         yield world
-
-
-def caught(broken):
-    return pytest.raises(Violation, match=f"^{broken}: ")
 
 
 def as_stocktake(world, statements):
@@ -68,7 +64,7 @@ WRONG_WRITES = {
            SELECT event_type, payload FROM stocktake.event_outbox""",
     ),
     "repairing a sound row": (Broken.FALSE_EFFECT, "UPDATE owners SET item_count = 0"),
-    "removing a phantom's row": (Broken.FALSE_EFFECT, "DELETE FROM docs WHERE id = (SELECT max(id) FROM docs)"),
+    "removing a phantom's row unasked": (Broken.FALSE_EFFECT, "DELETE FROM docs WHERE id = (SELECT max(id) FROM docs)"),
 }
 
 
@@ -154,7 +150,7 @@ def test_a_scan_that_reports_no_lag_or_resolves(world):
 
 def test_a_migration_that_harms_the_sites_tables():
     with open_world(next(setup for setup in SETUPS if setup.adopted)) as world:
-        tables = TheirTables(world.store)
+        tables = TheirTables(world)
         with caught(Broken.REPEATED_ISSUE):
             tables.check_index()
         with caught(Broken.HARMED_TABLE), tables.being_written():

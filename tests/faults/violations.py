@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+import pytest
+
 
 class Broken(StrEnum):
     FALSE_FINDING = "false finding"
@@ -14,6 +16,8 @@ class Broken(StrEnum):
     EFFECT_TWICE = "effect twice"
     FALSE_RECORD = "false record of an effect"
     LOST_FILE = "lost file"
+    LOST_ROW = "lost row"
+    KEPT_FILE = "kept file"
     HALF_FILE = "half a file"
     HIDDEN_LAG = "hidden lag"
     HARMED_TABLE = "harmed adopted table"
@@ -30,3 +34,8 @@ class Violation(Exception):
 def require(holds, broken, detail):
     if not holds:
         raise Violation(broken, detail)
+
+
+def caught(broken):
+    """For the tests of the audits."""
+    return pytest.raises(Violation, match=f"^{broken}: ")

@@ -97,9 +97,8 @@ class World(Installation):
         super().__init__(setup, stack)
         self.model = Model()
         self.application = Application(self.site, self.volume, self.model)
-        self._schema = "public" if setup.adopted else "stocktake"
         self.effects = EffectAudit(self.site, self.store, self.volume, self.model)
-        self.issues = IssueAudit(self.store, self._schema, self.model, self.receiver)
+        self.issues = IssueAudit(self.store, setup, self.model, self.receiver)
         for _ in range(_FIRST_UPLOADS):
             self.application.upload()
 
@@ -107,7 +106,7 @@ class World(Installation):
         return configuration(self.setup, webhook_url, patience)
 
     def install_witness(self):
-        self.store.rows(sql_file("witness.sql").replace("{schema}", self._schema))
+        self.store.rows(sql_file("witness.sql").replace("{schema}", self.setup.issue_schema))
 
     def settle(self):
         recovery.settle(self)

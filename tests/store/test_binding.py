@@ -31,7 +31,7 @@ def copy_of(new_site):
 def with_a_plan(site, cleanup):
     site.docs(["a"], ["a", "x"], CONFIG)
     cleanup.scan()
-    return cleanup.propose("stray_file:docs", "quarantine")
+    return cleanup.propose("stray_file:docs", "quarantine", "**")
 
 
 def keep_the_store_apart(site, cleanup, store):
@@ -139,9 +139,21 @@ def test_nothing_is_removed_on_the_word_of_a_subscriber(site, cleanup):
                 WITH (connect = false, slot_name = NONE)""")
     try:
         with pytest.raises(Refused, match="logical subscriber"):
-            cleanup.propose("stray_file:docs", "quarantine")
+            cleanup.propose("stray_file:docs", "quarantine", "**")
         site.configure(f"scan.replica_wait = '0s'\n{CONFIG}")
         assert "logical subscriber" in cleanup.do(plans.find_plan, cleanup.apply(plan)).outcome
     finally:
         site.sql("DROP SUBSCRIPTION feed")
     assert (site.folder / "up/x").exists()
+
+
+def test_what_the_former_databases_rows_had_is_no_evidence_after_a_rebind(site, cleanup, new_site, copy_of):
+    keep_the_store_apart(site, cleanup, store := new_site())
+    site.docs(["a", "b"], ["a", "b"], CONFIG)
+    site.scan()
+    successor = copy_of(site)
+    successor.sql("DELETE FROM docs WHERE path = 'b'")
+    successor.env["STOCKTAKE_STORE_URL"] = store.url
+    rebind_store(successor.config(), "ops")
+    [stray] = successor.scan().findings
+    assert [(group["abandoned"], group["unexplained"]) for group in stray.evidence["groups"]] == [(0, 1)]

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from standardwebhooks import Webhook
 
+from stocktake.events import jobs
 from stocktake.issues import curation
 from stocktake.worker.policy import Policy
 from tests.support.site import DOCS_CONFIG
@@ -195,3 +196,74 @@ def test_a_receiver_that_is_gone_is_not_tried_again(site, receiver):
     stray(site, receiver.webhook(site))
     site.run("worker --drain")
     assert "410" in site.json("events dead")[0]["last_error"]
+
+
+def news(site):
+    site.scan()
+    return site.sql("DELETE FROM stocktake.digest_items RETURNING change, unit_count")
+
+
+def lose(site, *numbers):
+    for number in numbers:
+        (site.folder / f"up/{number}").unlink()
+
+
+def test_people_hear_again_when_a_count_has_doubled_since_they_last_heard(site, receiver):
+    site.docs(map(str, range(20)), range(3, 20), receiver.chat(site) + DOCS_CONFIG)
+    assert news(site) == [("opened", 3)]
+    lose(site, 3, 4)
+    assert news(site) == []
+    lose(site, 5)
+    assert [news(site), news(site)] == [[("grown", 6)], []]
+    lose(site, *range(6, 11))
+    assert news(site) == []
+
+
+def test_an_issue_that_comes_back_twice_as_large_does_not_wait_for_the_next_day(site, receiver):
+    site.docs(map(str, range(9)), range(1, 9), receiver.chat(site) + DOCS_CONFIG)
+    news(site)
+    site.files("up/0")
+    assert news(site) == [("resolved", 1)]
+    lose(site, 1, 2)
+    assert news(site) == [("opened", 2)]
+
+
+def test_an_edited_severity_applies_to_an_open_issue_and_is_told_if_it_is_graver(site, receiver):
+    site.docs(["a"], ["a", "x"], receiver.chat(site) + DOCS_CONFIG)
+    news(site)
+    for severity, expected in (("info", []), ("critical", [("escalated", 1)])):
+        site.configure(f"severity.stray_file = '{severity}'\n{receiver.chat(site)}{DOCS_CONFIG}")
+        assert news(site) == expected
+        assert site.value("SELECT severity FROM stocktake.system_issues") == severity
+
+
+def test_a_message_names_the_site_and_links_to_the_issue(site, receiver, cleanup, monkeypatch):
+    stray(site, f"site = {{ name = 'Shop', url = 'https://stocktake.example.org/' }}\n{receiver.chat(site)}")
+    monkeypatch.setenv("CHAT_ops", site.env["CHAT_ops"])
+    cleanup.drain()
+    [message] = receiver.bodies
+    assert message["title"] == "Stocktake, Shop: 1 opened"
+    assert "https://stocktake.example.org/issues/stray_file:docs" in message["message"]
+
+
+def test_a_job_names_its_issue_and_loses_its_error_once_it_succeeds(site, receiver, cleanup):
+    receiver.answers = [(500, b"")]
+    stray(site, receiver.webhook(site))
+    site.run("worker --drain")
+    [job] = cleanup.do(jobs.retrying_jobs, 9)
+    assert (job.coalesce_key, job.last_error) == ("stray_file:docs", "the receiver answered 500")
+    site.sql(SKIP_THE_WAIT)
+    site.run("worker --drain")
+    job = cleanup.do(jobs.find_job, job.id)
+    assert (job.status, job.last_error, job.failed_at) == ("done", None, None)
+
+
+def test_an_empty_volume_is_not_called_resolved_by_the_workers_second_look(site, receiver, cleanup, monkeypatch):
+    site.docs(["a", "b"], [], f"{receiver.chat(site)}{DOCS_CONFIG}\n")
+    site.sql("CREATE TABLE albums AS SELECT 1 AS id; ALTER TABLE albums ADD PRIMARY KEY (id)")
+    with (site.folder / "stocktake.toml").open("a") as configuration:
+        configuration.write("registry.albums.files = { root = 'up', owns = 'albums/{id}/*' }")
+    monkeypatch.setenv("CHAT_ops", site.env["CHAT_ops"])
+    cleanup.scan()
+    assert [body["title"].rpartition(" ")[2] for body in receiver.bodies] == ["opened"]
+    assert set(cleanup.issues().values()) == {"open"}

@@ -10,6 +10,7 @@ from stocktake.issues.lifecycle import lock_issues
 from stocktake.issues.lookup import Issue, find_issue
 from stocktake.store.conflicts import AlreadyDone, Outdated, moment
 from stocktake.store.session import Transaction
+from stocktake.store.shared_rows import changing_a_status
 from stocktake.text import plural
 
 QUERIES = Queries(__file__)
@@ -44,7 +45,9 @@ def archive(
         raise Outdated(f"{_news(issue, last, seen)} Nothing was done.")
     if issue.status not in ("open", "archived") or not issue.holds:
         raise Refused(f"{issue.coalesce_key} is {issue.status}; only an open issue can be archived.")
-    if not transaction.execute(QUERIES["archive"], {"id": issue.finding_id, "until": until}).rowcount:
+    with changing_a_status(transaction):
+        archived = transaction.execute(QUERIES["archive"], {"id": issue.finding_id, "until": until}).rowcount
+    if not archived:
         raise Refused("The time to archive until has already passed.")
     return _signal(transaction, "issue_archived", issue, by, reason)
 
@@ -60,7 +63,8 @@ def unarchive(transaction: Transaction, name: str, *, by: str, seen: str | None 
         raise Outdated(f"{_news(issue, last, seen)} Nothing was done.")
     if issue.status != "archived" or not issue.holds:
         raise Refused(f"{issue.coalesce_key} is {issue.status}; only an archived issue can be unarchived.")
-    transaction.execute(QUERIES["unarchive"], {"id": issue.finding_id})
+    with changing_a_status(transaction):
+        transaction.execute(QUERIES["unarchive"], {"id": issue.finding_id})
     return _signal(transaction, "issue_opened", issue, by, UNARCHIVED)
 
 

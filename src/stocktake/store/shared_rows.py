@@ -80,7 +80,7 @@ def insert_issue(transaction: Transaction, finding: Finding, issue_key: str, dig
 
 @contextmanager
 def changing_a_status(transaction: Transaction) -> Iterator[None]:
-    """For a statement of a scan that opens or resolves an issue. A site may allow only one row, or open row, for a key.
+    """For a statement that gives an issue a status. A site may allow only one row, or one open row, for a key.
 
     The savepoint also gives the change a transaction id of its own, by which its triggers' events are found.
     """
@@ -101,7 +101,7 @@ def changing_a_status(transaction: Transaction) -> Iterator[None]:
 
 
 def _stop_deferring(transaction: Transaction) -> None:
-    """At the commit, a deferred key would undo the whole scan, and a deferred trigger would emit unseen."""
+    """A deferred key would object only at the commit, and so undo the whole scan."""
     tables = {"tables": [transaction.layout.issues.table.oid, transaction.layout.outbox.table.oid]}
     for name in transaction.connection.execute(QUERIES["deferred"], tables).fetchall():
         transaction.connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))

@@ -1,6 +1,6 @@
 -- name: deferred
 SELECT n.nspname, c.conname FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
-WHERE c.conrelid = ANY (%(tables)s::oid[]) AND c.contype IN ('u', 't') AND c.condeferred;
+WHERE c.conrelid = ANY (%(tables)s::oid[]) AND c.contype = 'u' AND c.condeferred;
 
 -- name: check_at_once
 SET CONSTRAINTS {constraint} IMMEDIATE;

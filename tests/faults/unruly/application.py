@@ -11,7 +11,7 @@ from urllib.parse import quote
 from tests.faults.model import content_of
 
 _NAMES = ("{}.bin", "report {}.pdf", "ảnh-{}.jpg", "o'neil & co {}.png")
-_FEWEST_DOCS = 20
+_MOST_NAMED_ELSEWHERE = 8
 _HOURS_BETWEEN_FILES = 2
 _TEN_YEARS = 10 * 365 * 24 * 3600
 
@@ -22,29 +22,79 @@ class Application:
         self._numbers, self._began = itertools.count(1), time.time() - _TEN_YEARS
         self.docs = set()  # the files that the configured column names
         self.named_elsewhere = {}  # path: the table and the id of the row that names it
+        self.named_nowhere = set()  # reached by code, by a row's id, or by a tenant with a database of its own
+        self.media = {}  # path: id, for the rows of the library, which go once nothing uses them
+        self.covers = set()  # the media that a foreign key refers to
         self.leftovers = set()  # files that nothing names
+        self.seen = set()  # files that a scan has seen with their row, and that nobody has written since
         self.damaged = set()  # docs whose file has rotted or vanished through no fault of Stocktake's
         self.contested = set()  # files that came to be named while a plan was about to move them
 
     @property
     def reachable(self):
-        return self.docs | self.named_elsewhere.keys()
+        return self.docs | self.named_elsewhere.keys() | self.named_nowhere | self.media.keys()
+
+    @property
+    def media_in_use(self):
+        return self.media.keys() & (self.covers | self.named_elsewhere.keys())
 
     def churn(self, dice):
-        for _ in range(dice.randint(1, 3)):
-            self.name_elsewhere(self.new_file(dice), dice)
-        if len(self.named_elsewhere) > _FEWEST_DOCS:
+        self.name_elsewhere(self.new_file(dice), dice)
+        dice.choice([self.add_for_code, self.add_for_another_tenant, self.add_invoice])(dice)
+        if len(self.named_elsewhere) > _MOST_NAMED_ELSEWHERE:
             self.forget(dice.choice(sorted(self.named_elsewhere)))
-        if len(sound := sorted(self.docs - self.damaged)) > _FEWEST_DOCS and dice.random() < 0.7:
-            self.forget(dice.choice(sound))
-        self.upload(dice)
+        # The file of a deleted row may be just a leftover, or live on in a draft, or be overwritten by another tenant.
+        path, fate = self.delete_doc(dice), dice.random()
+        if fate < 0.4:
+            self.name_elsewhere(path, dice)
+        elif fate < 0.6:
+            self.add_for_another_tenant(dice, path)
 
-    def new_file(self, dice):
+    def was_scanned(self):
+        self.seen |= (self.docs - self.damaged) | self.media.keys()
+
+    def new_file(self, dice, path=None):
         """Each file is hours newer than the one before, as on a site that has run for years."""
         number = next(self._numbers)
-        path = f"{number % 3}/{dice.choice(_NAMES).format(number)}"
+        path = path or f"{number % 3}/{dice.choice(_NAMES).format(number)}"
         self._volume.write(path, content_of(path), modified=self._began + number * _HOURS_BETWEEN_FILES * 3600)
         self.leftovers.add(path)
+        self.seen.discard(path)
+        return path
+
+    def add_for_code(self, dice):
+        self._name_nowhere(self.new_file(dice, f"0/default-avatar-{next(self._numbers)}.png"))
+
+    def add_for_another_tenant(self, dice, path=None):
+        """Its files look just like this tenant's, and its rows are in a database that Stocktake does not watch."""
+        self._name_nowhere(self.new_file(dice, path))
+
+    def add_invoice(self, dice):
+        [(invoice,)] = self._sql("INSERT INTO app.invoices DEFAULT VALUES RETURNING id")
+        self._name_nowhere(self.new_file(dice, f"invoices/{invoice}.pdf"))
+
+    def _name_nowhere(self, path):
+        self.leftovers.remove(path)
+        self.named_nowhere.add(path)
+
+    def add_media(self, dice):
+        path = self.new_file(dice)
+        [(self.media[path],)] = self._sql("INSERT INTO app.media (path) VALUES (%s) RETURNING id", path)
+        self.leftovers.remove(path)
+        return path
+
+    def use_media(self, path, dice):
+        if dice.random() < 0.5:
+            self.name_elsewhere(path, dice, ways=("draft", "page"))
+        else:
+            self._sql("INSERT INTO app.covers VALUES (%s)", self.media[path])
+            self.covers.add(path)
+
+    def delete_doc(self, dice):
+        """Another takes its place. One that a scan has seen is chosen, if there is any."""
+        self.upload(dice)
+        sound = self.docs - self.damaged
+        self.forget(path := dice.choice(sorted(sound & self.seen or sound)))
         return path
 
     def upload(self, dice):
@@ -84,13 +134,15 @@ class Application:
         else:
             table, row = self.named_elsewhere.pop(path)
             self._sql(f"DELETE FROM {table} WHERE id = %s", row)
-        self.leftovers.add(path)
+        if path not in self.media:
+            self.leftovers.add(path)
 
     def damage(self, dice, *, rot):
         """A file that rots keeps its size and its date."""
         path = dice.choice(sorted(self.docs - self.damaged))
         self._volume.rot(path, rotten(path)) if rot else self._volume.remove(path)
         self.damaged.add(path)
+        self.seen.discard(path)
 
     def dump(self):
         cluster = self._database.cluster

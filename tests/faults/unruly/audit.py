@@ -7,12 +7,13 @@ from tests.faults.volume import QUARANTINE
 
 
 class ReachAudit:
-    def __init__(self, application, volume, backup):
-        self._application, self._volume, self._backup = application, volume, backup
-        self.forfeited = set()  # the files of plans that the operator approved with --allow-large
+    def __init__(self, application, database, volume, backup):
+        self._application, self._database, self._volume, self._backup = application, database, volume, backup
+        self.forfeited = set()  # the files that the operator insisted on removing by the word of an old dump
 
     def check(self):
         """What must hold after any fault."""
+        self._check_media()
         application, (in_place, kept) = self._application, self._volume.survey()
         for path, content in in_place.items():
             is_rotten = content == rotten(path) and (path in application.damaged or path not in application.docs)
@@ -26,12 +27,22 @@ class ReachAudit:
             require((self._backup / path).read_bytes() == content_of(path), Broken.LOST_FILE, f"the backup of {path}")
         self._accept(in_place, intact, in_quarantine)
 
+    def _check_media(self):
+        application = self._application
+        for path in application.media.keys() - set(self._database.column("SELECT path FROM app.media")):
+            require(path not in application.media_in_use, Broken.LOST_ROW, f"the row of {path} was in use")
+            del application.media[path]
+            application.leftovers.add(path)
+
     def _accept(self, in_place, intact, in_quarantine):
         """Bring the application's lists up to date with what Stocktake has rightly done."""
         application = self._application
         application.leftovers &= in_place.keys()
         for path in (self.forfeited & application.reachable) - intact - in_quarantine:
-            application.damaged.add(path) if path in application.docs else application.named_elsewhere.pop(path)
+            application.seen.discard(path)
+            application.named_elsewhere.pop(path, None)
+            if path in application.docs:
+                application.damaged.add(path)
 
     def check_at_rest(self):
         """With every plan finished, each file that can be reached is whole and in place, and no copy is half done."""
@@ -44,3 +55,9 @@ class ReachAudit:
         require(not unfinished, Broken.HALF_FILE, f"{unfinished} are left in the quarantine")
         for settled in (application.damaged, application.contested, self.forfeited):
             settled.clear()
+
+    def check_cleaned_up(self):
+        """After a scan, its plans and a purge, nothing is left of the files that deleted rows were seen to have."""
+        application, (in_place, kept) = self._application, self._volume.survey()
+        left = (application.seen - application.reachable) & {*in_place, *(path for _, path, _ in kept)}
+        require(not left, Broken.KEPT_FILE, f"{sorted(left)} were the files of deleted rows, and are still there")

@@ -6,7 +6,7 @@ from tests.faults.recovery import come_to_rest, jobs, let_time_pass
 from tests.faults.violations import Broken, require
 
 PURGE = "plans purge --older-than 0s --yes --by operator"
-_REPAIRS = {"stray_file": "quarantine", "phantom": "restore", "corrupt_file": "restore"}
+_REPAIRS = {"stray_file": "quarantine", "phantom": "restore", "corrupt_file": "restore", "unused_row": "remove_rows"}
 _UNITS = "SELECT unit FROM stocktake.plan_units WHERE plan_id = %s"
 _PENDING = "SELECT id, action FROM stocktake.plans WHERE status = 'pending' ORDER BY id"
 _STILL_HOLD_FILES = """
@@ -25,22 +25,26 @@ def _run(world, words, *exit_codes):
     return process
 
 
-def order_repairs(world, dice, actions=("quarantine", "restore")):
-    """Scan, ask for a plan for whatever was found, and approve all that is pending."""
-    for finding in json.loads(_run(world, "scan --deep --format json", 1).output)["findings"]:
+def scan(world):
+    findings = json.loads(_run(world, "scan --deep --format json", 1).output)["findings"]
+    if not world.runs_on_an_old_dump:
+        world.application.was_scanned()
+    return findings
+
+
+def order_repairs(world, actions=("quarantine", "restore")):
+    """Scan, ask for a plan for whatever was found, and approve all that is pending, with any flag that is asked for."""
+    for finding in scan(world):
         if (action := _REPAIRS.get(finding["condition"])) in actions:
-            _run(world, f"plans propose {finding['coalesce_key']} --action {action} --by operator", _REFUSED)
+            # No code uses a row of the library that the database does not name, so the operator can name them all.
+            named = "--match '**'" if action == "remove_rows" else ""
+            _run(world, f"plans propose {finding['coalesce_key']} --action {action} {named} --by operator", _REFUSED)
     for plan, action in world.store.rows(_PENDING):
-        refusal = _run(world, f"plans approve {plan} --by operator", _REFUSED).errors
-        if "--allow-large" in refusal:
-            # An operator who always refused would leave the faults that need a plan with nothing to hit.
-            insists = dice.random() < 0.3 or world.refusals_in_a_row == 2
-            world.refusals_in_a_row = 0 if insists else world.refusals_in_a_row + 1
-            world.tally[f"large plans {'approved with --allow-large' if insists else 'rejected'}"] += 1
-            if insists and action == "quarantine":
+        if "--allow-large" in _run(world, f"plans approve {plan} --by operator", _REFUSED).errors:
+            world.tally["plans approved with --allow-large"] += 1
+            if world.runs_on_an_old_dump and action == "quarantine":
                 world.audit.forfeited.update(world.store.column(_UNITS, plan))
-            decision = f"approve {plan} --allow-large" if insists else f"reject {plan}"
-            _run(world, f"plans {decision} --by operator", _REFUSED)
+            _run(world, f"plans approve {plan} --allow-large --by operator", _REFUSED)
     come_to_rest(world)
 
 
@@ -68,6 +72,7 @@ def finish_all_plans(world):
         drain(world)
         purge(world)
         for plan in world.store.column(_STILL_HOLD_FILES):
+            world.application.seen.difference_update(world.store.column(_UNITS, plan))  # a person has put them back
             _run(world, f"plans undo {plan} --by operator")
         if not jobs(world):
             break
@@ -75,8 +80,11 @@ def finish_all_plans(world):
     require(not stuck, Broken.NO_RECOVERY, f"unfinished: {stuck}")
 
 
-def settle(world, dice):
+def settle(world):
+    """Files are restored first, because none is abandoned while a new row lacks its file."""
     finish_all_plans(world)
-    order_repairs(world, dice, ["restore"])
-    finish_all_plans(world)
+    for action in ("restore", "quarantine"):
+        order_repairs(world, [action])
+        finish_all_plans(world)
     world.audit.check_at_rest()
+    world.audit.check_cleaned_up()

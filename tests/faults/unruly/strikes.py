@@ -4,9 +4,11 @@ from tests.faults.recovery import come_to_rest, let_time_pass
 from tests.faults.unruly import operator
 from tests.faults.world import IMPATIENT
 
+_ACTIONS = {"restore": "restore", "write": "remove_rows"}
+_UNITS_IN_A_PLAN = 3
 _DOOMED = """
 SELECT unit FROM stocktake.plans JOIN stocktake.plan_units ON plan_id = id
-WHERE action = 'quarantine' AND status = 'approved' ORDER BY unit
+WHERE action = %s AND status = 'approved' ORDER BY unit
 """
 
 
@@ -20,20 +22,26 @@ def _inject(strike, words, faults):
 
 
 def _make_work(world, work, dice):
-    application = world.application
-    for _ in range(3):
-        if work == "restore":
+    application, action = world.application, _ACTIONS.get(work, "quarantine")
+    if len(application.seen & application.docs) < 2 * _UNITS_IN_A_PLAN:
+        operator.scan(world)
+    for _ in range(_UNITS_IN_A_PLAN):
+        if action == "restore":
             application.damage(dice, rot=dice.random() < 0.5)
+        elif action == "remove_rows":
+            application.add_media(dice)
         else:
-            application.new_file(dice)
+            application.delete_doc(dice)
+    if action == "remove_rows":
+        application.use_media(application.add_media(dice), dice)
     application.churn(dice)
-    operator.order_repairs(world, dice, ["restore" if work == "restore" else "quarantine"])
+    operator.order_repairs(world, [action])
 
 
 def strike_scan(strike, faults):
     strike.world.application.churn(strike.dice)
     _inject(strike, "scan --deep --format json", faults)
-    strike.world.clean_up(strike.dice)
+    strike.world.clean_up()
 
 
 def strike_plan(strike, faults):
@@ -57,6 +65,7 @@ def strike_with_a_dump_at_hand(strike, faults):
     world.old_dump = world.application.dump()
     for _ in range(strike.dice.randint(1, 3)):
         world.application.churn(strike.dice)
+    operator.scan(world)
     _inject(strike, "scan --format json", faults)
 
 
@@ -64,9 +73,16 @@ def restore_old_dump(strike):
     """The operator cleans up by the old dump's word. Only then is the mistake seen, and the right database put back."""
     world = strike.world
     present = world.application.dump()
+
+    def put_right():
+        world.application.restore(present)
+        world.application.seen.clear()  # the scans of the old dump have told Stocktake otherwise
+        world.runs_on_an_old_dump = False
+
     world.application.restore(world.old_dump)
-    strike.afterwards.callback(world.application.restore, present)
-    strike.afterwards.callback(world.clean_up, strike.dice)
+    world.runs_on_an_old_dump = True
+    strike.afterwards.callback(put_right)
+    strike.afterwards.callback(world.clean_up)
     strike.hit("restore_old_dump")
 
 
@@ -74,12 +90,21 @@ def mention(strike):
     """A draft, a page or a new tenant comes to name a file that an approved plan has yet to move."""
     world = strike.world
     in_place, _ = world.volume.survey()
-    doomed = [path for path in world.store.column(_DOOMED) if path in world.application.leftovers & in_place.keys()]
+    doomed = [path for path in world.store.column(_DOOMED, "quarantine") if path in world.application.leftovers & in_place.keys()]
     if doomed:
         world.application.contested.add(path := strike.dice.choice(doomed))
         # A new column would have to wait for the locks of the program that is being held.
         world.application.name_elsewhere(path, strike.dice, ways=("draft", "page", "tenant"))
         strike.hit("mention")
+
+
+def use_row(strike):
+    """A page or a foreign key comes to use a row after the plan to remove it was approved."""
+    application, doomed = strike.world.application, strike.world.store.column(_DOOMED, "remove_rows")
+    unused = application.media.keys() - application.media_in_use
+    if paths := sorted(path for path in unused if str(application.media[path]) in doomed):
+        application.use_media(strike.dice.choice(paths), strike.dice)
+        strike.hit("use_row")
 
 
 def rot(strike):
