@@ -39,7 +39,9 @@ class EffectAudit:
             model.docs[new["id"]] = new["path"]
         elif act == "DELETE docs":
             self._repair(PHANTOM, "remove_rows", str(old["id"]))
-            require(old["path"] not in model.quarantined, Broken.FALSE_EFFECT, f"removed {old}, whose file can come back")
+            require(
+                old["path"] not in model.quarantined, Broken.FALSE_EFFECT, f"removed {old}, whose file can come back"
+            )
             del model.docs[old["id"]]
         elif act == "INSERT births":
             self._repair(UNBORN, "register", new["entity_code"].removeprefix("ITEM-"))

@@ -74,7 +74,9 @@ class IssueAudit:
         require(follows, Broken.REPEATED_ISSUE, f"{before} became {state}")
 
     def _check_table(self):
-        rows = self._store.rows(f"SELECT id::text, status FROM {self._setup.issue_schema}.system_issues WHERE source = %s", SOURCE)
+        rows = self._store.rows(
+            f"SELECT id::text, status FROM {self._setup.issue_schema}.system_issues WHERE source = %s", SOURCE
+        )
         gone = [state.key for state in self.latest.values() if (state.issue, state.status) not in rows]
         require(not gone, Broken.LOST_ISSUE, f"the rows of {gone} are gone")
 

@@ -36,7 +36,7 @@ def order_repair(world, key, action, dice):
     """Break some units and approve a plan for them. One may then mend itself, and must be left alone."""
     world.application.damage(key, dice.randint(3, 8))
     scan_in_peace(world)
-    everything = "--match '**'" if action == "quarantine" else ""  # most of these strays never had a row
+    everything = "--match **" if action == "quarantine" else ""  # most of these strays never had a row
     if not (plan := _command(world, f"propose {key} --action {action} {everything}")):
         return  # the last plan for this issue is still unfinished, so the worker has work anyway
     units = sorted(world.store.column(_UNITS, plan["id"]))

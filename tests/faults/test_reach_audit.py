@@ -49,7 +49,7 @@ def test_a_lost_file_is_excused_only_by_the_flag(world):
 def test_removing_a_file_that_the_database_never_names(world):
     world.application.add_invoice(Random(1))
     operator.scan(world)
-    world.run("plans propose stray_file:docs --action quarantine --match 'invoices/*' --by operator")
+    world.run("plans propose stray_file:docs --action quarantine --match invoices/* --by operator")
     with caught(Broken.FALSE_EFFECT):
         world.clean_up()
 

@@ -37,7 +37,7 @@ def order_repairs(world, actions=("quarantine", "restore")):
     for finding in scan(world):
         if (action := _REPAIRS.get(finding["condition"])) in actions:
             # No code uses a row of the library that the database does not name, so the operator can name them all.
-            named = "--match '**'" if action == "remove_rows" else ""
+            named = "--match **" if action == "remove_rows" else ""
             _run(world, f"plans propose {finding['coalesce_key']} --action {action} {named} --by operator", _REFUSED)
     for plan, action in world.store.rows(_PENDING):
         if "--allow-large" in _run(world, f"plans approve {plan} --by operator", _REFUSED).errors:

@@ -90,7 +90,11 @@ def mention(strike):
     """A draft, a page or a new tenant comes to name a file that an approved plan has yet to move."""
     world = strike.world
     in_place, _ = world.volume.survey()
-    doomed = [path for path in world.store.column(_DOOMED, "quarantine") if path in world.application.leftovers & in_place.keys()]
+    doomed = [
+        path
+        for path in world.store.column(_DOOMED, "quarantine")
+        if path in world.application.leftovers & in_place.keys()
+    ]
     if doomed:
         world.application.contested.add(path := strike.dice.choice(doomed))
         # A new column would have to wait for the locks of the program that is being held.
