@@ -1,7 +1,5 @@
 """Servers that differ from the usual one."""
 
-import pytest
-
 from stocktake.db.inventory import Inventory
 from tests.support.site import found
 
@@ -15,13 +13,16 @@ def test_a_scan_and_its_status_work_under_any_style_of_dates(site):
 
 
 def test_a_not_null_that_was_never_validated_makes_no_key(site, open_reader):
-    if int(site.value("SHOW server_version_num")) < 180000:
-        pytest.skip("NOT NULL can be NOT VALID since PostgreSQL 18")
-    site.sql("""CREATE TABLE t (code text UNIQUE); INSERT INTO t VALUES ('a'), (NULL);
-                ALTER TABLE t ADD CONSTRAINT filled NOT NULL code NOT VALID""")
+    site.sql("CREATE TABLE t (code text, note text, UNIQUE (code) INCLUDE (note))")
+    if int(site.value("SHOW server_version_num")) >= 180000:
+        site.sql("ALTER TABLE t ADD CONSTRAINT filled NOT NULL code NOT VALID")
+    else:  # write into the catalog what PostgreSQL 18 keeps there
+        site.sql("""ALTER TABLE t ALTER code SET NOT NULL, ADD CONSTRAINT filled CHECK (code IS NOT NULL) NOT VALID;
+                    UPDATE pg_class SET relchecks = 0 WHERE relname = 't';
+                    UPDATE pg_constraint SET contype = 'n' WHERE conname = 'filled'""")
     with open_reader() as reader:
         table = Inventory(reader.rows, "stocktake").find("t")
         assert (table.key, table.columns["code"].not_null) == ((), False)
-        site.sql("DELETE FROM t WHERE code IS NULL; ALTER TABLE t VALIDATE CONSTRAINT filled")
+        site.sql("UPDATE pg_constraint SET convalidated = true WHERE conname = 'filled'")
         table = Inventory(reader.rows, "stocktake").find("t")
         assert (table.key, table.columns["code"].not_null) == (("code",), True)

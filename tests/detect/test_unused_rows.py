@@ -40,7 +40,10 @@ def ask(site, question, units):
     ("sql", "config"),
     [
         ("CREATE TABLE posts (cover int REFERENCES media); INSERT INTO posts VALUES (2), (NULL)", ""),
-        ("ALTER TABLE media ADD parent int REFERENCES media; UPDATE media SET parent = least(id + 1, 2) WHERE id < 3", ""),
+        (
+            "ALTER TABLE media ADD up int REFERENCES media; UPDATE media SET up = greatest(id, 2)",
+            "",
+        ),
         (
             """ALTER TABLE media ADD UNIQUE (id, title); CREATE TABLE posts AS SELECT 2 a, 'Picture 2' b;
                ALTER TABLE posts ADD FOREIGN KEY (a, b) REFERENCES media (id, title)""",
@@ -48,7 +51,7 @@ def ask(site, question, units):
         ),
         (
             "CREATE TABLE posts AS SELECT n::text cover, n = 2 is_media FROM generate_series(1, 2) n",
-            "registry.posts = { where = 'false', relations = [{ column = 'cover', to = 'media.id', where = 'is_media' }] }",
+            "[registry.posts]\nwhere = 'false'\nrelations = [{ column = 'cover', to = 'media.id', where = 'is_media' }]",
         ),
         (
             "CREATE TABLE posts (id int PRIMARY KEY, kind text); INSERT INTO posts VALUES (1, 'posts'), (2, 'media')",

@@ -34,6 +34,19 @@ def test_a_site_that_wagtail_wrote(site, wagtail):
     site.configure(f"scan.grace = '0s'\n{written}")
     assert found(site.scan()) == {}
 
+    # Wagtail's own report leaves out what only a revision uses: the images "old" and "drafted".
+    wagtail("add_unused()")
+    unused = "registry.wagtailimages_image.unused = true\nregistry.wagtaildocs_document.unused = true"
+    site.configure(f"scan.grace = '0s'\n{unused}\n{written}")
+    report = site.check()
+    assert {each.evidence.get("columns_without_relation") for each in report.findings} == {None}
+    assert found(report) == {
+        "unused_row:wagtailimages_image": wagtail("without_usage(Image, but=['old', 'drafted'])"),
+        "unused_row:wagtaildocs_document": wagtail("without_usage(Document)"),
+    }
+    assert [each.count for each in report.findings] in ([1, 2], [2, 1])
+    site.configure(f"scan.grace = '0s'\n{written}")
+
     def after(damage):
         wagtail(damage)
         return found(site.scan())

@@ -47,6 +47,19 @@ def test_only_the_sites_own_hosts_count(site):
     assert "other.example" in registry(report, "posts")["details"]["left_out"][0]
 
 
+def test_a_host_is_the_sites_once_any_rows_link_on_it_leads_to_a_file(site):
+    pages = "registry.pages.links = { column = 'body', prefix = '/media/', root = 'up' }"
+    others = [image(f"https://other.example/media/{number}.jpg") for number in range(30)]
+    posts(site, image("https://cdn.example/media/gone.jpg"), image("/media/a.jpg"), *others, config=FILES + pages)
+    site.sql("CREATE TABLE pages (body text)")
+    report = site.check()
+    assert found(report) == {}
+    assert registry(report, "posts")["details"]["checked"]["link"] == 1
+    assert "31 links" in registry(report, "posts")["details"]["left_out"][0]
+    site.sql("INSERT INTO pages VALUES (%s)", [image("https://cdn.example/media/a.jpg")])
+    assert found(site.check()) == {"broken_link:posts": ["1"]}
+
+
 def test_a_linked_file_is_not_stray_even_in_a_row_that_is_left_out(site):
     config = FILES + "registry.posts.where = 'id = 1'\nmentions.skip = ['posts']"
     links = image("/media/a%20b.jpg"), image("/media/c%20d.jpg") + image("/media/gone.jpg")

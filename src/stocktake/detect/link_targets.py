@@ -27,15 +27,13 @@ class Target(Protocol):
     def absent(self, values: Collection[str]) -> set[str]:
         """Those of `values` that lead nowhere now."""
 
-    def require_plausible(self) -> None:
-        """Raise `Unreadable` if the answers so far look like an outage, and not like broken links."""
+    def require_plausible(self, linked: int, absent: int) -> None:
+        """Raise `Unreadable` if so many absent targets look like an outage, and not like broken links."""
 
 
 @dataclass(eq=False)
 class Files:
     root: Root
-    _asked: int = 0
-    _absent: int = 0
 
     def absent(self, values: Collection[str]) -> set[str]:
         self.root.require_mounted()
@@ -49,8 +47,6 @@ class Files:
             absent -= {value for value, path in asked.items() if path in existing}
         absent = {value for value in absent if not any(map(self._is_a_folder, paths[value]))}
         self.root.require_mounted()
-        self._asked += len(set(map(without_query, values)))
-        self._absent += len(set(map(without_query, absent)))
         return absent
 
     def _is_a_folder(self, path: str) -> bool:
@@ -60,13 +56,13 @@ class Files:
             return store.links is not None and any(store.files_under(f"{path}/"))
         return False
 
-    def require_plausible(self) -> None:
-        if self.root.marker or not self._absent:
+    def require_plausible(self, linked: int, absent: int) -> None:
+        if self.root.marker or not absent:
             return
-        is_empty = self._absent == self._asked and not any(islice(self.root.store.listing(lambda _: True), 1))
-        if is_empty or self._absent > max(FEW_ABSENT, BELIEVABLE_LOSS * self._asked):
+        is_empty = absent == linked and not any(islice(self.root.store.listing(lambda _: True), 1))
+        if is_empty or absent > max(FEW_ABSENT, BELIEVABLE_LOSS * linked):
             raise Unreadable(
-                f"{self._absent:,} of the {self._asked:,} files that links lead to are absent from {self.root.place}, "
+                f"{absent:,} of the {linked:,} files that links lead to are absent from {self.root.place}, "
                 "which may not be mounted; if it is the right one, set a `marker` and restore the files"
             )
 
@@ -95,12 +91,11 @@ class Keys:
         present: set[str] = set()
         with self.site.reader.snapshot(table) as snapshot:
             for equal in equalities(Value(Identifier("stocktake_link", "key")), Value.of(column)):
-                for part in snapshot.parts(table):
-                    query = QUERIES["present"].format(table=part, equal=SQL("({})").format(equal))
-                    present.update(key for (key,) in snapshot.rows(query, list(keys - present)))
+                query = QUERIES["present"].format(table=table.source, equal=SQL("({})").format(equal))
+                present.update(key for (key,) in snapshot.read(query, list(keys - present)))
         return present
 
-    def require_plausible(self) -> None:
+    def require_plausible(self, linked: int, absent: int) -> None:
         """A table cannot be unmounted."""
 
 

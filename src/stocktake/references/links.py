@@ -7,14 +7,12 @@ from dataclasses import replace
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.links import LinkSettings
-from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.errors import ConfigError
 from stocktake.references.link_parser import Link, links_in, spellings
 
-QUERIES = Queries(__file__)
 CHUNK_ROWS = 100  # content can be large
 
 
@@ -34,8 +32,9 @@ def marker(rule: LinkSettings) -> str:
 def content_sql(column: Column, markers: Sequence[str]) -> Composable:
     """A column as text, or NULL if it holds none of the markers, so that PostgreSQL need not send it."""
     text = SQL("to_json({})::text" if column.category == "A" else "{}::text").format(column.sql)
-    holds = SQL(" OR ").join(QUERIES["holds"].format(text=text, marker=each) for each in markers)
-    return QUERIES["content"].format(text=text, holds=holds)
+    # A nondeterministic collation refuses to search for a substring.
+    holds = SQL(" OR ").join(SQL('strpos({} COLLATE "C", {}) > 0').format(text, each) for each in markers)
+    return SQL("(CASE WHEN {} THEN {} END)").format(holds, text)
 
 
 def links_of(rule: LinkSettings, text: str) -> Iterator[tuple[Link, str]]:
@@ -43,14 +42,12 @@ def links_of(rule: LinkSettings, text: str) -> Iterator[tuple[Link, str]]:
     return ((link, rest) for link in links_in(text, marker(rule)) if (rest := link.after(rule.prefix)))
 
 
-def is_on_site(rule: LinkSettings, link: Link) -> bool:
-    return not link.host or link.host in rule.hosts or link.host.rpartition(":")[0] in rule.hosts
-
-
 def linked_files(snapshot: Snapshot, rows: Rows, rule: LinkSettings) -> Iterator[tuple[str, ...]]:
-    """For each link in the whole table, whatever `where` says: the paths that it may name, the likeliest first."""
+    """For each link in the whole table, whatever `where` says: the paths that it may name, the likeliest first.
+
+    The host does not matter, since one on which a link leads to a file is the site's.
+    """
     content = content_sql(content_column(rows.table, rule, "links.column"), [marker(rule)])
-    for part in snapshot.parts(rows.table):
-        query = replace(rows, where=None).select(content, where=SQL("{} IS NOT NULL").format(content), part=part)
-        for (text,) in snapshot.stream(query, chunk_rows=CHUNK_ROWS):
-            yield from (spellings(rest) for link, rest in links_of(rule, text) if is_on_site(rule, link))
+    query = replace(rows, where=None).select(content, where=SQL("{} IS NOT NULL").format(content))
+    for (text,) in snapshot.read(query, chunk_rows=CHUNK_ROWS):
+        yield from (spellings(rest) for _, rest in links_of(rule, text))

@@ -108,5 +108,17 @@ def build():
     return {post.title: str(post.pk) for post in Post.objects.all()}
 
 
+def add_unused():
+    """Each image has a rendition. One has a tag, and one has a long name, which its rendition's name holds too."""
+    add_document("unused")
+    add_image("a-picture-with-a-long-name")
+    Image.objects.get(pk=add_image("tagged")).tags.add("spring")
+    edit("figure", publish=False, body=json.dumps([{"type": "gallery", "value": [add_image("drafted")]}]))
+
+
+def without_usage(model, but=()):
+    return [str(each.pk) for each in model.objects.exclude(title__in=but).order_by("pk") if not each.get_usage()]
+
+
 for line in sys.stdin:
     print(json.dumps(eval(line), default=str), flush=True)
