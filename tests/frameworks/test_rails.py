@@ -67,3 +67,14 @@ def test_each_service_needs_its_folder(rails):
     assert found(rails.check()) == {"unmonitored:active_storage_blobs@vault": 1}
     rails.run("init --force --files storage --files vault")
     assert found(rails.check()) == {}
+
+
+def test_a_blob_that_only_its_variant_and_its_preview_refer_to_is_unused(rails, configure):
+    rails.sql("""
+        CREATE TABLE active_storage_variant_records AS SELECT 5::bigint blob_id;
+        ALTER TABLE active_storage_variant_records ADD FOREIGN KEY (blob_id) REFERENCES active_storage_blobs;
+        UPDATE active_storage_attachments SET record_type = 'ActiveStorage::Blob', record_id = 5 WHERE id = 3""")
+    configure("Rails", "storage")
+    heading, written = "[registry.active_storage_blobs]\n", (rails.folder / "stocktake.toml").read_text()
+    rails.configure(written.replace(heading, f"{heading}unused = true\n"))
+    assert found(rails.check()) == {"unused_row:active_storage_blobs": ["4", "5"]}
