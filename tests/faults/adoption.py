@@ -16,7 +16,8 @@ from tests.faults.world import sql_file
 
 _WRITE = """
 WITH issue AS (INSERT INTO system_issues (code, title) VALUES ('theirs', %s) RETURNING title)
-INSERT INTO event_outbox (event_type, lane, about_table, about_ref) SELECT 'theirs', 'theirs', 'titles', title FROM issue
+INSERT INTO event_outbox (event_type, lane, about_table, about_ref)
+SELECT 'theirs', 'theirs', 'titles', title FROM issue
 """
 _THEIR_ISSUES = """
 SELECT title FROM system_issues

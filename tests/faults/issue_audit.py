@@ -9,7 +9,8 @@ SOURCE = "registries-pivot-count-integrity"
 _OWN_OUTBOX = "SELECT event_type, payload ->> 'ref_id' FROM stocktake.event_outbox ORDER BY id"
 _ADOPTED_OUTBOX = """
 SELECT event_type, about_ref FROM event_outbox
-WHERE event_type <> 'theirs' AND about_ref NOT IN (SELECT id::text FROM system_issues WHERE source = 'theirs') ORDER BY id
+WHERE event_type <> 'theirs' AND about_ref NOT IN (SELECT id::text FROM system_issues WHERE source = 'theirs')
+ORDER BY id
 """
 
 

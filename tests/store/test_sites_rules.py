@@ -21,10 +21,11 @@ CREATE TABLE event_type_registry (id serial UNIQUE, area text, event_type text, 
 INSERT INTO event_type_registry (area, event_type, channel, enabled) VALUES
     ('archive', 'issue_opened', 'none', false), ('archive', 'issue_resolved', 'none', false),
     ('ops', 'issue_opened', 'pager', true), ('ops', 'issue_resolved', 'mail', true);
-CREATE TABLE event_outbox (id bigserial PRIMARY KEY, area text NOT NULL, event_type text NOT NULL, channel text NOT NULL,
-    actor_type text, actor_id text, about_table text NOT NULL, about_ref text);
+CREATE TABLE event_outbox (id bigserial PRIMARY KEY, area text NOT NULL, event_type text NOT NULL,
+    channel text NOT NULL, actor_type text, actor_id text, about_table text NOT NULL, about_ref text);
 CREATE FUNCTION demand_a_type() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    IF (NEW.area, NEW.event_type, NEW.channel, true) NOT IN (SELECT area, event_type, channel, enabled FROM event_type_registry)
+    IF (NEW.area, NEW.event_type, NEW.channel, true)
+        NOT IN (SELECT area, event_type, channel, enabled FROM event_type_registry)
     THEN RAISE 'unknown type'; END IF;
     RETURN NEW;
 END $$;
