@@ -48,7 +48,7 @@ class _Entry(NamedTuple):
 
 
 def groups_of(members: Iterable[Member], referred: Iterable[str] = (), roots: Sequence[str] = ()) -> list[Group]:
-    """The groups with the most members first, for `evidence["groups"]`.
+    """The groups, largest first, for `evidence["groups"]`.
 
     `referred` are the names that rows refer to. `roots` are the folders with which names begin, if there are several.
     """
@@ -61,7 +61,7 @@ def groups_of(members: Iterable[Member], referred: Iterable[str] = (), roots: Se
         )
     tops = [_literal_path(_as_matched(root)) + "/" for root in roots]
     groups = [_describe(glob, own, example, tops) for glob, own in _shapes("", entries, tops)]
-    groups.sort(key=lambda group: (-group["count"], -(group["bytes"] or 0), group["glob"]))
+    groups.sort(key=lambda group: (-(group["bytes"] or 0), -group["count"], group["glob"]))
     _note_what_rows_refer_to(groups[:MOST_GROUPS], referred)
     return list(groups[:MOST_GROUPS])
 

@@ -6,14 +6,17 @@ bucket at a time, by `join`.
 """
 
 import base64
+import ctypes
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints, overload
 
 BUCKETS = 64
 _BATCH = 5000
+_MANY_RECORDS = 100_000
 _LOOSE_FIELDS = 50_000  # joined while still in the processor's cache, a bucket's strings later come out side by side
 _UNCOMPRESSED_FIELDS = 700_000  # up to here, compressing would cost time and save little
 
@@ -64,9 +67,13 @@ class Packed(Generic[_Record]):
 
     def extend(self, records: Iterable[tuple[Any, ...]]) -> None:
         for batch in batches(records, _BATCH):
-            self._loose += itertools.chain.from_iterable(batch)
-            if len(self._loose) > self._most_loose:
-                self._pack(compress=True)
+            self.extend_fields(itertools.chain.from_iterable(batch))
+
+    def extend_fields(self, fields: Iterable[Any]) -> None:
+        """Add the fields of whole records, one after the other. Records of one field then need no tuples."""
+        self._loose += fields
+        if len(self._loose) > self._most_loose:
+            self._pack(compress=True)
 
     def to_json(self) -> list[Any]:
         self._pack(compress=True)
@@ -156,14 +163,21 @@ class Buckets(Generic[_Record]):
 
     def extend(self, keyed: Iterable[tuple[str, tuple[Any, ...]]]) -> None:
         """Add each record to the bucket of its key. The key itself is not kept."""
-        loose = [bucket._loose for bucket in self._buckets]
         for batch in batches(keyed, _BATCH):
-            for key, record in batch:
-                loose[zlib.crc32(key.encode("utf-8", "surrogatepass")) % BUCKETS] += record
-            self._count += len(batch)
-            self._loose_fields += len(batch) * self._width
-            if self._loose_fields > _LOOSE_FIELDS:
-                self._pack()
+            self.add(*zip(*batch, strict=True))
+
+    def add(self, keys: Sequence[str], records: Sequence[tuple[Any, ...]]) -> None:
+        """The same for one batch of records, with their keys in the same order. It is faster."""
+        if not records:
+            return
+        loose = [bucket._loose for bucket in self._buckets]
+        checksums = map(zlib.crc32, "\0".join(keys).encode("utf-8", "surrogatepass").split(b"\0"))
+        for checksum, record in zip(checksums, records, strict=True):
+            loose[checksum % BUCKETS] += record
+        self._count += len(records)
+        self._loose_fields += len(records) * self._width
+        if self._loose_fields > _LOOSE_FIELDS:
+            self._pack()
 
     def _pack(self) -> None:
         if not self._compresses and self._count * self._width > _UNCOMPRESSED_FIELDS:
@@ -222,3 +236,11 @@ def join(*sets: Buckets[Any], keep: bool = False) -> Iterator[tuple[Packed[Any],
             for each in sets:
                 each.discard(number)
         yield step
+    if not keep and sum(map(len, sets)) > _MANY_RECORDS:
+        release_freed_memory()
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread alone, and the next step may run on another one."""
+    with suppress(AttributeError, OSError, TypeError):  # other C libraries have no such call
+        ctypes.CDLL(None).malloc_trim(0)

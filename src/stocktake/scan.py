@@ -14,7 +14,7 @@ from stocktake.detect.schedule import Progress
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.events import digests
 from stocktake.issues.memory import StoredMemory
-from stocktake.issues.record import Cause, Ticket, draw_ticket, has_scans, record
+from stocktake.issues.record import Cause, Ticket, draw_ticket, has_scans, record, recording
 from stocktake.model import Decisions, Report, Selection
 from stocktake.notify.heartbeat import Heartbeat
 from stocktake.store.binding import require_bound
@@ -101,7 +101,7 @@ def _commit(
     database: DatabaseIdentity | None = None,
     heartbeat: Heartbeat | None = None,
 ) -> Report:
-    with store.transaction() as transaction:
+    with recording(store, ticket, report) as transaction:
         report = record(transaction, ticket, report)
         if database:  # the store may have been rebound while the scan was reading
             require_bound(transaction, database)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stocktake.detect.content import chosen
-from stocktake.detect.content.order import Choice
+from stocktake.detect.content.order import FilesToRead
 from stocktake.detect.content.readings import Due
 from stocktake.integrations.file_store import FileUnreadable
 from stocktake.integrations.folder.read import Folder
@@ -172,7 +172,7 @@ def test_a_denied_file_holds_back_no_plan(docs, denied, cleanup):
     docs.files("up/stray")
     denied.add("d1")
     assert docs.scan().exit_code == 3
-    plan = cleanup.propose("stray_file:docs", "quarantine")
+    plan = cleanup.propose("stray_file:docs", "quarantine", "**")
     assert cleanup.status(cleanup.apply(plan)) == "applied"
 
 
@@ -182,7 +182,7 @@ def test_a_denied_file_that_may_be_a_rows_only_copy_is_not_quarantined(docs, den
     docs.files("up/stray")
     denied.add("renamed")
     docs.scan()
-    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray": "planned"}
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine", "**")) == {"stray": "planned"}
 
 
 def test_an_outage_reopens_an_archived_issue_about_denied_files(docs, denied):
@@ -244,7 +244,7 @@ def test_every_file_comes_round_within_the_budget_even_while_small_ones_keep_cha
     waiting = [Due(0, f"f{number}", size, "", "", rank, False, True) for number, (size, rank) in enumerate(files)]
     busy, large_file_first = [Due(0, "busy", 0, "", "", -2.0, False, True)], False
     for _ in range(2 * len(files)):
-        choice = Choice(Packed(Due, busy + waiting), budget, large_file_first=large_file_first)
+        choice = FilesToRead(Packed(Due, busy + waiting), budget, large_file_first=large_file_first)
         assert len(choice.files) > 0
         assert sum(each.size for each in choice.files) <= budget or len(choice.files) == 1
         large_file_first = choice.passed_over_a_large_file

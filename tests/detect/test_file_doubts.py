@@ -5,7 +5,7 @@ import os
 import pytest
 
 from stocktake.detect import schedule
-from stocktake.detect.files import timed_pattern
+from stocktake.detect.files import ignored
 from tests.detect.test_file_rules import details
 from tests.detect.test_files import files_config, two_registries
 from tests.support.site import DOCS_CONFIG, found, registry
@@ -119,7 +119,7 @@ def test_one_folder_under_two_names_is_one_root(site):
 
 
 def test_a_derived_pattern_cannot_hang_a_scan(site, monkeypatch):
-    monkeypatch.setattr(timed_pattern, "_FIRST_SECONDS", 0.05)
+    monkeypatch.setattr(ignored, "_FIRST_SECONDS", 0.05)
     site.docs(["a"], ["a", "a" * 80 + "!"], files_config(r"derived = '^(?P<stem>(a|aa)+)\2$'"))
     [finding] = site.check().findings
     assert finding.condition == "unverifiable"
@@ -127,7 +127,7 @@ def test_a_derived_pattern_cannot_hang_a_scan(site, monkeypatch):
 
 
 def test_an_ignore_pattern_cannot_hang_a_scan(site, monkeypatch):
-    monkeypatch.setattr(timed_pattern, "_FIRST_SECONDS", 0.05)
+    monkeypatch.setattr(ignored, "_FIRST_SECONDS", 0.05)
     site.docs(["a"], ["a", "b" + "a" * 200], files_config(f"ignore = '{'*a' * 12}*b'"))
     assert found(site.check()) in ({"stray_file:docs": ["b" + "a" * 200]}, {"unverifiable:docs": 1})
 
@@ -142,7 +142,7 @@ def test_a_closed_quarantine_is_a_note_and_no_finding(site, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *_, **__: False)  # root, who often runs the tests, cannot be denied
     report = site.check()
     assert found(report) == {}
-    assert "may not enter .stocktake-quarantine/" in registry(report, "docs")["details"]["notes"][0]
+    assert "may not enter" in registry(report, "docs")["details"]["notes"][0]
 
 
 def test_every_unit_has_its_detail_and_every_finding_its_command(site):
@@ -150,7 +150,7 @@ def test_every_unit_has_its_detail_and_every_finding_its_command(site):
     site.sql("ALTER TABLE docs ADD bytes int DEFAULT 777, ADD title text; UPDATE docs SET title = 'Lease' WHERE id = 2")
     os.utime(site.write("up/extra", "12345"), (1614859200, 1614859200))
     report = site.check()
-    assert details(report, "phantom:docs") == {"2": 'gone is absent (in "Lease")'}
+    assert details(report, "phantom:docs") == {"2": 'gone is missing (in "Lease")'}
     assert details(report, "stray_file:docs") == {"extra": "5 bytes, modified 2021-03-04 12:00 UTC"}
     assert details(report, "file_mismatch:docs") == {
         "1": "a has 4 bytes, and the row says 777",
@@ -159,15 +159,16 @@ def test_every_unit_has_its_detail_and_every_finding_its_command(site):
     }
     advice = {finding.condition: finding.next_action for finding in report.findings}
     assert "stocktake plans propose phantom:docs --action restore" in advice["phantom"]
-    assert "stocktake plans propose stray_file:docs --action quarantine" in advice["stray_file"]
+    assert "--match" in advice["stray_file"]
     assert "strip_prefix" in advice["file_mismatch"]
 
 
 def test_a_detail_leaves_out_a_urls_password_and_signature(site):
-    site.docs(["a", "https://me:pw@cdn/b?sig=1", "/m/c?sig=2"], ["a"], files_config("strip_prefix = '/m/'"))
+    prefixes = "strip_prefix = ['/m/', 'https://cdn/m/']"
+    site.docs(["a", "https://me:pw@cdn/b?sig=1", "/m/c?sig=2"], ["a"], files_config(prefixes))
     report = site.check()
     assert details(report, "file_mismatch:docs") == {"2": "https://cdn/b lies outside the root"}
-    assert details(report, "phantom:docs") == {"3": "c is absent"}
+    assert details(report, "phantom:docs") == {"3": "c is missing"}
 
 
 def test_what_holds_for_a_shared_root_is_said_once(site):
@@ -181,8 +182,8 @@ def test_what_holds_for_a_shared_root_is_said_once(site):
     assert extras["pending_files"] == 1
     assert "tmp/" in docs["left_out"][0]
     assert "left_out" not in extras
-    assert "mentioned_files" not in docs
-    assert extras["mentioned_files"] == 1
+    assert "roots" not in docs
+    assert extras["roots"][0]["mentioned"]["count"] == 1
 
 
 def test_a_file_that_is_made_again_is_not_to_be_restored(site):
@@ -199,8 +200,8 @@ def test_an_absent_rows_detail_says_where_its_file_may_be(site):
     report = site.check()
     assert found(report) == {"phantom:docs": ["2", "3", "4"]}
     assert details(report, "phantom:docs") == {
-        "2": "2023/moved.pdf is absent, and may have moved to 2024/moved.pdf",
-        "3": "renamed.pdf is absent, and other.pdf has its checksum",
-        "4": f"saved.pdf is absent, and a copy is in the backup {site.folder}/b/",
+        "2": "2023/moved.pdf is missing",
+        "3": "renamed.pdf is missing, and other.pdf has its checksum",
+        "4": f"saved.pdf is missing, and a copy is in the backup {site.folder}/b/",
     }
     assert registry(report, "docs")["actual"] == 1

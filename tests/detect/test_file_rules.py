@@ -49,7 +49,7 @@ def test_any_one_alternative_will_do_and_each_keeps_its_file(site):
     arrange(site, NAMED, files, "template = ['new/{file}', 'old/*/{file}']")
     report = site.check()
     assert found(report) == {"phantom:t": ["3"], "stray_file:t": ["new/d", "old/2021/deep/c"]}
-    assert details(report, "phantom:t") == {"3": "new/c or old/*/c is absent"}
+    assert details(report, "phantom:t") == {"3": "new/c or old/*/c is missing"}
     assert registry(report, "t")["actual"] == 5
 
 
@@ -132,7 +132,7 @@ def test_each_member_of_a_list_must_exist(site, kind):
     arrange(site, sql, ["a", "bb", "c"], "template = '{formats.*.url}'\nsize = 'formats.*.n'\nstrip_prefix = '/u/'")
     report = site.check()
     assert found(report) == {"phantom:t": ["2"]}
-    assert details(report, "phantom:t") == {"2": "d is absent; e is absent"}
+    assert details(report, "phantom:t") == {"2": "d is missing; e is missing"}
 
 
 def test_arrays_dates_bytes_and_odd_names_are_values_too(site):
@@ -185,7 +185,7 @@ def two_roots(site):
 def test_a_row_counts_once_and_a_files_unit_starts_with_its_root(two_roots):
     report = two_roots.check()
     assert found(report) == {"phantom:t": ["2"], "stray_file:t": ["manuals/y", "photos/x"]}
-    assert details(report, "phantom:t") == {"2": "photos/p2 is absent; manuals/m2 is absent"}
+    assert details(report, "phantom:t") == {"2": "photos/p2 is missing; manuals/m2 is missing"}
     figures = registry(report, "t")
     assert {"counted": 3, "actual": 5, "orphan": 2, "phantom": 1}.items() <= figures.items()
     assert sum(figures["details"]["gap_parts"].values()) == figures["gap"]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stocktake.db.reader import Reader
-from stocktake.detect.files import sieve
+from stocktake.detect.files import stray
 from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
 from stocktake.integrations.file_store import fold, is_plain
@@ -22,11 +22,11 @@ def files_config(options):
 
 def test_a_healthy_site_has_no_finding_however_paths_are_spelled(site):
     rows = ["./a", "d//b", f"{site.folder}/up/c", "d/../a", None, "", ".hidden", "../up/e"]
-    site.docs(rows, ["a", "d/b", "c", ".hidden", "e", "Thumbs.db", "d/@eaDir/x", "lost+found/y"])
+    site.docs(rows, ["a", "d/b", "c", ".hidden", "e", "Thumbs.db", "d/@eaDir/x", "lost+found/y", "d/._b", ".nfs01"])
     report = site.check()
     assert found(report) == {}
     assert registry(report, "docs")["details"]["gap_parts"] == {"rows_without_a_path": 2, "rows_that_share_a_file": 1}
-    assert registry(report, "docs")["details"]["ignored_files"] == 3
+    assert registry(report, "docs")["details"]["ignored_files"] == 5
 
 
 def test_an_absent_file_is_a_phantom_and_an_extra_one_is_stray(site):
@@ -47,16 +47,14 @@ def test_a_twin_in_case_or_unicode_form_is_neither_phantom_nor_stray(site):
     assert found(site.check()) == {"file_mismatch:docs": ["1", "2"]}
 
 
-def test_beside_the_exact_file_a_twin_is_only_mentioned(site):
+def test_beside_the_exact_file_a_twin_is_stray(site):
     site.docs(["Photo"], ["Photo", "photo"])
     if len(os.listdir(site.folder / "up")) < 2:
         pytest.skip("this disk ignores case")
-    report = site.check()
-    assert found(report) == {}
-    assert registry(report, "docs")["details"]["mentioned_in"] == {"public.docs.path": 1}
+    assert found(site.check()) == {"stray_file:docs": ["photo"]}
 
 
-@pytest.mark.parametrize("path", ["../elsewhere", "/etc/hostname", "https://cdn.example/a", "../up2/a"])
+@pytest.mark.parametrize("path", ["../elsewhere", "/etc/hostname", "../up2/a"])
 def test_a_path_outside_the_root_is_a_mismatch(site, path):
     site.docs(["a", path], ["a"])
     assert found(site.check()) == {"file_mismatch:docs": ["2"]}
@@ -255,7 +253,7 @@ def test_the_quick_paths_agree_with_the_plain_ones(site, rows, files, rule):
         [root] = roots(Site.survey(site.config(), reader, Decisions()))
         assert root.ignored.among(files) == set(filter(root.is_ignored, files))
         filtered_in_sql = sorted(unclaimed_files(root, files))
-        patch.setattr(sieve, "_MOST_NAMES", 0)
+        patch.setattr(stray, "_MOST_NAMES", 0)
         assert filtered_in_sql == sorted(unclaimed_files(root, files))
 
 

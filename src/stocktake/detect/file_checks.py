@@ -9,7 +9,7 @@ from stocktake.detect.content.chosen import help_to_read
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.crew import Crew, Offer
 from stocktake.detect.files import check as files
-from stocktake.detect.files.roots import evidence_subject, roots
+from stocktake.detect.files.roots import evidence_subject, is_remembered, roots
 from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.schedule import Progress, run_here
 from stocktake.errors import Unreadable
@@ -33,10 +33,10 @@ class FileChecks:
 
     def evidence_subjects(self) -> list[str]:
         rules = [rule for root in roots(self._site) for rule in root.rules]
-        return [evidence_subject(rule) for rule in rules if rule.settings.expects_a_file]
+        return [evidence_subject(rule) for rule in rules if is_remembered(rule)]
 
     def look_at_content(self, outcome: Outcome) -> None:
-        self._verification.look_at_files(outcome)
+        self._verification.sort_files(outcome)
 
     def finish(
         self,
@@ -49,12 +49,22 @@ class FileChecks:
     ) -> Outcome:
         """What can be judged only after every root has been checked."""
         started_at = time.monotonic()
-        outcome = run_here(self._site, self._verification.run(of_roots.shelves, progress, crew), between_looks)
+        outcome = run_here(self._site, self._verification.run(of_roots, progress, crew), between_looks)
         for tally in outcome.tallies.values():
             tally.seconds += time.monotonic() - started_at
+        self._count_rows_that_only_own_files(of_roots)
         if site_checks:
             outcome.add(unwatched.judge(self._site, self._search, of_roots.notes))
         return outcome
+
+    def _count_rows_that_only_own_files(self, outcome: Outcome) -> None:
+        """A row with only `owns` lacks no file, however many it has, so it counts as one that is there."""
+        for code, registry in self._site.registries.items():
+            rules, tally = registry.settings.files, outcome.tallies.get(code)
+            if not any(rule.owns for rule in rules) or any(rule.expects_a_file for rule in rules):
+                continue
+            if tally and tally.rows is not None and tally.stray_files is not None:
+                tally.files = tally.rows + tally.stray_files
 
     def help_to_read(self, offer: Offer) -> None:
         stores = {}

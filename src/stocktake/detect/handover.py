@@ -47,7 +47,7 @@ class Handover:
             "swept": list(outcome.swept),
             "tallies": {code: vars(tally) for code, tally in outcome.tallies.items()},
             "notes": {topic: notes.to_json() for topic, notes in outcome.notes.items()},
-            "shelves": [(list(map(_key, shelf.rules)), shelf.to_json()) for shelf in outcome.shelves],
+            "contents": [(list(map(_key, each.rules)), each.to_json()) for each in outcome.contents],
         }
 
     def from_json(self, given: dict[str, Any]) -> Outcome:
@@ -60,8 +60,8 @@ class Handover:
         for code, tally in given["tallies"].items():
             outcome.tallies[code] = Tally(**tally | {"checked": Counter(tally["checked"])})
         outcome.notes.update((topic, Packed.from_json(Note, notes)) for topic, notes in given["notes"].items())
-        for keys, shelf in given["shelves"]:
-            outcome.shelves.append(Readings.from_json(self._site, [self._rules[key] for key in keys], shelf))
+        for keys, readings in given["contents"]:
+            outcome.contents.append(Readings.from_json(self._site, [self._rules[key] for key in keys], readings))
         return outcome
 
     @cached_property

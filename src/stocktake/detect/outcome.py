@@ -65,7 +65,7 @@ class Outcome:
         self.swept: set[str] = set()  # prefixes of coalesce keys, under which every key was checked in full
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.notes: defaultdict[str, Packed[Note]] = defaultdict(lambda: Packed(Note))
-        self.shelves: list[Readings] = []  # the files with a checksum, which are read after every root's check
+        self.contents: list[Readings] = []  # the files with a checksum, which are read after every root's check
 
     def record(
         self,
@@ -122,7 +122,7 @@ class Outcome:
         self.denied_files |= other.denied_files
         self.covered |= other.covered
         self.swept |= other.swept
-        self.shelves += other.shelves
+        self.contents += other.contents
         for scope, reasons in other.failures.items():
             self.failures[scope] += reasons
         for code, tally in other.tallies.items():

@@ -127,6 +127,8 @@ class Detection:
     def _forget_former_rules(self) -> None:
         with suppress(Unreadable, ConfigError):  # a rule outside this run may not fit its table just now
             self.site.memory.forget_evidence("files", but=self._files.evidence_subjects() if self._files else [])
+        with suppress(Unreadable, ConfigError):
+            self.site.memory.forget_evidence("mirror", but=planning.mirror_subjects(self.site))
 
     def _run(
         self, checks: Sequence[Check], progress: Progress, keep_up: Callable[[], None]
@@ -172,7 +174,8 @@ class Detection:
             keep_up()
             for check, outcome in done:
                 # This worker alone may lack a volume or a key, so only the one that leads calls anything unverifiable.
-                if checks[check] in taken and not (outcome.failures or any(each.failure for each in outcome.shelves)):
+                has_failed = outcome.failures or any(each.failure for each in outcome.contents)
+                if checks[check] in taken and not has_failed:
                     offer.deliver(checks[check], handover.to_json(outcome))
 
     def _replay_barrier(self) -> Callable[[], None]:

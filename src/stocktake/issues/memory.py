@@ -61,14 +61,11 @@ class StoredMemory(Memory):
 
     def recall(self, topic: str) -> Iterator[Note]:
         """A page for each transaction, so that none stays open while a check works."""
-        after = UUID(int=0)
+        after = str(UUID(int=0))
         while True:
             with self._store.transaction() as transaction:
-                query, wanted = (
-                    transaction.compose(QUERIES["recall"]),
-                    {"topic": topic, "after": after, "limit": _BATCH},
-                )
-                page = transaction.connection.execute(query, wanted).fetchall()
+                wanted = {"topic": topic, "after": after, "limit": _BATCH}
+                page = transaction.connection.execute(transaction.compose(QUERIES["recall"]), wanted).fetchall()
             yield from (Note(key, value) for _, key, value in page)
             if len(page) < _BATCH:
                 return

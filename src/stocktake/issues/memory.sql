@@ -1,6 +1,6 @@
 -- name: recall
-SELECT key_hash, key, value FROM {schema}.notes
-WHERE topic = %(topic)s AND key_hash > %(after)s ORDER BY key_hash LIMIT %(limit)s;
+SELECT key_hash::text, key, value FROM {schema}.notes
+WHERE topic = %(topic)s AND key_hash > %(after)s::uuid ORDER BY notes.key_hash LIMIT %(limit)s;
 
 -- name: units
 SELECT unit FROM {schema}.issue_units

@@ -51,7 +51,8 @@ def _with(found: Finding | None, pending: Units, stored: StoredFinding) -> Findi
         return replace(found, unit_set=units, summary=summary, evidence={**found.evidence, "pending": pending.count})
     evidence = {**stored.evidence, "pending": pending.count}
     if units.digest() != stored.digest:
-        evidence.pop("examples", None)  # they may name units that are sound now
+        for name in ("examples", "groups"):  # they may name units that are sound now
+            evidence.pop(name, None)
     part_of = stored.registry_code if stored.registry_code != stored.entity_code else None
     return Finding(
         stored.condition, stored.entity_type, stored.entity_code, summary, stored.next_action, units, evidence, part_of

@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import closing
 from typing import Any
 
-from stocktake.detect.content.readings import Due, Reading
+from stocktake.detect.content.readings import Due, FileReading
 from stocktake.detect.crew import Crew, Offer, Take
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileAbsent, FileStore, FileUnreadable
@@ -16,42 +16,42 @@ from stocktake.references.digests import checksums_of, in_parallel, stamp
 _QUICK_BYTES = 2**20
 _BATCH_BYTES, _BATCH_FILES = 2**28, 2000  # a smaller share of the work is done before a helper could begin
 
-Result = Reading | Unreadable | None  # None for a file that was replaced or removed meanwhile
+ReadResult = FileReading | Unreadable | None  # None for a file that was replaced or removed meanwhile
 
 
 class ChosenFiles:
-    """`stores` are by the number of a shelf. One that has failed is not read any further."""
+    """`stores` are by `Due.source`. One that has failed is not read any further."""
 
     def __init__(self, stores: Mapping[int, FileStore], started_at: float) -> None:
         self._stores, self._started_at = stores, started_at
         self._failed: set[int] = set()
 
-    def read(self, files: Iterable[Due]) -> Generator[tuple[Due, Result], None, None]:
-        def read_one(due: Due, stop: threading.Event) -> Result:
+    def read(self, files: Iterable[Due]) -> Generator[tuple[Due, ReadResult], None, None]:
+        def read_one(due: Due, stop: threading.Event) -> ReadResult:
             try:
-                return _read_file(self._stores[due.shelf], due, self._started_at, stop)
+                return _read_file(self._stores[due.source], due, self._started_at, stop)
             except Unreadable as error:
                 return error
 
         def is_quick(due: Due) -> bool:
-            return due.size < _QUICK_BYTES and not self._stores[due.shelf].reading_is_paid
+            return due.size < _QUICK_BYTES and not self._stores[due.source].reading_is_paid
 
-        with closing(in_parallel(read_one, (due for due in files if due.shelf not in self._failed), is_quick)) as read:
+        with closing(in_parallel(read_one, (due for due in files if due.source not in self._failed), is_quick)) as read:
             for due, result in read:
                 if isinstance(result, Unreadable):
-                    self._failed.add(due.shelf)
+                    self._failed.add(due.source)
                 yield due, result
 
-    def share(self, files: Packed[Due], crew: Crew | None, heed: Callable[[Due, Result], None]) -> None:
-        """Have every file read, here or by a helper, and pass each result to `heed`."""
+    def share(self, files: Packed[Due], crew: Crew | None, take_result: Callable[[Due, ReadResult], None]) -> None:
+        """Have every file read, here or by a helper, and pass each result to `take_result`."""
 
         def read_here(own: Iterable[Due]) -> None:
             with closing(self.read(own)) as results:
                 for due, result in results:
-                    heed(due, result)
+                    take_result(due, result)
 
         def instructions(batch: Sequence[Due]) -> dict[str, Any]:
-            places = {due.shelf: self._stores[due.shelf].location for due in batch}
+            places = {due.source: self._stores[due.source].location for due in batch}
             return {"places": list(places.items()), "started_at": self._started_at, "files": batch}
 
         def do(take: Take) -> None:
@@ -59,7 +59,7 @@ class ChosenFiles:
 
         def accept(results: list[Any]) -> None:
             for due, reading in results:
-                heed(Due(*due), Reading(*reading))
+                take_result(Due(*due), FileReading(*reading))
 
         if crew:
             crew.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
@@ -73,9 +73,9 @@ def help_to_read(stores: Mapping[str, FileStore], offer: Offer) -> None:
         if (batch := offer.take(name)) is not None:
             if any(place not in stores for _, place in batch["places"]):
                 return
-            own = {shelf: stores[place] for shelf, place in batch["places"]}
+            own = {source: stores[place] for source, place in batch["places"]}
             results = list(ChosenFiles(own, batch["started_at"]).read(map(Due._make, batch["files"])))
-            if not all(isinstance(result, Reading) and not result.is_denied for _, result in results):
+            if not all(isinstance(result, FileReading) and not result.is_denied for _, result in results):
                 return
             offer.deliver(name, results)
 
@@ -89,15 +89,16 @@ def _batches(files: Iterable[Due]) -> Iterator[tuple[str, list[Due]]]:
             yield f"files {number}", batch
             batch, number, size = [], number + 1, 0
         batch.append(due)
-        size += due.size * due.may_read
+        if due.may_read:
+            size += due.size
     if batch:
         yield f"files {number}", batch
 
 
-def _read_file(store: FileStore, due: Due, now: float, stop: threading.Event) -> Reading | None:
+def _read_file(store: FileStore, due: Due, now: float, stop: threading.Event) -> FileReading | None:
     spelled = due.checksums.split()
     wanted = set(filter(None, map(parse_checksum, spelled)))
-    reading = Reading(due.path, due.size, due.stamp, now)
+    reading = FileReading(due.path, due.size, due.stamp, now)
     try:
         if due.may_ask and (md5 := store.md5(due.path)):
             found = {md5}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from operator import attrgetter
+from itertools import islice
 
 from stocktake.detect.content.readings import Due
 from stocktake.packing import Packed
@@ -10,7 +10,7 @@ from stocktake.packing import Packed
 _MOST_QUESTIONS = 2000  # a question about an ETag costs no byte of the budget, but it is a request
 
 
-class Choice:
+class FilesToRead:
     """The lowest ranks that fit the budget. With a budget above zero, that is at least one file."""
 
     def __init__(self, due: Packed[Due], budget: int | None, *, large_file_first: bool) -> None:
@@ -20,19 +20,20 @@ class Choice:
         if budget is None:
             self.files, self.bytes = due, sum(each.size for each in due if each.may_read)
             return
-        questions = (each._replace(may_read=False) for each in due if each.may_ask and not each.may_read)
-        self.files.extend(question for question, _ in zip(questions, range(_MOST_QUESTIONS), strict=False))
+        questions = (each for each in due if each.may_ask and not each.may_read)
+        self.files.extend(islice(questions, _MOST_QUESTIONS))
         if budget > 0:
             self.files.extend(self._within(budget, due, large_file_first))
 
     def _within(self, budget: int, due: Packed[Due], large_file_first: bool) -> Iterator[Due]:
         # All files that one scan read have the same rank, so there are few ranks, and the files need no sorting.
         bytes_by_rank = Counter[float]()
+        large = None  # the first in turn of the files that are larger than the whole budget
         for each in due:
-            bytes_by_rank[each.rank] += each.size if each.may_read and each.size <= budget else 0
-        large = min(
-            (each for each in due if each.may_read and each.size > budget), key=attrgetter("rank"), default=None
-        )
+            if each.may_read and each.size <= budget:
+                bytes_by_rank[each.rank] += each.size
+            elif each.may_read and (large is None or each.rank < large.rank):
+                large = each
         last_rank, room = _last_rank(bytes_by_rank, budget)
         if large and large.rank <= last_rank:
             # It would never fit beside other files, so every second scan is given to such a file alone.
@@ -42,14 +43,14 @@ class Choice:
                 return
             self.passed_over_a_large_file = True
         for each in due:
-            if (
-                each.may_read
-                and each.size <= budget
-                and (each.rank < last_rank or (each.rank == last_rank and each.size <= room))
-            ):
-                room -= each.size if each.rank == last_rank else 0
-                self.bytes += each.size
-                yield each
+            if not each.may_read or each.size > budget or each.rank > last_rank:
+                continue
+            if each.rank == last_rank:
+                if each.size > room:
+                    continue
+                room -= each.size
+            self.bytes += each.size
+            yield each
 
 
 def _last_rank(bytes_by_rank: Counter[float], budget: int) -> tuple[float, int]:

@@ -1,17 +1,20 @@
 """The files of one registry in one root, and what is known of their content."""
 
+import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileFacts, FileUnreadable
 from stocktake.model import Note
-from stocktake.packing import BUCKETS, Buckets, Packed
-from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.packing import Buckets, Packed, batches, join
+from stocktake.references.checksums import parse_checksum
 from stocktake.references.digests import stamp
 from stocktake.references.rules import FileRule
 from stocktake.site import Site
@@ -20,15 +23,30 @@ from stocktake.units import file_path, file_unit
 # Of the files that are due, those with the lowest rank are read first. Any other rank is the time of the last reading.
 CHANGED, NEVER_READ = -2.0, -1.0
 _MOST_DENIED_FILES_TRIED = 1000  # in one run
+_MD5_DIGITS = 32
 
 
-class Claim(NamedTuple):
+class ChecksumClaim(NamedTuple):
+    """What a row says of its file's content, with how that file looked."""
+
     path: str
     unit: str
-    checksum: str
+    checksum: str  # in hex
+    size: str
+    stamp: str  # of the file and of this checksum
+    etag: str
 
 
-class Reading(NamedTuple):
+def checksum_claim(path: str, unit: str, written: str, facts: FileFacts) -> ChecksumClaim | None:
+    """None if what the row has `written` is no checksum."""
+    checksum = parse_checksum(written)
+    if checksum is None:
+        return None
+    digits = checksum.digest.hex()
+    return ChecksumClaim(path, unit, digits, str(facts.size), stamp(facts, digits), facts.etag)
+
+
+class FileReading(NamedTuple):
     path: str
     size: int = 0
     stamp: str = ""  # of the file and of its rows' checksums
@@ -43,16 +61,11 @@ class Reading(NamedTuple):
     def as_note(self) -> Note:
         return Note(file_unit(self.path), f"{self.stamp}|{self.read_at:.3f}|{self.unmet}|{self.error}".rstrip("|"))
 
-    @classmethod
-    def of(cls, note: Note, size: int) -> "Reading":
-        unchanged, read_at, unmet, error = f"{note.value}||".split("|")[:4]
-        return cls(file_path(note.key), size, unchanged, float(read_at), unmet, error)
-
 
 class Due(NamedTuple):
     """A file to read, or to ask the store about."""
 
-    shelf: int  # the number of its `Readings`, once the run has them all
+    source: int  # the number of its `Readings`, once the run has them all
     path: str
     size: int
     stamp: str
@@ -62,115 +75,156 @@ class Due(NamedTuple):
     may_read: bool
 
 
-class Readings:
-    """`rules` are those of the registry's rules in the root that have a `checksum`."""
+@dataclass
+class Settled:
+    """The files that were found sound, and need no reading now. Most are such, so they are only counted."""
 
-    def __init__(self, site: Site, rules: Sequence[FileRule]) -> None:
+    files: int = 0
+    bytes: int = 0
+    oldest_reading: float | None = None
+
+
+class Readings:
+    """`rules` are those of the registry's rules in the root that have a `checksum`. `claims` are keyed by path."""
+
+    def __init__(self, site: Site, rules: Sequence[FileRule], claims: Sequence[Buckets[ChecksumClaim]] = ()) -> None:
         self._site, self.rules = site, rules
         self.code, self.store = rules[0].code, rules[0].store
         self.topic = f"content of {self.code} in {file_unit(self.store.location)}"
-        self._claims = Buckets(Claim)
-        self._readings = Buckets(Reading)  # a later one of a path replaces an earlier one
+        self._every_claim = claims
+        self._started_at = time.time()
+        self.settled = Settled()
+        self._claims = Buckets(ChecksumClaim)  # of the other files
+        self._readings = Buckets(FileReading)  # likewise. A later one of a path replaces an earlier one.
         self.notes = Packed(Note)  # what has changed since they were last handed to the store
         self.due = Packed(Due)
         self.failure: str | None = None  # why not every file could be looked at
 
     def to_json(self) -> list[Any]:
-        """This empties the shelf."""
-        claims, readings = Packed(Claim, self._claims.drain()), Packed(Reading, self._readings.drain())
-        return [claims.to_json(), readings.to_json(), self.notes.to_json(), self.due.to_json()]
+        """This empties it."""
+        claims, readings = Packed(ChecksumClaim, self._claims.drain()), Packed(FileReading, self._readings.drain())
+        return [claims.to_json(), readings.to_json(), self.notes.to_json(), self.due.to_json(), asdict(self.settled)]
 
     @classmethod
     def from_json(cls, site: Site, rules: Sequence[FileRule], given: Sequence[Any]) -> "Readings":
-        shelf = cls(site, rules)
-        claims, readings, notes, due = given
-        shelf._claims.extend((each.path, each) for each in Packed.from_json(Claim, claims).drain())
-        shelf._readings.extend((each.path, each) for each in Packed.from_json(Reading, readings).drain())
-        shelf.notes, shelf.due = Packed.from_json(Note, notes), Packed.from_json(Due, due)
-        return shelf
+        made = cls(site, rules)
+        claims, readings, notes, due, settled = given
+        made._claims.extend((each.path, each) for each in Packed.from_json(ChecksumClaim, claims).drain())
+        made._readings.extend((each.path, each) for each in Packed.from_json(FileReading, readings).drain())
+        made.notes, made.due = Packed.from_json(Note, notes), Packed.from_json(Due, due)
+        made.settled = Settled(**settled)
+        return made
 
-    def claim(self, claims: Iterable[tuple[str, str, str]]) -> None:
-        """Each is a unit, its file's path and its checksum."""
-        self._claims.extend((path, (path, unit, checksum)) for unit, path, checksum in claims)
-
-    def look_at_files(self, *, may_download: bool) -> None:
-        """Look at every file without reading it. Those whose reading is absent, outdated or old are `due`."""
+    def sort_files(self, *, may_download: bool) -> None:
+        """Hold each file against what is remembered. Those whose reading is absent, outdated or old are `due`."""
+        remembered, denied = Buckets(Note), Packed(FileReading)
+        for batch in batches(self._site.memory.recall(self.topic), 5000):
+            keys = [key for key, _ in batch]
+            remembered.add(list(map(file_path, keys)) if "\\" in "".join(keys) else keys, batch)
         try:
-            self.due.extend(self._due(may_download))
+            for notes, *claims in join(remembered, *self._every_claim):
+                unsettled = self._sort_step(list(chain.from_iterable(claims)), notes)
+                self._note_what_is_due(unsettled, denied, may_download)
+            self._try_again(denied)
         except Unreadable as error:
             self.failure = str(error)
 
-    def _due(self, may_download: bool) -> Iterator[Due]:
-        remembered = Buckets(Note)
-        remembered.extend((file_path(note.key), note) for note in self._site.memory.recall(self.topic))
-        inspect, now = self.store.inspector(len(self._claims)), time.time()
-        old = now if self._site.deep else now - self._site.config.verify.every.total_seconds()
-        may_read = may_download or not self.store.reading_is_paid
-        denied = Packed(Reading)
-        for bucket in range(BUCKETS):
-            notes = {file_path(note.key): note for note in remembered.records(bucket)}
-            remembered.discard(bucket)
-            readings = []
-            for path, checksums in self._checksums(bucket).items():
-                if facts := inspect(path):
-                    reading, rank = _last_reading(path, facts, checksums, notes.pop(path, None), now)
-                    readings.append((path, reading))
-                    if reading.is_denied and not self._site.deep:
-                        denied.extend([reading])
-                        continue
-                    may_ask = bool(facts.etag) and _are_md5(checksums) and (rank < 0 or bool(reading.unmet))
-                    if rank < old and (may_read or may_ask):
-                        spelled = " ".join(sorted(map(str, checksums)))
-                        yield Due(0, path, facts.size, reading.stamp, spelled, rank, may_ask, may_read)
-            self._readings.extend(readings)
-            self.notes.extend(Note(note.key, "") for note in notes.values())
-        self._try_again(denied)
+    def _sort_step(
+        self, claims: Sequence[ChecksumClaim], notes: Packed[Note]
+    ) -> list[tuple[ChecksumClaim, FileReading, float]]:
+        """Count the settled files, and return each other one with its last reading and its rank."""
+        keys, values = notes.columns(*Note._fields)
+        noted = dict(zip(map(file_path, keys) if "\\" in "".join(keys) else keys, values, strict=True))
+        now, outdated_before = time.time(), self._outdated_before()
+        settled, oldest, unsettled = self.settled, math.inf, []
+        for claim in self._one_for_each_file(claims):
+            reading, rank = _last_reading(claim, noted.pop(claim.path, None), now)
+            if rank >= outdated_before and not (reading.unmet or reading.error):
+                settled.files += 1
+                settled.bytes += reading.size
+                oldest = min(oldest, rank)
+            else:
+                unsettled.append((claim, reading, rank))
+        if oldest < math.inf:
+            settled.oldest_reading = min(oldest, settled.oldest_reading or oldest)
+        self.notes.extend(Note(file_unit(path), "") for path in noted)
+        paths = {claim.path for claim, _, _ in unsettled}
+        self._claims.extend((claim.path, claim) for claim in claims if claim.path in paths)
+        self._readings.extend((reading.path, reading) for _, reading, _ in unsettled)
+        return unsettled
 
-    def _try_again(self, denied: Packed[Reading]) -> None:
+    def _outdated_before(self) -> float:
+        if self._site.deep:
+            return self._started_at
+        return self._started_at - self._site.config.verify.every.total_seconds()
+
+    def _one_for_each_file(self, claims: Sequence[ChecksumClaim]) -> Iterator[ChecksumClaim]:
+        """Where rows disagree about a file, its claim has all their checksums, separated by spaces."""
+        by_path = {claim.path: claim for claim in claims}
+        checksums: defaultdict[str, set[str]] = defaultdict(set)
+        if len(by_path) < len(claims):
+            for claim in claims:
+                if claim.checksum != by_path[claim.path].checksum:
+                    checksums[claim.path] |= {claim.checksum, by_path[claim.path].checksum}
+        for path, facts in self.store.inspector(0).existing(checksums):
+            spelled = sorted(checksums[path])
+            by_path[path] = by_path[path]._replace(checksum=" ".join(spelled), stamp=stamp(facts, *spelled))
+        return iter(by_path.values())
+
+    def _note_what_is_due(
+        self, files: Sequence[tuple[ChecksumClaim, FileReading, float]], denied: Packed[FileReading], may_download: bool
+    ) -> None:
+        may_read, outdated_before = may_download or not self.store.reading_is_paid, self._outdated_before()
+        due = []
+        for claim, reading, rank in files:
+            if reading.is_denied and not self._site.deep:
+                denied.extend([reading])
+                continue
+            may_ask = bool(claim.etag) and (rank < 0 or bool(reading.unmet)) and _are_md5(claim.checksum)
+            if rank < outdated_before and (may_read or may_ask):
+                due.append(Due(0, claim.path, reading.size, reading.stamp, claim.checksum, rank, may_ask, may_read))
+        self.due.extend(due)
+
+    def _try_again(self, denied: Packed[FileReading]) -> None:
         """These would take a share of each scan's budget and give nothing for it, so they are only opened."""
         chosen = set(random.sample(range(len(denied)), min(len(denied), _MOST_DENIED_FILES_TRIED)))
-        for reading in (reading for number, reading in enumerate(denied) if number in chosen):
-            with suppress(FileUnreadable), self.store.open(reading.path):
-                self.add(reading._replace(error=""))
+        for number, reading in enumerate(denied):
+            if number in chosen:
+                with suppress(FileUnreadable), self.store.open(reading.path):
+                    self.add(reading._replace(error=""))
 
-    def _checksums(self, bucket: int) -> dict[str, set[Checksum]]:
-        checksums = defaultdict(set)
-        for path, text in zip(*self._claims.columns(bucket, "path", "checksum"), strict=True):
-            if checksum := parse_checksum(text):
-                checksums[path].add(checksum)
-        return checksums
-
-    def add(self, reading: Reading, *, remember: bool = True) -> None:
-        self._readings.extend([(reading.path, reading)])
+    def add(self, reading: FileReading, *, remember: bool = True) -> None:
+        self._readings.add([reading.path], [reading])
         self.notes.extend([reading.as_note() if remember else Note(file_unit(reading.path), "")])
 
-    def by_bucket(self) -> Iterator[tuple[dict[str, Reading], list[Claim]]]:
-        """The latest reading of each file, with the rows that claim these files."""
-        for bucket in range(BUCKETS):
-            yield {reading.path: reading for reading in self._readings.records(bucket)}, self._claims.records(bucket)
+    def unsettled(self) -> Iterator[tuple[dict[str, FileReading], Packed[ChecksumClaim]]]:
+        """In steps, the latest reading of each file that was not settled, with the rows that claim these files."""
+        for readings, claims in join(self._readings, self._claims, keep=True):
+            yield {reading.path: reading for reading in readings}, claims
 
 
-def _last_reading(
-    path: str, facts: FileFacts, checksums: set[Checksum], note: Note | None, now: float
-) -> tuple[Reading, float]:
+def _last_reading(claim: ChecksumClaim, note: str | None, now: float) -> tuple[FileReading, float]:
     """What is known of a file as it is now, and its rank."""
-    unchanged = stamp(facts, *sorted(map(str, checksums)))
-    if facts.etag and checksums == {Checksum("md5", bytes.fromhex(facts.etag))}:
-        return Reading(path, facts.size, unchanged, now), now
-    last = Reading.of(note, facts.size) if note else None
-    if last is None or last.stamp != unchanged:
-        return Reading(path, facts.size, unchanged), CHANGED if last else NEVER_READ
-    return last, last.read_at
+    path, _, checksum, size, unchanged, etag = claim
+    if etag == checksum:
+        return FileReading(path, int(size), unchanged, now), now
+    if note is None:
+        return FileReading(path, int(size), unchanged), NEVER_READ
+    noted_stamp, read_at, *faults = note.split("|")
+    if noted_stamp != unchanged:
+        return FileReading(path, int(size), unchanged), CHANGED
+    reading = FileReading(path, int(size), unchanged, float(read_at), *faults)
+    return reading, reading.read_at
 
 
-def _are_md5(checksums: set[Checksum]) -> bool:
-    return all(checksum.algorithm == "md5" for checksum in checksums)
+def _are_md5(checksums: str) -> bool:
+    return all(len(checksum) == _MD5_DIGITS for checksum in checksums.split())
 
 
-def fault_of(claim: Claim, reading: Reading) -> str | None:
+def fault_of(claim: ChecksumClaim, reading: FileReading) -> str | None:
     """What is wrong with a row's file, for a person."""
     if reading.error and not reading.is_denied:
         return f"{file_unit(claim.path)} cannot be read: {reading.error}"
-    if reading.unmet and (checksum := parse_checksum(claim.checksum)) and str(checksum) in reading.unmet.split():
+    if claim.checksum in reading.unmet.split() and (checksum := parse_checksum(claim.checksum)):
         return f"{file_unit(claim.path)} does not have its row's {checksum.algorithm.upper()} checksum"
     return None

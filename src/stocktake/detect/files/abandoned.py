@@ -14,7 +14,7 @@ from stocktake.detect.evidence import Sighting, Sightings, archived
 from stocktake.detect.files.absent import RowVerdicts, files_that_fit
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.pairing import Pairing
-from stocktake.detect.files.roots import Root, evidence_subject, roots, with_other_rows
+from stocktake.detect.files.roots import Root, evidence_subject, is_remembered, roots, with_other_rows
 from stocktake.integrations.file_store import FileFacts
 from stocktake.model import Note
 from stocktake.packing import Buckets, Packed, Text, join
@@ -36,7 +36,7 @@ class Stray(NamedTuple):
     abandoned_by: str = ""  # such as `row 7`; empty for an unexplained file
 
 
-class Kind(Enum):
+class StrayKind(Enum):
     ABANDONED = "abandoned"
     PENDING = "pending"  # given up, but not for as long as `grace`
     UNEXPLAINED = "unexplained"
@@ -62,7 +62,7 @@ class _Testimony(NamedTuple):
 def abandoned_files(site: Site, root: Root, files: Mapping[str, FileFacts]) -> set[str]:
     """Those of these stray files that are abandoned now, and have been for `grace`. The rows are read afresh."""
     strays = Packed(Stray, (Stray(path, facts.size, facts.modified, facts.changed) for path, facts in files.items()))
-    return {stray.path for stray, kind in Judge(site, root).kinds(strays) if kind is Kind.ABANDONED}
+    return {stray.path for stray, kind in Judge(site, root).kinds(strays) if kind is StrayKind.ABANDONED}
 
 
 def no_longer_given_up(site: Site, root: Root, paths: Sequence[str]) -> Iterator[str]:
@@ -86,7 +86,7 @@ class Judge:
 
     def kinds(
         self, strays: Packed[Stray], may_return: Callable[[str], bool] = lambda _: False
-    ) -> Iterator[tuple[Stray, Kind]]:
+    ) -> Iterator[tuple[Stray, StrayKind]]:
         """Each file with its kind. Any other file's note is forgotten, unless it `may_return` from the quarantine."""
         testimonies = self.testimonies(strays.column("path"))
         files, notes, now = Buckets(Stray), Buckets(Note), time.time()
@@ -100,10 +100,10 @@ class Judge:
 
     def _kind(
         self, stray: Stray, testimonies: Sequence[_Testimony], noted: dict[str, str], now: float
-    ) -> tuple[Stray, Kind]:
+    ) -> tuple[Stray, StrayKind]:
         """A note that still holds is taken out of `noted`."""
         if not testimonies or not all(each.is_given_up for each in testimonies):
-            return stray, Kind.UNEXPLAINED
+            return stray, StrayKind.UNEXPLAINED
         last_seen = max(each.last_seen for each in testimonies)
         is_in_doubt = any(each.may_be_renumbered for each in testimonies)
         # Only ctime shows that a file with an old date was put here. From then on the size and date must do, since a
@@ -116,18 +116,18 @@ class Judge:
             since = now
             self.notes.extend([Note(file_unit(stray.path), f"{state} {now!r}")])
         else:
-            return stray, Kind.UNEXPLAINED
+            return stray, StrayKind.UNEXPLAINED
         noted.pop(stray.path, None)
         if self._root.grace and now - since < self._root.grace.total_seconds():
-            return stray, Kind.PENDING
+            return stray, StrayKind.PENDING
         if is_in_doubt:
-            return stray, Kind.UNEXPLAINED
-        return stray._replace(abandoned_by=f"row {testimonies[0].row}"), Kind.ABANDONED
+            return stray, StrayKind.UNEXPLAINED
+        return stray._replace(abandoned_by=f"row {testimonies[0].row}"), StrayKind.ABANDONED
 
     def testimonies(self, paths: Sequence[str]) -> Buckets[_Testimony]:
         found, by_subject = Buckets(_Testimony), defaultdict(list)
         for rule in self._root.rules + self._root.rules_above:
-            if paths and rule.settings.expects_a_file:
+            if paths and is_remembered(rule):
                 by_subject[evidence_subject(rule)].append(rule)
         for subject, rules in by_subject.items():
             found.extend((each.path, each) for each in self._testimonies_of(subject, rules, paths))

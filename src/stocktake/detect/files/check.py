@@ -5,10 +5,10 @@ from functools import partial
 from itertools import chain
 
 from stocktake.detect.content.verification import Verification
+from stocktake.detect.files.figures import add_figures
 from stocktake.detect.files.findings import RegistryFindings
-from stocktake.detect.files.root_check import RootCheck, Run
+from stocktake.detect.files.root_check import FileRun, RootCheck
 from stocktake.detect.files.roots import Root, declared_roots, grace_of, place_of, roots
-from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope
 from stocktake.errors import ConfigError
 from stocktake.integrations.file_store import open_root
@@ -41,7 +41,7 @@ def checks(
     search: MentionSearch,
     verification: Verification,
 ) -> list[Check]:
-    found, run = [], Run(site, selected, search, verification)
+    found, run = [], FileRun(site, selected, search, verification)
     for group in _groups(roots(site), checkable):
         codes = sorted({code for root in group for code in root.codes if code in checkable})
         weight = 100 * sum(site.registries[code].rows.table.estimated_rows for code in codes)
@@ -66,7 +66,7 @@ def _groups(every_root: Sequence[Root], checkable: Collection[str]) -> Iterator[
         yield group
 
 
-def _check_roots(run: Run, group: Sequence[Root], codes: Sequence[str]) -> Looks:
+def _check_roots(run: FileRun, group: Sequence[Root], codes: Sequence[str]) -> Looks:
     outcome = Outcome()
     looks = [RootCheck(run, root, codes, outcome) for root in group]
     doubts = [each.look() for each in looks]
@@ -81,7 +81,7 @@ def _check_roots(run: Run, group: Sequence[Root], codes: Sequence[str]) -> Looks
         yield NO_PAUSE  # the other roots can then join the same search for mentions
     for each in looks:
         each.conclude()
-    release_freed_memory()
+        add_figures(outcome, each, tells_kinds=run.site.memory.remembers)
     for code in codes:
         with outcome.isolate_failure(Scope(code)):
             RegistryFindings(run.site, code, [each for each in looks if code in each.codes], outcome).record()

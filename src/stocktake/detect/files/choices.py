@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, filterfalse
+from operator import itemgetter
 from typing import NamedTuple
 
-from stocktake.detect.files.ignored import is_litter
-from stocktake.packing import BUCKETS, Buckets, batches
+from stocktake.detect.files.ignored import without_system_files
+from stocktake.packing import Buckets, Packed, batches, join
 from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import FileRule
-from stocktake.references.spellings import OR
+from stocktake.references.rules import Claim, FileRule
+from stocktake.references.spellings import OR, are_plain
 from stocktake.references.wildcards import Patterns, is_pattern
 
 
@@ -18,7 +19,9 @@ class Listed(NamedTuple):
     size: str  # empty where a listing does not tell it
 
 
-class Choice(NamedTuple):
+class PlacedClaim(NamedTuple):
+    """A `Claim`, after the path that was chosen for it."""
+
     path: str  # empty if the row names nothing that could be in the root
     wanted: str
     unit: str
@@ -32,14 +35,13 @@ class _Match(NamedTuple):
 
 
 class Listing:
-    """A root's files, in buckets by their folded path."""
+    """A root's files, keyed by their folded path."""
 
     def __init__(self) -> None:
         self.files = Buckets(Listed)
 
     def paths(self) -> Iterator[str]:
-        for bucket in range(BUCKETS):
-            yield from self.files.columns(bucket, "path")[0]
+        return chain.from_iterable(files.column("path") for (files,) in join(self.files, keep=True))
 
     @cached_property
     def fingerprints(self) -> Fingerprints:
@@ -52,49 +54,70 @@ class Chooser:
     def __init__(self, rule: FileRule, listing: Listing) -> None:
         self._rule, self._listing = rule, listing
         self._patterns = Patterns()
-        # The claims that wait for the patterns to be matched. In place of a path, each holds its places.
-        self._with_one_place = Buckets(Choice)
-        self._with_several = Buckets(Choice)
+        # The claims that wait for the patterns to be matched. In place of a path, a `PlacedClaim` holds its places.
+        self._single_patterns = Buckets(Claim)
+        self._with_one_place = Buckets(PlacedClaim)
+        self._with_several = Packed(PlacedClaim)
 
     def choose(self, claims: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
-        """The `Choice`s that can be made at once. Plain claims need no look at the file system."""
-        every_place = self._rule.places_of_all([wanted for wanted, *_ in claims])
+        """The `PlacedClaim`s that can be made at once. Plain claims need no look at the file system."""
+        all_wanted = list(map(itemgetter(0), claims))
+        if OR not in "".join(all_wanted) and are_plain(all_wanted) and all(map(is_pattern, all_wanted)):
+            self._patterns.update(all_wanted)
+            self._single_patterns.add(all_wanted, claims)
+            return []
+        every_place = self._rule.places_of_all(all_wanted)
         places = list(chain.from_iterable(every_place))
         patterns = set(filter(is_pattern, places))
         paths = [place for place in places if place not in patterns]
         listed = set(self._listing.fingerprints.select(paths, paths)) if paths else set()
-        chosen, waiting = [], []
+        placed, waiting = [], []
         for claim, own in zip(claims, every_place, strict=True):
             if not listed.isdisjoint(own):
-                chosen.append((next(filter(listed.__contains__, own)), *claim))
+                placed.append((next(filter(listed.__contains__, own)), *claim))
             elif patterns.isdisjoint(own):
-                chosen.append((own[0] if own else "", *claim))
+                placed.append((own[0] if own else "", *claim))
             else:
                 waiting.append((OR.join(own), *claim))
-        self._with_one_place.extend((each[0], each) for each in waiting if OR not in each[0])
-        self._with_several.extend((each[0], each) for each in waiting if OR in each[0])
-        self._patterns.update(patterns if waiting else ())
-        return chosen
+        if waiting:
+            self._with_several.extend(waiting)
+            self._patterns.update(patterns)
+        return placed
 
     def choose_the_rest(self) -> Iterator[Sequence[tuple[str, ...]]]:
+        if not self._patterns:
+            return
         matches, matched = Buckets(_Match), Fingerprints()
-        for batch in batches(self._patterns.matching(filterfalse(is_litter, self._listing.paths())), 5000):
-            matches.extend((match[0], match) for match in batch)
-            matched.update(pattern for pattern, _ in (batch if len(self._with_several) else ()))
-        self._patterns, waiting = Patterns(), self._with_one_place
-        narrowed = (_narrowed(choice, matched) for choice in self._with_several.drain())
-        waiting.extend((choice.path, choice) for choice in narrowed)
-        for bucket in range(BUCKETS if len(waiting) else 0):
-            first_path = dict(sorted(zip(*matches.columns(bucket, *_Match._fields), strict=True), reverse=True))
-            places, *claims = waiting.columns(bucket, *Choice._fields)
-            paths = [first_path.get(place) or ("" if is_pattern(place) else place) for place in places]
-            matches.discard(bucket)
-            waiting.discard(bucket)
-            yield list(zip(paths, *claims, strict=True))
+        for batch in batches(self._patterns.matching(without_system_files(self._listing.paths())), 5000):
+            patterns = list(map(itemgetter(0), batch))
+            matches.add(patterns, batch)
+            if len(self._with_several):
+                matched.update(patterns)
+        self._patterns = Patterns()
+        narrowed = (_narrowed(claim, matched) for claim in self._with_several.drain())
+        self._with_one_place.extend((claim.path, claim) for claim in narrowed)
+        for some_matches, single, with_one_place in join(matches, self._single_patterns, self._with_one_place):
+            first_path = _first_paths(*some_matches.columns(*_Match._fields))
+            columns = single.columns(*Claim._fields)
+            yield list(zip((first_path.get(pattern, "") for pattern in columns[0]), *columns, strict=True))
+            placed = []
+            for place, *claim in with_one_place:
+                placed.append((first_path.get(place, "") if is_pattern(place) else place, *claim))
+            yield placed
 
 
-def _narrowed(choice: Choice, matched: Fingerprints) -> Choice:
+def _first_paths(patterns: Sequence[str], paths: Sequence[str]) -> dict[str, str]:
+    """Of the files that fit a pattern, each scan picks the same one."""
+    first = dict(zip(patterns, paths, strict=True))
+    if len(first) < len(patterns):
+        for pattern, path in zip(patterns, paths, strict=True):
+            if path < first[pattern]:
+                first[pattern] = path
+    return first
+
+
+def _narrowed(claim: PlacedClaim, matched: Fingerprints) -> PlacedClaim:
     """Keep one place: the first pattern that some file fits, or else the first path, whose twin may be there."""
-    places = choice.path.split(OR)
+    places = claim.path.split(OR)
     best = chain(filter(matched.__contains__, places), filterfalse(is_pattern, places), places)
-    return choice._replace(path=next(best))
+    return claim._replace(path=next(best))

@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from stocktake.detect.files.absent import ABSENT, RowVerdicts
+from stocktake.detect.files.absent import ABSENT, FileFault, RowVerdicts
 from stocktake.detect.files.details import FaultDetails, describe_stray
-from stocktake.detect.files.remarks import add_remarks
+from stocktake.detect.files.figures import amount_of
+from stocktake.detect.files.owners import Amount
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome, Scope, counted
+from stocktake.groups import Group, Member, groups_of
 from stocktake.model import Coverage
+from stocktake.references.rules import size_of
 from stocktake.site import Site
 from stocktake.text import plural
 from stocktake.units import Units
 
 _EXAMPLES = 5
+_DAMAGE = ("size", "empty")
 _MISMATCH_ADVICE = {
     "size": "Restore each file whose size is wrong, or correct its row if the file was replaced on purpose.",
     "empty": "Restore each empty file, or have it uploaded again.",
@@ -25,6 +29,48 @@ _MISMATCH_ADVICE = {
 }
 
 
+class _Faults:
+    """A registry's phantoms, or its mismatches. Making this takes them out of the checks."""
+
+    def __init__(self, site: Site, code: str, checks: Sequence[RootCheck], *, absent: bool) -> None:
+        self.details: dict[RowVerdicts, FaultDetails] = {}  # for the rules under which there are any
+        self.reasons: Counter[str] = Counter()
+        self.lost = Amount()  # the missing or the damaged files
+        places = []
+        for check in checks:
+            for verdicts in check.verdicts:
+                own = {reason: times for reason, times in verdicts.reasons.items() if (reason in ABSENT) == absent}
+                if own and verdicts.rule.code == code:
+                    self.details[verdicts] = FaultDetails(site, check, verdicts)
+                    self.reasons.update(own)
+                    places.append(check.root.place)
+        self.places = " and ".join(dict.fromkeys(places))
+        self.units = Units.detailed(chain.from_iterable(self._units(each, absent) for each in self.details))
+
+    def _units(self, verdicts: RowVerdicts, absent: bool) -> Iterable[tuple[str, str]]:
+        details = self.details[verdicts]
+        faults = map(self._counted, verdicts.take_faults(absent=absent))
+        return _numbered(verdicts, ((fault.unit, details.of(fault)) for fault in faults))
+
+    def _counted(self, fault: FileFault) -> FileFault:
+        if fault.reason in _DAMAGE:
+            self.lost += Amount(1, fault.found_size)
+        elif fault.reason in ABSENT:
+            claimed = size_of(fault.size)
+            self.lost += Amount(1, None if claimed is None or claimed < 0 else claimed)
+        return fault
+
+    def to_restore(self, *reasons: str) -> list[FaultDetails]:
+        """Of the rules under which one of the reasons holds, and whose files the application does not make again."""
+        return [self.details[each] for each in self._with(reasons) if not each.rule.settings.remake]
+
+    def remake_advice(self, *reasons: str) -> list[str]:
+        return [each.rule.settings.remake for each in self._with(reasons) if each.rule.settings.remake]
+
+    def _with(self, reasons: Sequence[str]) -> list[RowVerdicts]:
+        return [each for each in self.details if any(each.reasons[reason] for reason in reasons)]
+
+
 class RegistryFindings:
     """`checks` are those of all the registry's roots."""
 
@@ -32,17 +78,12 @@ class RegistryFindings:
         self._site, self._code, self._checks, self._outcome = site, code, checks, outcome
         self._scope, self._tally = Scope(code), outcome.tallies[code]
         self._rules = [rule for check in checks for rule in check.root.rules if rule.code == code]
-        self._details = {
-            verdicts: FaultDetails(site.config, check, verdicts)
-            for check in checks
-            for verdicts in check.verdicts
-            if verdicts.rule.code == code
-        }
-        self._has_all_rows = len(self._details) == sum(rule.settings.expects_a_file for rule in self._rules)
+        self._verdicts = [each for check in checks for each in check.verdicts if each.rule.code == code]
+        self._has_all_rows = len(self._verdicts) == sum(rule.settings.expects_a_file for rule in self._rules)
 
     def record(self) -> None:
         pending = Units.detailed(
-            unit for each in self._details for unit in _numbered(each, ((name, "") for (name,) in each.pending))
+            chain.from_iterable(_numbered(each, ((name, "") for (name,) in each.pending)) for each in self._verdicts)
         )
         covered = Coverage.all_but(pending) if self._has_all_rows else None
         # Without a rule of its own, a registry's `phantom` is about its stored count, and is not ours to judge.
@@ -52,101 +93,116 @@ class RegistryFindings:
         if pending:
             self._tally.details["pending_rows"] = pending.count
         self._record_strays()
-        add_remarks(self._tally, self._code, self._checks)
-
-    def _faults(self, *, absent: bool) -> tuple[Units, list[RowVerdicts], Counter[str]]:
-        """The units, the rules under which there are any, and how often each reason holds."""
-
-        def units(verdicts: RowVerdicts) -> Iterable[tuple[str, str]]:
-            faults = verdicts.take_faults(absent=absent)
-            return _numbered(verdicts, ((fault.unit, self._details[verdicts].of(fault)) for fault in faults))
-
-        reasons = {
-            each: Counter({why: times for why, times in each.reasons.items() if (why in ABSENT) == absent})
-            for each in self._details
-        }
-        faulty = [each for each in self._details if reasons[each]]
-        return Units.detailed(chain.from_iterable(map(units, faulty))), faulty, sum(reasons.values(), Counter())
+        self._say_which_rows_are_left_out()
 
     def _record_phantoms(self, covered: Coverage | None) -> None:
-        units, faulty, reasons = self._faults(absent=True)
+        faults = _Faults(self._site, self._code, self._checks, absent=True)
+        units, to_restore = faults.units, faults.to_restore("absent")
         if self._has_all_rows:
             self._tally.absent_files = units.count
-        lost = [each for each in faulty if each.reasons["absent"]]
-        to_restore = [each for each in lost if not each.rule.settings.remake]
-        advice = [each.rule.settings.remake or self._restoring_advice(to_restore) for each in lost]
-        advice += ["Give each row without a path its file, or delete the row."] if reasons["no_path"] else []
-        start = counted(units, "row", f"of {self._code} has no file", f"of {self._code} have no file")
+            self._tally.details["missing"] = faults.lost.to_json()
+        advice = []
+        if to_restore:
+            advice.append("Restore the files, or correct the rows if the files were removed on purpose.")
+            advice += (details.hints.advice() for details in to_restore)
+        advice += faults.remake_advice("absent")
+        if faults.reasons["no_path"]:
+            advice.append("Give each row without a path its file, or delete the row.")
+        rows = counted(units, "row", f"of {self._code} is missing a file", f"of {self._code} are missing a file")
         self._outcome.record(
             "phantom",
             self._scope,
             units,
-            f"{start} in {self._places(faulty)}.",
+            f"{rows} in {faults.places}.",
             covered=covered,
-            next_action=" ".join(dict.fromkeys(advice)),
+            next_action=_sentences(advice),
             repair="restore" if to_restore else None,
             model="B",
             examples=dict(units.first(_EXAMPLES)),
         )
 
-    def _restoring_advice(self, faulty: Sequence[RowVerdicts]) -> str:
-        otherwise = "or correct the rows if the files were removed on purpose."
-        if copies := sum(self._details[each].with_a_copy for each in faulty):
-            return f"A copy is known of {plural(copies, 'file')}. Restore the files, {otherwise}"
-        return f"Restore the files from a backup, {otherwise} Name the backup with `backup`, or with `--from DIR`."
-
     def _record_mismatches(self, covered: Coverage | None) -> None:
-        units, faulty, reasons = self._faults(absent=False)
-        damaged = [each for each in faulty if each.reasons["size"] or each.reasons["empty"]]
-        advice = [advice for reason, advice in _MISMATCH_ADVICE.items() if reasons[reason]]
-        advice += filter(None, (each.rule.settings.remake for each in damaged))
-        code = self._code
-        start = counted(units, "row", f"of {code} does not match its file", f"of {code} do not match their files")
+        code, faults = self._code, _Faults(self._site, self._code, self._checks, absent=False)
+        units, to_restore = faults.units, faults.to_restore(*_DAMAGE)
+        if self._has_all_rows:
+            self._tally.details["damaged"] = faults.lost.to_json()
+        advice = [advice for reason, advice in _MISMATCH_ADVICE.items() if faults.reasons[reason]]
+        advice += (details.hints.advice() for details in to_restore)
+        advice += faults.remake_advice(*_DAMAGE)
+        rows = counted(units, "row", f"of {code} does not match its file", f"of {code} do not match their files")
         self._outcome.record(
             "file_mismatch",
             self._scope,
             units,
-            f"{start} in {self._places(faulty)}.",
+            f"{rows} in {faults.places}.",
             covered=covered,
-            next_action=" ".join(dict.fromkeys(advice)),
-            repair="restore" if any(not each.rule.settings.remake for each in damaged) else None,
-            reasons=dict(reasons),
+            next_action=_sentences(advice),
+            repair="restore" if to_restore else None,
+            reasons=dict(faults.reasons),
             examples=dict(units.first(_EXAMPLES)),
         )
 
-    def _places(self, faulty: Sequence[RowVerdicts]) -> str:
-        return " and ".join(check.root.place for check in self._checks if set(check.verdicts).intersection(faulty))
-
     def _record_strays(self) -> None:
-        code, checks, places = self._code, self._checks, {}
-
-        def own_strays() -> Iterator[tuple[str, str]]:
-            for check in checks:
-                for stray in check.strays[code].drain() if check.strays else ():
-                    places[check] = check.root.place
-                    yield check.root.unit(code, stray.path), describe_stray(stray)
-
-        strays = Units.detailed(own_strays())
-        pending = Units.of(check.root.unit(code, path) for check in checks for (path,) in check.pending)
+        code, checks = self._code, self._checks
+        found = {check: check.strays[code] for check in checks if check.strays and len(check.strays[code])}
+        amount = amount_of(chain.from_iterable(found.values()))
+        abandoned = sum(bool(row) for strays in found.values() for row in strays.column("abandoned_by"))
+        groups = self._groups(list(found))
+        units = Units.detailed(
+            (check.root.unit(code, stray.path), describe_stray(stray))
+            for check, strays in found.items()
+            for stray in strays.drain()
+        )
+        pending = Units.of(check.root.unit(code, path) for check in checks for path in check.pending.column("path"))
         is_complete = all(check.strays is not None for check in checks)
-        can_register = any(rule.settings.register_sql for rule in self._rules)
+        places = " and ".join(check.root.place for check in found)
         self._outcome.record(
             "stray_file",
             self._scope,
-            strays,
-            f"No row refers to {plural(strays.count, 'file')} in {' and '.join(places.values())}.",
+            units,
+            f"No row refers to {plural(units.count, 'stray file')} in {places}.",
             covered=Coverage.all_but(pending) if is_complete else None,
-            next_action="If the application still uses these files, add them to the rule's `owns` or `ignore`"
-            + (", or give each a row with the action `register`." if can_register else ".")
-            + " Otherwise move them to the quarantine, which can be undone.",
-            repair="quarantine",
+            next_action=self._stray_advice(abandoned, units.count - abandoned),
+            repair="quarantine" if abandoned else None,
+            groups=groups,
         )
-        if self._details or is_complete:
+        if self._verdicts or is_complete:
             ignored = sum(check.census.ignored for check in checks)
-            young = sum(check.census.owner(path) == code for check in checks for (path,) in check.pending)
+            young = sum(check.census.owner(path) == code for check in checks for path in check.pending.column("path"))
             self._tally.details |= {"pending_files": young, "ignored_files": ignored}
+        if is_complete:
+            self._tally.details["stray"] = amount.to_json()
         if is_complete and self._has_all_rows:
-            self._count_files(strays.count)
+            self._count_files(units.count)
+
+    def _groups(self, checks: Sequence[RootCheck]) -> list[Group]:
+        code, tells_kinds = self._code, self._site.memory.remembers
+
+        def members() -> Iterator[Member]:
+            for check in checks:
+                prefix = check.root.prefix(code)
+                for stray in (check.strays or {})[code]:
+                    is_abandoned = bool(stray.abandoned_by) if tells_kinds else None
+                    yield Member(prefix + stray.path, stray.size, stray.modified, is_abandoned)
+
+        def referred() -> Iterator[str]:
+            for check in checks:
+                yield from map(check.root.prefix(code).__add__, check.census.referred.column("text"))
+
+        prefixes = [check.root.prefix(code) for check in self._checks]
+        return groups_of(members(), referred(), list(filter(None, prefixes)))
+
+    def _stray_advice(self, abandoned: int, others: int) -> str:
+        advice = []
+        if others:
+            keep = "add it to the rule's `owns` or `ignore`"
+            if any(rule.settings.register_sql for rule in self._rules):
+                keep += ", or give each file a row with the action `register`"
+            advice.append(f"If the application still uses a group of these files, {keep}.")
+            advice.append("If not, name the group with `--match` to move it to the quarantine, which can be undone.")
+        if abandoned:
+            advice.append(f"Rows have given up {plural(abandoned, 'file')}, which a plan takes without `--match`.")
+        return _sentences(advice)
 
     def _count_files(self, strays: int) -> None:
         """Each file counts for the one registry that it belongs to, so that totals add up."""
@@ -154,19 +210,33 @@ class RegistryFindings:
         tally.stray_files = strays
         tally.files = strays + sum(check.census.files[self._code] for check in self._checks)
         tally.details["derived_files"] = sum(check.census.derived for check in self._checks)
-        tally.checked["file"] += tally.files
         if not self._rules:
             return
         # The parts are signed, and add up to the rows less the files.
-        parts = {"stray_files": -strays}
-        for each in self._details:
-            parts |= {name: parts.get(name, 0) + count for name, count in each.rows.gap_parts.items()}
+        parts = Counter({"stray_files": -strays})
+        for each in self._verdicts:
+            parts.update(each.rows.gap_parts)
         [first, *others] = self._rules
         if not others:
-            parts["files_of_excluded_rows"] = sum(each.rows.own_files for each in self._details) + strays - tally.files
+            own_files = sum(each.rows.own_files for each in self._verdicts)
+            parts["files_of_excluded_rows"] = own_files + strays - tally.files
         if others or not first.settings.expects_a_file or first.settings.where or first.query.repeats_rows:
             tally.details["rest_of_the_gap"] = "rows_less_their_paths"
         tally.details["gap_parts"] = {name: count for name, count in parts.items() if count}
+
+    def _say_which_rows_are_left_out(self) -> None:
+        left_out = self._tally.left_out
+        for rule in self._rules:
+            if rule.settings.where:
+                left_out.append(f"Only the rows where `{rule.settings.where}` are checked for their files.")
+        external = sum(each.rows.gap_parts["rows_with_an_external_url"] for each in self._verdicts)
+        if external:
+            host = min(each.external_host for each in self._verdicts if each.external_host)
+            left_out.append(f"Not checked: the external URLs of {plural(external, 'row')}, on hosts such as {host}.")
+
+
+def _sentences(advice: Iterable[str]) -> str:
+    return " ".join(filter(None, dict.fromkeys(advice)))
 
 
 def _numbered(verdicts: RowVerdicts, units: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:

@@ -1,54 +1,84 @@
 """Counts what became of a root's files, and tells which registry a stray file belongs to."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from stocktake.packing import Packed
+from stocktake.packing import Packed, Text
+from stocktake.paths import folder_of, folders_above
 from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import Text
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A number of files, and their size if that was measured."""
+
+    count: int = 0
+    bytes: int | None = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        if self.bytes is None or other.bytes is None:
+            return Amount(self.count + other.count, None)
+        return Amount(self.count + other.count, self.bytes + other.bytes)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        """A file may change between two looks, so the result is kept from falling below zero."""
+        count = max(self.count - other.count, 0)
+        if self.bytes is None or other.bytes is None:
+            return Amount(count, None)
+        return Amount(count, max(self.bytes - other.bytes, 0))
+
+    def to_json(self) -> dict[str, int | None]:
+        return {"count": self.count, "bytes": self.bytes if self.count else 0}
 
 
 class Census:
     """`codes` are the registries that have this root, in order."""
 
     def __init__(self, codes: Sequence[str]) -> None:
+        self._codes = codes
+        # Of everything that the listing gave:
         self.listed = 0
         self.ignored = 0
         self.in_inner_roots = 0
-        self.derived = 0  # by `derived` or `owns`
         self.files: Counter[str] = Counter()  # by registry: the files that its rows name or link to
-        self._codes = codes
+        # Of the root's own files, which are not in the quarantine or in an inner root:
+        self.own_count = 0
+        self.bytes: int | None = None
+        self.own_ignored = Amount()
+        self.watched: Counter[str] = Counter()  # whose loss a rule would notice. Each counts for one registry.
+        self.unwatched: Counter[str] = Counter()  # the others that a rule refers to, likewise
+        self.derived = 0  # by `derived` or `owns`
+        self.quarantined = Amount()
+        self.left_alone = Packed(Text)  # ignored and owned files, where they may have derived ones
+        self.referred = Packed(Text)  # every path that a rule refers to
         owners = product((False, True), codes if len(codes) > 1 else ())
         self._folders = {(is_extra, code): Packed(Text) for is_extra, code in owners}
 
-    def note_folders(self, code: str, paths: Iterable[str], *, is_extra: bool = False) -> None:
+    def note_referred(self, code: str, paths: Collection[str], *, is_extra: bool = False) -> None:
         """Remember where a registry's files lie. Extra ones, such as thumbnails, count after any main file."""
+        if self._codes:
+            self.referred.extend_fields(paths)
         if (is_extra, code) in self._folders:
-            self._folders[is_extra, code].extend(zip({path.rpartition("/")[0] for path in paths}))
+            self._folders[is_extra, code].extend_fields(set(map(folder_of, paths)))
 
     def owner(self, path: str) -> str:
         """The registry with files in the closest folder above a stray. Files in it count before files further down."""
-        for folder in _folders_above(path) if self._folders else ():
-            for code, folders in self._holding:
-                if folder in folders:
-                    return code
+        if self._folders:
+            for folder in reversed(["", *folders_above(path)]):
+                for code, folders in self._holding:
+                    if folder in folders:
+                        return code
         return self._codes[0]
 
     @cached_property
     def _holding(self) -> list[tuple[str, Fingerprints]]:
-        columns = [(code, folders.column("text")) for (_, code), folders in self._folders.items()]
-        directly = [(code, Fingerprints(folders)) for code, folders in columns]
-        further_down = [
-            (code, Fingerprints(above for folder in folders for above in _folders_above(folder)))
-            for code, folders in columns
-        ]
+        directly, further_down = [], []
+        for (_, code), packed in self._folders.items():
+            folders = packed.column("text")
+            directly.append((code, Fingerprints(folders)))
+            above = Fingerprints(each for folder in folders for each in ("", *folders_above(folder)))
+            further_down.append((code, above))
         return directly + further_down
-
-
-def _folders_above(path: str) -> Iterator[str]:
-    """The closest first, and the root last."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path

@@ -1,26 +1,26 @@
-"""The first look: lists a root, reads the rows, and pairs them off one bucket at a time."""
+"""The first look: lists a root, reads the rows, and pairs them off in bounded memory."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from stocktake.detect.content.readings import ChecksumClaim, checksum_claim
 from stocktake.detect.evidence import Sightings
-from stocktake.detect.files.choices import Choice, Chooser, Listing
-from stocktake.detect.files.owners import Census
+from stocktake.detect.files.choices import Chooser, Listed, Listing, PlacedClaim
+from stocktake.detect.files.owners import Amount, Census
 from stocktake.detect.files.roots import Root, evidence_subject, with_other_rows
 from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import fold
+from stocktake.integrations.file_store import FileFacts
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.model import Memory
-from stocktake.packing import BUCKETS, Buckets, Packed, batches
-from stocktake.references.checksums import parse_checksum
+from stocktake.packing import Buckets, Packed, Text, batches, join
+from stocktake.paths import fold, fold_all
 from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import Claim, FileRule, Text, size_of
-from stocktake.references.spellings import are_plain, fold_all, has_choices
+from stocktake.references.rules import Claim, FileRule, size_of
+from stocktake.references.spellings import are_plain, has_choices
 
 
 class Suspect(NamedTuple):
@@ -32,10 +32,14 @@ class Suspect(NamedTuple):
     size: int = -1  # of that file
 
 
-class Sound(NamedTuple):
-    unit: str
-    path: str
-    checksum: str
+class _Claims(NamedTuple):
+    """Some rows of one rule, as a list for each field."""
+
+    paths: list[str]
+    wanted: list[str]
+    units: list[str]
+    sizes: list[str]
+    checksums: list[str]
 
 
 @dataclass(eq=False)
@@ -43,65 +47,73 @@ class RuleRows:
     """One rule's rows, and what became of them."""
 
     rule: FileRule
+    subject: str | None  # under which they are remembered
+    is_excused: bool = False  # these are the rows that `where` leaves out, which are only remembered
     plain: Buckets[Claim] = field(default_factory=lambda: Buckets(Claim))  # whose `wanted` is their path
-    chosen: Buckets[Choice] = field(default_factory=lambda: Buckets(Choice))
+    placed: Buckets[PlacedClaim] = field(default_factory=lambda: Buckets(PlacedClaim))
     suspects: Buckets[Suspect] = field(default_factory=lambda: Buckets(Suspect))
-    with_checksum: Packed[Sound] = field(default_factory=lambda: Packed(Sound))
-    only_to_remember: bool = False  # these are the rows that the rule's `where` excuses
+    with_checksum: Buckets[ChecksumClaim] = field(default_factory=lambda: Buckets(ChecksumClaim))
     with_a_path: int = 0
     own_files: int = 0  # the listed files that a sound row has to itself
     gap_parts: Counter[str] = field(default_factory=Counter)  # the other rows, by the names that reports give them
 
-    @cached_property
-    def subject(self) -> str:
-        return evidence_subject(self.rule)
-
-    def add(self, choices: Sequence[tuple[str, ...]]) -> None:
-        self.chosen.extend(_by_folded_path(list(filter(itemgetter(0), choices))))
-        unplaced = (Choice._make(choice) for choice in choices if not choice[0])
-        self.suspect([Suspect(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in unplaced])
+    def add_placed(self, claims: Sequence[tuple[str, ...]]) -> None:
+        add_by_path(self.placed, list(filter(itemgetter(0), claims)))
+        nowhere = [PlacedClaim._make(claim) for claim in claims if not claim[0]]
+        self.suspect([Suspect(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in nowhere])
 
     def suspect(self, suspects: Sequence[Suspect]) -> None:
-        if self.only_to_remember:
-            return
-        # Rows that cannot be told apart must meet in one bucket, so that the second look judges each of them once.
-        self.suspects.extend((each.unit if self.rule.query.rows.key else each.wanted, each) for each in suspects)
+        if not self.is_excused:
+            # Rows that cannot be told apart must meet in one step, so that the second look judges each of them once.
+            name = "unit" if self.rule.query.rows.key else "wanted"
+            self.suspects.add([getattr(each, name) for each in suspects], suspects)
 
 
 class Pairing:
-    def __init__(self, root: Root, census: Census) -> None:
-        self._root, self._census = root, census
+    """`sightings` are by subject, and were opened before the rows are read. With `measures`, every size is learnt."""
+
+    def __init__(
+        self, root: Root, census: Census, sightings: Mapping[str, Sightings] | None = None, *, measures: bool = False
+    ) -> None:
+        self._root, self._census, self._measures = root, census, measures
         self._listing = Listing()
+        self._inspect = root.store.inspector(0)
+        self._excused: list[RuleRows] = []
+        self._quarantined = Fingerprints()  # by their original paths
+        self._quarantine_is_closed = False
+        self.sightings = dict(sightings or {})
         self.rows: list[RuleRows] = []
         self.unpaired = Buckets(Text)
-        self.quarantined = Fingerprints()  # the original paths of the files in the quarantine
-        self.sightings: dict[str, Sightings] = {}  # by subject
-        self._excused: list[RuleRows] = []
 
-    def start_remembering(self, memory: Memory, rules: Sequence[FileRule]) -> None:
-        """Comes before these rules' rows are read. They must all be read, or else their subject be dropped."""
-        for subject in set(map(evidence_subject, rules)):
-            self.sightings[subject] = Sightings(memory, subject)
+    def may_be_quarantined(self, path: str) -> bool:
+        return self._quarantine_is_closed or path in self._quarantined
 
     def list_files(self) -> None:
         """Comes before the rows are read: an upload that finishes in between then has its row, not only its file."""
-        for batch in batches(self._root.store.listing(self._root.is_ignored), 5000):
-            self._listing.files.extend(_by_folded_path(batch))
+
+        def may_skip(folder: str) -> bool:
+            self._quarantine_is_closed |= in_quarantine(folder)
+            return self._root.is_ignored(folder)
+
+        for batch in batches(self._root.store.listing(may_skip), 5000):
+            add_by_path(self._listing.files, batch)
 
     def read_rows(self, rule: FileRule) -> None:
-        rows = self._read(RuleRows(rule))
-        if rule.settings.where and evidence_subject(rule) in self.sightings:
-            where = f"({rule.settings.where}\n) IS NOT TRUE"
-            excused = with_other_rows(rule, where=where, rows=rule.registry.rows)
-            try:
-                self._excused.append(self._read(RuleRows(excused, only_to_remember=True)))
-            except Unreadable:  # `where` may be what keeps the rule's SQL from rows on which it fails
-                del self.sightings[evidence_subject(rule)]
-        self.rows.append(rows)
+        """If this raises, the rule's subject is not remembered."""
+        subject = evidence_subject(rule) if self.sightings else None
+        sightings = self.sightings.pop(subject, None) if subject else None
+        self.rows.append(self._read(RuleRows(rule, subject)))
+        if subject and sightings:
+            with suppress(Unreadable):  # `where` may be what keeps the rule's SQL from rows on which it fails
+                if rule.settings.where:
+                    where = f"({rule.settings.where}\n) IS NOT TRUE"
+                    excused = with_other_rows(rule, where=where, rows=rule.registry.rows)
+                    self._excused.append(self._read(RuleRows(excused, subject, is_excused=True)))
+                self.sightings[subject] = sightings
 
     def _read(self, rows: RuleRows) -> RuleRows:
         rule = rows.rule
-        chooser, untidy = Chooser(rule, self._listing), Buckets(Claim)
+        chooser, untidy = Chooser(rule, self._listing), Packed(Claim)
         for batch in rule.query.claims():
             named = list(filter(itemgetter(0), batch))
             rows.with_a_path += len(named)
@@ -109,75 +121,137 @@ class Pairing:
                 rows.gap_parts["rows_without_a_path"] += len(batch) - len(named)
             elif len(named) < len(batch):
                 rows.suspect([Suspect(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
-            if not are_plain(wanted := list(map(itemgetter(0), named))):
+            all_wanted = list(map(itemgetter(0), named))
+            if not are_plain(all_wanted):
                 # These may need the file system, which waits until the transaction is over.
-                untidy.extend((claim[0], claim) for claim in named if not are_plain(claim[:1]))
+                untidy.extend(claim for claim in named if not are_plain(claim[:1]))
                 named = [claim for claim in named if are_plain(claim[:1])]
-            if has_choices(wanted):
-                rows.add(chooser.choose(named))
+            if has_choices(all_wanted):
+                rows.add_placed(chooser.choose(named))
             else:
-                rows.plain.extend(_by_folded_path(named))
+                add_by_path(rows.plain, named)
         for claims in batches(untidy.drain(), 5000):
-            rows.add(chooser.choose(claims))
-        for choices in chooser.choose_the_rest():
-            rows.add(choices)
+            rows.add_placed(chooser.choose(claims))
+        for placed in chooser.choose_the_rest():
+            rows.add_placed(placed)
         return rows
 
     def pair(self) -> None:
-        listed, self._listing = self._listing.files, Listing()
-        census, inner = self._census, self._root.inner_folders
-        for bucket in range(BUCKETS):
-            files = dict(zip(*listed.columns(bucket, "path", "size"), strict=True))
-            listed.discard(bucket)
-            ignored = self._root.ignored.among(files)
-            unpaired = files.keys() - ignored
-            in_inner_roots = {path for path in unpaired if path.startswith(inner)} if inner else set()
-            census.listed += len(files)
-            census.ignored += len(ignored)
-            census.in_inner_roots += len(in_inner_roots)
-            by_registry: dict[str, set[str]] = {}
-            self.quarantined.update(path.split("/", 2)[-1] for path in ignored if in_quarantine(path))
-            claims = {rows: _claims_in(rows, bucket) for rows in self.rows + self._excused}
+        listing, self._listing = self._listing, Listing()
+        readers = self.rows + self._excused
+        if with_checksum := sum(rows.with_a_path for rows in self.rows if rows.rule.settings.checksum):
+            self._inspect = self._root.store.inspector(with_checksum)
+        if self._measures:
+            self._census.bytes = 0
+        sets: list[Buckets[Any]] = [listing.files]
+        for rows in readers:
+            sets += rows.plain, rows.placed
+        for step in join(*sets):
+            listed, parts = step[0], step[1:]
+            claims = {}
+            for rows, plain, placed in zip(readers, parts[::2], parts[1::2], strict=True):
+                columns = plain.columns("wanted", *Claim._fields), placed.columns(*PlacedClaim._fields)
+                claims[rows] = _Claims(*(first + second for first, second in zip(*columns, strict=True)))
+            files = dict(zip(*listed.columns(*Listed._fields), strict=True))
             self._observe(claims, files)
-            for rows in self.rows:
-                referred = self._pair_bucket(rows, claims[rows], files, ignored)
-                by_registry[rows.rule.code] = referred | by_registry.get(rows.rule.code, set())
-            for code, referred in by_registry.items():
-                census.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
-                census.note_folders(code, referred)
-                unpaired -= referred
-            self.unpaired.extend(_by_folded_path(list(zip(unpaired - in_inner_roots))))
+            self._pair_step(claims, files)
+        self._inspect = self._root.store.inspector(0)  # the other one may hold a whole listing
 
-    def _observe(self, claims: Mapping[RuleRows, list[list[str]]], files: Mapping[str, str]) -> None:
-        """Pass on which row has which of one bucket's files."""
-        if not self.sightings:
-            return
-        paths_by_subject, units_by_subject = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
-        for rows, (paths, _, units, *_) in claims.items():
-            query = rows.rule.query
-            if not query.rows.has_unique_names and not (query.repeats_rows and query.rows.key):
-                units = _told_apart(paths, units)
-            is_there = list(map(files.__contains__, paths))
-            paths_by_subject[rows.subject] += compress(paths, is_there)
-            units_by_subject[rows.subject] += compress(units, is_there)
+    def _observe(self, claims: Mapping[RuleRows, _Claims], files: Mapping[str, str]) -> None:
+        """Pass on which row has which of these files."""
         for subject, sightings in self.sightings.items():
-            sightings.observe(paths_by_subject[subject], units_by_subject[subject], files)
+            paths, units = list[str](), list[str]()
+            for rows, own in claims.items():
+                if rows.subject == subject:
+                    is_there = list(map(files.__contains__, own.paths))
+                    paths += compress(own.paths, is_there)
+                    units += compress(_told_apart(rows.rule, own), is_there)
+            sightings.observe(paths, units, files)
 
-    def _pair_bucket(
-        self, rows: RuleRows, columns: list[list[str]], files: Mapping[str, str], ignored: set[str]
+    def _pair_step(self, claims: Mapping[RuleRows, _Claims], files: dict[str, str]) -> None:
+        """`files` holds each path with its size, which is empty while it is unknown."""
+        census, inner = self._census, self._root.inner_folders
+        ignored = self._root.ignored.among(files)
+        facts = self._look_at([(rows.rule, claims[rows]) for rows in self.rows], files)
+        unpaired = files.keys() - ignored
+        elsewhere = {path for path in files if path.startswith(inner)} if inner else set()
+        census.listed += len(files)
+        census.ignored += len(ignored)
+        census.in_inner_roots += len(elsewhere - ignored)
+        unpaired -= elsewhere
+        self._count(files, ignored - elsewhere, unpaired)
+        by_registry: defaultdict[str, set[str]] = defaultdict(set)
+        for rows in self.rows:
+            by_registry[rows.rule.code] |= self._pair_rule(rows, claims[rows], files, ignored, facts)
+        for code, referred in by_registry.items():
+            census.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
+            census.note_referred(code, referred)
+            before = len(unpaired)
+            unpaired -= referred
+            census.watched[code] += before - len(unpaired)
+        add_by_path(self.unpaired, list(zip(unpaired)))
+
+    def _look_at(self, claims: Iterable[tuple[FileRule, _Claims]], files: dict[str, str]) -> dict[str, FileFacts]:
+        """The facts of the files of which a row claims more than the listing tells. Their sizes go into `files`."""
+        paths: set[str] = set()
+        for rule, own in claims:
+            if rule.settings.checksum:
+                paths.update(compress(own.paths, own.checksums))
+            if rule.settings.size or rule.settings.nonempty:
+                paths.update(path for path in own.paths if files.get(path) == "")
+        facts = dict(self._inspect.existing(filter(files.__contains__, paths)))
+        for path, found in facts.items():
+            files[path] = str(found.size)
+        return facts
+
+    def _count(self, files: Mapping[str, str], ignored: set[str], others: set[str]) -> None:
+        """Add this root's own files to the census."""
+        census = self._census
+        in_the_quarantine = set(filter(in_quarantine, ignored))
+        originals = {path: path.split("/", 2)[-1] for path in in_the_quarantine}
+        self._quarantined.update(originals.values())
+        quarantined = [path for path, original in originals.items() if not in_quarantine(original)]
+        census.quarantined += Amount(len(quarantined), self._bytes_of(quarantined, files))
+        ignored = ignored - in_the_quarantine
+        if self._root.derived:
+            census.left_alone.extend_fields(ignored)
+        census.own_count += len(others) + len(ignored)
+        ignored_bytes = self._bytes_of(ignored, files) if self._measures else None
+        census.own_ignored += Amount(len(ignored), ignored_bytes)
+        if census.bytes is not None:
+            census.bytes += self._bytes_of(others, files) + (ignored_bytes or 0)
+
+    def _bytes_of(self, paths: Collection[str], files: Mapping[str, str]) -> int:
+        sizes = list(map(files.__getitem__, paths))
+        total = sum(map(int, filter(None, sizes)))
+        if "" in sizes:
+            for path in paths:
+                with suppress(Unreadable):  # a figure is no reason to fail, and a file that matters is looked at again
+                    if not files[path] and (facts := self._inspect(path)):
+                        total += facts.size
+        return total
+
+    def _pair_rule(
+        self,
+        rows: RuleRows,
+        claims: _Claims,
+        files: Mapping[str, str],
+        ignored: set[str],
+        facts: Mapping[str, FileFacts],
     ) -> set[str]:
-        """Sort one bucket's rows into sound ones and suspects, and return the paths that they refer to."""
-        paths, wanted, units, *_ = columns
-        referred = set(paths)
+        """Sort some rows into sound ones and suspects, and return the paths that they refer to."""
+        referred = set(claims.paths)
         absent = referred.difference(files)
         twins = _twins(absent, files)
-        lacking = list(compress(range(len(paths)), map(absent.__contains__, paths))) if absent else []
-        found = ((place, twins.get(fold(paths[place]), "")) for place in lacking)
-        rows.suspect([Suspect(units[place], wanted[place], not twin, twin) for place, twin in found])
-        settings, sound_rows, sound = rows.rule.settings, len(paths) - len(lacking), referred - absent
+        suspects = []
+        if absent:
+            for place in compress(range(len(claims.paths)), map(absent.__contains__, claims.paths)):
+                twin = twins.get(fold(claims.paths[place]), "")
+                suspects.append(Suspect(claims.units[place], claims.wanted[place], not twin, twin))
+        rows.suspect(suspects)
+        settings, sound_rows, sound = rows.rule.settings, len(claims.paths) - len(suspects), referred - absent
         if settings.size or settings.nonempty or settings.checksum:
-            present = (row for row in zip(*columns, strict=True) if row[0] not in absent)
-            as_claimed = self._compare(rows, present, files)
+            as_claimed = _compare(rows, claims, files, facts)
             sound_rows, sound = len(as_claimed), set(as_claimed)
         rows.gap_parts["rows_that_share_a_file"] += sound_rows - len(sound)
         rows.gap_parts["rows_whose_file_is_not_listed"] += len(sound & ignored)
@@ -185,39 +259,38 @@ class Pairing:
         referred.update(twins.values())
         return referred
 
-    def _compare(self, rows: RuleRows, choices: Iterable[tuple[str, ...]], files: Mapping[str, str]) -> list[str]:
-        """Hold listed files against what their rows claim of them, and return the path of each sound row."""
-        inspect, nonempty = self._root.store.inspector(0), rows.rule.settings.nonempty
-        sound, with_checksum, suspects = [], [], []
-        for path, wanted, unit, size, checksum in choices:
-            if size or nonempty:
-                found = int(files[path]) if files[path] else facts.size if (facts := inspect(path)) else -1
-                if found < (1 if nonempty else 0) or (size and size != str(found) and size_of(size) != found):
-                    suspects.append(Suspect(unit, wanted, found < 0, path=path, size=found))
-                    continue
-            if checksum:
-                if parse_checksum(checksum) is None:
-                    suspects.append(Suspect(unit, wanted, seems_absent=False, path=path))
-                    continue
-                with_checksum.append((unit, path, checksum))
+
+def _compare(rows: RuleRows, claims: _Claims, files: Mapping[str, str], facts: Mapping[str, FileFacts]) -> list[str]:
+    """Hold listed files against what their rows claim of them, and return the path of each sound row."""
+    nonempty = rows.rule.settings.nonempty
+    sound, with_checksum, suspects = [], [], []
+    for path, wanted, unit, size, checksum in zip(*claims, strict=True):
+        found = files.get(path)
+        if found is None:
+            continue
+        if (checksum and path not in facts) or ((size or nonempty) and not found):  # it went after the listing
+            suspects.append(Suspect(unit, wanted, seems_absent=True, path=path))
+        elif (nonempty and found == "0") or (size and size != found and size_of(size) != int(found)):
+            suspects.append(Suspect(unit, wanted, seems_absent=False, path=path, size=int(found)))
+        elif not checksum:
             sound.append(path)
-        rows.suspect(suspects)
-        rows.with_checksum.extend(with_checksum)
-        return sound
+        elif claim := checksum_claim(path, unit, checksum, facts[path]):
+            sound.append(path)
+            with_checksum.append(claim)
+        else:
+            suspects.append(Suspect(unit, wanted, seems_absent=False, path=path))
+    rows.suspect(suspects)
+    rows.with_checksum.add(list(map(itemgetter(0), with_checksum)), with_checksum)
+    return sound
 
 
-def _claims_in(rows: RuleRows, bucket: int) -> list[list[str]]:
-    plain = rows.plain.columns(bucket, "wanted", *Claim._fields)
-    chosen = rows.chosen.columns(bucket, "path", *Claim._fields)
-    rows.plain.discard(bucket)
-    rows.chosen.discard(bucket)
-    return [first + second for first, second in zip(plain, chosen, strict=True)]
-
-
-def _told_apart(paths: Sequence[str], units: Sequence[str]) -> list[str]:
-    """Two rows with the same name and the same file are still two rows, so the second gets another name."""
+def _told_apart(rule: FileRule, claims: _Claims) -> list[str]:
+    """The rows' names. Two rows with the same name and the same file are still two, so the second gets another."""
+    query = rule.query
+    if query.rows.has_unique_names or (query.repeats_rows and query.rows.key):
+        return claims.units
     seen, names = set(), []
-    for path, unit in zip(paths, units, strict=True):
+    for path, unit in zip(claims.paths, claims.units, strict=True):
         names.append(f"{unit} #2" if (path, unit) in seen else unit)
         seen.add((path, unit))
     return names
@@ -225,13 +298,17 @@ def _told_apart(paths: Sequence[str], units: Sequence[str]) -> list[str]:
 
 def _twins(absent: Collection[str], files: Collection[str]) -> dict[str, str]:
     """For the folded form of each absent path, the first file that has it too."""
-    wanted = set(fold_all(absent))
-    folded = fold_all(files) if wanted else []
-    if wanted.isdisjoint(folded):
+    if not absent:
         return {}
-    return dict(sorted((pair for pair in zip(folded, files, strict=True) if pair[0] in wanted), reverse=True))
+    wanted, folded = set(fold_all(absent)), fold_all(files)
+    twins: dict[str, str] = {}
+    if not wanted.isdisjoint(folded):
+        for form, path in zip(folded, files, strict=True):
+            if form in wanted:
+                twins[form] = min(path, twins.get(form, path))
+    return twins
 
 
-def _by_folded_path(records: Sequence[tuple[Any, ...]]) -> Iterator[tuple[str, tuple[Any, ...]]]:
-    """Key records by their first field, so that a file meets the rows that spell it in another case too."""
-    return zip(fold_all(list(map(itemgetter(0), records))), records, strict=True)
+def add_by_path(buckets: Buckets[Any], records: Sequence[tuple[Any, ...]]) -> None:
+    """Key records by their first field, folded, so that a file meets the rows that spell it in another case too."""
+    buckets.add(fold_all(list(map(itemgetter(0), records))), records)

@@ -1,33 +1,32 @@
 """The looks at one root, in their order."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from typing import NamedTuple
 
 from stocktake.detect.content.readings import Readings
 from stocktake.detect.content.verification import Verification
-from stocktake.detect.files.abandoned import Judge, Kind, Observed, Stray
+from stocktake.detect.evidence import Sightings
+from stocktake.detect.files.abandoned import Judge, Observed, Stray, StrayKind
 from stocktake.detect.files.absent import RowVerdicts
+from stocktake.detect.files.keep import Facts, Reason, reasons_to_stay
 from stocktake.detect.files.mounted import require_the_right_root
-from stocktake.detect.files.owners import Census
-from stocktake.detect.files.pairing import Pairing, RuleRows, Sound
-from stocktake.detect.files.roots import Root, evidence_subject
-from stocktake.detect.files.sieve import stem_of
+from stocktake.detect.files.owners import Amount, Census
+from stocktake.detect.files.pairing import Pairing
+from stocktake.detect.files.roots import Root, evidence_subject, is_remembered
 from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
-from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.outcome import Outcome, Scope
 from stocktake.errors import ConfigError, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, fold
-from stocktake.packing import Packed, batches
+from stocktake.packing import Buckets, Packed, Text, batches
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.mentions.run import Mentions, MentionSearch
-from stocktake.references.rules import FileRule, Text, size_of
+from stocktake.references.rules import size_of
 from stocktake.site import Site
 
 
-class Run(NamedTuple):
+class FileRun(NamedTuple):
     """What the checks of all roots share."""
 
     site: Site
@@ -36,47 +35,44 @@ class Run(NamedTuple):
     verification: Verification
 
 
-def needed_by_others(
-    root: Root | None,
-    candidates: Sequence[str],
-    kept: Collection[str],
-    links: Iterable[tuple[str, str]],
-    other_files: Iterable[str] = (),
-) -> dict[str, str | None]:
-    """The candidates that must stay for another file: a link's target with that link, and a thumbnail with None.
-
-    What stays is the `kept` candidates, the `other_files`, each link that is no candidate, and whatever those need.
-    """
-    links, needed = list(links), dict[str, str | None]()
-    going = set(chain.from_iterable(links)).intersection(candidates).difference(kept) if links else set()
-    staying: Iterable[str] = chain(kept, other_files)
-    while True:
-        found: dict[str, str | None] = {to: link for link, to in links if to in going and link not in going}
-        if root and root.derived and (stems := Fingerprints(map(stem_of, staying))):
-            thumbnails = (path for path in candidates if any(stem in stems for stem in root.stems_of(path)))
-            found |= {path: None for path in thumbnails if path not in kept and path not in needed}
-        if not found:
-            return needed
-        needed, going, staying = needed | found, going - found.keys(), found
-
-
 class RootCheck:
-    """`codes` are the registries to be judged. The other rules are read only to learn which files are theirs."""
+    """`codes` are the registries to be judged. Other rules tell which files are theirs, and that it is mounted."""
 
-    def __init__(self, run: Run, root: Root, codes: Collection[str], outcome: Outcome) -> None:
+    def __init__(self, run: FileRun, root: Root, codes: Collection[str], outcome: Outcome) -> None:
         self._run, self.root, self._outcome = run, root, outcome
         self.codes = [code for code in root.codes if code in codes]
+        self.scopes = [Scope(code) for code in self.codes]
         self.census = Census(root.codes)
-        self._pairing = Pairing(root, self.census)
-        self._unjudged: list[RuleRows] = []
-        self._has_failed = False
+        self._rules = [rule for rule in root.rules if rule.settings.expects_a_file]
+        self._pairing = Pairing(root, self.census, self._open_sightings(), measures=self._measures_sizes())
+        self.has_failed = False
         self.verdicts: list[RowVerdicts] = []
         self._candidates: Packed[Stray] | None = None  # None where strays cannot be told
         self.strays: dict[str, Packed[Stray]] | None = None  # by registry
-        self._kept: set[str] = set()  # the candidates that are not stray after all
+        self.pending = Packed(Stray)  # the files without a row that are within `grace`
         self.mentions: Mentions | None = None
+        self.mentioned_in: defaultdict[str, Amount] = defaultdict(Amount)  # by column: the files that only it keeps
         self.moved_by_checksum: dict[str, str] = {}  # a candidate for the checksum of an absent file
-        self.pending = Packed(Text)  # the files without a row that are younger than `grace`
+        self._possible_copies: set[str] = set()
+        self._young = Fingerprints()  # the files without a row that were written within `grace`
+
+    def _open_sightings(self) -> dict[str, Sightings]:
+        memory, subjects = self._run.site.memory, set()
+        if memory.remembers:
+            for rule in filter(is_remembered, self._rules):
+                with suppress(Unreadable, ConfigError):  # that is reported when its rows are read
+                    subjects.add(evidence_subject(rule))
+        return {subject: Sightings(memory, subject) for subject in subjects}
+
+    def _measures_sizes(self) -> bool:
+        """On a disk each size costs a system call, so all are learnt only where most are needed anyway.
+
+        The share of the content that was read is of all roots, so one checksum anywhere needs them all.
+        """
+        every_rule = (rule for registry in self._run.site.registries.values() for rule in registry.settings.files)
+        if self.root.store.reading_is_paid or any(rule.checksum for rule in every_rule):
+            return True
+        return any(rule.settings.size or rule.settings.nonempty for rule in self._rules)
 
     @contextmanager
     def _isolate_failure(self) -> Iterator[None]:
@@ -84,9 +80,14 @@ class RootCheck:
         try:
             yield
         except Unreadable as error:
-            self._has_failed, self.verdicts, self._candidates = True, [], None
-            for code in self.codes:
-                self._outcome.fail(Scope(code), error)
+            self.has_failed, self.verdicts, self._candidates = True, [], None
+            for scope in self.scopes:
+                self._outcome.fail(scope, error)
+
+    def _isolate_rule(self, code: str) -> AbstractContextManager[None]:
+        if code in self.codes:
+            return self._outcome.isolate_failure(Scope(code))
+        return suppress(Unreadable, ConfigError)
 
     def look(self) -> bool:
         """The first look. Returns whether it leaves anything in doubt."""
@@ -94,121 +95,107 @@ class RootCheck:
         with self._isolate_failure():
             self.root.require_mounted()
             pairing.list_files()
-            rules = [rule for rule in self.root.rules if rule.settings.expects_a_file]
-            subjects = self._subjects(rules)
-            pairing.start_remembering(self._run.site.memory, list(subjects))
-            for rule in rules:
-                is_judged = rule.code in self.codes
-                with (
-                    self._outcome.isolate_failure(Scope(rule.code)) if is_judged else suppress(Unreadable, ConfigError)
-                ):
+            for rule in self._rules:
+                with self._isolate_rule(rule.code):
                     pairing.read_rows(rule)
-            for rule in subjects.keys() - {rows.rule for rows in pairing.rows}:
-                pairing.sightings.pop(subjects[rule], None)
             pairing.pair()
-            self._unjudged = [rows for rows in pairing.rows if rows.rule.code not in self.codes]
-            pairing.rows = [rows for rows in pairing.rows if rows.rule.code in self.codes]
-        return not self._has_failed and bool(len(pairing.unpaired) or any(len(rows.suspects) for rows in pairing.rows))
-
-    def _subjects(self, rules: Iterable[FileRule]) -> dict[FileRule, str]:
-        """Of the rules that a scan remembers. One that does not fit its table is reported when its rows are read."""
-        subjects = {}
-        if self._run.site.memory.remembers:
-            for rule in rules:
-                with suppress(Unreadable, ConfigError):
-                    subjects[rule] = evidence_subject(rule)
-        return subjects
+        if self.has_failed:
+            return False
+        return bool(len(pairing.unpaired)) or any(len(rows.suspects) for rows in pairing.rows)
 
     def suspects(self, code: str, *, absent: bool) -> Iterator[str]:
-        suspects = (each for rows in self._pairing.rows if rows.rule.code == code for each in rows.suspects)
-        return (each.unit for each in suspects if each.seems_absent == absent and not self._has_failed)
+        for rows in self._pairing.rows:
+            if rows.rule.code == code and not self.has_failed:
+                for suspect in rows.suspects:
+                    if suspect.seems_absent == absent and not rows.rule.is_external(
+                        suspect.wanted, self.root.own_hosts
+                    ):
+                        yield suspect.unit
 
     def look_again(self) -> bool:
         """The second look. Returns whether it leaves any file that may be stray."""
-        if self._has_failed:
+        if self.has_failed:
             return False
         with self._isolate_failure():
+            every_verdict = []
             for rows in self._pairing.rows:
-                with self._outcome.isolate_failure(Scope(rows.rule.code)):
-                    self.verdicts.append(RowVerdicts(self.root, rows, self._pairing.sightings.get(rows.subject)))
-            require_the_right_root(self.root, self.census, self.verdicts)
-            release_freed_memory()
+                with self._isolate_rule(rows.rule.code):
+                    every_verdict.append(RowVerdicts(self.root, rows, self._pairing.sightings.get(rows.subject or "")))
+            self.verdicts = [each for each in every_verdict if each.rule.code in self.codes]
+            require_the_right_root(self.root, self.census, every_verdict)
+            candidates = self._unclaimed()
+            files = Packed(Stray) if candidates is None else self._inspect(candidates)
             self.root.require_mounted()
-            self._find_candidates(self._remember())
-            self.root.require_mounted()
-            if self._candidates is not None:
-                self._set_aside_what_may_be_live(self._candidates)
+            observed = self._remember(every_verdict)
+            if candidates is not None:
+                self._candidates = self._without_pending(files, observed)
+                self._look_for_uses(self._candidates.column("path"))
         return bool(self._candidates)
 
-    def _remember(self) -> dict[str, Observed]:
-        """Save which row has which file, under each rule whose rows could be read at both looks."""
-        pairing = self._pairing
-        lacking = {subject: Packed(Text) for subject in pairing.sightings}
-        for verdicts in self.verdicts:
-            if verdicts.rows.subject in lacking:
-                lacking[verdicts.rows.subject].extend(verdicts.lacking.drain())
-        for rows in self._unjudged:
-            if rows.subject in lacking:
-                lacking[rows.subject].extend((each.unit,) for each in rows.suspects.drain() if each.seems_absent)
-        for rows in set(pairing.rows) - {verdicts.rows for verdicts in self.verdicts}:
-            lacking.pop(rows.subject, None)
-        observed = {}
-        for subject, units in lacking.items():
-            observed[subject] = Observed(pairing.sightings[subject], units.column("text"))
-            pairing.sightings[subject].save(units.column("text"), self._may_return)
-        return observed
-
-    def _may_return(self, path: str) -> bool:
-        """Whether an absent file may lie in the quarantine."""
-        return path in self._pairing.quarantined or self._quarantine_is_closed
-
-    @cached_property
-    def _quarantine_is_closed(self) -> bool:
-        return not self.root.store.may_enter(f"{QUARANTINE_FOLDER}/")
-
-    def _find_candidates(self, observed: Mapping[str, Observed]) -> None:
+    def _unclaimed(self) -> Buckets[Text] | None:
+        """The paths that no rule refers to. None where a rule that could refer to them cannot be read."""
         root, site = self.root, self._run.site
-        judged = [rule for rule in root.rules if rule.code in self.codes and rule.settings.expects_a_file]
+        if len(self.verdicts) < sum(rule.code in self.codes for rule in self._rules) or root.is_unexplained:
+            return None
         # Without the catalog, a rule that takes its root from there may have this one.
         rootless = any(not each.root_of(rule) for each in site.registries.values() for rule in each.settings.files)
-        if len(self.verdicts) < len(judged) or root.is_unexplained or (site.catalog_failure and rootless):
-            return
+        if site.catalog_failure and rootless:
+            return None
         try:
-            candidates = unclaimed(root, self._pairing.unpaired, self.census, for_removal=False)
+            return unclaimed(root, self._pairing.unpaired, self.census, for_removal=False)
         except UnreadableNeighbour as error:
             if error.code not in self._run.selected:
-                for code in self.codes:
-                    self._outcome.fail(Scope(code), error)
+                for scope in self.scopes:
+                    self._outcome.fail(scope, error)
             elif site.registries[error.code].has_rows:
                 self._outcome.fail(Scope(error.code), error.cause)
-            return
-        strays, young = Packed(Stray), Fingerprints()
-        for batch in batches(existing(root, candidates), 5000):
-            young.update(path for path, facts in batch if facts.is_recent(root.grace))
-            strays.extend(Stray(path, facts.size, facts.modified, facts.changed) for path, facts in batch)
-        judge = Judge(site, root, observed)
+            return None
+
+    def _inspect(self, candidates: Buckets[Text]) -> Packed[Stray]:
+        files = Packed(Stray)
+        for batch in batches(existing(self.root, candidates), 5000):
+            self._young.update(path for path, facts in batch if facts.is_recent(self.root.grace))
+            files.extend(Stray(path, facts.size, facts.modified, facts.changed) for path, facts in batch)
+        return files
+
+    def _remember(self, every_verdict: Collection[RowVerdicts]) -> dict[str, Observed]:
+        """Save which row has which file, for each subject whose rows could all be read at both looks."""
+        pairing, observed = self._pairing, {}
+        for subject, sightings in pairing.sightings.items():
+            verdicts = [each for each in every_verdict if each.rows.subject == subject]
+            if verdicts and len(verdicts) == sum(rows.subject == subject for rows in pairing.rows):
+                lacking = Packed(Text, chain.from_iterable(each.lacking.drain() for each in verdicts)).column("text")
+                sightings.save(lacking, pairing.may_be_quarantined)
+                observed[subject] = Observed(sightings, lacking)
+        return observed
+
+    def _without_pending(self, files: Packed[Stray], observed: Mapping[str, Observed]) -> Packed[Stray]:
+        site, candidates = self._run.site, Packed(Stray)
+        judge = Judge(site, self.root, observed)
         if site.memory.remembers:
-            judged_strays = judge.kinds(strays, self._may_return)
+            judged = judge.kinds(files, self._pairing.may_be_quarantined)
         else:
-            judged_strays = ((stray, Kind.UNEXPLAINED) for stray in strays.drain())
-        self._candidates = Packed(Stray)
-        for some in batches(judged_strays, 5000):
-            pending = {stray.path for stray, kind in some if kind is Kind.PENDING or stray.path in young}
-            self.pending.extend(zip(pending))
-            self._candidates.extend(stray for stray, _ in some if stray.path not in pending)
+            judged = ((stray, StrayKind.UNEXPLAINED) for stray in files.drain())
+        for batch in batches(judged, 5000):
+            pending = {stray.path for stray, kind in batch if kind is StrayKind.PENDING or stray.path in self._young}
+            self.pending.extend(stray for stray, _ in batch if stray.path in pending)
+            candidates.extend(stray for stray, _ in batch if stray.path not in pending)
         if len(judge.notes):
             self._outcome.remember(judge.topic, judge.notes)
+        return candidates
 
-    def _set_aside_what_may_be_live(self, candidates: Packed[Stray]) -> None:
+    def _look_for_uses(self, paths: Collection[str]) -> None:
         """No rule refers to these files. One may still hold an absent row's content, or be named elsewhere."""
-        store, paths = self.root.store, candidates.column("path")
-        faults = (fault for verdicts in self.verdicts for fault in verdicts.faults if fault.reason == "absent")
-        absent = [(fault.checksum, size_of(fault.size), fault.checksum) for fault in faults if fault.checksum]
+        absent = []
+        for verdicts in self.verdicts:
+            if verdicts.rule.settings.checksum:
+                lost = (fault for fault in verdicts.faults if fault.reason == "absent" and fault.checksum)
+                absent += [(fault.checksum, size_of(fault.size), fault.checksum) for fault in lost]
         if absent:
-            pairs = self._run.verification.moved_pairs(store, absent, paths)
+            pairs = self._run.verification.moved_pairs(self.root.store, absent, paths)
             self.moved_by_checksum = dict(sorted(pairs, reverse=True))
-            self._kept.update(path for _, path in pairs)
-        self._run.search.add(store, (path for path in paths if path not in self._kept))
+            self._possible_copies = {path for _, path in pairs}
+        self._run.search.add(self.root.store, (path for path in paths if path not in self._possible_copies))
 
     def conclude(self) -> None:
         """Settle which files are stray, and pass the sound rows on to have their content read."""
@@ -216,18 +203,28 @@ class RootCheck:
             if self._candidates is not None:
                 self.mentions = self._run.search.result(self.root.store)
                 self._outcome.remember(*self._run.search.notes_about(self.root.store))
-                self._kept |= self.mentions.paths()
-                paths = self._candidates.column("path")
-                self._kept.update(needed_by_others(self.root, paths, self._kept, self.root.link_targets()))
-                candidates = self._candidates.drain()
-                self.strays = self._by_owner(stray for stray in candidates if stray.path not in self._kept)
+                self.strays = self._by_owner(self._without_what_stays(self._candidates, self.mentions))
         for code in self.codes:
-            if own := [each for each in self.verdicts if each.rule.code == code and each.rule.settings.checksum]:
-                shelf = Readings(self._run.site, [each.rule for each in own])
-                self._outcome.shelves.append(shelf)
-                for verdicts in own:
-                    shelf.claim(verdicts.rows.with_checksum)
-                    verdicts.rows.with_checksum = Packed(Sound)
+            own = [each for each in self.verdicts if each.rule.code == code and each.rule.settings.checksum]
+            if own:
+                rules, claims = [each.rule for each in own], [each.rows.with_checksum for each in own]
+                self._outcome.contents.append(Readings(self._run.site, rules, claims))
+
+    def _without_what_stays(self, candidates: Packed[Stray], mentions: Mentions) -> Iterator[Stray]:
+        root = self.root
+        facts = Facts(
+            {Reason.MENTIONED: lambda _: mentions.column_of(), Reason.LAST_COPY: lambda _: self._possible_copies},
+            links=root.link_targets,
+            stems_of=root.stems_of if root.derived else None,
+            other_files=lambda: chain(self.pending.column("path"), self.census.left_alone.column("text")),
+        )
+        staying = reasons_to_stay(candidates.column("path"), facts)
+        for stray in candidates.drain():
+            stay = staying.get(stray.path)
+            if stay is None:
+                yield stray
+            elif stay.reason is Reason.MENTIONED:
+                self.mentioned_in[stay.detail] += Amount(1, stray.size)
 
     def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
         by_owner = {code: Packed(Stray) for code in self.root.codes}
@@ -236,9 +233,3 @@ class RootCheck:
             for code in set(owners):
                 by_owner[code].extend(stray for stray, owner in zip(batch, owners, strict=True) if owner == code)
         return by_owner
-
-    @cached_property
-    def moved_by_name(self) -> dict[str, str]:
-        """The mentioned files, by their folded base name."""
-        mentioned = sorted(self.mentions.paths(), reverse=True) if self.mentions else ()
-        return {fold(path.rpartition("/")[2]): path for path in mentioned}

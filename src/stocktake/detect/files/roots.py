@@ -10,10 +10,10 @@ from functools import cached_property
 from stocktake.config.files import FilesSettings
 from stocktake.db.rows import Rows
 from stocktake.detect.evidence import subject_of
-from stocktake.detect.files.ignored import Ignored
-from stocktake.detect.files.timed_pattern import TimedPattern
+from stocktake.detect.files.ignored import Ignored, TimedPattern
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileStore, open_roots
+from stocktake.paths import base_name
 from stocktake.references.row_values import Schema
 from stocktake.references.rules import FileRule, LinkRule, Rule
 from stocktake.site import Site
@@ -37,6 +37,7 @@ class Root:
         self.rules = _file_rules(self.here)
         self.rules_above = _file_rules(self.above)
         self.codes = sorted({rule.code for rule in self.here})
+        self.own_hosts = {host for rule in everyone for host in rule.hosts}
         self.name = self.here[0].root
         self.grace = max((rule.grace for rule in _file_rules(self.here + self.above)), default=default_grace)
         self.marker = next(filter(None, (rule.settings.marker for rule in self.rules)), None)
@@ -63,24 +64,29 @@ class Root:
 
     def stems_of(self, path: str) -> Iterator[str]:
         """The stems of the originals that a file may be derived from."""
-        name = path.rpartition("/")[2]
+        name = base_name(path)
         return (found["stem"] for pattern in self.derived if (found := pattern.search(name)) and found["stem"])
 
     def link_targets(self) -> Iterator[tuple[str, str]]:
         """Each link in any root of the site, with each path in this one that it leads through or to."""
-        yield from self.store.link_targets(self.store)
-        if self.store.local_folder() is not None:
-            for store in dict.fromkeys(rule.store for rule in self.above + self.below + self.apart):
+        if not self.store.links:
+            return
+        yield from self.store.links.targets(self.store)
+        for store in dict.fromkeys(rule.store for rule in self.above + self.below + self.apart):
+            if store.links:
                 with suppress(Unreadable):  # that is its own finding, and `unclaimed` lets no removal pass it
-                    yield from store.link_targets(self.store)
+                    yield from store.links.targets(self.store)
 
     def require_mounted(self) -> None:
         for marker in {rule.settings.marker for rule in self.rules} or [None]:
             self.store.require_mounted(marker)
 
+    def prefix(self, code: str) -> str:
+        """What the names of a registry's files here start with: the root, if the registry has several."""
+        return self._prefixes[code][self.store.location]
+
     def unit(self, code: str, path: str) -> str:
-        """The name of a file. It starts with the root where the registry has several."""
-        return file_unit(self._prefixes[code][self.store.location] + path)
+        return file_unit(self.prefix(code) + path)
 
     def paths_of(self, code: str, units: Iterable[str]) -> dict[str, str]:
         """The path of each of a registry's units that names a file in this root."""
@@ -116,6 +122,12 @@ def roots(site: Site) -> list[Root]:
 
 def roots_of(site: Site, code: str) -> list[Root]:
     return [root for root in roots(site) if code in root.codes]
+
+
+def is_remembered(rule: FileRule) -> bool:
+    """Whether a row has a file of its own. A row that must have a folder only owns what lies in it."""
+    names_a_folder = any(template.endswith(("**", "/*")) for template in rule.settings.template)
+    return rule.settings.expects_a_file and not names_a_folder
 
 
 def evidence_subject(rule: FileRule) -> str:

@@ -3,21 +3,29 @@
 However many files are asked about, each rule's rows are read once, or twice where several rules share the root.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Literal, NamedTuple
 
-from stocktake.detect.files.ignored import is_litter
+from stocktake.detect.files.ignored import without_system_files
 from stocktake.detect.files.owners import Census
+from stocktake.detect.files.pairing import add_by_path
 from stocktake.detect.files.roots import Root
-from stocktake.detect.files.sieve import Addresses, Sieve, as_candidates
 from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.file_store import FileFacts
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.packing import Buckets, Packed, batches
+from stocktake.packing import Buckets, Packed, Text, batches, join
+from stocktake.paths import base_name, fold, fold_all, stem_of
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.rule_query import Sought
-from stocktake.references.rules import Expected, Rule, Text
-from stocktake.references.wildcards import Patterns
+from stocktake.references.rules import Bond, Expected, Rule
+from stocktake.references.wildcards import Patterns, is_pattern
+
+_MOST_NAMES = 50_000  # with more candidates, PostgreSQL sends all rows in place of picking them
+_Addresses = Iterable[tuple[Bond, list[str]]]
+_How = Bond | Literal["derived"]
+_COUNTED_FIRST: tuple[_How, ...] = ("own", "linked", "owned", "derived")
 
 
 class UnreadableNeighbour(Unreadable):
@@ -35,22 +43,23 @@ def unclaimed(
     """The candidates that no row of any registry refers to, whatever `where` says. The others are counted."""
     near = root.here + root.above + root.below
 
-    def addresses(rule: Rule, sought: Sought | None) -> Addresses:
+    def addresses(rule: Rule, sought: Sought | None) -> _Addresses:
         try:
             if rule in near:
-                yield from (each for each in rule.addresses(sought) if with_owned or each[0] != "owned")
+                yield from ((how, batch) for how, batch in rule.addresses(sought) if with_owned or how != "owned")
             else:
-                for bond, found in rule.addresses_elsewhere.items():
-                    yield from ((bond, batch) for batch in batches(found.column("text"), 5000))
+                for how, found in rule.addresses_elsewhere.items():
+                    yield from ((how, batch) for batch in batches(found.column("text"), 5000))
         except (Unreadable, ConfigError) as error:
             # That a distant registry cannot be read is its own finding, and must not switch off every other check.
             if rule in root.here + root.above or _may_link_into(root, rule, if_unknown=for_removal):
                 raise UnreadableNeighbour(rule.code, error) from error
 
     # Each rule is read in its own snapshot, and a file may just have moved from one column or table to another.
-    for rules in (near, near if len(near) > 1 else [], root.apart):
+    passes = [near, near, root.apart] if len(near) > 1 else [near, root.apart]
+    for rules in passes:
         if rules and len(candidates):
-            candidates = Sieve(root, candidates, census).without(rules, addresses)
+            candidates = _Pass(root, candidates, census).without(rules, addresses)
     return candidates
 
 
@@ -70,30 +79,132 @@ def referred_files(root: Root, *, only_originals: bool = False) -> Iterator[str]
 def absent_files(root: Root) -> Iterator[Expected]:
     """What the rows of the root's rules expect, and the root does not hold."""
     paths = Packed(Text, zip(_listing(root))).column("text")
-    listed, inspect = Fingerprints(paths), root.store.inspector(0)
+    listed, inspect, links = Fingerprints(paths), root.store.inspector(0), root.store.links
     for rule in root.rules:
-        patterns = Patterns(
-            each for row in (rule.expected() if rule.settings.template else ()) for each in row.patterns
-        )
-        matched = Fingerprints(pattern for pattern, _ in patterns.matching(filterfalse(is_litter, paths)))
+        patterns = Patterns()
+        if rule.settings.template:
+            patterns.update(pattern for row in rule.expected() for pattern in row.patterns)
+        matched = Fingerprints(pattern for pattern, _ in patterns.matching(without_system_files(paths)))
         for row in rule.expected():
-            is_listed = any(path in listed for path in row.paths) or any(each in matched for each in row.patterns)
+            if any(path in listed for path in row.paths) or any(pattern in matched for pattern in row.patterns):
+                continue
             # A listing enters no linked folder.
-            if not is_listed and not (root.store.has_links() and any(map(inspect, row.paths))):
+            if not (links and links.exist() and any(map(inspect, row.paths))):
                 yield row
+
+
+def as_candidates(paths: Iterable[str]) -> Buckets[Text]:
+    candidates = Buckets(Text)
+    for batch in batches(zip(paths), 5000):
+        add_by_path(candidates, batch)
+    return candidates
+
+
+def existing(root: Root, candidates: Buckets[Text]) -> Iterator[tuple[str, FileFacts]]:
+    return root.store.inspector(len(candidates)).existing(path for (path,) in candidates.drain())
 
 
 def _listing(root: Root) -> Iterator[str]:
     return (path for path, _ in root.store.listing(root.is_ignored) if not in_quarantine(path))
 
 
-def existing(root: Root, candidates: Buckets[Text]) -> Iterator[tuple[str, FileFacts]]:
-    inspect = root.store.inspector(len(candidates))
-    return ((path, facts) for (path,) in candidates.drain() if (facts := inspect(path)))
-
-
 def _may_link_into(root: Root, rule: Rule, *, if_unknown: bool) -> bool:
     try:
-        return root.store.local_folder() is not None and rule.store.has_links()
+        return bool(root.store.links and rule.store.links and rule.store.links.exist())
     except Unreadable:
         return if_unknown
+
+
+class _Reference(NamedTuple):
+    path: str
+    source: int  # which rule refers to it, and how
+
+
+class _MaybeDerived(NamedTuple):
+    path: str
+    stem: str
+
+
+class _Pass:
+    """Takes out of a root's candidates the files that some rules refer to, in one pass over each rule's rows."""
+
+    def __init__(self, root: Root, candidates: Buckets[Text], census: Census) -> None:
+        self._root, self._candidates, self._census = root, candidates, census
+        self._folded = Fingerprints(chain.from_iterable(map(fold_all, batches(self._paths(), 5000))))
+        self._derived = Packed(_MaybeDerived)
+        if root.derived:
+            self._derived.extend((path, stem) for path in self._paths() for stem in root.stems_of(path))
+        self._stems = Fingerprints(self._derived.column("stem"))
+        self._references = Buckets(_Reference)
+        self._sources: dict[tuple[str, _How], int] = {}
+
+    def _paths(self) -> Iterator[str]:
+        return chain.from_iterable(some.column("text") for (some,) in join(self._candidates, keep=True))
+
+    def without(self, rules: Sequence[Rule], addresses: Callable[[Rule, Sought | None], _Addresses]) -> Buckets[Text]:
+        sought = None
+        if len(self._candidates) <= _MOST_NAMES:
+            sought = Sought({fold(base_name(path)) for path in self._paths()}, set(self._derived.column("stem")))
+        for rule in rules:
+            self._read(rule.code, addresses(rule, sought))
+        steps = join(self._candidates, self._references, keep=True)
+        return as_candidates(chain.from_iterable(self._not_referred_to(*step) for step in steps))
+
+    def _read(self, code: str, addresses: _Addresses) -> None:
+        location, originals = self._root.store.location, Fingerprints()
+        start = len(location)
+        patterns: defaultdict[Bond, Patterns] = defaultdict(Patterns)
+        for how, batch in addresses:
+            if is_pattern("".join(batch)):
+                patterns[how].update(filter(is_pattern, batch))
+                batch = [address for address in batch if not is_pattern(address)]
+            paths = [address[start:] for address in batch if address.startswith(location)]
+            self._note(code, how, self._folded.select(paths, fold_all(paths)))
+            if self._stems and how != "owned":
+                stems = list(map(stem_of, batch))
+                originals.update(self._stems.select(stems, stems))
+        for how, each in patterns.items():
+            matches = each.matching(location + path for path in self._paths())
+            self._note(code, how, (address[start:] for _, address in matches))
+        if originals:
+            self._note(code, "derived", originals.select(self._derived.column("path"), self._derived.column("stem")))
+
+    def _note(self, code: str, how: _How, paths: Iterable[str]) -> None:
+        source = self._sources.setdefault((code, how), len(self._sources))
+        for batch in batches(paths, 5000):
+            add_by_path(self._references, [(path, source) for path in batch])
+
+    def _not_referred_to(self, paths: Packed[Text], references: Packed[_Reference]) -> set[str]:
+        census, candidates = self._census, set(paths.column("text"))
+        remaining = set(candidates)
+        referred: defaultdict[int, set[str]] = defaultdict(set)
+        for path, source in zip(*references.columns("path", "source"), strict=True):
+            referred[source].add(path)
+        for code, how in sorted(self._sources, key=lambda source: _COUNTED_FIRST.index(source[1])):
+            named = referred[self._sources[code, how]]
+            taken = (named & candidates) | self._twins(named - candidates, remaining)
+            is_extra, first_taken = how not in ("own", "linked"), taken & remaining
+            census.note_referred(code, taken, is_extra=is_extra)
+            if is_extra:
+                census.derived += len(first_taken)
+            else:
+                census.files[code] += len(first_taken)
+            (census.watched if how == "linked" else census.unwatched)[code] += len(first_taken)
+            if self._root.derived:
+                census.left_alone.extend_fields(first_taken)
+            remaining -= taken
+        return remaining
+
+    def _twins(self, named: set[str], candidates: set[str]) -> set[str]:
+        """A file in another case or Unicode form is the row's if the exact name is absent, or is the same file."""
+        if not named:
+            return set()
+        inspect, spellings = self._root.store.inspector(0), defaultdict(list)
+        for path in named:
+            spellings[fold(path)].append(path)
+        twins = set()
+        for twin in candidates:
+            for path in spellings.get(fold(twin), ()):
+                if inspect(path) in (None, inspect(twin)):
+                    twins.add(twin)
+        return twins
