@@ -29,7 +29,7 @@ SELECT FROM {schema}.plans WHERE id = %(id)s FOR NO KEY UPDATE;
 
 -- name: units
 SELECT position, unit, CASE WHEN state IN ('done', 'restored', 'purged') THEN coalesce(result, change) ELSE change END AS change,
-       change AS planned_change, state, note
+       change AS planned_change, state, note, CASE WHEN state = 'done' THEN saved -> 'row' END AS row
 FROM {schema}.plan_units
 WHERE plan_id = %(id)s AND position > %(after)s ORDER BY position LIMIT %(limit)s;
 

@@ -90,6 +90,7 @@ class PlanUnit:
     planned_change: str
     state: UnitState
     note: str | None
+    row: Mapping[str, str | None] | None  # the values that a removed row had, as text
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))

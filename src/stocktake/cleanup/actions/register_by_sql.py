@@ -22,13 +22,17 @@ from stocktake.text import plural
 MOST_SAVEPOINTS = 50
 
 
-def run_for_unit(change: Change, statement: str, item: Item, value: str) -> None:
+def execute_for_unit(change: Change, statement: str, value: str) -> int:
     """The unit goes in as a parameter, once for each mention, so that each may take another type."""
     numbers = itertools.count(1)
     query = re.sub(r"%\(unit\)s|%%", lambda found: "%" if found[0] == "%%" else f"${next(numbers)}", statement)
+    return change.execute(SQL(query), *[value] * (next(numbers) - 1))
+
+
+def run_for_unit(change: Change, statement: str, item: Item, value: str) -> None:
     try:
         with change.savepoint():
-            change.execute(SQL(query), *[value] * (next(numbers) - 1))
+            execute_for_unit(change, statement, value)
     except Refused as error:
         item.fail(str(error))
 

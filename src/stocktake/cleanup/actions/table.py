@@ -7,11 +7,12 @@ from stocktake.cleanup.actions.delete_points import DeletePoints
 from stocktake.cleanup.actions.label import Label
 from stocktake.cleanup.actions.onboard import Onboard
 from stocktake.cleanup.actions.quarantine import Quarantine
-from stocktake.cleanup.actions.recount import Recount
+from stocktake.cleanup.actions.recount import Recount, RecountOrphans
 from stocktake.cleanup.actions.recount_counters import RecountCounters
 from stocktake.cleanup.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.register_by_sql import RegisterFiles, RegisterRelations
 from stocktake.cleanup.actions.reindex import Reindex
+from stocktake.cleanup.actions.remove_rows import RemovePhantomRows, RemoveUnusedRows
 from stocktake.cleanup.actions.restore import Restore
 from stocktake.conditions import CONDITIONS
 from stocktake.config.settings import Config
@@ -24,11 +25,14 @@ _TABLE: tuple[tuple[str, type[Action], tuple[str, ...]], ...] = (
     ("register", RegisterFiles, ("stray_file",)),
     ("register", RegisterRelations, ("missing_relation",)),
     ("recount", Recount, ("drift", "rollup_mismatch", "phantom")),
+    ("recount", RecountOrphans, ("reported_orphans",)),
     ("recount", RecountCounters, ("counter_drift",)),
     ("onboard", Onboard, ("unregistered",)),
     ("label", Label, ("label_missing",)),
     ("quarantine", Quarantine, ("stray_file",)),
     ("restore", Restore, ("phantom", "corrupt_file", "file_mismatch")),
+    ("remove_rows", RemovePhantomRows, ("phantom",)),
+    ("remove_rows", RemoveUnusedRows, ("unused_row",)),
     ("delete_points", DeletePoints, ("ghost",)),
     ("reindex", Reindex, ("unindexed", "stale_index")),
 )
