@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
-from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
 from stocktake.detect.mirrors.inspection import Inspection
@@ -64,7 +63,6 @@ def compare(site: Site, members: Sequence[Mirror], selected: Collection[str]) ->
         first, overlaps, suspects = Suspicions(look, readable), look.claims.overlaps, _new_rows(look, readable)
         look = Look(inspection.sharers, unreadable=inspection.unreadable)
         if first:
-            release_freed_memory()
             yield suspects
             look = inspection.look(first.focus, titled=True)
     overlaps |= look.claims.overlaps

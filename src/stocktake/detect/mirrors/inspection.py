@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stocktake.detect.heap import release_freed_memory
 from stocktake.detect.mirrors.in_database import Join, Screening
 from stocktake.detect.mirrors.look import Focus, Look
 from stocktake.detect.mirrors.mirror import Mirror
@@ -77,7 +76,6 @@ class Inspection:
             except Unreadable as error:
                 look.unreadable[mirror] = error
         self.unreadable |= look.unreadable
-        release_freed_memory()
         return look
 
     def _narrowed(self) -> tuple[Focus, list[Field]]:
