@@ -37,7 +37,8 @@ def compare(site, objects, name, rounds):
 
     def rclone():
         keys = ("--s3-access-key-id", "any", "--s3-secret-access-key", "any")
-        done = measure.run([*RCLONE.split(), *keys, "--s3-endpoint", endpoint], site.folder, variables)
+        plain_http = variables | {"AWS_CA_BUNDLE": ""}  # rclone 1.60 cannot start while that is set
+        done = measure.run([*RCLONE.split(), *keys, "--s3-endpoint", endpoint], site.folder, plain_http)
         assert done.stdout.count(".jpg\n") == objects, done.stderr
         return done
 

@@ -214,33 +214,6 @@ class FileStore(ABC):
     def remarks(self, grace: timedelta) -> Remarks:
         return Remarks({}, [])
 
-    # Older forms of `links` and `remarks`.
-
-    def has_links(self) -> bool:
-        return self.links is not None and self.links.exist()
-
-    def linked_folders(self) -> list[str]:
-        return self.links.folders() if self.links else []
-
-    def link_targets(self, into: "FileStore") -> Iterator[tuple[str, str]]:
-        return self.links.targets(into) if self.links else iter(())
-
-    def quarantined_links(self, into: "FileStore") -> Iterator[tuple[str, str]]:
-        return self.links.quarantined_targets(into) if self.links else iter(())
-
-    def local_folder(self) -> str | None:
-        return self.links.real if self.links else None
-
-    def may_enter(self, folder: str) -> bool:
-        return True
-
-    def details(self, grace: timedelta) -> dict[str, int | None]:
-        figures, self._notes = self.remarks(grace)
-        return figures
-
-    def notes(self, details: Mapping[str, Any]) -> list[str]:
-        return self._notes
-
 
 def open_content(store: FileStore, path: str, version: str | None) -> AbstractContextManager[Content]:
     """A file, or one of its earlier versions."""
@@ -282,13 +255,6 @@ def typed_root(typed: str) -> str:
         return os.fsencode(absolute).decode(errors="surrogateescape")
     except UnicodeEncodeError:  # a program passed it, since no shell in this locale could have
         return absolute
-
-
-def folders_above(path: str) -> Iterator[str]:
-    """Outermost first."""
-    end = 0
-    while end := path.find("/", end) + 1:
-        yield path[:end]
 
 
 def fold(path: str) -> str:

@@ -219,11 +219,6 @@ class Copies:
             raise Unreadable(f"{self.backup.location} shows no file, so it may be closed or not mounted")
         return self.backup.inspector(self._expected)
 
-    def hint(self, path: str, size: int | None) -> str:
-        """The older form of `CopyHints.of`."""
-        found = (each for each in (*self.in_root(path), *self.in_backup(path)) if size in (None, each.size))
-        return next((f"a copy is in {each.place}" for each in found), "")
-
 
 def _stays_inside(path: str) -> bool:
     """A key in a bucket may hold `..`, which would lead out of a backup in a folder."""

@@ -11,8 +11,7 @@ from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadab
 from stocktake.integrations.quarantined import in_quarantine
 from stocktake.references.checksums import parse_checksum
 from stocktake.references.copies import Wanted
-from stocktake.references.digests import has_checksums as has_checksums
-from stocktake.references.digests import in_parallel
+from stocktake.references.digests import has_checksums, in_parallel
 from stocktake.references.rules import Expected, FileRule
 from stocktake.references.wildcards import Patterns, show
 
