@@ -66,6 +66,15 @@ _TABLE = (
         amount=("file is missing", "files are missing"),
     ),
     Condition(
+        "corrupt_file",
+        "Damaged file",
+        _DATA_SKEW,
+        "Restore the files from a backup, or correct the checksums if the files were changed on purpose.",
+        "critical",
+        amount=("file is damaged", "files are damaged"),
+        repair="restore",
+    ),
+    Condition(
         "missing_birth",
         "No birth record",
         _NO_IDENTITY,
@@ -97,15 +106,6 @@ _TABLE = (
         _DATA_SKEW,
         "Correct the row's path or size, or restore the original file.",
         amount=("file differs from its row", "files differ from their rows"),
-    ),
-    Condition(
-        "corrupt_file",
-        "Damaged file",
-        _DATA_SKEW,
-        "Restore the files from a backup, or correct the checksums if the files were changed on purpose.",
-        "critical",
-        amount=("file is damaged", "files are damaged"),
-        repair="restore",
     ),
     Condition(
         "broken_link",
