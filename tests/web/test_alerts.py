@@ -85,7 +85,7 @@ def test_the_overview_says_where_a_roots_files_are(site, serve):
 
 def test_advice_on_a_page_is_a_link_and_not_a_command(strays, serve, cleanup):
     web = serve(strays("stray.pdf"))
-    assert 'href="/issues/stray_file:docs#plans">Make a plan' in web.get("/").text
+    assert 'href="/issues/stray_file:docs#plans">Choose what can go' in web.get("/").text
     plan = cleanup.propose("stray_file:docs", "quarantine", "*.pdf")
     for path in ("/", "/registries/docs", "/issues/1"):
         assert f'href="/plans/{plan}"' in web.get(path).text

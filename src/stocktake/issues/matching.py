@@ -8,14 +8,26 @@ from collections.abc import Sequence
 
 from psycopg.sql import SQL, Composable, Placeholder
 
-from stocktake.db.queries import Queries
-
-QUERIES = Queries(__file__)
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _MOST_WORDS = 12  # each is a condition of its own, so the rest of a longer search counts as one
 # In decomposed text these belong to the letter before them: accents, Hangul's vowels and finals, and kana's marks.
 _LETTER_ENDS = "(?:$|[^\u0300-\u036f\u1161-\u11ff\u3099\u309a])"
 _PHRASE_OR_WORD = re.compile(r"""["“”]([^"“”]+)["“”]|([^\s,]+)""")
+
+# The planner would sort the tests by its own idea of their cost.
+_IN_ORDER = SQL("CASE WHEN {quick} THEN {slow} ELSE false END")
+# Every match passes this. Most texts are ASCII, which is quicker to see than that they lack each form of a letter.
+_HAS_ACCENT = SQL("""
+    ({accent}::text[] IS NULL
+     OR (octet_length({text}) <> char_length({text}) AND {text} COLLATE "C" LIKE ANY ({accent})))
+""")
+# The regular expression decides. It is slow, so a cheap test that every match passes comes first, and that settles
+# the matter where both the word and the text are ASCII, or where the text has the word just as it was typed.
+_HAS_WORD = SQL("""
+    (({ascii}::text IS NULL OR strpos(lower({text} COLLATE "C"), {ascii}) > 0)
+     AND (({is_ascii} AND octet_length({text}) = char_length({text}))
+          OR strpos({text} COLLATE "C", {as_typed}) > 0 OR lower({text} COLLATE "C") ~ {exact}))
+""")
 
 
 class Search:
@@ -49,11 +61,16 @@ class Search:
 
     def condition(self, *texts: Composable) -> Composable:
         """The same test in SQL, for expressions of the type text. The query needs `parameters`."""
-        accents, words = (
-            _all_of([_any_of([_test(name, number, text) for text in texts]) for number in range(len(self._words))])
-            for name in ("has_accent", "has_word")
-        )
-        return words if all(map(str.isascii, self._words)) else QUERIES["in_order"].format(quick=accents, slow=words)
+        words = self._for_each_word(_HAS_WORD, texts)
+        if all(map(str.isascii, self._words)):
+            return words
+        return _IN_ORDER.format(quick=self._for_each_word(_HAS_ACCENT, texts), slow=words)
+
+    def _for_each_word(self, test: SQL, texts: Sequence[Composable]) -> Composable:
+        tests = []
+        for number in range(len(self._words)):
+            tests.append(_any_of([_test(test, number, text) for text in texts]))
+        return _all_of(tests)
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -76,11 +93,11 @@ def _words(typed: str) -> list[str]:
     return words
 
 
-def _test(query: str, word_number: int, text: Composable) -> Composable:
+def _test(test: SQL, word_number: int, text: Composable) -> Composable:
     places = {
         name: Placeholder(f"{name}_{word_number}") for name in ("accent", "ascii", "is_ascii", "as_typed", "exact")
     }
-    return QUERIES[query].format(text=text, **places)
+    return test.format(text=text, **places)
 
 
 def _rarity(word: str) -> tuple[int, str]:

@@ -31,6 +31,41 @@ _WORDINGS: dict[str, object] = {
     ],
 }
 
+# An unknown or absent status counts as open, so that the default view hides nothing.
+_WANTED = SQL("""
+    (%(status)s = 'all' OR %(status)s = CASE lower(status::text COLLATE "C")
+        WHEN 'resolved' THEN 'resolved' WHEN 'closed' THEN 'resolved' WHEN 'archived' THEN 'archived' ELSE 'open' END)
+    AND (%(severity)s = 'all' OR lower(severity::text COLLATE "C") = %(severity)s)
+    AND (%(type)s = '' OR coalesce(issue_type::text, '(none)') = %(type)s)
+    AND (%(issue_type)s = '' OR coalesce(issue_type::text, '(none)') = %(issue_type)s)
+""")
+_OWN_MATCHES = SQL("""
+    ({own}) issue
+    LEFT JOIN (SELECT code, name FROM {schema}.registries) registry ON registry.code = issue.registry_code
+    LEFT JOIN unnest(%(conditions)s::text[], %(titles)s::text[]) AS kind (condition, title) USING (condition)
+    WHERE %(source)s IN ('', 'stocktake', {source}) AND %(condition)s IN ('', condition) AND {wanted}
+      AND %(scope)s IN ('', entity_code, registry_code) AND ({found} OR finding_id = ANY (%(by_a_unit)s::bigint[]))
+""")
+_ALL_ROWS = SQL("{issues}")
+_NEWEST_ROWS = SQL("(SELECT * FROM {issues} ORDER BY id DESC LIMIT 3000)")
+_OTHER_MATCHES = SQL("""
+    {rows} i
+    WHERE (%(source)s IN ('', 'others') OR coalesce(source::text, '(none)') = %(source)s)
+      AND (%(scope)s = '' OR entity_code::text = %(scope)s) AND {wanted}
+      AND ({found} OR issue_type::text = ANY (%(named_types)s::text[]))
+      AND (source::text = {source} AND coalesce_key::text IN (SELECT issue_key FROM {schema}.findings)) IS NOT TRUE
+""")
+# The driver cannot read a time such as 'infinity'.
+_OTHER_COLUMNS = SQL("""
+    id, left(title::text, 2000) AS title, source::text, coalesce_key::text, issue_type::text,
+    lower(severity::text) AS severity, lower(status::text) AS status, entity_type::text, entity_code::text,
+    occurrence_count::bigint, reopen_count::bigint,
+    CASE WHEN first_seen_at::timestamptz BETWEEN '0002-01-01' AND '9999-01-01' THEN first_seen_at::timestamptz END
+        AS first_seen_at,
+    CASE WHEN last_seen_at::timestamptz BETWEEN '0002-01-01' AND '9999-01-01' THEN last_seen_at::timestamptz END
+        AS last_seen_at
+""")
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -114,9 +149,9 @@ def _own_page(
     transaction: Transaction, search: Search, values: dict[str, Any], limit: int | None, offset: int
 ) -> tuple[list[Issue], int]:
     matches = transaction.compose(
-        QUERIES["own_matches"],
+        _OWN_MATCHES,
         own=own_issues(transaction),
-        wanted=transaction.compose(QUERIES["wanted"]),
+        wanted=transaction.compose(_WANTED),
         found=search.condition(*map(Identifier, ("summary", "coalesce_key", "title", "name"))),
     )
     values = values | _WORDINGS | {"limit": limit, "offset": offset}
@@ -134,16 +169,14 @@ def _other_page(
 ) -> tuple[list[OtherIssue], int]:
     """Reads the whole table once: to count if the newest rows fill the page, and otherwise to find and count."""
     parts = {
-        "wanted": transaction.compose(QUERIES["wanted"]),
+        "wanted": transaction.compose(_WANTED),
         "found": search.condition(SQL("title::text"), SQL("coalesce_key::text"), SQL("issue_type::text")),
     }
     named_types = [name for name, label in ISSUE_TYPES.items() if search.matches(name, f"({label})")]
-    among_newest, among_all = (
-        transaction.compose(QUERIES["other_matches"], rows=transaction.compose(QUERIES[name]), **parts)
-        for name in ("newest_rows", "all_rows")
-    )
+    among_newest = transaction.compose(_OTHER_MATCHES, rows=transaction.compose(_NEWEST_ROWS), **parts)
+    among_all = transaction.compose(_OTHER_MATCHES, rows=transaction.compose(_ALL_ROWS), **parts)
     values = values | {"limit": limit, "offset": offset, "named_types": named_types}
-    columns = transaction.compose(QUERIES["other_columns"])
+    columns = transaction.compose(_OTHER_COLUMNS)
     rows, total = transaction.rows(QUERIES["other_page"], values, matches=among_newest, columns=columns), None
     if len(rows) < limit:
         rows = transaction.rows(QUERIES["other_page"], values, matches=among_all, columns=columns)
@@ -158,7 +191,7 @@ def find_any_issue(transaction: Transaction, name: str) -> Issue | OtherIssue:
     """By id or coalesce_key. Other sources may repeat a key, and then the highest id wins."""
     with suppress(NotFound):
         return find_issue(transaction, name)
-    columns = transaction.compose(QUERIES["other_columns"])
+    columns = transaction.compose(_OTHER_COLUMNS)
     for query, value in (("other_by_id", _as_id(transaction, name)), ("other_by_key", name)):
         if value is not None and (
             row := transaction.record(OtherIssue, QUERIES[query], {"value": value}, columns=columns)

@@ -4,11 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
+from psycopg.sql import SQL
+
 from stocktake.db.queries import Queries
 from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
 _HISTORY_DAYS = 90
+
+# Each day is one range of the index. An hour without `worst` was not checked in full, so its zeros prove nothing.
+_PERIODS = SQL("""
+    unnest(%(codes)s::text[]) AS wanted (code)
+    CROSS JOIN unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) AS days (since, until)
+    CROSS JOIN LATERAL (
+        SELECT max(coalesce(worst, nullif(orphan + phantom, 0))) AS worst, max(hour) AS last_hour
+        FROM {schema}.registry_history h
+        WHERE h.code = wanted.code AND hour >= since AND hour < until
+    ) period
+""")
 
 
 @dataclass(frozen=True)
@@ -35,13 +48,13 @@ def record_worst(transaction: Transaction, started_at: datetime) -> None:
 
 def history(transaction: Transaction, code: str) -> list[Day]:
     """Oldest first."""
-    periods = transaction.compose(QUERIES["periods"])
+    periods = transaction.compose(_PERIODS)
     return transaction.records(Day, QUERIES["history"], _wanted([code], _HISTORY_DAYS), periods=periods)
 
 
 def worst_by_day(transaction: Transaction, codes: Sequence[str], days: int) -> dict[str, list[int | None]]:
     """For each registry, `Day.worst` of each day, oldest first."""
-    periods = transaction.compose(QUERIES["periods"])
+    periods = transaction.compose(_PERIODS)
     rows = transaction.rows(QUERIES["worst_by_day"], _wanted(codes, days), periods=periods)
     return {row["code"]: row["trend"] for row in rows}
 

@@ -16,16 +16,6 @@ UPDATE {schema}.registry_history h SET worst = m.wrong FROM measured m
 WHERE h.code = m.code AND h.hour = date_trunc('hour', %(started_at)s::timestamptz, 'UTC')
   AND (m.wrong > 0 OR m.fully_checked) AND m.wrong > coalesce(h.worst, -1);
 
--- name: periods
--- Each day is one range of the index. An hour without `worst` was not checked in full, so its zeros prove nothing.
-unnest(%(codes)s::text[]) AS wanted (code)
-CROSS JOIN unnest(%(starts)s::timestamptz[], %(ends)s::timestamptz[]) AS days (since, until)
-CROSS JOIN LATERAL (
-    SELECT max(coalesce(worst, nullif(orphan + phantom, 0))) AS worst, max(hour) AS last_hour
-    FROM {schema}.registry_history h
-    WHERE h.code = wanted.code AND hour >= since AND hour < until
-) period;
-
 -- name: worst_by_day
 SELECT code, array_agg(worst ORDER BY until) AS trend FROM {periods} GROUP BY code;
 
