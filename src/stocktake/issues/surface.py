@@ -123,12 +123,22 @@ class RegistryStatus:
             for flag in self.flags:
                 if flag.condition == condition:
                     measured[name] = flag.count
+        sized = self._sized_figures()
         figures: dict[str, Quantity | None] = {}
         for name, number in measured.items():
-            sized = self.details.get(name) if name in _CONDITIONS else None
-            size = sized["bytes"] if sized and sized["count"] == number else None
-            figures[name] = None if number is None else Quantity(number, size)
+            if name in sized and sized[name].number == number:
+                figures[name] = sized[name]
+            else:
+                figures[name] = None if number is None else Quantity(number)
         return figures
+
+    def _sized_figures(self) -> dict[str, Quantity]:
+        """What the last scan knows the bytes of. A root's files are this registry's only if their number agrees."""
+        sized = {name: Quantity.from_json(self.details[name]) for name in _CONDITIONS if self.details.get(name)}
+        in_roots = []
+        for root in self.details.get("roots", ()):
+            in_roots += [Quantity.from_json(root[name]) for name in ("in_use", "stray") if root.get(name)]
+        return sized | {"files": Quantity.total(in_roots)}
 
     @property
     def pace(self) -> str:

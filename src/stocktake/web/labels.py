@@ -16,3 +16,4 @@ EVIDENCE = {
     "pending": "Units that could not be judged again yet",
     "stored_count_less_rows": "Stored count less live rows",
 }
+NOT_WORTH_TELLING = [("derived_files", 0), ("ignored_files", 0), ("pending_files", 0)]

@@ -29,6 +29,7 @@ from stocktake.web.addresses import TYPED, exact_glob, packed, segment, typed_be
 
 _DASH = "–"
 _SENTENCE_WITH_A_DECISION = re.compile(r"(?:^|(?<=\.) )[^.`]*`stocktake (?:plans propose|events retry) [^`]*`[^.`]*\.")
+_OR_WITH_AN_OPTION = re.compile(r", or with `--[^`]*`")
 _THEN_SCAN = re.compile(r"(?:, then|\. Then) run `stocktake scan`\.")
 
 
@@ -125,6 +126,7 @@ def _prose(sentence: str) -> Markup:
 def _advice(text: str) -> Markup:
     """A page has a button or a link where the command line names a command, and scans come by themselves."""
     text = _SENTENCE_WITH_A_DECISION.sub("", text)
+    text = _OR_WITH_AN_OPTION.sub("", text)
     return _prose(_THEN_SCAN.sub(". The next scan checks it again.", text).strip())
 
 
