@@ -50,8 +50,8 @@ def ask(site, question, units):
             "",
         ),
         (
-            "CREATE TABLE posts AS SELECT n::text cover, n = 2 is_media FROM generate_series(1, 2) n",
-            "[registry.posts]\nwhere = 'false'\nrelations = [{ column = 'cover', to = 'media.id', where = 'is_media' }]",
+            "CREATE TABLE posts AS SELECT n::text cover, n = 2 ours FROM generate_series(1, 2) n",
+            "[registry.posts]\nwhere = 'false'\nrelations = [{ column = 'cover', to = 'media.id', where = 'ours' }]",
         ),
         (
             "CREATE TABLE posts (id int PRIMARY KEY, kind text); INSERT INTO posts VALUES (1, 'posts'), (2, 'media')",

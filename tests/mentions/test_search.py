@@ -22,6 +22,11 @@ def said(report):
     return " ".join([*details.get("notes", []), *details.get("left_out", [])])
 
 
+def keeping_columns(report):
+    [root] = registry(report, "docs")["details"]["roots"]
+    return list(root["mentioned_in"])
+
+
 @pytest.mark.parametrize(
     "table",
     [
@@ -61,7 +66,7 @@ def test_a_uuid_column_keeps_the_file_that_is_named_after_it(site):
     site.sql("CREATE TABLE avatars AS SELECT 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid id")
     report = site.check()
     assert found(report) == {}
-    assert "1 file that no rule refers to is kept, for being mentioned in public.avatars.id" in said(report)
+    assert keeping_columns(report) == ["public.avatars.id"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,7 @@ def test_a_check_reads_the_smallest_tables_first_and_a_plan_reads_all(site, clea
     report = cleanup.scan()
     assert strays(report) == ["far.pdf", "stray.pdf"]
     assert "before it had read public.a_big." in said(report)
-    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine")) == {"stray.pdf": "planned"}
+    assert cleanup.states(cleanup.propose("stray_file:docs", "quarantine", "**")) == {"stray.pdf": "planned"}
 
 
 def test_many_candidates_and_large_tables_are_taken_in_parts(site, monkeypatch):
@@ -155,11 +160,9 @@ def test_tables_that_cannot_be_read_are_named_and_the_rest_is_searched(site):
     assert "part" not in said(report)
 
 
-def test_a_row_whose_file_has_moved_says_where_to(site):
+def test_a_row_whose_file_has_moved_keeps_it(site):
     site.docs(["a.pdf", "2023/b.pdf"], ["a.pdf", "2024/b.pdf"])
-    [finding] = site.check().findings
-    assert finding.coalesce_key == "phantom:docs"
-    assert "2024/b.pdf" in finding.unit_set.first(1)[0].detail
+    assert found(site.check()) == {"phantom:docs": ["2"]}
 
 
 @pytest.mark.parametrize(
@@ -231,7 +234,7 @@ def test_views_defaults_and_functions_are_searched(site, definition, place):
     site.sql(definition)
     report = site.check()
     assert strays(report) == ["old.pdf"]
-    assert place in said(report)
+    assert keeping_columns(report) == [place]
     site.configure(f"mentions.skip = ['{place}']\n{DOCS_CONFIG}")
     assert strays(site.check()) == ["it's kept.pdf", "old.pdf"]
 

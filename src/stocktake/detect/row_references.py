@@ -15,13 +15,14 @@ from stocktake.db.foreign_keys import ForeignKey, foreign_keys
 from stocktake.db.matching import Value, equalities
 from stocktake.db.queries import configured, text_array
 from stocktake.db.rows import Rows
-from stocktake.db.tables import NUMBER_TYPES, Column, Table
+from stocktake.db.tables import LOCK_SHARE, NUMBER_TYPES, Column, Table
 from stocktake.db.titles import singulars, words
 from stocktake.detect.link_targets import keys_in_url
 from stocktake.errors import Unreadable
 from stocktake.frameworks.base import Dependents, Embeds, TableRules, embeds_topic
 from stocktake.model import Note
 from stocktake.packing import Packed, Text, batches
+from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
 from stocktake.references.mentions.columns import is_skipped
 from stocktake.site import Site
@@ -56,15 +57,34 @@ class RowReferences:
 
     def found(self, units: Sequence[str] | None = None) -> Iterator[tuple[str, str]]:
         """Each row that something refers to, with what does. It covers at least `units`, or else all rows."""
-        if self._site.catalog_failure:
-            raise self._site.catalog_failure
+        return self._found(self._pointers(), units)
+
+    def _found(self, pointers: Iterable[_Pointer], units: Sequence[str] | None) -> Iterator[tuple[str, str]]:
         near, parameters = (SQL("true"), []) if units is None else self._rows.near(units)
-        for pointer in self._pointers():
-            for unit in self._pointed_to(pointer, near, parameters):
-                yield unit, pointer.name
+        for pointer in pointers:
+            where = SQL("{} AND {}").format(near, self._is_pointed_to(pointer))
+            with self._site.reader.snapshot(self._table, pointer.table) as snapshot:
+                for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=where, parameters=parameters):
+                    yield unit, pointer.name
         for source, column, values in self._values_in_content():
             for unit in self._rows_with(column, values):
                 yield unit, source
+
+    def not_found(self) -> Iterator[str]:
+        """The rows that nothing refers to. The transaction is over when the first comes."""
+        # PostgreSQL leaves out most rows itself, as far as one query can lock the tables that refer to them.
+        joined, others, lock_share = [], [], self._table.lock_share
+        for pointer in self._pointers():
+            lock_share += pointer.table.lock_share
+            if lock_share <= LOCK_SHARE and not pointer.table.is_read_in_parts:
+                joined.append(pointer)
+            else:
+                others.append(pointer)
+        referred = Fingerprints(unit for unit, _ in self._found(others, None))
+        conditions = [SQL("true"), *(SQL("NOT ") + self._is_pointed_to(pointer) for pointer in joined)]
+        with self._site.reader.snapshot(self._table, *(pointer.table for pointer in joined)) as snapshot:
+            units = Packed(Text, self._rows.stream(snapshot, self._rows.unit, where=SQL(" AND ").join(conditions)))
+        return (unit for unit in units.column("text") if unit not in referred)
 
     def rendition_files(self, units: Sequence[str]) -> Iterator[tuple[str, str]]:
         """The row and the path of each rendition, for at least these rows."""
@@ -111,6 +131,8 @@ class RowReferences:
         return relations
 
     def _pointers(self) -> list[_Pointer]:
+        if self._site.catalog_failure:  # a registry that is unknown may have a relation
+            raise self._site.catalog_failure
         pointers = []
         for key in self._foreign_keys:
             if key.target_oid == self._table.oid:
@@ -148,30 +170,18 @@ class RowReferences:
         table, column = split_column(reference)
         return self._table.column(column, "to") if self._site.inventory.find(table) == self._table else None
 
-    def _pointed_to(self, pointer: _Pointer, near: Composable, parameters: Sequence[object]) -> Iterator[str]:
-        names = [f"value{number}" for number in range(len(pointer.columns))]
-        values = [
-            SQL("{} AS {}").format(each.sql, Identifier(name))
-            for each, name in zip(pointer.columns, names, strict=True)
-        ]
-        conditions = []
-        for name, column, target in zip(names, pointer.columns, pointer.targets, strict=True):
-            value = Value.of(replace(column, name=name), _USER)
-            conditions.append(equalities(value, Value.of(target))[-1])
+    def _is_pointed_to(self, pointer: _Pointer) -> Composable:
+        values, conditions = [], []
+        for number, (column, target) in enumerate(zip(pointer.columns, pointer.targets, strict=True)):
+            renamed = replace(column, name=f"value{number}")
+            values.append(SQL("{} AS {}").format(column.sql, Identifier(renamed.name)))
+            conditions.append(equalities(Value.of(renamed, _USER), Value.of(target))[-1])
         if pointer.table == self._table:  # a row is no use of itself
             values.append(SQL("{} AS unit").format(self._rows.unit))
             conditions.append(SQL("{} <> {}").format(Identifier(_USER, "unit"), self._rows.unit))
-        is_referred_to = SQL("{} AND EXISTS (SELECT FROM (SELECT {} FROM {} WHERE {}) AS {} WHERE {})").format(
-            near,
-            SQL(", ").join(values),
-            pointer.table.source,
-            pointer.where,
-            Identifier(_USER),
-            SQL(" AND ").join(conditions),
-        )
-        with self._site.reader.snapshot(self._table, pointer.table) as snapshot:
-            for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=is_referred_to, parameters=parameters):
-                yield unit
+        users = SQL("SELECT {} FROM {} WHERE {}").format(SQL(", ").join(values), pointer.table.source, pointer.where)
+        exists = SQL("EXISTS (SELECT FROM ({}) AS {} WHERE {})")
+        return exists.format(users, Identifier(_USER), SQL(" AND ").join(conditions))
 
     def _rows_with(self, column: Column, values: Iterable[str]) -> Iterator[str]:
         equal = equalities(Value(Identifier(_USER)), Value.of(column))[-1]

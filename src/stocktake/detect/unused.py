@@ -119,10 +119,10 @@ class _Usage:
         self._rows = self._rules[0][1].query.rows
         self.references = RowReferences(site, self._rows)
 
-    def units(self, among: Collection[str] | None = None) -> Iterator[str]:
-        """The registry's rows: at least those of `among`, or all."""
+    def units(self, among: Collection[str]) -> Iterator[str]:
+        """Some of the registry's rows, with all of `among` that exist."""
         rows = self._rows
-        near, parameters = (None, []) if among is None else rows.near(list(among))
+        near, parameters = rows.near(list(among))
         with self._site.reader.snapshot(rows.table) as snapshot:
             for (unit,) in rows.stream(snapshot, rows.unit, where=near, parameters=parameters):
                 yield unit
@@ -255,10 +255,7 @@ def _check(site: Site, registry: Registry) -> Outcome:
 
 
 def _unmentioned_rows(site: Site, usage: _Usage) -> Iterator[str]:
-    referred = Fingerprints(unit for unit, _ in usage.references.found())
-    candidates = Packed(Text, ((unit,) for unit in usage.units() if unit not in referred))
-    del referred
-    for batch in batches(candidates.column("text"), ROWS_AT_ONCE):
+    for batch in batches(usage.references.not_found(), ROWS_AT_ONCE):
         mentioned, result = usage.mentioned(batch, None if site.deep else site.config.mentions.budget)
         if result.unreadable:
             raise Unreadable(describe_unreadable(result.unreadable))
@@ -273,11 +270,9 @@ def _unmentioned_rows(site: Site, usage: _Usage) -> Iterator[str]:
 def _record(site: Site, registry: Registry, usage: _Usage, outcome: Outcome) -> None:
     suspects = Packed(Text, zip(_unmentioned_rows(site, usage))).column("text")
     # A row may have come into use, or been deleted, during the search.
-    few = list(suspects) if len(suspects) <= _LOOKUPS_AT_ONCE else None
-    referred = Fingerprints(unit for unit, _ in usage.references.found(few)) if suspects else Fingerprints()
-    standing = Fingerprints(usage.units(few)) if suspects else Fingerprints()
+    still_unused = Fingerprints(usage.references.not_found() if suspects else ())
     unused, pending, total_bytes = Packed(Unit), Packed(Text), 0
-    for unit, row in usage.described(each for each in suspects if each in standing and each not in referred):
+    for unit, row in usage.described(each for each in suspects if each in still_unused):
         if row.is_pending:
             pending.extend([(unit,)])
         else:

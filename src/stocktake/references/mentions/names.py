@@ -152,8 +152,8 @@ def _heads_of(patterns: Sequence[str], usual_length: int) -> Iterator[str]:
     """Names such as `holiday photo 12.jpg` differ only late, so each head reaches past what its neighbour shares."""
     for place, pattern in enumerate(patterns):
         length = usual_length
-        neighbour = patterns[place - 1]
-        if len(pattern) > length and pattern[: length - 2] == neighbour[: length - 2]:
+        neighbour = patterns[max(place - 2, 0)]  # two may share a head, as the spellings of one UUID do
+        if place > 1 and len(pattern) > length and pattern[: length - 2] == neighbour[: length - 2]:
             length = len(os.path.commonprefix([pattern, neighbour])) + 3  # noqa: RUF071
         yield pattern[:length]
 

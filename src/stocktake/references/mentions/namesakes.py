@@ -23,7 +23,6 @@ from stocktake.references.wildcards import Patterns, is_pattern
 
 SHARED_BY = 3  # a name is shared from this many files that rules refer to
 _EXAMPLES = 20  # of those files, of which enough must exist
-_MOST_SOUGHT = 50_000  # with more names, PostgreSQL sends all rows
 _MOST_TAILS = 12  # that are looked up for one path. A longer one is passed over, which can only keep more files.
 _REMEMBERED_LOOKS = 20_000
 _TAIL_STARTS = re.compile(r"(?:\A|(?<=[^\w.-]))(?=[^/]{1,255}/)")
@@ -156,7 +155,7 @@ def _all_folders(by_name: Mapping[str, list[str]]) -> Iterator[str]:
 
 def _referred_paths(rule: FileRule, names: Collection[str]) -> Iterator[str]:
     """The paths with one of these folded base names to which a rule refers, whether or not they exist."""
-    sought, patterns = Sought(names, ()) if len(names) <= _MOST_SOUGHT else None, Patterns()
+    sought, patterns = Sought(names, ()), Patterns()
     for batch in chain(rule.query.own_paths(sought), rule.query.owned_paths()):
         paths = list(chain.from_iterable(rule.places_of_all(batch)))
         if is_pattern("".join(paths)):

@@ -5,15 +5,13 @@ import json
 import threading
 import time
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import NamedTuple
 
 from stocktake.integrations.file_store import FileStore
 from stocktake.model import Note
-from stocktake.packing import Packed
+from stocktake.packing import Packed, Text
 from stocktake.references.mentions.columns import TextSource, text_sources
 from stocktake.references.mentions.search import (
     CANDIDATES_OF_A_SCAN,
@@ -25,15 +23,10 @@ from stocktake.references.mentions.search import (
     some_of,
 )
 from stocktake.site import Site
-from stocktake.text import plural
 from stocktake.units import file_path, file_unit
 
 SEARCH_AGAIN_AFTER = timedelta(days=1)
 _SUMMARY = ""  # the key of the note about the search as a whole
-
-
-class _Path(NamedTuple):
-    path: str
 
 
 @dataclass
@@ -45,26 +38,9 @@ class Mentions:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     skipped: Sequence[str] = ()
 
-    def paths(self) -> set[str]:
-        return set(self.found.column("path"))
-
     def column_of(self) -> dict[str, str]:
         """For each file that is mentioned, the first column that does so, as `schema.table.column`."""
         return first_columns(self.found)
-
-    def columns(self) -> dict[str, int]:
-        """How many files each column keeps alive. A file counts for the first that mentions it."""
-        seen, counts = set[str](), Counter[str]()
-        for mention in self.found:
-            counts[f"{mention.table}.{mention.column}"] += mention.path not in seen
-            seen.add(mention.path)
-        return dict((+counts).most_common())
-
-    def notes(self) -> list[str]:
-        columns = self.columns()
-        count = sum(columns.values())
-        files = f"{plural(count, 'file')} that no rule refers to {'is' if count == 1 else 'are'}"
-        return [f"{files} kept, for being mentioned in {some_of(list(columns))}."] if count else []
 
     def left_out(self) -> list[str]:
         start, risk = "The search for mentions of stray files", "A file that is named only there is reported as stray."
@@ -86,13 +62,13 @@ class MentionSearch:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._lock = threading.Lock()
-        self._waiting: dict[FileStore, Packed[_Path]] = {}
+        self._waiting: dict[FileStore, Packed[Text]] = {}
         self._results: dict[FileStore, Mentions] = {}
         self._notes: dict[FileStore, Packed[Note]] = {}
 
     def add(self, store: FileStore, paths: Iterable[str]) -> bool:
         """Return whether there are any."""
-        candidates = Packed(_Path, zip(paths))
+        candidates = Packed(Text, zip(paths))
         with self._lock:
             self._waiting[store] = candidates
         return len(candidates) > 0
@@ -116,7 +92,7 @@ class MentionSearch:
         own = (mentions for each, mentions in self._results.items() if each.location == store.location)
         return next(own, None) or self._recall(notes.get(_topic(store)) or self._remembered(store), None)
 
-    def _search(self, waiting: Mapping[FileStore, Packed[_Path]]) -> None:
+    def _search(self, waiting: Mapping[FileStore, Packed[Text]]) -> None:
         site = self._site
         sources = text_sources(site)
         digests = {store: _digest(site, sources, candidates) for store, candidates in waiting.items()}
@@ -125,7 +101,7 @@ class MentionSearch:
             known = {store: self._recall(self._remembered(store), digests[store]) for store in waiting}
         fresh = [store for store in waiting if known.get(store) is None]
         search = Search(site, sources, None if site.deep else site.config.mentions.budget, CANDIDATES_OF_A_SCAN)
-        result = search.run(Candidate(store, path) for store in fresh for path in waiting[store].column("path"))
+        result = search.run(Candidate(store, path) for store in fresh for path in waiting[store].column("text"))
         for store in waiting:
             mentions = known.get(store) or Mentions(
                 result.mentions[store], sorted(result.over_budget), result.unreadable
@@ -173,9 +149,9 @@ def _topic(store: FileStore) -> str:
     return f"mentions in {file_unit(store.location)}"
 
 
-def _digest(site: Site, sources: Sequence[TextSource], candidates: Packed[_Path]) -> str:
+def _digest(site: Site, sources: Sequence[TextSource], candidates: Packed[Text]) -> str:
     """Of what is searched for, where, and within which budget. It does not depend on the order of any of them."""
-    paths = sum(zlib.crc32(path.encode(errors="surrogatepass")) for path in candidates.column("path"))
+    paths = sum(zlib.crc32(path.encode(errors="surrogatepass")) for path in candidates.column("text"))
     columns = sorted({(source.head, column.name) for source in sources for column in source.columns})
     facts = [len(candidates), paths, columns, site.config.mentions.budget]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
