@@ -23,6 +23,9 @@ NAMES = (
     "load",
     "limits",
     "sources",
+    "buckets",
+    "restore",
+    "unused",
     "web",
 )
 
