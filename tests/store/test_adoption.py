@@ -102,7 +102,7 @@ def test_a_dry_run_changes_nothing_and_prints_all_that_is_needed(site):
         ('"tickets"', '"ticket"', "", "Did you mean 'tickets'"),
         ("", "", "ALTER TABLE tickets ALTER source TYPE varchar(20)", "needs 32"),
         ("", "", "ALTER TABLE outbox ADD CHECK (lane = 'fast')", "refuses the events issue_opened, issue_resolved,"),
-        ("", "", "ALTER TABLE tickets ADD CHECK (status = 'open')", "refuses the status 'resolved'"),
+        ("", "", "ALTER TABLE tickets ADD CHECK (status = 'open')", "refuses the statuses 'resolved' and 'archived'"),
         ("", "", f"UPDATE tickets SET {OURS}", "several rows"),
     ],
 )

@@ -107,7 +107,7 @@ def test_people_hear_of_a_flapping_issue_once_a_day_and_not_of_a_small_change(si
         assert told() == news
         site.files("up/y")
         assert told() == []
-    site.sql("UPDATE stocktake.mentions SET told_at = now() - interval '25h'")
+    site.sql("UPDATE stocktake.last_told SET told_at = now() - interval '25h'")
     assert told() == ["opened"]
     site.sql("UPDATE stocktake.findings SET opened_at = now() - interval '25h'")
     assert [told(), told()] == [["escalated"], []]

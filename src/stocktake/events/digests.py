@@ -10,7 +10,7 @@ from stocktake.events import jobs
 from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)
-QUIET_AFTER_A_MENTION = timedelta(days=1)
+QUIET_AFTER_AN_OPENING = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def announce(transaction: Transaction, scan_id: int) -> None:
     """Fix what people will hear about a scan, so that a retry sends the same, and queue a job for each destination."""
     if not (destinations := transaction.rows(QUERIES["destinations"])):
         return
-    parameters = {"scan": scan_id, "quiet": QUIET_AFTER_A_MENTION, "severities": list(SEVERITIES)}
+    parameters = {"scan": scan_id, "quiet": QUIET_AFTER_AN_OPENING, "severities": list(SEVERITIES)}
     for step in ("note_openings", "note_unheard", "news"):
         transaction.execute(QUERIES[step], parameters)
     for destination in destinations:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from psycopg.sql import SQL
+
 from stocktake.db.queries import Queries
 from stocktake.errors import NotFound
 from stocktake.store.conflicts import AlreadyDone, Outdated, moment
@@ -19,6 +21,21 @@ PRIORITIES: dict[Task, int] = {"scan": 4, "share": 4, "plan": 3, "digest": 2, "w
 MAIN_QUEUE = "stocktake"
 SHARES_QUEUE = "shares"  # for the jobs that help with another worker's scan
 STALLED_AFTER = timedelta(seconds=15)  # a worker that has been silent for this long is taken for dead
+# The fields of `Job`. Each query adds its own WHERE.
+_JOBS = SQL("""
+SELECT j.id, j.task_name AS task, d.subscriber, d.subject, d.event_id, j.attempts, d.created_at,
+       CASE WHEN j.status <> 'succeeded' THEN d.last_error END AS last_error,
+       CASE WHEN j.status <> 'succeeded' THEN d.failed_at END AS failed_at,
+       (j.args ->> 'plan_id')::bigint AS plan_id,
+       coalesce(j.args ->> 'coalesce_key', (
+           SELECT coalesce_key FROM {schema}.findings WHERE id = coalesce(
+               (SELECT finding_id FROM {schema}.events WHERE id = d.event_id),
+               (SELECT finding_id FROM {schema}.plans WHERE id = (j.args ->> 'plan_id')::bigint)))) AS coalesce_key,
+       CASE WHEN j.status = 'todo' THEN j.scheduled_at END AS retry_at,
+       CASE j.status WHEN 'todo' THEN 'waiting' WHEN 'doing' THEN 'running' WHEN 'succeeded' THEN 'done'
+                     ELSE 'dead' END AS status
+FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
+""")
 
 
 @dataclass(frozen=True)
@@ -92,7 +109,7 @@ def is_waiting(transaction: Transaction, task: Task, subject: str) -> bool:
 
 
 def _read(transaction: Transaction, query: str, **parameters: object) -> list[Job]:
-    return transaction.records(Job, QUERIES[query], parameters, jobs=transaction.compose(QUERIES["jobs"]))
+    return transaction.records(Job, QUERIES[query], parameters, jobs=transaction.compose(_JOBS))
 
 
 def find_job(transaction: Transaction, job_id: int) -> Job | None:

@@ -10,20 +10,6 @@ SELECT unnest({schema}.procrastinate_defer_jobs_v1(ARRAY[
 SELECT task_name = %(task)s AND status = 'todo' AND attempts = 0 FROM {schema}.procrastinate_jobs
 WHERE id = (SELECT max(job_id) FROM {schema}.job_details WHERE subject = %(subject)s);
 
--- name: jobs
-SELECT j.id, j.task_name AS task, d.subscriber, d.subject, d.event_id, j.attempts, d.created_at,
-       CASE WHEN j.status <> 'succeeded' THEN d.last_error END AS last_error,
-       CASE WHEN j.status <> 'succeeded' THEN d.failed_at END AS failed_at,
-       (j.args ->> 'plan_id')::bigint AS plan_id,
-       coalesce(j.args ->> 'coalesce_key', (
-           SELECT coalesce_key FROM {schema}.findings WHERE id = coalesce(
-               (SELECT finding_id FROM {schema}.events WHERE id = d.event_id),
-               (SELECT finding_id FROM {schema}.plans WHERE id = (j.args ->> 'plan_id')::bigint)))) AS coalesce_key,
-       CASE WHEN j.status = 'todo' THEN j.scheduled_at END AS retry_at,
-       CASE j.status WHEN 'todo' THEN 'waiting' WHEN 'doing' THEN 'running' WHEN 'succeeded' THEN 'done'
-                     ELSE 'dead' END AS status
-FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id;
-
 -- name: find
 {jobs} WHERE j.id = %(id)s;
 

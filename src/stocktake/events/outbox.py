@@ -4,12 +4,20 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
+from psycopg.sql import SQL
+
 from stocktake.db.queries import Queries
 from stocktake.events.subscribers import fan_out
 from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import insert_event
 
 QUERIES = Queries(__file__)
+# The fields of `LoggedEvent`. Each query adds its own WHERE.
+_EVENTS = SQL("""
+SELECT e.id, e.event_type, e.ref_table, e.ref_id, e.outbox_id, f.coalesce_key, e.unit_count AS count, e.severity,
+       e.actor, e.note, e.created_at
+FROM {schema}.events e LEFT JOIN {schema}.findings f ON f.id = e.finding_id
+""")
 
 
 @dataclass(frozen=True)
@@ -63,11 +71,11 @@ def recent_events(
 ) -> list[LoggedEvent]:
     """Stocktake's own events, newest first."""
     wanted = {"limit": limit, "finding_id": finding_id, "offset": offset}
-    return transaction.records(LoggedEvent, QUERIES["recent"], wanted, events=transaction.compose(QUERIES["events"]))
+    return transaction.records(LoggedEvent, QUERIES["recent"], wanted, events=transaction.compose(_EVENTS))
 
 
 def find_event(transaction: Transaction, event_id: int) -> LoggedEvent:
-    events = transaction.compose(QUERIES["events"])
+    events = transaction.compose(_EVENTS)
     return transaction.records(LoggedEvent, QUERIES["find"], {"id": event_id}, events=events)[0]
 
 

@@ -5,11 +5,6 @@ VALUES (%(event_type)s, %(ref_table)s, %(ref_id)s, %(outbox_id)s, %(finding_id)s
         %(severity)s, %(actor)s, %(note)s)
 RETURNING id;
 
--- name: events
-SELECT e.id, e.event_type, e.ref_table, e.ref_id, e.outbox_id, f.coalesce_key, e.unit_count AS count, e.severity,
-       e.actor, e.note, e.created_at
-FROM {schema}.events e LEFT JOIN {schema}.findings f ON f.id = e.finding_id;
-
 -- name: recent
 {events} WHERE %(finding_id)s::bigint IS NULL OR e.finding_id = %(finding_id)s
 ORDER BY e.id DESC LIMIT %(limit)s OFFSET %(offset)s;

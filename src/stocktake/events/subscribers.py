@@ -17,22 +17,18 @@ _WAKE_THE_WORKFLOW = ("issue_opened", "count_integrity.changed", "issue_resolved
 def remember(transaction: Transaction, *, forget_others: bool = False) -> None:
     """Add the configuration's subscribers. Only a worker forgets any: a scan from CI may not list them all."""
     config = transaction.config
-    subscribers = [
-        {"kind": "notify", "name": name, "min_severity": each.min_severity} for name, each in config.notify.items()
-    ]
-    webhooks = [
-        {"kind": "webhook", "name": name, "conditions": _conditions(each.issue_types)}
-        for name, each in config.webhook.items()
-    ]
-    transaction.execute(
-        QUERIES["remember"], {"subscribers": json.dumps(subscribers + webhooks), "forget": forget_others}
-    )
+    subscribers: list[dict[str, object]] = []
+    for name, notify in config.notify.items():
+        subscribers.append({"kind": "notify", "name": name, "min_severity": notify.min_severity})
+    for name, webhook in config.webhook.items():
+        subscribers.append({"kind": "webhook", "name": name, "conditions": _conditions(webhook.issue_types)})
+    transaction.execute(QUERIES["remember"], {"subscribers": json.dumps(subscribers), "forget": forget_others})
 
 
 def _conditions(issue_types: Sequence[str] | None) -> list[str] | None:
-    return (
-        None if issue_types is None else [kind.name for kind in CONDITIONS.values() if kind.issue_type in issue_types]
-    )
+    if issue_types is None:
+        return None
+    return [kind.name for kind in CONDITIONS.values() if kind.issue_type in issue_types]
 
 
 def fan_out(transaction: Transaction, event_id: int, event_type: str, finding_id: int | None, about: str) -> None:

@@ -42,12 +42,12 @@ def ratify(transaction: Transaction, condition: str, by: str) -> Definition:
 def pin(transaction: Transaction, code: str, by: str | None = None) -> bool:
     """Return whether anything changed."""
     _require_registry(transaction, code)
-    return _signal(transaction, "pin.created", transaction.value(QUERIES["pin"], {"code": code}), code, by)
+    return _signal_pin(transaction, "pin.created", transaction.value(QUERIES["pin"], {"code": code}), code, by)
 
 
 def unpin(transaction: Transaction, code: str, by: str | None = None) -> bool:
     """Return whether anything changed. The pin of a registry that is gone can still be removed."""
-    changed = _signal(transaction, "pin.removed", transaction.value(QUERIES["unpin"], {"code": code}), code, by)
+    changed = _signal_pin(transaction, "pin.removed", transaction.value(QUERIES["unpin"], {"code": code}), code, by)
     if not changed:
         _require_registry(transaction, code)
     return changed
@@ -57,7 +57,7 @@ def find_pin(transaction: Transaction, pin_id: str) -> Pin | None:
     return transaction.record(Pin, QUERIES["find_pin"], {"id": pin_id})
 
 
-def _signal(transaction: Transaction, event_type: str, pin_id: int | None, code: str, by: str | None) -> bool:
+def _signal_pin(transaction: Transaction, event_type: str, pin_id: int | None, code: str, by: str | None) -> bool:
     if pin_id is not None:
         emit(transaction, Event(event_type, "pins", str(pin_id), actor=by, note=code))
     return pin_id is not None

@@ -1,20 +1,21 @@
 """Records one scan: all of it, or none."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
+from stocktake.config.settings import Config
 from stocktake.db.queries import Queries
 from stocktake.errors import StoreError, Unreachable
 from stocktake.events import subscribers
 from stocktake.issues import lifecycle, memory, trends
-from stocktake.issues.pace import paced
 from stocktake.issues.pending import with_pending_units
 from stocktake.issues.repairs import with_failed_repairs
-from stocktake.model import Extent, Report
+from stocktake.model import Extent, RegistryOutline, Report
 from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)
@@ -143,7 +144,7 @@ def _record_registries(transaction: Transaction, ticket: Ticket, report: Report,
     elif is_newest and defined is not None:
         costs = {row["code"]: row["cost"] for row in transaction.rows(QUERIES["costs"])} | measured_costs
         outlines = json.dumps(
-            [asdict(outline) for outline in paced(transaction.config, defined, costs)], default=_interval
+            [asdict(outline) for outline in _paced(transaction.config, defined, costs)], default=_interval
         )
         transaction.execute(QUERIES["define_registries"], {"outlines": outlines})
     figures = [
@@ -160,6 +161,33 @@ def _record_registries(transaction: Transaction, ticket: Ticket, report: Report,
     measured = {"figures": json.dumps(figures, default=_interval), "started_at": ticket.started_at}
     transaction.execute(QUERIES["measure_registries"], measured)
     transaction.execute(QUERIES["follow_leaves"], measured)
+
+
+def _paced(
+    config: Config, outlines: Sequence[RegistryOutline], costs: Mapping[str, timedelta]
+) -> list[RegistryOutline]:
+    """The outlines, with the scans of a costly registry spaced so that they take at most `scan.duty` of the time."""
+    own = {outline.code: _pace(config, outline, costs.get(outline.code, timedelta())) for outline in outlines}
+    paced = []
+    for outline in outlines:
+        # Scanning a rollup scans its leaves, so it must not come round more often than any of them.
+        pace = max(own[code] for code in (outline.code, *outline.leaves))
+        if pace == outline.every:
+            paced.append(outline)
+        else:
+            paced.append(replace(outline, every=pace, stale_after=config.scan.staleness(pace)))
+    return paced
+
+
+def _pace(config: Config, outline: RegistryOutline, cost: timedelta) -> timedelta:
+    """A whole number of the schedule's intervals, because scans start only when the schedule comes round."""
+    scan, settings = config.scan, config.registry.get(outline.code)
+    if "every" in scan.given or (settings and settings.every):
+        return outline.every
+    intervals = math.ceil(cost / outline.every / scan.duty)
+    if scan.stale_after:  # pacing must not set off the alarm that a person has asked for
+        intervals = min(intervals, (scan.stale_after - cost) // outline.every - 1)
+    return outline.every * max(intervals, 1)
 
 
 def _interval(span: timedelta) -> str:

@@ -23,5 +23,5 @@ def snapshot(store: Store) -> Iterator[Transaction]:
 @contextmanager
 def snapshot_on(store: Store, connection: Connection, statement_timeout: timedelta) -> Iterator[Transaction]:
     with connection.transaction():
-        connection.execute(QUERIES["begin"].format(statement_timeout=milliseconds(statement_timeout)))
+        connection.execute(QUERIES["begin_snapshot"].format(statement_timeout=milliseconds(statement_timeout)))
         yield Transaction(store, connection)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from stocktake.config.settings import Config
 from stocktake.errors import DeliveryFailed
-from stocktake.notify import http
+from stocktake.notify.http import request, require_url, secret
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +19,14 @@ class Heartbeat:
         if config.heartbeat is None:
             return None
         variable = config.heartbeat.url_env
-        return cls(http.require_url(http.secret(variable, "heartbeat.url_env"), f"The value of {variable}"))
+        return cls(require_url(secret(variable, "heartbeat.url_env"), f"The value of {variable}"))
 
     def send_test(self) -> None:
-        http.request("GET", self.url)
+        request("GET", self.url)
 
     def try_to_send(self) -> None:
         """It is not retried, because a late heartbeat would be a false one."""
         try:
-            http.request("GET", self.url)
+            request("GET", self.url)
         except DeliveryFailed as error:
             log.warning("The scan is recorded, but the heartbeat failed: %s.", error)

@@ -15,7 +15,7 @@ from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import NO_FIGURES
 from stocktake.store.shared_tables import OWN_TABLES, SHORTEST_KEY_COLUMN, VALUES_OPTIONS, SharedTable, escaped
 from stocktake.store.shared_tables import WRITTEN_COLUMNS as WRITTEN_COLUMNS
-from stocktake.store.steps import Step
+from stocktake.store.versions import Step
 
 QUERIES = Queries(__file__)
 

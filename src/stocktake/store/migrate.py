@@ -1,24 +1,27 @@
 """Creates and upgrades the store, and opens one that is ready."""
 
+import importlib.util
 import time
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from stocktake.config.settings import Config
+from stocktake.config.settings import Config, StoreSettings
 from stocktake.db.connections import milliseconds
 from stocktake.db.identity import identify
+from stocktake.db.inventory import Inventory
 from stocktake.db.messages import safe_message
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.errors import ConfigError, Refused, StoreError
-from stocktake.store import adoption, binding, job_schema, versions
+from stocktake.store import adoption, binding, versions
 from stocktake.store.session import Store, Transaction
-from stocktake.store.shared_tables import OWN_TABLES, SharedTables
-from stocktake.store.steps import Step
+from stocktake.store.shared_tables import SharedTables
 from stocktake.store.trial import is_a_refusal, try_the_sites_tables
+from stocktake.store.versions import Step
 from stocktake.text import printable
 
 QUERIES = Queries(__file__)
@@ -26,6 +29,7 @@ _LOCK_ATTEMPTS = 3
 _CHANGES_THE_HASH = "0013_severity_and_news"
 # A concurrent index build waits for older transactions without blocking anyone, so it can afford patience.
 _INDEX_PATIENCE = timedelta(seconds=30)
+_RUN_EACH = SQL("DECLARE statement text; BEGIN FOR statement IN {} LOOP EXECUTE statement; END LOOP; END")
 
 
 class StoreAbsent(ConfigError):
@@ -46,27 +50,67 @@ def plan(transaction: Transaction) -> Migration:
     settings, inventory = transaction.config.store, transaction.inventory()
     exists = inventory.exists(f"{settings.schema_name}.migrations")
     applied = [row["name"] for row in transaction.rows(QUERIES["applied"])] if exists else []
-    if not exists and (encoding := transaction.value(QUERIES["encoding"])) not in ("UTF8", "SQL_ASCII"):
-        raise ConfigError(
-            f"The store needs a UTF8 database, and this one is {encoding}. Set STOCKTAKE_STORE_URL to one."
-        )
-    adopted = (inventory.find(name) for name in (settings.issues, settings.outbox, settings.event_types) if name)
-    allowed = {table.oid for table in adopted if table}
-    for table in () if exists else inventory.tables:
-        # The store's schema is never searched for mentions, so a table of the site's would keep no file alive there.
-        if table.schema == settings.schema_name and table.kind != "v" and table.oid not in allowed:
-            raise ConfigError(f"store.schema: the store needs a schema of its own, and this one has {table.qualified}.")
+    if not exists:
+        _require_a_fit_place(transaction, inventory)
     steps = []
     # Creating a schema takes a privilege even with IF NOT EXISTS, and an administrator may have made it for us.
     if not exists and settings.schema_name not in inventory.schemas():
         create = QUERIES["create_schema"].format(schema=Identifier(settings.schema_name))
         steps.append(Step(f"Create the schema {settings.schema_name}", f"{create.as_string()};"))
     numbered = versions.pending(applied, settings)
-    steps += job_schema.steps(transaction, inventory) + numbered
+    steps += _job_queue_steps(transaction, inventory) + numbered
     steps += adoption.steps(transaction, inventory)
     if exists and _CHANGES_THE_HASH not in applied:
         steps += adoption.rewrite_old_issues(transaction, inventory)
     return Migration(steps, exists)
+
+
+def _require_a_fit_place(transaction: Transaction, inventory: Inventory) -> None:
+    settings, encoding = transaction.config.store, transaction.value(QUERIES["encoding"])
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise ConfigError(
+            f"The store needs a UTF8 database, and this one is {encoding}. Set STOCKTAKE_STORE_URL to one."
+        )
+    adopted = _adopted_oids(settings, inventory)
+    for table in inventory.tables:
+        # The store's schema is never searched for mentions, so a table of the site's would keep no file alive there.
+        if table.schema == settings.schema_name and table.kind != "v" and table.oid not in adopted:
+            raise ConfigError(f"store.schema: the store needs a schema of its own, and this one has {table.qualified}.")
+
+
+def _adopted_oids(settings: StoreSettings, inventory: Inventory) -> list[int]:
+    tables = (inventory.find(name) for name in (settings.issues, settings.outbox, settings.event_types) if name)
+    return [table.oid for table in tables if table]
+
+
+def _job_queue_sql() -> Path:
+    """Procrastinate's folder of SQL, found without importing the package, which would slow down every command."""
+    package = importlib.util.find_spec("procrastinate")
+    if package is None or package.origin is None:
+        raise ConfigError("The package procrastinate is not installed. Install Stocktake again.")
+    return Path(package.origin).with_name("sql")
+
+
+def _job_queue_steps(transaction: Transaction, inventory: Inventory) -> list[Step]:
+    """Install or upgrade Procrastinate's tables in the store's schema."""
+    schema, folder = transaction.config.store.schema_name, _job_queue_sql()
+    shipped = {path.stem: path for path in sorted((folder / "migrations").glob("*.sql"))}
+    if inventory.exists(f"{schema}.job_migrations"):
+        applied = {row["name"] for row in transaction.rows(QUERIES["job_migrations"])}
+        if applied - shipped.keys():
+            raise ConfigError(f"The job queue in schema '{schema}' is newer than this program. Upgrade Stocktake.")
+        names = [name for name in shipped if name not in applied]
+        description, scripts = "Upgrade the job queue", [shipped[name].read_text("utf-8") for name in names]
+    else:
+        names, description = list(shipped), "Create the job queue"
+        scripts = [(folder / "schema.sql").read_text("utf-8"), f"{QUERIES['create_job_migrations'].as_string()};"]
+    if not names:
+        return []
+    scripts += [
+        f"{QUERIES['add_job_migrations'].format(names=names).as_string()};",
+        f"{QUERIES['pin_search_path'].as_string()};",
+    ]
+    return [Step(description, versions.in_schema("\n".join(scripts), schema))]
 
 
 def _steps(transaction: Transaction) -> list[Step]:
@@ -78,11 +122,10 @@ def _steps(transaction: Transaction) -> list[Step]:
     owner = transaction.value(QUERIES["other_owner"], {"schema": settings.schema_name})
     if owner is None:
         return steps
-    inventory = transaction.inventory()
-    adopted = [inventory.require(name, f"store.{role}").oid for role in OWN_TABLES if (name := getattr(settings, role))]
+    adopted = _adopted_oids(settings, transaction.inventory())
     statements = QUERIES["handing_over"].format(schema=settings.schema_name, adopted=adopted)
     if steps or transaction.connection.execute(statements).fetchone():
-        body = QUERIES["run_each"].format(statements=statements).as_string()
+        body = _RUN_EACH.format(statements).as_string()
         steps.append(Step(f"Give the store's tables to {owner}", SQL("DO {};").format(body).as_string()))
     return steps
 

@@ -36,11 +36,27 @@ FROM pg_namespace n, LATERAL (
 ) AS object (name, owner)
 WHERE n.nspname = {schema} AND pg_get_userbyid(object.owner) = current_user;
 
--- name: run_each
+-- name: job_migrations
+SELECT name FROM {schema}.job_migrations;
+
+-- name: create_job_migrations
+CREATE TABLE job_migrations (name text PRIMARY KEY);
+
+-- name: add_job_migrations
+INSERT INTO job_migrations SELECT unnest({names}::text[]);
+
+-- name: pin_search_path
+-- Procrastinate's functions name its tables without a schema, and are called from transactions that keep the
+-- site's own search path.
+DO $$
 DECLARE
-    statement text;
+    routine regprocedure;
 BEGIN
-    FOR statement IN {statements} LOOP
-        EXECUTE statement;
+    FOR routine IN
+        SELECT p.oid FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
+        WHERE n.nspname = current_schema() AND starts_with(p.proname, 'procrastinate_')
+    LOOP
+        EXECUTE 'ALTER FUNCTION ' || routine || ' SET search_path FROM CURRENT';
     END LOOP;
-END;
+END
+$$;

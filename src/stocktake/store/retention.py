@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from psycopg.sql import SQL
+
 from stocktake.db.queries import Queries
 from stocktake.store.session import Store
 
@@ -10,6 +12,19 @@ KEEP_HISTORY = timedelta(days=90)  # scans, hourly figures and events
 KEEP_CHURN = timedelta(days=14)  # what every scan of a changing issue adds: an event, and a superseded plan
 KEEP_JOBS = timedelta(days=7)
 _BATCH = 5000
+# An event stays if a person caused it, if a job has yet to deliver it, or if it is the last of its kind for its
+# issue, because the workflow, the digests and the timeline look those up.
+_OLD_EVENTS = SQL("""
+SELECT e.id FROM {schema}.events e
+WHERE e.actor IS NULL AND e.created_at < now() - %(churn)s
+  AND (e.event_type = 'count_integrity.changed' OR e.created_at < now() - %(history)s)
+  AND NOT EXISTS (SELECT FROM {schema}.job_details d WHERE d.event_id = e.id)
+  AND (e.finding_id IS NULL OR (
+      SELECT true FROM {schema}.events later
+      WHERE later.finding_id = e.finding_id AND later.event_type = e.event_type AND later.id > e.id
+      ORDER BY later.id LIMIT 1))
+LIMIT %(batch)s
+""")
 
 
 def prune(store: Store) -> None:
@@ -22,5 +37,5 @@ def prune(store: Store) -> None:
             with store.transaction() as transaction:
                 if not transaction.try_lock("prune"):
                     return
-                old_events = transaction.compose(QUERIES["old_events"])
+                old_events = transaction.compose(_OLD_EVENTS)
                 removed = transaction.execute(QUERIES[name], limits, old_events=old_events).rowcount

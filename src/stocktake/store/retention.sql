@@ -3,19 +3,6 @@ DELETE FROM {schema}.procrastinate_jobs WHERE id = ANY (ARRAY(
     SELECT j.id FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
     WHERE j.status = 'succeeded' AND greatest(d.created_at, d.failed_at) < now() - %(jobs)s LIMIT %(batch)s));
 
--- name: old_events
--- An event stays if a person caused it, if a job has yet to deliver it, or if it is the last of its kind for its
--- issue, because the workflow, the digests and the timeline look those up.
-SELECT e.id FROM {schema}.events e
-WHERE e.actor IS NULL AND e.created_at < now() - %(churn)s
-  AND (e.event_type = 'count_integrity.changed' OR e.created_at < now() - %(history)s)
-  AND NOT EXISTS (SELECT FROM {schema}.job_details d WHERE d.event_id = e.id)
-  AND (e.finding_id IS NULL OR (
-      SELECT true FROM {schema}.events later
-      WHERE later.finding_id = e.finding_id AND later.event_type = e.event_type AND later.id > e.id
-      ORDER BY later.id LIMIT 1))
-LIMIT %(batch)s;
-
 -- name: events_only
 DELETE FROM {schema}.events WHERE id = ANY (ARRAY({old_events}));
 

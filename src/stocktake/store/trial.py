@@ -88,7 +88,7 @@ class _Trial:
 
     def try_statuses(self, issue_id: str) -> None:
         for status in _STATUSES:
-            with self._trying(self._issues.qualified, "status", f"'{status}'", "Let the table take it."):
+            with self._trying(self._issues.qualified, "status", f"'{status}'", "It must take open, resolved and archived."):
                 self._set(issue_id, "status", status)
 
     def try_events(self, issue_ids: list[str]) -> None:

@@ -2,15 +2,26 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from psycopg.sql import SQL, Identifier
 
 from stocktake.config.settings import StoreSettings
 from stocktake.errors import ConfigError
-from stocktake.store.steps import Step
 
 _FOLDER = Path(__file__).with_name("migrations")
+
+
+@dataclass(frozen=True)
+class Step:
+    """What `migrate` does is a list of steps, which `--dry-run` prints and a real run executes."""
+
+    description: str
+    sql: str
+    alters_adopted: bool = False
+    concurrent: bool = False  # cannot run in a transaction, so it follows the others' commit
+    option: str | None = None  # the option whose SQL is part of it
 
 
 def refuse_newer(applied: Collection[str], schema: str) -> None:
@@ -26,12 +37,16 @@ def pending(applied: Collection[str], settings: StoreSettings) -> list[Step]:
     refuse_newer(applied, settings.schema_name)
     steps = []
     for path in sorted(_FOLDER.glob("*.sql")):
-        script = "" if path.stem in applied else path.read_text("utf-8")
-        unless = re.match(r"-- unless adopted: (\w+)\n", script)
-        if script and not (unless and getattr(settings, unless[1])):
-            record = SQL("INSERT INTO migrations (name) VALUES ({});").format(path.stem).as_string()
-            body = f"{script[unless.end() if unless else 0 :].strip()}\n{record}"
-            steps.append(Step(f"Apply migration {path.stem}", in_schema(body, settings.schema_name)))
+        if path.stem in applied:
+            continue
+        script = path.read_text("utf-8")
+        if unless := re.match(r"-- unless adopted: (\w+)\n", script):
+            if getattr(settings, unless[1]):
+                continue
+            script = script[unless.end() :]
+        record = SQL("INSERT INTO migrations (name) VALUES ({});").format(path.stem).as_string()
+        body = f"{script.strip()}\n{record}"
+        steps.append(Step(f"Apply migration {path.stem}", in_schema(body, settings.schema_name)))
     return steps
 
 

@@ -1,6 +1,6 @@
 """Runs scheduled scans, cleanup and notifications as Procrastinate jobs.
 
-`loop` is the worker process. It takes jobs through `connector`, and `runner` runs each in a child process, which can be
+`loop` is the worker process. It takes jobs, and `runner` runs each in a child process, which can be
 killed if it hangs. Between jobs, `upkeep` queues the scans that are due and recovers the jobs of dead workers. Any
 number of workers may share a store: they race for each due time and each job, and the store lets one win. The one
 that wins a scan offers `pieces` of it to the others.

@@ -1,26 +1,28 @@
-"""The worker process."""
+"""The worker process, and the connector through which Procrastinate uses the store's own connections."""
 
 import asyncio
 import logging
 import signal
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 import procrastinate
 from procrastinate.jobs import Job
+from procrastinate.sql import queries as procrastinate_queries
+from psycopg.rows import DictRow, dict_row
+from psycopg.sql import SQL, Identifier
 
 from stocktake.db.connections import cancel_running_queries
 from stocktake.errors import StocktakeError
-from stocktake.events.jobs import PRIORITIES, STALLED_AFTER, Task
+from stocktake.events.jobs import MAIN_QUEUE, PRIORITIES, STALLED_AFTER, Task
 from stocktake.store.binding import WrongDatabase
 from stocktake.store.retention import prune
 from stocktake.store.session import Store
 from stocktake.text import roughly
 from stocktake.worker import upkeep
-from stocktake.worker.connector import StoreConnector
 from stocktake.worker.policy import HEARTBEAT_SECONDS, POLL_SECONDS, SHUTDOWN_SECONDS, Policy
 from stocktake.worker.runner import JobFailed, Runner
 
@@ -30,6 +32,7 @@ _DRAIN_TICK_SECONDS = 0.05
 _LONGEST_REST_SECONDS = 5
 _SECONDS_AFTER_A_FAILURE = 1
 _SECONDS_BETWEEN_PRUNES = 3600
+_NO_JOB: list[DictRow] = [{"id": None}]
 
 
 def _delay(policy: Policy, job: Job, failure: BaseException) -> timedelta | None:
@@ -60,7 +63,7 @@ class Worker:
         self._interrupted = asyncio.Event()
         self._failure: StocktakeError | None = None
         self._wrong_database: WrongDatabase | None = None
-        self._connector = StoreConnector(store, self._on_failure)
+        self._connector = _StoreConnector(store, self._on_failure)
         self._app = procrastinate.App(connector=self._connector)
         for task in PRIORITIES:
             self._app.task(name=task, pass_context=True, retry=_Backoff(policy))(self._run_job)
@@ -192,3 +195,88 @@ class Worker:
         """A failure of the store in one of Procrastinate's own tasks has been reported through `_on_failure`."""
         if not isinstance(context.get("exception"), StocktakeError):
             loop.default_exception_handler(context)
+
+
+class _StoreConnector(procrastinate.connector.BaseAsyncConnector):
+    """The stock connector needs a session's search path, which a transaction pooler does not keep.
+
+    Setting that path takes a transaction of several statements. So the two things that an idle worker does again and
+    again, looking for a job and giving a sign of life, are answered here with one statement each.
+
+    After a failure, nobody knows whether the statement took effect: a job may be marked as running that is not.
+    `on_failure` must end the worker, whose jobs are then recovered like those of one that was killed.
+    """
+
+    def __init__(self, store: Store, on_failure: Callable[[StocktakeError], None]) -> None:
+        self._store, self._on_failure = store, on_failure
+        self._enter = SQL("SET LOCAL search_path = {}").format(Identifier(store.config.store.schema_name))
+        self.seconds_between_looks = 0.0
+        self.worker_id: int | None = None  # known once the worker has asked for a job
+        self._next_look = 0.0
+        self._running_scans: set[int] = set()
+
+    def expect_work(self) -> None:
+        """Look at the queue again without delay."""
+        self._next_look = 0
+
+    def start_afresh(self) -> None:
+        self.worker_id = None
+        self._running_scans.clear()
+        self.expect_work()
+
+    def job_ended(self, job_id: int | None) -> None:
+        self._running_scans -= {job_id}
+
+    def _answer(self, query: str, arguments: dict[str, Any]) -> list[DictRow]:
+        if query == procrastinate_queries["update_heartbeat"]:
+            upkeep.send_heartbeat(self._store, arguments["worker_id"])
+            return []
+        if query == procrastinate_queries["fetch_job"]:
+            return self._fetch_job(query, arguments)
+        rows = self._execute(query, arguments)
+        self.expect_work()  # the job that this has closed may have queued others, or have held up its line
+        return rows
+
+    def _fetch_job(self, query: str, arguments: dict[str, Any]) -> list[DictRow]:
+        self.worker_id = arguments["worker_id"]
+        if time.monotonic() < self._next_look:
+            return _NO_JOB
+        self._next_look = time.monotonic() + self.seconds_between_looks
+        # A worker that is scanning leaves the shares of a scan to the others.
+        queues = [MAIN_QUEUE] if self._running_scans else None
+        if not upkeep.has_due_job(self._store, queues):
+            return _NO_JOB
+        [job] = self._execute(query, arguments | {"queues": queues})
+        if job["id"] is not None:
+            self.expect_work()
+        if job["task_name"] in ("scan", "share"):
+            self._running_scans.add(job["id"])
+        return [job]
+
+    def _execute(self, query: str, arguments: dict[str, Any]) -> list[DictRow]:
+        with self._store.transaction() as transaction:
+            transaction.connection.execute(self._enter)
+            cursor = transaction.connection.cursor(row_factory=dict_row).execute(query.encode(), arguments)
+            return cursor.fetchall() if cursor.description else []
+
+    async def execute_query_all_async(self, query: str, **arguments: Any) -> list[DictRow]:
+        try:
+            return await asyncio.to_thread(self._answer, query, arguments)
+        except StocktakeError as error:
+            self._on_failure(error)
+            raise
+
+    async def execute_query_one_async(self, query: str, **arguments: Any) -> DictRow:
+        return (await self.execute_query_all_async(query, **arguments))[0]
+
+    async def execute_query_async(self, query: str, **arguments: Any) -> None:
+        await self.execute_query_all_async(query, **arguments)
+
+    def get_sync_connector(self) -> "_StoreConnector":
+        return self
+
+    async def open_async(self, pool: object = None) -> None:
+        """The store connects when it is used."""
+
+    async def close_async(self) -> None:
+        """The store belongs to the caller."""

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from psycopg.sql import Composable
+from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
 from stocktake.detect.crew import Take, Work
@@ -22,6 +22,14 @@ from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)
 _SECONDS_BETWEEN_LOOKS = 0.5
+# A helper that hangs, as on a dead mount, must not use up the scan's time. The last scans' cost tells what is slow.
+_IS_WITH_A_HELPER = SQL("""
+result IS NOT NULL OR (
+    taken_at > now() - interval '10 minutes' - 2 * (SELECT coalesce(max(cost), '0') FROM {schema}.registries)
+    AND EXISTS (
+        SELECT FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
+        WHERE j.status = 'doing' AND d.subject = taken_by))
+""")
 
 
 def _subject(scan_id: int, work: Work, helper: int) -> str:
@@ -29,7 +37,7 @@ def _subject(scan_id: int, work: Work, helper: int) -> str:
 
 
 def _fragments(transaction: Transaction) -> dict[str, Composable]:
-    return {"is_with_a_helper": transaction.compose(QUERIES["is_with_a_helper"])}
+    return {"is_with_a_helper": transaction.compose(_IS_WITH_A_HELPER)}
 
 
 class StoredCrew:

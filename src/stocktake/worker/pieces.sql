@@ -1,14 +1,6 @@
 -- name: offer
 COPY {schema}.pieces (scan_id, name, work, meant_for, instructions) FROM STDIN;
 
--- name: is_with_a_helper
--- A helper that hangs, as on a dead mount, must not use up the scan's time. The cost of the last scans tells what is slow.
-result IS NOT NULL OR (
-    taken_at > now() - interval '10 minutes' - 2 * (SELECT coalesce(max(cost), '0') FROM {schema}.registries)
-    AND EXISTS (
-        SELECT FROM {schema}.procrastinate_jobs j JOIN {schema}.job_details d ON d.job_id = j.id
-        WHERE j.status = 'doing' AND d.subject = taken_by));
-
 -- name: with_helpers
 SELECT name, result IS NOT NULL AS is_done FROM {schema}.pieces
 WHERE scan_id = %(scan)s AND ({is_with_a_helper});

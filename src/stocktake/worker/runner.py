@@ -32,10 +32,14 @@ class JobFailed(Exception):
 
     @classmethod
     def of(cls, error: StocktakeError) -> "JobFailed":
-        fate: Fate = (
-            "dead" if isinstance(error, Gone) else "another worker" if isinstance(error, WrongDatabase) else "retry"
-        )
-        return cls(printable(str(error)), error.retry_after if isinstance(error, DeliveryFailed) else 0, fate)
+        reason = printable(str(error))
+        if isinstance(error, Gone):
+            return cls(reason, fate="dead")
+        if isinstance(error, WrongDatabase):
+            return cls(reason, fate="another worker")
+        if isinstance(error, DeliveryFailed):
+            return cls(reason, error.retry_after)
+        return cls(reason)
 
 
 class Runner:

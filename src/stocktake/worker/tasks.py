@@ -6,6 +6,7 @@ from stocktake.cleanup import execute, workflow
 from stocktake.events.digests import digest_items
 from stocktake.events.jobs import Task
 from stocktake.events.outbox import find_event
+from stocktake.notify.destinations import Destination, Webhook
 from stocktake.notify.digest import Sender, write_digest
 from stocktake.store.binding import bound_database
 from stocktake.store.session import Store
@@ -13,8 +14,6 @@ from stocktake.worker.scheduled_scan import scan, share
 
 
 def digest(store: Store, destination: str, scan_id: int) -> None:
-    from stocktake.notify.people import Destination  # Apprise is slow to import, and many sites do without it
-
     service = Destination.of(store.config, destination)
     with store.transaction() as transaction:
         items = digest_items(transaction, scan_id, store.config.notify[destination].min_severity)
@@ -24,8 +23,6 @@ def digest(store: Store, destination: str, scan_id: int) -> None:
 
 
 def webhook(store: Store, webhook: str, event_id: int) -> None:
-    from stocktake.notify.webhook import Webhook
-
     with store.transaction() as transaction:
         event = find_event(transaction, event_id)
     Webhook.of(store.config, webhook).send_event(event)

@@ -9,8 +9,10 @@ FROM (
     ORDER BY finding_id, id DESC) last
 WHERE last.finding_id = f.id;
 
-ALTER TABLE mentions ADD told_count bigint, ADD told_severity text;
-UPDATE mentions m
+-- "Mention" has come to mean a value that names a file.
+ALTER TABLE mentions RENAME TO last_told;
+ALTER TABLE last_told ADD told_count bigint, ADD told_severity text;
+UPDATE last_told m
 SET told_severity = f.severity,
     told_count = coalesce((
         SELECT unit_count FROM digest_items WHERE coalesce_key = f.coalesce_key AND change <> 'resolved'
@@ -18,6 +20,7 @@ SET told_severity = f.severity,
 FROM findings f WHERE f.id = m.finding_id;
 
 ALTER TABLE digest_items
+    DROP announced_by,  -- each scan announces its own items
     ADD earlier_count bigint,  -- what people had last heard, for an issue that has grown
     ADD names_units boolean NOT NULL DEFAULT true;
 
