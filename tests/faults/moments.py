@@ -31,7 +31,7 @@ _TICKET = statement("issues.record", "ticket")
 _SCAN_RECORDED = b"^reply to (?s:.*?)" + statement("issues.record", "finish")
 _PLAN_FINISHED = statement("cleanup.execute", "finish")
 _INTENT = statement("cleanup.journal", "lock_if_approved")
-_TABLE_LOCK = statement("db.reader", "lock")
+_TABLE_LOCK = b"LOCK TABLE "
 _HISTORY = statement("cleanup.workflow", "history")
 _BUILD_INDEX = statement("store.adoption", "index")
 # These are the names of advisory locks.

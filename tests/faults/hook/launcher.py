@@ -34,7 +34,7 @@ def warm_up():
     unused = {*_NEVER_USED, *([] if has_bucket else ["s3"])}
     for source in Path(stocktake.__file__).parent.rglob("*.py"):
         parts = source.relative_to(stocktake.__path__[0]).with_suffix("").parts
-        if unused.isdisjoint(parts) and parts[-1] not in ("__init__", "people", "serve", "init", "demo_tour"):
+        if unused.isdisjoint(parts) and parts[-1] not in ("__init__", "serve", "init", "demo_tour"):
             import_module(".".join(["stocktake", *parts]))
     for library in _LIBRARIES:
         import_module(library)
