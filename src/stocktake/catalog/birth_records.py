@@ -7,7 +7,7 @@ because of stale statistics. So each query here is allowed one kind of plan: a h
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -25,6 +25,9 @@ QUERIES = Queries(__file__)
 MOST_CODES = 200_000  # that are looked up at a time
 _RECORDS_FOR_A_LOOKUP = 15  # a pass reads this many in the time of one look-up in an index
 _SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of any two of these can use an index
+
+_HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off"}
+_INDEXES_ONLY = {"enable_seqscan": "off"}
 
 _Item = TypeVar("_Item")
 Code = tuple[Value, str]  # a code as text, with the value that gives its type
@@ -109,7 +112,8 @@ def join(
             held += [Rows(each.table).select(oid, comparable(value)) for value in each.codes.values]
         oids = [each.table.oid for each in homes]
         query += _RECORDS_WITHOUT_ROWS.format(oids=oids, held=SQL(" UNION ALL ").join(held))
-    with _hash_joins_only(snapshot):
+    # The planner expects most rows to come out of the join, and so would not share it among parallel workers.
+    with _planning(snapshot, _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}):
         yield from map(Unmatched._make, snapshot.read(query))
 
 
@@ -139,7 +143,7 @@ def _select_records(births: Births) -> Composed:
 def live_records(snapshot: Snapshot, births: Births, tables: Iterable[Table]) -> Iterator[Unmatched]:
     """Every live record that names one of `tables`, for where `join` cannot serve."""
     records = _records_of(births, Value.of(births.code).text, tables)
-    with _hash_joins_only(snapshot):
+    with _planning(snapshot, _HASH_JOINS_ONLY):
         yield from map(Unmatched._make, snapshot.read(QUERIES["live_records"].format(records=records)))
 
 
@@ -216,18 +220,14 @@ def _match(
     """Each of the given `texts` with each row of `query` whose first column, the held code, equals it in some way."""
     parameter = text_array(texts)
     for equal in ways:
-        with _switched_off(snapshot, "enable_seqscan") if by_index else _hash_joins_only(snapshot):
+        with _planning(snapshot, _INDEXES_ONLY if by_index else _HASH_JOINS_ONLY):
             statement = QUERIES["match_by_index" if by_index else "match_in_one_pass"]
             yield from snapshot.read(statement.format(held=query, equal=equal), parameter)
         by_index = False  # only the first way of comparing is sure to suit the index
 
 
 @contextmanager
-def _switched_off(snapshot: Snapshot, *settings: str) -> Iterator[None]:
-    snapshot.rows(QUERIES["set_planner"], list(settings), "off")
+def _planning(snapshot: Snapshot, settings: Mapping[str, str]) -> Iterator[None]:
+    snapshot.rows(QUERIES["set_planner"], list(settings), list(settings.values()))
     yield
-    snapshot.rows(QUERIES["set_planner"], list(settings), None)
-
-
-def _hash_joins_only(snapshot: Snapshot) -> AbstractContextManager[None]:
-    return _switched_off(snapshot, "enable_nestloop", "enable_mergejoin")
+    snapshot.rows(QUERIES["set_planner"], list(settings), [None] * len(settings))

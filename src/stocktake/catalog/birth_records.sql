@@ -1,6 +1,6 @@
 -- name: set_planner
 -- NULL puts a setting back.
-SELECT set_config(name, $2, true) FROM unnest($1::text[]) AS name;
+SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) AS settings (name, value);
 
 -- name: is_indexed
 -- An index with another collation or operator class could not serve a plain comparison.

@@ -113,10 +113,13 @@ def add_values(
 ) -> None:
     """A section's `values`: for each column that Stocktake does not fill, what nearly all sampled rows hold there."""
     values, lacking = {}, []
+    written = [name for name in written if name in table.columns]
     for name, column in table.columns.items():
         if name in written or name in passed_over or column.has_default:
             continue
-        if expression := _usual_value(database, column, sample, written):
+        # A nullable reference is rightly empty in a new row, and a guess could break its constraint.
+        may_stay_empty = not column.not_null and database.reference(table, name)
+        if not may_stay_empty and (expression := _usual_value(database, column, sample, written)):
             values[name] = expression
         elif column.not_null:
             lacking.append(name)
@@ -143,7 +146,17 @@ def _usual_value(
         equal = [row for row in sample if row.get(column.name) and row.get(column.name) == row.get(other)]
         if column.category == "S" and len(equal) >= enough and len({row[other] for row in equal}) > 1:
             return database.quoted(other)
+    if "registry_collection" in written and _names_each_row(column, sample):
+        return "registry_collection"
     [(value, times)] = Counter(row.get(column.name) for row in sample).most_common(1)
     if value and times >= enough and re.fullmatch(r"[\w .:-]{1,40}", value):
         return sql_literal(value)
     return None
+
+
+def _names_each_row(column: Column, sample: Sequence[dict[str, str | None]]) -> bool:
+    """Whether each catalog row has a word of its own there, as in entity_type. The table's name is such a word."""
+    if column.category != "S" or column.name.endswith("column"):
+        return False
+    words = {row.get(column.name) or "" for row in sample}
+    return len(words) == len(sample) >= 3 and all(re.fullmatch(r"[a-z][a-z0-9_]*", word) for word in words)

@@ -6,7 +6,7 @@ from stocktake.catalog import conventions
 from stocktake.config.settings import CatalogSettings, Config, CoverageSettings
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.draft import Draft, RegistryDraft, some
 from stocktake.discover.files.place import Place
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.sources.catalog import STORED_COUNTS, Catalog, CatalogEntry
@@ -96,6 +96,8 @@ def _keep_unregistered(draft: Draft) -> None:
     outside = [each for each in draft.registries.values() if each.table and each.table.oid not in catalogued]
     for registry in outside:
         registry.implied = registry.implied or not registry.has_rules  # so that its bare section is not written
+    if names := [registry.code for registry in outside if not registry.extra]:
+        draft.found.append(f"tables that the catalog lacks: {some(names)}")
     for section in draft.sections:
         if section.header == ("coverage",):
             section.why = "A table here that has no row in the catalog is reported as unregistered."
