@@ -2,7 +2,8 @@
 
 Each peer answers {table: [rows, rows without a birth record]}. The first, untimed round warms every cache: the
 database's, Python's bytecode and dbt's parsed project. Only dbt offers threads. The peers match a birth record by
-its code alone, since their built-in tests take one column; psql and `check` match its collection too.
+its code alone, since their built-in tests take one column; psql and `check` match its collection too. The birth table
+is indexed on the code, which serves them all.
 """
 
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from benchmarks import measure, sites
 from benchmarks.measure import in_turn, report
-from benchmarks.rows import BY_COLLECTION
+from benchmarks.rows import BY_CODE
 from stocktake.demo.cluster import PORT, private_cluster
 
 JOBS = Path(__file__).resolve().with_name("peer_jobs")
@@ -120,16 +121,16 @@ def report_all(work, results):
     time_share = seconds / min(results[peer][0] for peer in PEERS)
     memory_share = megabytes / min(results[peer][1] for peer in PEERS)
     figure = f"check takes {time_share:.2f}x the time of the fastest and {memory_share:.2f}x the memory of the smallest"
-    report(work, figure, "faster than all, in less memory", time_share < 1 and memory_share < 1)
+    report(work, figure, "at most 0.7x the time, in less memory", time_share <= 0.7 and memory_share < 1)
 
 
 def compare(cluster, rows, rounds):
     with sites.new_site(cluster) as site:
         sizes = sites.table_sizes(rows)
-        expected = sites.fill_tables(site, sizes, shape=BY_COLLECTION)
+        expected = sites.fill_tables(site, sizes, shape=BY_CODE)
         answers = {table: [size, expected.get(f"missing_birth:{table}", 0)] for table, size in sizes.items()}
         contenders = {
-            "psql": lambda: sites.psql_by_hand(site, sizes, expected, BY_COLLECTION),
+            "psql": lambda: sites.psql_by_hand(site, sizes, expected, BY_CODE),
             "check": lambda: site.stocktake("check", expected),
             **{name: prepare(site, answers) for name, prepare in PEERS.items()},
         }

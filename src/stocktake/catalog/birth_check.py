@@ -6,16 +6,17 @@ suspects. Its second reads those rows again, and looks up all their codes togeth
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from psycopg.sql import SQL
 
 from stocktake.catalog import birth_records
-from stocktake.catalog.birth_records import MOST_CODES, BirthRecord, Code, CodedRows, Unmatched
+from stocktake.catalog.birth_records import MOST_CODES, Answer, BirthRecord, Code, CodedRows, Unmatched
 from stocktake.db.matching import Value
 from stocktake.db.queries import configured
 from stocktake.db.rows import Rows
@@ -36,6 +37,7 @@ from stocktake.units import Units
 # One join takes at most this much of the server's lock table, and this many rows, to stay within statement_timeout.
 _MOST_LOCK_SHARE = 0.2
 _MOST_ROWS = 20_000_000
+_BATCH = 5000
 _SEPARATOR = "\x1f"  # between the synthetic code and the row's own, in a suspect's value
 
 _SUMMARIES = {
@@ -63,7 +65,7 @@ class _Verdict:
     stranded: Packed[_Record] = field(default_factory=lambda: Packed(_Record))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Subject:
     """A registry, and what has been suspect in it at every look so far."""
 
@@ -79,6 +81,9 @@ class _Subject:
     @property
     def tables(self) -> list[Table]:
         return [self.coded.table, *(home.table for home in self.homes)]
+
+
+_Question = tuple[_Subject, Suspect | _Record]
 
 
 def checks(site: Site, births: Births, orphans: Mapping[str, OrphanCount]) -> list[Check]:
@@ -219,7 +224,7 @@ class _BirthCheck:
 
     def _suspect(self, found: Iterator[Unmatched]) -> None:
         by_oid = {subject.coded.table.oid: subject for subject in self._subjects if subject.homes}
-        for batch in batches(found, 5000):
+        for batch in batches(found, _BATCH):
             rows, records = defaultdict(list), defaultdict(list)
             for number, name, collection in batch:
                 if collection is None:
@@ -241,7 +246,7 @@ class _BirthCheck:
         records = {subject.code: self._still_without_rows(snapshot, subject) for subject in self._subjects}
         stored = Value.of(self._births.code)
 
-        def wanted() -> Iterator[tuple[tuple[_Subject, Suspect | _Record], list[Code]]]:
+        def wanted() -> Iterator[tuple[_Question, list[Code]]]:
             for subject in self._subjects:
                 for row in rows[subject.code]:
                     yield (subject, row), _codes_of(subject, row)
@@ -249,11 +254,10 @@ class _BirthCheck:
                     yield (subject, record), [(stored, record.code)]
 
         verdicts = defaultdict[str, _Verdict](_Verdict)
-        for (subject, suspect), found in birth_records.look_up(snapshot, self._births, wanted()):
-            if isinstance(suspect, Suspect):
-                _judge_row(subject, suspect, found, verdicts[subject.code])
-            elif BirthRecord(suspect.collection, is_alive=True) in found:
-                verdicts[subject.code].stranded.extend([suspect])
+        answers = birth_records.look_up(snapshot, self._births, wanted())
+        for subject, of_one_registry in groupby(answers, key=lambda answer: answer.item[0]):
+            for batch in batches(of_one_registry, _BATCH):
+                _add_to_verdict(verdicts[subject.code], subject, batch)
         for subject in self._subjects:
             verdict = subject.verdict = verdicts[subject.code]
             subject.rows = Packed(_Name, zip(verdict.unborn.column("name")))
@@ -349,22 +353,38 @@ def _read_again(snapshot: Snapshot, subject: _Subject) -> Packed[Suspect]:
 
 def _codes_of(subject: _Subject, row: Suspect) -> list[Code]:
     synthetic, _, own = row.value.partition(_SEPARATOR)
-    codes = subject.coded.codes
-    return [(value, text) for value, text in ((codes.own, own), (codes.synthetic, synthetic)) if value and text]
+    values, codes = subject.coded.codes, []
+    if own and values.own:
+        codes.append((values.own, own))
+    if synthetic and values.synthetic:
+        codes.append((values.synthetic, synthetic))
+    return codes
 
 
-def _judge_row(subject: _Subject, row: Suspect, records: Sequence[BirthRecord], verdict: _Verdict) -> None:
-    codes = " or ".join(quoted(text) for _, text in _codes_of(subject, row))
-    if not records:
-        if codes:
-            detail = f"there is no birth record {codes}"
-        elif subject.coded.codes.values:
-            detail = "its birth code is empty"
-        else:
-            detail = "its table has no column for a birth code, and births.synthetic gives it none"
-        verdict.unborn.extend([(row.name, detail, row.fingerprint, row.title)])
-        return
-    collections = {record.collection for record in records}
-    if collections.isdisjoint(["", *names_of(subject.coded.table)]):
-        detail = f"the birth record {codes} names {quoted(min(collections))}"
-        verdict.born_elsewhere.extend([(row.name, detail, row.fingerprint, row.title)])
+def _add_to_verdict(verdict: _Verdict, subject: _Subject, answers: Iterable[Answer[_Question]]) -> None:
+    here = {"", *names_of(subject.coded.table)}
+    unborn, born_elsewhere, stranded = [], [], []
+    for (_, suspect), codes, records in answers:
+        if isinstance(suspect, _Record):
+            if BirthRecord(suspect.collection, is_alive=True) in records:
+                stranded.append(suspect)
+        elif not records:
+            unborn.append((suspect.name, _describe_unborn(subject, codes), suspect.fingerprint, suspect.title))
+        elif not any(record.collection in here for record in records):
+            detail = f"the birth record {_either(codes)} names {quoted(min(records).collection)}"
+            born_elsewhere.append((suspect.name, detail, suspect.fingerprint, suspect.title))
+    verdict.unborn.extend(unborn)
+    verdict.born_elsewhere.extend(born_elsewhere)
+    verdict.stranded.extend(stranded)
+
+
+def _describe_unborn(subject: _Subject, codes: Sequence[Code]) -> str:
+    if codes:
+        return f"there is no birth record {_either(codes)}"
+    if subject.coded.codes.values:
+        return "its birth code is empty"
+    return "its table has no column for a birth code, and births.synthetic gives it none"
+
+
+def _either(codes: Sequence[Code]) -> str:
+    return " or ".join([quoted(text) for _, text in codes])

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
@@ -24,6 +24,7 @@ from stocktake.packing import batches
 QUERIES = Queries(__file__)
 MOST_CODES = 200_000  # that are looked up at a time
 _RECORDS_FOR_A_LOOKUP = 15  # a pass reads this many in the time of one look-up in an index
+_MOST_RECORDS_FOR_SMALL_BATCHES = 3_000_000  # with more, their many temporary files would cost what they save
 _SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of any two of these can use an index
 
 _HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off"}
@@ -32,20 +33,20 @@ _INDEXES_ONLY = {"enable_seqscan": "off"}
 _Item = TypeVar("_Item")
 Code = tuple[Value, str]  # a code as text, with the value that gives its type
 
-# The first test lets an index on the collection serve.
 _RECORDS_OF_THE_TABLES = SQL("""
     SELECT record.code, home.oid, record.collection, record.is_alive
     FROM ({records}) AS record (code, collection, is_alive) JOIN (VALUES {homes}) AS home (collection, oid)
-    ON record.collection = ANY ({names}::text[]) AND record.collection = home.collection""")
+    ON record.collection = home.collection AND {narrowed}""")
 _ROWS_WITHOUT_RECORDS = SQL("""
     WITH stocktake_records (code, oid, collection, is_alive) AS ({records})
-    SELECT number, name, NULL::text FROM ({rows}) AS candidate (number, oid, name, own, synthetic) WHERE {unmatched}""")
+    SELECT number::oid, name, NULL::text FROM ({rows}) AS candidate (number, oid, name, own, synthetic)
+    WHERE {unmatched}""")
 _HAS_NO_RECORD = SQL(
     "NOT EXISTS (SELECT FROM stocktake_records record WHERE record.code = candidate.{code} AND {is_at_home})"
 )
 _RECORDS_WITHOUT_ROWS = SQL("""
     UNION ALL SELECT oid, code::text, collection FROM stocktake_records record
-    WHERE is_alive AND code IS NOT NULL AND oid = ANY ({oids}::bigint[])
+    WHERE is_alive AND code IS NOT NULL AND oid = ANY ({oids}::oid[])
       AND NOT EXISTS (SELECT FROM ({held}) AS held (oid, code)
                       WHERE held.oid = record.oid AND held.code = record.code)""")
 
@@ -53,6 +54,12 @@ _RECORDS_WITHOUT_ROWS = SQL("""
 class BirthRecord(NamedTuple):
     collection: str  # empty where it names no table, and so fits every one
     is_alive: bool
+
+
+class Answer(NamedTuple, Generic[_Item]):
+    item: _Item
+    codes: Sequence[Code]
+    records: list[BirthRecord]  # those that have any of the codes
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ def join(
 
     selects = []
     for number, each in registries.items():
-        place = SQL("{}::bigint, {}::bigint").format(number, each.table.oid)
+        place = SQL("{}, {}::oid").format(number, each.table.oid)
         name = SQL('{} COLLATE "C"').format(each.rows.unit)
         selects.append(each.rows.select(place, name, comparable(each.codes.own), comparable(each.codes.synthetic)))
     is_at_home = SQL("record.oid = candidate.oid" if births.collection else "true")
@@ -108,24 +115,31 @@ def join(
     if homes:
         held = []
         for each in homes:
-            oid = SQL("{}::bigint").format(each.table.oid)
+            oid = SQL("{}::oid").format(each.table.oid)
             held += [Rows(each.table).select(oid, comparable(value)) for value in each.codes.values]
         oids = [each.table.oid for each in homes]
         query += _RECORDS_WITHOUT_ROWS.format(oids=oids, held=SQL(" UNION ALL ").join(held))
     # The planner expects most rows to come out of the join, and so would not share it among parallel workers.
-    with _planning(snapshot, _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}):
+    settings = _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}
+    if births.table.estimated_rows <= _MOST_RECORDS_FOR_SMALL_BATCHES:
+        settings["work_mem"] = "1MB"  # batches that fit the processor's cache take a fifth less time
+    with _planning(snapshot, settings):
         yield from map(Unmatched._make, snapshot.read(query))
 
 
-def _records_of(births: Births, code: Composable, tables: Iterable[Table]) -> Composable:
+def _records_of(births: Births, code: Composable, tables: Collection[Table]) -> Composable:
     """The records that name one of `tables`, each with that table's oid."""
     if births.collection is None:
         return Rows(births.table).select(code, SQL("0"), SQL("''"), SQL("false"))
     oids = sorted({(name, table.oid) for table in tables for name in names_of(table)})
+    narrowed: Composable = SQL("true")
+    if 2 * sum(table.estimated_rows for table in tables) < births.table.estimated_rows:
+        # This says nothing new, but lets an index on the collection serve.
+        narrowed = SQL("record.collection = ANY ({}::text[])").format([name for name, _ in oids])
     return _RECORDS_OF_THE_TABLES.format(
         records=Rows(births.table).select(code, Value.of(births.collection).text, _is_alive(births)),
-        homes=SQL(", ").join(SQL("({}, {}::bigint)").format(name, oid) for name, oid in oids),
-        names=[name for name, _ in oids],
+        homes=SQL(", ").join(SQL("({}, {}::oid)").format(name, oid) for name, oid in oids),
+        narrowed=narrowed,
     )
 
 
@@ -140,7 +154,7 @@ def _select_records(births: Births) -> Composed:
     return Rows(births.table).select(*fields)
 
 
-def live_records(snapshot: Snapshot, births: Births, tables: Iterable[Table]) -> Iterator[Unmatched]:
+def live_records(snapshot: Snapshot, births: Births, tables: Collection[Table]) -> Iterator[Unmatched]:
     """Every live record that names one of `tables`, for where `join` cannot serve."""
     records = _records_of(births, Value.of(births.code).text, tables)
     with _planning(snapshot, _HASH_JOINS_ONLY):
@@ -168,7 +182,7 @@ def are_few_enough_to_look_up(snapshot: Snapshot, births: Births, registries: Co
 
 def look_up(
     snapshot: Snapshot, births: Births, wanted: Iterable[tuple[_Item, Sequence[Code]]]
-) -> Iterator[tuple[_Item, list[BirthRecord]]]:
+) -> Iterator[Answer[_Item]]:
     """Each item with the records that have any of its codes, matched by value. Many items share one query."""
     stored = Value.of(births.code)
     for batch in batches(wanted, MOST_CODES):
@@ -189,7 +203,7 @@ def look_up(
             records: list[BirthRecord] = []
             for value, text in codes:
                 records += found.get((value.declared_type, text), ())
-            yield item, records
+            yield Answer(item, codes, records)
 
 
 def held_codes(snapshot: Snapshot, births: Births, home: CodedRows, texts: Collection[str]) -> set[str]:
