@@ -1,7 +1,7 @@
 """How long pages take over a large store: `python -m benchmarks.web`.
 
 The store has 200,000 issues of other sources in an adopted table, 1,000 registries with 90 days of hourly history and
-an issue each, one issue with 1,000,000 units and their details, and one plan with 250,000. Requests go over HTTP to
+an issue and a pending plan each, one issue with 1,000,000 units and their details, and one plan with 250,000. Requests go over HTTP to
 the real command.
 """
 
@@ -55,6 +55,10 @@ UPDATE issue_units SET detail = '24,000 bytes, last changed 2024-03-04' WHERE un
 INSERT INTO plan_units (plan_id, position, unit, change, detail)
 SELECT 1, n, n, '1 -> 2', '{}' FROM generate_series(2, 250000) n;
 UPDATE plans SET unit_count = 250000;
+INSERT INTO plans (finding_id, action, description, preview, target, digest, unit_count, left_out, bytes, removes,
+                   scope_size, undoable, is_large, asked_for, proposed_by)
+SELECT f.id, action, description, preview, target, p.digest, 1, 0, 0, 0, 1, true, false, false, proposed_by
+FROM plans p JOIN findings f ON f.condition = 'drift' AND f.id <> p.finding_id;
 """
 BIG = "/issues/sql_check:big"
 ADDRESSES = {
@@ -78,12 +82,14 @@ ADDRESSES = {
     "1M units, search, no match": f"{BIG}?q=nothing",
     "1M units, Vietnamese search, no match": f"{BIG}?q=đường",
     "1M units, Vietnamese search, near misses": f"{BIG}?q=đăng kỳ",
+    "plans": "/plans",
     "plan with 250,000 units": "/plans/1",
     "events": "/events",
     "/api/issues": "/api/issues",
     "/api/registries": "/api/registries",
     "/metrics": "/metrics",
     "/health": "/health",
+    "/health, only critical": "/health?fail_on=critical",
 }
 
 

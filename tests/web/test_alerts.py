@@ -65,7 +65,7 @@ def test_without_a_catalog_files_are_missing_damaged_or_stray(site, serve):
     assert re.search(r"Rows Files Missing Damaged Stray .* docs 4 3 17 bytes 2 1 5 bytes 1 7 bytes", web.read("/"))
     pages = map(web.read, ("/", "/registries/docs", "/issues", "/issues/stray_file:docs", "/issues/phantom:docs"))
     for shown in (report, site.run("status").stdout, site.run("issues show phantom:docs").stdout, *pages):
-        assert not re.search(r"(?i)orphan|\bgap\b|phantom(?!:docs)", shown), shown
+        assert not re.search(r"(?i)orphan|\bgap\b|\bphantom(?!:docs)", shown), shown
 
 
 def test_the_overview_says_where_a_roots_files_are(site, serve):

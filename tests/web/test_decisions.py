@@ -221,3 +221,42 @@ def test_a_plan_that_was_undone_in_part_is_listed_so(strays, serve, cleanup):
     site.write("up/1.tmp", "a newer file")
     cleanup.undo(1)
     assert "partly undone" in serve(site).read("/plans")
+
+
+def test_an_unused_row_is_ticked_and_its_plan_keeps_its_values(site, serve, cleanup):
+    rule = "files = { root = 'up', column = 'path', grace = '0' }"
+    remove = "remove = 'DELETE FROM docs WHERE id = %(unit)s::int'"
+    site.docs(
+        ["a.png", "b.png", "c.png"], ["a.png", "b.png", "c.png"], f"[registry.docs]\n{rule}\nunused = true\n{remove}"
+    )
+    site.sql("CREATE TABLE pages (doc int REFERENCES docs); INSERT INTO pages VALUES (1)")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    page = "/issues/unused_row:docs"
+    _, ticked = re.findall(r'name="match" value="([^"]+)"', web.get(page).text)
+    plan = web.form(page, "plans")(action="remove_rows", match=ticked).headers["location"]
+    assert "The plan cannot be undone." in web.read(plan)
+    web.form(plan, "approve")()
+    cleanup.drain()
+    assert site.column("SELECT id FROM docs ORDER BY id") == [1, 2]
+    assert "path c.png" in web.read(plan)
+
+
+def test_a_sites_own_orphans_are_counted_again_from_their_page(site, serve, cleanup):
+    site.sql("""
+        CREATE TABLE t AS SELECT 1 id, 'T-1' code;
+        CREATE TABLE births AS SELECT 'T-' || n code, 't' tbl FROM generate_series(1, 2) n;
+        CREATE TABLE catalog AS SELECT 'T' code, 't' source_location, 1 record_count, 5 orphan_count;
+        CREATE FUNCTION refresh() RETURNS void LANGUAGE sql AS 'UPDATE catalog SET orphan_count = 0'""")
+    births = "births = { table = 'births', code = 'code', collection = 'tbl', column = 'code', alive = 'true' }"
+    site.configure(f"catalog.table = 'catalog'\ncleanup.call.recount = 'refresh'\n{births}")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    assert "1 birth record has no row (T), and 5 orphans are reported by the site (T)." in web.read("/")
+    assert "T-2" in web.read("/issues/stranded_birth:T")
+    plan = web.form("/issues/reported_orphans:T", "plans")(action="recount").headers["location"]
+    web.form(plan, "approve")()
+    cleanup.drain()
+    assert web.json("/api/issues/reported_orphans:T")["status"] == "resolved"

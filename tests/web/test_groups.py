@@ -6,8 +6,8 @@ import shlex
 
 from hypothesis import given
 from hypothesis import strategies as st
-from stocktake.cleanup.globs import matching
 
+from stocktake.detect.files.ignored import compile_globs
 from stocktake.units import file_unit
 from stocktake.web.addresses import exact_glob, packed, unpacked
 from tests.web.conftest import words_of
@@ -81,6 +81,5 @@ NAMES = st.text("ab*?[]\\!# %\n\udce9é", min_size=1, max_size=4)
 
 @given(NAMES, st.lists(NAMES, max_size=5))
 def test_a_ticked_unit_names_itself_alone(name, others):
-    unit = file_unit(name)
-    units = [unit, f"folder/{unit}", *map(file_unit, others)]
-    assert matching([unpacked(packed(exact_glob(unit)))], units, "issue") == [unit]
+    spec = compile_globs([unpacked(packed(exact_glob(file_unit(name))))])
+    assert set(filter(spec.match_file, [name, f"folder/{name}", *others])) == {name}

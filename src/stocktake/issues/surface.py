@@ -176,6 +176,16 @@ class WatchdogRow:
     reason: str
 
 
+@dataclass(frozen=True)
+class PendingPlan:
+    """Enough of a plan to link to it."""
+
+    id: int
+    coalesce_key: str
+    condition: str
+    action: str
+
+
 def flags(transaction: Transaction) -> list[Flag]:
     """Most urgent first."""
     return transaction.records(Flag, QUERIES["flags"])
@@ -229,6 +239,14 @@ def custom_checks_run(transaction: Transaction) -> int:
 def has_catalog(transaction: Transaction) -> bool:
     """As of the last scan. Whoever reads the store may have no configuration."""
     return bool(transaction.value(QUERIES["has_catalog"]))
+
+
+def pending_plans(transaction: Transaction) -> dict[str, list[PendingPlan]]:
+    """By their issue's coalesce key."""
+    by_issue = defaultdict(list)
+    for plan in transaction.records(PendingPlan, QUERIES["pending_plans"]):
+        by_issue[plan.coalesce_key].append(plan)
+    return dict(by_issue)
 
 
 def ratified(transaction: Transaction) -> list[Definition]:

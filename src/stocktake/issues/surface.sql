@@ -21,5 +21,9 @@ SELECT bool_or(applies) AND EXISTS (SELECT FROM {schema}.scans) FROM {schema}.de
 -- name: ratified
 SELECT condition, status, ratified_by, ratified_at FROM {schema}.definitions WHERE ratified_at IS NOT NULL ORDER BY 1;
 
+-- name: pending_plans
+SELECT p.id, f.coalesce_key, f.condition, p.action
+FROM {schema}.plans p JOIN {schema}.findings f ON f.id = p.finding_id WHERE p.status = 'pending' ORDER BY p.id;
+
 -- name: watchdog
 SELECT code, ok, reason FROM {schema}.fn_count_integrity_check() ORDER BY code;

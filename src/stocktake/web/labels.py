@@ -9,6 +9,9 @@ MODELS = {
 }
 EVIDENCE = {
     "bytes": "Size",
+    "found_by_stocktake": "Found by Stocktake",
+    "orphan_count": "Counted by the site",
+    "rows": "Rows in the registry",
     "gap_parts": "The gap is made of",
     "last_scan_date": "The catalog's last scan date",
     "pending_files": "Files too new to judge",
@@ -16,4 +19,4 @@ EVIDENCE = {
     "pending": "Units that could not be judged again yet",
     "stored_count_less_rows": "Stored count less live rows",
 }
-NOT_WORTH_TELLING = [("derived_files", 0), ("ignored_files", 0), ("pending_files", 0)]
+NOT_WORTH_TELLING = [("derived_files", 0), ("ignored_files", 0), ("pending_files", 0), ("pending_rows", 0)]

@@ -1,19 +1,16 @@
 """The overview, and the page of one registry."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from stocktake.cleanup import plans
-from stocktake.cleanup.records import Plan
 from stocktake.issues import curation, surface, trends
 from stocktake.issues.matching import Search
 from stocktake.issues.search import Criteria, search_issues
 from stocktake.issues.surface import RegistryStatus
 from stocktake.issues.verdict import ONLY_COUNTED, in_sections, read_status
 from stocktake.measured import Checked
-from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing
 from stocktake.web.parameters import Listing, Name, RegistryFilter
@@ -34,7 +31,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         status = read_status(transaction)
         listing = _listing(status.registries, wanted)
         worst = trends.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
-        pending = _pending_plans(transaction)
+        pending = surface.pending_plans(transaction)
     return page(
         request,
         "overview",
@@ -49,13 +46,6 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         pending=pending,
         totals=surface.plain_totals(status.registries) if len(status.registries) > 1 else {},
     )
-
-
-def _pending_plans(transaction: Transaction) -> dict[str, list[Plan]]:
-    by_issue = defaultdict(list)
-    for plan in plans.list_plans(transaction, status="pending"):
-        by_issue[plan.coalesce_key].append(plan)
-    return dict(by_issue)
 
 
 def _listing(registries: list[RegistryStatus], wanted: RegistryFilter) -> Listing[_Line]:
@@ -77,7 +67,7 @@ def registry(request: Request, code: Name) -> Response:
             registry=found,
             checked=Checked.of([found]),
             has_catalog=surface.has_catalog(transaction),
-            pending=_pending_plans(transaction),
+            pending=surface.pending_plans(transaction),
             children=[row for row in rows if row.parent_code == code],
             history=_since_the_first_scan(trends.history(transaction, code)),
             issues=search_issues(transaction, Criteria(source="stocktake", scope=code), None).own,
