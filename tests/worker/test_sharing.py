@@ -70,6 +70,15 @@ def scan_with_helpers(site, workers=3, *, before_helping=lambda: None, ends_as="
         return run_unattended_scan(store, Selection(), crew_for=crew_for), delivered
 
 
+def scan_alone(site):
+    """A scan by one worker, which neither has the memory of earlier scans nor leaves any."""
+    forget = "TRUNCATE stocktake.notes, stocktake.evidence CASCADE"
+    site.sql(forget)
+    report = site.scan()
+    site.sql(forget)
+    return report
+
+
 def facts(report):
     """All that a report says, apart from when it was learnt."""
     whole = report.to_json(all_units=True)
@@ -80,12 +89,12 @@ def facts(report):
 
 
 def test_helpers_find_what_one_worker_finds(shop):
-    alone = shop.check()
+    alone = scan_alone(shop)
     shared, delivered = scan_with_helpers(shop)
     assert set(found(alone)) == EVERY_FAULT
     assert (delivered.count("checks"), delivered.count("content")) == (5, 8)
     assert facts(shared) == facts(alone)
-    assert shop.sql("SELECT (SELECT count(*) FROM stocktake.scans), count(*) FROM stocktake.pieces") == [(1, 0)]
+    assert shop.sql("SELECT (SELECT count(*) FROM stocktake.scans), count(*) FROM stocktake.pieces") == [(2, 0)]
 
 
 def test_what_helpers_have_read_is_remembered(shop):
@@ -93,6 +102,16 @@ def test_what_helpers_have_read_is_remembered(shop):
     again, delivered = scan_with_helpers(shop)
     assert set(found(again)) == EVERY_FAULT
     assert "content" not in delivered
+
+
+def test_which_row_had_which_file_is_remembered_by_helpers_too(shop):
+    shop.configure("scan.grace = '0s'\n" + (shop.folder / "stocktake.toml").read_text())
+    scan_with_helpers(shop)
+    for code in ROOTS:
+        shop.sql(f"DELETE FROM {code} WHERE path = 'rotten'")
+    report, _ = scan_with_helpers(shop)
+    strays = [dict(each.unit_set) for each in report.findings if each.condition == "stray_file"]
+    assert [units["rotten"].endswith("abandoned by row 2") for units in strays] == [True] * len(ROOTS)
 
 
 def test_all_workers_read_within_one_budget(shop):
@@ -117,7 +136,7 @@ def test_the_scan_does_what_helpers_leave_undone_or_the_store_loses(shop, monkey
     monkeypatch.setattr(pieces.StoredOffer, "turns", lambda offer: [offer.free()])
     shared, delivered = scan_with_helpers(shop, 2, ends_as="failed")
     assert 0 < len(delivered) < 13
-    assert facts(shared) == facts(shop.check())
+    assert facts(shared) == facts(scan_alone(shop))
 
 
 def test_the_scan_takes_over_from_a_helper_that_hangs(shop, monkeypatch):
@@ -129,7 +148,7 @@ def test_the_scan_takes_over_from_a_helper_that_hangs(shop, monkeypatch):
         pieces.StoredOffer, "take", lambda *given, take=pieces.StoredOffer.take: (take(*given), hang())[0]
     )
     shared, _ = scan_with_helpers(shop, ends_as="doing")
-    assert facts(shared) == facts(shop.check())
+    assert facts(shared) == facts(scan_alone(shop))
 
 
 @pytest.mark.parametrize("work", ["checks", "content"])
@@ -148,7 +167,7 @@ def test_a_helper_without_the_volumes_neither_raises_nor_hides_an_alarm(shop, mo
 
 
 def test_a_worker_with_another_configuration_takes_no_check(shop):
-    alone, path = shop.check(), shop.folder / "stocktake.toml"
+    alone, path = scan_alone(shop), shop.folder / "stocktake.toml"
     other = path.read_text().replace("column = 'path'", "column = 'path', ignore = ['*.bin']")
     shared, delivered = scan_with_helpers(shop, before_helping=lambda: path.write_text(other))
     assert "checks" not in delivered
@@ -190,5 +209,5 @@ def test_two_workers_share_the_roots_below_one_rollup_and_people_hear_once(site,
             site.sql("UPDATE stocktake.procrastinate_workers SET last_heartbeat = '2000-01-01' WHERE id = %s", [helper])
         receiver.gate.set()
         wait_until(lambda: receiver.requests)
-    assert [body["title"] for body in receiver.bodies] == ["Stocktake: 2 opened"]
+    assert [body["title"] for body in receiver.bodies] == [f"Stocktake, {site.database}: 2 opened"]
     assert site.column("SELECT complete FROM stocktake.scans WHERE cause IS NULL") == [True]
