@@ -27,7 +27,7 @@ def test_ten_years_of_leftovers_become_a_screenful():
     paths += ["albums/defaults/cover.jpg", "logo.svg"]
     assert list(counts(paths).items()) == [
         ("photos/*/*/*.jpg", 4000),
-        ("cache/*/*/*", 3000),
+        ("cache/*/*/[0-9a-f]*", 3000),
         ("people/*/*.png", 200),
         ("albums/album*/*.jpg", 100),
         ("/*.svg", 1),
@@ -42,8 +42,9 @@ def test_ten_years_of_leftovers_become_a_screenful():
         (["a.pdf", "d/b.pdf"], {"/*.pdf": 1, "d/*.pdf": 1}),
         (["d/11", "d/12", "d/11.jpg", "d/x/y"], {"d/??": 2, "d/*.jpg": 1, "d/x/y": 1}),
         (["a.pdf", "b.pdf", "c.pdf/1.png"], {"/[ab]*.pdf": 2, "c.pdf/*.png": 1}),
+        (["25", "26"], {"/[0-9]*": 2}),
         (["how-to-3", "how-to-41", "handbook"], {"/how-to-*": 2, "/handbook": 1}),
-        (["https://example.org/1", "https://example.org/2"], {"https://example.org/*": 2}),
+        (["https://example.org/1", "https://example.org/2"], {"https://example.org/[0-9]*": 2}),
     ],
 )
 def test_a_wildcard_is_as_plain_as_its_neighbours_allow(paths, expected):

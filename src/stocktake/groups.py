@@ -19,6 +19,7 @@ from stocktake.units import file_unit
 MOST_GROUPS = 100  # in a finding
 SCREENFUL = 12
 _MOST_WORDS = 20  # more names of their own at one level, such as people's, are as good as ids
+_MOST_LISTED_CHARACTERS = 5
 _LATEST_DATE = 253_402_214_400  # the end of the year 9999
 _EXTENSION = re.compile(r"\.(?=[0-9]*[A-Za-z])[A-Za-z0-9]{1,10}\Z")
 _ID = re.compile(r"(?=.*[0-9])([0-9A-Fa-f_.-]+|[0-9A-Za-z_=-]{20,})\Z")
@@ -163,7 +164,7 @@ class _Level:
             self._files = _globs_of_files(others, files | folders, common)
         roots = {name for name in folders if any(top.startswith(f"{start}{_literal(name)}/") for top in tops)}
         # No glob can tell a file from a folder of the same name, so they make one group.
-        self._folders = _globs(_families(folders - roots - {"", *self._files}), folders)
+        self._folders = _globs(_families(folders - roots - {"", *self._files}), folders, are_folders=True)
 
     def step(self, path: str) -> tuple[str, str]:
         """The glob of a path's first name, with a slash if that is a folder, and the rest of the path."""
@@ -202,7 +203,7 @@ def _families(names: set[str]) -> list[set[str]]:
     return [family for family in (ids, *by_word.values()) if family]
 
 
-def _globs(families: Iterable[set[str]], everything: set[str]) -> dict[str, str]:
+def _globs(families: Iterable[set[str]], everything: set[str], *, are_folders: bool = False) -> dict[str, str]:
     """For each name of the families, a glob that fits no name of another family, nor any other of `everything`."""
     globs: dict[str, str] = {}
     for family in families:
@@ -210,12 +211,12 @@ def _globs(families: Iterable[set[str]], everything: set[str]) -> dict[str, str]
         if len(family) == 1 and not _ID.match(first):
             globs[first] = _literal(first)
             continue
-        for glob, names in _cover(sorted(family), list(everything - family)):
+        for glob, names in _cover(sorted(family), list(everything - family), are_folders=are_folders):
             globs |= dict.fromkeys(names, glob)
     return globs
 
 
-def _cover(names: Sequence[str], outsiders: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+def _cover(names: Sequence[str], outsiders: Sequence[str], *, are_folders: bool) -> Iterator[tuple[str, Sequence[str]]]:
     """Globs that share out the sorted `names` and fit no outsider: one if that can be, and as plain as can be."""
     extensions = set(map(_extension, names))
     end = extensions.pop() if len(extensions) == 1 else ""
@@ -227,7 +228,8 @@ def _cover(names: Sequence[str], outsiders: Sequence[str]) -> Iterator[tuple[str
     if all(len(stem) > len(word) for stem in stems):
         candidates.append(f"{_literal(word)}{_any_of({stem[len(word)] for stem in stems}, wide=True)}*{end}")
     for glob in candidates:
-        if not _fitting(glob, outsiders):
+        # At the end of a glob, a bare star would take files of every kind, and all folders with what they hold.
+        if (are_folders or glob not in ("*", "?*")) and not _fitting(glob, outsiders):
             yield glob, names
             return
     by_length = defaultdict(list)
@@ -268,6 +270,8 @@ def _any_of(characters: set[str], *, wide: bool) -> str:
         return _literal(text)
     if wide and re.fullmatch("[0-9]+[a-f]+", text):
         return "[0-9a-f]"
+    if wide and len(text) > _MOST_LISTED_CHARACTERS and re.fullmatch("[0-9A-Za-z]+", text):
+        return "[" + "".join(kind for kind in ("0-9", "A-Z", "a-z") if re.search(f"[{kind}]", text)) + "]"
     return f"[{text}]" if text.isascii() and text.isalnum() else "?"
 
 

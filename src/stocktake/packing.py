@@ -16,9 +16,10 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints, overload
 
 BUCKETS = 64
 _BATCH = 5000
+_ESCAPED = b"\xff"  # no UTF-8 begins so
 _MANY_RECORDS = 100_000
 _LOOSE_FIELDS = 50_000  # joined while still in the processor's cache, a bucket's strings later come out side by side
-_UNCOMPRESSED_FIELDS = 700_000  # up to here, compressing would cost time and save little
+_UNCOMPRESSED_FIELDS = 1_500_000  # up to here, compressing would cost time and save little
 
 _Item = TypeVar("_Item")
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
@@ -46,6 +47,19 @@ def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], o
         place: "True".__eq__ if each is bool else each for place, each in enumerate(types.values()) if each is not str
     }
     return tuple(types), readers
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:  # a wildcard is a lone surrogate, and `surrogatepass` takes ten times as long on those
+        return _ESCAPED + text.encode("unicode_escape")
+
+
+def _decoded(data: bytes) -> str:
+    if data.startswith(_ESCAPED):
+        return data[1:].decode("unicode_escape")
+    return data.decode()
 
 
 class Packed(Generic[_Record]):
@@ -115,18 +129,19 @@ class Packed(Generic[_Record]):
         if loose:
             for place in self._readers:
                 loose[place::width] = map(str, loose[place::width])
-            self._chunks.append(zlib.compress("\0".join(loose).encode(errors="surrogatepass"), int(compress)))
+            self._chunks.append(zlib.compress(_encoded("\0".join(loose)), int(compress)))
             self._packed_fields += len(loose)
             loose.clear()
 
     def _compress(self) -> None:
         if self._chunks:
-            self._chunks = [zlib.compress(b"\0".join(map(zlib.decompress, self._chunks)), 1)]
+            text = "\0".join(_decoded(zlib.decompress(chunk)) for chunk in self._chunks)
+            self._chunks = [zlib.compress(_encoded(text), 1)]
 
     def _unpacked(self, chunks: Iterable[bytes] | None = None) -> Iterator[list[Any]]:
         width = len(self._names)
         for chunk in self._chunks if chunks is None else chunks:
-            fields: list[Any] = zlib.decompress(chunk).decode(errors="surrogatepass").split("\0")
+            fields: list[Any] = _decoded(zlib.decompress(chunk)).split("\0")
             for place, read in self._readers.items():
                 fields[place::width] = map(read, fields[place::width])
             yield fields

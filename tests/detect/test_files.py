@@ -9,9 +9,10 @@ from stocktake.db.reader import Reader
 from stocktake.detect.files import stray
 from stocktake.detect.files.roots import roots
 from stocktake.detect.files.stray import unclaimed_files
-from stocktake.integrations.file_store import fold, is_plain
+from stocktake.integrations.file_store import is_plain
 from stocktake.model import Decisions
-from stocktake.references.spellings import are_plain, fold_all
+from stocktake.paths import fold, fold_all
+from stocktake.references.spellings import are_plain
 from stocktake.site import Site
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry
 

@@ -4,11 +4,14 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import compress
+from typing import TypeVar
 
 from stocktake.packing import batches
 
 _MOST_IN_A_SET = 250_000  # a set is quicker, and takes ten times the memory
 _SHARDS = 256
+_LARGEST = 2**63 - 1
+_Item = TypeVar("_Item")
 
 
 class Fingerprints:
@@ -31,29 +34,34 @@ class Fingerprints:
                 self._spill()
 
     def _spill(self) -> None:
-        shards = self._shards = self._shards or [array("q") for _ in range(_SHARDS)]
+        # Each shard holds the largest number, so that a search never runs off its end.
+        self._shards = self._shards or [array("q", [_LARGEST]) for _ in range(_SHARDS)]
         for number in self._few:
-            shards[number % _SHARDS].append(number)
+            self._shards[number % _SHARDS].append(number)
         self._few, self._is_sorted = set(), False
 
+    def _sort(self) -> None:
+        for place, shard in enumerate(self._shards):
+            self._shards[place] = array("q", sorted(shard))
+        self._is_sorted = True
+
     def __contains__(self, text: str) -> bool:
-        number = hash(text)
+        return self._has_hash(hash(text))
+
+    def _has_hash(self, number: int) -> bool:
         if number in self._few:
             return True
         if not self._shards:
             return False
         if not self._is_sorted:
-            for place, shard in enumerate(self._shards):
-                self._shards[place] = array("q", sorted(shard))
-            self._is_sorted = True
+            self._sort()
         shard = self._shards[number % _SHARDS]
-        place = bisect_left(shard, number)
-        return place < len(shard) and shard[place] == number
+        return shard[bisect_left(shard, number)] == number
 
-    def select(self, items: Iterable[str], keys: Iterable[str]) -> Iterator[str]:
+    def select(self, items: Iterable[_Item], keys: Iterable[str]) -> Iterator[_Item]:
         """The items whose key is in the set."""
-        found = map(self.__contains__, keys) if self._shards else map(self._few.__contains__, map(hash, keys))
-        return compress(items, found)
+        has_hash = self._has_hash if self._shards else self._few.__contains__
+        return compress(items, map(has_hash, map(hash, keys)))
 
     def __bool__(self) -> bool:
         return bool(self._few or self._shards)

@@ -7,7 +7,7 @@ name can hold, so a `*` in a value is only a `*`. The text between the wildcards
 import os.path
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from stocktake.packing import batches
@@ -17,10 +17,11 @@ WITHIN_A_NAME, ANYTHING, ANY_FOLDERS = "\ud800", "\ud801", "\ud802"
 WILDCARDS = {"*": WITHIN_A_NAME, "**": ANYTHING, "**/": ANY_FOLDERS}
 _WRITTEN_OUT = {ord(mark): text for text, mark in WILDCARDS.items()}
 _MARK = re.compile(f"([{''.join(WILDCARDS.values())}])")
+_MARK_OR_END = re.compile(f"([\0{''.join(WILDCARDS.values())}])")
 
 
 def is_pattern(text: str) -> bool:
-    return not text.isascii() and _MARK.search(text) is not None
+    return WITHIN_A_NAME in text or ANYTHING in text or ANY_FOLDERS in text
 
 
 def show(pattern: str) -> str:
@@ -51,12 +52,9 @@ class Patterns:
 
     def update(self, patterns: Iterable[str]) -> None:
         for batch in batches(patterns, 5000):
-            by_wildcards: defaultdict[tuple[str, ...], list[list[str]]] = defaultdict(list)
-            for parts in map(_MARK.split, batch):
-                by_wildcards[tuple(parts[1::2])].append(parts[::2])
-            for wildcards, pieces in by_wildcards.items():
+            for wildcards, pieces in _split(batch):
                 if wildcards not in self._forms:
-                    self._forms[wildcards] = _Form(wildcards, pieces[0])
+                    self._forms[wildcards] = _Form(wildcards, pieces[0][0])
                 self._forms[wildcards].add(pieces)
 
     def matching(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -74,29 +72,46 @@ class Patterns:
         return bool(self._forms)
 
 
+def _split(patterns: Sequence[str]) -> Iterator[tuple[tuple[str, ...], list[list[str]]]]:
+    """For each sequence of wildcards, the first pieces of the patterns that have it, their second pieces, and so on."""
+    wildcards = _MARK.findall(patterns[0])
+    parts = _MARK_OR_END.split("\0".join(patterns) + "\0")
+    if parts[1::2] == [*wildcards, "\0"] * len(patterns):  # as with one template
+        step = 2 * (len(wildcards) + 1)
+        yield tuple(wildcards), [parts[start:-1:step] for start in range(0, step, 2)]
+        return
+    alike = defaultdict(list)
+    for pattern in patterns:
+        alike[tuple(_MARK.findall(pattern))].append(pattern)
+    for some in alike.values():
+        yield from _split(some)
+
+
 class _Form:
     """The patterns that have the same wildcards in the same order."""
 
-    def __init__(self, wildcards: Sequence[str], example: Sequence[str]) -> None:
+    def __init__(self, wildcards: Sequence[str], first_piece: str) -> None:
         self._pieces = [_Piece(wildcard) for wildcard in ("", *wildcards)]
-        self.common_start = example[0]
+        self.common_start = first_piece
 
-    def add(self, patterns: Sequence[Sequence[str]]) -> None:
-        beginnings = [""] * len(patterns)
-        for piece, texts in zip(self._pieces, zip(*patterns, strict=True), strict=True):
-            beginnings = list(map(piece.wildcard.join, zip(beginnings, texts, strict=True)))
-            piece.add(texts, beginnings)
-        self.common_start = os.path.commonprefix([self.common_start, *map(itemgetter(0), patterns)])  # noqa: RUF071
+    def add(self, columns: Sequence[Sequence[str]]) -> None:
+        """`columns` hold the text of each pattern for each piece."""
+        beginnings = columns[0]
+        for piece, texts in zip(self._pieces, columns, strict=True):
+            if piece.wildcard:
+                beginnings = list(map(piece.wildcard.join, zip(beginnings, texts, strict=True)))
+            piece.add(set(texts), beginnings)
+        self.common_start = os.path.commonprefix([self.common_start, *columns[0]])  # noqa: RUF071
 
     def matching(self, paths: Sequence[str]) -> Iterable[tuple[str, str]]:
         start = self.common_start
-        cuts = {(path, "", 0) for path in paths if path.startswith(start)}
+        cuts: Collection[_Cut] = [("", path, 0) for path in paths if path.startswith(start)]
         for piece in self._pieces[:-1]:
             cuts = piece.continuing(cuts)
         return self._pieces[-1].ending(cuts)
 
 
-_Cut = tuple[str, str, int]  # a path, the beginning of a pattern, and where that beginning ends in the path
+_Cut = tuple[str, str, int]  # the beginning of a pattern, a path, and where that beginning ends in the path
 
 
 class _Piece:
@@ -109,40 +124,62 @@ class _Piece:
         self._first_characters: set[str] = set()
         self._last_characters: set[str] = set()
 
-    def add(self, texts: Sequence[str], beginnings: Iterable[str]) -> None:
+    def add(self, texts: Collection[str], beginnings: Iterable[str]) -> None:
         self._beginnings.update(beginnings)
         self._lengths.update(map(len, texts))
         self._first_characters.update(map(itemgetter(slice(1)), texts))
         self._last_characters.update(map(itemgetter(slice(-1, None)), texts))
 
-    def continuing(self, cuts: Iterable[_Cut]) -> set[_Cut]:
-        return {
-            (path, beginning, end)
-            for path, before, at in cuts
-            for start in self._starts(path, at)
-            for length in self._lengths
-            if (end := start + length) <= len(path)
-            and (not length or path[end - 1] in self._last_characters)
-            and (beginning := before + self.wildcard + path[start:end]) in self._beginnings
-        }
+    def continuing(self, cuts: Collection[_Cut]) -> Collection[_Cut]:
+        """The cuts, taken past this piece in each way that some pattern allows."""
+        if not self.wildcard and self._lengths == {0}:
+            return cuts
+        starts, wildcard, lasts = self._starts(cuts), self.wildcard, self._last_characters
+        longer = []
+        for length in self._lengths:
+            longer += [
+                (before + wildcard + path[start : start + length], path, start + length)
+                for before, path, start in starts
+                if start + length <= len(path) and (not length or path[start + length - 1] in lasts)
+            ]
+        return set(self._beginnings.select(longer, map(itemgetter(0), longer)))
 
-    def ending(self, cuts: Iterable[_Cut]) -> set[tuple[str, str]]:
-        return {
-            (pattern, path)
-            for path, before, at in cuts
-            for length in self._lengths
-            if (start := len(path) - length) >= at
-            and path[start : start + 1] in self._first_characters
-            and self._may_span(path, at, start)
-            and (pattern := before + self.wildcard + path[start:]) in self._beginnings
-        }
+    def ending(self, cuts: Collection[_Cut]) -> set[tuple[str, str]]:
+        """The patterns that end with this piece where a path ends."""
+        wildcard = self.wildcard
+        if self._has_one_start:
+            starts = self._starts(cuts)
+        else:
+            starts = []
+            for length in self._lengths:
+                starts += [
+                    (before, path, start)
+                    for before, path, at in cuts
+                    if (start := len(path) - length) >= at
+                    and path[start : start + 1] in self._first_characters
+                    and self._may_span(path, at, start)
+                ]
+        matches = [(before + wildcard + path[start:], path) for before, path, start in starts]
+        return set(self._beginnings.select(matches, map(itemgetter(0), matches)))
 
-    def _starts(self, path: str, at: int) -> Sequence[int]:
+    @property
+    def _has_one_start(self) -> bool:
+        """Whether there is no wildcard, or it can end only at the next slash."""
+        return not self.wildcard or (self.wildcard == WITHIN_A_NAME and self._first_characters == {"/"})
+
+    def _starts(self, cuts: Collection[_Cut]) -> list[_Cut]:
+        """Each cut, with each place at which the wildcard may end and this piece begin."""
         if not self.wildcard:
-            return (at,)
-        may_be_empty, firsts = "" in self._first_characters, self._first_characters
-        starts = (start for start in range(at, len(path) + 1) if may_be_empty or path[start : start + 1] in firsts)
-        return [start for start in starts if self._may_span(path, at, start)]
+            return list(cuts)
+        if self._has_one_start:
+            return [(before, path, slash) for before, path, at in cuts if (slash := path.find("/", at)) >= 0]
+        may_be_empty, starts = "" in self._first_characters, []
+        for before, path, at in cuts:
+            for start in range(at, len(path) + 1):
+                may_begin = may_be_empty or path[start : start + 1] in self._first_characters
+                if may_begin and self._may_span(path, at, start):
+                    starts.append((before, path, start))
+        return starts
 
     def _may_span(self, path: str, start: int, end: int) -> bool:
         """Whether the wildcard can stand for this part of the path."""

@@ -1,6 +1,5 @@
 """The files of one registry in one root, and what is known of their content."""
 
-import math
 import random
 import time
 from collections import defaultdict
@@ -83,6 +82,12 @@ class Settled:
     bytes: int = 0
     oldest_reading: float | None = None
 
+    def add(self, sizes: Sequence[str], times: Sequence[float]) -> None:
+        if sizes:
+            self.files += len(sizes)
+            self.bytes += sum(map(int, sizes))
+            self.oldest_reading = min(*times, self.oldest_reading or times[0])
+
 
 class Readings:
     """`rules` are those of the registry's rules in the root that have a `checksum`. `claims` are keyed by path."""
@@ -119,8 +124,7 @@ class Readings:
         """Hold each file against what is remembered. Those whose reading is absent, outdated or old are `due`."""
         remembered, denied = Buckets(Note), Packed(FileReading)
         for batch in batches(self._site.memory.recall(self.topic), 5000):
-            keys = [key for key, _ in batch]
-            remembered.add(list(map(file_path, keys)) if "\\" in "".join(keys) else keys, batch)
+            remembered.add(_paths_of([key for key, _ in batch]), batch)
         try:
             for notes, *claims in join(remembered, *self._every_claim):
                 unsettled = self._sort_step(list(chain.from_iterable(claims)), notes)
@@ -134,19 +138,18 @@ class Readings:
     ) -> list[tuple[ChecksumClaim, FileReading, float]]:
         """Count the settled files, and return each other one with its last reading and its rank."""
         keys, values = notes.columns(*Note._fields)
-        noted = dict(zip(map(file_path, keys) if "\\" in "".join(keys) else keys, values, strict=True))
+        noted = dict(zip(_paths_of(keys), values, strict=True))
         now, outdated_before = time.time(), self._outdated_before()
-        settled, oldest, unsettled = self.settled, math.inf, []
+        sizes, times, unsettled = [], [], []
         for claim in self._one_for_each_file(claims):
-            reading, rank = _last_reading(claim, noted.pop(claim.path, None), now)
-            if rank >= outdated_before and not (reading.unmet or reading.error):
-                settled.files += 1
-                settled.bytes += reading.size
-                oldest = min(oldest, rank)
+            rank, faults = _last_reading(claim, noted.pop(claim.path, None), now)
+            if rank >= outdated_before and not faults:
+                sizes.append(claim.size)
+                times.append(rank)
             else:
+                reading = FileReading(claim.path, int(claim.size), claim.stamp, max(rank, 0), *faults)
                 unsettled.append((claim, reading, rank))
-        if oldest < math.inf:
-            settled.oldest_reading = min(oldest, settled.oldest_reading or oldest)
+        self.settled.add(sizes, times)
         self.notes.extend(Note(file_unit(path), "") for path in noted)
         paths = {claim.path for claim, _, _ in unsettled}
         self._claims.extend((claim.path, claim) for claim in claims if claim.path in paths)
@@ -203,18 +206,23 @@ class Readings:
             yield {reading.path: reading for reading in readings}, claims
 
 
-def _last_reading(claim: ChecksumClaim, note: str | None, now: float) -> tuple[FileReading, float]:
-    """What is known of a file as it is now, and its rank."""
-    path, _, checksum, size, unchanged, etag = claim
-    if etag == checksum:
-        return FileReading(path, int(size), unchanged, now), now
+def _last_reading(claim: ChecksumClaim, note: str | None, now: float) -> tuple[float, list[str]]:
+    """A file's rank. If it has not changed since it was read, also the `unmet` and `error` of that reading."""
+    if claim.etag == claim.checksum:
+        return now, []
     if note is None:
-        return FileReading(path, int(size), unchanged), NEVER_READ
+        return NEVER_READ, []
     noted_stamp, read_at, *faults = note.split("|")
-    if noted_stamp != unchanged:
-        return FileReading(path, int(size), unchanged), CHANGED
-    reading = FileReading(path, int(size), unchanged, float(read_at), *faults)
-    return reading, reading.read_at
+    if noted_stamp != claim.stamp:
+        return CHANGED, []
+    return float(read_at), faults
+
+
+def _paths_of(units: Sequence[str]) -> Sequence[str]:
+    """`file_path` for many units, few of which hold an escape."""
+    if "\\" in "".join(units):
+        return list(map(file_path, units))
+    return units
 
 
 def _are_md5(checksums: str) -> bool:

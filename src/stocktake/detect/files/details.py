@@ -1,6 +1,7 @@
 """What is said about each unit: the missing path, both sizes, a stray's size and date, and where a lost file may be."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from stocktake.db.titles import with_title
@@ -35,6 +36,14 @@ class FaultDetails:
     @cached_property
     def hints(self) -> CopyHints:
         return CopyHints(self._site, self._rule, self._count)
+
+    def look_ahead(self, faults: Sequence[FileFault]) -> None:
+        """Ask the backup about many files at once, before `of` is asked about each."""
+        if self._rule.settings.backup:
+            paths = []
+            for fault in faults:
+                paths += _paths_to_restore(fault, self._rule.places(fault.wanted))
+            self.hints.look_ahead(paths)
 
     def of(self, fault: FileFault) -> str:
         places = self._rule.places(fault.wanted)
@@ -72,5 +81,10 @@ class FaultDetails:
             return f"{self._name(moved_to)} has its checksum"
         if self._rule.settings.remake or fault.reason not in ("absent", "size", "empty"):
             return ""
-        paths = [fault.path] if fault.path else [place for place in places if not is_pattern(place)]
-        return self.hints.of(paths, size_of(fault.size), fault.checksum)
+        return self.hints.of(_paths_to_restore(fault, places), size_of(fault.size), fault.checksum)
+
+
+def _paths_to_restore(fault: FileFault, places: Sequence[str]) -> list[str]:
+    if fault.path:
+        return [fault.path]
+    return [place for place in places if not is_pattern(place)]

@@ -12,6 +12,7 @@ from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome, Scope, counted
 from stocktake.groups import Group, Member, groups_of
 from stocktake.model import Coverage
+from stocktake.packing import batches
 from stocktake.references.rules import size_of
 from stocktake.site import Site
 from stocktake.text import plural
@@ -45,20 +46,23 @@ class _Faults:
                     self.reasons.update(own)
                     places.append(check.root.place)
         self.places = " and ".join(dict.fromkeys(places))
-        self.units = Units.detailed(chain.from_iterable(self._units(each, absent) for each in self.details))
+        described = (_numbered(each, self._described(each, absent=absent)) for each in self.details)
+        self.units = Units.detailed(chain.from_iterable(described))
 
-    def _units(self, verdicts: RowVerdicts, absent: bool) -> Iterable[tuple[str, str]]:
+    def _described(self, verdicts: RowVerdicts, *, absent: bool) -> Iterator[tuple[str, str]]:
         details = self.details[verdicts]
-        faults = map(self._counted, verdicts.take_faults(absent=absent))
-        return _numbered(verdicts, ((fault.unit, details.of(fault)) for fault in faults))
+        for faults in batches(verdicts.take_faults(absent=absent), 1000):
+            details.look_ahead(faults)
+            for fault in faults:
+                self._count(fault)
+                yield fault.unit, details.of(fault)
 
-    def _counted(self, fault: FileFault) -> FileFault:
+    def _count(self, fault: FileFault) -> None:
         if fault.reason in _DAMAGE:
             self.lost += Amount(1, fault.found_size)
         elif fault.reason in ABSENT:
             claimed = size_of(fault.size)
             self.lost += Amount(1, None if claimed is None or claimed < 0 else claimed)
-        return fault
 
     def to_restore(self, *reasons: str) -> list[FaultDetails]:
         """Of the rules under which one of the reasons holds, and whose files the application does not make again."""

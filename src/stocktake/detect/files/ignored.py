@@ -91,9 +91,6 @@ def compile_globs(lines: Sequence[str]) -> Any:
     return spec
 
 
-_compiled = compile_globs
-
-
 class TimedPattern:
     """A configured regular expression may take hours on one name. This one has a budget, which grows with each."""
 

@@ -1,5 +1,0 @@
-"""Older names."""
-
-from stocktake.paths import stem_of
-
-__all__ = ["stem_of"]

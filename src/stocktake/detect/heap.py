@@ -1,5 +1,0 @@
-"""Gives freed memory back to the system."""
-
-from stocktake.packing import release_freed_memory
-
-__all__ = ["release_freed_memory"]
