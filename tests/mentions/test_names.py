@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stocktake.references.mentions import spelling
-from stocktake.references.mentions.names import SEPARATOR, NameFinder
+from stocktake.references.mentions.names import SEPARATOR, NameFinder, searchable
 
 ENCODINGS = {
     "none": str,
@@ -38,7 +38,7 @@ encodings = st.sampled_from(list(ENCODINGS.values()))
 
 
 def found(wanted, text):
-    return {hit.name for hit in NameFinder(wanted).hits(text)}
+    return {hit.name for hit in NameFinder(wanted).hits(searchable(text))}
 
 
 @settings(max_examples=1000)
@@ -112,13 +112,17 @@ def test_folding_in_ascii_agrees_with_folding_for_every_character():
 def test_names_that_start_alike_are_told_apart():
     finder = NameFinder(["holiday photo 1.jpg", "holiday photo 2.jpg", "holiday photo 12.jpg", "a.jpg"])
     text = "a.jpg, holiday photo 3.jpg, holiday photo 12.jpg and Holiday Photo 2.jpg"
-    assert [hit.name for hit in finder.hits(text)] == ["a.jpg", "holiday photo 12.jpg", "holiday photo 2.jpg"]
+    assert [hit.name for hit in finder.hits(searchable(text))] == [
+        "a.jpg",
+        "holiday photo 12.jpg",
+        "holiday photo 2.jpg",
+    ]
 
 
 def test_names_that_begin_in_ascii_and_names_that_do_not_are_found_together():
     finder = NameFinder(["holiday in Huế.jpg", "Huế.png", "hu?.png", "文件.pdf"])
     text = "Ảnh: /HOLIDAY IN HUẾ.JPG, /huế.png, /hué.png, /文件.pdf"
-    assert {hit.name for hit in finder.hits(text)} == {"holiday in Huế.jpg", "Huế.png", "文件.pdf"}
+    assert {hit.name for hit in finder.hits(searchable(text))} == {"holiday in Huế.jpg", "Huế.png", "文件.pdf"}
 
 
 @given(st.lists(st.from_regex(r"(photo of the day |1)?[01]{1,3}\.jpg", fullmatch=True), min_size=2, max_size=30))
@@ -140,5 +144,5 @@ def test_short_heads_find_the_same_names_as_whole_ones(pool):
     ],
 )
 def test_a_name_is_found_in_serialized_objects(data):
-    hits = NameFinder(["11.pdf", "1.pdf", "1"]).hits(spelling.text_in_binary(data), is_binary=True)
+    hits = NameFinder(["11.pdf", "1.pdf", "1"]).hits(searchable(spelling.text_in_binary(data)), is_binary=True)
     assert {hit.name for hit in hits} == {"11.pdf"}

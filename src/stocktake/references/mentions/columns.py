@@ -256,7 +256,7 @@ def pieces(reader: Reader, source: TextSource, row_name: Composable | None = Non
     if row_name is not None:
         expressions.append(row_name)
     waiting, length = [Piece(column) for column in source.columns], 0
-    for rows in batches(_rows(reader, source, expressions), source.rows_at_once):
+    for rows in _batches_of_rows(reader, source, expressions):
         by_column = list(zip(*rows, strict=True))
         for piece, sent in zip(waiting, by_column, strict=False):
             values = _decoded(piece.column, sent)
@@ -277,12 +277,12 @@ def _decoded(column: TextColumn, values: Sequence[Any]) -> Sequence[str | None]:
     return [decode(value) if value else None for value in values]
 
 
-def _rows(reader: Reader, source: TextSource, expressions: Sequence[Composable]) -> Iterator[Row]:
+def _batches_of_rows(reader: Reader, source: TextSource, expressions: Sequence[Composable]) -> Iterator[list[Row]]:
     table = SQL("ONLY {}").format(source.table.sql) if source.without_children else source.table.sql
     for page in _pages(reader, source, table):
         query = QUERIES["rows"].format(values=SQL(", ").join(expressions), table=table, within=page)
         with reader.snapshot() as snapshot:
-            yield from snapshot.stream(query, chunk_rows=source.rows_at_once)
+            yield from batches(snapshot.stream(query, chunk_rows=source.rows_at_once), source.rows_at_once)
 
 
 def _pages(reader: Reader, source: TextSource, table: Composable) -> Iterator[Composable]:

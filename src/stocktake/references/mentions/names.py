@@ -52,6 +52,22 @@ class Hit(NamedTuple):
         return self.layer[self.layer.rfind(SEPARATOR, 0, self.start) + 1 : end if end >= 0 else None]
 
 
+class Layer(NamedTuple):
+    """A text after some rounds of decoding, ready to be searched."""
+
+    text: str
+    was_composed: bool
+    outline: bytes  # with a space in front, so a place in it is one further on than in `text`
+
+
+def searchable(text: str) -> list[Layer]:
+    found = []
+    for written in layers(text):
+        layer = composed(written)
+        found.append(Layer(layer, layer == written, b" " + outline(layer)))
+    return found
+
+
 class NameFinder:
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)
@@ -75,21 +91,19 @@ class NameFinder:
         """This name need not be found again. It may still be, for a while."""
         self._names.discard(name)
 
-    def hits(self, text: str, *, is_binary: bool = False) -> Iterator[Hit]:
+    def hits(self, text: Sequence[Layer], *, is_binary: bool = False) -> Iterator[Hit]:
         """With `is_binary`, a letter may follow a name, as the next instruction does in a serialized object."""
         if self._idle_hits > _MOST_IDLE_HITS + len(self._names):
             self._build()
-        for depth, written in enumerate(layers(text)):
-            layer = composed(written)
-            was_composed = layer == written
-            for pattern, start in self._patterns_in(layer):
+        for depth, (layer, was_composed, outlined) in enumerate(text):
+            for pattern, start in self._patterns_in(layer, outlined):
                 for name, end, is_stem in self._names_at(layer, pattern, start, is_binary):
                     path = _path_before(layer, start) + layer[start:end]
                     is_whole_value = not depth and _is_whole_value(layer, end - len(path), end)
                     yield Hit(name, path, is_stem, is_whole_value, was_composed, layer, start)
 
-    def _patterns_in(self, layer: str) -> Iterator[tuple[str, int]]:
-        for start, lengths in self._heads.found_in(layer):
+    def _patterns_in(self, layer: str, outlined: bytes) -> Iterator[tuple[str, int]]:
+        for start, lengths in self._heads.found_in(layer, outlined):
             text = folded(layer[start : start + max(lengths)])
             for length in lengths:
                 pattern = text[:length]
@@ -134,11 +148,10 @@ class _Heads:
         self._plain = BytesAhoCorasick([*plain_whole, *plain_stems], implementation=kind)
         self._others, self._other_lengths = AhoCorasick(others, store_patterns=False), list(others.values())
 
-    def found_in(self, layer: str) -> Iterable[tuple[int, tuple[int, ...]]]:
+    def found_in(self, layer: str, outlined: bytes) -> Iterable[tuple[int, tuple[int, ...]]]:
         """Where a head starts, with the lengths of the patterns that have it, in the order of the text."""
         found: dict[int, tuple[int, ...]] = {}
-        # The outline gets a space in front, so a place in it is one further on than in the layer.
-        for number, start, _ in self._plain.find_matches_as_indexes(b" " + outline(layer), overlapping=True):
+        for number, start, _ in self._plain.find_matches_as_indexes(outlined, overlapping=True):
             place = start if number < self._whole_names else start - 1
             found[place] = _with(found.get(place, ()), *self._plain_lengths[number])
         if self._other_lengths and not layer.isascii():

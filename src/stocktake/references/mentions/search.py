@@ -1,7 +1,8 @@
 """One search of the database, for any number of files and keys."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,7 +13,7 @@ from stocktake.integrations.file_store import FileStore
 from stocktake.packing import Packed, batches
 from stocktake.paths import base_name
 from stocktake.references.mentions.columns import UNLOGGED, Piece, TextSource, definitions, pieces, text_sources
-from stocktake.references.mentions.names import Hit, NameFinder
+from stocktake.references.mentions.names import Hit, Layer, NameFinder, searchable
 from stocktake.references.mentions.namesakes import Namesakes, ReferredFiles, Sighting, folders_of
 from stocktake.references.mentions.ruled_values import RuledTable, RuledValue, file_rules
 from stocktake.site import Site
@@ -22,6 +23,7 @@ CANDIDATES_OF_A_SCAN = 50_000
 CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
 NOT_WHOLE = "\x1f"
 _SIGHTINGS_AT_ONCE = 20_000
+_PIECES_AHEAD = 4
 _NAMED_TABLES = 5
 
 
@@ -149,13 +151,20 @@ class _Pass:
         """Returns how much text that took."""
         ruled = self._ruled_tables.get(source.head)
         sightings, spent = Packed(Sighting), 0
-        with self._noting_failure(source.head):
+        searching: deque[Future[None]] = deque()
+        # The automaton lets go of the interpreter, so the next piece arrives while one is searched.
+        with self._noting_failure(source.head), ThreadPoolExecutor(1) as searcher:
             for piece in pieces(self._site.reader, source, ruled.row_name(source.table) if ruled else None):
                 spent += len(piece.text)
                 if budget is not None and spent > budget:
                     self._result.over_budget.add(source.head)
                     break
-                sightings.extend(dict.fromkeys(self._sightings_in(piece, source.head)))
+                layers = searchable(piece.text)
+                searching.append(searcher.submit(self._search_piece, piece, layers, source.head, sightings))
+                if len(searching) > _PIECES_AHEAD:
+                    searching.popleft().result()
+        for future in searching:
+            future.result()
         for batch in batches(sightings.drain(), _SIGHTINGS_AT_ONCE):
             self._judge(batch, source.head)
         return spent
@@ -164,7 +173,8 @@ class _Pass:
         found = []
         with self._noting_failure("the definitions of views, functions and defaults"):
             for name, part, text in definitions(self._site):
-                found.append((name, [self._sighting(hit, part, False, "") for hit in self._finder.hits(text)]))
+                hits = self._finder.hits(searchable(text))
+                found.append((name, [self._sighting(hit, part, is_whole_value=False, row="") for hit in hits]))
         for name, sightings in found:
             self._judge(sightings, name)
 
@@ -177,15 +187,16 @@ class _Pass:
         except Unreadable as error:
             self._result.failed[what] = str(error)
 
-    def _sightings_in(self, piece: Piece, table: str) -> Iterator[Sighting]:
-        column = piece.column
-        for hit in self._finder.hits(piece.text, is_binary=column.kind == "binary"):
+    def _search_piece(self, piece: Piece, layers: Sequence[Layer], table: str, sightings: Packed[Sighting]) -> None:
+        column, found = piece.column, []
+        for hit in self._finder.hits(layers, is_binary=column.kind == "binary"):
             is_whole_value = hit.is_whole_value and column.kind == "plain"
             if self._unmentioned_of_name.get(hit.name) == 0 and not is_whole_value:
                 continue
             row = piece.row_at(hit.layer, hit.start) or ""
             if not (table == self._own_table and self._is_only_of_row(hit.name, row)):
-                yield self._sighting(hit, column.name, is_whole_value, row)
+                found.append(self._sighting(hit, column.name, is_whole_value, row))
+        sightings.extend(dict.fromkeys(found))
 
     def _is_only_of_row(self, name: str, row: str) -> bool:
         """Whether nothing is left to find under this name but what belongs to the row. Each row names its own file."""
