@@ -1,8 +1,9 @@
 """Runs `init` in this process."""
 
+from stocktake.config.editing import with_section
 from stocktake.config.settings import Config
 from stocktake.config.urls import Urls
-from stocktake.discover.proposal import propose
+from stocktake.discover.proposal import propose, propose_update
 from stocktake.store.adoption import WRITTEN_COLUMNS
 
 
@@ -13,6 +14,18 @@ def init(site, *folders):
     site.configure(draft.text())
     print(draft.text())  # pytest shows it if the test fails
     return draft
+
+
+def update(site):
+    """Returns the sections that it added."""
+    text = (site.folder / "stocktake.toml").read_text()
+    sections = []
+    for block in propose_update(site.config(), [], WRITTEN_COLUMNS).additions:
+        sections.append("\n".join(block.lines()) + "\n")
+        text = with_section(text, block.header, sections[-1])
+    site.configure(text)
+    print(text)
+    return sections
 
 
 def add_files(site, query):

@@ -110,6 +110,7 @@ class _Proposal:
             births.add_births(draft, database, birth_table)
         self._add_coverage({"catalog": catalog_table, "births": birth_table}, known)
         catalog.note_unmonitored(draft, entries or {})
+        relations.suggest_unused(draft)
         self._note_unread()
         return draft
 

@@ -132,6 +132,13 @@ def _by_value(trial: Trial, found: set[Entry], absent: set[Entry]) -> Iterator[E
         yield Exemption("", {row for row, _ in external})
     absent = absent - external
     value, is_whole_value = _value_sql(anchor)
+    # A value such as `file:1a2b` says by its start that it names a file, where the template cuts that start off.
+    if is_whole_value and (cut := re.search(rf"\{{{re.escape(anchor.text)}\[(\d+):\]", trial.text)):
+        start, *other_starts = {text[: int(cut[1])] for _, text in found}
+        if not other_starts and not start[-1].isalnum():
+            others = {entry for entry in absent if not entry.value.startswith(start)}
+            yield Exemption(f"starts_with({value}, {sql_literal(start)})", {row for row, _ in others})
+            absent -= others
     outside = {entry for entry in absent if "/" in entry.value and not entry.value.startswith(prefixes)}
     if not is_whole_value:
         if remote := {row for row, text in outside if "://" in text and not any("://" in each for each in prefixes)}:

@@ -1,0 +1,128 @@
+"""A rule must notice a loss, and stay right as the site is used."""
+
+import shutil
+
+import pytest
+
+from tests.discover.sites import add_files, by_condition, init, remove
+from tests.support.site import found
+
+
+def table(site, name, columns, rows):
+    site.sql(f"CREATE TABLE {name} AS SELECT n id, {columns} FROM generate_series(1, {rows}) n")
+    site.sql(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
+
+
+def test_files_go_to_the_table_that_they_fit_one_for_one(site):
+    table(site, "attachments", "'a' || n || '.png' file_name", 12)
+    table(site, "replies", "'Hello' summary", 9)
+    add_files(site, "SELECT 'a/' || file_name FROM attachments UNION SELECT 'm/text' || id FROM replies")
+    init(site)
+    remove(site, "m/text4")
+    assert found(site.check()) == {"phantom:replies": ["4"]}
+
+
+def test_a_row_has_the_folder_that_its_column_names_and_a_parent_or_a_side_table_does_not(site):
+    table(site, "projects", "'store:/' || n location", 2)
+    table(site, "runs", "md5('r' || n) uid, 'store:/' || 1 + n % 2 || '/' || md5('r' || n) || '/out' uri", 6)
+    site.sql("CREATE TABLE labels AS SELECT uid, generate_series(1, 3) number FROM runs")
+    paths = add_files(site, "SELECT substr(uri, 8) || '/config.json', substr(uri, 8) || '/plots/a.png' FROM runs")
+    assert "for 0 of the 12 files in up; rules keep 12 more" in init(site).shares[0]
+    site.sql("INSERT INTO runs VALUES (7, 'new', 'store:/3/new/out')")
+    site.files("up/3/new/out/other.txt", "up/1/gone/out/config.json")
+    shutil.rmtree((site.folder / "up" / paths[0]).parent)
+    assert found(site.check()) == {"phantom:runs": ["1"], "stray_file:runs": ["1/gone/out/config.json"]}
+
+
+def test_a_folder_that_some_rows_lack_is_only_owned(site):
+    table(site, "jobs", "'/srv/up/jobs/' || n || '/' work_dir", 6)
+    add_files(site, "SELECT 'jobs/' || id || '/' || md5(id || 'x') || '.log' FROM jobs WHERE id < 6")
+    init(site)
+    site.sql("DELETE FROM jobs WHERE id = 1")
+    assert list(found(site.check())) == ["stray_file:jobs"]
+
+
+def test_a_folder_whose_files_other_rows_name_is_not_owned(site):
+    table(site, "albums", "'albums/' || n folder", 3)
+    table(site, "photos", "'albums/' || 1 + n % 3 || '/p' || n || '.jpg' path", 9)
+    add_files(site, "SELECT path FROM photos")
+    init(site)
+    site.files("up/albums/1/left.jpg")
+    assert found(site.check()) == {"stray_file:photos": ["albums/1/left.jpg"]}
+
+
+def test_a_rows_folder_is_reached_from_its_file_and_outlasts_a_new_name(site):
+    table(site, "sets", "'sales_' || n AS name, 'file:///w/db/sales_' || n || '/meta/' || md5(n || 'm') || '.json' latest", 3)
+    add_files(site, "SELECT substr(latest, 11), 'db/' || name || '/data/' || md5(id || 'd') || '.parquet' FROM sets")
+    init(site)
+    site.sql("UPDATE sets SET name = 'other' WHERE id = 1")
+    assert found(site.check()) == {}
+
+
+def test_a_sidecar_belongs_to_the_file_of_any_column(site):
+    table(site, "books", "'f/' || md5(n || 'c') || '.png' cover, NULL manual", 4)
+    add_files(site, "SELECT cover, cover || '.meta.json' FROM books")
+    init(site)
+    site.sql("UPDATE books SET manual = 'f/guide.pdf' WHERE id = 1")
+    site.files("up/f/guide.pdf", "up/f/guide.pdf.meta.json", "up/f/gone.pdf.meta.json")
+    assert by_condition(site.check()) == {"unwatched_column": ["f/guide.pdf"], "stray_file": ["f/gone.pdf.meta.json"]}
+
+
+def test_a_path_may_hold_the_digests_of_several_columns(site):
+    table(site, "attachments", "1 + n / 2 ticket, (ARRAY['shot.png', 'my log.txt'])[1 + n % 2] filename", 8)
+    path = "left(md5(ticket::text), 3) || '/' || md5(ticket::text) || '/' || md5(filename) || right(filename, 4)"
+    paths = add_files(site, f"SELECT {path} FROM attachments ORDER BY id")
+    init(site)
+    remove(site, paths[2])
+    assert found(site.check()) == {"phantom:attachments": ["3"]}
+
+
+@pytest.mark.parametrize("column", ["kind", "folder"])
+@pytest.mark.parametrize("path", ["kind || '/' || n || '.pdf'", "md5(n || 'x') || '.pdf'", "kind || '/' || md5(n || 'x')"])
+def test_a_kind_whose_files_are_all_lost_is_not_excused(site, column, path):
+    site.sql(f"""CREATE TABLE docs AS SELECT n id, kind AS {column}, {path} path FROM generate_series(1, 60) n,
+                 LATERAL (SELECT CASE WHEN n % 3 = 0 THEN 'contracts' ELSE 'photos' END kind) AS kinds""")
+    add_files(site, f"SELECT path FROM docs WHERE {column} = 'photos'")
+    init(site)
+    assert len(found(site.check())["phantom:docs"]) == 20
+
+
+def test_rows_that_are_folders_need_no_file_on_a_small_site(site):
+    site.sql("""CREATE TABLE nodes (id int PRIMARY KEY, path text, mime int, size int); INSERT INTO nodes VALUES
+                (1, 'a', 2, 9), (2, 'a/empty', 2, 9)""")
+    site.sql("INSERT INTO nodes SELECT n, 'a/scan ' || n || '.jpg', 4, 8 FROM generate_series(3, 8) n")
+    add_files(site, "SELECT 'oid:' || id FROM nodes WHERE id > 3")
+    init(site)
+    assert found(site.check()) == {"phantom:nodes": ["3"]}
+
+
+def test_only_the_rows_of_a_settings_table_that_name_a_file_need_one(site):
+    table(site, "attributes", "'artifact:' || md5(n || 'a')::uuid AS key", 5)
+    add_files(site, "SELECT substr(key, 10) FROM attributes")
+    init(site)
+    site.sql("INSERT INTO attributes VALUES (6, 'sampler:relative_params')")
+    assert found(site.check()) == {}
+
+
+@pytest.mark.parametrize("column", ["store_number", "wave"])
+def test_an_old_copy_does_not_cover_for_a_file_that_was_lost_in_its_new_root(site, column):
+    table(site, "blobs", f"md5(n || 'b') || '.bin' AS name, n % 2 {column}", 20)
+    names = site.column("SELECT name FROM blobs ORDER BY id")
+    site.files(*(f"old/{name}" for name in names), *(f"new/{name}" for name in names[2::2]))
+    init(site, "old", "new")
+    assert found(site.check()) == {"phantom:blobs": ["1"]}
+
+
+def test_one_file_on_a_host_makes_it_the_sites_own(site):
+    urls = ["/m/a.png", "/m/b.png", *(f"https://old.example/m/{name}.png" for name in "cde"), "https://far.example/x.png"]
+    site.docs(urls, ["a.png", "b.png", "c.png"])
+    init(site)
+    assert found(site.check()) == {"phantom:docs": ["4", "5"]}
+
+
+def test_a_checksum_may_be_hex_text_in_bytea(site):
+    table(site, "docs", "n || '.pdf' path, encode(sha256(('up/' || n || '.pdf')::bytea), 'hex')::bytea digest", 4)
+    add_files(site, "SELECT path FROM docs")
+    init(site)
+    site.write("up/3.pdf", "up/X.pdf")
+    assert found(site.check()) == {"corrupt_file:docs": ["3"]}
