@@ -197,6 +197,13 @@ LAYOUTS = {
         "uuid || '/images/min-original.webp'",
         unit="uuid",
     ),
+    "a_folder_with_one_file_and_its_metadata": Layout(
+        {
+            "docs": "n id, json_build_object('file_id', uuid, 'path', 'default/' || uuid, 'filename', name)::text content"
+        },
+        "uuid || '/file'",
+        "uuid || '/metadata.json'",
+    ),
     "a_sidecar_for_each_file": Layout(
         {"emoji": "n id, name file_name"}, "'emoji/' || name", "'emoji/' || name || '.original'"
     ),

@@ -34,6 +34,28 @@ def test_a_row_has_the_folder_that_its_column_names_and_a_parent_or_a_side_table
     assert found(site.check()) == {"phantom:runs": ["1"], "stray_file:runs": ["1/gone/out/config.json"]}
 
 
+def test_a_file_among_many_in_a_rows_folder_is_not_one_that_the_next_row_needs(site):
+    table(site, "runs", "md5(n || 'r') run_id", 6)
+    site.sql("CREATE TABLE run_tags AS SELECT run_id, generate_series(1, 2) number FROM runs")
+    add_files(
+        site, "SELECT 'out/' || run_id || f FROM runs, unnest('{/load/result,/sum/result,/stdout.txt}'::text[]) f"
+    )
+    init(site)
+    site.sql("INSERT INTO runs VALUES (7, 'new')")
+    site.files("up/out/new/other/result")
+    shutil.rmtree(site.folder / "up/out" / site.value("SELECT run_id FROM runs WHERE id = 2"))
+    assert found(site.check()) == {"phantom:runs": ["2"]}
+
+
+def test_a_column_may_name_files_in_some_rows_and_folders_in_others(site):
+    table(site, "assets", "'file:///d/' || md5(n || 'a') || repeat('.csv', n % 2) uri, n % 2 = 0 is_directory", 8)
+    paths = add_files(site, "SELECT substr(uri, 11) || repeat('/c/0', is_directory::int) FROM assets ORDER BY id")
+    init(site)
+    remove(site, paths[0])
+    remove(site, paths[1])
+    assert found(site.check()) == {"phantom:assets": ["1", "2"]}
+
+
 def test_a_folder_that_some_rows_lack_is_only_owned(site):
     table(site, "jobs", "'/srv/up/jobs/' || n || '/' work_dir", 6)
     add_files(site, "SELECT 'jobs/' || id || '/' || md5(id || 'x') || '.log' FROM jobs WHERE id < 6")
@@ -52,7 +74,12 @@ def test_a_folder_whose_files_other_rows_name_is_not_owned(site):
 
 
 def test_a_rows_folder_is_reached_from_its_file_and_outlasts_a_new_name(site):
-    table(site, "sets", "'sales_' || n AS name, 'file:///w/db/sales_' || n || '/meta/' || md5(n || 'm') || '.json' latest", 3)
+    table(
+        site,
+        "sets",
+        "'sales_' || n AS name, 'file:///w/db/sales_' || n || '/meta/' || md5(n || 'm') || '.json' latest",
+        3,
+    )
     add_files(site, "SELECT substr(latest, 11), 'db/' || name || '/data/' || md5(id || 'd') || '.parquet' FROM sets")
     init(site)
     site.sql("UPDATE sets SET name = 'other' WHERE id = 1")
@@ -78,7 +105,9 @@ def test_a_path_may_hold_the_digests_of_several_columns(site):
 
 
 @pytest.mark.parametrize("column", ["kind", "folder"])
-@pytest.mark.parametrize("path", ["kind || '/' || n || '.pdf'", "md5(n || 'x') || '.pdf'", "kind || '/' || md5(n || 'x')"])
+@pytest.mark.parametrize(
+    "path", ["kind || '/' || n || '.pdf'", "md5(n || 'x') || '.pdf'", "kind || '/' || md5(n || 'x')"]
+)
 def test_a_kind_whose_files_are_all_lost_is_not_excused(site, column, path):
     site.sql(f"""CREATE TABLE docs AS SELECT n id, kind AS {column}, {path} path FROM generate_series(1, 60) n,
                  LATERAL (SELECT CASE WHEN n % 3 = 0 THEN 'contracts' ELSE 'photos' END kind) AS kinds""")
@@ -114,7 +143,12 @@ def test_an_old_copy_does_not_cover_for_a_file_that_was_lost_in_its_new_root(sit
 
 
 def test_one_file_on_a_host_makes_it_the_sites_own(site):
-    urls = ["/m/a.png", "/m/b.png", *(f"https://old.example/m/{name}.png" for name in "cde"), "https://far.example/x.png"]
+    urls = [
+        "/m/a.png",
+        "/m/b.png",
+        *(f"https://old.example/m/{name}.png" for name in "cde"),
+        "https://far.example/x.png",
+    ]
     site.docs(urls, ["a.png", "b.png", "c.png"])
     init(site)
     assert found(site.check()) == {"phantom:docs": ["4", "5"]}

@@ -9,7 +9,9 @@ RULE = "# Ours.\n[registry.docs.files]\nroot = 'up'\ncolumn = 'path'\nignore = [
 
 
 def docs(site, prefix=""):
-    site.sql(f"CREATE TABLE docs AS SELECT n id, '{prefix}d/' || n || '.pdf' path, NULL cover FROM generate_series(1, 9) n")
+    site.sql(
+        f"CREATE TABLE docs AS SELECT n id, '{prefix}d/' || n || '.pdf' path, NULL cover FROM generate_series(1, 9) n"
+    )
     site.sql("ALTER TABLE docs ADD PRIMARY KEY (id)")
     add_files(site, "SELECT 'd/' || id || '.pdf' FROM docs")
 

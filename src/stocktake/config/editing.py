@@ -11,7 +11,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from stocktake.errors import Refused
 
-_HEADER = re.compile(r"^([ \t]*)\[([^\[\]\n][^\n]*?)\](?=[ \t]*(?:#|\r?$))", re.MULTILINE)
+_HEADER = re.compile(r"^([ \t\ufeff]*)\[([^\[\]\n][^\n]*?)\](?=[ \t]*(?:#|\r?$))", re.MULTILINE)
 
 
 def with_section(text: str, header: tuple[str, ...], section: str) -> str:

@@ -28,15 +28,15 @@ class Database:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.inventory = inventory = Inventory(reader.rows, DEFAULT_STORE)
+        self.by_oid = inventory.by_oid
         schemas = sorted({table.schema for table in inventory.tables}, key=lambda name: (name != DEFAULT_STORE, name))
         self.stores = [name for name in schemas if all(inventory.exists(f"{name}.{each}") for each in _STORE_TABLES)]
-        self._names = {table.oid: table.qualified for table in inventory.tables}
-        inventory.preload(self._names.values())
+        inventory.preload(table.qualified for table in inventory.tables)
         tables = [
             table
             for name in inventory.tables
             if name.kind in "rp" and not (name.is_partition or name.in_extension or name.schema in self.stores)
-            if (table := self.by_oid(name.oid))
+            if (table := inventory.by_oid(name.oid))
         ]
         with reader.snapshot() as snapshot:
             self.denied = {oid for (oid,) in snapshot.stream(QUERIES["denied"], [table.oid for table in tables])}
@@ -47,10 +47,6 @@ class Database:
         self.unsampled: dict[Table, str] = {}  # and why
         self._bytes: dict[int, int] = {}
         self._references = {(key.table_oid, *key.columns): key for key in self.foreign_keys}
-
-    def by_oid(self, oid: int) -> Table | None:
-        table = self.inventory.find(self._names.get(oid, ""))
-        return table if table and table.oid == oid else None
 
     def name(self, table: Table) -> str:
         """The shortest name that means this table."""
@@ -166,7 +162,9 @@ class Database:
                     self._bytes[table.oid] = snapshot.value(QUERIES["bytes"], table.oid)
                 pages: Composable = SQL("")
                 if self.is_sampled_in_part(table) and table.kind in "rp" and not table.is_read_in_parts:
-                    pages = QUERIES["some_pages"].format(percent=100 * SAMPLE_BYTES / self._bytes[table.oid])
+                    pages = SQL("TABLESAMPLE SYSTEM ({}) REPEATABLE (0)").format(
+                        100 * SAMPLE_BYTES / self._bytes[table.oid]
+                    )
                 rows: list[Row] = []
                 for part in snapshot.parts(table):
                     rows += snapshot.rows(query(part, pages)) if len(rows) < most else []

@@ -23,9 +23,6 @@ SELECT coalesce(pg_relation_size($1::oid), 0)
        + coalesce(sum(greatest(relpages, 1)), 0)::bigint * current_setting('block_size')::int
 FROM children JOIN pg_class ON oid = member;
 
--- name: some_pages
-TABLESAMPLE SYSTEM ({percent}) REPEATABLE (0)
-
 -- name: sample
 -- Ordering by a hash picks from all over the pages read, and picks the same values from columns that share them.
 SELECT DISTINCT ON (hashtext(value), value COLLATE "C") * FROM (

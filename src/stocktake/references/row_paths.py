@@ -5,12 +5,20 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
-from stocktake.db.queries import Queries
 from stocktake.references.row_values import BadSource, RowValues
 from stocktake.references.spellings import spelled
 from stocktake.references.template import Field, Source, Template
 
-QUERIES = Queries(__file__)
+# Passes over only ASCII paths that end in a name, whose base name is none of $1 and whose stem is none of $2. Whether
+# any other value names a file is too subtle for SQL.
+MAY_NAME = SQL(r"""
+    lower(split_part({value}, '/', -1) COLLATE "C") = ANY ($1::text[])
+    OR (cardinality($2::text[]) > 0
+        AND regexp_replace(split_part({value}, '/', -1), '(.)[.][^.]*$', '\1') = ANY ($2::text[]))
+    OR octet_length({value}) <> length({value}) OR getdatabaseencoding() <> 'UTF8'
+    OR right({value}, 1) IN ('/', '.') OR strpos({value}, '://') > 0 OR ($3 AND {value} ~ '[%?#+]')""")
+# Only such a value can lead out of a root that holds no link.
+IS_ODD = SQL("left({value}, 1) = '/' OR strpos({value}, '//') > 0 OR strpos({value}, '..') > 0")
 
 
 class Paths:
@@ -38,7 +46,7 @@ class Paths:
                 parts.insert(0, Literal(part) if isinstance(part, str) else self._sources[part.source])
                 if isinstance(part, str) and "/" in part:
                     break
-            ends.append(QUERIES["joined"].format(parts=SQL(", ").join(parts)))
+            ends.append(SQL("concat({})").format(SQL(", ").join(parts)))
         return ends
 
     def render(self, columns: Sequence[Sequence[str]], prefixes: Sequence[str]) -> list[Sequence[str]]:
@@ -52,16 +60,16 @@ class Paths:
 class Narrowing(NamedTuple):
     """Lets through only the rows for which `test` holds of one of `tested`, or else of their single value."""
 
-    test: str  # the name of a statement
+    test: SQL
     tested: Sequence[Composable]
     parameters: Sequence[object]
 
     def query(self, paths: Paths, part: Composable) -> Composed:
         width, expressions = len(paths.expressions), [*paths.expressions, *self.tested]
         names = [Identifier(f"value{number}") for number in range(len(expressions))]
-        return QUERIES["narrowed"].format(
+        return SQL("SELECT {kept} FROM ({values}) AS claims ({names}) WHERE {condition}").format(
             kept=SQL(", ").join(names[:width]),
             values=paths.values.select(expressions, part, SQL("true")),
             names=SQL(", ").join(names),
-            condition=SQL(" OR ").join(QUERIES[self.test].format(value=name) for name in names[width:] or names),
+            condition=SQL(" OR ").join(self.test.format(value=name) for name in names[width:] or names),
         )

@@ -8,13 +8,22 @@ from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from stocktake.db.foreign_keys import ForeignKey, foreign_keys
 from stocktake.db.inventory import Inventory
-from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Column, Table
 from stocktake.references.template import EACH, Source
 from stocktake.text import suggestion
 
-QUERIES = Queries(__file__)
+_AS_TEXT = SQL("coalesce({}::text, '')")
+_JSON_AS_TEXT = SQL("coalesce({} #>> ARRAY[]::text[], '')")
+_DATE_AS_TEXT = SQL("coalesce(to_json({}) #>> ARRAY[]::text[], '')")  # the same whatever the session's DateStyle
+_BYTES_AS_TEXT = SQL("coalesce(encode({}, 'hex'), '')")
+_TEXT_AS_JSON = SQL(r"(CASE WHEN ltrim({value}::text, E' \t\r\n') ~ '^[[{{]' THEN {value}::text::jsonb END)")
+# The odd names keep a configured `where` from meeting a second column of the name that it uses.
+_JOIN_MEMBERS = SQL("""
+    LEFT JOIN LATERAL jsonb_path_query({value}::jsonb, 'strict $.**{{1}}') AS {alias} ("stocktake value") ON true""")
+_JOIN_PARENT = SQL("""
+    LEFT JOIN (SELECT {key} AS "stocktake key", {column} AS "stocktake value" FROM {table}) AS {alias}
+    ON {alias}."stocktake key" = {value}""")
 _JSON_TYPES = ("json", "jsonb")
 
 
@@ -36,10 +45,9 @@ class Schema:
     def parent(self, table: Table, column: Column) -> tuple[Table, Column] | None:
         """The table and the column that a foreign key leads to."""
         for key in self._foreign_keys:
-            if key.table_oid == table.oid and key.columns == [column.name]:
-                names = (each.qualified for each in self._inventory.tables if each.oid == key.target_oid)
-                if parent := self._inventory.find(next(names, "")):
-                    return parent, parent.columns[key.target_columns[0]]
+            is_the_columns = key.table_oid == table.oid and key.columns == [column.name]
+            if is_the_columns and (parent := self._inventory.by_oid(key.target_oid)):
+                return parent, parent.columns[key.target_columns[0]]
         return None
 
 
@@ -67,14 +75,15 @@ class RowValues:
             source = (".".join(source),)
         value, _, column = self._place(source)
         if column is None or column.base_type in _JSON_TYPES:
-            return QUERIES["json_text"].format(value=value)
+            return _JSON_AS_TEXT.format(value)
         if column.category == "A":
             raise BadSource(f"'{column.name}' is an array; write {column.name}.* for each of its elements.")
-        kind = "date_text" if column.category == "D" else "hex_text" if column.base_type == "bytea" else "text"
-        return QUERIES[kind].format(value=value)
+        if column.category == "D":
+            return _DATE_AS_TEXT.format(value)
+        return (_BYTES_AS_TEXT if column.base_type == "bytea" else _AS_TEXT).format(value)
 
     def select(self, expressions: Sequence[Composable], part: Composable, condition: Composable) -> Composed:
-        return QUERIES["select"].format(
+        return SQL("SELECT {expressions} FROM {table} {joins} WHERE {condition}").format(
             expressions=SQL(", ").join(expressions), table=part, joins=Composed(self._joins), condition=condition
         )
 
@@ -96,15 +105,15 @@ class RowValues:
                 parent, key = target
                 wanted = _column(parent, name)
                 names = {"key": Identifier(key.name), "column": Identifier(wanted.name), "table": parent.sql}
-                self._joins.append(QUERIES["parent"].format(alias=alias, value=value, **names))
+                self._joins.append(_JOIN_PARENT.format(alias=alias, value=value, **names))
                 self.tables.append(parent)
                 return _Place(joined, parent, wanted)
             if column.category not in ("A", "S"):
                 raise BadSource(f"'{column.name}' holds no JSON and has no foreign key, so it has no '{name}'.")
-            value = QUERIES["array_as_json" if column.category == "A" else "text_as_json"].format(value=value)
+            value = (SQL("to_jsonb({value})") if column.category == "A" else _TEXT_AS_JSON).format(value=value)
         if name != EACH:
-            return _Place(QUERIES["member"].format(value=value, key=name), table, None)
-        self._joins.append(QUERIES["each"].format(value=value, alias=alias))
+            return _Place(SQL("({} #> ARRAY[{}]::text[])").format(value, name), table, None)
+        self._joins.append(_JOIN_MEMBERS.format(value=value, alias=alias))
         self.repeats_rows = True
         return _Place(joined, table, None)
 

@@ -8,19 +8,18 @@ from typing import NamedTuple
 from psycopg.sql import SQL, Composable
 
 from stocktake.config.files import FilesSettings
-from stocktake.db.queries import Queries, configured
+from stocktake.db.queries import configured
 from stocktake.db.recency import changed_within
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row
 from stocktake.errors import ConfigError
 from stocktake.packing import batches
-from stocktake.references.row_paths import Narrowing, Paths
+from stocktake.references.row_paths import IS_ODD, MAY_NAME, Narrowing, Paths
 from stocktake.references.row_values import BadSource, RowValues, Schema
 from stocktake.references.spellings import OR
 from stocktake.references.template import Template, parse_source
 from stocktake.sources.registries import Registry
 
-QUERIES = Queries(__file__)
 _BATCH = 5000
 _EMPTY = SQL("''::text")
 
@@ -42,6 +41,9 @@ class RuleQuery:
         self._own = self._own_paths(RowValues(table, schema))
         self._owned = Paths(RowValues(table, schema), self._templates("owns"))
         self._size, self._checksum = self._text(self._own.values, "size"), self._text(self._own.values, "checksum")
+        self._needs_a_file = [self.rows.filter, configured(settings.where)]
+        for prefix in _prefixes_of_other_rules(registry, settings):
+            self._needs_a_file.append(SQL("NOT starts_with({}, {})").format(self._own.expressions[0], prefix))
         self._is_recent: Composable = SQL("false")
         if settings.changed:
             option = f"{self._option}.changed"
@@ -59,7 +61,8 @@ class RuleQuery:
             return Paths(values, (), self._text(values, "column"))
         if self._settings.column:
             self.rows.table.column(self._settings.column, f"{self._option}.column")
-        return Paths(values, (), QUERIES["computed"].format(expression=configured(self._settings.path)))
+        # concat, unlike coalesce, lets the expression return several rows.
+        return Paths(values, (), SQL("concat({})").format(configured(self._settings.path)))
 
     def _templates(self, option: str) -> list[Template]:
         return [Template.parse(text, f"{self._option}.{option}") for text in getattr(self._settings, option)]
@@ -84,17 +87,15 @@ class RuleQuery:
         self, extras: Sequence[Composable], near: Composable, parameters: Sequence[object]
     ) -> Iterator[list[Row]]:
         own, width = self._own, len(self._own.expressions)
-        needs_a_file = QUERIES["both"].format(first=self.rows.filter, second=configured(self._settings.where))
-        condition = QUERIES["both"].format(first=needs_a_file, second=near)
+        condition = SQL(" AND ").join(SQL("({})").format(each) for each in (*self._needs_a_file, near))
         expressions = [*own.expressions, self.rows.unit, self._size, self._checksum, *extras]
         with self._schema.reader.snapshot(*own.values.tables) as snapshot:
-            for part in snapshot.parts(self.rows.table):
-                query = own.values.select(expressions, part, condition)
-                for batch in batches(snapshot.stream(query, *parameters), _BATCH):
-                    values = [_column(batch, place) for place in range(width)]
-                    wanted = _as_alternatives(own.render(values, self._settings.strip_prefix))
-                    rest = (_column(batch, place) for place in range(width, len(expressions)))
-                    yield batch if wanted is values[0] else list(zip(wanted, *rest, strict=True))
+            query = own.values.select(expressions, self.rows.table.source, condition)
+            for batch in batches(snapshot.read(query, *parameters), _BATCH):
+                values = [_column(batch, place) for place in range(width)]
+                wanted = _as_alternatives(own.render(values, self._settings.strip_prefix))
+                rest = (_column(batch, place) for place in range(width, len(expressions)))
+                yield batch if wanted is values[0] else list(zip(wanted, *rest, strict=True))
 
     def own_paths(self, sought: Sought | None = None, *, only_odd: bool = False) -> Iterator[Sequence[str]]:
         """Batches of what all rows name as their own file, whatever `where` says.
@@ -105,11 +106,11 @@ class RuleQuery:
         if not self._settings.expects_a_file:
             return iter(())
         if only_odd and not (self._settings.template or prefixes):
-            return self._paths(own, Narrowing("is_odd", (), ()))
+            return self._paths(own, Narrowing(IS_ODD, (), ()))
         # A prefix that ends within a name changes the base name, and so may any prefix on a template's path.
         if sought and ends is not None and all(prefix[-1:] in ("", "/") and not ends for prefix in prefixes):
             names, stems = (list(filter(str.isascii, each)) for each in sought)
-            return self._paths(own, Narrowing("may_name", ends, (names, stems, bool(prefixes or ends))))
+            return self._paths(own, Narrowing(MAY_NAME, ends, (names, stems, bool(prefixes or ends))))
         return self._paths(own)
 
     def owned_paths(self) -> Iterator[Sequence[str]]:
@@ -117,16 +118,23 @@ class RuleQuery:
         return self._paths(self._owned) if self._settings.owns else iter(())
 
     def _paths(self, paths: Paths, narrowing: Narrowing | None = None) -> Iterator[Sequence[str]]:
+        source = self.rows.table.source
+        query, parameters = paths.values.select(paths.expressions, source, SQL("true")), []
+        if narrowing:
+            query, parameters = narrowing.query(paths, source), list(narrowing.parameters)
         with self._schema.reader.snapshot(*paths.values.tables) as snapshot:
-            for part in snapshot.parts(self.rows.table):
-                query = (
-                    narrowing.query(paths, part)
-                    if narrowing
-                    else paths.values.select(paths.expressions, part, SQL("true"))
-                )
-                for batch in batches(snapshot.stream(query, *(narrowing.parameters if narrowing else ())), _BATCH):
-                    for rendered in paths.render(list(zip(*batch, strict=True)), self._settings.strip_prefix):
-                        yield list(filter(None, "\0".join(rendered).replace(OR, "\0").split("\0")))
+            for batch in batches(snapshot.read(query, *parameters), _BATCH):
+                for rendered in paths.render(list(zip(*batch, strict=True)), self._settings.strip_prefix):
+                    yield list(filter(None, "\0".join(rendered).replace(OR, "\0").split("\0")))
+
+
+def _prefixes_of_other_rules(registry: Registry, settings: FilesSettings) -> Iterator[str]:
+    """Where two rules read one column for one root, a path is judged by the rule that has its prefix."""
+    for other in registry.settings.files:
+        if settings.column and not settings.path and (other.column, other.root) == (settings.column, settings.root):
+            for prefix in other.strip_prefix:
+                if not any(own.startswith(prefix) for own in settings.strip_prefix):
+                    yield prefix
 
 
 def _column(rows: Sequence[Row], place: int) -> list[str]:

@@ -12,7 +12,7 @@ from stocktake.config.files import FilesSettings
 from stocktake.config.links import LinkSettings
 from stocktake.integrations.file_store import FileStore
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.packing import Packed, batches
+from stocktake.packing import Packed, Text, batches
 from stocktake.references import wildcards
 from stocktake.references.links import linked_files
 from stocktake.references.row_values import Schema
@@ -59,10 +59,6 @@ class Expected(NamedTuple):
 
     def fits(self, path: str) -> bool:
         return path in self.paths or any(wildcards.fits(pattern, path) for pattern in self.patterns)
-
-
-class Text(NamedTuple):
-    text: str
 
 
 def size_of(stored: str) -> int | None:

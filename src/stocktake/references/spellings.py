@@ -1,10 +1,10 @@
 """The ways in which a row's value may spell its file: with a prefix, as a URL, with a query, or encoded."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from urllib.parse import unquote, unquote_plus
 
-from stocktake.integrations.file_store import URL_START, fold
+from stocktake.integrations.file_store import URL_START
 from stocktake.references.wildcards import is_pattern
 
 # Joins the alternatives of one row into one text, so that they can be packed. No value can hold a lone surrogate.
@@ -54,9 +54,3 @@ def has_choices(values: Sequence[str]) -> bool:
     """Whether any of them has alternatives or a wildcard."""
     joined = "".join(values)
     return OR in joined or is_pattern(joined)
-
-
-def fold_all(paths: Collection[str]) -> list[str]:
-    """`fold` for many paths at once."""
-    joined = "\0".join(paths)
-    return joined.lower().split("\0") if paths and joined.isascii() else list(map(fold, paths))

@@ -80,13 +80,18 @@ class Anchor:
         """Whether its values would hardly turn up in a path by chance, as a small number or a word may."""
         return self.holds_file_names or statistics.median_high(len(value) for _, value in self.entries) >= 10
 
+    @cached_property
+    def describes_one_file(self) -> bool:
+        """Whether a type, a name or a checksum stands beside it, in the row or in the same JSON object."""
+        beside = (source[-1] for source in self.sample.sources if source[0] == self.column)
+        names = " ".join(beside if self.source[1:] else self.table.columns)
+        return bool(re.search(r"mime|content_?type|file_?name|checksum", names, re.IGNORECASE))
+
     @property
     def is_about_files(self) -> bool:
         """Whether each row of the table seems to stand for a file."""
-        columns = " ".join(self.table.columns)
-        described = re.search(r"mime|content_?type|file_?name|checksum", columns, re.IGNORECASE)
-        is_named_so = hints.names_files(self.table.name) or hints.is_size(columns)
-        return bool(is_named_so or described) and not self.is_about_people
+        is_named_so = hints.names_files(self.table.name) or hints.is_size(" ".join(self.table.columns))
+        return (is_named_so or self.describes_one_file) and not self.is_about_people
 
     @property
     def is_about_people(self) -> bool:

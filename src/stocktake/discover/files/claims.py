@@ -16,6 +16,7 @@ from stocktake.discover.files.trials import Trial
 _MOST_VAGUE_ANCHORS = 30
 _MOST_CLAIMS = 30
 _NEARLY_ALL = 0.9
+_MANY_FOLDERS = 5
 
 
 class Claims:
@@ -113,7 +114,7 @@ class Claims:
             return
         if self._learner.require_if_main(chosen):
             return
-        if chosen.is_the_value_as_a_folder and not self._learner.main_trials(chosen.anchor):
+        if _names_the_rows_folder(chosen) and not self._learner.main_trials(chosen.anchor):
             self._settled.add(chosen)
             self._learner.add_folder(chosen)
             return
@@ -132,6 +133,15 @@ class Claims:
         if rule is None or (rule.anchor != anchor and (rule.anchor.has_several_values or anchor.has_several_values)):
             rules.append(rule := Rule(anchor, self._place))
         return rule
+
+
+def _names_the_rows_folder(trial: Trial) -> bool:
+    """A small number names no folder by itself, and a folder of avatars or previews is one that a row may lack."""
+    anchor = trial.anchor
+    if not trial.text.endswith("/**") or anchor.is_about_people or hints.is_optional(trial.literals):
+        return False
+    is_plain = trial.text == f"{{{anchor.text}}}/**" or len(trial.files) >= _MANY_FOLDERS
+    return trial.tells_rows_apart and (hints.names_a_place(anchor.text) or (anchor.is_distinctive and is_plain))
 
 
 def _is_a_pair(trial: Trial) -> bool:

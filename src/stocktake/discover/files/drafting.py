@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from psycopg.sql import SQL
 
-from stocktake.db.queries import Queries
 from stocktake.discover.draft import Draft, some
 from stocktake.discover.files.file_facts import options_of
 from stocktake.discover.files.learner import Rule
@@ -12,8 +11,6 @@ from stocktake.discover.files.links import LinkRule
 from stocktake.discover.files.survey import Findings
 from stocktake.discover.toml_text import Block
 from stocktake.text import plural
-
-QUERIES = Queries(__file__)
 
 
 def add_rules(draft: Draft, findings: Findings) -> None:
@@ -50,7 +47,7 @@ def _add_main_file(draft: Draft, rule: Rule, block: Block) -> None:
     if anchor.is_list:
         column, separator = SQL(anchor.sample.database.quoted(anchor.column)), anchor.sample.separator(anchor.column)
         block.set("column", anchor.column, evidence)
-        block.set("path", QUERIES["list"].format(column=column, separator=separator).as_string())
+        block.set("path", SQL("btrim(unnest(string_to_array({}, {})))").format(column, separator).as_string())
     elif is_a_column and not anchor.has_several_values:
         block.set("column", anchor.text if anchor.source[1:] else anchor.column, evidence)
     else:

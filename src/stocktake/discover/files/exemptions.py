@@ -119,7 +119,7 @@ def _no_files_by_name(trial: Trial, found: set[Entry], absent: set[Entry]) -> se
 def _leads_to_a_folder(trial: Trial, entry: Entry) -> bool:
     place, rest = trial.place, trial.stripped(trial.rendered.get(entry, ""))
     if not trial.wildcards:
-        return place.has_folder(rest)
+        return bool(rest) and place.has_folder(rest)
     end = pieces_of(rest)[-1]
     return bool(end) and any(f"{end}/" in path for path in place.near(rest))
 

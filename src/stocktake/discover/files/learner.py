@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stocktake.discover import hints
 from stocktake.discover.files import extras, main_file, variants
@@ -15,6 +15,7 @@ from stocktake.discover.files.whole_tables import WholeTables
 from stocktake.paths import folders_above
 
 _MUST_HAVE_A_FOLDER_FROM = 0.95
+_MANY_FILES = 3
 
 
 @dataclass
@@ -66,7 +67,7 @@ class Learner:
         while options := [chosen for each in waiting if (chosen := self._best(*each))]:
             chosen = min(options, key=_precedence)
             # That each row's folder holds a `config.json` today does not mean that the next one will.
-            if not chosen[0].is_in_name and self.learn_folders(also_shared=False):
+            if not chosen[0].is_in_name and self.learn_folders(is_last=False):
                 continue
             anchor, place = chosen[0].anchor, chosen[0].place
             self.progress(f"Trying {anchor.label}")
@@ -77,18 +78,19 @@ class Learner:
             else:
                 waiting.remove((anchor, place))
                 self._require(chosen)
-        self.learn_folders(also_shared=False)
+        self.learn_folders(is_last=False)
         for anchor, place in waiting:
             self._require_shared_files(anchor, place)
 
-    def learn_folders(self, *, also_shared: bool) -> bool:
+    def learn_folders(self, *, is_last: bool) -> bool:
         """Gives rows the folders that they name, where other rules leave a file there. Returns whether it gave any.
 
-        A folder that several rows share, such as a month's, may hold each one's own file, so those are asked for last.
+        A folder that several rows share, or whose row describes one file, may hold a file that a row must have.
+        Those wait for the last call.
         """
         before = len(self.rules)
         for trial in list(self._folders):
-            if also_shared or trial.tells_rows_apart:
+            if is_last or (trial.tells_rows_apart and not trial.anchor.describes_one_file):
                 self._folders.remove(trial)
                 is_proved = len(trial.files) > 1 or hints.names_a_place(trial.anchor.text)
                 if is_proved and trial.new_paths() and (trial.tells_rows_apart or trial.is_mostly_new()):
@@ -97,7 +99,10 @@ class Learner:
 
     def add_folder(self, trial: Trial) -> None:
         """A row must have its folder if nearly all such rows do. Otherwise it only owns it."""
-        rule = Rule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=()))
+        files = {
+            entry for each in self.main_trials(trial.anchor) if each.anchor == trial.anchor for entry in each.files
+        }
+        rule = Rule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=files - trial.files.keys()))
         if len(rule.found) < _MUST_HAVE_A_FOLDER_FROM * len(rule.tried):
             rule = Rule(trial.anchor, trial.place, owns=[trial])
         self.rules.append(rule)
@@ -183,6 +188,8 @@ class Learner:
         is_only_a_name = hints.can_be_renamed(anchor.text) and not (anchor.is_key or main.is_in_name)
         if has_its_file or is_optional or is_only_a_name or anchor.is_about_people:
             return False
+        if not (main.is_in_name or anchor.is_about_files) and (not main.tells_rows_apart or _is_one_of_many(main)):
+            return False
         return share >= (0.5 if anchor.is_about_files else 0.75 if len(rule.tried) < 10 else 0.9)
 
     def _require_shared_files(self, anchor: Anchor, place: Place) -> None:
@@ -212,6 +219,16 @@ def _innermost(trials: Sequence[Trial]) -> list[Trial]:
         return is_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart, len(trial.anchor.source)
 
     return sorted((trial for trial in trials if not holds_others(trial)), key=precedence)
+
+
+def _is_one_of_many(trial: Trial) -> bool:
+    """Whether its file has a fixed name in a row's folder, among others that are as good, as in a job's output."""
+    end = trial.text.find("/", trial.text.rindex(f"{{{trial.anchor.text}"))
+    if end < 0 or not trial.anchor.is_distinctive or hints.is_original(trial.literals):
+        return False
+    folders = replace(trial, text=f"{trial.text[:end]}/**").files.values()
+    crowded = sum(sum(not hints.is_optional(path) for path in paths) >= _MANY_FILES for paths in folders)
+    return 2 * crowded > len(folders)
 
 
 def _is_named_after(trial: Trial, earlier: Sequence[Trial]) -> bool:

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Identifier
 
-from stocktake.db.queries import Queries
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.place import Place
@@ -16,7 +15,6 @@ from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.trials import splits
 from stocktake.references.link_parser import Link, links_in, spellings, without_query
 
-QUERIES = Queries(__file__)
 _MOST_LINKS = 2000  # from one column
 _MORE_ROWS = 500
 _MOST_PREFIXES = 3
@@ -63,7 +61,7 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
         if any(prefix.startswith(other) or other.startswith(prefix) for other in taken):
             continue
         if not sample.is_whole:
-            sample.add_rows(QUERIES["holds"].format(column=Identifier(column), text=prefix), _MORE_ROWS)
+            sample.add_rows(SQL("strpos({}::text, {}) > 0").format(Identifier(column), prefix), _MORE_ROWS)
             links = links_of(sample, column)
         files = {link: _file(place, rest) for link in links if (rest := link.after(prefix))}
         outcomes = {link: bool(path) for link, path in files.items() if path or link.surely_names_a_file}

@@ -47,6 +47,9 @@ def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[T
 
 def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
     yield from variants.alternatives(parts, is_distinctive=trial.anchor.is_distinctive)
+    # An open extension would let the sidecar `a.pdf.json` cover for a lost `a.pdf`.
+    if trial.anchor.holds_file_names and parts[-2:-1] and parts[-2].kind == "anchor" and parts[-1].text in ("*", ".*"):
+        yield f"{variants.written(parts[:-1])}.{{{trial.anchor.text}|ext}}"
     # Many applications store a file under its name less the spaces and accents.
     is_plain = {entry: bool(re.fullmatch(r"[\w.-]+", entry.value, re.ASCII)) for entry in trial.rendered}
     if all(is_plain[entry] == (entry in trial.files) for entry in trial.rendered):

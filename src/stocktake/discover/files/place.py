@@ -12,9 +12,10 @@ from pathlib import Path
 from random import Random
 
 from stocktake.config.settings import Config
+from stocktake.detect.files.ignored import is_system_file
 from stocktake.discover.files.keys import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
 from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
+from stocktake.integrations.file_store import FileFacts, open_root
 from stocktake.paths import base_name, folders_above
 
 MOST_FILES = 1_500_000
@@ -22,8 +23,6 @@ SAMPLE_FILES = 5000
 _MOST_PER_KEY = 40
 _FEW_FOLDERS = 40
 _AFTER_ANY_NAME = "\U0010ffff"
-# `check` passes over these by itself.
-_NOISE = re.compile(rf"(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini|\.gitkeep)$|(^|/)(@eaDir|{QUARANTINE_FOLDER})/")
 
 
 class Place:
@@ -72,7 +71,7 @@ class Place:
                     progress(number)
         for paths in sorted(of_values.values(), key=len):
             chosen.update(paths if len(chosen) < 8 * SAMPLE_FILES else ())
-        self.paths = {path for path in chosen if not _NOISE.search(path)}
+        self.paths = {path for path in chosen if not is_system_file(path)}
         self.unexplained = set(self.paths)
         self.even_sample = [path for path in self.even_sample if path in self.paths]
         self._sorted_paths = sorted(self.paths)
@@ -112,7 +111,7 @@ class Place:
     def files_in(self, folder: str) -> list[str]:
         """The first few at any depth, and all the sampled ones."""
         at, end = _range(self.listing, folder)
-        first = filterfalse(_NOISE.search, self.listing[at : min(end, at + _MOST_PER_KEY)])
+        first = filterfalse(is_system_file, self.listing[at : min(end, at + _MOST_PER_KEY)])
         at, end = _range(self._sorted_paths, folder)
         return sorted({*first, *self._sorted_paths[at:end]})
 

@@ -7,16 +7,14 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from psycopg.sql import Composable, Identifier
+from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import Column, Table
 from stocktake.discover.database import Database
 from stocktake.errors import Unreachable, Unreadable
 from stocktake.references.template import EACH, Source
 
-QUERIES = Queries(__file__)
 SAMPLE_ROWS = 100
 SEPARATOR_AFTER_A_NAME = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
 _PART_OF_A_PATH = re.compile("[^\0\n\ud800-\udfff]{1,1024}")
@@ -36,16 +34,17 @@ def column_sql(column: Column) -> Composable | None:
     if not column.readable or re.search("passw", column.name, re.IGNORECASE):
         return None
     if column.category in "SNBE" or column.base_type in ("uuid", "json", "jsonb"):
-        kind = "short_text"
+        text = SQL("left({column}::text, 20000)")
     elif column.base_type in ("_text", "_varchar", "_uuid"):
-        kind = "array"
+        text = SQL("left(to_jsonb({column})::text, 20000)")
     elif column.base_type in ("timestamp", "timestamptz"):
-        kind = "time"
+        text = SQL("extract(epoch FROM {column})::text")
     elif column.base_type == "bytea":
-        kind = "bytes"
+        # Only a digest or a key is of use, and asking for the length fetches nothing.
+        text = SQL("CASE WHEN octet_length({column}) <= 128 THEN encode({column}, 'hex') END")
     else:
         return None
-    return QUERIES[kind].format(column=Identifier(column.name))
+    return text.format(column=Identifier(column.name))
 
 
 class Sample:
@@ -87,9 +86,7 @@ class Sample:
 
     def is_among(self, name: str, values: list[str]) -> Composable:
         """A condition that an index on the column can serve."""
-        return QUERIES["is_among"].format(
-            column=Identifier(name), values=values, type=self.table.columns[name].type_sql
-        )
+        return SQL("{} = ANY ({}::text[]::{}[])").format(Identifier(name), values, self.table.columns[name].type_sql)
 
     def _add(self, rows: Sequence[Row]) -> None:
         for number, values in enumerate(self.columns.values()):

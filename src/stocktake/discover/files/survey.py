@@ -94,7 +94,7 @@ class Survey:
                 path for rule in findings.rules if rule.place == place for each in rule.main for path in each.paths
             }
             place.sidecars = place.sidecars or take_sidecars(place, extras)
-        learner.learn_folders(also_shared=True)
+        learner.learn_folders(is_last=True)
         keys = (Anchor(rule.anchor.sample, rule.anchor.table.key) for rule in findings.rules if rule.main)
         targets = [
             key

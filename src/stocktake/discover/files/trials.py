@@ -138,14 +138,6 @@ class Trial:
         """Whether it takes all that lies in one folder."""
         return self.wildcards == 1 and self.text.endswith(("/**", "}**"))
 
-    @property
-    def is_the_value_as_a_folder(self) -> bool:
-        """Whether the anchor names a folder by itself, as `{uuid}/**` does and `{id}/**` does not."""
-        anchor = self.anchor
-        if hints.names_a_place(anchor.text):
-            return self.is_a_folder and self.text.endswith(f"{{{anchor.text}}}/**")
-        return self.text == f"{{{anchor.text}}}/**" and anchor.is_distinctive and not anchor.is_about_people
-
     @cached_property
     def some_sizes(self) -> list[tuple[int, int]]:
         """A few rows, each with the size of its file."""

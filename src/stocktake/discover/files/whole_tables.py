@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.db.queries import Queries
 from stocktake.discover import hints
 from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.keys import extension
@@ -20,7 +19,9 @@ from stocktake.discover.files.trials import Trial
 from stocktake.errors import Unreachable, Unreadable
 from stocktake.paths import base_name
 
-QUERIES = Queries(__file__)
+_IS_FILLED = SQL("{column}::text <> ''")
+_IS_A_NEW_KIND = SQL("coalesce({value}, '') <> ALL ({values}::text[])")
+_HOLDS_ANY = SQL("""lower(concat_ws(' ', {columns}) COLLATE "C") ~ {pattern}""")
 MOST_VALUES = 3_000_000
 _SECONDS_FOR_A_COLUMN = 20
 _SECONDS_FOR_ALL_SEARCHES = 10
@@ -47,7 +48,7 @@ class WholeTables:
         for name in _telling_columns(sample):
             kinds, column = sorted(set(sample.columns[name])), sample.table.columns[name]
             if len(kinds) <= _FEW:
-                sample.add_rows(QUERIES["is_new_kind"].format(value=column_sql(column), values=kinds), _FEW)
+                sample.add_rows(_IS_A_NEW_KIND.format(value=column_sql(column), values=kinds), _FEW)
         return sample.size > size
 
     def _read_column(self, anchor: Anchor) -> list[str]:
@@ -58,7 +59,7 @@ class WholeTables:
         unusual: list[str] = []
         kinds = Counter({_kind(value): _FEW for _, value in anchor.entries})
         expression, count = column_sql(sample.table.columns[anchor.column]) or SQL("NULL"), 0
-        is_filled = QUERIES["is_filled"].format(column=Identifier(anchor.column))
+        is_filled = _IS_FILLED.format(column=Identifier(anchor.column))
         try:
             for (text,) in sample.database.scan(
                 sample.table, [expression], is_filled, MOST_VALUES, _SECONDS_FOR_A_COLUMN
@@ -105,7 +106,7 @@ class WholeTables:
                 self.cut_short.append(sample.table.name)
             elif columns:
                 listed = SQL(", ").join(Identifier(column.name) for column in columns)
-                if sample.add_rows(QUERIES["holds_any"].format(columns=listed, pattern=pattern), 2 * _NAMES_SOUGHT):
+                if sample.add_rows(_HOLDS_ANY.format(columns=listed, pattern=pattern), 2 * _NAMES_SOUGHT):
                     grown.append(sample)
         return grown
 
@@ -114,11 +115,11 @@ def add_rows_with_rare_values(sample: Sample) -> None:
     """A column that few rows fill, such as an avatar, may have no value in a sample of whole rows."""
     for name, texts in list(sample.columns.items()) if not sample.is_whole else ():
         if hints.names_files(name) and sample.table.columns[name].category in "SA" and sum(map(bool, texts)) < _FEW:
-            sample.add_rows(QUERIES["is_filled"].format(column=Identifier(name)), 2 * _FEW)
+            sample.add_rows(_IS_FILLED.format(column=Identifier(name)), 2 * _FEW)
 
 
 def _is_among(sample: Sample, name: str, values: Collection[str]) -> Composable:
-    return QUERIES["is_among"].format(value=column_sql(sample.table.columns[name]), values=list(values))
+    return SQL("{} = ANY ({}::text[])").format(column_sql(sample.table.columns[name]), list(values))
 
 
 def _kind(value: str) -> str:

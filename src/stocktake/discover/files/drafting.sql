@@ -1,2 +1,0 @@
--- name: list
-btrim(unnest(string_to_array({column}, {separator})))

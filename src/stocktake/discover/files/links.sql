@@ -1,2 +1,0 @@
--- name: holds
-strpos({column}::text, {text}) > 0
