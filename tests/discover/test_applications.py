@@ -198,9 +198,7 @@ LAYOUTS = {
         unit="uuid",
     ),
     "a_folder_with_one_file_and_its_metadata": Layout(
-        {
-            "docs": "n id, json_build_object('file_id', uuid, 'path', 'default/' || uuid, 'filename', name)::text content"
-        },
+        {"docs": "n id, json_build_object('file_id', uuid, 'path', 'default/' || uuid, 'filename', name) content"},
         "uuid || '/file'",
         "uuid || '/metadata.json'",
     ),

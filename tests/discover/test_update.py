@@ -98,8 +98,8 @@ def test_an_index_that_came_later_is_mirrored_once(site):
     docs(site)
     site.sql("ALTER TABLE docs ADD body text; UPDATE docs SET body = 'The whole text of document ' || id")
     init(site)
-    site.sql("""CREATE TABLE chunks AS SELECT id, id doc_id, body content, ARRAY[0.1, id, 0.3]::real[] embedding FROM docs;
-                ALTER TABLE chunks ADD PRIMARY KEY (id)""")
+    site.sql("""CREATE TABLE chunks AS SELECT id, id doc_id, body content, ARRAY[0.1, id, 0.3]::real[] embedding
+                FROM docs; ALTER TABLE chunks ADD PRIMARY KEY (id)""")
     update(site)
     site.sql("DELETE FROM chunks WHERE id = 3")
     assert by_condition(site.check()) == {"unindexed": ["3"]}

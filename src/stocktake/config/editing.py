@@ -39,10 +39,10 @@ def with_section(text: str, header: tuple[str, ...], section: str) -> str:
 
 
 def without_section(text: str, code: str) -> str:
-    """Comments out a registry that is one plain section. Any other is left as it is."""
+    """Comments out a registry that is one section with only a `root`. Any other is left as it is."""
     wanted = _parsed(text)
     del wanted["registry"][code]
-    for found in re.finditer(r"^\[\[?registry\..*\n(?:[^\[\s#].*\n?)*", text, re.MULTILINE):
+    for found in re.finditer(r"^\[\[?registry\..*\nroot *=.*\n?", text, re.MULTILINE):
         edited = text[: found.start()] + re.sub("(?m)^(?=.)", "# ", found[0]) + text[found.end() :]
         with suppress(tomllib.TOMLDecodeError):
             if {"registry": {}} | _parsed(edited) == wanted:

@@ -149,9 +149,10 @@ class Database:
         with self.reader.snapshot(table) as snapshot:
             snapshot.rows(QUERIES["time_limit"], f"{seconds}s")
             for part in snapshot.parts(table):
-                for row in snapshot.stream(query(part, SQL(""))) if most > 0 else ():
-                    most -= 1
-                    yield row
+                if most > 0:
+                    for row in snapshot.stream(query(part, SQL(""))):
+                        most -= 1
+                        yield row
 
     def _from_some_pages(self, table: Table, query: _Query, most: int) -> list[Row]:
         if not self.can_read(table):

@@ -11,11 +11,9 @@ from stocktake.db.tables import Table
 from stocktake.discover import adoption, births, catalog, relations, unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, some
-from stocktake.discover.files.drafting import add_rules
-from stocktake.discover.files.logs import add_logs
+from stocktake.discover.files.drafting import add_logs, add_rules, add_unexplained
 from stocktake.discover.files.place import Place, as_root
 from stocktake.discover.files.survey import Progress, Survey
-from stocktake.discover.files.unexplained import add_unexplained
 from stocktake.discover.indexes.drafting import add_indexes
 from stocktake.discover.known_sites import KnownSites
 from stocktake.discover.reach import add_shares
@@ -171,8 +169,9 @@ class _Proposal:
         ]
         lists_its_tables = known.closed_schemas or draft.is_active("births") or draft.is_active("catalog")
         counts_others = len(plain) > _MOST_LISTED and not lists_its_tables
-        for registry in plain if counts_others else ():
-            registry.implied = True
+        if counts_others:
+            for registry in plain:
+                registry.implied = True
         why = "" if counts_others else "A table here that no registry covers is reported as unregistered."
         section = draft.section("coverage", why=why).set("schemas", list(map(glob.escape, schemas)))
         section.set("ignore", ignore or None)

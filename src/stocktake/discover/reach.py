@@ -22,9 +22,10 @@ def rules_of(site: Site) -> list[Rule]:
     return [rule for root in roots(site) for rule in root.here if rule.registry.has_rows]
 
 
-def kept_files(rule: Rule, sampled: Collection[str]) -> set[str]:
-    """Those that the rule keeps from being stray."""
-    return set().union(*_matches((batch for _, batch in rule.addresses()), sampled).values())
+def kept_files(rule: Rule, sampled: Collection[str], *, with_owned: bool = True) -> set[str]:
+    """Those that the rule keeps from being stray, whatever its `where` says."""
+    batches = (batch for how, batch in rule.addresses() if with_owned or how != "owned")
+    return set().union(*_matches(batches, sampled).values())
 
 
 def required_files(rule: Rule, sampled: Collection[str]) -> dict[str, set[str]]:
@@ -50,10 +51,12 @@ def _matches(batches: Iterable[Sequence[str]], sampled: Collection[str]) -> dict
 def add_shares(draft: Draft, blank: Config, reader: Reader) -> None:
     """Says for what share of each root's files the draft would notice a loss."""
     sampled = {place.store.location + path for place in draft.places for path in place.paths}
+    if not sampled:
+        return
     required: dict[str, set[str]] = {}
     is_exact = True
     config = Config.read(tomllib.loads(draft.text())).located(blank.folder, blank.urls)
-    for rule in rules_of(Site.survey(config, reader, Decisions())) if sampled else ():
+    for rule in rules_of(Site.survey(config, reader, Decisions())):
         try:
             required |= required_files(rule, sampled)
         except Unreachable:

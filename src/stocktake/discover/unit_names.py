@@ -55,7 +55,8 @@ def add_keys(draft: Draft, database: Database) -> None:
         if registry.table and registry.parts and not registry.catalogued:
             key = safe_key(database, registry.table)
             if key is None:
-                secret += [registry.code] * registry.has_rules
+                if registry.has_rules:
+                    secret.append(registry.code)
                 registry.parts.clear()
             elif key and tuple(key) != registry.table.key and registry.has_rules:
                 _set_key(registry, key)

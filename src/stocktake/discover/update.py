@@ -23,7 +23,7 @@ from stocktake.discover.reach import kept_files, required_files, rules_of
 from stocktake.discover.toml_text import Block
 from stocktake.integrations.file_store import open_root
 from stocktake.paths import base_name
-from stocktake.references.rules import FileRule, Rule
+from stocktake.references.rules import FileRule
 from stocktake.references.template import parse_source
 from stocktake.site import Site
 from stocktake.sources.registries import Registry, build_registries
@@ -62,10 +62,13 @@ class Comparison:
         self._site, self._draft, self._update = site, draft, Update()
         self._sampled = {place.store.location + path for place in draft.places for path in place.paths}
         self._rules = rules_of(site)
-        self._kept = set[str]().union(*(kept_files(rule, self._sampled) for rule in self._rules))
-        self._required = set[str]().union(*map(self._required_by, self._rules))
-        derived = {path for root in roots(site) if root.derived for path in self._sampled if any(root.stems_of(path))}
-        self._kept |= derived
+        self._kept: set[str] = set()  # by the present rules, and by those that have been picked
+        self._named: set[str] = set()  # the same, less the files that rows only own
+        for rule in self._rules:
+            self._kept |= kept_files(rule, self._sampled)
+            self._named |= kept_files(rule, self._sampled, with_owned=False)
+        for root in roots(site):
+            self._kept.update(address for address in self._sampled if any(root.stems_of(address)))
         self._kept_before = set(self._kept)
         self._codes = set(site.registries)
 
@@ -91,7 +94,9 @@ class Comparison:
         kind, values = block.header[-1], block.values()
         present = [each.settings for each in self._registries_of(drafted.table)]
         if kind == "files":
-            yield from self._missing_files(drafted, block.set("root", values.get("root") or drafted.folder))
+            if "root" not in values:
+                block.set("root", drafted.folder)
+            yield from self._missing_files(drafted, block)
         elif kind == "links":
             links = {(link.column, link.prefix) for each in present for link in each.links}
             read = {column for rule in self._file_rules_of(drafted.table) for column in rule.columns}
@@ -120,7 +125,8 @@ class Comparison:
         needed = []
         for template in owns:
             files = kept_files(self._rule(table, bare.without().set("owns", [template])), self._sampled)
-            needed += [template] if files - self._kept else []
+            if files - self._kept:
+                needed.append(template)
             self._kept |= files
         if missing or needed:
             yield (missing or bare).set("owns", needed or None)
@@ -130,24 +136,26 @@ class Comparison:
         if not _explained_roots(block):
             return None
         rule = self._rule(table, block)
-        files, settings = self._required_by(rule), rule.settings
+        files = set[str]().union(*required_files(rule, self._sampled).values())
         present = (each for each in self._file_rules_of(table) if each.store.location == rule.store.location)
         alike = [each for each in present if set(rule.columns) & set(each.columns)]
-        new = files - (self._kept if alike else self._required)
+        new = files - (self._kept if alike else self._named)
         if new and alike and 2 * len(new) <= len(files):
             if where := _rows_with_a_new_prefix(rule, alike):
                 block.set("where", where, "the other rows have their rule already")
             else:
-                owns += settings.template
+                owns += rule.settings.template
                 self._update.attention.append(
                     f"Some rows of {table.name} have files in {rule.root} that their rule does not lead to, such as "
                     f"{min(new).removeprefix(rule.store.location)}. To have their loss noticed, compare that rule "
                     "with the one that `init --print` writes."
                 )
                 return None
-        self._required |= files if new else set()
+        if not new:
+            return None
+        self._named |= files
         self._kept |= files
-        return block if new else None
+        return block
 
     def _add_sidecars(self) -> None:
         """`derived` holds for a whole root, so it may stand beside any rule there."""
@@ -164,12 +172,8 @@ class Comparison:
         key, adds_a_mirror = tuple(drafted.head.strings("key")), any(each.header[-1] == "mirror" for each in blocks)
         for registry in sorted(self._registries_of(drafted.table), key=lambda each: each.code != drafted.code):
             has_the_key = key in ((), tuple(column.name for column in registry.rows.key))
-            takes_a_mirror = all(mirror.name for mirror in registry.settings.mirror)
-            if (
-                has_the_key
-                and (takes_a_mirror or not adds_a_mirror)
-                and (registry.code == drafted.code or not drafted.extra)
-            ):
+            needs_a_name = adds_a_mirror and not all(mirror.name for mirror in registry.settings.mirror)
+            if has_the_key and not needs_a_name and (registry.code == drafted.code or not drafted.extra):
                 return registry.code
         code = drafted.code
         while code in self._codes:
@@ -178,7 +182,8 @@ class Comparison:
         head = replace(drafted.head, header=("registry", code))
         if drafted.table and code != drafted.code:
             head.set("table", drafted.table.qualified)
-        self._update.additions += [head] if head.options or not blocks else []
+        if head.options or not blocks:
+            self._update.additions.append(head)
         return code
 
     def _registries_of(self, table: Table | None) -> list[Registry]:
@@ -193,9 +198,6 @@ class Comparison:
         site, settings = self._site, RegistrySettings.read({"table": table.qualified, "files": block.values()})
         registries = build_registries(site.config, {table.name: settings}, {}, site.inventory, {})
         return next(rule for rule in rules_of(replace(site, registries=registries)) if isinstance(rule, FileRule))
-
-    def _required_by(self, rule: Rule) -> set[str]:
-        return set[str]().union(*required_files(rule, self._sampled).values())
 
     def _location(self, root: str) -> str:
         return open_root(root, self._site.config).location

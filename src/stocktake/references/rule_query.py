@@ -14,8 +14,7 @@ from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row
 from stocktake.errors import ConfigError
 from stocktake.packing import batches
-from stocktake.references.row_paths import IS_ODD, MAY_NAME, Narrowing, Paths
-from stocktake.references.row_values import BadSource, RowValues, Schema
+from stocktake.references.row_values import IS_ODD, MAY_NAME, BadSource, Narrowing, Paths, RowValues, Schema
 from stocktake.references.spellings import OR
 from stocktake.references.template import Template, parse_source
 from stocktake.sources.registries import Registry

@@ -108,7 +108,8 @@ class Rule(ABC):
                     yield bond, [store.location + value for value in batch]
                 else:
                     addresses = [address for value in batch for address in self._addresses_of(value)]
-                    patterns.update(filter(is_pattern, addresses if has_links else ()))
+                    if has_links:
+                        patterns.update(filter(is_pattern, addresses))
                     yield bond, addresses
             # A file that fits a pattern may itself be a link.
             matches = patterns.matching(store.location + path for path in self.live_paths(patterns, store.location))
@@ -129,9 +130,10 @@ class Rule(ABC):
     ) -> Iterator[str]:
         """A fresh listing, and what lies in the linked folders that `patterns` may reach. They begin with `start`."""
         yield from (path for path, _ in self.store.listing(may_skip) if not in_quarantine(path))
-        for folder in self.store.links.folders() if self.store.links else ():
-            if patterns.may_reach(start + folder):
-                yield from self.store.files_under(folder)
+        if self.store.links:
+            for folder in self.store.links.folders():
+                if patterns.may_reach(start + folder):
+                    yield from self.store.files_under(folder)
 
     def _addresses_of(self, value: str) -> list[str]:
         if not is_pattern(value):

@@ -1,16 +1,43 @@
-"""Writes the file rules and links that were learnt into the draft."""
+"""Writes into the draft what was learnt: the rules, the options that the files bear out, and what is left open."""
 
-from collections.abc import Sequence
+import glob
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from psycopg.sql import SQL
 
-from stocktake.discover.draft import Draft, some
-from stocktake.discover.files.file_facts import options_of
-from stocktake.discover.files.learner import Rule
-from stocktake.discover.files.links import LinkRule
-from stocktake.discover.files.survey import Findings
+from stocktake.db.tables import NUMBER_TYPES, Table
+from stocktake.discover import hints
+from stocktake.discover.database import Database
+from stocktake.discover.draft import Draft, RegistryDraft, some
+from stocktake.discover.files.learner import LearntRule
+from stocktake.discover.files.leftovers import Leftovers, sort_leftovers
+from stocktake.discover.files.links import LearntLinks
+from stocktake.discover.files.place import Place
+from stocktake.discover.files.samples import Anchor, anchors_of
+from stocktake.discover.files.survey import Findings, Survey
 from stocktake.discover.toml_text import Block
+from stocktake.errors import Unreadable
+from stocktake.integrations.file_store import FileFacts
+from stocktake.paths import base_name
+from stocktake.references.checksums import Checksum, parse_checksum
+from stocktake.references.template import EACH, Source, source_text
 from stocktake.text import plural
+
+_FILES_COMPARED = 40
+_FILES_READ = 8
+_BYTES_READ = 64 * 10**6
+_CLOCKS_MAY_DIFFER_BY = 15 * 3600  # seconds, since a column may hold local time
+_A_WHILE = 3600  # seconds, as the default `grace`
+_SMALLEST_TIME = 10**8  # seconds since 1970
+_MILLISECONDS_FROM = 10**11
+_MOST_GUESSES = 3
+_NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
+_MOST_NAMES = 1000
+_FEW_OLD_NAMES = 2
 
 
 def add_rules(draft: Draft, findings: Findings) -> None:
@@ -39,7 +66,7 @@ def add_rules(draft: Draft, findings: Findings) -> None:
         _add_link(draft, link)
 
 
-def _add_main_file(draft: Draft, rule: Rule, block: Block) -> None:
+def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
     anchor, root, texts = rule.anchor, rule.place.root, [trial.text for trial in rule.main]
     found, tried = len(rule.found), len(rule.tried)
     evidence = f"{found:,} of {plural(tried, 'value')} tried {'has its' if found == 1 else 'have their'} file"
@@ -69,16 +96,18 @@ def _add_main_file(draft: Draft, rule: Rule, block: Block) -> None:
     draft.found.append(f"{what} in {root} ({evidence})")
 
 
-def _add_extras(draft: Draft, rule: Rule, block: Block) -> None:
+def _add_extras(draft: Draft, rule: LearntRule, block: Block) -> None:
     texts, tried = [trial.text for trial in rule.owns], rule.anchor.sample.size
     rows = len({entry.row for trial in rule.owns for entry in trial.files})
     block.set("owns", texts, f"{rows:,} of {plural(tried, 'row')} tried {'has' if rows == 1 else 'have'} such files")
     draft.found.append(f"{rule.anchor.table.name} owns {some(texts)} in {rule.place.root}")
 
 
-def _add_link(draft: Draft, link: LinkRule) -> None:
+def _add_link(draft: Draft, link: LearntLinks) -> None:
     table, database, root = link.sample.table, link.sample.database, link.place.root if link.place else None
-    evidence = f"{link.resolved:,} of {plural(link.tried, 'link')} tried resolve{'s' * (link.resolved == 1)}"
+    evidence = (
+        f"{link.resolved:,} of {plural(link.tried, 'link')} tried {'resolves' if link.resolved == 1 else 'resolve'}"
+    )
     registry = draft.registry_for_files(table, database.name(table))
     if link.may_be_served:
         block = registry.part("links", "Guess: some of these links may work without a file.", active=False)
@@ -96,3 +125,232 @@ def _add_link(draft: Draft, link: LinkRule) -> None:
 
 def _one_or_list(texts: Sequence[str]) -> str | Sequence[str] | None:
     return texts if texts[1:] else next(iter(texts), None)
+
+
+class _File(NamedTuple):
+    row: int
+    path: str
+    facts: FileFacts
+
+
+def options_of(rule: LearntRule) -> Iterator[tuple[str, str | bool]]:
+    is_a_folder = rule.main[0].is_a_folder
+    found = {entry: paths for trial in rule.main for entry, paths in trial.files.items()}
+    paths = {entry: each[0] for entry, each in found.items() if len(each) == 1 or is_a_folder}
+    chosen = list(paths.items())[:_FILES_COMPARED]
+    files = [_File(entry.row, path, facts) for entry, path in chosen if (facts := rule.place.facts(path))]
+    if not files:
+        return
+    sample = rule.anchor.sample
+    sources = [source for source in sample.sources if EACH not in source]
+    of_one_file = [] if rule.anchor.has_several_values or is_a_folder else sources
+    size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
+    checksum = _checksum(rule, of_one_file, files)
+    yield from ((name, source_text(found)) for name, found in (("size", size), ("checksum", checksum)) if found)
+    every = (rule.place.facts(path) for path in paths.values())
+    if not (size or checksum or is_a_folder) and all(facts.size for facts in every if facts):
+        yield "nonempty", True
+    if changed := _changed(rule, files):
+        yield "changed", changed
+
+
+def _agree(outcomes: Sequence[bool]) -> bool:
+    """A site may have a damaged file or two. Many would rather show that the column means something else."""
+    wrong = outcomes.count(False)
+    return 2 * wrong < len(outcomes) and wrong <= max(1, len(outcomes) // 5)
+
+
+def _holds_sizes(source: Source, texts: Sequence[str], files: Sequence[_File]) -> bool:
+    pairs = [(texts[file.row], str(file.facts.size)) for file in files if texts[file.row]]
+    equal = {stored for stored, actual in pairs if stored == actual}
+    # A default of 0 or -1 in rows that predate the column is no truncated file.
+    if any(stored != actual and (stored == "0" or not stored.isdigit()) for stored, actual in pairs):
+        return False
+    is_no_coincidence = hints.is_size(" ".join(source)) or len(equal) > 2
+    return is_no_coincidence and _agree([stored == actual for stored, actual in pairs])
+
+
+def _checksum(rule: LearntRule, sources: Sequence[Source], files: Sequence[_File]) -> Source | None:
+    """Some such columns hold the digest of a path or of the upload as it arrived, so the files have to be read."""
+    for source in sources:
+        texts = rule.anchor.sample.texts(source)
+        checksums = {row: parse_checksum(texts[row]) for row, _ in rule.found if texts[row]}
+        if not checksums or None in checksums.values():
+            continue
+        outcomes: list[bool] = []
+        budget = _BYTES_READ
+        for file in sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ):
+            checksum = checksums.get(file.row)
+            if checksum and file.facts.size <= budget and len(outcomes) < _FILES_READ and outcomes.count(False) < 2:
+                budget -= file.facts.size
+                with suppress(Unreadable):  # A file that cannot be read is no evidence either way.
+                    outcomes += _compare(rule, file, checksum)
+        if _agree(outcomes):
+            return source
+    return None
+
+
+def _compare(rule: LearntRule, file: _File, checksum: Checksum) -> list[bool]:
+    """Empty where only a download could tell."""
+    store = rule.place.store
+    if store.reading_is_paid:
+        known = store.md5(file.path) if checksum.algorithm == "md5" else None
+        return [known == str(checksum)] if known else []
+    hasher = checksum.hasher()
+    with store.open(file.path) as content:
+        while chunk := content.read(2**20):
+            hasher.update(chunk)
+    return [hasher.digest() == checksum.digest]
+
+
+def _changed(rule: LearntRule, files: Sequence[_File]) -> str | None:
+    """A time that keeps moving on, as with each view, would keep a lost file pending for ever."""
+    sample, ranks = rule.anchor.sample, {}
+    a_while_ago = time.time() - _A_WHILE
+    for name, texts in sample.columns.items():
+        is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
+        column = sample.table.columns[name]
+        if (
+            is_a_time
+            and (column.category == "D" or column.base_type in NUMBER_TYPES)
+            and not hints.refers_to_a_row(name)
+        ):
+            times = [(_seconds(texts[file.row]), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files]
+            is_the_files_time = _agree([_SMALLEST_TIME < stored <= written for stored, written in times])
+            if is_the_files_time or _agree([_SMALLEST_TIME < stored <= a_while_ago for stored, _ in times]):
+                ranks[name] = is_the_files_time, hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _seconds(text: str) -> float:
+    number = float(text or 0)
+    return number / 1000 if number >= _MILLISECONDS_FROM else number
+
+
+def add_unexplained(
+    draft: Draft, database: Database, survey: Survey, findings: Findings, of_frameworks: Mapping[str, Table | None]
+) -> None:
+    """`of_frameworks` holds the roots that a framework checks, each with a table whose files it checks there."""
+    for place in survey.places:
+        _hold_for_unread_tables(draft, database, place)
+        registry = draft.registry_at(place.root)
+        if not registry and (table := of_frameworks.get(place.root)):
+            registry = draft.registry_for_files(table, database.name(table))
+        if registry:
+            _add_root_options(draft, registry, place, sort_leftovers(place, findings.rules))
+        elif place.root not in of_frameworks:
+            _add_unmonitored(draft, place)
+    _add_guesses(draft, database, survey, findings)
+    if findings.cut_short:
+        draft.attention.append(
+            f"These were too large to search to the end: {some(findings.cut_short)}. A rule for a few of their rows "
+            "may be missing. A file that they mention is still never stray."
+        )
+
+
+def _add_root_options(draft: Draft, registry: RegistryDraft, place: Place, leftovers: Leftovers) -> None:
+    patterns = [*leftovers.housekeeping, *leftovers.unknown]
+    if patterns or place.sidecars:
+        block = registry.file_rule_at(place.root) or registry.part("files", root=place.root).set("root", place.root)
+        if not block.strings("derived"):
+            block.set("derived", place.sidecars, "files that lie beside another, and stay as long as that one does")
+        block.set("ignore", list(dict.fromkeys((*block.strings("ignore"), *patterns))) or None, "not checked")
+    if leftovers.unknown:
+        draft.attention.append(
+            f"Nothing explains {some(leftovers.unknown)} in {place.root}, so `ignore` leaves that unchecked. If rows "
+            "should have those files, write their rule and take them out of `ignore`."
+        )
+
+
+def _add_unmonitored(draft: Draft, place: Place) -> None:
+    code = base_name(place.root.rstrip("/")).strip(". ") or "files"
+    draft.register(code, None).part("files", root=place.root).set("root", place.root, "no rule yet")
+    reason = f"No row explains a file in {place.root}" if place.paths else f"{place.root} holds no file to learn from"
+    draft.attention.append(
+        f"{reason}, so `check` reports it as unmonitored. Write its rule, or run `init --update` once the application "
+        "has stored some files there."
+    )
+
+
+def _hold_for_unread_tables(draft: Draft, database: Database, place: Place) -> None:
+    """While a likely column cannot be read, the files that nothing else explains must not be called stray."""
+    unread = (table for table in database.tables if not database.can_read(table) and draft.registry_of(table))
+    if not place.unexplained:
+        return
+    for table in unread:
+        names = [name for name, column in table.columns.items() if column.category == "S" and hints.names_files(name)]
+        if names:
+            block = draft.registry_for_files(table, database.name(table)).part("files", root=place.root)
+            templates = [f"{{{source_text((name,))}}}" for name in names]
+            block.set("root", place.root).set("owns", templates, "a guess from names, as the table could not be read")
+
+
+def _add_guesses(draft: Draft, database: Database, survey: Survey, findings: Findings) -> None:
+    """Columns that look as if they named files, although none of those was found."""
+    with_rules = {rule.anchor.table for rule in findings.rules}
+    lost = [
+        anchor
+        for oid, sample in survey.samples.items()
+        if oid not in findings.passed_over and not hints.is_about_the_past(sample.table.name)
+        for anchor in anchors_of(sample)
+        if _seems_lost(anchor, survey.places, has_a_rule=sample.table in with_rules)
+    ]
+    for anchor in lost[:_MOST_GUESSES]:
+        why = f"Guess: {anchor.column} may name files, but none of them was found."
+        block = draft.registry_for_files(anchor.table, database.name(anchor.table)).part("files", why, active=False)
+        block.set("root", survey.places[0].root).set("column", anchor.column)
+    if lost:
+        draft.attention.append(
+            f"{some([anchor.label for anchor in lost])} may name files, but none of them was found. Either they are "
+            "lost, or they lie in a folder that was not given. Nothing checks them until they have a rule."
+        )
+
+
+def _seems_lost(anchor: Anchor, places: Sequence[Place], *, has_a_rule: bool) -> bool:
+    if anchor.source[1:] or not (anchor.sounds_like_files and anchor.holds_file_names):
+        return False
+    values = [value for _, value in anchor.entries]
+    # Beside a column that leads to the file, a bare name is the one that the file was uploaded under.
+    if any("//" in value for value in values) or (has_a_rule and not all("/" in value for value in values)):
+        return False
+    return not any(path.endswith(base_name(each)) for each in values for place in places for path in place.near(each))
+
+
+def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
+    """Where a log may also be content, a person has to say that nobody needs a file which only it names."""
+    ruled = {*findings.passed_over, *(rule.anchor.table.oid for rule in findings.rules)}
+    logs = (each for oid, each in survey.samples.items() if oid not in ruled and hints.is_log(each.table.name))
+    certain: list[str] = []
+    doubtful: list[str] = []
+    for log in logs:
+        for column in (name for name in log.columns if log.table.columns[name].category in "SUA"):
+            named = [(path, place) for place in survey.places for path in _named_files(log.columns[column], place)]
+            repeated = sum(path not in place.unexplained for path, place in named)
+            if named:
+                is_certain = _only_repeats(log.table.name, repeated, alone=len(named) - repeated)
+                (certain if is_certain else doubtful).append(f"{log.database.name(log.table)}.{column}")
+    if certain:
+        why = "These logs repeat the names of files, and would keep a file from being stray after its row is gone."
+        draft.section("mentions", why=why).set("skip", list(map(glob.escape, certain)))
+        draft.found.append(f"logs that keep no file alive: {some(certain)}")
+    if doubtful:
+        draft.attention.append(
+            f"A file that {some(doubtful)} names is never stray. If that is only a log, add it to `mentions.skip`."
+        )
+
+
+def _only_repeats(table: str, repeated: int, *, alone: int) -> bool:
+    """`repeated` counts the files that a rule explains too, and `alone` those that only the column names."""
+    if hints.is_audit_log(table):
+        return alone <= max(_FEW_OLD_NAMES, 2 * repeated)
+    return repeated > 1 and 4 * alone <= repeated
+
+
+def _named_files(texts: Sequence[str], place: Place) -> set[str]:
+    names = [name for text in texts for name in (base_name(text[-255:]), *_NAME.findall(text))][:_MOST_NAMES]
+    return {
+        path
+        for name in filter(None, names)
+        for path in place.near(name)
+        if path in place.paths and (base_name(path) == name or (len(name) >= 16 and name in path))
+    }

@@ -15,14 +15,12 @@ from typing import NamedTuple
 from stocktake.db.titles import looks_secret
 from stocktake.discover import hints
 from stocktake.discover.database import sql_literal
-from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import extension
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Entry, Sample
+from stocktake.discover.files.samples import Anchor, RowEntry, Sample
+from stocktake.discover.files.shapes import extension
 from stocktake.discover.files.trials import Trial, pieces_of
 from stocktake.paths import base_name, folders_above
 from stocktake.references.spellings import host_of
-from stocktake.references.template import EACH
 
 _MOST_KINDS = 20
 _CHANCE = 0.001
@@ -40,7 +38,9 @@ def split_by_root(anchor: Anchor, trials: Mapping[Place, Sequence[Trial]]) -> di
     found = {place: {row for trial in each for row, _ in trial.files} for place, each in trials.items() if each}
     found = {place: rows for place, rows in found.items() if not trials[place][0].is_derived}
     sample, with_a_file = anchor.sample, set[int]().union(*found.values())
-    for name in sorted(sample.columns if len(found) > 1 else (), key=lambda name: not hints.names_a_store(name)):
+    if len(found) < 2:
+        return {}
+    for name in sorted(sample.columns, key=lambda name: not hints.names_a_store(name)):
         texts = sample.columns[name]
         kinds = Counter(texts[row] for row in with_a_file)
         names_a_store = hints.names_a_store(" ".join((name, *kinds))[:200])
@@ -66,18 +66,20 @@ def _without_copies(held: Mapping[Place, set[str]]) -> dict[Place, set[str]]:
     That kind then belongs to the root that it names, or else to the one with fewer kinds. The other has mere copies.
     """
 
-    def home(kind: str) -> Place:
-        holders = (place for place in held if kind in held[place])
-        return min(holders, key=lambda place: (not place.root.startswith(f"{kind.lower()}://"), len(held[place])))
+    def is_named(place: Place, kind: str) -> bool:
+        """The kind `s3` names the root `s3://media`, and then no other kind does."""
+        return place.root.startswith(f"{kind.lower()}://")
 
-    homes = {kind: home(kind) for kinds in held.values() for kind in kinds}
-    for place in set(held) - set(homes.values()):  # everything is in both, and only one kind names its root
-        homes |= {kind: place for kind in held[place] if "://" in homes[kind].root and kind not in homes[kind].root}
-    return {place: {kind for kind in homes if homes[kind] == place} for place in held}
+    named = {place for place, kinds in held.items() if any(is_named(place, kind) for kind in kinds)}
+    homes: dict[Place, set[str]] = {place: set() for place in held}
+    for kind in set[str]().union(*held.values()):
+        holders = [place for place in held if kind in held[place]]
+        homes[min(holders, key=lambda each: (not is_named(each, kind), each in named, len(held[each])))].add(kind)
+    return homes
 
 
 def exemptions(
-    trials: Sequence[Trial], elsewhere: Collection[Entry], settled: Sequence[Exemption] = ()
+    trials: Sequence[Trial], elsewhere: Collection[RowEntry], settled: Sequence[Exemption] = ()
 ) -> list[Exemption]:
     """`elsewhere` holds the entries whose files lie in another root. `settled` comes first in the result."""
     main, anchor = trials[0], trials[0].anchor
@@ -98,11 +100,11 @@ def exemptions(
     return result
 
 
-def _entries_of(exempt: Sequence[Exemption], entries: set[Entry]) -> set[Entry]:
+def _entries_of(exempt: Sequence[Exemption], entries: set[RowEntry]) -> set[RowEntry]:
     return {entry for entry in entries if any(entry.row in each.rows for each in exempt)}
 
 
-def _no_files_by_name(trial: Trial, found: set[Entry], absent: set[Entry]) -> set[int]:
+def _no_files_by_name(trial: Trial, found: set[RowEntry], absent: set[RowEntry]) -> set[int]:
     """The rows that stand for folders, and those whose value is no file's name, as in a table of settings."""
     sample, rows = trial.anchor.sample, {entry.row for entry in absent if _leads_to_a_folder(trial, entry)}
     for name, texts in sample.columns.items():
@@ -116,7 +118,7 @@ def _no_files_by_name(trial: Trial, found: set[Entry], absent: set[Entry]) -> se
     return rows
 
 
-def _leads_to_a_folder(trial: Trial, entry: Entry) -> bool:
+def _leads_to_a_folder(trial: Trial, entry: RowEntry) -> bool:
     place, rest = trial.place, trial.stripped(trial.rendered.get(entry, ""))
     if not trial.wildcards:
         return bool(rest) and place.has_folder(rest)
@@ -124,26 +126,23 @@ def _leads_to_a_folder(trial: Trial, entry: Entry) -> bool:
     return bool(end) and any(f"{end}/" in path for path in place.near(rest))
 
 
-def _by_value(trial: Trial, found: set[Entry], absent: set[Entry]) -> Iterator[Exemption]:
+def _by_value(trial: Trial, found: set[RowEntry], absent: set[RowEntry]) -> Iterator[Exemption]:
     """Values that point outside the root, and placeholders."""
     anchor, prefixes = trial.anchor, trial.prefixes
     own_hosts = {"", *map(host_of, (trial.place.root, *prefixes))}
     if external := {entry for entry in absent if host_of(trial.rendered.get(entry, "")) not in own_hosts}:
         yield Exemption("", {row for row, _ in external})
     absent = absent - external
-    value, is_whole_value = _value_sql(anchor)
+    if (value := _value_sql(anchor)) is None:
+        return
     # A value such as `file:1a2b` says by its start that it names a file, where the template cuts that start off.
-    if is_whole_value and (cut := re.search(rf"\{{{re.escape(anchor.text)}\[(\d+):\]", trial.text)):
+    if cut := re.search(rf"\{{{re.escape(anchor.text)}\[(\d+):\]", trial.text):
         start, *other_starts = {text[: int(cut[1])] for _, text in found}
         if not other_starts and not start[-1].isalnum():
             others = {entry for entry in absent if not entry.value.startswith(start)}
             yield Exemption(f"starts_with({value}, {sql_literal(start)})", {row for row, _ in others})
             absent -= others
     outside = {entry for entry in absent if "/" in entry.value and not entry.value.startswith(prefixes)}
-    if not is_whole_value:
-        if remote := {row for row, text in outside if "://" in text and not any("://" in each for each in prefixes)}:
-            yield Exemption(f"{value} NOT LIKE '%://%'", remote)
-        return
     inside = [f"starts_with({value}, {sql_literal(prefix)})" for prefix in prefixes]
     unprefixed = [text for _, text in found if not text.startswith(prefixes)]
     if unprefixed:
@@ -166,13 +165,15 @@ def _is_only_a_placeholder(value: str) -> bool:
     return base_name(value).lower().startswith(("default.", "placeholder."))
 
 
-def _value_sql(anchor: Anchor) -> tuple[str, bool]:
-    """SQL for text, and whether that is the anchor's value itself or only holds it."""
+def _value_sql(anchor: Anchor) -> str | None:
+    """The anchor's value as text. None for an array, and for JSON in a column of text."""
     column, name = anchor.table.columns[anchor.column], anchor.sample.database.quoted(anchor.column)
-    if anchor.source[1:] and EACH not in anchor.source and column.base_type in ("json", "jsonb"):
-        *keys, last = map(sql_literal, anchor.source[1:])
-        return f"({'->'.join([name, *keys])}->>{last})", True
-    return name if column.category == "S" else f"{name}::text", not anchor.source[1:]
+    if not anchor.source[1:]:
+        return name if column.category == "S" else f"{name}::text"
+    if anchor.has_several_values or column.base_type not in ("json", "jsonb"):
+        return None
+    *keys, last = map(sql_literal, anchor.source[1:])
+    return f"({'->'.join([name, *keys])}->>{last})"
 
 
 @dataclass

@@ -5,11 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from stocktake.discover import hints
-from stocktake.discover.files import extras, main_file, variants
-from stocktake.discover.files.anchors import Anchor
+from stocktake.discover.files import alignment, main_file
 from stocktake.discover.files.exemptions import Exemption, exemptions, split_by_root
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Entry
+from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.trials import Trial
 from stocktake.discover.files.whole_tables import WholeTables
 from stocktake.paths import folders_above
@@ -19,7 +18,7 @@ _MANY_FILES = 3
 
 
 @dataclass
-class Rule:
+class LearntRule:
     anchor: Anchor
     place: Place
     main: list[Trial] = field(default_factory=list)  # each row needs the file of one of these
@@ -27,11 +26,11 @@ class Rule:
     owns: list[Trial] = field(default_factory=list)
 
     @property
-    def found(self) -> set[Entry]:
+    def found(self) -> set[RowEntry]:
         return {entry for trial in self.main for entry in trial.files}
 
     @property
-    def tried(self) -> set[Entry]:
+    def tried(self) -> set[RowEntry]:
         """The entries that need a file."""
         exempt = {row for exemption in self.exemptions for row in exemption.rows}
         return {entry for trial in self.main for entry in trial.rendered if entry.row not in exempt} | self.found
@@ -49,7 +48,7 @@ class Learner:
     ) -> None:
         """`identities` are words that name a user or a tenant."""
         self.places, self.tables, self.identities, self.progress = places, tables, identities, progress
-        self.rules: list[Rule] = []
+        self.rules: list[LearntRule] = []
         self.spread: list[Anchor] = []  # their files lie in several roots, and no column tells which
         self._folders: list[Trial] = []  # of the columns that name folders, until they get their rule
         self._trials: dict[tuple[Anchor, Place], list[Trial]] = {}
@@ -102,9 +101,9 @@ class Learner:
         files = {
             entry for each in self.main_trials(trial.anchor) if each.anchor == trial.anchor for entry in each.files
         }
-        rule = Rule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=files - trial.files.keys()))
+        rule = LearntRule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=files - trial.files.keys()))
         if len(rule.found) < _MUST_HAVE_A_FOLDER_FROM * len(rule.tried):
-            rule = Rule(trial.anchor, trial.place, owns=[trial])
+            rule = LearntRule(trial.anchor, trial.place, owns=[trial])
         self.rules.append(rule)
         trial.place.unexplained -= self.tables.files_of_all_rows(trial)
 
@@ -126,7 +125,7 @@ class Learner:
             trials = [whole] if whole else []
             if anchor.is_distinctive and not (whole and whole.rate == 1):
                 proposed = main_file.proposals(anchor, place, self.identities)
-                trials += main_file.trials_of(anchor, place, list(filter(variants.has_a_definite_name, proposed)))
+                trials += main_file.trials_of(anchor, place, list(filter(alignment.has_a_definite_name, proposed)))
             self._trials[anchor, place] = trials
         return self._trials[anchor, place]
 
@@ -142,7 +141,7 @@ class Learner:
         anchor = chosen[0].anchor
         by_root = {place: self._best(anchor, place) for place in self.places} | {chosen[0].place: chosen}
         rules = [
-            Rule(anchor, place, by_root[place], exemptions(by_root[place], (), settled=[others]))
+            LearntRule(anchor, place, by_root[place], exemptions(by_root[place], (), settled=[others]))
             for place, others in split_by_root(anchor, by_root).items()
         ] or self._rule_for_one_root(chosen)
         rules = list(filter(self._must_exist, rules))
@@ -151,16 +150,16 @@ class Learner:
             trial.place.unexplained -= self.tables.files_of_all_rows(trial)
         return any(rule.place == chosen[0].place for rule in rules)
 
-    def _rule_for_one_root(self, chosen: list[Trial]) -> list[Rule]:
+    def _rule_for_one_root(self, chosen: list[Trial]) -> list[LearntRule]:
         """None at all if some rows have their file in another root, and nothing tells which."""
-        rule = Rule(chosen[0].anchor, chosen[0].place, chosen)
+        rule = LearntRule(chosen[0].anchor, chosen[0].place, chosen)
         elsewhere = self._found_elsewhere(rule)
         rule.exemptions = exemptions(chosen, elsewhere)
         if not elsewhere.isdisjoint(rule.tried - rule.found) and rule.anchor not in self.spread:
             self.spread.append(rule.anchor)
         return [] if rule.anchor in self.spread else [rule]
 
-    def _found_elsewhere(self, rule: Rule) -> set[Entry]:
+    def _found_elsewhere(self, rule: LearntRule) -> set[RowEntry]:
         """The entries whose files lie in another root. One that holds copies of this root's files does not count."""
         others = (place for place in self.places if place != rule.place)
         trials = [trial for place in others for trial in main_file.best(self._trials_of(rule.anchor, place))]
@@ -168,13 +167,13 @@ class Learner:
         apart = (trial for trial in trials if 2 * len(rule.found.intersection(trial.files)) < len(trial.files))
         return {entry for trial in apart for entry in trial.files}
 
-    def _must_exist(self, rule: Rule) -> bool:
+    def _must_exist(self, rule: LearntRule) -> bool:
         """Whether a row without its file is a fault. If in doubt it is not, and the files are the row's extras."""
         anchor, main = rule.anchor, rule.main[0]
         share = len(rule.found) / len(rule.tried)
         earlier = [trial for trial in self.main_trials(anchor) if trial.anchor != anchor]
         if not main.is_whole_path and (
-            main.is_derived or extras.is_chance_in_a_foreign_folder(main) or _is_named_after(main, earlier)
+            main.is_derived or main.is_chance_in_a_foreign_folder() or _is_named_after(main, earlier)
         ):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:

@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from stocktake.discover import hints
-from stocktake.discover.files.keys import extension
-from stocktake.discover.files.learner import Rule
+from stocktake.discover.files.learner import LearntRule
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.shapes import any_values, folder_shape, is_word
+from stocktake.discover.files.shapes import any_values, extension, folder_shape, is_word
 from stocktake.paths import base_name
 from stocktake.references.wildcards import is_pattern
 
@@ -29,7 +28,7 @@ class Leftovers:
     unknown: list[str]  # patterns for `ignore`, which do
 
 
-def sort_leftovers(place: Place, rules: Sequence[Rule]) -> Leftovers:
+def sort_leftovers(place: Place, rules: Sequence[LearntRule]) -> Leftovers:
     reach = _Reach(place, [rule for rule in rules if rule.place == place])
     housekeeping: set[str] = set()
     unknown: defaultdict[str, set[str]] = defaultdict(set)
@@ -83,7 +82,7 @@ def _ending_pattern(end: str, follows_the_whole_name: bool) -> str:
 class _Reach:
     """The kinds of folder in which the rules put files. They are compared by shape, so next month's is one too."""
 
-    def __init__(self, place: Place, rules: Sequence[Rule]) -> None:
+    def __init__(self, place: Place, rules: Sequence[LearntRule]) -> None:
         explained = place.paths - place.unexplained
         self._extensions = {extension(path).lower() for path in explained}
         self._with_files = set(map(folder_shape, explained))
@@ -121,7 +120,7 @@ class _Reach:
         return None if shape in self._with_files or is_usual_type else (shape, base_name(path))
 
 
-def _freely_named(rule: Rule) -> Iterator[str]:
+def _freely_named(rule: LearntRule) -> Iterator[str]:
     """The folders in which people, and not the application, name the folders.
 
     A column may well hold paths in a few of the application's top folders, so it takes more of those to show it.
@@ -161,8 +160,10 @@ def _patterns(shape: str, names: set[str], explained: set[str]) -> Iterator[str]
         else:
             kinds[f"*{extension(name)}"].append(name)
     for pattern, alike in kinds.items():
-        is_safe = not any(fnmatch.fnmatchcase(each.removesuffix("/" * (pattern == "*")), pattern) for each in explained)
-        yield from (parent + each for each in ([pattern] if is_safe and alike[1:] else map(_escaped, alike)))
+        if len(alike) > 1 and not fnmatch.filter(explained, pattern):
+            yield parent + pattern
+        else:
+            yield from (parent + _escaped(name) for name in alike)
 
 
 def _escaped(name: str) -> str:

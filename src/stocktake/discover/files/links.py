@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from psycopg.sql import SQL, Identifier
 
 from stocktake.discover import hints
-from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.samples import Anchor, Sample
 from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.trials import splits
 from stocktake.references.link_parser import Link, links_in, spellings, without_query
@@ -23,7 +22,7 @@ _UUID = re.compile(r"(.*/)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 
 
 @dataclass
-class LinkRule:
+class LearntLinks:
     sample: Sample
     column: str
     prefix: str
@@ -41,13 +40,14 @@ class LinkRule:
 
 def links_of(sample: Sample, column: str) -> list[Link]:
     links: dict[Link, None] = {}
-    for text in sample.columns[column] if sample.table.columns[column].category in "SUA" else ():
-        if "/" in text and len(links) < _MOST_LINKS:
-            links |= dict.fromkeys(links_in(text))
+    if sample.table.columns[column].category in "SUA":
+        for text in sample.columns[column]:
+            if "/" in text and len(links) < _MOST_LINKS:
+                links |= dict.fromkeys(links_in(text))
     return list(links)
 
 
-def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str, ...]) -> Iterator[LinkRule]:
+def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str, ...]) -> Iterator[LearntLinks]:
     """Marks the files that the links lead to as explained. A prefix that ends in one of `routes` is no folder."""
     links = links_of(sample, column)
     votes = Counter(
@@ -75,12 +75,13 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
 
 def links_to_rows(
     sample: Sample, column: str, targets: Sequence[Anchor], routes: tuple[str, ...]
-) -> Iterator[LinkRule]:
+) -> Iterator[LearntLinks]:
     """Links such as `/assets/UUID`. A number would fit any table, so only UUIDs are tried."""
     by_prefix: defaultdict[str, dict[Link, str]] = defaultdict(dict)
-    for link in links_of(sample, column) if targets else ():
-        if (found := _UUID.fullmatch(without_query(link.path))) and _is_a_prefix(found[1], routes):
-            by_prefix[found[1]][link] = found[2]
+    if targets:
+        for link in links_of(sample, column):
+            if (found := _UUID.fullmatch(without_query(link.path))) and _is_a_prefix(found[1], routes):
+                by_prefix[found[1]][link] = found[2]
     for prefix, ids in sorted(by_prefix.items(), key=lambda item: -len(item[1]))[:_MOST_PREFIXES]:
         for target in targets:
             rows = Sample(sample.database, target.table, [target.column])
@@ -102,7 +103,7 @@ def _lacks_only_its_extension(place: Place, link: Link, prefix: str) -> bool:
     return place.starting_with(f"{without_query(link.after(prefix) or '')}.") != []
 
 
-def _may_be_served(rule: LinkRule, place: Place, outcomes: Mapping[Link, bool]) -> bool:
+def _may_be_served(rule: LearntLinks, place: Place, outcomes: Mapping[Link, bool]) -> bool:
     """Whether links fail in most rows, or below an absent folder whose name recurs or sounds like a route."""
     ours = {link: works for link, works in outcomes.items() if link.host in ("", *rule.hosts)}
     rows = [[ours[link] for link in links_in(text) if link in ours] for text in rule.sample.columns[rule.column]]
@@ -118,9 +119,9 @@ def _file(place: Place, rest: str) -> str | None:
     return next(filter(None, map(place.listed, spellings(rest))), None)
 
 
-def _rule(sample: Sample, column: str, prefix: str, outcomes: Mapping[Link, bool]) -> LinkRule | None:
+def _rule(sample: Sample, column: str, prefix: str, outcomes: Mapping[Link, bool]) -> LearntLinks | None:
     """A host is the site's own if any link on it resolves. That its other links do not is then a loss."""
     tried, resolved = Counter(link.host for link in outcomes), Counter(link.host for link in outcomes if outcomes[link])
     hosts = sorted(filter(None, resolved))
     total, good = (sum(counts[host] for host in ("", *hosts)) for counts in (tried, resolved))
-    return LinkRule(sample, column, prefix, hosts, good, total) if good and 2 * good >= total - 2 else None
+    return LearntLinks(sample, column, prefix, hosts, good, total) if good and 2 * good >= total - 2 else None

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from stocktake.discover import hints
-from stocktake.discover.files import variants
+from stocktake.discover.files import alignment
 from stocktake.discover.files.alignment import Parts, propose
-from stocktake.discover.files.anchors import Anchor
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Entry
+from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.trials import Trial, splits
 from stocktake.paths import base_name
 from stocktake.references.link_parser import spellings
@@ -24,8 +23,10 @@ _LOOKUPS = 10  # in a store whose listing was cut short
 
 def proposals(anchor: Anchor, place: Place, identities: Collection[str]) -> list[Parts]:
     """What the files that are still unexplained suggest."""
-    near: dict[Entry, list[str]] = {}
-    for entry in anchor.entries if not anchor.is_list else ():
+    near: dict[RowEntry, list[str]] = {}
+    if anchor.is_list:
+        return []
+    for entry in anchor.entries:
         if paths := place.unexplained_near(entry.value):
             near[entry] = paths
     entries = list(near)
@@ -35,10 +36,10 @@ def proposals(anchor: Anchor, place: Place, identities: Collection[str]) -> list
 
 
 def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
-    trials = {text: Trial(anchor, place, text) for text in map(variants.written, proposed)}
+    trials = {text: Trial(anchor, place, text) for text in map(alignment.written, proposed)}
     if not any(trial.score == len(anchor.entries) and not trial.text.startswith("*") for trial in trials.values()):
         for parts in proposed:
-            if (trial := trials[variants.written(parts)]).files:
+            if (trial := trials[alignment.written(parts)]).files:
                 for text in _alternatives(trial, parts):
                     trials.setdefault(text, Trial(anchor, place, text, order=1))
     found = (trial for trial in trials.values() if trial.files and not trial.is_whole_path)
@@ -46,14 +47,14 @@ def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[T
 
 
 def _alternatives(trial: Trial, parts: Parts) -> Iterator[str]:
-    yield from variants.alternatives(parts, is_distinctive=trial.anchor.is_distinctive)
+    yield from alignment.alternatives(parts, is_distinctive=trial.anchor.is_distinctive)
     # An open extension would let the sidecar `a.pdf.json` cover for a lost `a.pdf`.
     if trial.anchor.holds_file_names and parts[-2:-1] and parts[-2].kind == "anchor" and parts[-1].text in ("*", ".*"):
-        yield f"{variants.written(parts[:-1])}.{{{trial.anchor.text}|ext}}"
+        yield f"{alignment.written(parts[:-1])}.{{{trial.anchor.text}|ext}}"
     # Many applications store a file under its name less the spaces and accents.
     is_plain = {entry: bool(re.fullmatch(r"[\w.-]+", entry.value, re.ASCII)) for entry in trial.rendered}
     if all(is_plain[entry] == (entry in trial.files) for entry in trial.rendered):
-        yield from filter(None, [variants.without_the_name(parts)])
+        yield from filter(None, [alignment.without_the_name(parts)])
 
 
 def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
@@ -149,7 +150,7 @@ def best(trials: Sequence[Trial]) -> list[Trial]:
     return chosen
 
 
-def _is_of_another_kind(entry: Entry, first: Trial, other: Trial) -> bool:
+def _is_of_another_kind(entry: RowEntry, first: Trial, other: Trial) -> bool:
     """One row is enough where the first template gives it no path, or a file's path ends in the row's whole path."""
     is_a_tail = "/" in entry.value.strip("/") and other.text.endswith(f"{{{other.anchor.text}}}")
     return entry not in first.rendered or is_a_tail

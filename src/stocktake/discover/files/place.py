@@ -13,7 +13,7 @@ from random import Random
 
 from stocktake.config.settings import Config
 from stocktake.detect.files.ignored import is_system_file
-from stocktake.discover.files.keys import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
+from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
 from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.integrations.file_store import FileFacts, open_root
 from stocktake.paths import base_name, folders_above
@@ -58,19 +58,15 @@ class Place:
         self.even_sample = Random(0).sample(self.listing, min(len(self.listing), SAMPLE_FILES))
         self._step = len(self.listing) / max(len(self.even_sample), 1)
         chosen = {*self.even_sample, *self._from_each_folder("", depth=4)}
-        of_values: defaultdict[str, list[str]] = defaultdict(list)
         algorithms = ALGORITHMS if any(map(LONG_HEX.search, chosen)) else ()
         hashed = {name: {key for value in values for key in digest_keys(value, [name])} for name in algorithms}
+        of_values: dict[str, list[str]] = {}
         if len(chosen) < len(self.listing):
             wanted = {key for value in values for key in value_keys(value)}.union(*hashed.values())
-            for number, path in enumerate(self.listing):
-                for key in path_keys(path) & wanted:
-                    if len(of_values[key]) < _MOST_PER_KEY:
-                        of_values[key].append(path)
-                if not number % 20_000:
-                    progress(number)
+            of_values = self._files_with_keys(wanted, progress)
         for paths in sorted(of_values.values(), key=len):
-            chosen.update(paths if len(chosen) < 8 * SAMPLE_FILES else ())
+            if len(chosen) < 8 * SAMPLE_FILES:
+                chosen.update(paths)
         self.paths = {path for path in chosen if not is_system_file(path)}
         self.unexplained = set(self.paths)
         self.even_sample = [path for path in self.even_sample if path in self.paths]
@@ -83,6 +79,16 @@ class Place:
             self._by_key[key] = list(dict.fromkeys((*self._by_key[key], *paths)))
         self._algorithms = [name for name, keys in hashed.items() if not keys.isdisjoint(self._by_key)]
 
+    def _files_with_keys(self, wanted: set[str], progress: Callable[[int], None]) -> dict[str, list[str]]:
+        found = defaultdict[str, list[str]](list)
+        for number, path in enumerate(self.listing):
+            for key in path_keys(path) & wanted:
+                if len(found[key]) < _MOST_PER_KEY:
+                    found[key].append(path)
+            if not number % 20_000:
+                progress(number)
+        return found
+
     def _from_each_folder(self, folder: str, depth: int) -> Iterator[str]:
         """A few files from each small folder, which a sample of all files would miss."""
         at, end = _range(self.listing, folder)
@@ -92,13 +98,14 @@ class Place:
             name, slash, _ = self.listing[at][len(folder) :].partition("/")
             children.append(folder + name + slash)
             at = _range(self.listing, children[-1])[1] if slash else at + 1
-        for child in children if len(children) <= _FEW_FOLDERS else ():
-            if child.endswith("/"):
-                yield from self._from_each_folder(
-                    child, depth - 1 if len(children) <= 8 else min(depth - 1, not folder)
-                )
-            else:
-                yield child
+        if len(children) <= _FEW_FOLDERS:
+            for child in children:
+                if child.endswith("/"):
+                    yield from self._from_each_folder(
+                        child, depth - 1 if len(children) <= 8 else min(depth - 1, not folder)
+                    )
+                else:
+                    yield child
 
     def starting_with(self, start: str) -> list[str] | None:
         """None if they are too many to look through."""
@@ -139,10 +146,10 @@ class Place:
             return True
         return ending in paths and len(paths[ending]) <= _MOST_PER_KEY
 
-    def count_unexplained(self, is_meant: Callable[[str], bool]) -> float:
+    def count_unexplained(self, is_meant: Callable[[str], object]) -> float:
         """About how many such files there are in all."""
-        in_even_sample = sum(map(is_meant, self.unexplained.intersection(self.even_sample)))
-        return in_even_sample * self._step or sum(map(is_meant, self.unexplained))
+        meant = set(filter(is_meant, self.unexplained))
+        return len(meant.intersection(self.even_sample)) * self._step or len(meant)
 
     def listed(self, path: str) -> str | None:
         """The listing's spelling of a path, which may be in another Unicode form."""

@@ -1,11 +1,18 @@
-"""Tells the words in a path, which an application's author chose, from the data, which changes from file to file."""
+"""What a path is made of: words, which an application's author chose, and data, which changes from file to file.
 
+The data gives search keys, by which a row's value finds the few paths that may be made from it. A value and such a path
+share a key, also where the path pads it, hashes it, cuts it into folders, or changes its case or extension.
+"""
+
+import hashlib
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import groupby
+from urllib.parse import unquote
 
-from stocktake.discover.files.keys import extension
 from stocktake.paths import base_name
-from stocktake.references.template import Field, Template
+from stocktake.references.template import Template, TemplateField
 from stocktake.references.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
@@ -14,6 +21,13 @@ _CALENDAR = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?",
     re.IGNORECASE,
 )
+ALGORITHMS = ("md5", "sha1", "sha256")
+LONG_HEX = re.compile("[0-9a-f]{24}")
+_KEY_LENGTH = 8
+_ENDING_LENGTH = 12
+_TOKEN = re.compile(r"[^\W_]+")
+_NUMBER = re.compile(r"(?<![^\W_])[a-z]*0*(\d+)(?:x\d+)?(?![^\W_])")
+_SHORT_NAMES = re.compile(r"(?:^|/)((?:[^\W_]{1,4}/)+[^\W_]{1,4})(?![^\W_])")
 
 
 @lru_cache(maxsize=10_000)
@@ -45,7 +59,7 @@ def _token_shape(token: str) -> str:
 
 def literal_text(template: Template) -> str:
     """The template's own text, with a space for each field."""
-    return "".join(" " if isinstance(part, Field) else show(part) for part in template.parts)
+    return "".join(" " if isinstance(part, TemplateField) else show(part) for part in template.parts)
 
 
 def any_values(template: Template) -> re.Pattern[str]:
@@ -57,3 +71,47 @@ def any_values(template: Template) -> re.Pattern[str]:
         else:
             pattern += "[0-9a-f/]+" if "groups(" in template.text[part.position :].partition("}")[0] else "[^/]+"
     return re.compile(pattern, re.DOTALL)
+
+
+def extension(path: str) -> str:
+    """With its dot; empty where the name has none."""
+    found = re.search(r"(?<=[^/])\.(?=\d?[A-Za-z])[A-Za-z0-9]{1,8}$", path[-10:])
+    return found[0] if found else ""
+
+
+def value_keys(value: str) -> tuple[str, str, str]:
+    """The keys for a file of just this name, for one whose name ends alike, and for its most distinctive word."""
+    name = (unquote(value.partition("?")[0]) if "%" in value or "?" in value else value).lower().rpartition("/")[2]
+    tokens = _TOKEN.findall(name.rpartition(".")[0] or name)
+    token = tokens[0] if len(tokens) == 1 else max(reversed(tokens), key=_distinctiveness, default="")
+    return f"/{name}", name[-_ENDING_LENGTH:], _key(token)
+
+
+def digest(algorithm: str, value: str) -> str:
+    return hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def digest_keys(value: str, algorithms: Iterable[str]) -> list[str]:
+    """The keys for a path that holds only a digest of the value."""
+    return [digest(algorithm, value)[-_KEY_LENGTH:] for algorithm in algorithms]
+
+
+def path_keys(path: str) -> set[str]:
+    path = path.lower()
+    keys = {token[-_KEY_LENGTH:] for token in _TOKEN.findall(path)}
+    keys.update(number[-_KEY_LENGTH:] for number in _NUMBER.findall(path))
+    keys.update((f"/{path.rpartition('/')[2]}", path[-_ENDING_LENGTH:]))
+    for run in _SHORT_NAMES.findall(path):
+        for _, group in groupby(run.split("/"), key=len):
+            # The last name of the run may be something else that happens to be as long as a group.
+            names = list(group)
+            keys.update((_key("".join(names)), _key("".join(names[:-1]))))
+    return keys
+
+
+def _distinctiveness(token: str) -> tuple[bool, int]:
+    return not token.isalpha(), len(token)
+
+
+def _key(token: str) -> str:
+    return (token.lstrip("0") or token[:1] if token.isdigit() else token)[-_KEY_LENGTH:]

@@ -6,9 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from stocktake.discover import hints
-from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import ALGORITHMS, LONG_HEX, digest, extension
-from stocktake.discover.files.samples import Entry
+from stocktake.discover.files.samples import Anchor, RowEntry
+from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest, extension
 from stocktake.paths import base_name
 from stocktake.references.template import EACH, Source, source_text
 
@@ -40,7 +39,7 @@ class Spans:
         self._has_folders = any("/" in value for _, value in anchor.entries)
         self._others: dict[Source, list[str]] | None = None
 
-    def of_anchor(self, entry: Entry, path: str) -> list[Span]:
+    def of_anchor(self, entry: RowEntry, path: str) -> list[Span]:
         """The last place where the anchor stands in each of its forms, which is the nearest to the file's name."""
         source, value = self._anchor.source, entry.value
         numbers = [*_numbers(source, value, path)] if self._anchor.is_number else []
@@ -58,7 +57,7 @@ class Spans:
         before_the_extension = (span for span in sorted(found) if span.start < len(path) - len(extension(path)))
         return list({span.steps: span for span in before_the_extension}.values())
 
-    def of_row(self, entry: Entry, path: str) -> Iterator[Span]:
+    def of_row(self, entry: RowEntry, path: str) -> Iterator[Span]:
         """Every value of the row and of its parents, and the folders that are cut from the anchor or the key."""
         anchor, lowered, holds_a_hash = self._anchor, path.lower(), LONG_HEX.search(path)
         values = {source: texts[entry.row] for source, texts in self._other_values().items()}
@@ -120,18 +119,26 @@ def _occurrences(text: str, path: str) -> Iterator[int]:
 
 def _numbers(source: Source, value: str, path: str) -> Iterator[Span]:
     number = value.lstrip("0")
-    for run in _DIGITS.finditer(path) if value in path else ():
-        if run[0].lstrip("0") == number and not _is_inside_a_code(path, *run.span()):
-            if run[0] == value:
-                yield Span(*run.span(), source, "")
-            if len(run[0]) > len(value):
-                yield Span(*run.span(), source, f":0{len(run[0])}")
-    for width, pattern in _GROUPED_DIGITS if len(value) > 1 or f"0{value}" in path else ():
+    if value in path:
+        for run in _DIGITS.finditer(path):
+            if run[0].lstrip("0") == number and not _is_inside_a_code(path, *run.span()):
+                if run[0] == value:
+                    yield Span(*run.span(), source, "")
+                if len(run[0]) > len(value):
+                    yield Span(*run.span(), source, f":0{len(run[0])}")
+    if len(value) > 1 or f"0{value}" in path:
+        yield from _grouped_numbers(source, value, path)
+
+
+def _grouped_numbers(source: Source, value: str, path: str) -> Iterator[Span]:
+    """As 1234 stands in `000/001/234`."""
+    for width, pattern in _GROUPED_DIGITS:
         for found in pattern.finditer(path):
             groups = found[1].split("/")
             for count in range(2, len(groups) + 1):
                 digits = "".join(groups[:count])
-                if digits.lstrip("0") == number and not re.search(rf"(^|/)0{{{width}}}/$", path[: found.start()]):
+                is_the_number = digits.lstrip("0") == value.lstrip("0")
+                if is_the_number and not re.search(rf"(^|/)0{{{width}}}/$", path[: found.start()]):
                     padding = f":0{len(digits)}" if digits != value else ""
                     end = found.start() + len(digits) + count - 1
                     yield Span(found.start(), end, source, f"{padding}|groups({width})")
@@ -147,16 +154,18 @@ def _cut_up(source: Source, forms: dict[str, str], path: str) -> Iterator[Span]:
     for steps, text in forms.items():
         if len(text) < _LONG or " " in text:
             continue
-        for segment in _SEGMENT.finditer(path) if text[-_LONG:] in path else ():
-            for name in dict.fromkeys((segment[0], *(segment[0].partition(end)[0] for end in "._"))):
-                if _LONG <= len(name) < len(text) and text.endswith(name):
-                    yield Span(
-                        segment.start(), segment.start() + len(name), source, f"{steps}[{len(text) - len(name)}:]"
-                    )
-        for width in (1, 2, 3, 4) if path.count("/") * 4 >= len(text) - 4 else ():
-            grouped = "/".join(text[at : at + width] for at in range(0, len(text), width))
-            if not len(text) % width and (start := path.find(grouped)) >= 0:
-                yield Span(start, start + len(grouped), source, f"{steps}|groups({width})")
+        if text[-_LONG:] in path:
+            for segment in _SEGMENT.finditer(path):
+                for name in dict.fromkeys((segment[0], *(segment[0].partition(end)[0] for end in "._"))):
+                    if _LONG <= len(name) < len(text) and text.endswith(name):
+                        yield Span(
+                            segment.start(), segment.start() + len(name), source, f"{steps}[{len(text) - len(name)}:]"
+                        )
+        if path.count("/") * 4 >= len(text) - 4:
+            for width in (1, 2, 3, 4):
+                grouped = "/".join(text[at : at + width] for at in range(0, len(text), width))
+                if not len(text) % width and (start := path.find(grouped)) >= 0:
+                    yield Span(start, start + len(grouped), source, f"{steps}|groups({width})")
 
 
 def _whole_forms(value: str) -> dict[str, str]:
@@ -185,11 +194,12 @@ def _shards(source: Source, value: str, path: str) -> Iterator[Span]:
     # The 1 of `p1.jpg` is no shard, and neither is a part of an id.
     is_numbered = bool(_DIGITS.search(value)) and len(value) < 2 * _LONG and bool(extension(value))
     plain = {} if is_numbered or (value.isdigit() and len(value) <= 20) else _whole_forms(value)
-    for steps, text in (plain | _digests(value)).items() if folders else ():
-        for folder in folders:
-            for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
-                end = "" if start == -len(folder[0]) else start + len(folder[0])
-                yield Span(folder.start(), folder.end(), source, f"{steps}[{start}:{end}]")
+    if folders:
+        for steps, text in (plain | _digests(value)).items():
+            for folder in folders:
+                for start in _offsets(folder[0], text, is_digest=steps not in ("", "|nodash")):
+                    end = "" if start == -len(folder[0]) else start + len(folder[0])
+                    yield Span(folder.start(), folder.end(), source, f"{steps}[{start}:{end}]")
 
 
 def _offsets(folder: str, text: str, *, is_digest: bool) -> Sequence[int]:

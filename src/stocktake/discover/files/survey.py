@@ -9,14 +9,13 @@ from stocktake.db.tables import Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.files import links
-from stocktake.discover.files.anchors import PROSE, Anchor, anchors_of
-from stocktake.discover.files.claims import Claims
-from stocktake.discover.files.learner import Learner, Rule
+from stocktake.discover.files.extras import Extras
+from stocktake.discover.files.learner import Learner, LearntRule
 from stocktake.discover.files.leftovers import take_sidecars
-from stocktake.discover.files.links import LinkRule
+from stocktake.discover.files.links import LearntLinks
 from stocktake.discover.files.main_file import whole_path_trial
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Sample
+from stocktake.discover.files.samples import PROSE, Anchor, Sample, anchors_of
 from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
 from stocktake.paths import base_name
 
@@ -27,8 +26,8 @@ Columns = Collection[tuple[int, str]]  # by their table's oid, and their name
 
 @dataclass
 class Findings:
-    rules: list[Rule] = field(default_factory=list)
-    links: list[LinkRule] = field(default_factory=list)
+    rules: list[LearntRule] = field(default_factory=list)
+    links: list[LearntLinks] = field(default_factory=list)
     spread: list[Anchor] = field(default_factory=list)
     cut_short: list[str] = field(default_factory=list)
     passed_over: Collection[int] = ()  # the tables from which nothing was to be learnt
@@ -45,7 +44,9 @@ class Survey:
         self.samples: dict[int, Sample] = {}
         for place in places:
             place.list_files(lambda count: progress(0, 0, f"Listing files: {count:,}"))
-        for number, table in enumerate(tables if any(place.listing for place in places) else ()):
+        if not any(place.listing for place in places):
+            tables = ()
+        for number, table in enumerate(tables):
             progress(number, len(tables), f"Sampling {table.name}")
             self.samples[table.oid] = sample = Sample.take(database, table)
             add_rows_with_rare_values(sample)
@@ -89,7 +90,7 @@ class Survey:
         linked = {(rule.sample, rule.column) for rule in findings.links}
         for place in self.places:
             extras = set(place.unexplained)
-            Claims(learner, place).settle_all([each for each in anchors if (each.sample, each.column) not in linked])
+            Extras(learner, place).settle_all([each for each in anchors if (each.sample, each.column) not in linked])
             extras -= {
                 path for rule in findings.rules if rule.place == place for each in rule.main for path in each.paths
             }

@@ -8,10 +8,9 @@ from functools import cached_property
 from itertools import islice
 
 from stocktake.discover import hints
-from stocktake.discover.files.anchors import PROSE, Anchor
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Entry
-from stocktake.discover.files.shapes import literal_text
+from stocktake.discover.files.samples import PROSE, Anchor, RowEntry
+from stocktake.discover.files.shapes import any_values, folder_shape, literal_text
 from stocktake.paths import base_name
 from stocktake.references.spellings import OR, spelled
 from stocktake.references.template import Template
@@ -51,7 +50,7 @@ class Trial:
         return literal_text(self.template)
 
     @cached_property
-    def rendered(self) -> dict[Entry, str]:
+    def rendered(self) -> dict[RowEntry, str]:
         """The path of each entry for which the template gives one."""
         anchor, entries = self.anchor, self.anchor.entries
         columns = {anchor.source: [value for _, value in entries]}
@@ -61,14 +60,14 @@ class Trial:
         return {entry: path for entry, path in zip(entries, self.template.render_all(columns), strict=True) if path}
 
     @cached_property
-    def files(self) -> dict[Entry, list[str]]:
+    def files(self) -> dict[RowEntry, list[str]]:
         """The files of each entry that has any."""
         if self.is_a_folder:
             return {entry: paths for entry, folder in self.folders.items() if (paths := self.place.files_in(folder))}
         return self._matching_files() if self.wildcards else self._literal_files()
 
     @cached_property
-    def folders(self) -> dict[Entry, str]:
+    def folders(self) -> dict[RowEntry, str]:
         """The folder in which the first wildcard stands, for each entry whose folder exists."""
         found = {}
         for entry, readings in zip(self.rendered, spelled([*self.rendered.values()], self.prefixes), strict=True):
@@ -159,6 +158,22 @@ class Trial:
         new = self.new_paths()
         return len({self.rendered[entry] for entry, paths in self.files.items() if not new.isdisjoint(paths)})
 
+    def estimate_new(self) -> float:
+        """About how many unexplained files it would explain, were the whole table tried."""
+        explained = self.place.paths.intersection(self.paths) - self.place.unexplained
+        return len(self.paths - explained) * self.scale
+
+    def share_of_its_kind(self) -> float:
+        """Of the unexplained files that the template could give for some row, the share that real rows have."""
+        return self.estimate_new() / max(self.place.count_unexplained(any_values(self.template).fullmatch), 1)
+
+    def is_chance_in_a_foreign_folder(self) -> bool:
+        """A few namesakes in a folder of backups must not make all the other files there stray."""
+        place, shapes = self.place, set(map(folder_shape, self.new_paths()))
+        if any(folder_shape(path) in shapes for path in place.paths - place.unexplained):
+            return False
+        return self.estimate_new() < 0.2 * place.count_unexplained(lambda path: folder_shape(path) in shapes)
+
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
 
@@ -181,7 +196,7 @@ class Trial:
     def stripped(self, value: str) -> str:
         return value.removeprefix(next((prefix for prefix in self.prefixes if value.startswith(prefix)), ""))
 
-    def _literal_files(self) -> dict[Entry, list[str]]:
+    def _literal_files(self) -> dict[RowEntry, list[str]]:
         found = {}
         for entry, readings in zip(self.rendered, spelled([*self.rendered.values()], self.prefixes), strict=True):
             paths = filter(None, map(self.place.store.path_of, readings.split(OR)))
@@ -189,7 +204,7 @@ class Trial:
                 found[entry] = [self.place.listed(path) or path]
         return found
 
-    def _matching_files(self) -> dict[Entry, list[str]]:
+    def _matching_files(self) -> dict[RowEntry, list[str]]:
         near: set[str] = set()
         patterns = {entry: self.stripped(pattern) for entry, pattern in self.rendered.items()}
         for entry, pattern in patterns.items():

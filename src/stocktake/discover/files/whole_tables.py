@@ -10,11 +10,9 @@ from urllib.parse import quote
 from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.discover import hints
-from stocktake.discover.files.anchors import Anchor
-from stocktake.discover.files.keys import extension
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Sample, column_sql, values_in
-from stocktake.discover.files.shapes import folder_shape
+from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Anchor, Sample, column_sql, values_in
+from stocktake.discover.files.shapes import extension, folder_shape
 from stocktake.discover.files.trials import Trial
 from stocktake.errors import Unreachable, Unreadable
 from stocktake.paths import base_name
@@ -99,7 +97,7 @@ class WholeTables:
         names = _some_names(paths)
         pattern = "|".join(re.sub(r"[^\w%]", r"\\\g<0>", name) for name in names)
         deadline, grown = time.monotonic() + _SECONDS_FOR_ALL_SEARCHES, []
-        large = (sample for sample in samples if not sample.is_whole) if names else ()
+        large = [sample for sample in samples if names and not sample.is_whole]
         for sample in sorted(large, key=lambda sample: (not _may_name_files(sample), sample.scale)):
             columns = [column for name in sample.columns if (column := sample.table.columns[name]).category in "SUA"]
             if time.monotonic() > deadline:
@@ -113,7 +111,9 @@ class WholeTables:
 
 def add_rows_with_rare_values(sample: Sample) -> None:
     """A column that few rows fill, such as an avatar, may have no value in a sample of whole rows."""
-    for name, texts in list(sample.columns.items()) if not sample.is_whole else ():
+    if sample.is_whole:
+        return
+    for name, texts in list(sample.columns.items()):
         if hints.names_files(name) and sample.table.columns[name].category in "SA" and sum(map(bool, texts)) < _FEW:
             sample.add_rows(_IS_FILLED.format(column=Identifier(name)), 2 * _FEW)
 
@@ -122,11 +122,11 @@ def _is_among(sample: Sample, name: str, values: Collection[str]) -> Composable:
     return SQL("{} = ANY ({}::text[])").format(column_sql(sample.table.columns[name]), list(values))
 
 
-def _kind(value: str) -> str:
+def _kind(value: str) -> tuple[str, bool, bool]:
     """Values of one kind start alike, and are all lists or all placeholders or neither."""
     start = found[0] if value.startswith(("/", "http")) and (found := _START.match(value)) else ""
     is_list = ("," in value or ";" in value or "|" in value) and SEPARATOR_AFTER_A_NAME.search(value)
-    return start + "," * bool(is_list) + "?" * ("default" in value or "placeholder" in value)
+    return start, bool(is_list), "default" in value or "placeholder" in value
 
 
 def _telling_columns(sample: Sample) -> list[str]:
