@@ -33,6 +33,14 @@ def test_a_costly_question_is_asked_only_about_what_is_left():
     assert asked == ["b.jpg"]
 
 
+def test_a_thumbnail_keeps_its_own_thumbnail_but_not_its_sibling():
+    def stems(path):
+        return re.findall(r"(.+)(?:-small\.jpg|\.webp|\.avif)", path)
+
+    facts = Facts({}, stems_of=stems, other_files=lambda: ["a.webp", "b-small.jpg"])
+    assert list(reasons_to_stay(["a.avif", "b-small.webp"], facts)) == ["b-small.webp"]
+
+
 def test_links_that_lead_only_to_each_other_keep_nothing():
     assert reasons_to_stay(PATHS, Facts({}, lambda: [("a.jpg", "b.jpg"), ("b.jpg", "a.jpg")])) == {}
 

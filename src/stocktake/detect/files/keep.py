@@ -90,8 +90,9 @@ def _add_what_they_need(paths: Iterable[str], staying: dict[str, Stay], facts: F
 
 
 def _other_originals(facts: Facts) -> Iterator[str]:
+    """`a.webp` and `a.avif` may both be derived from `a.jpg`. Neither is the other's original."""
     if facts.stems_of:
-        yield from (path for path in facts.other_files() if not any(facts.stems_of(path)))
+        yield from (path for path in facts.other_files() if stem_of(path) not in facts.stems_of(path))
 
 
 def _derived_from(originals: Iterable[str], paths: Iterable[str], facts: Facts) -> Iterator[str]:
