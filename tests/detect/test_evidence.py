@@ -164,6 +164,31 @@ def test_a_file_in_the_quarantine_stays_known(seen):
     assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, ["a", "unknown"]))) == ["a"]
 
 
+def test_a_row_that_takes_the_key_of_one_in_the_quarantine_has_appeared_since(site):
+    site.docs(NAMES, ["1", "2", "3", "4"], NO_GRACE + "registry.docs.files = { root = 'up', template = '{id}' }")
+    site.scan()
+    site.sql("DELETE FROM docs WHERE id = 1")
+    os.renames(site.folder / "up/1", site.folder / "up/.stocktake-quarantine/1-x/1")
+    site.scan()
+    site.sql("UPDATE docs SET id = 1 WHERE id = 4")
+    assert abandoned_now(site, "4") == set()
+    assert abandoned(site.scan()) == []
+
+
+def test_a_row_that_lost_its_file_long_ago_holds_nothing_back(seen):
+    (seen.folder / "up/b").unlink()
+    seen.sql("DELETE FROM docs WHERE id = 1")
+    assert abandoned(seen.scan()) == abandoned(seen.scan()) == ["a"]
+    assert abandoned_now(seen, "a") == {"a"}
+
+
+def test_a_date_in_the_future_is_no_writing(seen):
+    seen.write("up/a", age=-(10**6))
+    seen.scan()
+    seen.sql("DELETE FROM docs WHERE id = 1")
+    assert abandoned(seen.scan()) == ["a"]
+
+
 def test_changed_excuses_only_a_file_that_no_scan_has_seen(site):
     site.docs(NAMES, NAMES, RULE.replace(" }", ", changed = 'at' }"))
     site.sql("ALTER TABLE docs ADD at timestamptz DEFAULT now()")

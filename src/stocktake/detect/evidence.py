@@ -9,6 +9,7 @@ and a scan writes only its own. Of two scans that overlap, the first to save win
 """
 
 import hashlib
+import math
 import time
 import zlib
 from collections import defaultdict
@@ -31,8 +32,10 @@ _BYTES_FOR_MERGING = 250_000  # in one scan, beyond as many as its own changes t
 _FEWEST_PAGES_TO_MERGE = 8
 
 # An entry is `item NUL row` for a pair that the last scan saw, `item NUL row NUL time` for one that was last seen at
-# that time, and `NUL row NUL time` for a row that has lacked its item ever since it appeared at that time.
+# that time, and `NUL row NUL time` for a row that lacks its item and appeared at that time. That time is zero if the
+# row had an item before.
 _Entry = bytes
+_Fields = tuple[str, str, float | None]
 _BETWEEN_ENTRIES = b"\xff"  # no UTF-8 holds this byte
 
 
@@ -67,7 +70,7 @@ def subject_of(kind: str, rows: Rows, *facts: object) -> str:
 
 
 class Sightings:
-    """What is remembered of one subject. A scan makes this before it reads the rows.
+    """What is remembered of one subject. A scan makes this just before it reads the rows.
 
     A scan calls `observe_all`, or `observe` for each bucket, and then `save`. Anyone may ask `of` and `items_of`.
     """
@@ -124,7 +127,7 @@ class Sightings:
         assert self._is_observed
         rows = _by_row(lacking)
         lacking_rows = Fingerprints(row for (row,) in rows)
-        known_rows = Fingerprints(pair.row for pair in self._former)
+        were_sound = self._rows_that_were_sound()
         number = self._head.version + 2
         for bucket, (former, arrivals, some_rows) in enumerate(join(self._former, self._arrivals, rows, keep=True)):
             added, removed = [], []
@@ -135,9 +138,10 @@ class Sightings:
                 elif pair.is_stored and not stays:
                     removed.append(_timed(pair.item, pair.row, pair.last_seen))
             appeared_at = dict(iter(arrivals))
-            new_rows = {row for (row,) in some_rows if row not in known_rows}
-            added += (_timed("", row, self._opened_at) for row in new_rows - appeared_at.keys())
-            removed += (_timed("", row, appeared_at[row]) for row in appeared_at.keys() - new_rows)
+            lacking_now = set(some_rows.column("text"))
+            for row in lacking_now - appeared_at.keys():
+                added.append(_timed("", row, 0.0 if row in were_sound else self._opened_at))
+            removed += (_timed("", row, appeared_at[row]) for row in appeared_at.keys() - lacking_now)
             self._add_page(bucket, number, list(_encoded(added)), list(_encoded(removed)))
         pages, self._new_pages = self._new_pages, []
         self._memory.save_evidence(self.subject, self._head, EvidenceHead(number, self._opened_at), pages)
@@ -149,61 +153,70 @@ class Sightings:
             asked.extend(zip(fold_all(batch), zip(batch), strict=True))
         if not len(asked):
             return
-        for (some,), known in zip(join(asked), self._known_by_bucket(), strict=True):
-            wanted = set(some.column("text"))
+        pairs_of = self._former_pairs_of if self._is_observed else self._stored_pairs_of
+        for pairs in pairs_of(asked):
             last_seen: defaultdict[str, dict[str, float]] = defaultdict(dict)
-            for item, row, moment in known:
-                if item in wanted:
-                    last_seen[item][row] = moment
+            for item, row, moment in pairs:
+                last_seen[item][row] = moment or self._head.seen_at
             for item, rows in last_seen.items():
                 yield from (Sighting(item, row, moment, len(rows) > 1) for row, moment in rows.items())
 
     def items_of(self, rows: Iterable[str]) -> dict[str, list[str]]:
         """The items that each of these rows was seen to have, as far as that is saved."""
-        wanted, found = set(rows), defaultdict(list)
+        wanted, found = set(_encoded(rows)), defaultdict(list)
         if wanted:
-            for entries in self._stored_by_bucket():
-                for item, row, _ in entries:
-                    if item and row in wanted:
+            for entries in self._stored_entries():
+                for item, row, _ in (_decoded(entry) for entry in entries if entry.split(b"\0")[1] in wanted):
+                    if item:
                         found[row].append(item)
         return dict(found)
 
     def latest_arrival(self, lacking: Iterable[str]) -> float:
-        """When the newest of these rows appeared, leaving out those that were seen to have an item. Zero for none."""
+        """When the newest of these rows appeared, leaving out those that have lost an item. Zero for none."""
         rows = _by_row(lacking)
         if not len(rows):
             return 0
-        known_rows, arrivals = Fingerprints(), Buckets(_Arrival)
         if self._is_observed:
-            known_rows.update(pair.row for pair in self._former)
-            arrivals = self._arrivals
+            were_sound, arrivals = self._rows_that_were_sound(), self._arrivals
         else:
-            for entries in self._stored_by_bucket():
-                known_rows.update(row for item, row, _ in entries if item)
-                arrivals.extend((row, (row, moment)) for item, row, moment in entries if not item)
+            were_sound, arrivals = Fingerprints(), Buckets(_Arrival)
+            for entries in self._stored_entries():
+                decoded = list(map(_decoded, entries))
+                were_sound.update(row for _, row, moment in decoded if moment is None)
+                arrivals.extend((row, (row, moment)) for item, row, moment in decoded if not item)
         latest = 0.0
         for some_rows, some_arrivals in join(rows, arrivals, keep=True):
             appeared_at = dict(iter(some_arrivals))
             for (row,) in some_rows:
-                if row not in known_rows:
-                    latest = max(latest, appeared_at.get(row, float("inf")))
+                if row in appeared_at:
+                    latest = max(latest, appeared_at[row])
+                elif row not in were_sound:
+                    return math.inf
         return latest
 
     @property
     def _is_observed(self) -> bool:
         return self._buckets_observed == BUCKETS
 
-    def _known_by_bucket(self) -> Iterator[list[tuple[str, str, float]]]:
-        if self._is_observed:
-            for (former,) in join(self._former, keep=True):
-                yield [pair[:3] for pair in former]
-        else:
-            yield from self._stored_by_bucket()
+    def _rows_that_were_sound(self) -> Fingerprints:
+        """Those that had an item at the last scan, and have it no longer. An older row's key may have been reused."""
+        return Fingerprints(pair.row for pair in self._former if not pair.is_stored)
 
-    def _stored_by_bucket(self) -> Iterator[list[tuple[str, str, float]]]:
+    def _former_pairs_of(self, items: Buckets[Text]) -> Iterator[list[_Fields]]:
+        for some_items, former in join(items, self._former, keep=True):
+            wanted = set(some_items.column("text"))
+            yield [(pair.item, pair.row, pair.last_seen) for pair in former if pair.item in wanted]
+
+    def _stored_pairs_of(self, items: Buckets[Text]) -> Iterator[list[_Fields]]:
+        for (some_items,), entries in zip(join(items), self._stored_entries(), strict=True):
+            wanted = set(_encoded(some_items.column("text"))) - {b""}
+            yield [_decoded(entry) for entry in entries if entry.partition(b"\0")[0] in wanted]
+
+    def _stored_entries(self) -> Iterator[set[_Entry]]:
+        """Those of each bucket in turn."""
         for pages in self._memory.evidence_pages(self.subject, self._head):
             entries, _ = _merged(pages)
-            yield [(item, row, moment or self._head.seen_at) for item, row, moment in map(_decoded, entries)]
+            yield entries
 
     def _add_page(self, bucket: int, number: int, added: Collection[_Entry], removed: Collection[_Entry]) -> None:
         if added or removed:
@@ -259,7 +272,7 @@ def _encoded(texts: Iterable[str]) -> list[_Entry]:
     return [text.encode("utf-8", "surrogatepass") for text in texts]
 
 
-def _decoded(entry: _Entry) -> tuple[str, str, float | None]:
+def _decoded(entry: _Entry) -> _Fields:
     item, row, *moment = entry.decode("utf-8", "surrogatepass").split("\0")
     return item, row, float(moment[0]) if moment else None
 

@@ -112,7 +112,7 @@ class Judge:
         noted_state, _, noted_since = noted.get(stray.path, "").rpartition(" ")
         if noted_state == state:
             since = float(noted_since)
-        elif max(stray.modified, stray.changed) <= last_seen and not is_in_doubt:
+        elif _written_at(stray, now) <= last_seen and not is_in_doubt:
             since = now
             self.notes.extend([Note(file_unit(stray.path), f"{state} {now!r}")])
         else:
@@ -178,6 +178,13 @@ class Judge:
         pairing.pair()
         for rows in pairing.rows:
             yield from RowVerdicts(root, rows).lacking.column("text")
+
+
+def _written_at(stray: Stray, now: float) -> float:
+    """A date in the future came with the file, as from a camera whose clock is wrong."""
+    if stray.modified > now and stray.changed:
+        return stray.changed
+    return max(stray.modified, stray.changed)
 
 
 def _by_path(testimonies: Iterable[_Testimony]) -> dict[str, list[_Testimony]]:

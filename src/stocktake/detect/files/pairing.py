@@ -70,18 +70,16 @@ class RuleRows:
 
 
 class Pairing:
-    """`sightings` are by subject, and were opened before the rows are read. With `measures`, every size is learnt."""
+    """With `measures`, it learns the size of every file."""
 
-    def __init__(
-        self, root: Root, census: Census, sightings: Mapping[str, Sightings] | None = None, *, measures: bool = False
-    ) -> None:
+    def __init__(self, root: Root, census: Census, *, measures: bool = False) -> None:
         self._root, self._census, self._measures = root, census, measures
         self._listing = Listing()
         self._inspect = root.store.inspector(0)
         self._excused: list[RuleRows] = []
         self._quarantined = Fingerprints()  # by their original paths
         self._quarantine_is_closed = False
-        self.sightings = dict(sightings or {})
+        self.sightings: dict[str, Sightings] = {}  # by subject; a scan sets them between the listing and the rows
         self.rows: list[RuleRows] = []
         self.unpaired = Buckets(Text)
 

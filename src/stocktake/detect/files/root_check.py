@@ -44,7 +44,7 @@ class RootCheck:
         self.scopes = [Scope(code) for code in self.codes]
         self.census = Census(root.codes)
         self._rules = [rule for rule in root.rules if rule.settings.expects_a_file]
-        self._pairing = Pairing(root, self.census, self._open_sightings(), measures=self._measures_sizes())
+        self._pairing = Pairing(root, self.census, measures=self._measures_sizes())
         self.has_failed = False
         self.verdicts: list[RowVerdicts] = []
         self._candidates: Packed[Stray] | None = None  # None where strays cannot be told
@@ -95,6 +95,7 @@ class RootCheck:
         with self._isolate_failure():
             self.root.require_mounted()
             pairing.list_files()
+            pairing.sightings = self._open_sightings()
             for rule in self._rules:
                 with self._isolate_rule(rule.code):
                     pairing.read_rows(rule)
