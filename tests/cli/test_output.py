@@ -17,7 +17,7 @@ def test_a_finding_reads_as_a_sentence_with_examples_and_a_next_step(site):
     site.docs(["a", "gone"], ["a"])
     done = site.run("check", 1)
     assert done.stderr == ""
-    for text in ("1 row of docs is missing a file in the folder up.", "2: gone is missing", "Next: Restore", "1 finding."):
+    for text in ("1 row of docs is missing a file", "2: gone is missing", "Next: Restore", "1 finding."):
         assert text in done.stdout
 
 

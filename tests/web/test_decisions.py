@@ -260,3 +260,13 @@ def test_a_sites_own_orphans_are_counted_again_from_their_page(site, serve, clea
     web.form(plan, "approve")()
     cleanup.drain()
     assert web.json("/api/issues/reported_orphans:T")["status"] == "resolved"
+
+
+def test_a_digests_job_links_to_the_issues_that_it_tells_of(site, serve, monkeypatch):
+    monkeypatch.setenv("CHAT", "json://127.0.0.1:9")  # no worker runs, so nothing is sent
+    site.docs(
+        ["a", "gone"], ["a"], "registry.docs.files = { root = 'up', column = 'path' }\nnotify.ops.url_env = 'CHAT'"
+    )
+    site.scan()
+    job = site.value("SELECT id FROM stocktake.procrastinate_jobs WHERE task_name = 'digest'")
+    assert 'href="/issues/phantom:docs"' in serve(site).get(f"/jobs/{job}").text

@@ -27,5 +27,5 @@ SELECT unfiled FROM {schema}.findings WHERE coalesce_key = %(name)s AND holds;
 
 -- name: keys_in_a_digest
 SELECT DISTINCT coalesce_key FROM {schema}.procrastinate_jobs j
-JOIN {schema}.digest_items ON announced_by = (j.args ->> 'scan_id')::bigint
+JOIN {schema}.digest_items item ON item.scan_id = (j.args ->> 'scan_id')::bigint
 WHERE j.id = %(job)s AND j.task_name = 'digest' ORDER BY 1;
