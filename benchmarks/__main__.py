@@ -12,6 +12,7 @@ NAMES = (
     "rows",
     "peers",
     "files",
+    "evidence",
     "mentions",
     "content",
     "quarantine",
