@@ -5,6 +5,7 @@ import html
 import itertools
 import json
 import time
+from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote
 
@@ -29,6 +30,7 @@ class Application:
         self.seen = set()  # files that a scan has seen with their row, and that nobody has written since
         self.damaged = set()  # docs whose file has rotted or vanished through no fault of Stocktake's
         self.contested = set()  # files that came to be named while a plan was about to move them
+        self.history = defaultdict(list)  # path: what has happened to it, for the report of a failure
 
     @property
     def reachable(self):
@@ -52,6 +54,8 @@ class Application:
 
     def was_scanned(self):
         self.seen |= (self.docs - self.damaged) | self.media.keys()
+        for events in self.history.values():
+            events.append("scan")
 
     def new_file(self, dice, path=None):
         """Each file is hours newer than the one before, as on a site that has run for years."""
@@ -60,6 +64,7 @@ class Application:
         self._volume.write(path, content_of(path), modified=self._began + number * _HOURS_BETWEEN_FILES * 3600)
         self.leftovers.add(path)
         self.seen.discard(path)
+        self.history[path].append("written")
         return path
 
     def add_for_code(self, dice):
@@ -124,10 +129,12 @@ class Application:
         [(row,)] = self._sql(f"INSERT INTO {table} ({column}) VALUES (%s) RETURNING id", value)
         self.leftovers.discard(path)
         self.named_elsewhere[path] = table, row
+        self.history[path].append(f"named in {table}")
         return way
 
     def forget(self, path):
         """The row goes, and its file is left behind."""
+        self.history[path].append("row deleted")
         if path in self.docs:
             self._sql("DELETE FROM app.docs WHERE path = %s", path)
             self.docs.remove(path)
@@ -142,6 +149,7 @@ class Application:
         path = dice.choice(sorted(self.docs - self.damaged))
         self._volume.rot(path, rotten(path)) if rot else self._volume.remove(path)
         self.damaged.add(path)
+        self.history[path].append("damaged")
         self.seen.discard(path)
 
     def dump(self):

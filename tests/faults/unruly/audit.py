@@ -60,4 +60,5 @@ class ReachAudit:
         """After a scan, its plans and a purge, nothing is left of the files that deleted rows were seen to have."""
         application, (in_place, kept) = self._application, self._volume.survey()
         left = (application.seen - application.reachable) & {*in_place, *(path for _, path, _ in kept)}
-        require(not left, Broken.KEPT_FILE, f"{sorted(left)} were the files of deleted rows, and are still there")
+        stories = {path: ", ".join(application.history[path]) for path in sorted(left)}
+        require(not left, Broken.KEPT_FILE, f"the files of deleted rows are still there: {stories}")

@@ -5,7 +5,7 @@ import json
 from tests.faults.recovery import come_to_rest, jobs, let_time_pass
 from tests.faults.violations import Broken, require
 
-PURGE = "plans purge --older-than 0s --yes --by operator"
+PURGE = "plans purge --older-than 0s --replaced --yes --by operator"
 _REPAIRS = {"stray_file": "quarantine", "phantom": "restore", "corrupt_file": "restore", "unused_row": "remove_rows"}
 _UNITS = "SELECT unit FROM stocktake.plan_units WHERE plan_id = %s"
 _PENDING = "SELECT id, action FROM stocktake.plans WHERE status = 'pending' ORDER BY id"
