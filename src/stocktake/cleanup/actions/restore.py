@@ -39,9 +39,11 @@ class Restore(RootAction):
 
     @classmethod
     def objection(cls, config: Config, issue: StoredFinding) -> str | None:
-        reasons = issue.evidence.get("reasons", {})
-        # A phantom that lists no rows is about a stored count.
-        if ("size" in reasons or "empty" in reasons) if issue.condition == "file_mismatch" else issue.units_kept:
+        if issue.condition == "file_mismatch":
+            reasons = issue.evidence.get("reasons", {})
+            if "size" in reasons or "empty" in reasons:
+                return None
+        elif issue.units_kept:  # a phantom that lists no rows is about a stored count
             return None
         return f"{issue.coalesce_key} has no file that a copy could mend. {issue.next_action}"
 
@@ -157,20 +159,20 @@ class Restore(RootAction):
 
     def _look_again(self, items: Sequence[Item]) -> None:
         """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""
-        code, units, rows = self.context.registry.code, [item.unit for item in items], defaultdict(list)
-        files, contested = (
-            [restorer.file for item in items for restorer in self._restorers(item)],
-            set[tuple[str, str]](),
-        )
-        for root in current_roots(self.context) if items else ():
+        if not items:
+            return
+        code, units = self.context.registry.code, [item.unit for item in items]
+        files = [restorer.file for item in items for restorer in self._restorers(item)]
+        rows, contested = defaultdict(list), set[tuple[str, str]]()
+        for root in current_roots(self.context):
             replaced = {file.path: file for file in files if file.replaces and file.root == root.name}
-            contested |= {
-                (root.name, path)
-                for path, row in claims_about(root, replaced)
-                if not replaced[path].has_content_for(row)
-            }
-            for row in (row for rule in root.rules if rule.code == code for row in rule.expected(units)):
-                rows[root.name, row.unit].append(row)
+            for path, row in claims_about(root, replaced):
+                if not replaced[path].has_content_for(row):
+                    contested.add((root.name, path))
+            for rule in root.rules:
+                if rule.code == code:
+                    for row in rule.expected(units):
+                        rows[root.name, row.unit].append(row)
         for item in items:
             for restorer in self._restorers(item):
                 file = restorer.file
@@ -191,8 +193,10 @@ class Restore(RootAction):
 
     def _describe_folders(self, items: Sequence[Item]) -> None:
         replaced = defaultdict(list)
-        for file in (restorer.file for item in items for restorer in self._restorers(item) if restorer.file.replaces):
-            replaced[file.root].append(file.path)
+        for item in items:
+            for restorer in self._restorers(item):
+                if restorer.file.replaces:
+                    replaced[restorer.file.root].append(restorer.file.path)
         for root, paths in replaced.items():
             self._folder(root).describe(self._manifest(root, "restore"), paths)
 
