@@ -70,7 +70,7 @@ def corrupt(docs):
 @pytest.mark.slow
 def test_the_plan_says_what_cannot_come_back_and_how_each_copy_was_proved(site, docs):
     docs.add("fits", b"good", backup=b"good")
-    docs.add("older", b"good", backup=b"gone")
+    docs.add("older", b"fine", backup=b"gone")
     docs.add("lost", b"good!")
     docs.configure("checksum = 'sum'")
     site.scan()

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import time
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -255,13 +254,6 @@ def typed_root(typed: str) -> str:
         return os.fsencode(absolute).decode(errors="surrogateescape")
     except UnicodeEncodeError:  # a program passed it, since no shell in this locale could have
         return absolute
-
-
-def fold(path: str) -> str:
-    """The form that paths share if they differ only in case or Unicode form."""
-    if path.isascii():
-        return path.lower()
-    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
 
 
 def is_plain(value: str) -> bool:
