@@ -29,11 +29,11 @@ def check_through(
     *,
     memory: Memory | None = None,
     unattended: bool = False,
-    crew: "Crew | None" = None,
+    helpers: "Crew | None" = None,
 ) -> Report:
     decisions = decisions_for(config, reader)
     plan = partial(Detection, config, reader, decisions, selection, memory=memory, unattended=unattended)
-    report = plan().run(progress, crew)
+    report = plan().run(progress, helpers)
     return plan().run(progress) if reader.deserves_another_run else report  # for example, a migration ran meanwhile
 
 

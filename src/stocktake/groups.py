@@ -38,7 +38,7 @@ class Member(NamedTuple):
     is_abandoned: bool | None = None  # None where kinds are not told apart
 
 
-class _Entry(NamedTuple):
+class _Placed(NamedTuple):
     """A member on its way down."""
 
     rest: str  # of its path, below the current level
@@ -53,7 +53,7 @@ def groups_of(members: Iterable[Member], referred: Iterable[str] = (), roots: Se
 
     `referred` are the names that rows refer to. `roots` are the folders with which names begin, if there are several.
     """
-    entries, example = Packed(_Entry), Member("")
+    entries, example = Packed(_Placed), Member("")
     for batch in batches(members, 5000):
         example = batch[0]
         entries.extend(
@@ -122,13 +122,13 @@ def _as_matched(name: str) -> str:
     return name.removeprefix("./").rstrip("/")
 
 
-def _shapes(start: str, entries: Packed[_Entry], tops: Sequence[str]) -> Iterator[tuple[str, Packed[_Entry]]]:
+def _shapes(start: str, entries: Packed[_Placed], tops: Sequence[str]) -> Iterator[tuple[str, Packed[_Placed]]]:
     """Each glob with its entries. `start` is the glob of the folders above them."""
     waiting = [(start, entries)]
     while waiting:
         start, entries = waiting.pop()
         level = _Level(start, entries.column("rest"), tops)
-        branches: defaultdict[str, Packed[_Entry]] = defaultdict(lambda: Packed(_Entry))
+        branches: defaultdict[str, Packed[_Placed]] = defaultdict(lambda: Packed(_Placed))
         for batch in batches(entries.drain(), 5000):
             by_glob = defaultdict(list)
             for entry in batch:
@@ -308,7 +308,7 @@ def _anchored(glob: str) -> str:
     return glob if "/" in glob and not glob.startswith("/") else f"/{glob}"
 
 
-def _describe(glob: str, entries: Packed[_Entry], example: Member, tops: Sequence[str]) -> dict[str, Any]:
+def _describe(glob: str, entries: Packed[_Placed], example: Member, tops: Sequence[str]) -> dict[str, Any]:
     """`example` tells which facts the members have."""
     described: dict[str, Any] = {
         "glob": _anchored(glob),

@@ -259,7 +259,11 @@ class Extent:
     defined: tuple[RegistryOutline, ...] | None  # all registries, selected or not; None if the list is unreadable
 
     def coverage(self, coalesce_key: str) -> Coverage | None:
-        return self.checked.get(coalesce_key, EVERYTHING if coalesce_key.startswith(tuple(self.swept)) else None)
+        if coalesce_key in self.checked:
+            return self.checked[coalesce_key]
+        if coalesce_key.startswith(tuple(self.swept)):
+            return EVERYTHING
+        return None
 
     def covers(self, coalesce_key: str) -> bool:
         """Whether the run has a verdict on every unit that an issue with this key could hold."""
@@ -285,7 +289,9 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        return int(bool(self.findings)) if self.complete else 3
+        if not self.complete:
+            return 3
+        return 1 if self.findings else 0
 
     def to_json(self, *, all_units: bool = False) -> dict[str, Any]:
         return {

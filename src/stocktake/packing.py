@@ -43,9 +43,12 @@ def batches(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
 def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], object]]]:
     """The names of a record's fields, and how to read back each one that is no string."""
     types = get_type_hints(kind)
-    readers = {
-        place: "True".__eq__ if each is bool else each for place, each in enumerate(types.values()) if each is not str
-    }
+    readers: dict[int, Callable[[str], object]] = {}
+    for place, field_type in enumerate(types.values()):
+        if field_type is bool:
+            readers[place] = "True".__eq__
+        elif field_type is not str:
+            readers[place] = field_type
     return tuple(types), readers
 
 
@@ -99,9 +102,9 @@ class Packed(Generic[_Record]):
         records._packed_fields, records._chunks = given[0], list(map(base64.b64decode, given[1:]))
         return records
 
-    def column(self, name: str) -> "Column":
+    def column(self, name: str) -> "PackedColumn":
         """One field of every record, as a sequence that is unpacked only while it is read."""
-        return Column(self, self._names.index(name))
+        return PackedColumn(self, self._names.index(name))
 
     def columns(self, *names: str) -> list[list[Any]]:
         """Some fields of all records, as a list for each name. It is faster than iterating."""
@@ -148,7 +151,7 @@ class Packed(Generic[_Record]):
         yield self._loose
 
 
-class Column(Sequence[Any]):
+class PackedColumn(Sequence[Any]):
     def __init__(self, records: Packed[Any], place: int) -> None:
         self._records, self._place = records, place
 

@@ -75,22 +75,24 @@ def run_unattended_scan(
     `crew_for` gives the workers that may help with the scan of some number.
     """
     heartbeat, ticket = None if cause else Heartbeat.of(store.config), draw_ticket(store, cause)
-    crew = crew_for(ticket.scan_id) if crew_for else None
+    helpers = crew_for(ticket.scan_id) if crew_for else None
     try:
-        report, database = _check(store, selection, None, unattended=True, crew=crew)
+        report, database = _check(store, selection, None, unattended=True, helpers=helpers)
     except (Unreadable, ConfigError) as error:
         report, database = blind_report(error), None
     return _commit(store, ticket, report, database, heartbeat)
 
 
 def _check(
-    store: Store, selection: Selection, progress: Progress | None, *, unattended: bool, crew: Crew | None = None
+    store: Store, selection: Selection, progress: Progress | None, *, unattended: bool, helpers: Crew | None = None
 ) -> tuple[Report, DatabaseIdentity]:
     config = store.config
     with Reader(config.urls.watched, config.scan) as reader:
         database = require_served(store, reader)
         memory = StoredMemory(store, database)
-        report = check_through(reader, config, selection, progress, memory=memory, unattended=unattended, crew=crew)
+        report = check_through(
+            reader, config, selection, progress, memory=memory, unattended=unattended, helpers=helpers
+        )
     return report, database
 
 

@@ -8,7 +8,7 @@ from stocktake.detect import links, unwatched
 from stocktake.detect.content.chosen import help_to_read
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.crew import Crew, Offer
-from stocktake.detect.files import check as files
+from stocktake.detect.files.check import checks_of_roots, validate_rules
 from stocktake.detect.files.roots import evidence_subject, is_remembered, roots
 from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.schedule import Progress, run_here
@@ -26,10 +26,10 @@ class FileChecks:
         self._search, self._verification = MentionSearch(site), Verification(site)
 
     def of_registry(self, registry: Registry) -> list[Check]:
-        return files.validate(self._site, registry) + links.checks(self._site, registry)
+        return validate_rules(self._site, registry) + links.checks(self._site, registry)
 
     def of_roots(self, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
-        return files.checks(self._site, selected, checkable, self._search, self._verification)
+        return checks_of_roots(self._site, selected, checkable, self._search, self._verification)
 
     def evidence_subjects(self) -> list[str]:
         rules = [rule for root in roots(self._site) for rule in root.rules]
@@ -43,13 +43,13 @@ class FileChecks:
         of_roots: Outcome,
         progress: Progress,
         between_looks: Callable[[], None],
-        crew: Crew | None,
+        helpers: Crew | None,
         *,
         site_checks: bool,
     ) -> Outcome:
         """What can be judged only after every root has been checked."""
         started_at = time.monotonic()
-        outcome = run_here(self._site, self._verification.run(of_roots, progress, crew), between_looks)
+        outcome = run_here(self._site, self._verification.run(of_roots, progress, helpers), between_looks)
         for tally in outcome.tallies.values():
             tally.seconds += time.monotonic() - started_at
         self._count_rows_that_only_own_files(of_roots)

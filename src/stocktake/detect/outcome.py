@@ -88,8 +88,9 @@ class Outcome:
             self.covered[key] = covered
         if units:
             kind = CONDITIONS[condition]
-            usual_repair = None if next_action else kind.repair
-            next_action = with_command(next_action or kind.next_action, key, repair or usual_repair)
+            if not next_action:
+                next_action, repair = kind.next_action, repair or kind.repair
+            next_action = with_command(next_action, key, repair)
             self.findings[key] = Finding(
                 condition, scope.entity_type, scope.code, summary, next_action, units, evidence, scope.part_of
             )

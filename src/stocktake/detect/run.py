@@ -94,7 +94,7 @@ class Detection:
             return checks
         return [check for check in checks if any(Scope(name, "check") in check.scopes for name in named)]
 
-    def run(self, progress: Progress | None = None, crew: "Crew | None" = None) -> Report:
+    def run(self, progress: Progress | None = None, helpers: "Crew | None" = None) -> Report:
         site, outcome = self.site, self._outcome
         try:
             keep_up, progress = self._replay_barrier(), progress or _no_progress
@@ -103,13 +103,13 @@ class Detection:
                 for _, found in self._run(checks, progress, keep_up):
                     outcome.add(found)
 
-            if crew:
-                self._share(crew, run_here)
+            if helpers:
+                self._share(helpers, run_here)
             else:
                 run_here(self._checks)
             if self._files:
                 site_checks = self._selection.site_checks
-                outcome.add(self._files.finish(outcome, progress, keep_up, crew, site_checks=site_checks))
+                outcome.add(self._files.finish(outcome, progress, keep_up, helpers, site_checks=site_checks))
             figures = counts.compare(site, self._selected, outcome)
             keep_up()
             if site.memory.remembers and not (outcome.failures or site.catalog_failure):
@@ -141,7 +141,7 @@ class Detection:
                 self._files.look_at_content(outcome)
         return done
 
-    def _share(self, crew: "Crew", run_here: Callable[[Sequence[Check]], None]) -> None:
+    def _share(self, helpers: "Crew", run_here: Callable[[Sequence[Check]], None]) -> None:
         from stocktake.detect.handover import Handover
 
         handover, own = Handover(self.site, self._checks), [check for check in self._checks if not check.may_be_shared]
@@ -151,7 +151,7 @@ class Detection:
             own.clear()
 
         pieces = ((name, True) for name in handover.checks)
-        crew.share("checks", pieces, do, lambda result: self._outcome.add(handover.from_json(result)))
+        helpers.share("checks", pieces, do, lambda result: self._outcome.add(handover.from_json(result)))
 
     def help(self, work: "Work", offer: "Offer") -> None:
         """Do pieces of another worker's run of the same selection."""

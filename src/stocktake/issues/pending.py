@@ -32,7 +32,8 @@ def with_pending_units(transaction: Transaction, report: Report, holding: Iterab
             del checked[known.coalesce_key]  # the check was about other things, so the issue was not checked at all
         else:
             findings[known.coalesce_key] = _with(found, pending, stored)
-            carried += [] if found else [findings[known.coalesce_key]]
+            if not found:
+                carried.append(findings[known.coalesce_key])
     ordered = sorted(findings.values(), key=lambda finding: (URGENCY[finding.condition], finding.entity_code))
     registries = _flagged(transaction, report.registries, carried)
     return replace(report, findings=ordered, registries=registries, extent=replace(report.extent, checked=checked))
@@ -66,9 +67,8 @@ def _flagged(
     results = {result.code: result for result in registries}
     for finding in findings:
         if result := results.get(finding.registry_code or ""):
-            flag = finding.kind.flag(
-                transaction.column(QUERIES["ratified"]) if transaction.config.catalog else CONDITIONS
-            )
+            ratified = transaction.column(QUERIES["ratified"]) if transaction.config.catalog else CONDITIONS
+            flag = finding.kind.flag(ratified)
             flags, next_action = [*result.warning_flags, flag], result.next_action or finding.next_action
             result = replace(result, warning_flags=flags, next_action=next_action)
         while result:

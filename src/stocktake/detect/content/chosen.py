@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 from stocktake.detect.content.readings import Due, FileReading
@@ -42,7 +43,7 @@ class ChosenFiles:
                     self._failed.add(due.source)
                 yield due, result
 
-    def share(self, files: Packed[Due], crew: Crew | None, take_result: Callable[[Due, ReadResult], None]) -> None:
+    def share(self, files: Packed[Due], helpers: Crew | None, take_result: Callable[[Due, ReadResult], None]) -> None:
         """Have every file read, here or by a helper, and pass each result to `take_result`."""
 
         def read_here(own: Iterable[Due]) -> None:
@@ -61,23 +62,25 @@ class ChosenFiles:
             for due, reading in results:
                 take_result(Due(*due), FileReading(*reading))
 
-        if crew:
-            crew.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
+        if helpers:
+            helpers.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
         else:
             read_here(files)
 
 
 def help_to_read(stores: Mapping[str, FileStore], offer: Offer) -> None:
     """`stores` are by their location. A helper that misses a file may lack its volume, so it leaves the rest."""
-    for name in (name for names in offer.turns() for name in names):
-        if (batch := offer.take(name)) is not None:
-            if any(place not in stores for _, place in batch["places"]):
-                return
-            own = {source: stores[place] for source, place in batch["places"]}
-            results = list(ChosenFiles(own, batch["started_at"]).read(map(Due._make, batch["files"])))
-            if not all(isinstance(result, FileReading) and not result.is_denied for _, result in results):
-                return
-            offer.deliver(name, results)
+    for name in chain.from_iterable(offer.turns()):
+        batch = offer.take(name)
+        if batch is None:
+            continue
+        if any(place not in stores for _, place in batch["places"]):
+            return
+        own = {source: stores[place] for source, place in batch["places"]}
+        results = list(ChosenFiles(own, batch["started_at"]).read(map(Due._make, batch["files"])))
+        if not all(isinstance(result, FileReading) and not result.is_denied for _, result in results):
+            return
+        offer.deliver(name, results)
 
 
 def _batches(files: Iterable[Due]) -> Iterator[tuple[str, list[Due]]]:

@@ -50,11 +50,11 @@ class Verification:
         """Every pair of an absent row's key and a candidate that has its checksum."""
         return list(matches(store, absent, candidates, self._for_moved_files, self._site.memory))
 
-    def run(self, of_roots: Outcome, progress: Progress, crew: Crew | None) -> Looks:
+    def run(self, of_roots: Outcome, progress: Progress, helpers: Crew | None) -> Looks:
         outcome, contents = self._outcome, of_roots.contents
         if not contents:
             return outcome
-        suspects = self._read(contents, self._choose(contents), progress, crew)
+        suspects = self._read(contents, self._choose(contents), progress, helpers)
         faulty = {each: list(_faulty_claims(each, suspects[each])) for each in contents if suspects[each]}
         if faulty:
             units: defaultdict[str, list[str]] = defaultdict(list)
@@ -82,7 +82,7 @@ class Verification:
         return choice
 
     def _read(
-        self, contents: Sequence[Readings], choice: FilesToRead, progress: Progress, crew: Crew | None
+        self, contents: Sequence[Readings], choice: FilesToRead, progress: Progress, helpers: Crew | None
     ) -> Mapping[Readings, _Unconfirmed]:
         suspects: defaultdict[Readings, _Unconfirmed] = defaultdict(dict)
         saved_at, files_read, bytes_read = time.monotonic(), 0, 0
@@ -108,7 +108,7 @@ class Verification:
 
         chosen = ChosenFiles({number: readings.store for number, readings in enumerate(contents)}, time.time())
         try:
-            chosen.share(choice.files, crew, take_result)
+            chosen.share(choice.files, helpers, take_result)
         except KeyboardInterrupt:
             self._save(contents)
             raise

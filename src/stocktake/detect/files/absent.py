@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stocktake.detect.content.readings import checksum_claim
 from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.ignored import without_system_files
-from stocktake.detect.files.pairing import RuleRows, Suspect
+from stocktake.detect.files.pairing import RuleRows, SuspectRow
 from stocktake.detect.files.roots import Root
 from stocktake.integrations.file_store import FileFacts, Inspector
 from stocktake.packing import Packed, Text, batches, join
@@ -34,7 +34,7 @@ class FileFault(NamedTuple):
 class _Sight(NamedTuple):
     """What the root holds for a suspect."""
 
-    suspect: Suspect
+    suspect: SuspectRow
     found: list[tuple[str, FileFacts]]
     twin: FileFacts | None
     is_in_the_root: bool
@@ -72,9 +72,9 @@ class RowVerdicts:
             self.faults.extend(fault for fault in batch if (fault.reason in ABSENT) != absent)
             yield from (fault for fault in batch if (fault.reason in ABSENT) == absent)
 
-    def _batches(self) -> Iterator[list[Suspect]]:
+    def _batches(self) -> Iterator[list[SuspectRow]]:
         """Rows that share a name stay together."""
-        batch: list[Suspect] = []
+        batch: list[SuspectRow] = []
         for (suspects,) in join(self.rows.suspects):
             batch += suspects
             if len(batch) >= _BATCH:
@@ -89,12 +89,12 @@ class RowVerdicts:
         places = (place for each in wanted for place in self.rule.places(each))
         return files_that_fit(self.rule, filter(is_pattern, places), self._root.is_ignored)
 
-    def _key(self, row: Suspect | FullClaim) -> tuple[str, str]:
+    def _key(self, row: SuspectRow | FullClaim) -> tuple[str, str]:
         """A row without a key may have changed its name meanwhile, so it is known by what it says of its file."""
         return row.unit if self.rule.query.rows.key else "", row.wanted
 
     def _look(
-        self, suspects: Sequence[Suspect], inspect: Inspector, matches: Mapping[str, list[str]]
+        self, suspects: Sequence[SuspectRow], inspect: Inspector, matches: Mapping[str, list[str]]
     ) -> dict[tuple[str, str], _Sight]:
         """All files are asked about at once, which a bucket answers side by side."""
         asked, every_path = [], {suspect.twin for suspect in suspects if suspect.twin}
@@ -111,7 +111,7 @@ class RowVerdicts:
             sights[self._key(suspect)] = _Sight(suspect, found, present.get(suspect.twin), is_in_the_root)
         return sights
 
-    def _judge(self, suspects: Sequence[Suspect], sights: Mapping[tuple[str, str], _Sight]) -> None:
+    def _judge(self, suspects: Sequence[SuspectRow], sights: Mapping[tuple[str, str], _Sight]) -> None:
         claims, standing = [], set()
         for claim in self.rule.current_claims([each.unit for each in suspects]):
             if self.rule.query.rows.key:

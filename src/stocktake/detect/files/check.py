@@ -20,7 +20,7 @@ from stocktake.sources.registries import Registry
 from stocktake.units import Units
 
 
-def validate(site: Site, registry: Registry) -> list[Check]:
+def validate_rules(site: Site, registry: Registry) -> list[Check]:
     """The check itself belongs to a root; only what is wrong with the options belongs to the registry."""
     schema = Schema(site.reader, site.inventory)
     for settings in registry.settings.files:
@@ -34,7 +34,7 @@ def validate(site: Site, registry: Registry) -> list[Check]:
     return []
 
 
-def checks(
+def checks_of_roots(
     site: Site,
     selected: Collection[str],
     checkable: Collection[str],
@@ -56,13 +56,13 @@ def checks(
 
 def _groups(every_root: Sequence[Root], checkable: Collection[str]) -> Iterator[list[Root]]:
     """Roots that share a registry are checked together, because it has one finding for them all."""
-    waiting = {root: codes for root in every_root if (codes := set(root.codes).intersection(checkable))}
+    waiting = [root for root in every_root if any(code in checkable for code in root.codes)]
     while waiting:
-        group: list[Root] = []
-        codes = set(next(iter(waiting.values())))
-        while joining := [root for root, own in waiting.items() if own & codes]:
-            group += joining
-            codes.update(*map(waiting.pop, joining))
+        group = [waiting.pop(0)]
+        for member in group:  # it grows on the way
+            codes = {code for code in member.codes if code in checkable}
+            group += [root for root in waiting if codes.intersection(root.codes)]
+            waiting = [root for root in waiting if root not in group]
         yield group
 
 
@@ -71,11 +71,11 @@ def _check_roots(run: FileRun, group: Sequence[Root], codes: Sequence[str]) -> L
     looks = [RootCheck(run, root, codes, outcome) for root in group]
     doubts = [each.look() for each in looks]
     if any(doubts):
-        yield {
-            f"{condition}:{code}": chain(*(each.suspects(code, absent=condition == "phantom") for each in looks))
-            for condition in ("phantom", "file_mismatch")
-            for code in codes
-        }
+        suspects = {}
+        for code in codes:
+            suspects[f"phantom:{code}"] = chain(*[each.suspects(code, absent=True) for each in looks])
+            suspects[f"file_mismatch:{code}"] = chain(*[each.suspects(code, absent=False) for each in looks])
+        yield suspects
     candidates = [each.look_again() for each in looks]
     if any(candidates):
         yield NO_PAUSE  # the other roots can then join the same search for mentions

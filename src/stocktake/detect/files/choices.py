@@ -14,7 +14,7 @@ from stocktake.references.spellings import OR, are_plain
 from stocktake.references.wildcards import Patterns, is_pattern
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     path: str
     size: str  # empty where a listing does not tell it
 
@@ -34,11 +34,11 @@ class _Match(NamedTuple):
     path: str
 
 
-class Listing:
+class RootListing:
     """A root's files, keyed by their folded path."""
 
     def __init__(self) -> None:
-        self.files = Buckets(Listed)
+        self.files = Buckets(ListedFile)
 
     def paths(self) -> Iterator[str]:
         return chain.from_iterable(files.column("path") for (files,) in join(self.files, keep=True))
@@ -51,7 +51,7 @@ class Listing:
 class Chooser:
     """For one rule. It gives each claim its first listed path; failing that, a file that fits one of its patterns."""
 
-    def __init__(self, rule: FileRule, listing: Listing) -> None:
+    def __init__(self, rule: FileRule, listing: RootListing) -> None:
         self._rule, self._listing = rule, listing
         self._patterns = Patterns()
         # The claims that wait for the patterns to be matched. In place of a path, a `PlacedClaim` holds its places.

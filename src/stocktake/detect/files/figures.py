@@ -7,22 +7,22 @@ from collections.abc import Iterable
 from typing import Any
 
 from stocktake.detect.files.abandoned import Stray
-from stocktake.detect.files.owners import Amount
+from stocktake.detect.files.owners import FileAmount
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome
 
 
 def add_figures(outcome: Outcome, check: RootCheck, *, tells_kinds: bool) -> None:
     """Comes before the findings are made, which empties the check of its strays."""
-    census, root = check.census, check.root
-    main = max(check.codes, key=census.files.__getitem__)
+    counts, root = check.counts, check.root
+    main = max(check.codes, key=counts.files.__getitem__)
     tally = outcome.tallies[main]
     tally.details.setdefault("roots", []).append(_whereabouts(check, tells_kinds=tells_kinds))
     if check.strays is None:
         return
     # Each file counts once: for the first registry that refers to it, or else for the root's main one.
-    referred = census.watched + census.unwatched
-    tally.checked["file"] += census.own_count - census.own_ignored.count - referred.total()
+    referred = counts.watched + counts.unwatched
+    tally.checked["file"] += counts.own_count - counts.own_ignored.count - referred.total()
     for code in check.codes:
         outcome.tallies[code].checked["file"] += referred[code]
     _say_what_is_ignored(outcome, check, main)
@@ -36,21 +36,21 @@ def add_figures(outcome: Outcome, check: RootCheck, *, tells_kinds: bool) -> Non
 
 def _whereabouts(check: RootCheck, *, tells_kinds: bool) -> dict[str, Any]:
     """A figure that was not measured is None."""
-    census = check.census
+    counts = check.counts
     figures: dict[str, Any] = {"place": check.root.name}
     figures |= dict.fromkeys(("files", "bytes", "watched", "in_use", "mentioned", "mentioned_in"))
     figures |= dict.fromkeys(("abandoned", "unexplained", "stray", "pending", "ignored", "quarantined"))
     if check.has_failed:
         return figures
-    figures |= {"files": census.own_count, "bytes": census.bytes, "watched": census.watched.total()}
-    amounts = {"ignored": census.own_ignored, "quarantined": census.quarantined}
+    figures |= {"files": counts.own_count, "bytes": counts.bytes, "watched": counts.watched.total()}
+    amounts = {"ignored": counts.own_ignored, "quarantined": counts.quarantined}
     if check.strays is not None:
-        strays = abandoned = Amount()
+        strays = abandoned = FileAmount()
         for own in check.strays.values():
             strays += amount_of(own)
             abandoned += amount_of(stray for stray in own if stray.abandoned_by)
-        mentioned, pending = sum(check.mentioned_in.values(), Amount()), amount_of(check.pending)
-        in_use = Amount(census.own_count, census.bytes) - census.own_ignored - strays - mentioned - pending
+        mentioned, pending = sum(check.mentioned_in.values(), FileAmount()), amount_of(check.pending)
+        in_use = FileAmount(counts.own_count, counts.bytes) - counts.own_ignored - strays - mentioned - pending
         amounts |= {"in_use": in_use, "mentioned": mentioned, "stray": strays, "pending": pending}
         if tells_kinds:
             amounts |= {"abandoned": abandoned, "unexplained": strays - abandoned}
@@ -59,12 +59,12 @@ def _whereabouts(check: RootCheck, *, tells_kinds: bool) -> dict[str, Any]:
     return figures | {name: amount.to_json() for name, amount in amounts.items()}
 
 
-def amount_of(strays: Iterable[Stray]) -> Amount:
+def amount_of(strays: Iterable[Stray]) -> FileAmount:
     count = size = 0
     for stray in strays:
         count += 1
         size += stray.size
-    return Amount(count, size)
+    return FileAmount(count, size)
 
 
 def _say_what_is_ignored(outcome: Outcome, check: RootCheck, main: str) -> None:

@@ -7,7 +7,7 @@ from itertools import chain
 from stocktake.detect.files.absent import ABSENT, FileFault, RowVerdicts
 from stocktake.detect.files.details import FaultDetails, describe_stray
 from stocktake.detect.files.figures import amount_of
-from stocktake.detect.files.owners import Amount
+from stocktake.detect.files.owners import FileAmount
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome, Scope, counted
 from stocktake.groups import Group, Member, groups_of
@@ -36,7 +36,7 @@ class _Faults:
     def __init__(self, site: Site, code: str, checks: Sequence[RootCheck], *, absent: bool) -> None:
         self.details: dict[RowVerdicts, FaultDetails] = {}  # for the rules under which there are any
         self.reasons: Counter[str] = Counter()
-        self.lost = Amount()  # the missing or the damaged files
+        self.lost = FileAmount()  # the missing or the damaged files
         places = []
         for check in checks:
             for verdicts in check.verdicts:
@@ -59,10 +59,10 @@ class _Faults:
 
     def _count(self, fault: FileFault) -> None:
         if fault.reason in _DAMAGE:
-            self.lost += Amount(1, fault.found_size)
+            self.lost += FileAmount(1, fault.found_size)
         elif fault.reason in ABSENT:
             claimed = size_of(fault.size)
-            self.lost += Amount(1, None if claimed is None or claimed < 0 else claimed)
+            self.lost += FileAmount(1, None if claimed is None or claimed < 0 else claimed)
 
     def to_restore(self, *reasons: str) -> list[FaultDetails]:
         """Of the rules under which one of the reasons holds, and whose files the application does not make again."""
@@ -171,8 +171,8 @@ class RegistryFindings:
             groups=groups,
         )
         if self._verdicts or is_complete:
-            ignored = sum(check.census.ignored for check in checks)
-            young = sum(check.census.owner(path) == code for check in checks for path in check.pending.column("path"))
+            ignored = sum(check.counts.ignored for check in checks)
+            young = sum(check.counts.owner(path) == code for check in checks for path in check.pending.column("path"))
             self._tally.details |= {"pending_files": young, "ignored_files": ignored}
         if is_complete:
             self._tally.details["stray"] = amount.to_json()
@@ -191,7 +191,7 @@ class RegistryFindings:
 
         def referred() -> Iterator[str]:
             for check in checks:
-                yield from map(check.root.prefix(code).__add__, check.census.referred.column("text"))
+                yield from map(check.root.prefix(code).__add__, check.counts.referred.column("text"))
 
         prefixes = [check.root.prefix(code) for check in self._checks]
         return groups_of(members(), referred(), list(filter(None, prefixes)))
@@ -212,8 +212,8 @@ class RegistryFindings:
         """Each file counts for the one registry that it belongs to, so that totals add up."""
         tally = self._tally
         tally.stray_files = strays
-        tally.files = strays + sum(check.census.files[self._code] for check in self._checks)
-        tally.details["derived_files"] = sum(check.census.derived for check in self._checks)
+        tally.files = strays + sum(check.counts.files[self._code] for check in self._checks)
+        tally.details["derived_files"] = sum(check.counts.derived for check in self._checks)
         if not self._rules:
             return
         # The parts are signed, and add up to the rows less the files.

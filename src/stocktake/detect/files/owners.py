@@ -12,23 +12,23 @@ from stocktake.references.fingerprints import Fingerprints
 
 
 @dataclass(frozen=True)
-class Amount:
+class FileAmount:
     """A number of files, and their size if that was measured."""
 
     count: int = 0
     bytes: int | None = 0
 
-    def __add__(self, other: "Amount") -> "Amount":
+    def __add__(self, other: "FileAmount") -> "FileAmount":
         if self.bytes is None or other.bytes is None:
-            return Amount(self.count + other.count, None)
-        return Amount(self.count + other.count, self.bytes + other.bytes)
+            return FileAmount(self.count + other.count, None)
+        return FileAmount(self.count + other.count, self.bytes + other.bytes)
 
-    def __sub__(self, other: "Amount") -> "Amount":
+    def __sub__(self, other: "FileAmount") -> "FileAmount":
         """A file may change between two looks, so the result is kept from falling below zero."""
         count = max(self.count - other.count, 0)
         if self.bytes is None or other.bytes is None:
-            return Amount(count, None)
-        return Amount(count, max(self.bytes - other.bytes, 0))
+            return FileAmount(count, None)
+        return FileAmount(count, max(self.bytes - other.bytes, 0))
 
     def to_json(self) -> dict[str, int | None]:
         return {"count": self.count, "bytes": self.bytes if self.count else 0}
@@ -47,11 +47,11 @@ class Census:
         # Of the root's own files, which are not in the quarantine or in an inner root:
         self.own_count = 0
         self.bytes: int | None = None
-        self.own_ignored = Amount()
+        self.own_ignored = FileAmount()
         self.watched: Counter[str] = Counter()  # whose loss a rule would notice. Each counts for one registry.
         self.unwatched: Counter[str] = Counter()  # the others that a rule refers to, likewise
         self.derived = 0  # by `derived` or `owns`
-        self.quarantined = Amount()
+        self.quarantined = FileAmount()
         self.left_alone = Packed(Text)  # ignored and owned files, where they may have derived ones
         self.referred = Packed(Text)  # every path that a rule refers to
         owners = product((False, True), codes if len(codes) > 1 else ())

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from stocktake.detect.content.readings import ChecksumClaim, checksum_claim
 from stocktake.detect.evidence import Sightings
-from stocktake.detect.files.choices import Chooser, Listed, Listing, PlacedClaim
-from stocktake.detect.files.owners import Amount, Census
+from stocktake.detect.files.choices import Chooser, ListedFile, PlacedClaim, RootListing
+from stocktake.detect.files.owners import Census, FileAmount
 from stocktake.detect.files.roots import Root, evidence_subject, with_other_rows
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import FileFacts
@@ -23,7 +23,7 @@ from stocktake.references.rules import Claim, FileRule, size_of
 from stocktake.references.spellings import are_plain, has_choices
 
 
-class Suspect(NamedTuple):
+class SuspectRow(NamedTuple):
     unit: str
     wanted: str
     seems_absent: bool
@@ -51,7 +51,7 @@ class RuleRows:
     is_excused: bool = False  # these are the rows that `where` leaves out, which are only remembered
     plain: Buckets[Claim] = field(default_factory=lambda: Buckets(Claim))  # whose `wanted` is their path
     placed: Buckets[PlacedClaim] = field(default_factory=lambda: Buckets(PlacedClaim))
-    suspects: Buckets[Suspect] = field(default_factory=lambda: Buckets(Suspect))
+    suspects: Buckets[SuspectRow] = field(default_factory=lambda: Buckets(SuspectRow))
     with_checksum: Buckets[ChecksumClaim] = field(default_factory=lambda: Buckets(ChecksumClaim))
     with_a_path: int = 0
     own_files: int = 0  # the listed files that a sound row has to itself
@@ -60,9 +60,9 @@ class RuleRows:
     def add_placed(self, claims: Sequence[tuple[str, ...]]) -> None:
         add_by_path(self.placed, list(filter(itemgetter(0), claims)))
         nowhere = [PlacedClaim._make(claim) for claim in claims if not claim[0]]
-        self.suspect([Suspect(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in nowhere])
+        self.suspect([SuspectRow(each.unit, each.wanted, bool(self.rule.places(each.wanted))) for each in nowhere])
 
-    def suspect(self, suspects: Sequence[Suspect]) -> None:
+    def suspect(self, suspects: Sequence[SuspectRow]) -> None:
         if not self.is_excused:
             # Rows that cannot be told apart must meet in one step, so that the second look judges each of them once.
             name = "unit" if self.rule.query.rows.key else "wanted"
@@ -72,9 +72,9 @@ class RuleRows:
 class Pairing:
     """With `measures`, it learns the size of every file."""
 
-    def __init__(self, root: Root, census: Census, *, measures: bool = False) -> None:
-        self._root, self._census, self._measures = root, census, measures
-        self._listing = Listing()
+    def __init__(self, root: Root, counts: Census, *, measures: bool = False) -> None:
+        self._root, self._counts, self._measures = root, counts, measures
+        self._listing = RootListing()
         self._inspect = root.store.inspector(0)
         self._excused: list[RuleRows] = []
         self._quarantined = Fingerprints()  # by their original paths
@@ -118,7 +118,7 @@ class Pairing:
             if not rule.settings.required:
                 rows.gap_parts["rows_without_a_path"] += len(batch) - len(named)
             elif len(named) < len(batch):
-                rows.suspect([Suspect(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
+                rows.suspect([SuspectRow(unit, "", seems_absent=True) for wanted, unit, *_ in batch if not wanted])
             all_wanted = list(map(itemgetter(0), named))
             if not are_plain(all_wanted):
                 # These may need the file system, which waits until the transaction is over.
@@ -135,12 +135,12 @@ class Pairing:
         return rows
 
     def pair(self) -> None:
-        listing, self._listing = self._listing, Listing()
+        listing, self._listing = self._listing, RootListing()
         readers = self.rows + self._excused
         if with_checksum := sum(rows.with_a_path for rows in self.rows if rows.rule.settings.checksum):
             self._inspect = self._root.store.inspector(with_checksum)
         if self._measures:
-            self._census.bytes = 0
+            self._counts.bytes = 0
         sets: list[Buckets[Any]] = [listing.files]
         for rows in readers:
             sets += rows.plain, rows.placed
@@ -150,7 +150,7 @@ class Pairing:
             for rows, plain, placed in zip(readers, parts[::2], parts[1::2], strict=True):
                 columns = plain.columns("wanted", *Claim._fields), placed.columns(*PlacedClaim._fields)
                 claims[rows] = _Claims(*(first + second for first, second in zip(*columns, strict=True)))
-            files = dict(zip(*listed.columns(*Listed._fields), strict=True))
+            files = dict(zip(*listed.columns(*ListedFile._fields), strict=True))
             self._observe(claims, files)
             self._pair_step(claims, files)
         self._inspect = self._root.store.inspector(0)  # the other one may hold a whole listing
@@ -168,25 +168,25 @@ class Pairing:
 
     def _pair_step(self, claims: Mapping[RuleRows, _Claims], files: dict[str, str]) -> None:
         """`files` holds each path with its size, which is empty while it is unknown."""
-        census, inner = self._census, self._root.inner_folders
+        counts, inner = self._counts, self._root.inner_folders
         ignored = self._root.ignored.among(files)
         facts = self._look_at([(rows.rule, claims[rows]) for rows in self.rows], files)
         unpaired = files.keys() - ignored
         elsewhere = {path for path in files if path.startswith(inner)} if inner else set()
-        census.listed += len(files)
-        census.ignored += len(ignored)
-        census.in_inner_roots += len(elsewhere - ignored)
+        counts.listed += len(files)
+        counts.ignored += len(ignored)
+        counts.in_inner_roots += len(elsewhere - ignored)
         unpaired -= elsewhere
         self._count(files, ignored - elsewhere, unpaired)
         by_registry: defaultdict[str, set[str]] = defaultdict(set)
         for rows in self.rows:
             by_registry[rows.rule.code] |= self._pair_rule(rows, claims[rows], files, ignored, facts)
         for code, referred in by_registry.items():
-            census.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
-            census.note_referred(code, referred)
+            counts.files[code] += sum(map(files.__contains__, referred)) - len(referred & ignored)
+            counts.note_referred(code, referred)
             before = len(unpaired)
             unpaired -= referred
-            census.watched[code] += before - len(unpaired)
+            counts.watched[code] += before - len(unpaired)
         add_by_path(self.unpaired, list(zip(unpaired)))
 
     def _look_at(self, claims: Iterable[tuple[FileRule, _Claims]], files: dict[str, str]) -> dict[str, FileFacts]:
@@ -203,21 +203,21 @@ class Pairing:
         return facts
 
     def _count(self, files: Mapping[str, str], ignored: set[str], others: set[str]) -> None:
-        """Add this root's own files to the census."""
-        census = self._census
+        """Add this root's own files to the counts."""
+        counts = self._counts
         in_the_quarantine = set(filter(in_quarantine, ignored))
         originals = {path: path.split("/", 2)[-1] for path in in_the_quarantine}
         self._quarantined.update(originals.values())
         quarantined = [path for path, original in originals.items() if not in_quarantine(original)]
-        census.quarantined += Amount(len(quarantined), self._bytes_of(quarantined, files))
+        counts.quarantined += FileAmount(len(quarantined), self._bytes_of(quarantined, files))
         ignored = ignored - in_the_quarantine
         if self._root.derived:
-            census.left_alone.extend_fields(ignored)
-        census.own_count += len(others) + len(ignored)
+            counts.left_alone.extend_fields(ignored)
+        counts.own_count += len(others) + len(ignored)
         ignored_bytes = self._bytes_of(ignored, files) if self._measures else None
-        census.own_ignored += Amount(len(ignored), ignored_bytes)
-        if census.bytes is not None:
-            census.bytes += self._bytes_of(others, files) + (ignored_bytes or 0)
+        counts.own_ignored += FileAmount(len(ignored), ignored_bytes)
+        if counts.bytes is not None:
+            counts.bytes += self._bytes_of(others, files) + (ignored_bytes or 0)
 
     def _bytes_of(self, paths: Collection[str], files: Mapping[str, str]) -> int:
         sizes = list(map(files.__getitem__, paths))
@@ -245,7 +245,7 @@ class Pairing:
         if absent:
             for place in compress(range(len(claims.paths)), map(absent.__contains__, claims.paths)):
                 twin = twins.get(fold(claims.paths[place]), "")
-                suspects.append(Suspect(claims.units[place], claims.wanted[place], not twin, twin))
+                suspects.append(SuspectRow(claims.units[place], claims.wanted[place], not twin, twin))
         rows.suspect(suspects)
         settings, sound_rows, sound = rows.rule.settings, len(claims.paths) - len(suspects), referred - absent
         if settings.size or settings.nonempty or settings.checksum:
@@ -267,16 +267,16 @@ def _compare(rows: RuleRows, claims: _Claims, files: Mapping[str, str], facts: M
         if found is None:
             continue
         if (checksum and path not in facts) or ((size or nonempty) and not found):  # it went after the listing
-            suspects.append(Suspect(unit, wanted, seems_absent=True, path=path))
+            suspects.append(SuspectRow(unit, wanted, seems_absent=True, path=path))
         elif (nonempty and found == "0") or (size and size != found and size_of(size) != int(found)):
-            suspects.append(Suspect(unit, wanted, seems_absent=False, path=path, size=int(found)))
+            suspects.append(SuspectRow(unit, wanted, seems_absent=False, path=path, size=int(found)))
         elif not checksum:
             sound.append(path)
         elif claim := checksum_claim(path, unit, checksum, facts[path]):
             sound.append(path)
             with_checksum.append(claim)
         else:
-            suspects.append(Suspect(unit, wanted, seems_absent=False, path=path))
+            suspects.append(SuspectRow(unit, wanted, seems_absent=False, path=path))
     rows.suspect(suspects)
     rows.with_checksum.add(list(map(itemgetter(0), with_checksum)), with_checksum)
     return sound

@@ -13,7 +13,7 @@ from stocktake.detect.files.abandoned import Judge, Observed, Stray, StrayKind
 from stocktake.detect.files.absent import RowVerdicts
 from stocktake.detect.files.keep import Facts, Reason, reasons_to_stay
 from stocktake.detect.files.mounted import require_the_right_root
-from stocktake.detect.files.owners import Amount, Census
+from stocktake.detect.files.owners import Census, FileAmount
 from stocktake.detect.files.pairing import Pairing
 from stocktake.detect.files.roots import Root, evidence_subject, is_remembered
 from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
@@ -42,16 +42,18 @@ class RootCheck:
         self._run, self.root, self._outcome = run, root, outcome
         self.codes = [code for code in root.codes if code in codes]
         self.scopes = [Scope(code) for code in self.codes]
-        self.census = Census(root.codes)
+        self.counts = Census(root.codes)
         self._rules = [rule for rule in root.rules if rule.settings.expects_a_file]
-        self._pairing = Pairing(root, self.census, measures=self._measures_sizes())
+        self._pairing = Pairing(root, self.counts, measures=self._measures_sizes())
         self.has_failed = False
         self.verdicts: list[RowVerdicts] = []
         self._candidates: Packed[Stray] | None = None  # None where strays cannot be told
         self.strays: dict[str, Packed[Stray]] | None = None  # by registry
         self.pending = Packed(Stray)  # the files without a row that are within `grace`
         self.mentions: Mentions | None = None
-        self.mentioned_in: defaultdict[str, Amount] = defaultdict(Amount)  # by column: the files that only it keeps
+        self.mentioned_in: defaultdict[str, FileAmount] = defaultdict(
+            FileAmount
+        )  # by column: the files that only it keeps
         self.moved_by_checksum: dict[str, str] = {}  # a candidate for the checksum of an absent file
         self._possible_copies: set[str] = set()
         self._young = Fingerprints()  # the files without a row that were written within `grace`
@@ -123,7 +125,7 @@ class RootCheck:
                 with self._isolate_rule(rows.rule.code):
                     every_verdict.append(RowVerdicts(self.root, rows, self._pairing.sightings.get(rows.subject or "")))
             self.verdicts = [each for each in every_verdict if each.rule.code in self.codes]
-            require_the_right_root(self.root, self.census, every_verdict)
+            require_the_right_root(self.root, self.counts, every_verdict)
             candidates = self._unclaimed()
             files = Packed(Stray) if candidates is None else self._inspect(candidates)
             self.root.require_mounted()
@@ -143,7 +145,7 @@ class RootCheck:
         if site.catalog_failure and rootless:
             return None
         try:
-            return unclaimed(root, self._pairing.unpaired, self.census, for_removal=False)
+            return unclaimed(root, self._pairing.unpaired, self.counts, for_removal=False)
         except UnreadableNeighbour as error:
             if error.code not in self._run.selected:
                 for scope in self.scopes:
@@ -217,7 +219,7 @@ class RootCheck:
             {Reason.MENTIONED: lambda _: mentions.column_of(), Reason.LAST_COPY: lambda _: self._possible_copies},
             links=root.link_targets,
             stems_of=root.stems_of if root.derived else None,
-            other_files=lambda: chain(self.pending.column("path"), self.census.left_alone.column("text")),
+            other_files=lambda: chain(self.pending.column("path"), self.counts.left_alone.column("text")),
         )
         staying = reasons_to_stay(candidates.column("path"), facts)
         for stray in candidates.drain():
@@ -225,12 +227,12 @@ class RootCheck:
             if stay is None:
                 yield stray
             elif stay.reason is Reason.MENTIONED:
-                self.mentioned_in[stay.detail] += Amount(1, stray.size)
+                self.mentioned_in[stay.detail] += FileAmount(1, stray.size)
 
     def _by_owner(self, strays: Iterable[Stray]) -> dict[str, Packed[Stray]]:
         by_owner = {code: Packed(Stray) for code in self.root.codes}
         for batch in batches(strays, 5000):
-            owners = [self.census.owner(stray.path) for stray in batch]
+            owners = [self.counts.owner(stray.path) for stray in batch]
             for code in set(owners):
                 by_owner[code].extend(stray for stray, owner in zip(batch, owners, strict=True) if owner == code)
         return by_owner

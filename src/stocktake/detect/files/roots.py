@@ -65,7 +65,10 @@ class Root:
     def stems_of(self, path: str) -> Iterator[str]:
         """The stems of the originals that a file may be derived from."""
         name = base_name(path)
-        return (found["stem"] for pattern in self.derived if (found := pattern.search(name)) and found["stem"])
+        for pattern in self.derived:
+            found = pattern.search(name)
+            if found and found["stem"]:
+                yield found["stem"]
 
     def link_targets(self) -> Iterator[tuple[str, str]]:
         """Each link in any root of the site, with each path in this one that it leads through or to."""
@@ -90,11 +93,14 @@ class Root:
 
     def paths_of(self, code: str, units: Iterable[str]) -> dict[str, str]:
         """The path of each of a registry's units that names a file in this root."""
-        prefixes = self._prefixes[code]
-        own = prefixes[self.store.location]
-        longer = tuple(prefix for prefix in prefixes.values() if len(prefix) > len(own))
-        names = ((unit, file_path(unit)) for unit in units)
-        return {unit: name[len(own) :] for unit, name in names if name.startswith(own) and not name.startswith(longer)}
+        own = self.prefix(code)
+        of_inner_roots = tuple(prefix for prefix in self._prefixes[code].values() if len(prefix) > len(own))
+        paths = {}
+        for unit in units:
+            name = file_path(unit)
+            if name.startswith(own) and not name.startswith(of_inner_roots):
+                paths[unit] = name.removeprefix(own)
+        return paths
 
 
 def place_of(root: str) -> str:
@@ -185,4 +191,7 @@ def _unit_prefixes(everyone: Iterable[Rule], codes: Collection[str]) -> dict[str
     for rule in everyone:
         if rule.code in codes:
             prefixes[rule.code].setdefault(rule.store.location, rule.root.rstrip("/") + "/")
-    return {code: found if len(found) > 1 else dict.fromkeys(found, "") for code, found in prefixes.items()}
+    for code, by_location in prefixes.items():
+        if len(by_location) == 1:
+            prefixes[code] = dict.fromkeys(by_location, "")
+    return dict(prefixes)

@@ -38,7 +38,7 @@ class UnreadableNeighbour(Unreadable):
 
 
 def unclaimed(
-    root: Root, candidates: Buckets[Text], census: Census, *, for_removal: bool, with_owned: bool = True
+    root: Root, candidates: Buckets[Text], counts: Census, *, for_removal: bool, with_owned: bool = True
 ) -> Buckets[Text]:
     """The candidates that no row of any registry refers to, whatever `where` says. The others are counted."""
     near = root.here + root.above + root.below
@@ -59,7 +59,7 @@ def unclaimed(
     passes = [near, near, root.apart] if len(near) > 1 else [near, root.apart]
     for rules in passes:
         if rules and len(candidates):
-            candidates = _Pass(root, candidates, census).without(rules, addresses)
+            candidates = _PassOverRules(root, candidates, counts).without(rules, addresses)
     return candidates
 
 
@@ -125,11 +125,11 @@ class _MaybeDerived(NamedTuple):
     stem: str
 
 
-class _Pass:
+class _PassOverRules:
     """Takes out of a root's candidates the files that some rules refer to, in one pass over each rule's rows."""
 
-    def __init__(self, root: Root, candidates: Buckets[Text], census: Census) -> None:
-        self._root, self._candidates, self._census = root, candidates, census
+    def __init__(self, root: Root, candidates: Buckets[Text], counts: Census) -> None:
+        self._root, self._candidates, self._counts = root, candidates, counts
         self._folded = Fingerprints(chain.from_iterable(map(fold_all, batches(self._paths(), 5000))))
         self._derived = Packed(_MaybeDerived)
         if root.derived:
@@ -175,7 +175,7 @@ class _Pass:
             add_by_path(self._references, [(path, source) for path in batch])
 
     def _not_referred_to(self, paths: Packed[Text], references: Packed[_Reference]) -> set[str]:
-        census, candidates = self._census, set(paths.column("text"))
+        counts, candidates = self._counts, set(paths.column("text"))
         remaining = set(candidates)
         referred: defaultdict[int, set[str]] = defaultdict(set)
         for path, source in zip(*references.columns("path", "source"), strict=True):
@@ -184,14 +184,14 @@ class _Pass:
             named = referred[self._sources[code, how]]
             taken = (named & candidates) | self._twins(named - candidates, remaining)
             is_extra, first_taken = how not in ("own", "linked"), taken & remaining
-            census.note_referred(code, taken, is_extra=is_extra)
+            counts.note_referred(code, taken, is_extra=is_extra)
             if is_extra:
-                census.derived += len(first_taken)
+                counts.derived += len(first_taken)
             else:
-                census.files[code] += len(first_taken)
-            (census.watched if how == "linked" else census.unwatched)[code] += len(first_taken)
+                counts.files[code] += len(first_taken)
+            (counts.watched if how == "linked" else counts.unwatched)[code] += len(first_taken)
             if self._root.derived:
-                census.left_alone.extend_fields(first_taken)
+                counts.left_alone.extend_fields(first_taken)
             remaining -= taken
         return remaining
 
