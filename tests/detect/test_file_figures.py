@@ -110,3 +110,12 @@ def test_a_busy_row_does_not_hide_its_damaged_file(site):
     assert found(site.scan()) == {}
     site.write("up/a", "overwritten", age=0)
     assert found(site.scan()) == {"corrupt_file:docs": ["1"]}
+
+
+def test_a_system_file_is_a_rows_own_only_if_the_row_spells_its_name(site):
+    config = "registry.docs.files = { root = 'up', template = '*/*{path}' }"
+    site.docs(["a", "b"], ["1/a", "1/._b"], config)
+    assert found(site.check()) == {"phantom:docs": ["2"]}
+    site.configure(config.replace("*{", "{"))
+    site.sql("UPDATE docs SET path = '._b' WHERE id = 2")
+    assert found(site.check()) == {}

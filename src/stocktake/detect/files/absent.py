@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stocktake.detect.content.readings import checksum_claim
 from stocktake.detect.evidence import Sightings
-from stocktake.detect.files.ignored import without_system_files
+from stocktake.detect.files.ignored import own_matches
 from stocktake.detect.files.pairing import RuleRows, SuspectRow
 from stocktake.detect.files.roots import Root
 from stocktake.integrations.file_store import FileFacts, Inspector
@@ -43,7 +43,7 @@ class _Sight(NamedTuple):
 def files_that_fit(rule: FileRule, wanted: Iterable[str], may_skip: Callable[[str], bool]) -> dict[str, list[str]]:
     """The files that fit each pattern. Nothing is listed if there is no pattern."""
     patterns, matches = Patterns(wanted), defaultdict(list)
-    for pattern, path in patterns.matching(without_system_files(rule.live_paths(patterns, may_skip=may_skip))):
+    for pattern, path in own_matches(patterns, rule.live_paths(patterns, may_skip=may_skip)):
         matches[pattern].append(path)
     return matches
 

@@ -6,7 +6,7 @@ from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import NamedTuple
 
-from stocktake.detect.files.ignored import without_system_files
+from stocktake.detect.files.ignored import own_matches
 from stocktake.packing import Buckets, Packed, batches, join
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.rules import Claim, FileRule
@@ -88,7 +88,7 @@ class Chooser:
         if not self._patterns:
             return
         matches, matched = Buckets(_Match), Fingerprints()
-        for batch in batches(self._patterns.matching(without_system_files(self._listing.paths())), 5000):
+        for batch in batches(own_matches(self._patterns, self._listing.paths()), 5000):
             patterns = list(map(itemgetter(0), batch))
             matches.add(patterns, batch)
             if len(self._with_several):

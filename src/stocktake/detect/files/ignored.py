@@ -4,13 +4,15 @@ import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import filterfalse
+from operator import itemgetter
 from typing import Any
 
 from stocktake.errors import Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER
 from stocktake.packing import batches
+from stocktake.paths import base_name, folder_of
 from stocktake.references.rules import FileRule
+from stocktake.references.wildcards import ANY_FOLDERS, Patterns
 
 _FILES = (".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep")
 _STARTS = ("._", ".nfs")  # macOS keeps a file's attributes in the first, and NFS a deleted file that is still open
@@ -29,17 +31,21 @@ _SECONDS_FOR_EACH_NAME = 0.0005  # a hundred times what an ordinary pattern take
 
 
 def is_system_file(path: str) -> bool:
-    """Whether a file is ignored in every root. No wildcard takes such a file for a row's own."""
+    """Whether a file is ignored in every root."""
     return _SYSTEM_FILE.search(f"/{path}") is not None
 
 
-def without_system_files(paths: Iterable[str]) -> Iterator[str]:
-    for batch in batches(paths, 5000):
-        joined = "\0".join(batch)
-        if any(name in joined for name in _SYSTEM_NAMES):
-            yield from filterfalse(is_system_file, batch)
-        else:
-            yield from batch
+def own_matches(patterns: Patterns, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each pattern with each path that fits it. A system's file is a row's own only if the row spells its name."""
+    for matches in batches(patterns.matching(paths), 5000):
+        joined = "\0".join(map(itemgetter(1), matches))
+        if not any(name in joined for name in _SYSTEM_NAMES):
+            yield from matches
+            continue
+        for pattern, path in matches:
+            is_spelled = is_system_file(base_name(pattern).rpartition(ANY_FOLDERS)[2])
+            if not is_system_file(folder_of(path) if is_spelled else path):
+                yield pattern, path
 
 
 class Ignored:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from stocktake.detect.files.ignored import without_system_files
+from stocktake.detect.files.ignored import own_matches
 from stocktake.detect.files.owners import Census
 from stocktake.detect.files.pairing import add_by_path
 from stocktake.detect.files.roots import Root
@@ -84,7 +84,7 @@ def absent_files(root: Root) -> Iterator[Expected]:
         patterns = Patterns()
         if rule.settings.template:
             patterns.update(pattern for row in rule.expected() for pattern in row.patterns)
-        matched = Fingerprints(pattern for pattern, _ in patterns.matching(without_system_files(paths)))
+        matched = Fingerprints(pattern for pattern, _ in own_matches(patterns, paths))
         for row in rule.expected():
             if any(path in listed for path in row.paths) or any(pattern in matched for pattern in row.patterns):
                 continue
