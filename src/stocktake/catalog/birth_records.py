@@ -22,7 +22,7 @@ from stocktake.detect.births import BirthCodes, Births, names_of
 from stocktake.packing import batches
 
 QUERIES = Queries(__file__)
-MOST_CODES = 200_000  # that are looked up at a time
+MOST_CODES = 100_000  # that are looked up at a time
 _RECORDS_FOR_A_LOOKUP = 15  # a pass reads this many in the time of one look-up in an index
 _MOST_RECORDS_FOR_SMALL_BATCHES = 3_000_000  # with more, their many temporary files would cost what they save
 _SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of any two of these can use an index
@@ -204,6 +204,7 @@ def look_up(
             for value, text in codes:
                 records += found.get((value.declared_type, text), ())
             yield Answer(item, codes, records)
+        batch.clear()  # or it would stay in memory while the next is gathered
 
 
 def held_codes(snapshot: Snapshot, births: Births, home: CodedRows, texts: Collection[str]) -> set[str]:
@@ -232,7 +233,7 @@ def _match(
     snapshot: Snapshot, texts: Collection[str], query: Composed, ways: Sequence[Composable], *, by_index: bool
 ) -> Iterator[Row]:
     """Each of the given `texts` with each row of `query` whose first column, the held code, equals it in some way."""
-    parameter = text_array(texts)
+    parameter = text_array(sorted(texts))  # neighbours share the pages of an index
     for equal in ways:
         with _planning(snapshot, _INDEXES_ONLY if by_index else _HASH_JOINS_ONLY):
             statement = QUERIES["match_by_index" if by_index else "match_in_one_pass"]

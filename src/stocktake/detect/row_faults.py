@@ -9,7 +9,7 @@ from psycopg.sql import SQL, Composable
 
 from stocktake.db.rows import Rows
 from stocktake.db.titles import with_title
-from stocktake.packing import BUCKETS, Buckets, Packed
+from stocktake.packing import Buckets, Packed, join
 from stocktake.units import Units
 
 
@@ -38,6 +38,8 @@ def fingerprint(rows: Rows) -> Composable:
 
 def units_of(rows: Rows, results: Iterable[Faults]) -> Units:
     found = [faults for faults in results if len(faults.suspects)]
+    if not found:
+        return Units()
     suspects, describe = found[0] if len(found) == 1 else (_merged(found), str)
     units = ((name, with_title(describe(value), title)) for name, value, _, title in suspects)
     return Units.detailed(rows.numbered(units))
@@ -75,13 +77,14 @@ def _merged(results: Sequence[Faults]) -> Iterator[Suspect]:
     buckets = [Buckets(Suspect) for _ in results]
     for each, faults in zip(buckets, results, strict=True):
         each.extend((suspect.name, suspect) for suspect in faults.suspects)
-    for bucket in range(BUCKETS if results else 0):
+    for step in join(*buckets):
         by_row: dict[tuple[str, str, int], Suspect] = {}
-        for each, faults in zip(buckets, results, strict=True):
+        for suspects, faults in zip(step, results, strict=True):
             times = Counter[tuple[str, str]]()
-            for name, value, mark, title in each.records(bucket):
+            for name, value, mark, title in suspects:
                 times[name, mark] += 1
                 row, detail = (name, mark, times[name, mark]), faults.describe(value)
-                by_row[row] = Suspect(name, f"{by_row[row].value}; {detail}" if row in by_row else detail, mark, title)
-            each.discard(bucket)
+                if row in by_row:
+                    detail = f"{by_row[row].value}; {detail}"
+                by_row[row] = Suspect(name, detail, mark, title)
         yield from by_row.values()
