@@ -13,6 +13,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from psycopg.errors import QueryCanceled
 from psycopg.sql import SQL
 
 from stocktake.catalog import birth_records
@@ -285,7 +286,8 @@ class _BirthCheck:
                 raise
             self._require_readable_births()
             readable = [subject for subject in self._subjects if self._is_readable(subject)]
-            if len(readable) == len(self._subjects):
+            # If all can be read now, the cause has passed, as a lock does. Only a look that was too slow would fail again.
+            if len(readable) == len(self._subjects) and isinstance(error.__cause__, QueryCanceled):
                 raise
         self._subjects = readable
         if readable:
