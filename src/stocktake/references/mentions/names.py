@@ -38,12 +38,21 @@ _OUTSIDE_A_PATH = (SEPARATOR, "\n", '"', "<", ">")
 
 class Hit(NamedTuple):
     name: str  # the base name that was looked for
-    path: str  # the name as the text has it, led by whatever may be its folders
-    is_stem: bool  # whether it was the long stem that matched
-    is_whole_value: bool  # whether `path` is all of its value
-    was_composed: bool  # if not, the text may have `path` in another Unicode form
     layer: str  # the whole text, as far as it had been decoded
     start: int  # of the name in `layer`
+    end: int
+    is_stem: bool  # whether it was the long stem that matched
+    was_decoded: bool
+    was_composed: bool  # if not, the text may have the name in another Unicode form
+
+    def path(self) -> tuple[str, bool]:
+        """The name as the text has it, led by whatever may be its folders, and whether that is all of its value."""
+        text, start = self.layer, max(self.start - _LONGEST_PATH, 0)
+        for character in _OUTSIDE_A_PATH:
+            start = text.rfind(character, start, self.start) + 1 or start
+        starts_a_value = not start or text[start - 1] == SEPARATOR
+        ends_a_value = self.end == len(text) or text[self.end] == SEPARATOR
+        return text[start : self.end], starts_a_value and ends_a_value and not self.was_decoded
 
     @property
     def value(self) -> str:
@@ -96,19 +105,13 @@ class NameFinder:
         if self._idle_hits > _MOST_IDLE_HITS + len(self._names):
             self._build()
         for depth, (layer, was_composed, outlined) in enumerate(text):
-            for pattern, start in self._patterns_in(layer, outlined):
-                for name, end, is_stem in self._names_at(layer, pattern, start, is_binary):
-                    path = _path_before(layer, start) + layer[start:end]
-                    is_whole_value = not depth and _is_whole_value(layer, end - len(path), end)
-                    yield Hit(name, path, is_stem, is_whole_value, was_composed, layer, start)
-
-    def _patterns_in(self, layer: str, outlined: bytes) -> Iterator[tuple[str, int]]:
-        for start, lengths in self._heads.found_in(layer, outlined):
-            text = folded(layer[start : start + max(lengths)])
-            for length in lengths:
-                pattern = text[:length]
-                if len(pattern) == length and (pattern in self._whole or pattern in self._anywhere):
-                    yield pattern, start
+            for start, lengths in self._heads.found_in(layer, outlined):
+                candidate = folded(layer[start : start + max(lengths)])
+                for length in lengths:
+                    pattern = candidate[:length]
+                    if len(pattern) == length and (pattern in self._whole or pattern in self._anywhere):
+                        for name, end, is_stem in self._names_at(layer, pattern, start, is_binary):
+                            yield Hit(name, layer, start, end, is_stem, depth > 0, was_composed)
 
     def _names_at(self, text: str, pattern: str, start: int, is_binary: bool) -> list[tuple[str, int, bool]]:
         """The names that a match stands for, each with where the name in the text ends, and whether by its stem."""
@@ -117,9 +120,11 @@ class NameFinder:
             self._idle_hits += 1
         found = []
         if anywhere and (rest := _REST_OF_A_NAME.match(text, end)):
-            found += [(name, rest.end(), True) for name in anywhere]
+            for name in anywhere:
+                found.append((name, rest.end(), True))
         if whole and _stands_alone(text, start, end, is_binary):
-            found += [(name, end, False) for name in whole]
+            for name in whole:
+                found.append((name, end, False))
         return found
 
 
@@ -190,14 +195,3 @@ def _stands_alone(text: str, start: int, end: int, is_binary: bool) -> bool:
 def _is_found_by(stem: str, spelling: str) -> bool:
     """Whether a hit on the stem reaches to the end of the name, which it does not in `annual-report-2024.pdf (1)`."""
     return spelling.startswith(stem) and bool(_REST_OF_A_NAME.fullmatch(spelling, len(stem)))
-
-
-def _path_before(text: str, start: int) -> str:
-    earliest = max(start - _LONGEST_PATH, 0)
-    for character in _OUTSIDE_A_PATH:
-        earliest = max(earliest, text.rfind(character, earliest, start) + 1)
-    return text[earliest:start]
-
-
-def _is_whole_value(text: str, start: int, end: int) -> bool:
-    return text[start - 1 : start] in ("", SEPARATOR) and text[end : end + 1] in ("", SEPARATOR)

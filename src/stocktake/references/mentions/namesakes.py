@@ -44,14 +44,14 @@ class Sighting(NamedTuple):
     row: str  # empty if unknown
 
 
-def folders_of(path: str) -> set[str]:
+def folders_of(path: str) -> frozenset[str]:
     """Each folder on a path, as its words with spaces between them."""
-    return {_as_words(folder) for folder in path.split("/")[:-1]} - {""}
+    return _parts_as_words(folder_of(path))
 
 
 @lru_cache(4096)
-def _as_words(folder: str) -> str:
-    return " ".join(words(folder))
+def _parts_as_words(folder: str) -> frozenset[str]:
+    return frozenset(" ".join(words(part)) for part in folder.split("/")) - {""}
 
 
 @lru_cache(1)

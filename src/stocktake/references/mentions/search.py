@@ -132,6 +132,7 @@ class _Pass:
         self._referred = ReferredFiles(rules, self._files)
         self._folders = list(dict.fromkeys(rule.store for rule in rules if "://" not in rule.root))
         self._namesakes: dict[tuple[FileStore, str], Namesakes] = {}
+        self._noted: defaultdict[FileStore | None, list[tuple[str, ...]]] = defaultdict(list)  # not yet packed
         self._unmentioned_of_name: dict[str, int] = {}  # counted when the name is first mentioned
 
     def read(self) -> None:
@@ -174,7 +175,7 @@ class _Pass:
         with self._noting_failure("the definitions of views, functions and defaults"):
             for name, part, text in definitions(self._site):
                 hits = self._finder.hits(searchable(text))
-                found.append((name, [self._sighting(hit, part, is_whole_value=False, row="") for hit in hits]))
+                found.append((name, [self._sighting(hit, hit.path()[0], part) for hit in hits]))
         for name, sightings in found:
             self._judge(sightings, name)
 
@@ -190,12 +191,13 @@ class _Pass:
     def _search_piece(self, piece: Piece, layers: Sequence[Layer], table: str, sightings: Packed[Sighting]) -> None:
         column, found = piece.column, []
         for hit in self._finder.hits(layers, is_binary=column.kind == "binary"):
-            is_whole_value = hit.is_whole_value and column.kind == "plain"
-            if self._unmentioned_of_name.get(hit.name) == 0 and not is_whole_value:
-                continue
             row = piece.row_at(hit.layer, hit.start) or ""
-            if not (table == self._own_table and self._is_only_of_row(hit.name, row)):
-                found.append(self._sighting(hit, column.name, is_whole_value, row))
+            if table == self._own_table and self._is_only_of_row(hit.name, row):
+                continue
+            path, is_whole_value = hit.path()
+            is_whole_value &= column.kind == "plain"
+            if is_whole_value or self._unmentioned_of_name.get(hit.name) != 0:
+                found.append(self._sighting(hit, path, column.name, is_whole_value, row))
         sightings.extend(dict.fromkeys(found))
 
     def _is_only_of_row(self, name: str, row: str) -> bool:
@@ -206,17 +208,15 @@ class _Pass:
                     return False
         return bool(row) and self._keys.get(name, row) == row
 
-    def _sighting(self, hit: Hit, column: str, is_whole_value: bool, row: str) -> Sighting:
+    def _sighting(self, hit: Hit, path: str, column: str, is_whole_value: bool = False, row: str = "") -> Sighting:
         folders: list[str] = []
         for store, by_name in self._files.items():
             paths = by_name.get(hit.name)
-            if paths and len(paths) == 1 and hit.path.endswith(paths[0]):  # the usual case, which needs no words
+            if paths and len(paths) == 1 and path.endswith(paths[0]):  # the usual case, which needs no words
                 folders += folders_of(paths[0])
             elif paths:
                 folders.append(self._namesakes_of(store, hit.name).folders_in(hit))
-        return Sighting(
-            hit.name, hit.path, hit.is_stem, is_whole_value, hit.was_composed, "/".join(folders), column, row
-        )
+        return Sighting(hit.name, path, hit.is_stem, is_whole_value, hit.was_composed, "/".join(folders), column, row)
 
     def _namesakes_of(self, store: FileStore, name: str) -> Namesakes:
         namesakes = self._namesakes.get((store, name))
@@ -239,6 +239,9 @@ class _Pass:
                 self._note(store, meant, sighting, table)
             elif self._may_matter(store, sighting):
                 self._note(store, self._meant_by(store, sighting, table), sighting, table)
+        while self._noted:
+            noted_in, mentions = self._noted.popitem()
+            self._result.mentions[noted_in].extend(mentions)
 
     def _may_matter(self, store: FileStore, sighting: Sighting) -> bool:
         """A test that spares the file store most questions."""
@@ -267,7 +270,7 @@ class _Pass:
         return meant
 
     def _note(self, store: FileStore | None, meant: Sequence[str], sighting: Sighting, table: str) -> None:
-        unmentioned, mentions = self._unmentioned[store], []
+        unmentioned, mentions = self._unmentioned[store], self._noted[store]
         own_row = sighting.row if table == self._own_table else ""
         whole = []
         if store and meant and sighting.is_whole_value and not self._search.registry:
@@ -280,7 +283,6 @@ class _Pass:
                 mentions.append((path, table, sighting.column, sighting.path.removesuffix(path)))
             elif is_new:
                 mentions.append((path, table, sighting.column, NOT_WHOLE))
-        self._result.mentions[store].extend(mentions)
 
     def _count_as_mentioned(self, store: FileStore | None, path: str, name: str) -> None:
         left = self._unmentioned_of_name.get(name)

@@ -96,7 +96,10 @@ def stem_spellings(name: str) -> set[str]:
     if len(stem) < LONG_STEM:
         return set()
     uuid = _UUID.fullmatch(stem.lower())
-    return {"-".join(uuid.groups()), "".join(uuid.groups()), stem.lower()} if uuid else spellings(stem)
+    if uuid is None:
+        return spellings(stem)
+    parts = uuid.groups()
+    return {"-".join(parts), "".join(parts), uuid[0]}
 
 
 def _decoded(text: str) -> str:
