@@ -52,7 +52,7 @@ def test_a_terminal_gets_progress_and_commands_in_one_piece(site):
     os.close(ours)
     assert process.wait() == 1
     assert b"Connecting" in screen
-    assert b"stocktake plans propose stray_file:docs --action quarantine --by NAME" in screen
+    assert b"stocktake plans propose stray_file:docs --action quarantine --match /b --by NAME" in screen
 
 
 def test_relative_paths_start_at_the_configuration(site):

@@ -22,5 +22,5 @@ def test_a_custom_check_counts_as_checked(site):
 def test_a_rejection_says_whose_approval_it_withdraws(site, cleanup):
     site.docs(["a"], ["a", "x"], DOCS_CONFIG.replace(" }", ", grace = '0s' }"))
     site.scan()
-    plan = cleanup.approve(cleanup.propose("stray_file:docs", "quarantine"))
-    assert "That withdraws the approval of ops." in said(site, f"plans reject {plan} --by dev --reason no")
+    plan = cleanup.approve(cleanup.propose("stray_file:docs", "quarantine", "x"))
+    assert f"Withdrew plan {plan}, which ops had approved" in said(site, f"plans reject {plan} --by dev --reason no")

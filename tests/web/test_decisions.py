@@ -5,6 +5,7 @@ import re
 import pytest
 
 from stocktake.cleanup import plans
+from stocktake.events import jobs
 from tests.web.conftest import bury_jobs, words_of
 
 
@@ -270,3 +271,21 @@ def test_a_digests_job_links_to_the_issues_that_it_tells_of(site, serve, monkeyp
     site.scan()
     job = site.value("SELECT id FROM stocktake.procrastinate_jobs WHERE task_name = 'digest'")
     assert 'href="/issues/phantom:docs"' in serve(site).get(f"/jobs/{job}").text
+
+
+def test_undoing_a_plan_whose_job_is_dead_reports_no_failed_undo(planned, serve, cleanup):
+    cleanup.apply(1)
+    planned.sql("""
+        UPDATE stocktake.plans SET status = 'approved', finished_at = NULL;
+        DELETE FROM stocktake.procrastinate_jobs""")
+    cleanup.do(jobs.wake_plan, 1)
+    planned.sql("""
+        UPDATE stocktake.procrastinate_jobs SET status = 'failed';
+        UPDATE stocktake.job_details SET last_error = 'the disk is full', failed_at = now()""")
+    web = serve(planned)
+    web.sign_in()
+    assert "has given up" in web.read("/plans/1")
+    assert "events retry" not in web.read("/plans/1")
+    web.form("/plans/1", "undo")()
+    assert "The undo waits for a worker" in web.read("/plans/1")
+    assert web.json("/api/jobs/dead") == []
