@@ -13,12 +13,13 @@ from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Resto
 from stocktake.cleanup.actions.restore_plan import plan_restore
 from stocktake.cleanup.actions.stray_files import current_roots
 from stocktake.config.settings import Config
-from stocktake.detect.files.roots import roots
+from stocktake.detect.files.roots import Root, roots
 from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path
 from stocktake.issues.lookup import StoredFinding
+from stocktake.references.rules import Expected
 from stocktake.units import file_unit
 
 _SMALLEST_BATCH, _MOST_BATCHES = 500, 8  # each batch reads every row that could refer to a file that it replaces
@@ -161,22 +162,13 @@ class Restore(RootAction):
         """Skip an item unless its row still wants exactly these files, and they are still absent or bad."""
         if not items:
             return
-        code, units = self.context.registry.code, [item.unit for item in items]
-        files = [restorer.file for item in items for restorer in self._restorers(item)]
-        rows, contested = defaultdict(list), set[tuple[str, str]]()
-        for root in current_roots(self.context):
-            replaced = {file.path: file for file in files if file.replaces and file.root == root.name}
-            for path, row in claims_about(root, replaced):
-                if not replaced[path].has_content_for(row):
-                    contested.add((root.name, path))
-            for rule in root.rules:
-                if rule.code == code:
-                    for row in rule.expected(units):
-                        rows[root.name, row.unit].append(row)
+        roots_now = current_roots(self.context)
+        contested = _contested(roots_now, [restorer.file for item in items for restorer in self._restorers(item)])
+        rows = _rows_now(roots_now, self.context.registry.code, [item.unit for item in items])
         for item in items:
             for restorer in self._restorers(item):
                 file = restorer.file
-                if not any(map(file.suits, rows[file.root, item.unit])):
+                if not any(map(file.suits, rows.get((file.root, item.unit), ()))):
                     item.skip("its row has changed since the plan was made")
                 elif (file.root, file.path) in contested:
                     item.skip("another row now expects other content in this file")
@@ -259,3 +251,25 @@ class Restore(RootAction):
         if root not in self._folders:
             self._folders[root] = folder_of(self.site, self.context.plan, root)
         return self._folders[root]
+
+
+def _contested(roots_now: Sequence[Root], files: Sequence[Restoration]) -> set[tuple[str, str]]:
+    """The root and path of each bad file in which some row expects other content than the copy has."""
+    contested = set()
+    for root in roots_now:
+        replaced = {file.path: file for file in files if file.replaces and file.root == root.name}
+        for path, row in claims_about(root, replaced):
+            if not replaced[path].has_content_for(row):
+                contested.add((root.name, path))
+    return contested
+
+
+def _rows_now(roots_now: Sequence[Root], code: str, units: Sequence[str]) -> dict[tuple[str, str], list[Expected]]:
+    """What these rows expect, by root and unit."""
+    rows = defaultdict(list)
+    for root in roots_now:
+        for rule in root.rules:
+            if rule.code == code:
+                for row in rule.expected(units):
+                    rows[root.name, row.unit].append(row)
+    return rows
