@@ -1,6 +1,6 @@
 import pytest
 
-from stocktake.detect.hardcode.sql_text import review_sql
+from stocktake.detect.hardcode.schemas import review_sql
 from stocktake.detect.hardcode.vocabulary import Vocabulary
 from tests.support.site import found
 

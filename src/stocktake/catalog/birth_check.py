@@ -48,26 +48,26 @@ _SUMMARIES = {
 }
 
 
-class _Name(NamedTuple):
+class _SuspectName(NamedTuple):
     name: str
 
 
-class _Record(NamedTuple):
+class _SuspectRecord(NamedTuple):
     code: str
     collection: str
 
 
 @dataclass
-class _Verdict:
+class _BirthFaults:
     """What a look found in one registry."""
 
     unborn: Packed[Suspect] = field(default_factory=lambda: Packed(Suspect))
     born_elsewhere: Packed[Suspect] = field(default_factory=lambda: Packed(Suspect))
-    stranded: Packed[_Record] = field(default_factory=lambda: Packed(_Record))
+    stranded: Packed[_SuspectRecord] = field(default_factory=lambda: Packed(_SuspectRecord))
 
 
 @dataclass(eq=False)
-class _Subject:
+class _CheckedRegistry:
     """A registry, and what has been suspect in it at every look so far."""
 
     code: str
@@ -75,16 +75,16 @@ class _Subject:
     # Where a live record that names its table may have its row. Empty if this registry does not report such records.
     homes: Sequence[CodedRows] = ()
     collections: Sequence[str] = ()  # the names of its table for which it reports them
-    rows: Packed[_Name] = field(default_factory=lambda: Packed(_Name))
-    records: Packed[_Record] = field(default_factory=lambda: Packed(_Record))
-    verdict: _Verdict = field(default_factory=_Verdict)
+    rows: Packed[_SuspectName] = field(default_factory=lambda: Packed(_SuspectName))
+    records: Packed[_SuspectRecord] = field(default_factory=lambda: Packed(_SuspectRecord))
+    verdict: _BirthFaults = field(default_factory=_BirthFaults)
 
     @property
     def tables(self) -> list[Table]:
         return [self.coded.table, *(home.table for home in self.homes)]
 
 
-_Question = tuple[_Subject, Suspect | _Record]
+_SuspectOfRegistry = tuple[_CheckedRegistry, Suspect | _SuspectRecord]
 
 
 def checks(site: Site, births: Births, orphans: Mapping[str, OrphanCount]) -> list[Check]:
@@ -94,7 +94,7 @@ def checks(site: Site, births: Births, orphans: Mapping[str, OrphanCount]) -> li
     for code in orphans:
         registry = site.registries[code]
         try:
-            subject = _Subject(code, CodedRows(judged_rows(site, registry), births.codes_of(registry)))
+            subject = _CheckedRegistry(code, CodedRows(judged_rows(site, registry), births.codes_of(registry)))
         except Unreadable as error:
             planned.append(Check(f"{code}: births", (Scope(code),), partial(Outcome().fail, Scope(code), error)))
             continue
@@ -122,7 +122,7 @@ def _homes_by_table_name(site: Site, births: Births) -> dict[str, dict[str, Code
     return homes
 
 
-def _assign_records(subject: _Subject, namesakes: Mapping[str, CodedRows]) -> None:
+def _assign_records(subject: _CheckedRegistry, namesakes: Mapping[str, CodedRows]) -> None:
     """A record is reported once: by the first registry of its table or, if it names no schema, of any so named."""
     table = subject.coded.table
     of_this_table = [code for code, home in namesakes.items() if home.table.oid == table.oid]
@@ -132,8 +132,8 @@ def _assign_records(subject: _Subject, namesakes: Mapping[str, CodedRows]) -> No
     subject.collections = names_of(table) if subject.code == next(iter(namesakes)) else [table.qualified]
 
 
-def _groups(subjects: Sequence[_Subject]) -> list[list[_Subject]]:
-    groups: list[list[_Subject]] = []
+def _groups(subjects: Sequence[_CheckedRegistry]) -> list[list[_CheckedRegistry]]:
+    groups: list[list[_CheckedRegistry]] = []
     share, rows = 0.0, 0
     for subject in subjects:
         table = subject.coded.table
@@ -147,7 +147,7 @@ def _groups(subjects: Sequence[_Subject]) -> list[list[_Subject]]:
 
 class _BirthCheck:
     def __init__(
-        self, site: Site, births: Births, subjects: Sequence[_Subject], orphans: Mapping[str, OrphanCount]
+        self, site: Site, births: Births, subjects: Sequence[_CheckedRegistry], orphans: Mapping[str, OrphanCount]
     ) -> None:
         self._site, self._births, self._subjects, self._orphans = site, births, list(subjects), orphans
         self._outcome = Outcome()
@@ -181,7 +181,7 @@ class _BirthCheck:
     def _first_look(self) -> None:
         births = self._births
         for subject in self._subjects:
-            subject.rows, subject.records = Packed(_Name), Packed(_Record)
+            subject.rows, subject.records = Packed(_SuspectName), Packed(_SuspectRecord)
         with self._snapshot() as snapshot:
             snapshot.rows(SQL("SELECT true"))  # the first query fixes the moment that all of them see
             self._seen = Seen(time.monotonic())
@@ -247,26 +247,26 @@ class _BirthCheck:
         records = {subject.code: self._still_without_rows(snapshot, subject) for subject in self._subjects}
         stored = Value.of(self._births.code)
 
-        def wanted() -> Iterator[tuple[_Question, list[Code]]]:
+        def wanted() -> Iterator[tuple[_SuspectOfRegistry, list[Code]]]:
             for subject in self._subjects:
                 for row in rows[subject.code]:
                     yield (subject, row), _codes_of(subject, row)
                 for record in records[subject.code]:
                     yield (subject, record), [(stored, record.code)]
 
-        verdicts = defaultdict[str, _Verdict](_Verdict)
+        verdicts = defaultdict[str, _BirthFaults](_BirthFaults)
         answers = birth_records.look_up(snapshot, self._births, wanted())
         for subject, of_one_registry in groupby(answers, key=lambda answer: answer.item[0]):
             for batch in batches(of_one_registry, _BATCH):
                 _add_to_verdict(verdicts[subject.code], subject, batch)
         for subject in self._subjects:
             verdict = subject.verdict = verdicts[subject.code]
-            subject.rows = Packed(_Name, zip(verdict.unborn.column("name")))
+            subject.rows = Packed(_SuspectName, zip(verdict.unborn.column("name")))
             subject.rows.extend(zip(verdict.born_elsewhere.column("name")))
             subject.records = verdict.stranded
 
-    def _still_without_rows(self, snapshot: Snapshot, subject: _Subject) -> Packed[_Record]:
-        remaining = Packed(_Record)
+    def _still_without_rows(self, snapshot: Snapshot, subject: _CheckedRegistry) -> Packed[_SuspectRecord]:
+        remaining = Packed(_SuspectRecord)
         for batch in batches(subject.records, MOST_CODES):
             records = batch
             for home in subject.homes:
@@ -286,7 +286,7 @@ class _BirthCheck:
                 raise
             self._require_readable_births()
             readable = [subject for subject in self._subjects if self._is_readable(subject)]
-            # If all can be read now, the cause has passed, as a lock does. Only a look that was too slow would fail again.
+            # If all can be read now, the cause has passed, as a lock does, unless the look was too slow.
             if len(readable) == len(self._subjects) and isinstance(error.__cause__, QueryCanceled):
                 raise
         self._subjects = readable
@@ -306,7 +306,7 @@ class _BirthCheck:
             except Unreadable as error:
                 raise Unreadable(f"births.alive: {error}") from error
 
-    def _is_readable(self, subject: _Subject) -> bool:
+    def _is_readable(self, subject: _CheckedRegistry) -> bool:
         try:
             with self._site.reader.snapshot(*subject.tables) as snapshot:
                 for each in (subject.coded, *subject.homes):
@@ -343,7 +343,7 @@ class _BirthCheck:
         )
 
 
-def _read_again(snapshot: Snapshot, subject: _Subject) -> Packed[Suspect]:
+def _read_again(snapshot: Snapshot, subject: _CheckedRegistry) -> Packed[Suspect]:
     """The suspect rows as they are now, each with both of its codes as its value."""
     if not len(subject.rows):
         return Packed(Suspect)
@@ -353,7 +353,7 @@ def _read_again(snapshot: Snapshot, subject: _Subject) -> Packed[Suspect]:
     return Packed(Suspect, probe.find_among(snapshot, subject.rows.column("name")))
 
 
-def _codes_of(subject: _Subject, row: Suspect) -> list[Code]:
+def _codes_of(subject: _CheckedRegistry, row: Suspect) -> list[Code]:
     synthetic, _, own = row.value.partition(_SEPARATOR)
     values, codes = subject.coded.codes, []
     if own and values.own:
@@ -363,11 +363,13 @@ def _codes_of(subject: _Subject, row: Suspect) -> list[Code]:
     return codes
 
 
-def _add_to_verdict(verdict: _Verdict, subject: _Subject, answers: Iterable[Answer[_Question]]) -> None:
+def _add_to_verdict(
+    verdict: _BirthFaults, subject: _CheckedRegistry, answers: Iterable[Answer[_SuspectOfRegistry]]
+) -> None:
     here = {"", *names_of(subject.coded.table)}
     unborn, born_elsewhere, stranded = [], [], []
     for (_, suspect), codes, records in answers:
-        if isinstance(suspect, _Record):
+        if isinstance(suspect, _SuspectRecord):
             if BirthRecord(suspect.collection, is_alive=True) in records:
                 stranded.append(suspect)
         elif not records:
@@ -380,7 +382,7 @@ def _add_to_verdict(verdict: _Verdict, subject: _Subject, answers: Iterable[Answ
     verdict.stranded.extend(stranded)
 
 
-def _describe_unborn(subject: _Subject, codes: Sequence[Code]) -> str:
+def _describe_unborn(subject: _CheckedRegistry, codes: Sequence[Code]) -> str:
     if codes:
         return f"there is no birth record {_either(codes)}"
     if subject.coded.codes.values:

@@ -6,14 +6,31 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.db.queries import Queries
 from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table
 
-QUERIES = Queries(__file__)
 TARGET = "stocktake_target"
 
 _MOMENTS = ("date", "timestamp", "timestamptz")
 _UUID = re.compile(r"(?i)[{ ]*(urn:uuid:)?[0-9a-f{} -]{32,50}")
+
+# Nested CASE is the only way to make PostgreSQL test before it casts.
+_AS_INTEGER = SQL("""
+    CASE WHEN {value} ~ '^[ ]*[+-]?[0-9]{{1,40}}([.]0{{1,40}})?[ ]*$' THEN
+        CASE WHEN {value}::numeric BETWEEN -9223372036854775808 AND 9223372036854775807
+             THEN {value}::numeric::bigint END
+    END""")
+_AS_NUMBER = SQL("CASE WHEN {value} ~ '^[ ]*[+-]?[0-9]{{1,100}}([.][0-9]{{1,100}})?[ ]*$' THEN {value}::numeric END")
+# Any case, with or without hyphens, braces and the URN prefix. btrim tests for hex far faster than a regex.
+_AS_UUID = SQL("""
+    CASE WHEN octet_length({value}) BETWEEN 32 AND 50 THEN
+        CASE WHEN octet_length(translate(replace(lower({value}), 'urn:uuid:', ''), '-{{}} ', '')) = 32
+              AND btrim(replace(lower({value}), 'urn:uuid:', ''), '0123456789abcdef-{{}} ') = ''
+             THEN translate(replace(lower({value}), 'urn:uuid:', ''), '-{{}} ', '')::uuid END
+    END""")
+# The cheap tests come first, and settle nearly every row.
+_IS_ODDLY_SPELLED = SQL("""
+    CASE WHEN octet_length({value}) >= 32 AND (octet_length({value}) <> 36 OR {value} <> lower({value} COLLATE "C"))
+         THEN ({uuid}) IS NOT NULL END""")
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,7 @@ class Value:
     def of(cls, column: Column, alias: str | None = None) -> "Value":
         name = Identifier(alias, column.name) if alias else column.sql
         if column.base_type in ("json", "jsonb"):
-            return cls(QUERIES["json_scalar"].format(value=name))
+            return cls(SQL("({} #>> ARRAY[]::text[])").format(name))
         is_string = column.category == "S"
         return cls(name, column.base_type, is_string, column.collation, "text" if is_string else column.declared_type)
 
@@ -50,7 +67,7 @@ def looks_like_uuid(text: str) -> bool:
 
 def is_oddly_spelled_uuid(value: Value) -> Composable:
     """True for a UUID that is not in lower case with hyphens."""
-    return QUERIES["oddly_spelled"].format(value=value.text, uuid=QUERIES["as_uuid"].format(value=value.text))
+    return _IS_ODDLY_SPELLED.format(value=value.text, uuid=_AS_UUID.format(value=value.text))
 
 
 def equalities(source: Value, target: Value, *, uuid_spellings: bool = False) -> list[Composable]:
@@ -66,18 +83,25 @@ def equalities(source: Value, target: Value, *, uuid_spellings: bool = False) ->
         if target.type == "citext":  # its own operator is found only while its schema is on the search path
             texts = [SQL("lower({})").format(text) for text in texts]
         if uuid_spellings:
-            texts = [QUERIES["respelled"].format(value=one, uuid=QUERIES["as_uuid"].format(value=one)) for one in texts]
+            texts = [_with_uuids_respelled(text) for text in texts]
         return [exact, _equal(*texts)] if uuid_spellings or target.type == "citext" else [exact]
     if source.type == target.type or (source.type in _MOMENTS and target.type in _MOMENTS):
         return [_equal(source.sql, target.sql)]
-    if target.type in NUMBER_TYPES or target.type == "uuid":
-        form = "as_integer" if target.type in INTEGER_TYPES else "as_uuid" if target.type == "uuid" else "as_number"
-        return [_equal(QUERIES[form].format(value=source.text), target.sql)]
+    return _equalities_across_types(source, target)
+
+
+def _equalities_across_types(source: Value, target: Value) -> list[Composable]:
+    if target.type in INTEGER_TYPES:
+        return [_equal(_AS_INTEGER.format(value=source.text), target.sql)]
+    if target.type in NUMBER_TYPES:
+        return [_equal(_AS_NUMBER.format(value=source.text), target.sql)]
+    if target.type == "uuid":
+        return [_equal(_AS_UUID.format(value=source.text), target.sql)]
     text = target.sql if target.is_string else target.text
     if source.type == "uuid":
-        return [_equal(source.text, text), _equal(source.sql, QUERIES["as_uuid"].format(value=target.text))]
+        return [_equal(source.text, text), _equal(source.sql, _AS_UUID.format(value=target.text))]
     if source.type in NUMBER_TYPES:
-        return [_equal(source.text, text), _equal(source.sql, QUERIES["as_number"].format(value=target.text))]
+        return [_equal(source.text, text), _equal(source.sql, _AS_NUMBER.format(value=target.text))]
     return [_equal(source.text, text)]
 
 
@@ -85,7 +109,8 @@ def indexed_equalities(source: Value, target: Value, *, uuid_spellings: bool = F
     """Like `equalities`, for a caller that tries all the ways. Where it can, each lets an index serve."""
     ways = equalities(source, target, uuid_spellings=uuid_spellings)
     if source.type in INTEGER_TYPES and target.is_string:
-        ways[-1] = QUERIES["zero_padded"].format(target=target.sql, equal=ways[-1])
+        # The range lets an index find the few zero-padded keys, where parsing every key would read the whole table.
+        ways[-1] = SQL("({0} >= '0' AND {0} < '1' AND {1})").format(target.sql, ways[-1])
     return ways
 
 
@@ -103,16 +128,19 @@ def absent(
     NULL is always absent.
     """
     ways = indexed_equalities(source, Value.of(column, TARGET), uuid_spellings=uuid_spellings)
-    return SQL(" AND ").join(
-        QUERIES["absent"].format(target=as_target(part or table.sql), equal=equal, also=also(TARGET)) for equal in ways
-    )
+    test, target = SQL("NOT EXISTS (SELECT FROM {} WHERE {} AND {})"), as_target(part or table.sql)
+    return SQL(" AND ").join(test.format(target, equal, also(TARGET)) for equal in ways)
 
 
 def as_target(part: Composable) -> Composable:
     """A table or one of its parts, under the alias `TARGET`."""
-    return QUERIES["table_as" if isinstance(part, Identifier) else "part_as"].format(
-        part=part, alias=Identifier(TARGET)
-    )
+    if isinstance(part, Identifier):
+        return SQL("{} AS {}").format(part, Identifier(TARGET))
+    return SQL("(SELECT * FROM {}) AS {}").format(part, Identifier(TARGET))
+
+
+def _with_uuids_respelled(text: Composable) -> Composable:
+    return SQL('(coalesce(({})::text, {}) COLLATE "C")').format(_AS_UUID.format(value=text), text)
 
 
 def _equal(left: Composable, right: Composable) -> Composable:

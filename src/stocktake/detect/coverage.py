@@ -4,7 +4,6 @@ import fnmatch
 import json
 import re
 from collections import Counter
-from functools import partial
 from typing import TYPE_CHECKING
 
 from psycopg.sql import SQL
@@ -28,7 +27,9 @@ QUERIES = Queries(__file__)
 def judge_definition(registry: Registry) -> Outcome:
     """`missing_table` and `unmonitored`, which need no query."""
     scope, outline, outcome = Scope(registry.code), registry.outline, Outcome()
-    missing = Units.detailed([(outline.table, "no such table")] if outline.table and not registry.has_rows else [])
+    missing = Units()
+    if outline.table and not registry.has_rows:
+        missing = Units.detailed([(outline.table, "no such table")])
     outcome.record(
         "missing_table", scope, missing, f"{scope.code} names the table {outline.table}, which does not exist."
     )
@@ -66,15 +67,14 @@ def _locations(site: Site, framework: "Framework") -> list[Check]:
     if locations is None or any(registry.problem for registry in holders):
         return []
     table = locations.table
-    watched = [
-        SQL("({} AND {})").format(registry.rows.filter, configured(rule.where))
-        for registry in holders
-        if registry.has_rows and registry.rows.table.oid == table.oid
-        for rule in registry.settings.files
-        if rule.expects_a_file
-    ]
-    query = partial(
-        QUERIES["locations"].format,
+    watched = []
+    for registry in holders:
+        if registry.has_rows and registry.rows.table.oid == table.oid:
+            for rule in registry.settings.files:
+                if rule.expects_a_file:
+                    watched.append(SQL("({} AND {})").format(registry.rows.filter, configured(rule.where)))
+    query = QUERIES["locations"].format(
+        table=table.source,
         location=table.column(locations.column, framework.name).sql,
         has_file=locations.has_file,
         watched=SQL(" OR ").join([SQL("false"), *watched]),
@@ -83,10 +83,9 @@ def _locations(site: Site, framework: "Framework") -> list[Check]:
     def find_unwatched() -> Outcome:
         outcome, files, reached = Outcome(), Counter[str](), Counter[str]()
         with site.reader.snapshot(table) as snapshot:
-            for part in snapshot.parts(table):
-                for name, count, watched_count in snapshot.rows(query(table=part)):
-                    files[name] += count
-                    reached[name] += watched_count
+            for name, count, watched_count in snapshot.read(query):
+                files[name] += count
+                reached[name] += watched_count
         for name, count in sorted((name, count) for name, count in files.items() if not reached[name]):
             outcome.record(
                 "unmonitored",

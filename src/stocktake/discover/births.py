@@ -24,12 +24,12 @@ _ROW_COLUMNS = ("code", "entity_code", None)  # None is the key
 _TRIED_PER_TABLE = 20
 
 
-class _Record(NamedTuple):
+class _SampledRecord(NamedTuple):
     collection: str | None
     status: str | None
 
 
-class _Row(NamedTuple):
+class _SampledRow(NamedTuple):
     """A sampled row of a registry."""
 
     registry: str
@@ -53,14 +53,14 @@ class _BirthTable:
     def _text(self, column: str | None) -> Composable:
         return SQL("{}::text").format(self.table.columns[column].sql if column else SQL("NULL"))
 
-    def look_up(self, codes: Collection[str]) -> dict[str, _Record] | None:
+    def look_up(self, codes: Collection[str]) -> dict[str, _SampledRecord] | None:
         """The records with these codes; None if the table did not answer in time."""
         among = SQL("{} = ANY ({}::text[])").format(self._text(self.code), sorted(codes))
         columns = [self._text(name) for name in (self.code, self.collection, self.status)]
         rows = self.database.search(self.table, columns, among, most=len(codes))
         if rows is None:
             return None
-        return {code: _Record(collection, status) for code, collection, status in rows}
+        return {code: _SampledRecord(collection, status) for code, collection, status in rows}
 
     def templates_of_codes(self, table_names: Collection[str]) -> list[str]:
         """The commonest forms of the codes that start with a table's name, such as `{table}::{id}`."""
@@ -124,7 +124,7 @@ def add_births(draft: Draft, database: Database, table: Table) -> None:
             _exempt(registry, column, synthetic, has_births=registry.code in with_births, has_catalog=has_catalog)
 
 
-def _sample(database: Database, registry: RegistryDraft) -> list[_Row]:
+def _sample(database: Database, registry: RegistryDraft) -> list[_SampledRow]:
     table = registry.table
     assert table
     key = table.key[0] if len(table.key) == 1 else None
@@ -138,10 +138,13 @@ def _sample(database: Database, registry: RegistryDraft) -> list[_Row]:
         else:
             texts.append(SQL("NULL"))
     rows, _ = database.mixed_rows(table, texts, _TRIED_PER_TABLE)
-    return [_Row(registry.code, table, row_id, dict(zip(_ROW_COLUMNS, codes, strict=True))) for row_id, *codes in rows]
+    return [
+        _SampledRow(registry.code, table, row_id, dict(zip(_ROW_COLUMNS, codes, strict=True)))
+        for row_id, *codes in rows
+    ]
 
 
-def _likeliest_column(rows: Sequence[_Row], records: Mapping[str, _Record]) -> str | None:
+def _likeliest_column(rows: Sequence[_SampledRow], records: Mapping[str, _SampledRecord]) -> str | None:
     def score(column: str | None) -> tuple[int, bool]:
         codes = [row.codes[column] for row in rows]
         return sum(code in records for code in codes), any(codes)
@@ -150,7 +153,7 @@ def _likeliest_column(rows: Sequence[_Row], records: Mapping[str, _Record]) -> s
 
 
 def _likeliest_template(
-    rows: Sequence[_Row], records: Mapping[str, _Record], column: str | None, templates: Sequence[str]
+    rows: Sequence[_SampledRow], records: Mapping[str, _SampledRecord], column: str | None, templates: Sequence[str]
 ) -> str | None:
     """A row whose own code has that form proves nothing."""
     served = Counter[str]()
@@ -162,7 +165,7 @@ def _likeliest_template(
     return served.most_common(1)[0][0] if served else None
 
 
-def _add_alive(section: Block, births: _BirthTable, of_living_rows: Sequence[_Record]) -> None:
+def _add_alive(section: Block, births: _BirthTable, of_living_rows: Sequence[_SampledRecord]) -> None:
     database, table = births.database, births.table
     tests = [f"{database.quoted(name)} IS NULL" for name in table.columns if _END_OF_LIFE.fullmatch(name)]
     if births.status:

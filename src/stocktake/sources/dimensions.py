@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from psycopg.sql import SQL, Composable
 
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
-from stocktake.db.snapshot import Snapshot
+from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Column, Table
 from stocktake.text import plural
 
@@ -18,6 +19,14 @@ QUERIES = Queries(__file__)
 MOST_GROUPS = 60
 TIME_TYPES = ("date", "timestamp", "timestamptz")
 
+_LABEL_OF_FORM = {
+    "column": SQL("nullif(left({}::text, 200), '')"),
+    "prefix": SQL("""substring(left({}::text, 200) COLLATE "C" FROM '^([A-Za-z][A-Za-z0-9]{{0,15}})[-_][^ ]+$')"""),
+    "folder": SQL("""substring(left({}::text, 1000) COLLATE "C" FROM '^(.+)/')"""),
+    "top_folder": SQL("""substring(left({}::text, 1000) COLLATE "C" FROM '^[./]*([^/]+)/')"""),
+    "month": SQL("to_char({}, 'YYYY-MM')"),
+    "year": SQL("to_char({}, 'YYYY')"),
+}
 _CALL = re.compile(r"(prefix|folder|top_folder|month|year)\((.+)\)")
 _SHOWN_GROUPS = 12
 _LONGEST_LABEL = 60
@@ -65,20 +74,21 @@ class Dimension:
         """A row's label."""
         value: Composable = self.column.sql
         if self.column.base_type == "timestamptz":  # the groups must not depend on who asks
-            value = QUERIES["in_utc"].format(column=value)
-        return QUERIES[self.form].format(column=value)
+            value = SQL("({} AT TIME ZONE 'UTC')").format(value)
+        return _LABEL_OF_FORM[self.form].format(value)
 
     def groups(self, snapshot: Snapshot, rows: Rows) -> Groups:
-        if rows.table.is_read_in_parts:
-            return self._groups_of_parts(snapshot, rows)
-        found = snapshot.rows(QUERIES["groups"].format(labelled=rows.select(self.sql, SQL("count(*)"))), MOST_GROUPS)
+        labelled = rows.select(self.sql, SQL("count(*)"))
+        if rows.table.is_read_in_parts:  # each part may hold some rows of a group, so they are added up here
+            return _largest(snapshot.read(labelled + SQL(" GROUP BY 1")))
+        found = snapshot.rows(QUERIES["largest_groups"].format(labelled=labelled), MOST_GROUPS)
         count, total = found[0][2:] if found else (0, 0)
         return Groups({label: size for label, size, *_ in found}, count, total)
 
-    def _groups_of_parts(self, snapshot: Snapshot, rows: Rows) -> Groups:
-        sizes = Counter[str | None]()
-        for part in snapshot.parts(rows.table):
-            labelled = rows.select(self.sql, SQL("count(*)"), part=part)
-            sizes.update(dict(snapshot.stream(QUERIES["all_groups"].format(labelled=labelled))))
-        largest = heapq.nsmallest(MOST_GROUPS, sizes.items(), key=lambda group: (-group[1], group[0] or ""))
-        return Groups(dict(largest), len(sizes), sizes.total())
+
+def _largest(labels_and_sizes: Iterable[Row]) -> Groups:
+    sizes = Counter[str | None]()
+    for label, size in labels_and_sizes:
+        sizes[label] += size
+    largest = heapq.nsmallest(MOST_GROUPS, sizes.items(), key=lambda group: (-group[1], group[0] or ""))
+    return Groups(dict(largest), len(sizes), sizes.total())

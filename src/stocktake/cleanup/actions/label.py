@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Action, Item, Proposal
 from stocktake.db.queries import Queries
-from stocktake.detect.label_choice import is_useful
-from stocktake.detect.labels import has_dimension
+from stocktake.detect.labels import has_dimension, is_useful
 from stocktake.errors import Refused
 from stocktake.sources.dimensions import Dimension, Groups
 from stocktake.store.session import Transaction

@@ -21,7 +21,7 @@ class _Tokenizer(Postgres.Tokenizer):
 
 
 @dataclass(frozen=True)
-class Piece:
+class PlainSql:
     """A statement of plain SQL, and the names that receive what it returns."""
 
     sql: str
@@ -42,7 +42,7 @@ class Body:
                 statement = []
         yield statement
 
-    def pieces(self, statement: list[Token]) -> Iterator[Piece]:
+    def pieces(self, statement: list[Token]) -> Iterator[PlainSql]:
         tokens = [token for token in statement if token.token_type is not TokenType.SEMICOLON]
         while tokens:
             word = self._word(tokens[0])
@@ -62,7 +62,7 @@ class Body:
                 yield from self._statement(word, tokens)
                 return
 
-    def _statement(self, word: str, tokens: list[Token]) -> Iterator[Piece]:
+    def _statement(self, word: str, tokens: list[Token]) -> Iterator[PlainSql]:
         second = self._word(tokens[1]) if len(tokens) > 1 else ""
         if word == "RETURN":
             yield from self._value(tokens[2:] if second in ("QUERY", "NEXT") else tokens[1:], self._returns)
@@ -76,33 +76,33 @@ class Body:
             # `NEW.total := 1` names its target last, and `total integer := 1` first.
             yield from self._value(tokens[sign + 1 :], [tokens[sign - 1 if second == "." else 0].text])
 
-    def _loop(self, tokens: list[Token]) -> Iterator[Piece]:
+    def _loop(self, tokens: list[Token]) -> Iterator[PlainSql]:
         if ".." in self._text(tokens) and self._word(tokens[0]) not in (*_STATEMENTS, "EXECUTE"):
-            yield Piece(f"SELECT {self._text(tokens).replace('..', ', ')}")
+            yield PlainSql(f"SELECT {self._text(tokens).replace('..', ', ')}")
         else:
             yield from self._value(tokens)
 
-    def _value(self, tokens: list[Token], columns: Sequence[str] = ()) -> Iterator[Piece]:
+    def _value(self, tokens: list[Token], columns: Sequence[str] = ()) -> Iterator[PlainSql]:
         word = self._word(tokens[0]) if tokens else None
         if word == "EXECUTE":
             yield from self._arguments(tokens[1:])
         elif word in _STATEMENTS and word != "(":
             yield self._query(tokens, columns)
         elif word:
-            yield Piece(f"SELECT {self._text(tokens)}", columns)
+            yield PlainSql(f"SELECT {self._text(tokens)}", columns)
 
-    def _arguments(self, tokens: list[Token]) -> Iterator[Piece]:
+    def _arguments(self, tokens: list[Token]) -> Iterator[PlainSql]:
         using = self._find(tokens, "USING")
         yield from self._value(tokens[: min(using, self._find(tokens, "INTO"))])
         yield from self._value(tokens[using + 1 :])
 
-    def _query(self, tokens: list[Token], columns: Sequence[str]) -> Piece:
+    def _query(self, tokens: list[Token], columns: Sequence[str]) -> PlainSql:
         """Lifts out `INTO a, b`, which is not SQL."""
         start = self._find(tokens, "INTO")
         while start < len(tokens) and self._word(tokens[start - 1]) in ("INSERT", "MERGE"):
             start += 1 + self._find(tokens[start + 1 :], "INTO")
         if start == len(tokens):
-            return Piece(self._text(tokens), columns)
+            return PlainSql(self._text(tokens), columns)
         end, targets = start + 1 + (self._word(tokens[min(start + 1, len(tokens) - 1)]) == "STRICT"), []
         while end < len(tokens):
             following = self._word(tokens[end + 1]) if end + 1 < len(tokens) else ""
@@ -111,7 +111,7 @@ class Body:
             end += 2 if following in (".", ",") else 1
             if following not in (".", ","):
                 break
-        return Piece(f"{self._text(tokens[:start])} {self._text(tokens[end:])}", targets)
+        return PlainSql(f"{self._text(tokens[:start])} {self._text(tokens[end:])}", targets)
 
     def _find(self, tokens: list[Token], *words: str) -> int:
         """The place of the first of `words` outside brackets and CASE; past the end if there is none."""

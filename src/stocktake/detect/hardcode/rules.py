@@ -3,10 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Union
 
 _WAIVER = re.compile(r"stocktake-allow\b:?(.*)")
-WITHOUT_REASON = " (its waiver gives no reason)"
+
+
+class Waiver(IntEnum):
+    """What a comment says. Only a waiver with a reason excuses a fault."""
+
+    ABSENT = 0
+    WITHOUT_REASON = 1
+    WITH_REASON = 2
+
+    @property
+    def remark(self) -> str:
+        """What is added to the detail of a fault that stands."""
+        return " (its waiver gives no reason)" if self is Waiver.WITHOUT_REASON else ""
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Text:
+class StringLiteral:
     """A string that is no number. Beside it, + joins and % formats."""
 
 
@@ -39,17 +52,17 @@ class Either:
     options: tuple["Term", ...]
 
 
-Term = Union[Stored, Number, Text, Arithmetic, Either, None]  # noqa: UP007 - None is any other expression
+Term = Union[Stored, Number, StringLiteral, Arithmetic, Either, None]  # noqa: UP007 - None is any other expression
 
 
-def literal(written: str) -> Number | Text:
+def literal(written: str) -> Number | StringLiteral:
     """A number as any of the languages writes it, or a string, which may hold one."""
     digits = written.replace("_", "").removesuffix("n")
     if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", digits):
         return Number(written, abs(float(digits)))
     if re.fullmatch(r"0([xX][0-9a-fA-F]{1,32}|[oO][0-7]{1,32}|[bB][01]{1,64})", digits):
         return Number(written, int(digits, 0))
-    return Text()
+    return StringLiteral()
 
 
 def negated(term: Term) -> Term:
@@ -75,7 +88,7 @@ def expression_fault(term: Term) -> str | None:
         return None
     operands = list(_operands(term))
     names = list(dict.fromkeys(name for operand in operands for name in stored_in(operand)))
-    if len(names) > 1 and Text() not in operands:
+    if len(names) > 1 and StringLiteral() not in operands:
         return f"a figure is worked out from {' and '.join(names)}"
     return None
 
@@ -91,10 +104,11 @@ def first_stored(arguments: Iterable[Term]) -> Stored | None:
     return next((Stored(name) for argument in arguments for name in stored_in(argument)), None)
 
 
-def waiver(comment: str) -> bool | None:
-    """Whether the comment's waiver gives a reason; None if it holds no waiver."""
+def waiver(comment: str) -> Waiver:
     found = _WAIVER.search(comment)
-    return bool(re.search(r"\w", found[1])) if found else None
+    if found is None:
+        return Waiver.ABSENT
+    return Waiver.WITH_REASON if re.search(r"\w", found[1]) else Waiver.WITHOUT_REASON
 
 
 def _invented(value: Term) -> Number | None:
@@ -104,7 +118,9 @@ def _invented(value: Term) -> Number | None:
         parts = list(value.options)
     elif isinstance(value, Arithmetic):
         parts = list(_operands(value))
-        if Text() in parts or not (value.operator in ("+", "-") or all(isinstance(part, Number) for part in parts)):
+        if StringLiteral() in parts or not (
+            value.operator in ("+", "-") or all(isinstance(part, Number) for part in parts)
+        ):
             return None
         # What is taken from a measured figure corrects it, as `len(lines) - 2` does for a heading.
         corrects = value.operator == "-" and not (isinstance(value.left, Number) or stored_in(value.left))

@@ -1,4 +1,4 @@
-"""Finds hard-coding in JavaScript, TypeScript and Python."""
+"""Finds hard-coding in JavaScript, TypeScript and Python, whose tree-sitter grammars are much alike."""
 
 import itertools
 import re
@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from ast_grep_py import SgNode, SgRoot
 
 from stocktake.detect.hardcode import rules
-from stocktake.detect.hardcode.script_terms import (
-    CALLS,
-    OPERATIONS,
-    STRINGS,
-    call_of,
-    named,
-    parts,
-    string_outline,
-    string_value,
-    term,
+from stocktake.detect.hardcode.rules import (
+    Arithmetic,
+    Either,
+    Stored,
+    StringLiteral,
+    Term,
+    Waiver,
+    first_stored,
+    literal,
+    negated,
 )
-from stocktake.detect.hardcode.vocabulary import COUNT_PATTERN, STATEMENT_PATTERN, Vocabulary
+from stocktake.detect.hardcode.vocabulary import COUNT_PATTERN, STATEMENT_PATTERN, Vocabulary, stored_count
 
 # The kinds of node that give a value to a name, with the fields that hold the two.
 _GIVING = {
@@ -48,13 +48,32 @@ _QUERY_OPTION = re.compile(
 _SQL_STRING = rf"""^[a-zA-Z]*['"`]+(?:\s|\\[nrt\n])*{STATEMENT_PATTERN}"""
 _MOST_ANCESTORS = 12
 
+STRINGS = ("string", "template_string")
+CALLS = ("call_expression", "call")
+OPERATIONS = ("binary_expression", "binary_operator", "boolean_operator")
+
+_DEEPEST = 40
+_BRACKETS = (
+    "parenthesized_expression",
+    "non_null_expression",
+    "as_expression",
+    "satisfies_expression",
+    "jsx_expression",
+    "computed_property_name",
+    "await_expression",
+    "await",
+)
+_CONVERSIONS = ("Number", "BigInt", "String", "parseInt", "parseFloat", "int", "float", "str", "ref", "shallowRef")
+_KEEPING = ("sum", "Sum", "F", "max", "min", "abs", "round", "floor", "ceil", "trunc")
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+
 
 @dataclass
 class Review:
     """What one file holds, by line number."""
 
     faults: dict[int, str] = field(default_factory=dict)
-    waivers: dict[int, bool] = field(default_factory=dict)  # whether it gives a reason
+    waivers: dict[int, Waiver] = field(default_factory=dict)
     unparsed: set[int] = field(default_factory=set)  # syntax errors that may hide a fault
 
     def add(self, line: int, fault: str | None) -> None:
@@ -63,7 +82,8 @@ class Review:
 
     def add_comment(self, comment: SgNode, first_line: int) -> None:
         """A waiver covers its own line, or the next if it stands alone."""
-        if (has_reason := rules.waiver(comment.text())) is None:
+        waiver = rules.waiver(comment.text())
+        if waiver is Waiver.ABSENT:
             return
         if (holder := comment.parent()) and holder.kind() == "jsx_expression" and not parts(holder):
             comment = holder
@@ -73,15 +93,16 @@ class Review:
         first = last = place.end.line + 1 if alone else place.start.line
         if alone and after and after.kind() == "element":  # no comment can stand among a tag's attributes
             last = after.children()[0].range().end.line
-        self.waivers |= dict.fromkeys(range(first_line + first, first_line + last + 1), has_reason)
+        self.waivers |= dict.fromkeys(range(first_line + first, first_line + last + 1), waiver)
 
     def standing(self) -> dict[int, str]:
         """The faults that are not waived."""
-        return {
-            line: fault + (rules.WITHOUT_REASON if line in self.waivers else "")
-            for line, fault in sorted(self.faults.items())
-            if not self.waivers.get(line)
-        }
+        standing = {}
+        for line, fault in sorted(self.faults.items()):
+            waiver = self.waivers.get(line, Waiver.ABSENT)
+            if waiver is not Waiver.WITH_REASON:
+                standing[line] = fault + waiver.remark
+        return standing
 
 
 def review_script(source: str, language: str, vocabulary: Vocabulary, review: Review, first_line: int = 1) -> None:
@@ -128,7 +149,7 @@ def _is_docstring(string: SgNode) -> bool:
 def _sql_fault(node: SgNode, vocabulary: Vocabulary) -> str | None:
     if node.kind() not in (*STRINGS, "concatenated_string") or _is_docstring(node):
         return None
-    from stocktake.detect.hardcode.sql_text import review_string
+    from stocktake.detect.hardcode.schemas import review_string
 
     return next(review_string(string_outline(node), vocabulary), None)
 
@@ -167,3 +188,97 @@ def _fault(node: SgNode) -> str | None:
 
 def _first_given(pairs: Iterator[tuple[SgNode, SgNode]]) -> str | None:
     return next(filter(None, (rules.given_fault(named(target), term(value)) for target, value in pairs)), None)
+
+
+def parts(node: SgNode | None) -> list[SgNode]:
+    return [child for child in node.children() if child.is_named() and child.kind() != "comment"] if node else []
+
+
+def string_value(node: SgNode) -> str | None:
+    """The text of a string that has neither escapes nor substitutions."""
+    pieces = [part for part in parts(node) if part.kind() not in ("string_start", "string_end")]
+    plain = node.kind() in STRINGS and len(pieces) == 1 and pieces[0].kind() in ("string_fragment", "string_content")
+    return pieces[0].text() if plain else None
+
+
+def string_outline(node: SgNode) -> str:
+    """The text of any string, with `_` for each substitution."""
+    if node.kind() in (*STRINGS, "concatenated_string"):
+        return "".join(
+            string_outline(part) for part in parts(node) if part.kind() not in ("string_start", "string_end")
+        )
+    if node.kind() in ("template_substitution", "interpolation"):
+        return "_"
+    return _ESCAPE.sub(lambda found: "\n" if found[1] in "nrt" else found[1], node.text())
+
+
+def named(node: SgNode | None) -> Term:
+    """What a key, a target or an argument names, where a string is a name too."""
+    while node and node.kind() == "computed_property_name":
+        node = parts(node)[0]
+    if node and node.kind() in STRINGS:
+        return _stored(string_value(node) or "")
+    return term(node)
+
+
+def call_of(node: SgNode) -> tuple[str, list[SgNode]]:
+    """The last name of the function, and the arguments."""
+    function = node.field("function")
+    name = function and (function.field("property") or function.field("attribute") or function)
+    arguments = node.field("arguments")
+    is_generator = arguments is not None and arguments.kind() == "generator_expression"
+    return name.text() if name else "", parts(arguments)[: 1 if is_generator else None]
+
+
+def term(node: SgNode | None, depth: int = 0) -> Term:
+    if node is None or depth > _DEEPEST:
+        return None
+    kind, inner = node.kind(), parts(node)
+    if kind.endswith(("identifier", "identifier_pattern")):
+        return _stored(node.text())
+    if kind in ("number", "integer", "float"):
+        return literal(node.text())
+    if kind in STRINGS:
+        value = string_value(node)
+        return StringLiteral() if value is None else literal(value)
+    if kind in ("member_expression", "attribute"):
+        field = node.field("property") or node.field("attribute")
+        return term(node.field("object") if field and field.text() == "value" else field, depth + 1)  # Vue's refs
+    if kind in ("subscript_expression", "subscript"):
+        index = node.field("index") or node.field("subscript")
+        return named(index) if index and index.kind() in STRINGS else None
+    return _compound(node, inner, depth + 1) if inner else None
+
+
+def _compound(node: SgNode, inner: list[SgNode], depth: int) -> Term:
+    kind, operator = node.kind(), sign.text() if (sign := node.field("operator")) else ""
+    if kind in _BRACKETS or (kind.startswith("unary_") and operator == "+"):
+        return term(inner[0], depth)
+    if kind.startswith("unary_") and operator == "-":
+        return negated(term(inner[0], depth))
+    if kind in OPERATIONS and operator in ("??", "||", "or"):
+        return Either((term(inner[0], depth), term(inner[-1], depth)))
+    if kind in OPERATIONS and operator in ("+", "-", "*", "/", "//", "%"):
+        return Arithmetic(operator, term(inner[0], depth), term(inner[-1], depth))
+    if kind in ("ternary_expression", "conditional_expression"):
+        return Either((term(node.field("consequence") or inner[0], depth), term(inner[-1], depth)))
+    return _called(node, depth) if kind in CALLS else None
+
+
+def _called(node: SgNode, depth: int) -> Term:
+    name, arguments = call_of(node)
+    if name == "getattr":
+        name, arguments = "get", arguments[1:]
+    if not arguments:
+        return None
+    if name in _CONVERSIONS:
+        return term(arguments[0], depth)
+    read = named(arguments[0]) if arguments[0].kind() in STRINGS else None
+    if read and name in ("get", "pop"):
+        return Either((read, *(term(default, depth) for default in arguments[1:2])))
+    return first_stored([read, *(term(argument, depth) for argument in arguments)]) if name in _KEEPING else None
+
+
+def _stored(name: str) -> Stored | None:
+    count = stored_count(name)
+    return Stored(count) if count else None
