@@ -223,3 +223,8 @@ def choices(transaction: Transaction) -> Choices:
     """Reads the whole issue table."""
     [present] = transaction.records(Choices, QUERIES["choices"])
     return replace(present, types=sorted({*present.types, *(kind.issue_type for kind in CONDITIONS.values())}))
+
+
+def conditions_found(transaction: Transaction) -> list[str]:
+    """Those that have ever held on this site."""
+    return transaction.column(QUERIES["conditions_found"])

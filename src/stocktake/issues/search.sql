@@ -43,3 +43,6 @@ WITH pairs AS (
 )
 SELECT ARRAY(SELECT DISTINCT source FROM pairs WHERE source NOT IN ({source}, '') ORDER BY 1 LIMIT 200) AS sources,
        ARRAY(SELECT DISTINCT type FROM pairs WHERE type <> '' ORDER BY 1 LIMIT 200) AS types;
+
+-- name: conditions_found
+SELECT DISTINCT condition FROM {schema}.findings;

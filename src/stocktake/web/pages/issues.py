@@ -57,6 +57,7 @@ def issues(request: Request, wanted: Annotated[IssueFilter, Query()]) -> Respons
             wanted=wanted,
             filtered=wanted != IssueFilter(),
             choices=request.app.state.filter_choices.read(transaction),
+            conditions_found=search.conditions_found(transaction),
             last_scan=last_scan(transaction),
             most_units_searched=search.MOST_UNITS_SEARCHED,
         )
