@@ -1,4 +1,4 @@
-"""`init` on a million files and 500 tables. `python -m benchmarks.init 0.02` tries a fiftieth of that."""
+"""`init` on a million files and 500 tables, and a tenth of it. `python -m benchmarks.init 0.02` scales both."""
 
 import os
 import sys
@@ -35,10 +35,15 @@ UNION ALL SELECT 'avatars/' || avatar FROM users WHERE avatar IS NOT NULL
 
 
 def main(scale=1.0):
+    tenth, whole = seconds_for(scale / 10), seconds_for(scale)
+    report("init, on ten times the input", f"{whole / tenth:.1f}x the time", "at most 10x", whole <= 10 * tenth)
+
+
+def seconds_for(scale):
     rows = {
         name: int(count * scale) for name, count in (("users", 100_000), ("media", 400_000), ("attachments", 190_000))
     }
-    others = max(int(497 * scale), 10)
+    others = int(497 * scale)
     with private_cluster() as cluster, sites.new_site(cluster) as site:
         site.sql(_TABLES.format(**rows))
         for number in range(others):
@@ -56,6 +61,12 @@ def main(scale=1.0):
         report(f"init, {files:,} files and {others + 3} tables", figure, "under a minute", done.seconds < 60)
         checked = site.run(STOCKTAKE, "check")
         assert checked.exit_code == 0, f"what init learnt raises an alarm:\n{checked.stdout[:2000]}"
+        written = (site.folder / "stocktake.toml").read_text()
+        updated = site.run(STOCKTAKE, "init", "--update")
+        assert updated.exit_code == 0, updated.stderr
+        assert (site.folder / "stocktake.toml").read_text() == written, updated.stdout
+        report("init --update, with nothing to add", f"{updated.seconds:.1f} s and {updated.megabytes:.0f} MB")
+        return done.seconds
 
 
 def make_files(site):

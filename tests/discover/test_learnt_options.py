@@ -202,7 +202,7 @@ def test_a_large_table_is_learnt_from_a_sample_and_its_share_is_told(site, monke
     site.sql("UPDATE docs SET manual = 'rare/' || id || '.txt' WHERE id = 77")
     add_files(site, "SELECT left(hash, 2) || '/' || hash, 'thumbs/' || id || '.webp', manual FROM docs")
     draft = init(site)
-    assert draft.shares[0].startswith("a loss would be noticed for about 53% of the 1,201 files in up; rules keep")
+    assert draft.shares[0].startswith("a loss would be noticed for about 53% of the 1,201 files in up; about 47%")
     assert not draft.attention
     assert found(site.check()) == {}
 

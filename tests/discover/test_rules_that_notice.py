@@ -27,7 +27,7 @@ def test_a_row_has_the_folder_that_its_column_names_and_a_parent_or_a_side_table
     table(site, "runs", "md5('r' || n) uid, 'store:/' || 1 + n % 2 || '/' || md5('r' || n) || '/out' uri", 6)
     site.sql("CREATE TABLE labels AS SELECT uid, generate_series(1, 3) number FROM runs")
     paths = add_files(site, "SELECT substr(uri, 8) || '/config.json', substr(uri, 8) || '/plots/a.png' FROM runs")
-    assert "for 0 of the 12 files in up; rules keep 12 more" in init(site).shares[0]
+    assert "for 0 of the 12 files in up; 12 more belong to rows" in init(site).shares[0]
     site.sql("INSERT INTO runs VALUES (7, 'new', 'store:/3/new/out')")
     site.files("up/3/new/out/other.txt", "up/1/gone/out/config.json")
     shutil.rmtree((site.folder / "up" / paths[0]).parent)

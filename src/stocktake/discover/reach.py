@@ -86,7 +86,7 @@ def _share(place: Place, required: dict[str, set[str]], *, is_exact: bool) -> st
     text = f"a loss would be noticed for {'' if is_exact else 'at least '}{amount(count)} of the "
     text += f"{'' if place.is_listed_in_full else 'first '}{total} in {place.root}"
     if others := len(tried) - count - unexplained:
-        text += f"; rules keep {amount(others)} more, but would not miss a single one"
-    if unexplained:
+        text += f"; {amount(others)} more belong to rows, but could go unnoticed"
+    if amount(unexplained) != amount(0):
         text += f"; nothing explains {amount(unexplained)}, such as {min(place.unexplained)}"
     return text

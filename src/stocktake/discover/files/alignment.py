@@ -116,6 +116,7 @@ class _Alignment:
             is_a_folder = pair.path[best.end :].startswith("/") and "groups" not in best.steps
             may_be_a_remainder = is_the_anchor and self._anchor.is_number and is_a_folder
             is_doubtful = is_contested or (is_a_folder and self._is_a_needless_name(pair, best))
+            is_constant = is_constant and not hints.is_an_extension(best.source[-1])
             if is_constant or may_be_a_remainder or (is_doubtful and not is_the_anchor):
                 yield best, PathPart(re.sub("[^/]+", "*", text), "wildcard", best.field)
             else:
@@ -142,7 +143,7 @@ class _Alignment:
         if rows < max(2, 0.4 * self._rows):
             return False
         is_a_folder = pair.path[span.end :].startswith("/") and f"/{pair.path}"[span.start] == "/"
-        return varies or (is_a_folder and not span.steps)
+        return varies or (is_a_folder and not span.steps) or hints.is_an_extension(span.source[-1])
 
     def _between(self, path: str, start: int, end: int) -> Iterator[PathPart]:
         ending = extension(path)

@@ -63,23 +63,34 @@ class Learner:
         waiting = [(anchor, place) for anchor in anchors for place in self.places if self._trials_of(anchor, place)]
         folders = (main_file.folder_trial(anchor, place) for anchor in anchors for place in self.places)
         self._folders = _innermost([trial for trial in folders if trial and trial.files])
-        while options := [chosen for each in waiting if (chosen := self._best(*each))]:
-            chosen = min(options, key=_precedence)
+        ranks = self._ranked(waiting)
+        while ranks:
+            first = anchor, place = min(ranks, key=ranks.__getitem__)
+            # Each rule changes what the others would explain. Asking again only the next in line keeps this linear.
+            chosen = self._best(anchor, place)
+            if not chosen or _precedence(chosen) != ranks[first]:
+                del ranks[first]
+                ranks |= self._ranked([first])
+                continue
             # That each row's folder holds a `config.json` today does not mean that the next one will.
             if not chosen[0].is_in_name and self.learn_folders(is_last=False):
                 continue
-            anchor, place = chosen[0].anchor, chosen[0].place
             self.progress(f"Trying {anchor.label}")
             if self.tables.add_unusual_rows(anchor):
                 self._trials = {key: trials for key, trials in self._trials.items() if key[0].sample != anchor.sample}
-                as_a_list = anchor.as_a_list()
-                waiting += [(as_a_list, place)] if as_a_list and (as_a_list, place) not in waiting else []
+                if (as_a_list := anchor.as_a_list()) and (as_a_list, place) not in waiting:
+                    waiting.append((as_a_list, place))
+                ranks |= self._ranked([each for each in waiting if each[0].sample == anchor.sample])
             else:
-                waiting.remove((anchor, place))
+                waiting.remove(first)
+                del ranks[first]
                 self._require(chosen)
         self.learn_folders(is_last=False)
         for anchor, place in waiting:
             self._require_shared_files(anchor, place)
+
+    def _ranked(self, candidates: Sequence[tuple[Anchor, Place]]) -> dict[tuple[Anchor, Place], tuple[object, ...]]:
+        return {each: _precedence(chosen) for each in candidates if (chosen := self._best(*each))}
 
     def learn_folders(self, *, is_last: bool) -> bool:
         """Gives rows the folders that they name, where other rules leave a file there. Returns whether it gave any.

@@ -57,11 +57,16 @@ def take_sidecars(place: Place, candidates: Collection[str]) -> str | None:
             if follows_the_whole_name or (head in originals and end.lower() not in own_types):
                 endings[_ending_pattern(end, follows_the_whole_name)].append(base_name(head))
                 break
-    # `derived` goes by base names, so it cannot serve where each row's file has the same one.
-    common = [each for each, names in endings.items() if each and len(set(names)) > max(1, 0.9 * len(names))]
+    common = {each: names for each, names in endings.items() if each and len(names) > 1}
     if not common:
         return None
-    pattern = f"^(?P<stem>.+?)(?:{'|'.join(sorted(common))})$"
+    # `derived` goes by base names, so it must leave out one that many rows' files have, such as `original.jpg`.
+    shared = set()
+    for names in common.values():
+        stems = Counter(name.partition(".")[0] for name in names)
+        shared |= {re.escape(stem) for stem, count in stems.items() if count > max(1, len(names) / 10)}
+    start = f"^(?!(?:{'|'.join(sorted(shared))})[-_@.])" if shared else "^"
+    pattern = f"{start}(?P<stem>.+?)(?:{'|'.join(sorted(common))})$"
     sidecars = {path: found for path in place.unexplained if (found := re.match(pattern, base_name(path)))}
     for path, found in sidecars.items():
         beside = place.starting_with(path.removesuffix(found[0]) + found["stem"])

@@ -91,9 +91,11 @@ class Survey:
         for place in self.places:
             extras = set(place.unexplained)
             Extras(learner, place).settle_all([each for each in anchors if (each.sample, each.column) not in linked])
-            extras -= {
-                path for rule in findings.rules if rule.place == place for each in rule.main for path in each.paths
-            }
+            for trial in (trial for rule in findings.rules if rule.place == place for trial in rule.main):
+                if trial.is_a_folder:
+                    extras |= trial.paths & place.paths
+                else:
+                    extras -= trial.paths
             place.sidecars = place.sidecars or take_sidecars(place, extras)
         learner.learn_folders(is_last=True)
         keys = (Anchor(rule.anchor.sample, rule.anchor.table.key) for rule in findings.rules if rule.main)
