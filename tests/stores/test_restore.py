@@ -259,7 +259,7 @@ def test_an_undo_says_what_became_of_each_file(docs, cleanup):
     docs.add("a", b"good", backup=b"good")
     plan = docs.restore()
     cleanup.undo(plan)
-    assert docs.changes(plan) == {"2": "a is absent again"}
+    assert docs.changes(plan) == {"2": "a is missing again"}
     plan = docs.propose()
     cleanup.apply_and_die_after(FileRestorer, "fetch")
     cleanup.undo(plan)

@@ -133,7 +133,7 @@ class Restore(RootAction):
             return "no copy had been put in place"
         phrases = []
         for restorer in self._restorers(item):
-            state = "is the bad file again" if restorer.file.replaces else "is absent again"
+            state = "is the bad file again" if restorer.file.replaces else "is missing again"
             phrases.append(f"{file_unit(restorer.file.path)} {state}")
         return "; ".join(phrases)
 
