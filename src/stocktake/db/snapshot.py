@@ -22,7 +22,7 @@ class TableRewritten(Unreadable):
     """A table was truncated or rewritten after a frozen snapshot began, and so looked empty to it."""
 
 
-class _Member(NamedTuple):
+class _Partition(NamedTuple):
     """A partition, or a table that inherits, or the table that they inherit from."""
 
     schema: str
@@ -86,8 +86,8 @@ class Snapshot:
         """The same parts, for a caller that reads each in a transaction of its own."""
         if not table.is_read_in_parts:
             return [table.sql]
-        groups: list[list[_Member]] = [[]]
-        for member in map(_Member._make, self.rows(QUERIES["members"], table.oid, LOCK_SHARE)):
+        groups: list[list[_Partition]] = [[]]
+        for member in map(_Partition._make, self.rows(QUERIES["members"], table.oid, LOCK_SHARE)):
             if not member.readable:
                 raise Unreadable(
                     f"{table.qualified} has too many partitions to be read at once, and the role may not read "
@@ -113,7 +113,7 @@ class Snapshot:
             raise TableRewritten("a table was truncated or rewritten while it was being read")
 
 
-def _union(table: Table, members: Sequence[_Member]) -> Composable:
+def _union(table: Table, members: Sequence[_Partition]) -> Composable:
     # Partitions may hold their columns in different orders. ONLY is kept for the members that need it, because it
     # would hide the compressed rows of a TimescaleDB chunk.
     columns = SQL(", ").join(Identifier(column.name) for column in table.columns.values() if column.readable)

@@ -44,7 +44,7 @@ _MOST_HOSTS_SOUGHT = 20  # in other registries' content; with more, all of its l
 _SHORTEST_TELLING_KEY = 16  # any site may have a row 12, so a link to it says nothing about its host
 
 
-class _Link(NamedTuple):
+class _LinkInText(NamedTuple):
     target: int  # a place in `_LinkSources.targets`
     value: str
     shown: str
@@ -64,7 +64,7 @@ class _LinkInRow(NamedTuple):
 class _LinkColumn(NamedTuple):
     column: Column
     markers: Sequence[str]
-    links_in: Callable[[str], Iterator[_Link]]
+    links_in: Callable[[str], Iterator[_LinkInText]]
 
 
 def checks(site: Site, registry: Registry) -> list[Check]:
@@ -109,21 +109,21 @@ class _LinkSources:
             roots = roots_of(site, self._registry.code)
             self.targets.append(Files(next(root for root in roots if rule.root in [each.root for each in root.here])))
 
-        def links_in(text: str) -> Iterator[_Link]:
+        def links_in(text: str) -> Iterator[_LinkInText]:
             for link, rest in links_of(rule, text):
                 if rule.to or link.surely_names_a_file:
                     shown = without_query(link.written)  # a query may hold a signature
-                    yield _Link(target, rest, shown, _without_port(link.host))
+                    yield _LinkInText(target, rest, shown, _without_port(link.host))
 
         return _LinkColumn(column, [marker(rule)], links_in)
 
     def _of_framework(self, embeds: Embeds, column: Column) -> _LinkColumn:
-        def links_in(text: str) -> Iterator[_Link]:
+        def links_in(text: str) -> Iterator[_LinkInText]:
             for found in embeds.references(column.name, text):
                 if found.targets not in self._key_targets:
                     self._key_targets[found.targets] = len(self.targets)
                     self.targets.append(Keys(self._site, found.targets, in_url=False))
-                yield _Link(self._key_targets[found.targets], found.value, found.link, _without_port(found.host))
+                yield _LinkInText(self._key_targets[found.targets], found.value, found.link, _without_port(found.host))
 
         return _LinkColumn(column, embeds.markers, links_in)
 

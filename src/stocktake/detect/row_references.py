@@ -76,7 +76,7 @@ class RowReferences:
         joined, others, lock_share = [], [], self._table.lock_share
         for pointer in self._pointers():
             lock_share += pointer.table.lock_share
-            if lock_share <= LOCK_SHARE and not pointer.table.is_read_in_parts:
+            if lock_share <= LOCK_SHARE:
                 joined.append(pointer)
             else:
                 others.append(pointer)
@@ -116,7 +116,9 @@ class RowReferences:
         """Also those of tables that have no registry."""
         found = []
         for framework, rules in self._site.frameworks.items():
-            for name, given in rules.tables.items() if rules else ():
+            if rules is None:
+                continue
+            for name, given in rules.tables.items():
                 if table := framework.find(name):
                     found.append((table, given))
         return found

@@ -24,7 +24,7 @@ from stocktake.paths import folder_of, stem_of
 from stocktake.references.fingerprints import Fingerprints
 from stocktake.references.mentions.columns import text_sources
 from stocktake.references.mentions.ruled_values import files_of, for_all_rows, owns_as_rule, paths_of
-from stocktake.references.mentions.search import Candidate, Search, SearchResult, describe_unreadable, some_of
+from stocktake.references.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable, some_of
 from stocktake.references.mentions.spelling import LONG_STEM
 from stocktake.references.rules import FileRule, LinkRule
 from stocktake.site import Site
@@ -85,7 +85,7 @@ def existing_files(site: Site, registry: Registry, units: Collection[str]) -> di
 
 
 @dataclass
-class _Row:
+class _UnusedRow:
     """What is told about an unused row. Its files are those that are its own and exist."""
 
     title: str = ""
@@ -177,14 +177,14 @@ class _Usage:
         rows_of: dict[FileStore | None, dict[str, tuple[str, ...]]] = {None: {}}
         for store, rows_by_path in self.files(units).items():
             rows_of[store] = rows_by_path
-            for path in rows_by_path if self._linked else ():
+            for path in rows_by_path:
                 if store.location + path in self._linked:
                     reasons |= dict.fromkeys(rows_by_path[path], "a link leads to its file")
         for unit in units:
             for key in self._long_keys(unit):
                 rows_of[None][key] = (*rows_of[None].get(key, ()), unit)
         candidates = (
-            Candidate(store, name, rows[0] if len(rows) == 1 else "")
+            SoughtName(store, name, rows[0] if len(rows) == 1 else "")
             for store, rows_by_name in rows_of.items()
             for name, rows in rows_by_name.items()
         )
@@ -192,16 +192,16 @@ class _Usage:
         if (births := self._site.config.births) and (table := self._site.inventory.find(births.table)):
             no_uses.add(table.qualified)  # it names every row that there has ever been
         sources = [source for source in text_sources(self._site) if source.head not in no_uses]
-        result = Search(self._site, sources, budget, registry=self._registry.code).run(candidates)
+        result = DatabaseSearch(self._site, sources, budget, registry=self._registry.code).run(candidates)
         for found_in, mentions in result.mentions.items():
             for mention in mentions:
                 reason = f"{mention.table}.{mention.column} mentions it"
                 reasons.update(dict.fromkeys(rows_of[found_in][mention.path], reason))
         return reasons, result
 
-    def described(self, units: Iterable[str]) -> Iterator[tuple[str, _Row]]:
+    def described(self, units: Iterable[str]) -> Iterator[tuple[str, _UnusedRow]]:
         for batch in batches(units, ROWS_AT_ONCE):
-            rows = {unit: _Row() for unit in batch}
+            rows = {unit: _UnusedRow() for unit in batch}
             for root, rule in self._rules:
                 own = for_all_rows(rule if rule.settings.expects_a_file else owns_as_rule(rule))
                 for claim, files in files_of(own, list(own.expected(batch))):

@@ -15,7 +15,7 @@ from stocktake.config.settings import Config
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
-from stocktake.frameworks.proposal import Proposal, Root
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot
 from stocktake.model import Note
 
 
@@ -29,7 +29,7 @@ class SkippedMentions:
     where: str | None = None  # SQL that is true for the rows that are skipped; None for all
 
 
-class Reference(NamedTuple):
+class EmbeddedLink(NamedTuple):
     """A place in some content that points to a row."""
 
     link: str  # as a person would look for it in the content
@@ -58,7 +58,7 @@ class Embeds(ABC):
     markers: Sequence[str]  # a value that holds none of these texts has no reference, and is not fetched
 
     @abstractmethod
-    def references(self, column: str, text: str) -> Iterator[Reference]: ...
+    def references(self, column: str, text: str) -> Iterator[EmbeddedLink]: ...
 
     def prepare(self, remembered: Iterable[Note]) -> None:  # noqa: B027
         """Called before any content is read, with what `learnt` gave in earlier scans."""
@@ -121,7 +121,7 @@ class Framework(ABC):
         """Raises `Unreadable` if they cannot be read in full."""
 
     @abstractmethod
-    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+    def propose(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot], *, has_catalog: bool) -> None:
         """Fill in what `init` should write and know. `proposal.section` is the framework's own section."""
 
     def may_have_rules(self, table: Table) -> bool:

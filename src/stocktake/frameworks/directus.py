@@ -13,7 +13,7 @@ from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.frameworks.base import Framework, Locations, Rules, SkippedMentions
 from stocktake.frameworks.directus_assets import AssetLinks, own_hosts
-from stocktake.frameworks.proposal import Proposal, Root, look_for_files
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
 
 QUERIES = Queries(__file__)
 SYSTEM_PREFIX = "directus_"
@@ -26,7 +26,7 @@ _NOT_ARRIVING = SQL(
 _REPLACEMENTS = ("temp_{id}*", "temp_{filename_disk}")  # Directus has used both names
 
 
-class _Relation(NamedTuple):
+class _DeclaredRelation(NamedTuple):
     collection: str
     field: str
     target: str | None = None
@@ -42,15 +42,15 @@ class _ToCollection(RelationSettings):
 
 # Directus keeps these in its code, not in `directus_relations`. Each is checked where no foreign key enforces it.
 _SYSTEM_RELATIONS = (
-    _Relation("directus_users", "avatar", "directus_files"),
-    _Relation("directus_users", "role", "directus_roles"),
-    _Relation("directus_files", "folder", "directus_folders"),
-    _Relation("directus_folders", "parent", "directus_folders"),
-    _Relation("directus_settings", "project_logo", "directus_files"),
-    _Relation("directus_settings", "public_foreground", "directus_files"),
-    _Relation("directus_settings", "public_background", "directus_files"),
-    _Relation("directus_settings", "public_favicon", "directus_files"),
-    _Relation("directus_settings", "storage_default_folder", "directus_folders"),
+    _DeclaredRelation("directus_users", "avatar", "directus_files"),
+    _DeclaredRelation("directus_users", "role", "directus_roles"),
+    _DeclaredRelation("directus_files", "folder", "directus_folders"),
+    _DeclaredRelation("directus_folders", "parent", "directus_folders"),
+    _DeclaredRelation("directus_settings", "project_logo", "directus_files"),
+    _DeclaredRelation("directus_settings", "public_foreground", "directus_files"),
+    _DeclaredRelation("directus_settings", "public_background", "directus_files"),
+    _DeclaredRelation("directus_settings", "public_favicon", "directus_files"),
+    _DeclaredRelation("directus_settings", "storage_default_folder", "directus_folders"),
 )
 
 
@@ -68,7 +68,7 @@ class Directus(Framework):
         names = {name: table.sql for name, table in model.items()}
         with self.reader.snapshot(*model.values(), frozen=True) as snapshot:
             listed = snapshot.rows(QUERIES["collections"].format(**names))
-            declared = [_Relation(*row) for row in snapshot.stream(QUERIES["relations"].format(**names))]
+            declared = [_DeclaredRelation(*row) for row in snapshot.stream(QUERIES["relations"].format(**names))]
             fields = snapshot.rows(QUERIES["stored_fields"].format(**names))
             keys = foreign_keys(snapshot)
             present = {oid for (oid,) in snapshot.stream(QUERIES["tables"], self.schema)}
@@ -86,13 +86,13 @@ class Directus(Framework):
         self._add_relations(rules, [*declared, *implied, *self._system_relations(rules)], keys)
         return rules
 
-    def _implied(self, keys: Sequence[ForeignKey], rules: Rules) -> list[_Relation]:
+    def _implied(self, keys: Sequence[ForeignKey], rules: Rules) -> list[_DeclaredRelation]:
         """Directus takes a foreign key for a relation even where it has no row about it."""
         names = {table.oid: name for name, table in self.tables.items() if name in rules.tables}
         loose = (key for key in keys if len(key.columns) == 1 and not key.enforced and key.table_oid in names)
-        return [_Relation(names[key.table_oid], key.columns[0]) for key in loose]
+        return [_DeclaredRelation(names[key.table_oid], key.columns[0]) for key in loose]
 
-    def _system_relations(self, rules: Rules) -> list[_Relation]:
+    def _system_relations(self, rules: Rules) -> list[_DeclaredRelation]:
         """A role may well be kept out of the users' table, and that must not make the whole site unverifiable."""
         usable = []
         for relation in _SYSTEM_RELATIONS:
@@ -105,7 +105,7 @@ class Directus(Framework):
                     rules.tables["directus_files"].left_out.append("This role may not read the users' avatars.")
         return usable
 
-    def _add_relations(self, rules: Rules, relations: Sequence[_Relation], keys: Sequence[ForeignKey]) -> None:
+    def _add_relations(self, rules: Rules, relations: Sequence[_DeclaredRelation], keys: Sequence[ForeignKey]) -> None:
         single = (key for key in sorted(keys, key=lambda key: key.enforced) if len(key.columns) == 1)
         constraints = {(key.table_oid, key.columns[0]): key for key in single}
         described = {}
@@ -126,7 +126,7 @@ class Directus(Framework):
                 where = SQL("{} IS NOT NULL").format(Identifier(parent.field)).as_string()
                 rules.tables[parent.collection].relations.append(item[0].replace(required=True, where=where))
 
-    def _settings(self, relation: _Relation, table: Table, key: ForeignKey | None) -> RelationSettings | None:
+    def _settings(self, relation: _DeclaredRelation, table: Table, key: ForeignKey | None) -> RelationSettings | None:
         if key:
             target = next((each for each in self.inventory.tables if each.oid == key.target_oid), None)
             to = target and f"{self.inventory.spelling(target)}.{key.target_columns[0]}"
@@ -165,7 +165,7 @@ class Directus(Framework):
         has_file = SQL("tus_id IS NULL" if "tus_id" in self.files.columns else "true")
         return Locations(self.files, "storage", "storage location", has_file)
 
-    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+    def propose(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot], *, has_catalog: bool) -> None:
         proposal.section.why = (
             "Every run reads the collections, their relations and their embedded files from Directus."
         )
@@ -180,7 +180,7 @@ class Directus(Framework):
         proposal.found.append("Directus, whose collections and relations are read on every run")
         self._propose_files(proposal, roots)
 
-    def _propose_files(self, proposal: Proposal, roots: Sequence[Root]) -> None:
+    def _propose_files(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot]) -> None:
         found = look_for_files(self.reader, self.files, "filename_disk", roots, group_by="storage")
         placed = {location: each for location in found.rows for each in roots if each.root == found.root_of(location)}
         for each in roots:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.errors import Unreadable
-from stocktake.frameworks.base import Embeds, Framework, Reference
+from stocktake.frameworks.base import EmbeddedLink, Embeds, Framework
 
 QUERIES = Queries(__file__)
 _ASSET = re.compile(r"assets/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![\w-])(?:\.\w+)?", re.IGNORECASE)
@@ -29,7 +29,7 @@ class AssetLinks(Embeds):
         columns = [name for name, column in table.columns.items() if column.base_type in _CONTENT_TYPES]
         return cls(directus, columns) if columns else None
 
-    def references(self, column: str, text: str) -> Iterator[Reference]:
+    def references(self, column: str, text: str) -> Iterator[EmbeddedLink]:
         settings, text = self.directus.config.directus, text.replace("\\/", "/")
         target = (f"{self.directus.spelling('directus_files')}.id",)
         for found in _ASSET.finditer(text):
@@ -39,7 +39,7 @@ class AssetLinks(Embeds):
                 host = named[2].lower() if (named := _HOST.search(start)) else ""
                 is_ours = settings is not None and host in settings.hosts
                 shown = _HOST.sub(r"//\2", start) + found[0]  # without a user and a password
-                yield Reference(shown, target, found[1].lower(), "" if is_ours else host)
+                yield EmbeddedLink(shown, target, found[1].lower(), "" if is_ours else host)
 
     def once_existed(self, values: Collection[str]) -> set[str]:
         activity = self.directus.find("directus_activity")

@@ -12,7 +12,7 @@ from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.errors import ConfigError
 from stocktake.frameworks.base import Dependents, Framework, Rules, SkippedMentions
-from stocktake.frameworks.proposal import Proposal, Root, look_for_files
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
 
 QUERIES = Queries(__file__)
 CONTENT_TYPES = "django_content_type"
@@ -49,9 +49,9 @@ class Django(Framework):
 
     def rules(self) -> Rules:
         rules = Rules()
-        if self._generic_keys:
-            tables = {number: table.qualified for number, table in model_tables(self).items()}
-            for name, pairs in self._generic_keys.items() if tables else ():
+        if self._generic_keys and (models := model_tables(self)):
+            tables = {number: table.qualified for number, table in models.items()}
+            for name, pairs in self._generic_keys.items():
                 rules.tables[name].relations += (
                     RelationSettings(column=column, table_from=kind, tables=tables) for kind, column in pairs
                 )
@@ -76,7 +76,9 @@ class Django(Framework):
         kinds = {(key.table_oid, key.columns[0]) for key in keys}
         found = defaultdict(list)
         for name, table in self.tables.items():
-            for kind in () if is_history(table) or self.settings.ignores(name) else table.columns:
+            if is_history(table) or self.settings.ignores(name):
+                continue
+            for kind in table.columns:
                 is_content_type = (table.oid, kind) in kinds or kind.endswith("content_type_id")
                 if is_content_type and (column := _object_column(table, kind)):
                     found[name].append((kind, column))
@@ -113,7 +115,7 @@ class Django(Framework):
         tags = self.find("taggit_taggeditem")
         return [Dependents(tags, "object_id")] if tags else []
 
-    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+    def propose(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot], *, has_catalog: bool) -> None:
         proposal.section.why = "Every run checks the generic relations, through Django's content types."
         proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         proposal.found.append("Django, whose generic relations are read on every run")
@@ -123,15 +125,18 @@ class Django(Framework):
                 proposal.section.set("thumbnails", root, "where easy-thumbnails writes")
                 proposal.explained[root] |= found.paths_in(root)
                 proposal.registered.add(thumbnails.oid)
-        for each in roots if _SORL_RECORDS in self.tables else ():
-            if cached := {path for path in each.paths if re.search(f"(^|/)cache/{_SORL_NAME}", path)}:
-                proposal.explained[each.root] |= cached
+        if _SORL_RECORDS in self.tables:
+            for each in roots:
+                if cached := {path for path in each.paths if re.search(f"(^|/)cache/{_SORL_NAME}", path)}:
+                    proposal.explained[each.root] |= cached
 
 
 def _object_column(table: Table, kind: str) -> str | None:
     """The column that holds the id, for the usual pairs of names: `target_content_type_id` and `target_object_id`."""
     if named := re.fullmatch(r"(.*?)(content_type|contenttype|object_type|type|ct)_id", kind):
         prefix = named[1]
-        names = [f"{prefix}object_id", f"{prefix}object_pk", *([f"{prefix}id"] if prefix else [])]
+        names = [f"{prefix}object_id", f"{prefix}object_pk"]
+        if prefix:
+            names.append(f"{prefix}id")
         return next((name for name in names if name in table.columns and table.columns[name].category != "A"), None)
     return None

@@ -55,8 +55,10 @@ def by_registry(frameworks: Mapping[Framework, Rules | None], known: Registries)
     """Which registry each table's rules went to."""
     taken = defaultdict(list)
     for framework, rules in frameworks.items():
+        if rules is None:
+            continue
         owners = _by_table(framework, known)
-        for name, given in rules.tables.items() if rules else ():
+        for name, given in rules.tables.items():
             for registry in _covering(owners.get(name, [])):
                 taken[registry.code].append(given)
     return dict(taken)

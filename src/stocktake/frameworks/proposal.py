@@ -20,7 +20,7 @@ _MOST_GROUPS = 20
 _TOO_MANY_TO_ALL_BE_LOST = 5
 
 
-class Root(Protocol):
+class GivenRoot(Protocol):
     """A folder or a bucket that `init` was given."""
 
     @property
@@ -34,7 +34,7 @@ class Root(Protocol):
     def holds(self, path: str) -> bool: ...
 
 
-class Option(NamedTuple):
+class ProposedOption(NamedTuple):
     name: str
     value: Value
     why: str = ""
@@ -44,16 +44,16 @@ class Option(NamedTuple):
 class Section:
     header: tuple[str, ...]
     why: str = ""
-    options: list[Option] = field(default_factory=list)
+    options: list[ProposedOption] = field(default_factory=list)
 
     def set(self, name: str, value: Value | None, why: str = "") -> Self:
         if value is not None:
-            self.options.append(Option(name, value, why))
+            self.options.append(ProposedOption(name, value, why))
         return self
 
 
 @dataclass
-class Proposal:
+class FrameworkProposal:
     sections: list[Section]  # the framework's own comes first
     found: list[str] = field(default_factory=list)
     attention: list[str] = field(default_factory=list)  # what only a person can settle
@@ -97,7 +97,7 @@ def look_for_files(
     reader: Reader,
     table: Table,
     column: str,
-    roots: Sequence[Root],
+    roots: Sequence[GivenRoot],
     *,
     group_by: str | None = None,
     path_of: Callable[[str, str], str] = lambda value, root: value,
@@ -117,8 +117,10 @@ def look_for_files(
             if (path := path_of(value, root)) in listing:
                 found.paths[group][root].add(path)
     for group, values in first_values.items():
-        for each in roots if found.root_of(group) is None else ():
-            found.paths[group][each.root].update(filter(each.holds, (path_of(value, each.root) for value in values)))
+        if found.root_of(group) is None:
+            for each in roots:
+                paths = (path_of(value, each.root) for value in values)
+                found.paths[group][each.root].update(filter(each.holds, paths))
     return found
 
 

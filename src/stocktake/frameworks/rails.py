@@ -10,7 +10,7 @@ from stocktake.config.relations import RelationSettings
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
 from stocktake.frameworks.base import Dependents, Framework, Locations, Rules
-from stocktake.frameworks.proposal import Proposal, Root, look_for_files
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
 
 QUERIES = Queries(__file__)
 _ATTACHMENTS = "active_storage_attachments"
@@ -71,7 +71,7 @@ class Rails(Framework):
     def _is_attached(self) -> Composable:
         return SQL("id IN (SELECT blob_id FROM {})").format(self.require(_ATTACHMENTS).sql)
 
-    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+    def propose(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot], *, has_catalog: bool) -> None:
         blobs = self.main_table
         proposal.section.why = "Every run checks that each attachment's owner exists, and that each service is watched."
         proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
@@ -92,7 +92,7 @@ class Rails(Framework):
                 "Run `init --force` with one more --files for each: its folder or s3:// address."
             )
 
-    def _propose_files(self, proposal: Proposal, code: str, root: str, services: Sequence[str]) -> None:
+    def _propose_files(self, proposal: FrameworkProposal, code: str, root: str, services: Sequence[str]) -> None:
         table, columns = self.spelling(self.main_table.name), self.main_table.columns
         named = [Literal(name) for name in services if name]
         why = "A direct upload has its blob long before its file, and is attached only once the file is there."

@@ -8,7 +8,7 @@ from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.errors import Unreachable, Unreadable
 from stocktake.frameworks.base import Framework
-from stocktake.frameworks.proposal import Proposal, Root, Section
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, Section
 
 # By the name of its section in the configuration.
 FRAMEWORKS = {
@@ -24,8 +24,8 @@ def configured(config: Config, inventory: Inventory, reader: Reader) -> list[Fra
 
 
 def propose_all(
-    config: Config, inventory: Inventory, reader: Reader, roots: Sequence[Root], *, has_catalog: bool
-) -> list[Proposal]:
+    config: Config, inventory: Inventory, reader: Reader, roots: Sequence[GivenRoot], *, has_catalog: bool
+) -> list[FrameworkProposal]:
     """What `init` should write for each framework that the database turns out to have."""
     proposals = []
     for name in FRAMEWORKS:
@@ -33,7 +33,7 @@ def propose_all(
         if schema := kind.find_schema(inventory):
             section = getattr(Config.read({name: {"schema": schema}}), name)
             framework = kind(config.replace(**{name: section}), inventory, reader)
-            proposal = Proposal([Section((name,)).set("schema", None if schema == "public" else schema)])
+            proposal = FrameworkProposal([Section((name,)).set("schema", None if schema == "public" else schema)])
             framework.propose(proposal, roots, has_catalog=has_catalog)
             _add_what_runs_will_know(proposal, framework)
             proposals.append(proposal)
@@ -45,7 +45,7 @@ def _load(name: str) -> type[Framework]:
     return kind
 
 
-def _add_what_runs_will_know(proposal: Proposal, framework: Framework) -> None:
+def _add_what_runs_will_know(proposal: FrameworkProposal, framework: Framework) -> None:
     try:
         rules = framework.rules()
     except Unreachable:

@@ -9,8 +9,8 @@ from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.tables import Table
 from stocktake.frameworks.base import Dependents, Framework, Rules, SkippedMentions
 from stocktake.frameworks.django import CONTENT_TYPES, is_history
-from stocktake.frameworks.proposal import Proposal, Root, look_for_files
-from stocktake.frameworks.wagtail_content import Content, Targets, indexed_keys, keys_in_revisions, kind_of
+from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
+from stocktake.frameworks.wagtail_content import Targets, WagtailContent, indexed_keys, keys_in_revisions, kind_of
 
 _OWN_TABLE = re.compile(r"wagtail(core|admin|search|searchpromotions|forms|embeds|redirects|users|images|docs)_")
 _NO_CONTENT = re.compile(r"django_|auth_|taggit_|thumbnail_kvstore$")
@@ -48,7 +48,7 @@ class Wagtail(Framework):
                 elif not self._has_own_rule(name):
                     rules.tables[name].left_out.append("Its files are not checked: `wagtail.root` is not set.")
             holds_content = not (_OWN_TABLE.match(name) or _NO_CONTENT.match(name) or is_history(table))
-            if holds_content and (content := Content.of(table, targets)):
+            if holds_content and (content := WagtailContent.of(table, targets)):
                 rules.tables[name].embeds = content
         return rules
 
@@ -83,7 +83,7 @@ class Wagtail(Framework):
             uses[revisions.qualified] = keys_in_revisions(self, revisions, table)
         return uses
 
-    def propose(self, proposal: Proposal, roots: Sequence[Root], *, has_catalog: bool) -> None:
+    def propose(self, proposal: FrameworkProposal, roots: Sequence[GivenRoot], *, has_catalog: bool) -> None:
         proposal.section.why = "Every run checks images, renditions and documents, and the content that embeds them."
         proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         columns = {table: column for table in self.tables.values() if (column := _file_column(table))}

@@ -10,7 +10,7 @@ from functools import cached_property
 from stocktake.db.foreign_keys import foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
-from stocktake.frameworks.base import Embeds, Framework, Reference
+from stocktake.frameworks.base import EmbeddedLink, Embeds, Framework
 from stocktake.frameworks.django import model_tables
 from stocktake.model import Note
 
@@ -90,7 +90,7 @@ class Targets:
 
 
 @dataclass
-class Content(Embeds):
+class WagtailContent(Embeds):
     table: Table
     targets: Targets
     columns: Sequence[str]
@@ -100,7 +100,7 @@ class Content(Embeds):
     _indexed: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, targets: Targets) -> "Content | None":
+    def of(cls, table: Table, targets: Targets) -> "WagtailContent | None":
         columns = [name for name, column in table.columns.items() if column.base_type in ("text", "jsonb")]
         return cls(table, targets, columns) if columns else None
 
@@ -112,10 +112,10 @@ class Content(Embeds):
         """When the last target of a path is deleted, the index has no row left to tell its model."""
         return (Note(path, keys) for path, keys in self._indexed.items() if self._remembered.get(path) != keys)
 
-    def references(self, column: str, text: str) -> Iterator[Reference]:
+    def references(self, column: str, text: str) -> Iterator[EmbeddedLink]:
         return self.references_in_field(column, text, may_be_rich_text=self.table.columns[column].base_type == "text")
 
-    def references_in_field(self, column: str, text: str, *, may_be_rich_text: bool) -> Iterator[Reference]:
+    def references_in_field(self, column: str, text: str, *, may_be_rich_text: bool) -> Iterator[EmbeddedLink]:
         blocks = _stream(text)
         if blocks is None:
             if may_be_rich_text:
@@ -126,13 +126,13 @@ class Content(Embeds):
             if isinstance(value, str) and not _UUID.fullmatch(value):
                 yield from self._in_rich_text(value)
             elif targets := self._chosen_from(path, is_number=isinstance(value, int)):
-                yield Reference(f"the block {path} = {value}", targets, str(value))
+                yield EmbeddedLink(f"the block {path} = {value}", targets, str(value))
 
-    def _in_rich_text(self, text: str) -> Iterator[Reference]:
+    def _in_rich_text(self, text: str) -> Iterator[EmbeddedLink]:
         for tag in _TAG.findall(text):
             kind, number = _KIND.search(tag), _ID.search(tag)
             if kind and number and self._kinds[kind[1]]:
-                yield Reference(f"{kind[1]} {number[1]} in rich text", self._kinds[kind[1]], number[1])
+                yield EmbeddedLink(f"{kind[1]} {number[1]} in rich text", self._kinds[kind[1]], number[1])
 
     def _chosen_from(self, path: str, *, is_number: bool) -> tuple[str, ...]:
         targets = self.targets.of_block(self.table, path)
@@ -160,7 +160,7 @@ def keys_in_revisions(wagtail: Framework, revisions: Table, table: Table) -> Ite
     with wagtail.reader.snapshot() as snapshot:
         keys = [key for key in foreign_keys(snapshot) if key.target_oid == table.oid]
     key_fields = {key.columns[0].removesuffix("_id") for key in keys}
-    content = Content(revisions, Targets(wagtail), ())
+    content = WagtailContent(revisions, Targets(wagtail), ())
     content.prepare(())
     with wagtail.reader.snapshot(revisions) as snapshot:
         for (text,) in snapshot.read(QUERIES["revisions"].format(revisions=revisions.source), chunk_rows=100):

@@ -60,7 +60,7 @@ class TextSource:
 
 
 @dataclass
-class Piece:
+class ColumnText:
     """Whole values of one column, and the names of their rows if those were asked for."""
 
     column: TextColumn
@@ -111,7 +111,7 @@ class _StoredColumn(NamedTuple):
     is_granted: bool
 
 
-class _Definition(NamedTuple):
+class _DefinedObject(NamedTuple):
     kind: str
     oid: int
     schema: str
@@ -236,7 +236,7 @@ def _rows_at_once(table: Table, stored: _StoredTable) -> int:
     return min(max(in_a_piece, _LONG_ROWS_AT_ONCE), _ROWS_AT_ONCE)
 
 
-def is_skipped(site: Site, table: TableName | _Definition, column: str) -> bool:
+def is_skipped(site: Site, table: TableName | _DefinedObject, column: str) -> bool:
     """Whether a glob in `mentions.skip` names the column or its table. It does not reach across a dot that it lacks."""
     for glob in site.config.mentions.skip:
         for parts in ([table.name], [table.schema, table.name]):
@@ -250,12 +250,12 @@ def _matches(parts: Sequence[str], glob: str) -> bool:
     return glob == ".".join(parts) or (len(parts) == len(globs) and all(map(fnmatchcase, parts, globs)))
 
 
-def pieces(reader: Reader, source: TextSource, row_name: Composable | None = None) -> Iterator[Piece]:
+def pieces(reader: Reader, source: TextSource, row_name: Composable | None = None) -> Iterator[ColumnText]:
     """The source's text, a little at a time. `row_name` is SQL for the name of a row."""
     expressions = [column.sql for column in source.columns]
     if row_name is not None:
         expressions.append(row_name)
-    waiting, length = [Piece(column) for column in source.columns], 0
+    waiting, length = [ColumnText(column) for column in source.columns], 0
     for rows in _batches_of_rows(reader, source, expressions):
         by_column = list(zip(*rows, strict=True))
         for piece, sent in zip(waiting, by_column, strict=False):
@@ -266,7 +266,7 @@ def pieces(reader: Reader, source: TextSource, row_name: Composable | None = Non
                 piece.rows += by_column[-1]
         if length > _PIECE_CHARACTERS or len(waiting[0].values) > _PIECE_CHARACTERS:
             yield from waiting
-            waiting, length = [Piece(column) for column in source.columns], 0
+            waiting, length = [ColumnText(column) for column in source.columns], 0
     yield from waiting
 
 
@@ -306,7 +306,7 @@ def _pages(reader: Reader, source: TextSource, table: Composable) -> Iterator[Co
 
 def definitions(site: Site) -> Iterator[tuple[str, str, str]]:
     """The qualified name, the part and the whole text of each view, function and default that may name a file."""
-    listed = map(_Definition._make, site.reader.rows(QUERIES["definitions"], site.config.store.schema_name))
+    listed = map(_DefinedObject._make, site.reader.rows(QUERIES["definitions"], site.config.store.schema_name))
     wanted = (each for each in listed if not is_skipped(site, each, each.part))
     for batch in batches(wanted, _DEFINITIONS_AT_ONCE):
         kinds, oids = [each.kind for each in batch], [each.oid for each in batch]

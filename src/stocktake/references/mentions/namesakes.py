@@ -31,7 +31,7 @@ _ODD_TAIL_STARTS = re.compile(r"(?:\A|(?<=/))(?=/|[^:]*//)")
 _File = tuple[FileStore, str]
 
 
-class Sighting(NamedTuple):
+class NotedHit(NamedTuple):
     """What is kept of a hit until the transaction is over, and the file store may be asked about it."""
 
     name: str
@@ -61,7 +61,7 @@ def _words_of(value: str) -> tuple[set[str], str]:
     return set(found), f" {' '.join(found)} "
 
 
-class Looks:
+class FileLooks:
     """Asks the file stores about single paths, and remembers the latest answers."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class ReferredFiles:
     def __init__(self, rules: Sequence[FileRule], by_name: Mapping[FileStore, Mapping[str, list[str]]]) -> None:
         self._rules, self._candidates = rules, by_name
         self._is_read = False
-        self.looks = Looks()
+        self.looks = FileLooks()
         self._examples: defaultdict[str, set[_File]] = defaultdict(set)  # by folded name
         self._in_folder: defaultdict[tuple[str, str], set[_File]] = defaultdict(set)  # by folded name and folder
 
@@ -184,33 +184,33 @@ class Namesakes:
         self._by_ending: dict[str, list[str]] | None = None
 
     def folders_in(self, hit: Hit) -> str:
-        """For `Sighting.folders`."""
+        """For `NotedHit.folders`."""
         if not self._by_first_word:
             return ""
         single, in_order = _words_of(hit.value)
         starts = single & self._by_first_word.keys()
         return "/".join(folder for word in starts for folder in self._by_first_word[word] if f" {folder} " in in_order)
 
-    def by_name(self, sighting: Sighting) -> list[set[str]]:
+    def by_name(self, noted: NotedHit) -> list[set[str]]:
         """The unmentioned candidates that a value may mean, in some sets that are not empty."""
         if self._unmentioned is None:
             self._unmentioned = defaultdict(set)
             for path in self._paths:
                 for folder in self._referred.telling_folders(self._store, path) or [""]:
                     self._unmentioned[folder].add(path)
-        return [paths for folder in {"", *sighting.folders.split("/")} if (paths := self._unmentioned.get(folder))]
+        return [paths for folder in {"", *noted.folders.split("/")} if (paths := self._unmentioned.get(folder))]
 
     def note_mentioned(self, path: str) -> None:
         if self._unmentioned is not None:
             for folder in ("", *folders_of(path)):
                 self._unmentioned.get(folder, set()).discard(path)
 
-    def by_path(self, sighting: Sighting, other_roots: Sequence[FileStore]) -> list[str] | None:
+    def by_path(self, noted: NotedHit, other_roots: Sequence[FileStore]) -> list[str] | None:
         """The candidates that the longest tail of a path means, of those tails that name a file. None if none does."""
-        tails = list(_tails(sighting))
+        tails = list(_tails(noted))
         for _, alike in groupby(tails, key=lambda tail: tail.path.count("/")):
             # Each spelling has its say, since `a+b.jpg` and `a b.jpg` may both exist.
-            if named := [meant for tail in alike if (meant := self._named_by(sighting, tail)) is not None]:
+            if named := [meant for tail in alike if (meant := self._named_by(noted, tail)) is not None]:
                 return list(chain.from_iterable(named))
         for tail in tails:
             for other in other_roots:
@@ -219,10 +219,10 @@ class Namesakes:
                         return self._same_file(facts) + self.ending_in(tail.path)
         return None
 
-    def _named_by(self, sighting: Sighting, tail: "_Tail") -> list[str] | None:
+    def _named_by(self, noted: NotedHit, tail: "_Tail") -> list[str] | None:
         """None if the tail names no file, and empty if it names only another."""
         alike = self._by_folded_path.get(fold(tail.path), [])
-        exact = [path for path in alike if tail.path == (path if sighting.was_composed else composed(path))]
+        exact = [path for path in alike if tail.path == (path if noted.was_composed else composed(path))]
         facts = self._referred.looks.at(self._store, tail.path) if alike or tail.is_short else None
         if facts:
             return exact + self._same_file(facts)
@@ -259,10 +259,10 @@ class _Tail(NamedTuple):
     is_short: bool
 
 
-def _tails(sighting: Sighting) -> Iterable[_Tail]:
+def _tails(noted: NotedHit) -> Iterable[_Tail]:
     """The ends of a path that have a folder, longest first, in each of its spellings."""
     found: dict[str, bool] = {}
-    for layer in map(composed, layers(sighting.path)):
+    for layer in map(composed, layers(noted.path)):
         for text in {layer, layer.replace("+", " "), layer.replace("\\", "/")}:
             # In a bucket, a key may begin with a slash or hold two in a row.
             for start in _ODD_TAIL_STARTS.finditer(text):
@@ -273,6 +273,6 @@ def _tails(sighting: Sighting) -> Iterable[_Tail]:
                 if not re.search(r"\0|(?:\A|/)\.\./", tail):  # these name nothing below the root
                     found[tail] = found.get(tail, False) or number < _MOST_TAILS
     # The value `final report.pdf` may be another file's whole name, and is then no mention of `report.pdf`.
-    if not found and sighting.is_whole_value and not sighting.is_stem and len(sighting.path) > len(sighting.name):
-        found[sighting.path] = True
+    if not found and noted.is_whole_value and not noted.is_stem and len(noted.path) > len(noted.name):
+        found[noted.path] = True
     return (_Tail(path, found[path]) for path in sorted(found, key=lambda path: (-path.count("/"), -len(path), path)))

@@ -113,11 +113,11 @@ class RuledTable:
         """SQL for a row's name in this table or partition. None if the role may not read that."""
         rows = self._rows
         if not rows.key:
-            return rows.unit if part == rows.table and not part.is_read_in_parts else None
+            return rows.unit if part == rows.table else None
         key = tuple(part.columns[column.name] for column in rows.key)
         if not all(column.readable for column in key):
             return None
-        return replace(rows, table=part, key=tuple(replace(each, is_read_in_parts=False) for each in key)).unit
+        return replace(rows, table=part, key=key).unit
 
     def own_files(self, values: Collection[RuledValue]) -> dict[RuledValue, list[tuple[FileStore, str]]]:
         """Those of the values that a rule reads, in rows that have their files, each with those files."""

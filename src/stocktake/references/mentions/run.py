@@ -15,9 +15,9 @@ from stocktake.packing import Packed, Text
 from stocktake.references.mentions.columns import TextSource, text_sources
 from stocktake.references.mentions.search import (
     CANDIDATES_OF_A_SCAN,
-    Candidate,
+    DatabaseSearch,
     Mention,
-    Search,
+    SoughtName,
     describe_unreadable,
     first_columns,
     some_of,
@@ -100,8 +100,8 @@ class MentionSearch:
         if not site.deep:
             known = {store: self._recall(self._remembered(store), digests[store]) for store in waiting}
         fresh = [store for store in waiting if known.get(store) is None]
-        search = Search(site, sources, None if site.deep else site.config.mentions.budget, CANDIDATES_OF_A_SCAN)
-        result = search.run(Candidate(store, path) for store in fresh for path in waiting[store].column("text"))
+        search = DatabaseSearch(site, sources, None if site.deep else site.config.mentions.budget, CANDIDATES_OF_A_SCAN)
+        result = search.run(SoughtName(store, path) for store in fresh for path in waiting[store].column("text"))
         for store in waiting:
             mentions = known.get(store) or Mentions(
                 result.mentions[store], sorted(result.over_budget), result.unreadable

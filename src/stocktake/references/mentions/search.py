@@ -12,9 +12,9 @@ from stocktake.errors import Refused, Unreachable, Unreadable
 from stocktake.integrations.file_store import FileStore
 from stocktake.packing import Packed, batches
 from stocktake.paths import base_name
-from stocktake.references.mentions.columns import UNLOGGED, Piece, TextSource, definitions, pieces, text_sources
+from stocktake.references.mentions.columns import UNLOGGED, ColumnText, TextSource, definitions, pieces, text_sources
 from stocktake.references.mentions.names import Hit, Layer, NameFinder, searchable
-from stocktake.references.mentions.namesakes import Namesakes, ReferredFiles, Sighting, folders_of
+from stocktake.references.mentions.namesakes import Namesakes, NotedHit, ReferredFiles, folders_of
 from stocktake.references.mentions.ruled_values import RuledTable, RuledValue, file_rules
 from stocktake.site import Site
 
@@ -22,12 +22,12 @@ from stocktake.site import Site
 CANDIDATES_OF_A_SCAN = 50_000
 CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
 NOT_WHOLE = "\x1f"
-_SIGHTINGS_AT_ONCE = 20_000
+_HITS_AT_ONCE = 20_000
 _PIECES_AHEAD = 4
 _NAMED_TABLES = 5
 
 
-class Candidate(NamedTuple):
+class SoughtName(NamedTuple):
     store: FileStore | None  # None for a row's key
     path: str  # or that key
     row: str = ""  # the row that it belongs to, whose own values do not mention it
@@ -68,7 +68,7 @@ class SearchResult:
 
 
 @dataclass(frozen=True)
-class Search:
+class DatabaseSearch:
     site: Site
     sources: Sequence[TextSource]
     budget: int | None = None  # for each pass
@@ -76,7 +76,7 @@ class Search:
     for_removal: bool = False
     registry: str | None = None  # whose rows the candidates belong to
 
-    def run(self, candidates: Iterable[Candidate]) -> SearchResult:
+    def run(self, candidates: Iterable[SoughtName]) -> SearchResult:
         result = SearchResult()
         for batch in batches(candidates, self.at_once):
             one_pass = _Pass(self, batch, result)
@@ -87,7 +87,7 @@ class Search:
 
 def search_everything(site: Site, store: FileStore, paths: Iterable[str]) -> dict[str, str]:
     """For a removal: the mentioned paths, each with its column. Raises unless every table can be read in full."""
-    result = Search(site, text_sources(site), for_removal=True).run(Candidate(store, path) for path in paths)
+    result = DatabaseSearch(site, text_sources(site), for_removal=True).run(SoughtName(store, path) for path in paths)
     result.require_complete("A file is removed only if no table mentions it")
     return first_columns(result.mentions[store])
 
@@ -112,7 +112,7 @@ def some_of(names: Sequence[str]) -> str:
 class _Pass:
     """Reads the database once. Hits are only noted while a table is read, and judged when its transaction is over."""
 
-    def __init__(self, search: Search, candidates: Iterable[Candidate], result: SearchResult) -> None:
+    def __init__(self, search: DatabaseSearch, candidates: Iterable[SoughtName], result: SearchResult) -> None:
         self._search, self._site, self._result = search, search.site, result
         self._files: defaultdict[FileStore, dict[str, list[str]]] = defaultdict(dict)  # paths by base name
         # The candidates that nothing has mentioned yet, each with its row. A file of two rows is neither's alone.
@@ -132,7 +132,7 @@ class _Pass:
         self._referred = ReferredFiles(rules, self._files)
         self._folders = list(dict.fromkeys(rule.store for rule in rules if "://" not in rule.root))
         self._namesakes: dict[tuple[FileStore, str], Namesakes] = {}
-        self._noted: defaultdict[FileStore | None, list[tuple[str, ...]]] = defaultdict(list)  # not yet packed
+        self._new_mentions: defaultdict[FileStore | None, list[tuple[str, ...]]] = defaultdict(list)  # not yet packed
         self._unmentioned_of_name: dict[str, int] = {}  # counted when the name is first mentioned
 
     def read(self) -> None:
@@ -151,7 +151,7 @@ class _Pass:
     def _read_table(self, source: TextSource, budget: int | None) -> int:
         """Returns how much text that took."""
         ruled = self._ruled_tables.get(source.head)
-        sightings, spent = Packed(Sighting), 0
+        noted_hits, spent = Packed(NotedHit), 0
         searching: deque[Future[None]] = deque()
         # The automaton lets go of the interpreter, so the next piece arrives while one is searched.
         with self._noting_failure(source.head), ThreadPoolExecutor(1) as searcher:
@@ -161,12 +161,12 @@ class _Pass:
                     self._result.over_budget.add(source.head)
                     break
                 layers = searchable(piece.text)
-                searching.append(searcher.submit(self._search_piece, piece, layers, source.head, sightings))
+                searching.append(searcher.submit(self._search_piece, piece, layers, source.head, noted_hits))
                 if len(searching) > _PIECES_AHEAD:
                     searching.popleft().result()
         for future in searching:
             future.result()
-        for batch in batches(sightings.drain(), _SIGHTINGS_AT_ONCE):
+        for batch in batches(noted_hits.drain(), _HITS_AT_ONCE):
             self._judge(batch, source.head)
         return spent
 
@@ -175,9 +175,9 @@ class _Pass:
         with self._noting_failure("the definitions of views, functions and defaults"):
             for name, part, text in definitions(self._site):
                 hits = self._finder.hits(searchable(text))
-                found.append((name, [self._sighting(hit, hit.path()[0], part) for hit in hits]))
-        for name, sightings in found:
-            self._judge(sightings, name)
+                found.append((name, [self._noted_hit(hit, hit.path()[0], part) for hit in hits]))
+        for name, noted_hits in found:
+            self._judge(noted_hits, name)
 
     @contextmanager
     def _noting_failure(self, what: str) -> Iterator[None]:
@@ -188,7 +188,9 @@ class _Pass:
         except Unreadable as error:
             self._result.failed[what] = str(error)
 
-    def _search_piece(self, piece: Piece, layers: Sequence[Layer], table: str, sightings: Packed[Sighting]) -> None:
+    def _search_piece(
+        self, piece: ColumnText, layers: Sequence[Layer], table: str, noted_hits: Packed[NotedHit]
+    ) -> None:
         column, found = piece.column, []
         for hit in self._finder.hits(layers, is_binary=column.kind == "binary"):
             row = piece.row_at(hit.layer, hit.start) or ""
@@ -197,8 +199,8 @@ class _Pass:
             path, is_whole_value = hit.path()
             is_whole_value &= column.kind == "plain"
             if is_whole_value or self._unmentioned_of_name.get(hit.name) != 0:
-                found.append(self._sighting(hit, path, column.name, is_whole_value, row))
-        sightings.extend(dict.fromkeys(found))
+                found.append(self._noted_hit(hit, path, column.name, is_whole_value, row))
+        noted_hits.extend(dict.fromkeys(found))
 
     def _is_only_of_row(self, name: str, row: str) -> bool:
         """Whether nothing is left to find under this name but what belongs to the row. Each row names its own file."""
@@ -208,7 +210,7 @@ class _Pass:
                     return False
         return bool(row) and self._keys.get(name, row) == row
 
-    def _sighting(self, hit: Hit, path: str, column: str, is_whole_value: bool = False, row: str = "") -> Sighting:
+    def _noted_hit(self, hit: Hit, path: str, column: str, is_whole_value: bool = False, row: str = "") -> NotedHit:
         folders: list[str] = []
         for store, by_name in self._files.items():
             paths = by_name.get(hit.name)
@@ -216,7 +218,7 @@ class _Pass:
                 folders += folders_of(paths[0])
             elif paths:
                 folders.append(self._namesakes_of(store, hit.name).folders_in(hit))
-        return Sighting(hit.name, path, hit.is_stem, is_whole_value, hit.was_composed, "/".join(folders), column, row)
+        return NotedHit(hit.name, path, hit.is_stem, is_whole_value, hit.was_composed, "/".join(folders), column, row)
 
     def _namesakes_of(self, store: FileStore, name: str) -> Namesakes:
         namesakes = self._namesakes.get((store, name))
@@ -226,63 +228,63 @@ class _Pass:
                 self._namesakes[store, name] = namesakes
         return namesakes
 
-    def _judge(self, sightings: Sequence[Sighting], table: str) -> None:
-        for sighting in sightings:
-            if sighting.name in self._keys:
-                self._note(None, [sighting.name], sighting, table)
-        in_roots = [(store, each) for each in sightings for store in self._files if self._may_matter(store, each)]
+    def _judge(self, noted_hits: Sequence[NotedHit], table: str) -> None:
+        for noted in noted_hits:
+            if noted.name in self._keys:
+                self._note(None, [noted.name], noted, table)
+        in_roots = [(store, each) for each in noted_hits for store in self._files if self._may_matter(store, each)]
         values = {_ruled_value(each) for _, each in in_roots if each.row}
         own_files = self._ruled_tables[table].own_files(values) if values else {}
-        for store, sighting in in_roots:
-            if own := own_files.get(_ruled_value(sighting)) if own_files else None:
-                meant = [path for own_store, path in own if own_store is store and base_name(path) == sighting.name]
-                self._note(store, meant, sighting, table)
-            elif self._may_matter(store, sighting):
-                self._note(store, self._meant_by(store, sighting, table), sighting, table)
-        while self._noted:
-            noted_in, mentions = self._noted.popitem()
+        for store, noted in in_roots:
+            if own := own_files.get(_ruled_value(noted)) if own_files else None:
+                meant = [path for own_store, path in own if own_store is store and base_name(path) == noted.name]
+                self._note(store, meant, noted, table)
+            elif self._may_matter(store, noted):
+                self._note(store, self._meant_by(store, noted, table), noted, table)
+        while self._new_mentions:
+            noted_in, mentions = self._new_mentions.popitem()
             self._result.mentions[noted_in].extend(mentions)
 
-    def _may_matter(self, store: FileStore, sighting: Sighting) -> bool:
+    def _may_matter(self, store: FileStore, noted: NotedHit) -> bool:
         """A test that spares the file store most questions."""
-        paths = self._files[store].get(sighting.name)
+        paths = self._files[store].get(noted.name)
         if not paths:
             return False
-        if len(paths) == 1 and _ends_in(sighting.path, paths[0]):
-            return sighting.is_whole_value or paths[0] in self._unmentioned[store]
-        namesakes = self._namesakes_of(store, sighting.name)
-        if sighting.is_whole_value and namesakes.named_in_full(sighting.path):
+        if len(paths) == 1 and _ends_in(noted.path, paths[0]):
+            return noted.is_whole_value or paths[0] in self._unmentioned[store]
+        namesakes = self._namesakes_of(store, noted.name)
+        if noted.is_whole_value and namesakes.named_in_full(noted.path):
             return True
-        return bool(namesakes.by_name(sighting))
+        return bool(namesakes.by_name(noted))
 
-    def _meant_by(self, store: FileStore, sighting: Sighting, table: str) -> list[str]:
-        paths = self._files[store][sighting.name]
-        if len(paths) == 1 and _ends_in(sighting.path, paths[0]) and not self._referred.has_namesakes(sighting.name):
+    def _meant_by(self, store: FileStore, noted: NotedHit, table: str) -> list[str]:
+        paths = self._files[store][noted.name]
+        if len(paths) == 1 and _ends_in(noted.path, paths[0]) and not self._referred.has_namesakes(noted.name):
             return paths
-        namesakes = self._namesakes_of(store, sighting.name)
+        namesakes = self._namesakes_of(store, noted.name)
         apart = [other for other in self._folders if other.path_to(store) is None and store.path_to(other) is None]
-        meant = namesakes.by_path(sighting, apart)
+        meant = namesakes.by_path(noted, apart)
         if meant is None:
-            return list(chain.from_iterable(namesakes.by_name(sighting)))
-        if self._search.for_removal and sighting.is_whole_value and table not in self._ruled_tables:
+            return list(chain.from_iterable(namesakes.by_name(noted)))
+        if self._search.for_removal and noted.is_whole_value and table not in self._ruled_tables:
             # No rule says where this table's paths start. A tenant's may start in the tenant's own folder.
-            return meant + namesakes.ending_in(sighting.path)
+            return meant + namesakes.ending_in(noted.path)
         return meant
 
-    def _note(self, store: FileStore | None, meant: Sequence[str], sighting: Sighting, table: str) -> None:
-        unmentioned, mentions = self._unmentioned[store], self._noted[store]
-        own_row = sighting.row if table == self._own_table else ""
+    def _note(self, store: FileStore | None, meant: Sequence[str], noted: NotedHit, table: str) -> None:
+        unmentioned, mentions = self._unmentioned[store], self._new_mentions[store]
+        own_row = noted.row if table == self._own_table else ""
         whole = []
-        if store and meant and sighting.is_whole_value and not self._search.registry:
-            whole = self._namesakes_of(store, sighting.name).named_in_full(sighting.path)
+        if store and meant and noted.is_whole_value and not self._search.registry:
+            whole = self._namesakes_of(store, noted.name).named_in_full(noted.path)
         for path in dict.fromkeys(meant):
             is_new = path in unmentioned and not (own_row and unmentioned[path] == own_row)
             if is_new:
-                self._count_as_mentioned(store, path, sighting.name)
+                self._count_as_mentioned(store, path, noted.name)
             if path in whole:
-                mentions.append((path, table, sighting.column, sighting.path.removesuffix(path)))
+                mentions.append((path, table, noted.column, noted.path.removesuffix(path)))
             elif is_new:
-                mentions.append((path, table, sighting.column, NOT_WHOLE))
+                mentions.append((path, table, noted.column, NOT_WHOLE))
 
     def _count_as_mentioned(self, store: FileStore | None, path: str, name: str) -> None:
         left = self._unmentioned_of_name.get(name)
@@ -300,5 +302,5 @@ def _ends_in(written: str, path: str) -> bool:
     return written == path or written.endswith(f"/{path}")
 
 
-def _ruled_value(sighting: Sighting) -> RuledValue:
-    return RuledValue(sighting.row, sighting.column, sighting.path, sighting.is_whole_value)
+def _ruled_value(noted: NotedHit) -> RuledValue:
+    return RuledValue(noted.row, noted.column, noted.path, noted.is_whole_value)
