@@ -76,7 +76,7 @@ class RowReferences:
         joined, others, lock_share = [], [], self._table.lock_share
         for pointer in self._pointers():
             lock_share += pointer.table.lock_share
-            if lock_share <= LOCK_SHARE:
+            if lock_share <= LOCK_SHARE and not pointer.table.is_read_in_parts:
                 joined.append(pointer)
             else:
                 others.append(pointer)
