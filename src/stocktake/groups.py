@@ -7,6 +7,7 @@ ids, hashes or dates get a wildcard, which is narrowed until it fits no other na
 import os.path
 import re
 import shlex
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -323,8 +324,8 @@ def _describe(glob: str, entries: Packed[_Placed], example: Member, tops: Sequen
     if example.size is not None:
         described["bytes"] = sum(entries.column("size"))
     if example.modified is not None:
-        described["oldest"] = date_of(min(entries.column("modified"))).isoformat()
-        described["newest"] = date_of(max(entries.column("modified"))).isoformat()
+        times = array("d", entries.column("modified"))
+        described["oldest"], described["newest"] = date_of(min(times)).isoformat(), date_of(max(times)).isoformat()
     if top := max(filter(glob.startswith, tops), key=len, default=""):
         described["glob_in_root"] = _anchored(glob.removeprefix(top))
     return described

@@ -141,12 +141,14 @@ class Packed(Generic[_Record]):
             text = "\0".join(_decoded(zlib.decompress(chunk)) for chunk in self._chunks)
             self._chunks = [zlib.compress(_encoded(text), 1)]
 
-    def _unpacked(self, chunks: Iterable[bytes] | None = None) -> Iterator[list[Any]]:
+    def _unpacked(self, chunks: Iterable[bytes] | None = None, only: int | None = None) -> Iterator[list[Any]]:
+        """The fields of each chunk. With `only`, the numbers in all other places stay text."""
         width = len(self._names)
         for chunk in self._chunks if chunks is None else chunks:
             fields: list[Any] = _decoded(zlib.decompress(chunk)).split("\0")
             for place, read in self._readers.items():
-                fields[place::width] = map(read, fields[place::width])
+                if only in (None, place):
+                    fields[place::width] = map(read, fields[place::width])
             yield fields
         yield self._loose
 
@@ -157,7 +159,8 @@ class PackedColumn(Sequence[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         width = len(self._records._names)
-        return itertools.chain.from_iterable(fields[self._place :: width] for fields in self._records._unpacked())
+        chunks = self._records._unpacked(only=self._place)
+        return itertools.chain.from_iterable(fields[self._place :: width] for fields in chunks)
 
     def __len__(self) -> int:
         return len(self._records)
@@ -206,28 +209,16 @@ class Buckets(Generic[_Record]):
             bucket._pack(compress=self._compresses)
         self._loose_fields = 0
 
-    def records(self, bucket: int) -> list[_Record]:
-        return list(self._buckets[bucket])
-
-    def columns(self, bucket: int, *names: str) -> list[list[Any]]:
-        """Some fields of one bucket's records, as a list for each name. It is faster than `records`."""
-        return self._buckets[bucket].columns(*names)
-
-    def discard(self, bucket: int) -> None:
-        """Free a bucket that has been joined."""
-        self._buckets[bucket] = Packed(self._kind)
-
     def drain(self) -> Iterator[_Record]:
         """Iterate for the last time, freeing each bucket on the way."""
-        for number, bucket in enumerate(self._buckets):
-            self.discard(number)
-            yield from bucket
+        for (records,) in join(self):
+            yield from records
 
     def __iter__(self) -> Iterator[_Record]:
         return itertools.chain.from_iterable(self._buckets)
 
     def __len__(self) -> int:
-        """How many records were added, discarded ones included."""
+        """How many records were added, also those that have been drained or joined since."""
         return self._count
 
 
@@ -252,7 +243,7 @@ def join(*sets: Buckets[Any], keep: bool = False) -> Iterator[tuple[Packed[Any],
         step = tuple(each._buckets[number] for each in sets)
         if not keep:
             for each in sets:
-                each.discard(number)
+                each._buckets[number] = Packed(each._kind)
         yield step
     if not keep and sum(map(len, sets)) > _MANY_RECORDS:
         release_freed_memory()

@@ -15,6 +15,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import filterfalse, repeat
 from typing import NamedTuple
 
 from stocktake.db.queries import Queries
@@ -99,23 +100,25 @@ class Sightings:
         """The same for the next bucket of a join by `fold(item)`."""
         bucket, pages = self._buckets_observed, next(self._pages_to_observe)
         stored, _ = _merged(pages)
-        seen = set(_encoded(map("\0".join, zip(items, rows, strict=True))))
+        seen = _encoded([f"{item}\0{row}" for item, row in zip(items, rows, strict=True)])
+        added = set(filterfalse(stored.__contains__, seen))
+        stored.difference_update(seen)
         removed, former, arrivals = [], [], []
-        for entry in stored - seen:
+        for entry in stored:
             item, row, last_seen = _decoded(entry)
             if last_seen is None:
                 removed.append(entry)
                 former.append(_FormerPair(item, row, self._head.seen_at, item in existing, is_stored=False))
             elif not item:
                 arrivals.append(_Arrival(row, last_seen))
-            elif entry.rpartition(b"\0")[0] in seen:
+            elif entry.rpartition(b"\0")[0] in added:
                 removed.append(entry)
             else:
                 former.append(_FormerPair(item, row, last_seen, item in existing, is_stored=True))
         self._former.extend((fold(pair.item), pair) for pair in former)
         self._arrivals.extend((arrival.row, arrival) for arrival in arrivals)
         self._merge_small_pages(pages)
-        self._add_page(bucket, self._head.version + 1, seen - stored, removed)
+        self._add_page(bucket, self._head.version + 1, added, removed)
         self._buckets_observed += 1
 
     def save(self, lacking: Iterable[str] = (), may_return: Callable[[str], bool] = lambda _: False) -> None:
@@ -142,7 +145,7 @@ class Sightings:
             for row in lacking_now - appeared_at.keys():
                 added.append(_timed("", row, 0.0 if row in were_sound else self._opened_at))
             removed += (_timed("", row, appeared_at[row]) for row in appeared_at.keys() - lacking_now)
-            self._add_page(bucket, number, list(_encoded(added)), list(_encoded(removed)))
+            self._add_page(bucket, number, _encoded(added), _encoded(removed))
         pages, self._new_pages = self._new_pages, []
         self._memory.save_evidence(self.subject, self._head, EvidenceHead(number, self._opened_at), pages)
 
@@ -269,7 +272,7 @@ def _timed(item: str, row: str, moment: float) -> str:
 
 
 def _encoded(texts: Iterable[str]) -> list[_Entry]:
-    return [text.encode("utf-8", "surrogatepass") for text in texts]
+    return list(map(str.encode, texts, repeat("utf-8"), repeat("surrogatepass")))
 
 
 def _decoded(entry: _Entry) -> _Fields:

@@ -3,13 +3,14 @@
 Each figure and remark goes to one of the registries that share the root, so that a report gives it once.
 """
 
-from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 from stocktake.detect.files.abandoned import Stray
 from stocktake.detect.files.owners import FileAmount
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome
+from stocktake.packing import Packed
 
 
 def add_figures(outcome: Outcome, check: RootCheck, *, tells_kinds: bool) -> None:
@@ -48,7 +49,8 @@ def _whereabouts(check: RootCheck, *, tells_kinds: bool) -> dict[str, Any]:
         strays = abandoned = FileAmount()
         for own in check.strays.values():
             strays += amount_of(own)
-            abandoned += amount_of(stray for stray in own if stray.abandoned_by)
+            sizes = list(compress(own.column("size"), own.column("abandoned_by")))
+            abandoned += FileAmount(len(sizes), sum(sizes))
         mentioned, pending = sum(check.mentioned_in.values(), FileAmount()), amount_of(check.pending)
         in_use = FileAmount(counts.own_count, counts.bytes) - counts.own_ignored - strays - mentioned - pending
         amounts |= {"in_use": in_use, "mentioned": mentioned, "stray": strays, "pending": pending}
@@ -59,12 +61,8 @@ def _whereabouts(check: RootCheck, *, tells_kinds: bool) -> dict[str, Any]:
     return figures | {name: amount.to_json() for name, amount in amounts.items()}
 
 
-def amount_of(strays: Iterable[Stray]) -> FileAmount:
-    count = size = 0
-    for stray in strays:
-        count += 1
-        size += stray.size
-    return FileAmount(count, size)
+def amount_of(strays: Packed[Stray]) -> FileAmount:
+    return FileAmount(len(strays), sum(strays.column("size")))
 
 
 def _say_what_is_ignored(outcome: Outcome, check: RootCheck, main: str) -> None:

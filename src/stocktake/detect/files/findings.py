@@ -149,7 +149,7 @@ class RegistryFindings:
     def _record_strays(self) -> None:
         code, checks = self._code, self._checks
         found = {check: check.strays[code] for check in checks if check.strays and len(check.strays[code])}
-        amount = amount_of(chain.from_iterable(found.values()))
+        amount = sum(map(amount_of, found.values()), FileAmount())
         abandoned = sum(bool(row) for strays in found.values() for row in strays.column("abandoned_by"))
         groups = self._groups(list(found))
         units = Units.detailed(
