@@ -55,14 +55,14 @@ def test_unarchiving_opens_the_issue_once(site, do):
 
 
 def test_a_stale_rejection_does_not_withdraw_an_approval(cleanup, do):
-    plan = cleanup.approve(cleanup.propose(KEY, "quarantine"))
+    plan = cleanup.approve(cleanup.propose(KEY, "quarantine", "**"))
     with pytest.raises(Outdated, match=f"ops approved plan {plan}"):
         do(plans.reject, plan, "dev", seen="pending")
     assert do(plans.reject, plan, "dev", seen="approved").status == "rejected"
 
 
 def test_a_repeated_decision_is_told_from_a_lost_race(cleanup, do):
-    plan = cleanup.apply(cleanup.propose(KEY, "quarantine"))
+    plan = cleanup.apply(cleanup.propose(KEY, "quarantine", "**"))
     with pytest.raises(AlreadyDone):
         do(plans.approve, plan, "ops", seen="pending")
     with pytest.raises(Outdated, match="ops approved"):
@@ -79,7 +79,7 @@ def test_a_dead_job_is_known_to_its_plan_and_is_decided_once(site, cleanup, do):
         site.sql("UPDATE stocktake.job_details SET last_error = %s, failed_at = now()", [error])
         return do(jobs.job_of_plan, plan)
 
-    plan = cleanup.approve(cleanup.propose(KEY, "quarantine"))
+    plan = cleanup.approve(cleanup.propose(KEY, "quarantine", "**"))
     first = die("the disk is full")
     assert (first.status, first.last_error, first.plan_id) == ("dead", "the disk is full", plan)
     do(jobs.retry, first.id, "ops", seen=first.state)
