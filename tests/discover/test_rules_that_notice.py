@@ -95,6 +95,14 @@ def test_a_sidecar_belongs_to_the_file_of_any_column(site):
     assert by_condition(site.check()) == {"unwatched_column": ["f/guide.pdf"], "stray_file": ["f/gone.pdf.meta.json"]}
 
 
+def test_no_row_must_have_a_sidecar(site):
+    table(site, "books", "md5(n || 't') thumbnail_id, 'default/' || md5(n || 't') thumbnail_path", 4)
+    paths = add_files(site, "SELECT 'f/' || thumbnail_id, 'f/' || thumbnail_id || '.meta.json' FROM books")
+    init(site)
+    remove(site, paths[1])
+    assert found(site.check()) == {}
+
+
 def test_a_path_may_hold_the_digests_of_several_columns(site):
     table(site, "attachments", "1 + n / 2 ticket, (ARRAY['shot.png', 'my log.txt'])[1 + n % 2] filename", 8)
     path = "left(md5(ticket::text), 3) || '/' || md5(ticket::text) || '/' || md5(filename) || right(filename, 4)"

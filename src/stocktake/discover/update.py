@@ -125,7 +125,9 @@ class Comparison:
         needed = []
         for template in owns:
             files = kept_files(self._rule(table, bare.without().set("owns", [template])), self._sampled)
-            if files - self._kept:
+            # A folder full of another table's files, such as a tenant's, would only hide the strays among them.
+            is_anothers = not (missing or self._file_rules_of(table)) and 2 * len(files & self._named) > len(files)
+            if files - self._kept and not is_anothers:
                 needed.append(template)
             self._kept |= files
         if missing or needed:

@@ -126,7 +126,7 @@ class _Alignment:
         """A folder may keep its name when its row gets another. Where an id tells the file, that name is left open."""
         anchor, text = self._anchor, pair.path[span.start : span.end]
         is_an_id = anchor.is_key or (anchor.is_distinctive and not anchor.holds_file_names)
-        has_an_id = is_an_id or any(each.source == anchor.table.key for each in self._spans[pair])
+        has_an_id = is_an_id or any(each.source in (anchor.table.key, ("uuid",)) for each in self._spans[pair])
         is_a_name = hints.can_be_renamed(span.source[-1]) and span.steps in ("", "|lower", "|upper")
         return has_an_id and is_a_name and span.source != anchor.table.key and not ("/" in text or extension(text))
 

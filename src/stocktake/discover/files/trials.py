@@ -180,12 +180,12 @@ class Trial:
     @cached_property
     def is_derived(self) -> bool:
         """Whether its files seem to be made from others, which the anchor is really about."""
+        if not self.is_whole_path and all(self._is_a_sidecar(paths[0]) for paths in islice(self.files.values(), 3)):
+            return True
         if hints.is_derived(f"{self.anchor.table.name} {self.anchor.text}"):
             return False
         if self.is_whole_path or hints.is_derived(base_name(self.place.root)):
             return hints.is_derived(base_name(self.place.root))
-        if all(self._is_a_sidecar(paths[0]) for paths in islice(self.files.values(), 3)):
-            return True
         some = [without_value(paths[0], entry.value) for entry, paths in islice(self.files.items(), 9)]
         return 2 * sum(hints.is_derived(path) or bool(_DIMENSIONS.search(path)) for path in some) > len(some)
 
