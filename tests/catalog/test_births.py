@@ -3,6 +3,7 @@ import random
 import pytest
 
 from stocktake.catalog import birth_check, birth_records
+from stocktake.db import inventory
 from stocktake.errors import ConfigError
 from tests.support.site import found, registry
 
@@ -200,3 +201,17 @@ def test_a_table_without_codes_is_onboarded_in_full_and_can_be_checked(herd, cle
     assert found(herd.check()) == afterwards
     cleanup.undo(plan)
     assert (herd.value("SELECT count(*) FROM catalog"), herd.value("SELECT count(*) FROM births")) == (1, 4)
+
+
+@pytest.mark.parametrize("table", ["births", "cows"])
+def test_a_table_that_is_read_in_parts_gives_the_same_findings(herd, monkeypatch, table):
+    monkeypatch.setattr(inventory, "LOCK_SHARE", 0)
+    herd.sql(f"""CREATE TABLE heir () INHERITS ({table});
+        INSERT INTO births VALUES ('C-7', 'cows'), ('hens::7', 'hens');
+        INSERT INTO cows VALUES (3, 'C-3'); INSERT INTO hens VALUES (3)""")
+    assert found(herd.check()) == {
+        "missing_birth:cows": ["3"],
+        "missing_birth:hens": ["3"],
+        "stranded_birth:cows": ["C-7"],
+        "stranded_birth:hens": ["hens::7"],
+    }
