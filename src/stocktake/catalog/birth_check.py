@@ -255,7 +255,7 @@ class _BirthCheck:
                     yield (subject, record), [(stored, record.code)]
 
         verdicts = defaultdict[str, _BirthFaults](_BirthFaults)
-        answers = birth_records.look_up(snapshot, self._births, wanted())
+        answers = birth_records.look_up(snapshot, self._births, wanted)
         for subject, of_one_registry in groupby(answers, key=lambda answer: answer.item[0]):
             for batch in batches(of_one_registry, _BATCH):
                 _add_to_verdict(verdicts[subject.code], subject, batch)

@@ -6,9 +6,10 @@ because of stale statistics. So each query here is allowed one kind of plan: a h
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from psycopg.sql import SQL, Composable, Composed, Identifier
@@ -19,7 +20,6 @@ from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import INTEGER_TYPES, Table
 from stocktake.detect.births import BirthCodes, Births, names_of
-from stocktake.packing import batches
 
 QUERIES = Queries(__file__)
 MOST_CODES = 100_000  # that are looked up at a time
@@ -181,16 +181,23 @@ def are_few_enough_to_look_up(snapshot: Snapshot, births: Births, registries: Co
 
 
 def look_up(
-    snapshot: Snapshot, births: Births, wanted: Iterable[tuple[_Item, Sequence[Code]]]
+    snapshot: Snapshot, births: Births, wanted: Callable[[], Iterator[tuple[_Item, Sequence[Code]]]]
 ) -> Iterator[Answer[_Item]]:
-    """Each item with the records that have any of its codes, matched by value. Many items share one query."""
+    """Each item with the records that have any of its codes, matched by value. Many items share one query.
+
+    `wanted` is read twice, once for the codes and once for the answers, so that no batch of items is held in memory.
+    """
     stored = Value.of(births.code)
-    for batch in batches(wanted, MOST_CODES):
-        texts_by_type, types = defaultdict[str, set[str]](set), {}
-        for _, codes in batch:
+    to_ask, to_answer = wanted(), wanted()
+    while True:
+        texts_by_type, types, asked = defaultdict[str, set[str]](set), {}, 0
+        for _, codes in islice(to_ask, MOST_CODES):
+            asked += 1
             for value, text in codes:
                 texts_by_type[value.declared_type].add(text)
                 types[value.declared_type] = value
+        if not asked:
+            return
         most = _most_lookups(snapshot, births)
         found = defaultdict[tuple[str, str], list[BirthRecord]](list)
         for name, texts in texts_by_type.items():
@@ -199,12 +206,11 @@ def look_up(
             matches = _match(snapshot, texts, _select_records(births), ways, by_index=by_index)
             for text, _, collection, is_alive in matches:
                 found[name, text].append(BirthRecord(sys.intern(collection), is_alive))
-        for item, codes in batch:
+        for item, codes in islice(to_answer, asked):
             records: list[BirthRecord] = []
             for value, text in codes:
                 records += found.get((value.declared_type, text), ())
             yield Answer(item, codes, records)
-        batch.clear()  # or it would stay in memory while the next is gathered
 
 
 def held_codes(snapshot: Snapshot, births: Births, home: CodedRows, texts: Collection[str]) -> set[str]:
