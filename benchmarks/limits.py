@@ -10,9 +10,9 @@ from http.client import HTTPConnection
 
 from benchmarks import sites
 from benchmarks.measure import STOCKTAKE, report
-from stocktake.config.load import MAX_BYTES
+from stocktake.core.config.load import MAX_BYTES
+from stocktake.core.units import MAX_UNITS
 from stocktake.demo.cluster import private_cluster
-from stocktake.units import MAX_UNITS
 
 _CAP_MB, _CAP_SECONDS = 512, 60
 _CAPPED = f"""

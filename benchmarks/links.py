@@ -7,7 +7,7 @@ import itertools
 import json
 import time
 
-from stocktake.references.link_parser import links_in
+from stocktake.files.link_parser import links_in
 
 PARAGRAPH = "<p>" + "Some words, and then some more. " * 30 + '<a href="/about/">About</a></p>'
 ARTICLE = PARAGRAPH * 10 + '<img src="/media/2024/photo.jpg" srcset="/media/2024/photo@2x.jpg 2x">'

@@ -9,15 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from stocktake.conditions import CONDITIONS
-from stocktake.config.settings import Config
+from stocktake.core.conditions import CONDITIONS
+from stocktake.core.config.settings import Config
+from tests.support.docs import ROOT, blocks
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from stocktake.errors import StocktakeError
-from stocktake.model import Finding, RegistryResult, Report, Selection
+from stocktake.core.errors import StocktakeError
+from stocktake.core.model import Finding, RegistryResult, Report, Selection
 
 __all__ = ["Finding", "RegistryResult", "Report", "StocktakeError", "check"]
 
@@ -23,9 +23,9 @@ def check(
     read is a finding, `unverifiable`.
     """
     # Imported here, so that the command line pays only for what it runs.
-    from stocktake.checking import run_check
-    from stocktake.config.load import load_config
-    from stocktake.config.urls import Urls
+    from stocktake.core.config.load import load_config
+    from stocktake.core.config.urls import Urls
+    from stocktake.runs.check import run_check
 
     urls = Urls.from_environment({**os.environ, **({"STOCKTAKE_DATABASE_URL": database_url} if database_url else {})})
     return run_check(load_config(Path(config), urls), Selection.only([only] if isinstance(only, str) else only))

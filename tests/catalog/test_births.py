@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from stocktake.catalog import birth_check, birth_records
+from stocktake.catalog.checks import birth_check, birth_records
+from stocktake.core.errors import ConfigError
 from stocktake.db import inventory
-from stocktake.errors import ConfigError
 from tests.support.site import found, registry
 
 BIRTHS = "[births]\ntable = 'births'\ncode = 'code'\ncollection = 'tbl'\ncolumn = 'code'\n"

@@ -2,10 +2,10 @@
 
 import pytest
 
-from stocktake.config.settings import Config
-from stocktake.config.urls import Urls
+from stocktake.core.config.settings import Config
+from stocktake.core.config.urls import Urls
 from stocktake.discover.proposal import propose
-from stocktake.store.adoption import WRITTEN_COLUMNS
+from stocktake.store.shared_tables import WRITTEN_COLUMNS
 from tests.support.site import found
 
 FROM_THE_START = {"drift:CAT-01": ["record_count"], "reported_orphans:CAT-SUM": 2}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from tests.support.site import found, registry
 
 RELATION = "registry.T.relations = [{ column = 'parent', to = 't.id' }]"

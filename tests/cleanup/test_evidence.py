@@ -4,8 +4,7 @@ import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import propose
-from stocktake.errors import Refused
-from stocktake.store.conflicts import Outdated
+from stocktake.core.errors import Outdated, Refused
 from tests.support.site import DOCS_CONFIG
 
 CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"

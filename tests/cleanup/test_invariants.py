@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from stocktake.cleanup import plans
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from tests.support.jobs import Cleanup
 
 CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0s', marker = '.here' }"

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import pytest
 
-from stocktake.cleanup import journal, plans
+from stocktake.cleanup import execute, plans
 from stocktake.cleanup.actions.base import Action, Item, Proposal
 from stocktake.cleanup.actions.table import ACTIONS, require_known_actions
 from stocktake.cleanup.propose import propose
-from stocktake.errors import ConfigError, Refused, Unreadable
-from stocktake.units import Unit
+from stocktake.core.errors import ConfigError, Refused, Unreadable
+from stocktake.core.units import Unit
 
 KEY = "missing_relation:t"
 
@@ -62,7 +62,7 @@ def test_only_known_actions_that_remove_nothing_may_be_automatic(site, names, me
 
 
 def test_a_plan_keeps_its_options_its_reasons_and_what_it_cannot_mend(site, cleanup, note, monkeypatch):
-    monkeypatch.setattr(journal, "_LONGEST_ARRAY", 100)
+    monkeypatch.setattr(execute, "_LONGEST_ARRAY", 100)
     note.extras = {"large_reasons": ["The folder is new."], "unmendable": [Unit("3", "there is no copy")]}
     cleanup.scan()
     with site.store() as store:

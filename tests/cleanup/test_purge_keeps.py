@@ -2,8 +2,8 @@
 
 import pytest
 
+from stocktake.files import digests
 from stocktake.integrations.file_store import FileUnreadable
-from stocktake.references import moved
 from tests.support.site import DOCS_CONFIG
 
 CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"
@@ -53,7 +53,7 @@ class TestADuplicate:
         rule = "root = 'other', checksum = 'md5', column = 'path'"
         site.configure(f"{WITH_CHECKSUMS}\nregistry.scans.files = {{ {rule} }}")
         site.files("other/unrelated.pdf")
-        monkeypatch.setattr(moved, "checksums_of", denied)
+        monkeypatch.setattr(digests, "checksums_of", denied)
         assert "it cannot be read" in cleanup.purge()
         assert cleanup.in_quarantine() == ["old.pdf", "spare.pdf"]
 

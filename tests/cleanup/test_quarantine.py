@@ -7,11 +7,11 @@ import psycopg
 import pytest
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.journal import Journal
+from stocktake.cleanup.execute import Journal
 from stocktake.cleanup.standing import read_standing
-from stocktake.errors import Refused, Unreadable
-from stocktake.events import jobs
+from stocktake.core.errors import Refused, Unreadable
 from stocktake.integrations.folder.write import FolderWriter
+from stocktake.store.events import jobs
 
 CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0s' }"
 UNDECODABLE = os.fsdecode(b"caf\xe9")

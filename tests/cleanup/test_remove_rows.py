@@ -2,7 +2,7 @@ import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.remove_rows import RemovePhantomRows, RemoveUnusedRows
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from tests.support.jobs import after
 
 DELETE = "DELETE FROM docs WHERE id = %(unit)s::int"

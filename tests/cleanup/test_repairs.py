@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from stocktake.cleanup import plans
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from tests.support.timing import wait_for_a_blocked_session
 
 BIRTHS = "births = { table = 'births', code = 'code', collection = 'tbl', column = 'code' }\n"

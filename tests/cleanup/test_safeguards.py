@@ -9,7 +9,7 @@ import pytest
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.standing import read_standing
-from stocktake.errors import Refused, Unreadable
+from stocktake.core.errors import Refused, Unreadable
 from stocktake.integrations.file_writer import QuarantineFolder
 from tests.support.jobs import Cleanup, Killed, after
 from tests.support.site import DOCS_CONFIG, TWO_DAYS, found

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stocktake.cli import sarif
+from stocktake.cli import ci_formats
 
 CONFIG = """hardcode.paths = ['web']
 [registry.docs]
@@ -54,7 +54,7 @@ def test_sarif_paths_start_at_the_repositorys_root(project):
 def test_sarif_brings_a_fingerprint_only_where_github_works_out_none(project):
     project.sql("CREATE TABLE one (id int); CREATE TABLE two (id int)")
     project.configure(f"{CONFIG}[coverage]")
-    [run] = sarif.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
+    [run] = ci_formats.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
     whole_file = [result for result in run["results"] if result["ruleId"] == "unregistered"]
     assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in whole_file}) == 2
     for result in run["results"]:
@@ -62,9 +62,9 @@ def test_sarif_brings_a_fingerprint_only_where_github_works_out_none(project):
 
 
 def test_sarif_says_when_a_run_is_incomplete_or_cut(project, monkeypatch):
-    monkeypatch.setattr(sarif, "MOST_RESULTS", 3)
+    monkeypatch.setattr(ci_formats, "MOST_RESULTS", 3)
     project.configure(CONFIG + BROKEN)
-    [run] = sarif.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
+    [run] = ci_formats.sarif_log(project.check(), project.folder / "stocktake.toml")["runs"]
     [invocation] = run["invocations"]
     assert [result["level"] for result in run["results"]] == ["error", "warning", "warning"]
     assert invocation["executionSuccessful"], "GitHub would reject the whole upload"

@@ -1,7 +1,7 @@
 import pytest
 
-from stocktake.config.settings import ScanSettings
-from stocktake.config.urls import Urls
+from stocktake.core.config.settings import ScanSettings
+from stocktake.core.config.urls import Urls
 from stocktake.db.reader import Reader
 
 

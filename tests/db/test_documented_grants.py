@@ -3,9 +3,9 @@
 import psycopg
 import pytest
 
-from stocktake.issues.lookup import list_issues
+from stocktake.store.issues.lookup import list_issues
 from stocktake.store.migrate import migrate
-from tests.test_docs import blocks
+from tests.support.docs import blocks
 
 ROLES = {"DATABASE": "stocktake_reader", "STORE": "stocktake_store", "CLEANUP": "stocktake_cleanup"}
 TABLES = """

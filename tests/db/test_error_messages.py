@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 
-from stocktake.db.messages import safe_message
+from stocktake.db.connections import safe_message
 
 SECRET = "made-up-key-4711"
 FUNCTIONS = """

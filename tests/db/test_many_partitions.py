@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from stocktake.db import lookup
+from stocktake.db import matching
 from stocktake.db.inventory import Inventory
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import TableRewritten
@@ -87,7 +87,7 @@ def verdicts(site, prefix):
 
 @pytest.mark.parametrize("batch", [5, 50_000], ids=["many values", "few values"])
 def test_few_locks_are_held_and_the_findings_are_those_of_plain_tables(shop, monkeypatch, batch):
-    monkeypatch.setattr(lookup, "_BATCH", batch)
+    monkeypatch.setattr(matching, "_BATCH", batch)
     in_parts = verdicts(shop, "")
     assert in_parts == verdicts(shop, "plain_")
     for condition in ("missing_birth", "mis_stabled", "missing_relation", "counter_drift"):

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from stocktake.config.urls import DatabaseUrl
+from stocktake.core.config.urls import DatabaseUrl
+from stocktake.core.errors import Unreachable
 from stocktake.db import pool as pool_module
 from stocktake.db.connections import cancel_running_queries
 from stocktake.db.pool import Pool
-from stocktake.errors import Unreachable
 from tests.faults.servers import PGBOUNCER, Pooler
 from tests.support.site import wait_until
 

@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import pytest
 
-from stocktake.config.settings import ScanSettings
-from stocktake.config.urls import Urls
+from stocktake.core.config.settings import ScanSettings
+from stocktake.core.config.urls import Urls
+from stocktake.core.errors import Refused, Unreadable
 from stocktake.db.reader import Reader
 from stocktake.db.replica import require_primary_of
 from stocktake.demo.cluster import empty_cluster, private_cluster
-from stocktake.errors import Refused, Unreadable
 from tests.support.jobs import Cleanup
 from tests.support.site import DOCS, DOCS_CONFIG, found, registry, wait_until
 

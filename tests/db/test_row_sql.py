@@ -8,13 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from psycopg.sql import SQL
 
-from stocktake.db.identity import DatabaseIdentity, identify
+from stocktake.core.errors import ConfigError
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import text_array
-from stocktake.db.recency import changed_within
-from stocktake.db.rows import Rows
+from stocktake.db.replica import DatabaseIdentity, identify
+from stocktake.db.rows import Rows, changed_within
 from stocktake.db.tables import Table
-from stocktake.errors import ConfigError
 
 EPOCH = "extract(epoch FROM {})"
 

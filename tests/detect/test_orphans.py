@@ -4,7 +4,7 @@ import time
 import psycopg
 import pytest
 
-from stocktake import units
+from stocktake.core import units
 from stocktake.detect import schedule
 from tests.support.site import found, registry
 

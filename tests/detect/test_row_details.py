@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stocktake.core.errors import ConfigError
 from stocktake.detect import schedule
-from stocktake.errors import ConfigError
 from tests.support.site import found, registry
 
 UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"

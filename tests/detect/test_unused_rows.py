@@ -2,11 +2,11 @@
 
 import pytest
 
+from stocktake.core.errors import ConfigError, Refused
+from stocktake.core.model import Decisions
 from stocktake.db.reader import Reader
 from stocktake.detect import unused
-from stocktake.errors import ConfigError, Refused
-from stocktake.model import Decisions
-from stocktake.site import Site
+from stocktake.site.survey import Site
 from tests.support.site import found, registry
 
 MEDIA = "registry.media = { unused = true, files = { root = 'up', column = 'path' } }\n"

@@ -1,10 +1,10 @@
 """Runs `init` in this process."""
 
-from stocktake.config.editing import with_section
-from stocktake.config.settings import Config
-from stocktake.config.urls import Urls
+from stocktake.core.config.editing import with_section
+from stocktake.core.config.settings import Config
+from stocktake.core.config.urls import Urls
 from stocktake.discover.proposal import propose, propose_update
-from stocktake.store.adoption import WRITTEN_COLUMNS
+from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
 
 def init(site, *folders):

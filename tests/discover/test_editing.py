@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from stocktake.config.editing import with_section, without_section
+from stocktake.core.config.editing import with_section, without_section
 
 SECTION = '[[registry.docs.files]]\nroot = "up"\ncolumn = "cover"  # 3 of 3\n'
 

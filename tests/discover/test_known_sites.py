@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.frameworks.test_directus import NEW_COLLECTION, append, codes, lay_out_directus
+from tests.support.directus import NEW_COLLECTION, append, codes, lay_out_directus
 from tests.support.site import found
 
 CATALOG = """

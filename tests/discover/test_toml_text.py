@@ -3,7 +3,7 @@ import tomllib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake.discover.toml_text import Block
+from stocktake.discover.draft import Block
 
 
 @given(st.text(), st.text(), st.text(), st.text())

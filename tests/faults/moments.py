@@ -27,10 +27,10 @@ def statement(module, name):
     return b"(?s:.*?)".join(re.escape(part.replace("%%", "%").encode()) for part in fixed_parts)
 
 
-_TICKET = statement("issues.record", "ticket")
-_SCAN_RECORDED = b"^reply to (?s:.*?)" + statement("issues.record", "finish")
+_TICKET = statement("store.issues.record", "ticket")
+_SCAN_RECORDED = b"^reply to (?s:.*?)" + statement("store.issues.record", "finish")
 _PLAN_FINISHED = statement("cleanup.execute", "finish")
-_INTENT = statement("cleanup.journal", "lock_if_approved")
+_INTENT = statement("cleanup.execute", "lock_if_approved")
 _TABLE_LOCK = b"LOCK TABLE "
 _HISTORY = statement("cleanup.workflow", "history")
 _BUILD_INDEX = statement("store.adoption", "index")

@@ -1,6 +1,6 @@
 import pytest
 
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 from tests.support.site import found
 
 TENANTS = """

@@ -3,8 +3,8 @@
 import pytest
 
 from stocktake.cleanup import plans
+from stocktake.core.errors import Refused
 from stocktake.demo.cluster import empty_cluster, private_cluster
-from stocktake.errors import Refused
 from stocktake.store.binding import WrongDatabase
 from stocktake.store.migrate import rebind_store
 from tests.support.jobs import Cleanup

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 from tests.support.site import DOCS_CONFIG, found
 
 CONFIG = f"store.schema = 'ops'\n{DOCS_CONFIG}"

@@ -2,7 +2,7 @@ import psycopg
 import pytest
 
 from stocktake.cleanup import plans
-from stocktake.issues.archiving import archive, unarchive
+from stocktake.store.issues.decisions import archive, unarchive
 from stocktake.store.retention import prune
 
 OPENED, CHANGED = "issue_opened", "count_integrity.changed"

@@ -4,10 +4,9 @@ import psycopg
 import pytest
 import tomlkit
 
+from stocktake.core.errors import ConfigError, StoreError
 from stocktake.discover.adoption import site_severities
-from stocktake.errors import ConfigError, StoreError
-from stocktake.issues.archiving import archive, unarchive
-from stocktake.issues.curation import pin
+from stocktake.store.issues.decisions import archive, pin, unarchive
 from stocktake.store.migrate import migrate
 from tests.support.site import DOCS_CONFIG, found
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from stocktake.errors import ConfigError
-from stocktake.issues.lookup import list_issues
+from stocktake.core.errors import ConfigError
+from stocktake.store.issues.lookup import list_issues
 from stocktake.store.migrate import migrate
 
 QUARANTINED, POINTS_DELETED, TO_QUARANTINE, POINTS_TO_DELETE, TO_RECOUNT = range(1, 6)

@@ -10,11 +10,11 @@ from datetime import timedelta
 
 import psycopg
 
-from stocktake.checking import run_check
-from stocktake.config.load import load_config
-from stocktake.config.urls import Urls
-from stocktake.model import Selection
-from stocktake.scan import open_or_create_store, run_scan
+from stocktake.core.config.load import load_config
+from stocktake.core.config.urls import Urls
+from stocktake.core.model import Selection
+from stocktake.runs.check import run_check
+from stocktake.runs.scan import open_or_create_store, run_scan
 from stocktake.store.migrate import open_store
 
 TWO_DAYS = 2 * 24 * 3600

@@ -7,27 +7,14 @@ import httpx
 import pytest
 
 from stocktake.cleanup.propose import propose
-from stocktake.events import jobs
 from stocktake.web import server as web_server
 from stocktake.web.database import open_bounded_store
 from stocktake.web.gate import Exposure
 from stocktake.web.server import create_app
 from stocktake.web.tokens import create_token
+from tests.support.pages import words_of
 
 STRAYS_CONFIG = "registry.docs.files = { root = 'up', column = 'path', grace = '0' }"
-
-
-def words_of(response):
-    return " ".join(re.sub(r"<[^>]+>", " ", response.text).split())
-
-
-def bury_jobs(site, count):
-    """Make the dead-letter queue hold this many jobs, and nothing else."""
-    site.sql("DELETE FROM stocktake.procrastinate_jobs")
-    with site.store() as store, store.transaction() as transaction:
-        for number in range(1, count + 1):
-            jobs.defer(transaction, "digest", "notify.chat", f"digest of scan {number}", {})
-    site.sql("UPDATE stocktake.procrastinate_jobs SET status = 'failed'")
 
 
 class Client(httpx.Client):

@@ -5,9 +5,9 @@ from datetime import datetime, time, timedelta
 
 import pytest
 
+from stocktake.core.errors import Unreachable
 from stocktake.detect.report import exit_code
-from stocktake.errors import Unreachable
-from stocktake.issues.trends import today
+from stocktake.store.issues.history import today
 from tests.support.site import DOCS_CONFIG
 
 

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.pages import bury_jobs
 from tests.support.site import DOCS_CONFIG
-from tests.web.conftest import bury_jobs
 
 BROWSERS = (
     *(os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"),

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from stocktake.cleanup import plans
-from stocktake.events import jobs
-from tests.web.conftest import bury_jobs, words_of
+from stocktake.store.events import jobs
+from tests.support.pages import bury_jobs, words_of
 
 
 @pytest.fixture

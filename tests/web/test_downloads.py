@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from stocktake.cleanup.propose import propose
-from stocktake.issues import unit_lists
+from stocktake.store.issues import unit_lists
 from stocktake.web.pages import issues as issue_pages
 from stocktake.web.pages import plans as plan_pages
 

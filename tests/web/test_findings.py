@@ -6,8 +6,8 @@ import re
 import pytest
 from psycopg.sql import SQL
 
-from stocktake.issues import unit_search
-from stocktake.issues.search import Criteria, search_issues
+from stocktake.store.issues import search
+from stocktake.store.issues.search import Criteria, search_issues
 from stocktake.store.session import Transaction
 from tests.support.site import DOCS_CONFIG
 
@@ -72,7 +72,7 @@ def test_every_unit_is_shown_searched_and_exported_with_its_detail(site, serve):
 
 @pytest.mark.parametrize("few", [2, 1000])
 def test_a_search_is_counted_and_paged_however_many_match(strays, serve, monkeypatch, few):
-    monkeypatch.setattr(unit_search, "_FEW", few)
+    monkeypatch.setattr(search, "_FEW", few)
     wanted = [f"{number}.tmp" for number in range(7)]
     web = serve(strays(*wanted, "other.pdf"))
     pages = [web.json("/api/issues/1/units", q="tmp", per_page=3)]

@@ -7,10 +7,10 @@ import shlex
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stocktake.core.units import file_unit
 from stocktake.detect.files.ignored import compile_globs
-from stocktake.units import file_unit
 from stocktake.web.addresses import exact_glob, packed, unpacked
-from tests.web.conftest import words_of
+from tests.support.pages import words_of
 
 INVOICES = [f"invoices/{number}.pdf" for number in range(100, 108)]
 DRAFTS = ["drafts/1.txt", "drafts/2.txt", "drafts/3.txt"]

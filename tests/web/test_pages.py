@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake.issues.trends import today
+from stocktake.store.issues.history import today
 from stocktake.web import sparkline
 from tests.support.site import DOCS_CONFIG
 

@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from stocktake.detect.content import chosen
+from stocktake.core.model import Selection
+from stocktake.detect.content import verification
 from stocktake.detect.run import Detection
-from stocktake.model import Selection
-from stocktake.scan import run_unattended_scan
+from stocktake.runs.scan import run_unattended_scan
 from stocktake.worker import pieces
 from stocktake.worker.scheduled_scan import share
 from tests.support.loopback import serving
@@ -30,7 +30,7 @@ RETURNING id, args"""
 @pytest.fixture
 def shop(site, monkeypatch):
     """Four roots with every fault of a file, an index, another that cannot be read, and one rollup over them all."""
-    monkeypatch.setattr(chosen, "_BATCH_FILES", 1)
+    monkeypatch.setattr(verification, "_BATCH_FILES", 1)
     monkeypatch.setattr(pieces, "_SECONDS_BETWEEN_LOOKS", 0.01)
     config = "scan.settle = '0s'\ncoverage = { schemas = ['public'], ignore = ['points'] }\n[registry.drafts]\n"
     site.sql("CREATE TABLE drafts (path text); CREATE TABLE points (key int); INSERT INTO points VALUES (1), (2), (9)")
@@ -53,7 +53,7 @@ def scan_with_helpers(site, workers=3, *, before_helping=lambda: None, ends_as="
     """Each helper's job runs to its end before the leader begins. Returns the report, and what the helpers did."""
     delivered = []
 
-    class Crew(pieces.StoredCrew):
+    class Helpers(pieces.StoredHelpers):
         def _offer(self, work, offered):
             names = super()._offer(work, offered)
             before_helping()
@@ -66,8 +66,8 @@ def scan_with_helpers(site, workers=3, *, before_helping=lambda: None, ends_as="
             return names
 
     with site.store() as store:
-        crew_for = partial(Crew, store, workers, {"every_seconds": 600, "codes": None})
-        return run_unattended_scan(store, Selection(), crew_for=crew_for), delivered
+        helpers_for = partial(Helpers, store, workers, {"every_seconds": 600, "codes": None})
+        return run_unattended_scan(store, Selection(), helpers_for=helpers_for), delivered
 
 
 def scan_alone(site):

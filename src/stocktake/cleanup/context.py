@@ -4,23 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from stocktake.checking import decisions_for
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Context
 from stocktake.cleanup.actions.table import ACTIONS
-from stocktake.cleanup.records import Plan
-from stocktake.config.settings import Config
-from stocktake.db.identity import identify
+from stocktake.cleanup.plans import Plan
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused
+from stocktake.core.model import DATABASE_SCOPE, Selection
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.db.replica import require_primary_of, subscriptions
+from stocktake.db.replica import identify, require_primary_of, subscriptions
 from stocktake.db.write import SiteWriter
-from stocktake.errors import Refused
-from stocktake.issues.lookup import StoredFinding, find_finding
-from stocktake.issues.memory import StoredMemory
-from stocktake.model import DATABASE_SCOPE, Selection
-from stocktake.scan import require_served
-from stocktake.site import Site
+from stocktake.runs.check import decisions_for
+from stocktake.runs.scan import require_served
+from stocktake.site.survey import Site
+from stocktake.store.issues.lookup import StoredFinding, find_finding
+from stocktake.store.memory import StoredMemory
 from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)

@@ -7,24 +7,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 
-from stocktake import groups
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import Action, Proposal
 from stocktake.cleanup.actions.table import ACTIONS
 from stocktake.cleanup.context import action_to_propose, why_unverifiable
-from stocktake.cleanup.records import Plan
-from stocktake.db.identity import DatabaseIdentity, identify
+from stocktake.cleanup.plans import Plan
+from stocktake.core import groups
+from stocktake.core.errors import Outdated, Refused, moment
+from stocktake.core.text import printable
+from stocktake.core.units import Unit, file_path
 from stocktake.db.queries import Queries
+from stocktake.db.replica import DatabaseIdentity, identify
 from stocktake.detect.files.ignored import compile_globs
-from stocktake.errors import Refused
-from stocktake.issues.lifecycle import lock_issues
-from stocktake.issues.lookup import Issue, find_issue
-from stocktake.issues.unit_lists import first_names
 from stocktake.store.binding import require_bound
-from stocktake.store.conflicts import Outdated, moment
+from stocktake.store.issues.lifecycle import lock_issues
+from stocktake.store.issues.lookup import Issue, find_issue
+from stocktake.store.issues.unit_lists import first_names
 from stocktake.store.session import Store, Transaction
-from stocktake.text import printable
-from stocktake.units import Unit, file_path
 
 QUERIES = Queries(__file__)
 MAX_PLAN_UNITS = 250_000

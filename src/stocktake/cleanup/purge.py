@@ -9,20 +9,20 @@ from datetime import UTC, datetime, timedelta
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.quarantine import folder_of, items_by_root, original_path, taken_on_evidence
 from stocktake.cleanup.context import action_of, cleanup_site
-from stocktake.cleanup.journal import Journal
+from stocktake.cleanup.execute import Journal
 from stocktake.cleanup.safeguards import facts_in_quarantine, facts_of_replaced, roots_around
-from stocktake.db.identity import DatabaseIdentity, identify
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.packing import batches
+from stocktake.core.text import plural, rough_size
 from stocktake.db.queries import Queries
-from stocktake.detect.files.keep import Facts, reasons_to_stay
+from stocktake.db.replica import DatabaseIdentity, identify
 from stocktake.detect.files.roots import Root, roots
-from stocktake.errors import Refused, Unreadable
+from stocktake.files.keep import Facts, reasons_to_stay
 from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path, quarantine_names, quarantined_files, read_manifest
-from stocktake.packing import batches
-from stocktake.site import Site
+from stocktake.site.survey import Site
 from stocktake.store.session import Store
-from stocktake.text import plural, rough_size
 
 QUERIES = Queries(__file__)
 _BATCH = 5000

@@ -7,25 +7,25 @@ from contextlib import suppress
 from functools import partial
 from threading import Event
 
-from stocktake.cleanup.actions.restore_faults import claims_about
 from stocktake.cleanup.actions.restore_file import parsed
+from stocktake.cleanup.actions.restore_search import claims_about
+from stocktake.core.errors import ConfigError, Refused, Unreadable
+from stocktake.core.model import Memory
+from stocktake.core.units import file_unit
 from stocktake.detect.files.abandoned import abandoned_files, no_longer_given_up
 from stocktake.detect.files.absent import files_that_fit
-from stocktake.detect.files.keep import Facts, Finder, Reason
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import unclaimed_files
-from stocktake.errors import ConfigError, Refused, Unreadable
+from stocktake.files import digests
+from stocktake.files.checksums import Checksum, parse_checksum
+from stocktake.files.digests import has_checksums, in_parallel
+from stocktake.files.keep import Facts, Finder, Reason
+from stocktake.files.mentions.search import search_everything
+from stocktake.files.rules import Claim, Expected, FileRule, size_of
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, FileStore
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import MANIFEST, kept_path
-from stocktake.model import Memory
-from stocktake.references import moved
-from stocktake.references.checksums import Checksum, parse_checksum
-from stocktake.references.digests import has_checksums, in_parallel
-from stocktake.references.mentions.search import search_everything
-from stocktake.references.rules import Claim, Expected, FileRule, size_of
-from stocktake.site import Site
-from stocktake.units import file_unit
+from stocktake.site.survey import Site
 
 
 def facts_in_place(site: Site, root: Root, paths: Collection[str], on_evidence: Collection[str] = ()) -> Facts:
@@ -219,7 +219,7 @@ def _by_checksum(
             algorithms.add(checksum.algorithm)
     holders: defaultdict[Checksum | None, list[str]] = defaultdict(list)
     places = (start + path for path in paths)
-    for place, checksums in moved.read_fitting(store, places, sizes, algorithms, moved.Allowance(), Memory()):
+    for place, checksums in digests.read_fitting(store, places, sizes, algorithms, digests.Allowance(), Memory()):
         for checksum in checksums:
             holders[checksum].append(place.removeprefix(start))
         if not checksums:

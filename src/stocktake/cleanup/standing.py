@@ -5,12 +5,12 @@ from typing import Any
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.table import ACTIONS
-from stocktake.cleanup.records import AuditEntry, Plan, PlanUnit, UnitState
-from stocktake.events import jobs
-from stocktake.events.jobs import Job
+from stocktake.cleanup.plans import AuditEntry, Plan, PlanUnit, UnitState
+from stocktake.core.text import plural
+from stocktake.core.wording import command
+from stocktake.store.events import jobs
+from stocktake.store.events.jobs import Job
 from stocktake.store.session import Transaction
-from stocktake.text import plural
-from stocktake.wording import command
 
 
 def action_title(plan: Plan) -> str:

@@ -7,15 +7,14 @@ from stocktake.cleanup import plans
 from stocktake.cleanup.actions.table import ACTIONS, offered_actions
 from stocktake.cleanup.context import selection_of
 from stocktake.cleanup.propose import propose
+from stocktake.core.errors import NotFound, Refused, Unreachable, Unreadable
+from stocktake.core.model import DATABASE_SCOPE
 from stocktake.db.queries import Queries
-from stocktake.errors import NotFound, Refused, Unreachable, Unreadable
-from stocktake.events import jobs
-from stocktake.events.outbox import Event, emit
-from stocktake.events.subscribers import wake_workflow
-from stocktake.issues.lifecycle import lock_issues
-from stocktake.issues.lookup import Issue, find_issue
-from stocktake.model import DATABASE_SCOPE
-from stocktake.scan import run_unattended_scan
+from stocktake.runs.scan import run_unattended_scan
+from stocktake.store.events import jobs
+from stocktake.store.events.outbox import Event, emit, wake_workflow
+from stocktake.store.issues.lifecycle import lock_issues
+from stocktake.store.issues.lookup import Issue, find_issue
 from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 
 # For each shell: where its script goes, and the line with which its start-up file loads that.
 _SHELLS = {

@@ -12,10 +12,10 @@ def demo(serve: bool, port: int) -> None:
     from pathlib import Path
 
     from stocktake.cli import demo_tour, output
+    from stocktake.core.model import Selection
     from stocktake.demo import sample_site
     from stocktake.demo.cluster import private_cluster
-    from stocktake.model import Selection
-    from stocktake.scan import open_or_create_store, run_scan
+    from stocktake.runs.scan import open_or_create_store, run_scan
 
     output.say("Starting a private PostgreSQL, and building a sample site with planted faults.", "dim")
     output.say("It is scanned once, and then a photo's row is deleted.", "dim")

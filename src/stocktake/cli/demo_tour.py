@@ -7,22 +7,22 @@ import webbrowser
 from contextlib import suppress
 
 from stocktake.cleanup import plans
+from stocktake.cleanup.plans import Plan
 from stocktake.cleanup.propose import propose
-from stocktake.cleanup.records import Plan
 from stocktake.cli.output import say
 from stocktake.cli.plan_text import print_plan, read_plan
+from stocktake.cli.process import stop_on_signals
 from stocktake.cli.report_text import print_report
-from stocktake.cli.signals import stop_on_signals
 from stocktake.cli.status_text import print_status
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.model import SAMPLE_SIZE, Selection
 from stocktake.demo import sample_site
-from stocktake.issues.lookup import list_issues
-from stocktake.issues.verdict import read_status
-from stocktake.model import SAMPLE_SIZE, Selection
-from stocktake.scan import run_scan
+from stocktake.runs.scan import run_scan
+from stocktake.store.issues.lookup import list_issues
+from stocktake.store.issues.verdict import read_status
 from stocktake.store.session import Store, Transaction
 from stocktake.worker.loop import Worker
-from stocktake.worker.policy import Policy
+from stocktake.worker.upkeep import Policy
 
 _ACTOR = "demo"
 _OLD_FILES = "old/*.xlsx"

@@ -11,11 +11,11 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import all_units_option, config_option, configuration
-from stocktake.conditions import SEVERITIES, Severity
-from stocktake.model import Report, Selection
+from stocktake.core.conditions import SEVERITIES, Severity
+from stocktake.core.model import Report, Selection
 
 if TYPE_CHECKING:
-    from stocktake.config.settings import Config
+    from stocktake.core.config.settings import Config
 
 
 class ReportFormat(StrEnum):
@@ -58,8 +58,8 @@ def check(
     config_file: Path | None, only: tuple[str, ...], form: ReportFormat, all_units: bool, fail_on: Severity, deep: bool
 ) -> None:
     """Find mismatches and print them. Writes nothing."""
-    from stocktake.checking import run_check
     from stocktake.detect.report import exit_code
+    from stocktake.runs.check import run_check
 
     config = configuration(config_file)
     with output.progress("Connecting", takes_long=deep) as progress:
@@ -74,7 +74,7 @@ def scan(
 ) -> None:
     """Find mismatches and record them. Keeps an issue for each, and emits events."""
     from stocktake.detect.report import exit_code
-    from stocktake.scan import open_or_create_store, run_scan
+    from stocktake.runs.scan import open_or_create_store, run_scan
 
     config, selection = configuration(config_file), replace(Selection.only(only), deep=deep)
     with output.progress("Connecting", takes_long=deep) as progress, open_or_create_store(config, selection) as store:
@@ -89,18 +89,18 @@ def _print(
     if form is ReportFormat.json:
         output.print_json(report.to_json(all_units=all_units))
     elif form is ReportFormat.csv:
-        from stocktake.measured import Checked
+        from stocktake.core.measured import Checked
 
         output.print_csv(_csv_rows(report))
         for sentence in Checked.in_report(report).mentions():
             output.warn(sentence)
     elif form is ReportFormat.sarif:
-        from stocktake.cli.sarif import sarif_log
-        from stocktake.config.load import DEFAULT_PATH
+        from stocktake.cli.ci_formats import sarif_log
+        from stocktake.core.config.load import DEFAULT_PATH
 
         output.print_json(sarif_log(report, config_file or DEFAULT_PATH))
     elif form is ReportFormat.junit:
-        from stocktake.cli.junit import junit_xml
+        from stocktake.cli.ci_formats import junit_xml
 
         output.print_utf8([junit_xml(report, all_units=all_units)])
     else:

@@ -7,8 +7,8 @@ import click
 from stocktake.cli import output
 from stocktake.cli.decider import decider_option, name_of
 from stocktake.cli.options import Format, config_option, format_option, store_transaction
-from stocktake.errors import ConfigError
-from stocktake.text import plural
+from stocktake.core.errors import ConfigError
+from stocktake.core.text import plural
 
 group = click.Group("events", help="Emitted events, and the dead-letter queue.")
 
@@ -19,7 +19,7 @@ group = click.Group("events", help="Emitted events, and the dead-letter queue.")
 @format_option
 def list_(config_file: Path | None, limit: int, form: Format) -> None:
     """List Stocktake's events, newest first."""
-    from stocktake.events.outbox import recent_events
+    from stocktake.store.events.outbox import recent_events
 
     with store_transaction(config_file) as transaction:
         events = recent_events(transaction, limit)
@@ -40,7 +40,7 @@ def list_(config_file: Path | None, limit: int, form: Format) -> None:
 @format_option
 def dead(config_file: Path | None, form: Format) -> None:
     """List the jobs that have used up their attempts."""
-    from stocktake.events import jobs
+    from stocktake.store.events import jobs
 
     with store_transaction(config_file) as transaction:
         found = jobs.dead_jobs(transaction)
@@ -84,7 +84,7 @@ def discard(job_ids: tuple[int, ...], everything: bool, by: str | None, config_f
 def _for_dead_jobs(
     verb: str, job_ids: tuple[int, ...], everything: bool, by: str | None, config_file: Path | None
 ) -> int:
-    from stocktake.events import jobs
+    from stocktake.store.events import jobs
 
     if bool(job_ids) == everything:
         raise ConfigError(f"Name the jobs to {verb}, or pass --all. `stocktake events dead` lists them.")

@@ -12,8 +12,8 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import config_option
-from stocktake.errors import ConfigError, Refused
-from stocktake.text import printable
+from stocktake.core.errors import ConfigError, Refused
+from stocktake.core.text import printable
 
 if TYPE_CHECKING:
     from stocktake.discover.draft import Draft
@@ -38,11 +38,11 @@ def init(
     folders: tuple[str, ...], qdrant: tuple[str, ...], config_file: Path | None, update: bool, force: bool, show: bool
 ) -> None:
     """Look at the database and write a commented stocktake.toml."""
-    from stocktake.config.load import DEFAULT_PATH
-    from stocktake.config.settings import Config
-    from stocktake.config.urls import Urls
+    from stocktake.core.config.load import DEFAULT_PATH
+    from stocktake.core.config.settings import Config
+    from stocktake.core.config.urls import Urls
     from stocktake.discover.proposal import propose
-    from stocktake.store.adoption import WRITTEN_COLUMNS
+    from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
     path = config_file or DEFAULT_PATH
     if update and force:
@@ -64,10 +64,10 @@ def init(
 
 
 def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: bool) -> None:
-    from stocktake.config.editing import with_section, without_section
-    from stocktake.config.load import load_config
+    from stocktake.core.config.editing import with_section, without_section
+    from stocktake.core.config.load import load_config
     from stocktake.discover.proposal import propose_update
-    from stocktake.store.adoption import WRITTEN_COLUMNS
+    from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
     config = load_config(path)
     before = after = path.read_bytes().decode()

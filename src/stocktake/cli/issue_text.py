@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from stocktake.cli.output import print_table, say, shown
 from stocktake.cli.report_text import print_advice, print_groups, print_units
 from stocktake.cli.status_text import print_blind_spots
-from stocktake.conditions import CONDITIONS
-from stocktake.issues.blind_spots import BlindSpot
-from stocktake.issues.lookup import Issue
-from stocktake.issues.timeline import Entry
-from stocktake.model import SAMPLE_SIZE
-from stocktake.packing import Packed
-from stocktake.units import Unit
-from stocktake.wording import CATALOG_FACTS, GROUPED, SHOWN_APART
+from stocktake.core.conditions import CONDITIONS
+from stocktake.core.model import SAMPLE_SIZE
+from stocktake.core.packing import Packed
+from stocktake.core.units import Unit
+from stocktake.core.wording import CATALOG_FACTS, GROUPED, SHOWN_APART
+from stocktake.store.issues.blind_spots import BlindSpot
+from stocktake.store.issues.history import Entry
+from stocktake.store.issues.lookup import Issue
 
 _FACTS = (
     "issue_type",

@@ -19,16 +19,16 @@ from stocktake.cli.options import (
     ready_store,
     store_transaction,
 )
-from stocktake.errors import ConfigError
-from stocktake.model import SAMPLE_SIZE
-from stocktake.packing import Packed
-from stocktake.text import plural
-from stocktake.units import Unit
-from stocktake.wording import described_groups, units_to_json
+from stocktake.core.errors import ConfigError
+from stocktake.core.model import SAMPLE_SIZE
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural
+from stocktake.core.units import Unit
+from stocktake.core.wording import described_groups, units_to_json
 
 if TYPE_CHECKING:
-    from stocktake.issues.lookup import Issue
-    from stocktake.issues.matching import Search
+    from stocktake.store.issues.lookup import Issue
+    from stocktake.store.issues.search import Search
     from stocktake.store.session import Store
 
 group = click.Group("issues", help="List, show and archive issues.")
@@ -67,9 +67,9 @@ def list_(config_file: Path | None, status: Status, words: str, form: Format) ->
     """List Stocktake's issues, most urgent first."""
     from stocktake.cli.issue_text import print_issues
     from stocktake.cli.status_text import print_blind_spots
-    from stocktake.issues.blind_spots import blind_spots, last_scan
-    from stocktake.issues.search import Criteria, search_issues
-    from stocktake.issues.snapshot import snapshot
+    from stocktake.store.issues.blind_spots import blind_spots, last_scan
+    from stocktake.store.issues.search import Criteria, search_issues
+    from stocktake.store.session import snapshot
 
     with ready_store(config_file) as store, snapshot(store) as transaction:
         issues = search_issues(transaction, Criteria(words, status.value, source="stocktake"), None).own
@@ -98,14 +98,13 @@ def list_(config_file: Path | None, status: Status, words: str, form: Format) ->
 def show(name: str, config_file: Path | None, form: ShowFormat, all_units: bool, words: str) -> None:
     """Show an issue with its evidence, units and timeline."""
     from stocktake.cli.issue_text import print_issue, print_record
-    from stocktake.events.outbox import recent_events
-    from stocktake.issues.blind_spots import blind_spots
-    from stocktake.issues.lookup import find_issue
-    from stocktake.issues.matching import Search
-    from stocktake.issues.snapshot import snapshot
-    from stocktake.issues.surface import has_catalog
-    from stocktake.issues.timeline import timeline
-    from stocktake.issues.unit_search import MatchingUnits
+    from stocktake.store.events.outbox import recent_events
+    from stocktake.store.issues.blind_spots import blind_spots
+    from stocktake.store.issues.history import timeline
+    from stocktake.store.issues.lookup import find_issue
+    from stocktake.store.issues.search import MatchingUnits, Search
+    from stocktake.store.issues.surface import has_catalog
+    from stocktake.store.session import snapshot
 
     search = Search(words)
     with ready_store(config_file) as store:
@@ -133,8 +132,8 @@ def show(name: str, config_file: Path | None, form: ShowFormat, all_units: bool,
 
 
 def _export_units(store: "Store", name: str, search: "Search") -> None:
-    from stocktake.issues.blind_spots import blind_spots
-    from stocktake.issues.lookup import find_issue
+    from stocktake.store.issues.blind_spots import blind_spots
+    from stocktake.store.issues.lookup import find_issue
 
     with store.transaction() as transaction:
         issue = find_issue(transaction, name)
@@ -146,7 +145,7 @@ def _export_units(store: "Store", name: str, search: "Search") -> None:
 
 
 def _matching_units(store: "Store", issue: "Issue", search: "Search") -> Iterator[Unit]:
-    from stocktake.issues.unit_lists import stream_units
+    from stocktake.store.issues.unit_lists import stream_units
 
     return (unit for unit in stream_units(store.transaction, issue) if search.matches(*unit))
 
@@ -168,11 +167,11 @@ def archive(
     name: str, reason: str, until: str | None, by: str | None, seen: str | None, config_file: Path | None, form: Format
 ) -> None:
     """Silence an issue until it gets worse. It stays flagged on the status surface."""
-    from stocktake.issues import archiving
+    from stocktake.store.issues import decisions
 
     moment = _moment(until) if until else None
     with store_transaction(config_file) as transaction:
-        issue = archiving.archive(transaction, name, reason=reason, by=name_of(by), until=moment, seen=seen)
+        issue = decisions.archive(transaction, name, reason=reason, by=name_of(by), until=moment, seen=seen)
     if form is Format.json:
         output.print_json(issue.to_json())
     else:
@@ -189,10 +188,10 @@ def archive(
 @format_option
 def unarchive(name: str, by: str | None, seen: str | None, config_file: Path | None, form: Format) -> None:
     """Open an archived issue again."""
-    from stocktake.issues import archiving
+    from stocktake.store.issues import decisions
 
     with store_transaction(config_file) as transaction:
-        issue = archiving.unarchive(transaction, name, by=name_of(by), seen=seen)
+        issue = decisions.unarchive(transaction, name, by=name_of(by), seen=seen)
     if form is Format.json:
         output.print_json(issue.to_json())
     else:
@@ -200,7 +199,7 @@ def unarchive(name: str, by: str | None, seen: str | None, config_file: Path | N
 
 
 def _moment(text: str) -> datetime:
-    from stocktake.config.values import parse_duration
+    from stocktake.core.config.values import parse_duration
 
     try:
         if text[:4].isdigit() and text[4:5] == "-":

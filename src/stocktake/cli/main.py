@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 
-from stocktake.cli import signals, streams
+from stocktake.cli import process
 from stocktake.cli.completion import install_option
 from stocktake.cli.options import CONFIG_VARIABLE, config_option
-from stocktake.errors import StocktakeError, describe_bug
-from stocktake.text import printable
+from stocktake.core.errors import StocktakeError, describe_bug
+from stocktake.core.text import printable
 
 # Each command with its module, which has either a `group` of commands, or a command of that name.
 COMMANDS = {
@@ -86,16 +86,16 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Pydantic would search every installed package for plugins, and show them the data that it validates.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    streams.guard()
-    signals.stop_on_signals()
+    process.guard()
+    process.stop_on_signals()
     exit_code = 3
     # This runs after the other exit handlers. It spares freeing each object, which the system does faster.
     atexit.register(lambda: os._exit(exit_code))
     try:
         exit_code = _run()
     finally:
-        streams.finish()
-        signals.exit_if_interrupted()
+        process.finish()
+        process.exit_if_interrupted()
     sys.exit(exit_code)
 
 

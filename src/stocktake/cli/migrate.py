@@ -6,7 +6,7 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import Format, config_option, configuration, format_option
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 
 
 @click.command

@@ -7,7 +7,7 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import Format, config_option, configuration, format_option
-from stocktake.errors import ConfigError, DeliveryFailed
+from stocktake.core.errors import ConfigError, DeliveryFailed
 
 group = click.Group("notify", help="Where notifications go.")
 

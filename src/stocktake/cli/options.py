@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from stocktake.config.settings import Config
+    from stocktake.core.config.settings import Config
     from stocktake.store.session import Store, Transaction
 
 CONFIG_VARIABLE = "STOCKTAKE_CONFIG"
@@ -47,7 +47,7 @@ issue_argument = click.argument("name", metavar="ISSUE", help="An issue's id or 
 
 
 def configuration(config_file: Path | None, *, required: bool = True) -> "Config":
-    from stocktake.config.load import load_config
+    from stocktake.core.config.load import load_config
 
     config = load_config(config_file, required=required)
     if config.cleanup.auto or config.cleanup.call:  # the actions take long to import, and most commands need none
@@ -81,7 +81,7 @@ def create_store_if_absent(config_file: Path | None) -> None:
 
 
 def duration(text: str, option: str) -> timedelta:
-    from stocktake.config.values import parse_duration
+    from stocktake.core.config.values import parse_duration
 
     try:
         return parse_duration(text)

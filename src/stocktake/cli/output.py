@@ -12,9 +12,9 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
-from stocktake.cli.streams import output_failure
-from stocktake.packing import batches
-from stocktake.text import csv_lines, printable
+from stocktake.cli.process import output_failure
+from stocktake.core.packing import batches
+from stocktake.core.text import csv_lines, printable
 
 if TYPE_CHECKING:
     from rich.console import Console

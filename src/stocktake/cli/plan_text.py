@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.records import PlanUnit
+from stocktake.cleanup.plans import PlanUnit
 from stocktake.cleanup.standing import Standing, read_standing, unit_to_json
 from stocktake.cli.output import print_table, say
 from stocktake.cli.report_text import print_units
+from stocktake.core.text import plural, size
+from stocktake.core.units import Unit
 from stocktake.store.session import Transaction
-from stocktake.text import plural, size
-from stocktake.units import Unit
 
 
 @dataclass(frozen=True)

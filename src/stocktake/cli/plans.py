@@ -20,9 +20,9 @@ from stocktake.cli.options import (
     ready_store,
     store_transaction,
 )
-from stocktake.errors import Refused, StocktakeError
-from stocktake.model import SAMPLE_SIZE
-from stocktake.text import plural, size
+from stocktake.core.errors import Refused, StocktakeError
+from stocktake.core.model import SAMPLE_SIZE
+from stocktake.core.text import plural, size
 
 group = click.Group("plans", help="Review, approve and undo repairs.")
 

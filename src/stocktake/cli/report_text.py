@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from stocktake import groups
 from stocktake.cli.output import STYLES, say, say_verbatim
-from stocktake.config.settings import Config
+from stocktake.core import groups
+from stocktake.core.config.settings import Config
+from stocktake.core.measured import Checked, is_only_counted
+from stocktake.core.model import SAMPLE_SIZE, Finding, RegistryResult, Report
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural, printable
+from stocktake.core.units import Unit
+from stocktake.core.wording import GROUPED, Amount, described, groups_in, what_is_wrong
 from stocktake.detect.report import severity_of
-from stocktake.measured import Checked, is_only_counted
-from stocktake.model import SAMPLE_SIZE, Finding, RegistryResult, Report
-from stocktake.packing import Packed
-from stocktake.text import plural, printable
-from stocktake.units import Unit
-from stocktake.wording import GROUPED, Amount, described, groups_in, what_is_wrong
 
 _NAMED_IN_THE_SUMMARY = ("drift", "rollup_mismatch", "missing_table", "unregistered")
 _SHORT_UNIT = 12

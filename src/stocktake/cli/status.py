@@ -15,7 +15,7 @@ from stocktake.cli.options import (
     ready_store,
     store_transaction,
 )
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 
 code_argument = click.argument("code", help="A registry's code.")
 
@@ -28,9 +28,9 @@ code_argument = click.argument("code", help="A registry's code.")
 def status(config_file: Path | None, by: str | None, everything: bool, form: Format) -> None:
     """Show each registry as last scanned. Gives its figures, status, flags and next action."""
     from stocktake.cli.status_text import print_status
-    from stocktake.issues import surface
-    from stocktake.issues.snapshot import snapshot
-    from stocktake.issues.verdict import read_status
+    from stocktake.store.issues import surface
+    from stocktake.store.issues.verdict import read_status
+    from stocktake.store.session import snapshot
 
     if by and by not in surface.DIMENSIONS:
         raise ConfigError(f"There is no dimension '{by}'. Choose from {', '.join(surface.DIMENSIONS)}.")
@@ -51,11 +51,11 @@ def status(config_file: Path | None, by: str | None, everything: bool, form: For
 @format_option
 def ratify(condition: str, by: str, config_file: Path | None, form: Format) -> None:
     """Confirm a condition's definition. Its flag then no longer reads (unconfirmed)."""
-    from stocktake.issues import curation
+    from stocktake.store.issues import decisions
 
     create_store_if_absent(config_file)
     with store_transaction(config_file) as transaction:
-        definition = curation.ratify(transaction, condition, by)
+        definition = decisions.ratify(transaction, condition, by)
     if form is Format.json:
         output.print_json(definition)
     else:
@@ -68,10 +68,10 @@ def ratify(condition: str, by: str, config_file: Path | None, form: Format) -> N
 @config_option
 def pin(code: str, by: str | None, config_file: Path | None) -> None:
     """Keep a registry at the top of the status surface."""
-    from stocktake.issues import curation
+    from stocktake.store.issues import decisions
 
     with store_transaction(config_file) as transaction:
-        changed = curation.pin(transaction, code, name_of(by))
+        changed = decisions.pin(transaction, code, name_of(by))
     output.say(f"Pinned {code}." if changed else f"{code} was already pinned.")
 
 
@@ -81,8 +81,8 @@ def pin(code: str, by: str | None, config_file: Path | None) -> None:
 @config_option
 def unpin(code: str, by: str | None, config_file: Path | None) -> None:
     """Let a pinned registry go back to its place."""
-    from stocktake.issues import curation
+    from stocktake.store.issues import decisions
 
     with store_transaction(config_file) as transaction:
-        changed = curation.unpin(transaction, code, name_of(by))
+        changed = decisions.unpin(transaction, code, name_of(by))
     output.say(f"Unpinned {code}." if changed else f"{code} was not pinned.")

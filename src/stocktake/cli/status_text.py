@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from stocktake.cli.output import STYLES, print_table, say, shown
 from stocktake.cli.report_text import print_checked
-from stocktake.issues.blind_spots import BlindSpot
-from stocktake.issues.surface import PLAIN_FIGURES, Flag, RegistryStatus, Total, plain_totals
-from stocktake.issues.verdict import ONLY_COUNTED, Status, in_sections
-from stocktake.measured import WHEREABOUTS, Quantity, Root
-from stocktake.text import plural, rough_size
-from stocktake.wording import FIGURES
+from stocktake.core.measured import WHEREABOUTS, Quantity, Root
+from stocktake.core.text import plural, rough_size
+from stocktake.core.wording import FIGURES
+from stocktake.store.issues.blind_spots import BlindSpot
+from stocktake.store.issues.surface import PLAIN_FIGURES, Flag, RegistryStatus, Total, plain_totals
+from stocktake.store.issues.verdict import ONLY_COUNTED, Status, in_sections
 
 _MOST_BLIND_SPOTS = 5
 

@@ -7,8 +7,8 @@ import click
 
 from stocktake.cli import output
 from stocktake.cli.options import Format, config_option, create_store_if_absent, format_option, store_transaction
-from stocktake.cli.streams import output_failure
-from stocktake.errors import Refused
+from stocktake.cli.process import output_failure
+from stocktake.core.errors import Refused
 
 group = click.Group("tokens", help="Create, list and revoke the tokens of the web surface.")
 

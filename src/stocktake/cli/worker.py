@@ -17,13 +17,13 @@ def worker(config_file: Path | None, drain: bool, concurrency: int, retry_for: s
     """Run scheduled scans, cleanup and notifications."""
     import logging
 
-    from stocktake.events import subscribers
-    from stocktake.issues.lifecycle import lock_issues
-    from stocktake.model import Selection
-    from stocktake.scan import open_or_create_store, require_sound_start
+    from stocktake.core.model import Selection
+    from stocktake.runs.scan import open_or_create_store, require_sound_start
+    from stocktake.store.events import outbox
+    from stocktake.store.issues.lifecycle import lock_issues
     from stocktake.worker.loop import Worker
-    from stocktake.worker.policy import Policy
     from stocktake.worker.runner import log_to_stderr
+    from stocktake.worker.upkeep import Policy
 
     policy = Policy(concurrency, duration(retry_for, "--retry-for"), duration(job_timeout, "--job-timeout"))
     config = configuration(config_file)
@@ -35,7 +35,7 @@ def worker(config_file: Path | None, drain: bool, concurrency: int, retry_for: s
         require_sound_start(store, will_scan=not drain)
         with store.transaction() as transaction:
             lock_issues(transaction)
-            subscribers.remember(transaction, forget_others=True)
+            outbox.remember(transaction, forget_others=True)
         log_to_stderr()
         if not drain:
             logging.getLogger("stocktake").info("The worker is running.")

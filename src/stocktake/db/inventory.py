@@ -1,13 +1,14 @@
-"""Finds tables by the names that people write."""
+"""Finds tables by the names that people write, and lists the foreign keys between them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from stocktake.core.errors import ConfigError
+from stocktake.core.text import suggestion
 from stocktake.db.queries import Queries
+from stocktake.db.snapshot import Snapshot
 from stocktake.db.tables import LOCK_SHARE, Column, Table, TableName
-from stocktake.errors import ConfigError
-from stocktake.text import suggestion
 
 QUERIES = Queries(__file__)
 # One row for each large object. It is the only table of PostgreSQL's own that a configuration may name.
@@ -83,3 +84,17 @@ class Inventory:
             self._described[oid] = Table(
                 **vars(table), columns=columns[oid], key=keys.get(oid, ()), **locking[oid]._asdict()
             )
+
+
+class ForeignKey(NamedTuple):
+    name: str
+    table_oid: int
+    target_oid: int
+    columns: list[str]
+    target_columns: list[str]
+    enforced: bool
+    on_delete: str  # pg_constraint.confdeltype: c cascades, n sets NULL, d sets the default, a and r refuse
+
+
+def foreign_keys(snapshot: Snapshot) -> list[ForeignKey]:
+    return [ForeignKey(*row) for row in snapshot.stream(QUERIES["all"])]

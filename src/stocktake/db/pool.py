@@ -12,9 +12,9 @@ import psycopg
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from stocktake.config.urls import DatabaseUrl
+from stocktake.core.config.urls import DatabaseUrl
+from stocktake.core.errors import ConfigError, StocktakeError, Unreachable
 from stocktake.db.connections import IN_USE, Connection, cancel_queries, connect_with, runs_a_query
-from stocktake.errors import ConfigError, StocktakeError, Unreachable
 
 PATIENCE_SECONDS = 15.0
 _TRUST_IDLE_SECONDS = 0.5

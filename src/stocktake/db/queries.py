@@ -1,4 +1,4 @@
-"""Named SQL from the `.sql` file that lies beside a module."""
+"""Named SQL from the file `queries.sql` of a package."""
 
 import re
 from collections.abc import Collection
@@ -9,10 +9,10 @@ from psycopg.sql import SQL, Composable, Composed
 
 
 class Queries:
-    """`Queries(__file__)["x"]` is the statement after the line `-- name: x` in the module's `.sql` twin."""
+    """`Queries(__file__)["x"]` is the statement after the line `-- name: x` in the `queries.sql` beside the module."""
 
     def __init__(self, module_file: str) -> None:
-        self._path = Path(module_file).with_suffix(".sql")
+        self._path = Path(module_file).with_name("queries.sql")
 
     @cached_property
     def _statements(self) -> dict[str, SQL]:

@@ -10,15 +10,14 @@ from typing import Self
 import psycopg
 from psycopg.sql import SQL, Composed
 
-from stocktake.config.settings import ScanSettings
-from stocktake.config.urls import DatabaseUrl
-from stocktake.db.connections import Connection, milliseconds
-from stocktake.db.messages import translate
+from stocktake.core.config.settings import ScanSettings
+from stocktake.core.config.urls import DatabaseUrl
+from stocktake.core.errors import StocktakeError, Unreadable
+from stocktake.db.connections import Connection, milliseconds, translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot, TableRewritten
 from stocktake.db.tables import Table
-from stocktake.errors import StocktakeError, Unreadable
 
 QUERIES = Queries(__file__)
 _PAUSES_AFTER_CONFLICTS = (0.1, 0.5, 2.0)  # seconds in which the standby can replay what the query held up

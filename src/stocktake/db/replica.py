@@ -1,28 +1,46 @@
-"""Whether a standby or a logical subscriber has caught up enough to be believed."""
+"""Tells one database from another and from its copies, and whether a replica has caught up enough to be believed."""
 
 import random
 import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psycopg
 
-from stocktake.config.urls import DatabaseUrl
-from stocktake.db.connections import connect
-from stocktake.db.identity import identify
-from stocktake.db.messages import translate
+from stocktake.core.config.urls import DatabaseUrl
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.text import roughly
+from stocktake.db.connections import connect, translate
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.errors import Refused, Unreadable
-from stocktake.text import roughly
 
 QUERIES = Queries(__file__)
 _POLL_SECONDS = 0.02
 _COIN_TOSSES = 40
 # A worker that fails on the same change again and again looks sound for a moment after each start.
 _SUBSCRIBER_MUST_BE_SOUND_FOR_SECONDS = 0.2
+
+
+class DatabaseIdentity(NamedTuple):
+    """A standby has the identity of its primary. A restored dump has another, unless it replaces the original."""
+
+    name: str
+    system_identifier: str | None  # None where the role may not read it
+
+    def is_same_as(self, other: "DatabaseIdentity") -> bool:
+        both_known = self.system_identifier and other.system_identifier
+        return self.name == other.name and (not both_known or self.system_identifier == other.system_identifier)
+
+    def __str__(self) -> str:
+        return f"'{self.name}'" + (f" (system identifier {self.system_identifier})" if self.system_identifier else "")
+
+
+def identify(fetch: Callable[..., list[tuple[Any, ...]]]) -> DatabaseIdentity:
+    """`fetch(query)` returns a query's rows, as `Reader.rows` and `Snapshot.rows` do."""
+    [(name, may_read)] = fetch(QUERIES["name"])
+    return DatabaseIdentity(name, fetch(QUERIES["system_identifier"])[0][0] if may_read else None)
 
 
 class PrimaryPosition(NamedTuple):

@@ -1,18 +1,19 @@
-"""The rows of a registry, and the SQL that names and selects them."""
+"""The rows of a registry, and the SQL that names them, selects them and tells whether one has just changed."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from psycopg.sql import SQL, Composable, Composed
 
+from stocktake.core.errors import ConfigError
+from stocktake.core.packing import Buckets, join
+from stocktake.core.units import NULL_KEY, Unit, key_parts
 from stocktake.db.queries import configured, text_array
 from stocktake.db.snapshot import CHUNK_ROWS, Row, Snapshot
-from stocktake.db.tables import Column, Table
-from stocktake.db.titles import title_column
-from stocktake.packing import Buckets, join
-from stocktake.units import NULL_KEY, Unit, key_parts
+from stocktake.db.tables import NUMBER_TYPES, Column, Table, title_column
 
 _SHORTENED = SQL("CASE WHEN length({name}) > 200 THEN left({name}, 160) || '...' || md5({name}) ELSE {name} END")
 # Escaping keeps ('a,b', 'c') and ('a', 'b,c') apart.
@@ -23,6 +24,20 @@ _TITLE = SQL(
     """THEN regexp_replace({title} COLLATE "C", '[^ -~]+', '?', 'g') ELSE {title} COLLATE "C" END, '')"""
 )
 _NUMBER = re.compile(r" #\d+\Z")
+_MOMENT = SQL("{changed} > now() - {grace} AND {changed} < now() + {grace}")
+# Such a column holds UTC if a framework writes it, and local time if the database does.
+_MOMENT_WITHOUT_ZONE = SQL("""
+    ({changed} > localtimestamp - {grace} AND {changed} < localtimestamp + {grace})
+    OR ({changed} > (now() AT TIME ZONE 'UTC') - {grace} AND {changed} < (now() AT TIME ZONE 'UTC') + {grace})""")
+# The change may have come at any time of that day.
+_DAY = SQL("""
+    {changed} BETWEEN least(localtimestamp - {grace}, (now() AT TIME ZONE 'UTC') - {grace})::date
+    AND greatest(localtimestamp + {grace}, (now() AT TIME ZONE 'UTC') + {grace})::date""")
+# Seconds and milliseconds cannot be mistaken for each other, as they differ a thousandfold.
+_SINCE_1970 = SQL("""
+    abs({changed}::float8 - (SELECT date_part('epoch', now()))) < {seconds}
+    OR abs({changed}::float8 / 1000 - (SELECT date_part('epoch', now()))) < {seconds}""")
+_TEST_FOR_TYPE = {"timestamptz": _MOMENT, "timestamp": _MOMENT_WITHOUT_ZONE, "date": _DAY}
 
 
 @dataclass(frozen=True)
@@ -145,3 +160,21 @@ def _numbered(units: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
             while times[name] > 1 and f"{name} #{times[name]}" in real_names:
                 times[name] += 1
             yield (name if times[name] == 1 else f"{name} #{times[name]}"), detail
+
+
+_TEST_FOR_TYPE |= dict.fromkeys(NUMBER_TYPES - {"int2"}, _SINCE_1970)
+
+
+def changed_within(column: Column, grace: timedelta, option: str) -> Composable:
+    """True if `column` lies within `grace` of now, and otherwise false, never NULL.
+
+    A time far in the future is a wrong one. It does not count, or its row would be pending for ever.
+    """
+    if column.base_type not in _TEST_FOR_TYPE:
+        raise ConfigError(
+            f"{option}: '{column.name}' is not a timestamp column, a date, or seconds or milliseconds since 1970."
+        )
+    if not grace:
+        return SQL("false")
+    test = _TEST_FOR_TYPE[column.base_type].format(changed=column.sql, grace=grace, seconds=grace.total_seconds())
+    return SQL("(({}) IS TRUE)").format(test)

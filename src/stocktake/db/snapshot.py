@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import psycopg
 from psycopg.sql import SQL, Composable, Composed, Identifier
 
+from stocktake.core.errors import Unreadable
 from stocktake.db.connections import Connection
 from stocktake.db.queries import Queries
 from stocktake.db.tables import LOCK_SHARE, Source, Table
-from stocktake.errors import Unreadable
 
 QUERIES = Queries(__file__)
 Row = tuple[Any, ...]

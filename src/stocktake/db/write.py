@@ -6,13 +6,12 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 from psycopg.sql import SQL, Composed, Identifier
 
-from stocktake.config.settings import Config
-from stocktake.db.connections import milliseconds
-from stocktake.db.messages import safe_message, translate
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, Refused, Unreadable
+from stocktake.db.connections import milliseconds, safe_message, translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Snapshot
-from stocktake.errors import ConfigError, Refused, Unreadable
 
 QUERIES = Queries(__file__)
 
@@ -66,7 +65,7 @@ class SiteWriter:
         self._connections = Pool(config.urls.cleanup)
         self._settings = config.cleanup.settings
         self._holds_the_store = config.urls.cleanup.text == config.urls.store.text
-        self._begin = QUERIES["begin"].format(
+        self._begin = QUERIES["write_begin"].format(
             lock_timeout=milliseconds(config.scan.lock_timeout),
             statement_timeout=milliseconds(config.scan.statement_timeout),
         )

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from stocktake.errors import Unreachable
+from stocktake.core.errors import Unreachable
 
 # Debian, Red Hat and Homebrew all keep the server's programs off the PATH.
 _PLACES = (

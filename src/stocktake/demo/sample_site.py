@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from stocktake.config.load import load_config
-from stocktake.config.settings import Config
-from stocktake.config.urls import Urls
+from stocktake.core.config.load import load_config
+from stocktake.core.config.settings import Config
+from stocktake.core.config.urls import Urls
 from stocktake.db.connections import connect
 from stocktake.db.queries import Queries
 from stocktake.store.session import Transaction

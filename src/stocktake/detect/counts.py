@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from stocktake.core.model import Figures
 from stocktake.detect.outcome import Check, Outcome, Scope, Tally
-from stocktake.model import Figures
-from stocktake.site import Site
-from stocktake.sources.registries import Registry, count_rows, leaves
+from stocktake.site.registries import Registry, count_rows, leaves
+from stocktake.site.survey import Site
 
 
 def checks(site: Site, registry: Registry) -> list[Check]:
@@ -24,7 +24,7 @@ def compare(site: Site, selected: Sequence[Registry], outcome: Outcome) -> dict[
     """Each registry's figures. With a catalog, this adds the findings about its stored counts to `outcome`."""
     stored_counts = None
     if site.catalog:
-        from stocktake.catalog.stored_counts import StoredCounts
+        from stocktake.catalog.checks.stored_counts import StoredCounts
 
         stored_counts = StoredCounts(site, site.catalog, selected, outcome)
     figures: dict[str, Figures] = {}

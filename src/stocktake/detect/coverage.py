@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 
 from psycopg.sql import SQL
 
+from stocktake.core.errors import ConfigError
+from stocktake.core.text import plural, suggestion
+from stocktake.core.units import Units
 from stocktake.db.queries import Queries, configured
 from stocktake.db.tables import TableName
 from stocktake.detect.outcome import Check, Outcome, Scope
-from stocktake.errors import ConfigError
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.sources.uncovered import uncovered_tables
-from stocktake.text import plural, suggestion
-from stocktake.units import Units
+from stocktake.site.registries import Registry, uncovered_tables
+from stocktake.site.survey import Site
 
 if TYPE_CHECKING:
     from stocktake.frameworks.base import Framework

@@ -18,14 +18,14 @@ from dataclasses import replace
 from itertools import filterfalse, repeat
 from typing import NamedTuple
 
+from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.model import EvidenceHead, EvidencePage, Memory
+from stocktake.core.packing import BUCKETS, Buckets, Text, batches, join
+from stocktake.core.paths import fold, fold_all
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
-from stocktake.errors import Unreachable, Unreadable
-from stocktake.model import EvidenceHead, EvidencePage, Memory
-from stocktake.packing import BUCKETS, Buckets, Text, batches, join
-from stocktake.paths import fold, fold_all
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.site import Site
+from stocktake.site.survey import Site
 
 QUERIES = Queries(__file__)
 _UNITS_IN_A_QUERY = 20_000

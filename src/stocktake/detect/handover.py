@@ -8,15 +8,15 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+from stocktake.core.model import Coverage, Finding, Note
+from stocktake.core.packing import Packed
+from stocktake.core.units import Units
 from stocktake.detect.content.readings import Readings
-from stocktake.detect.crew import Take
 from stocktake.detect.files.roots import roots
 from stocktake.detect.outcome import Check, Looks, Outcome, Tally
-from stocktake.model import Coverage, Finding, Note
-from stocktake.packing import Packed
-from stocktake.references.rules import FileRule
-from stocktake.site import Site
-from stocktake.units import Units
+from stocktake.detect.sharing import Take
+from stocktake.files.rules import FileRule
+from stocktake.site.survey import Site
 
 
 class Handover:

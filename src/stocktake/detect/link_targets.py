@@ -10,15 +10,15 @@ from urllib.parse import unquote
 
 from psycopg.sql import SQL, Identifier
 
-from stocktake.config.relations import split_column
+from stocktake.core.config.registry import split_column
+from stocktake.core.errors import Unreadable
 from stocktake.db.matching import Value, equalities
 from stocktake.db.queries import Queries
 from stocktake.db.tables import NUMBER_TYPES, Column, Table
 from stocktake.detect.files.mounted import BELIEVABLE_LOSS, FEW_ABSENT
 from stocktake.detect.files.roots import Root
-from stocktake.errors import Unreadable
-from stocktake.references.link_parser import spellings, without_query
-from stocktake.site import Site
+from stocktake.files.link_parser import spellings, without_query
+from stocktake.site.survey import Site
 
 QUERIES = Queries(__file__)
 

@@ -16,24 +16,22 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL
 
-from stocktake.config.links import LinkSettings
-from stocktake.config.relations import split_column
-from stocktake.db.tables import Column
-from stocktake.db.titles import with_title
+from stocktake.core.config.registry import LinkSettings, split_column
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.model import EVERYTHING
+from stocktake.core.packing import Packed, batches
+from stocktake.core.text import plural, printable
+from stocktake.core.units import Units
+from stocktake.db.tables import Column, with_title
 from stocktake.detect.files.roots import roots_of
 from stocktake.detect.link_targets import Files, Keys, Target
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.files.link_parser import without_query
+from stocktake.files.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
+from stocktake.files.spellings import host_of
 from stocktake.frameworks.base import Embeds, embeds_topic
-from stocktake.model import EVERYTHING
-from stocktake.packing import Packed, batches
-from stocktake.references.link_parser import without_query
-from stocktake.references.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
-from stocktake.references.spellings import host_of
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.text import plural, printable
-from stocktake.units import Units
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 _BATCH = 50_000
 _LONGEST_LINK_SHOWN = 200

@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stocktake.core.errors import Unreadable
+from stocktake.core.model import EVERYTHING
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural
+from stocktake.core.units import Units
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Seen, counted
-from stocktake.detect.probes import Probe
+from stocktake.detect.probes import Faults, OrphanCount, Probe, Suspect, units_of
 from stocktake.detect.relations import Relation, judged_rows
-from stocktake.detect.row_faults import Faults, OrphanCount, Suspect, units_of
-from stocktake.errors import Unreadable
-from stocktake.model import EVERYTHING
-from stocktake.packing import Packed
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.text import plural
-from stocktake.units import Units
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 _PREDICATES = {
     "missing_relation": ("lacks the row that it should refer to", "lack the rows that they should refer to"),
@@ -31,8 +30,8 @@ def validate(site: Site, registry: Registry) -> None:
 def checks(site: Site, registries: Iterable[Registry]) -> list[Check]:
     births = None
     if site.config.births:
-        from stocktake.catalog import birth_check
-        from stocktake.detect.births import Births
+        from stocktake.catalog.checks import birth_check
+        from stocktake.catalog.checks.births import Births
 
         births = Births.of(site)
     planned, with_births = [], {}

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from stocktake.conditions import CONDITIONS, with_command
-from stocktake.errors import Unreadable
-from stocktake.model import EVERYTHING, Coverage, Finding, Note
-from stocktake.packing import Packed
-from stocktake.text import plural, printable
-from stocktake.units import Units
+from stocktake.core.conditions import CONDITIONS, with_command
+from stocktake.core.errors import Unreadable
+from stocktake.core.model import EVERYTHING, Coverage, Finding, Note
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural, printable
+from stocktake.core.units import Units
 
 if TYPE_CHECKING:
     from stocktake.detect.content.readings import Readings

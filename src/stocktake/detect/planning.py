@@ -6,16 +6,16 @@ A family is imported only for a site that uses it, because a small site's check 
 from collections.abc import Collection
 from functools import partial
 
+from stocktake.core.errors import ConfigError
 from stocktake.detect import counts, coverage
 from stocktake.detect.outcome import Check, Outcome
-from stocktake.errors import ConfigError
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 
 def validate_births(site: Site, *, unattended: bool) -> None:
     if site.config.births:
-        from stocktake.detect.births import Births
+        from stocktake.catalog.checks.births import Births
 
         if (births := Births.of(site)) and not unattended:
             births.require_row_column(site)
@@ -49,7 +49,7 @@ def of_registry(site: Site, registry: Registry) -> list[Check]:
 
         checks += counters.checks(site, registry)
     if site.config.labels or registry.outline.group_by:
-        from stocktake.detect import labels
+        from stocktake.catalog.checks import labels
 
         checks += labels.checks(site, registry)
     return checks + coverage.left_out(site, registry)
@@ -81,10 +81,11 @@ def mirror_subjects(site: Site) -> list[str]:
 def of_site(site: Site) -> list[Check]:
     if not (site.config.store.issues or site.config.check or site.config.hardcode):
         return coverage.checks(site)
-    from stocktake.detect import untyped, user_checks
-    from stocktake.detect.hardcode import check as hardcode
+    from stocktake.catalog.checks import untyped_issues
+    from stocktake.catalog.hardcode import check as hardcode
+    from stocktake.detect import user_checks
 
-    return coverage.checks(site) + untyped.checks(site) + user_checks.checks(site) + hardcode.checks(site)
+    return coverage.checks(site) + untyped_issues.checks(site) + user_checks.checks(site) + hardcode.checks(site)
 
 
 def _may_have_orphans(site: Site, registry: Registry) -> bool:

@@ -5,19 +5,17 @@ from functools import partial
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.config.relations import RelationSettings, split_column
+from stocktake.core.config.registry import RelationSettings, split_column
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.db.inventory import LARGE_OBJECTS
-from stocktake.db.lookup import Lookup
-from stocktake.db.matching import Value
+from stocktake.db.matching import Lookup, Value
 from stocktake.db.queries import configured
 from stocktake.db.rows import Rows
-from stocktake.db.tables import Column, Table
-from stocktake.db.titles import holds_secrets, quoted
+from stocktake.db.tables import Column, Table, holds_secrets, quoted
 from stocktake.detect.outcome import Check, Outcome
 from stocktake.detect.probes import Probe
-from stocktake.errors import ConfigError, Unreadable
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 
 def judged_rows(site: Site, registry: Registry) -> Rows:

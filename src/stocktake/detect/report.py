@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from stocktake.conditions import CONDITIONS, SEVERITIES, URGENCY, Severity
+from stocktake.core.conditions import CONDITIONS, SEVERITIES, URGENCY, Severity
+from stocktake.core.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
+from stocktake.core.text import plural
+from stocktake.core.units import Units
 from stocktake.detect.outcome import Outcome, Scope, Tally
-from stocktake.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
-from stocktake.site import Site
-from stocktake.sources.registries import Registry, descendants
-from stocktake.text import plural
-from stocktake.units import Units
+from stocktake.site.registries import Registry, descendants
+from stocktake.site.survey import Site
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
 _FOR_THE_REGISTRY_ALONE = ("checked", "left_out", "notes", "roots", "missing", "damaged", "stray")

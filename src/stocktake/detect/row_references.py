@@ -9,24 +9,22 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.config.links import LinkSettings
-from stocktake.config.relations import RelationSettings, split_column
-from stocktake.db.foreign_keys import ForeignKey, foreign_keys
+from stocktake.core.config.registry import LinkSettings, RelationSettings, split_column
+from stocktake.core.errors import Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.model import Note
+from stocktake.core.packing import Packed, Text, batches
+from stocktake.db.inventory import ForeignKey, foreign_keys
 from stocktake.db.matching import Value, equalities
 from stocktake.db.queries import configured, text_array
 from stocktake.db.rows import Rows
-from stocktake.db.tables import LOCK_SHARE, NUMBER_TYPES, Column, Table
-from stocktake.db.titles import singulars, words
+from stocktake.db.tables import LOCK_SHARE, NUMBER_TYPES, Column, Table, singulars, words
 from stocktake.detect.link_targets import keys_in_url
-from stocktake.errors import Unreadable
+from stocktake.files.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
+from stocktake.files.mentions.columns import is_skipped
 from stocktake.frameworks.base import Dependents, Embeds, TableRules, embeds_topic
-from stocktake.model import Note
-from stocktake.packing import Packed, Text, batches
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
-from stocktake.references.mentions.columns import is_skipped
-from stocktake.site import Site
-from stocktake.sources.own_rows import OwnRows
+from stocktake.site.registries import OwnRows
+from stocktake.site.survey import Site
 
 _VALUES_AT_ONCE = 50_000
 _SAMPLED_VALUES = 200

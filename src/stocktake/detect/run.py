@@ -5,22 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.model import DATABASE_SCOPE, Decisions, Memory, Report, Selection
+from stocktake.core.text import suggestion
 from stocktake.db import replica
 from stocktake.db.reader import Reader
 from stocktake.detect import counts, coverage, planning
 from stocktake.detect.outcome import Check, Outcome, Scope
 from stocktake.detect.report import assemble, blind_report
 from stocktake.detect.schedule import Progress, run_checks
-from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.model import DATABASE_SCOPE, Decisions, Memory, Report, Selection
-from stocktake.site import Site
-from stocktake.sources.registries import Registry, descendants
-from stocktake.text import suggestion
+from stocktake.site.registries import Registry, descendants
+from stocktake.site.survey import Site
 
 if TYPE_CHECKING:
-    from stocktake.detect.crew import Crew, Offer, Take, Work
-    from stocktake.detect.file_checks import FileChecks
+    from stocktake.detect.files.check import FileChecks
+    from stocktake.detect.sharing import Helpers, OfferedPieces, Take, Work
 
 
 class Detection:
@@ -94,7 +94,7 @@ class Detection:
             return checks
         return [check for check in checks if any(Scope(name, "check") in check.scopes for name in named)]
 
-    def run(self, progress: Progress | None = None, helpers: "Crew | None" = None) -> Report:
+    def run(self, progress: Progress | None = None, helpers: "Helpers | None" = None) -> Report:
         site, outcome = self.site, self._outcome
         try:
             keep_up, progress = self._replay_barrier(), progress or _no_progress
@@ -141,7 +141,7 @@ class Detection:
                 self._files.look_at_content(outcome)
         return done
 
-    def _share(self, helpers: "Crew", run_here: Callable[[Sequence[Check]], None]) -> None:
+    def _share(self, helpers: "Helpers", run_here: Callable[[Sequence[Check]], None]) -> None:
         from stocktake.detect.handover import Handover
 
         handover, own = Handover(self.site, self._checks), [check for check in self._checks if not check.may_be_shared]
@@ -153,7 +153,7 @@ class Detection:
         pieces = ((name, True) for name in handover.checks)
         helpers.share("checks", pieces, do, lambda result: self._outcome.add(handover.from_json(result)))
 
-    def help(self, work: "Work", offer: "Offer") -> None:
+    def help(self, work: "Work", offer: "OfferedPieces") -> None:
         """Do pieces of another worker's run of the same selection."""
         from stocktake.detect.handover import Handover
 
@@ -202,6 +202,6 @@ def _no_progress(*_: object) -> None:
 def _file_checks(site: Site) -> "FileChecks | None":
     if not site.frameworks and not any(each.settings.files or each.settings.links for each in site.registries.values()):
         return None
-    from stocktake.detect.file_checks import FileChecks
+    from stocktake.detect.files.check import FileChecks
 
     return FileChecks(site)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
+from stocktake.core.errors import StocktakeError
+from stocktake.core.packing import release_freed_memory
 from stocktake.detect.outcome import Check, Looks, Outcome, Seen, Suspects
-from stocktake.errors import StocktakeError
-from stocktake.packing import release_freed_memory
-from stocktake.site import Site
+from stocktake.site.survey import Site
 
 Progress = Callable[[int, int, str], None]  # checks done, checks in all, the one that just started
 Failures = tuple[type[StocktakeError], ...]

@@ -11,26 +11,26 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
 
-from stocktake.db.titles import with_title
+from stocktake.core.errors import ConfigError, Refused, Unreachable, Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.model import Coverage
+from stocktake.core.packing import Packed, Text, batches
+from stocktake.core.paths import folder_of, stem_of
+from stocktake.core.text import rough_size
+from stocktake.core.units import Unit, Units, file_unit, key_parts
+from stocktake.db.tables import with_title
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.outcome import Check, Outcome, Scope, counted
 from stocktake.detect.row_references import RowReferences
-from stocktake.errors import ConfigError, Refused, Unreachable, Unreadable
+from stocktake.files.mentions.columns import text_sources
+from stocktake.files.mentions.names import LONG_STEM
+from stocktake.files.mentions.ruled_values import files_of, for_all_rows, owns_as_rule, paths_of
+from stocktake.files.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable, some_of
+from stocktake.files.rules import FileRule, LinkRule
 from stocktake.integrations.file_store import FileStore
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.model import Coverage
-from stocktake.packing import Packed, Text, batches
-from stocktake.paths import folder_of, stem_of
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.mentions.columns import text_sources
-from stocktake.references.mentions.ruled_values import files_of, for_all_rows, owns_as_rule, paths_of
-from stocktake.references.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable, some_of
-from stocktake.references.mentions.spelling import LONG_STEM
-from stocktake.references.rules import FileRule, LinkRule
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.text import rough_size
-from stocktake.units import Unit, Units, file_unit, key_parts
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 ROWS_AT_ONCE = 100_000  # each such batch takes one search of the database
 _LOOKUPS_AT_ONCE = 20_000

@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from stocktake.core.model import Note
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural
+from stocktake.core.units import Units, file_unit
 from stocktake.db.tables import Table, TableName
 from stocktake.detect.coverage import registry_heading
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.outcome import Outcome, Scope
-from stocktake.model import Note
-from stocktake.packing import Packed
-from stocktake.references.mentions.run import Mentions, MentionSearch
-from stocktake.references.mentions.search import NOT_WHOLE, Mention
-from stocktake.references.template import source_text
-from stocktake.site import Site
-from stocktake.text import plural
-from stocktake.units import Units, file_unit
+from stocktake.files.mentions.run import Mentions, MentionSearch
+from stocktake.files.mentions.search import NOT_WHOLE, Mention
+from stocktake.files.template import source_text
+from stocktake.site.survey import Site
 
 _CONDITION = "unwatched_column"
 

@@ -6,15 +6,15 @@ from functools import partial
 
 from psycopg.sql import Composable, Composed, Identifier
 
-from stocktake.config.settings import CheckSettings
+from stocktake.core.config.settings import CheckSettings
+from stocktake.core.errors import Unreadable
+from stocktake.core.text import plural
+from stocktake.core.units import NULL_KEY, Units
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.snapshot import TableRewritten
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope
-from stocktake.errors import Unreadable
-from stocktake.site import Site
-from stocktake.text import plural
-from stocktake.units import NULL_KEY, Units
+from stocktake.site.survey import Site
 
 QUERIES = Queries(__file__)
 _MOST_LOOKS = 6

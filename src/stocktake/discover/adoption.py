@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from psycopg.sql import SQL, Identifier, Literal
 
-from stocktake.conditions import SEVERITIES
+from stocktake.core.conditions import SEVERITIES
+from stocktake.core.errors import Unreadable
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table
 from stocktake.discover.database import DEFAULT_STORE, Database
-from stocktake.discover.draft import Draft
-from stocktake.discover.toml_text import Block
-from stocktake.errors import Unreadable
+from stocktake.discover.draft import Block, Draft
 
 QUERIES = Queries(__file__)
 WrittenColumns = Mapping[str, Collection[str]]  # by role, the columns that the store fills itself

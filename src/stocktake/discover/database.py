@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
-from stocktake.db.foreign_keys import ForeignKey, foreign_keys
-from stocktake.db.inventory import Inventory
+from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.db.inventory import ForeignKey, Inventory, foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table
-from stocktake.errors import Unreachable, Unreadable
 
 QUERIES = Queries(__file__)
 SAMPLE_BYTES = 2**20

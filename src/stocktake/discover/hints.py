@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 
-from stocktake.db.titles import words
+from stocktake.db.tables import words
 
 
 def _any_word(alternatives: str) -> Callable[[str], bool]:

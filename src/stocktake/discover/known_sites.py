@@ -3,14 +3,13 @@
 import fnmatch
 from collections.abc import Mapping, Sequence
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.draft import Block, Draft, RegistryDraft
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Sample
-from stocktake.discover.toml_text import Block
-from stocktake.frameworks.proposal import Section
+from stocktake.frameworks.base import ProposedSection
 from stocktake.frameworks.table import propose_all
 
 
@@ -42,7 +41,7 @@ class KnownSites:
             draft.found += proposal.found
             draft.attention += proposal.attention
 
-    def _block(self, draft: Draft, section: Section) -> Block:
+    def _block(self, draft: Draft, section: ProposedSection) -> Block:
         if section.header[0] != "registry":
             return draft.section(*section.header)
         options = {option.name: str(option.value) for option in section.options}

@@ -5,10 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from stocktake.config.settings import Config, ScanSettings
+from stocktake.catalog.discovery import births
+from stocktake.catalog.discovery import table as catalog
+from stocktake.core.config.settings import Config, ScanSettings
+from stocktake.core.errors import Refused, Unreachable
+from stocktake.core.model import Decisions
+from stocktake.core.text import plural
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
-from stocktake.discover import adoption, births, catalog, relations, unit_names
+from stocktake.discover import adoption, relations, unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, some
 from stocktake.discover.files.drafting import add_logs, add_rules, add_unexplained
@@ -18,10 +23,7 @@ from stocktake.discover.indexes.drafting import add_indexes
 from stocktake.discover.known_sites import KnownSites
 from stocktake.discover.reach import add_shares
 from stocktake.discover.update import Comparison, Update, configured_qdrants, configured_roots
-from stocktake.errors import Refused, Unreachable
-from stocktake.model import Decisions
-from stocktake.site import Site
-from stocktake.text import plural
+from stocktake.site.survey import Site
 
 _LIMITS = ScanSettings(statement_timeout=timedelta(seconds=15))
 _MOST_LISTED = 10  # tables that are only counted; more get one line for them all

@@ -4,17 +4,17 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.model import Decisions
+from stocktake.core.text import plural
 from stocktake.db.reader import Reader
 from stocktake.detect.files.roots import roots
 from stocktake.discover.draft import Draft
 from stocktake.discover.files.place import Place
-from stocktake.errors import ConfigError, Unreachable, Unreadable
-from stocktake.model import Decisions
-from stocktake.references.rules import FileRule, Rule
-from stocktake.references.wildcards import ANYTHING, Patterns, fixed_folder, is_pattern
-from stocktake.site import Site
-from stocktake.text import plural
+from stocktake.files.rules import FileRule, Rule
+from stocktake.files.wildcards import ANYTHING, Patterns, fixed_folder, is_pattern
+from stocktake.site.survey import Site
 
 
 def rules_of(site: Site) -> list[Rule]:

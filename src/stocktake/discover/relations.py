@@ -5,16 +5,14 @@ from collections.abc import Collection, Iterator
 
 from psycopg.sql import SQL, Identifier
 
-from stocktake.db.foreign_keys import ForeignKey
-from stocktake.db.inventory import LARGE_OBJECTS
+from stocktake.core.text import plural
+from stocktake.db.inventory import LARGE_OBJECTS, ForeignKey
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft
-from stocktake.discover.toml_text import Option
+from stocktake.discover.draft import Draft, Option, RegistryDraft
 from stocktake.discover.unit_names import is_secret
-from stocktake.text import plural
 
 QUERIES = Queries(__file__)
 _SHARE_OF_LARGE_OBJECTS = 0.75

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from stocktake.db.tables import Table
-from stocktake.db.titles import looks_secret, words
+from stocktake.db.tables import Table, looks_secret, words
 from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft, some

@@ -12,22 +12,20 @@ from fnmatch import fnmatchcase
 
 from psycopg.sql import Identifier
 
-from stocktake.config.mirror import MirrorSettings
-from stocktake.config.registry import RegistrySettings
-from stocktake.config.settings import Config
+from stocktake.core.config.mirror import MirrorSettings
+from stocktake.core.config.registry import RegistrySettings
+from stocktake.core.config.settings import Config
+from stocktake.core.paths import base_name
 from stocktake.db.tables import Table
 from stocktake.detect.files.roots import declared_roots, roots
 from stocktake.discover.database import sql_literal
-from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.draft import Block, Draft, RegistryDraft
 from stocktake.discover.reach import kept_files, required_files, rules_of
-from stocktake.discover.toml_text import Block
+from stocktake.files.rules import FileRule
+from stocktake.files.template import parse_source
 from stocktake.integrations.file_store import open_root
-from stocktake.paths import base_name
-from stocktake.references.rules import FileRule
-from stocktake.references.template import parse_source
-from stocktake.site import Site
-from stocktake.sources.registries import Registry, build_registries
-from stocktake.sources.uncovered import uncovered_tables
+from stocktake.site.registries import Registry, build_registries, uncovered_tables
+from stocktake.site.survey import Site
 
 
 @dataclass

@@ -5,14 +5,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from stocktake.config.files import FilesSettings
-from stocktake.config.relations import RelationSettings
-from stocktake.db.foreign_keys import foreign_keys
+from stocktake.core.config.files import FilesSettings
+from stocktake.core.config.registry import RelationSettings
+from stocktake.core.errors import ConfigError
+from stocktake.db.inventory import foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
-from stocktake.errors import ConfigError
-from stocktake.frameworks.base import Dependents, Framework, Rules, SkippedMentions
-from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
+from stocktake.frameworks.base import (
+    Dependents,
+    Framework,
+    FrameworkProposal,
+    GivenRoot,
+    Rules,
+    SkippedMentions,
+    look_for_files,
+)
 
 QUERIES = Queries(__file__)
 CONTENT_TYPES = "django_content_type"

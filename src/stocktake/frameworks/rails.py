@@ -5,12 +5,19 @@ from collections.abc import Sequence
 
 from psycopg.sql import SQL, Composable, Literal
 
-from stocktake.config.files import FilesSettings
-from stocktake.config.relations import RelationSettings
+from stocktake.core.config.files import FilesSettings
+from stocktake.core.config.registry import RelationSettings
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Table
-from stocktake.frameworks.base import Dependents, Framework, Locations, Rules
-from stocktake.frameworks.proposal import FrameworkProposal, GivenRoot, look_for_files
+from stocktake.frameworks.base import (
+    Dependents,
+    Framework,
+    FrameworkProposal,
+    GivenRoot,
+    Locations,
+    Rules,
+    look_for_files,
+)
 
 QUERIES = Queries(__file__)
 _ATTACHMENTS = "active_storage_attachments"

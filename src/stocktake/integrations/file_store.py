@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple
 
-from stocktake.config.settings import Config
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.integrations.kinds import FILE_STORES
 
 QUARANTINE_FOLDER = ".stocktake-quarantine"

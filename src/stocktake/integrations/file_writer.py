@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
+from stocktake.core.paths import folders_above
+from stocktake.core.units import file_path, file_unit
 from stocktake.integrations.file_store import Content, FileStore, FileUnreadable
 from stocktake.integrations.kinds import FILE_STORES
 from stocktake.integrations.quarantined import (
@@ -19,8 +21,6 @@ from stocktake.integrations.quarantined import (
     quarantined_files,
     read_manifest,
 )
-from stocktake.paths import folders_above
-from stocktake.units import file_path, file_unit
 
 NAME_TAKEN = "another file is there now"
 

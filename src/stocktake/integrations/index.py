@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
-from stocktake.config.mirror import MirrorSettings
-from stocktake.config.section import Section
-from stocktake.config.settings import Config
+from stocktake.core.config.mirror import MirrorSettings
+from stocktake.core.config.section import Section
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError
+from stocktake.core.text import suggestion
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
-from stocktake.errors import ConfigError
 from stocktake.integrations.kinds import INDEXES
-from stocktake.text import suggestion
 
 Scalar = str | int | float | Decimal
 _Settings = TypeVar("_Settings", bound=Section)

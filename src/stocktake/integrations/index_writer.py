@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Protocol
 
+from stocktake.core.errors import Refused
 from stocktake.db.write import SiteWriter
-from stocktake.errors import Refused
 from stocktake.integrations.index import Field, Index, Point, Scalar
 from stocktake.integrations.kinds import INDEXES
 

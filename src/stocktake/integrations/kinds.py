@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from stocktake.errors import import_extra
+from stocktake.core.errors import import_extra
 
 
 class Integration(NamedTuple):

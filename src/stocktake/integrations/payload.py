@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Any
 
-from stocktake.config.section import Before
-from stocktake.errors import ConfigError
+from stocktake.core.config.section import Before
+from stocktake.core.errors import ConfigError
 from stocktake.integrations.index import Field, Point, Scalar
 
 Steps = tuple[str | int, ...]

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.errors import ConfigError
 from stocktake.db.queries import configured
 from stocktake.db.tables import NUMBER_TYPES, Column, Table
-from stocktake.errors import ConfigError
 from stocktake.integrations.index import Field
 from stocktake.integrations.payload import Steps, parse_path
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 
 import standardwebhooks
 
-from stocktake.config.settings import Config
-from stocktake.errors import ConfigError, DeliveryFailed
-from stocktake.events.outbox import LoggedEvent
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, DeliveryFailed
 from stocktake.notify import http
 from stocktake.notify.digest import Message, Sender
-from stocktake.notify.heartbeat import Heartbeat
+from stocktake.notify.http import Heartbeat
+from stocktake.store.events.outbox import LoggedEvent
 
 if TYPE_CHECKING:
     import apprise

@@ -12,11 +12,11 @@ from urllib.parse import quote
 from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
-from stocktake.conditions import CONDITIONS, SEVERITIES, URGENCY
-from stocktake.config.settings import Config
-from stocktake.events.digests import DigestItem
-from stocktake.text import printable
-from stocktake.wording import Amount, command
+from stocktake.core.conditions import CONDITIONS, SEVERITIES, URGENCY
+from stocktake.core.config.settings import Config
+from stocktake.core.text import printable
+from stocktake.core.wording import Amount, command
+from stocktake.store.events.digests import DigestItem
 
 Tone = Literal["good", "bad", "grave"]
 _CHANGES = ("escalated", "grown", "opened", "resolved")

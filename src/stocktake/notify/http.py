@@ -1,15 +1,19 @@
-"""HTTP for webhooks and the heartbeat. A URL often holds a token, so no message repeats one."""
+"""HTTP for webhooks, and the heartbeat that tells a monitor that Stocktake is alive. No message repeats a URL."""
 
+import logging
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
 from ssl import SSLContext
 
-from stocktake.errors import ConfigError, DeliveryFailed
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, DeliveryFailed
 
 TIMEOUT_SECONDS = 15
+log = logging.getLogger(__name__)
 
 
 class Gone(DeliveryFailed):
@@ -70,3 +74,25 @@ def _seconds(retry_after: str) -> float:
     except (ValueError, OverflowError):
         return 0
     return max((moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds(), 0)
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    url: str = field(repr=False)
+
+    @classmethod
+    def of(cls, config: Config) -> "Heartbeat | None":
+        if config.heartbeat is None:
+            return None
+        variable = config.heartbeat.url_env
+        return cls(require_url(secret(variable, "heartbeat.url_env"), f"The value of {variable}"))
+
+    def send_test(self) -> None:
+        request("GET", self.url)
+
+    def try_to_send(self) -> None:
+        """It is not retried, because a late heartbeat would be a false one."""
+        try:
+            request("GET", self.url)
+        except DeliveryFailed as error:
+            log.warning("The scan is recorded, but the heartbeat failed: %s.", error)

@@ -9,9 +9,9 @@ The store is bound to the first database that it is used with. From then on:
 
 from dataclasses import dataclass
 
-from stocktake.db.identity import DatabaseIdentity, identify
+from stocktake.core.errors import StocktakeError
 from stocktake.db.queries import Queries
-from stocktake.errors import StocktakeError
+from stocktake.db.replica import DatabaseIdentity, identify
 from stocktake.store.session import Transaction
 
 QUERIES = Queries(__file__)

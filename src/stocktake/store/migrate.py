@@ -9,20 +9,19 @@ from pathlib import Path
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from stocktake.config.settings import Config, StoreSettings
-from stocktake.db.connections import milliseconds
-from stocktake.db.identity import identify
+from stocktake.core.config.settings import Config, StoreSettings
+from stocktake.core.errors import ConfigError, Refused, StoreError
+from stocktake.core.text import printable
+from stocktake.db.connections import milliseconds, safe_message
 from stocktake.db.inventory import Inventory
-from stocktake.db.messages import safe_message
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.errors import ConfigError, Refused, StoreError
+from stocktake.db.replica import identify
 from stocktake.store import adoption, binding, versions
 from stocktake.store.session import Store, Transaction
 from stocktake.store.shared_tables import SharedTables
 from stocktake.store.trial import is_a_refusal, try_the_sites_tables
 from stocktake.store.versions import Step
-from stocktake.text import printable
 
 QUERIES = Queries(__file__)
 _LOCK_ATTEMPTS = 3

@@ -1,4 +1,4 @@
-"""Transactions on the store."""
+"""Transactions on the store, and snapshots that read it as it was at one moment."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,14 +10,13 @@ import psycopg
 from psycopg.rows import DictRow, class_row, dict_row
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.conditions import ISSUE_SOURCE
-from stocktake.config.settings import Config
-from stocktake.db.connections import Connection, milliseconds
+from stocktake.core.conditions import ISSUE_SOURCE
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused, StoreError, Unreachable
+from stocktake.db.connections import Connection, milliseconds, translate
 from stocktake.db.inventory import Inventory
-from stocktake.db.messages import translate
 from stocktake.db.pool import Pool
 from stocktake.db.queries import Queries
-from stocktake.errors import Refused, StoreError, Unreachable
 from stocktake.store.shared_tables import SharedTables, escaped
 
 QUERIES = Queries(__file__)
@@ -168,3 +167,19 @@ class Transaction:
             return psycopg.RawCursor(self.connection).execute(query, parameters).fetchall()
 
         return Inventory(fetch, self.config.store.schema_name)
+
+
+@contextmanager
+def snapshot(store: Store) -> Iterator[Transaction]:
+    with (
+        store.connection() as connection,
+        snapshot_on(store, connection, store.config.scan.statement_timeout) as reading,
+    ):
+        yield reading
+
+
+@contextmanager
+def snapshot_on(store: Store, connection: Connection, statement_timeout: timedelta) -> Iterator[Transaction]:
+    with connection.transaction():
+        connection.execute(QUERIES["begin_snapshot"].format(statement_timeout=milliseconds(statement_timeout)))
+        yield Transaction(store, connection)

@@ -13,14 +13,13 @@ from psycopg import Rollback
 from psycopg.errors import UniqueViolation
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.conditions import ISSUE_SOURCE, Severity
+from stocktake.core.conditions import ISSUE_SOURCE, OUTBOX_MARKER, SHARED_EVENT_TYPES, Severity
+from stocktake.core.errors import StoreError
+from stocktake.core.model import Finding
+from stocktake.core.text import printable
 from stocktake.db.queries import Queries, configured
-from stocktake.errors import StoreError
-from stocktake.event_types import OUTBOX_MARKER, SHARED_EVENT_TYPES
-from stocktake.model import Finding
 from stocktake.store.session import Transaction
 from stocktake.store.shared_tables import SharedTable, escaped
-from stocktake.text import printable
 
 QUERIES = Queries(__file__)
 # Programs that read `evidence_snapshot` can count on these, also in an issue that belongs to no registry.

@@ -7,11 +7,11 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable, Composed, Identifier, Placeholder
 
-from stocktake.config.settings import StoreSettings
+from stocktake.core.conditions import OUTBOX_MARKER
+from stocktake.core.config.settings import StoreSettings
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import configured
 from stocktake.db.tables import Table
-from stocktake.event_types import OUTBOX_MARKER
 
 OWN_TABLES = {"issues": "system_issues", "outbox": "event_outbox", "event_types": "event_type_registry"}
 VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}

@@ -12,15 +12,14 @@ from typing import NamedTuple
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from stocktake.conditions import SEVERITIES
-from stocktake.db.messages import safe_message
-from stocktake.errors import ConfigError, StoreError
-from stocktake.event_types import EVENT_TYPES
-from stocktake.model import Finding
+from stocktake.core.conditions import EVENT_TYPES, SEVERITIES
+from stocktake.core.errors import ConfigError, StoreError
+from stocktake.core.model import Finding
+from stocktake.core.units import Units
+from stocktake.core.wording import joined
+from stocktake.db.connections import safe_message
 from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import insert_event, insert_issue, site_severity
-from stocktake.units import Units
-from stocktake.wording import joined
 
 # Every change of status that an issue can go through, from its opening.
 _STATUSES = ("resolved", "open", "archived", "open", "archived", "resolved")
@@ -88,7 +87,9 @@ class _Trial:
 
     def try_statuses(self, issue_id: str) -> None:
         for status in _STATUSES:
-            with self._trying(self._issues.qualified, "status", f"'{status}'", "It must take open, resolved and archived."):
+            with self._trying(
+                self._issues.qualified, "status", f"'{status}'", "It must take open, resolved and archived."
+            ):
                 self._set(issue_id, "status", status)
 
     def try_events(self, issue_ids: list[str]) -> None:

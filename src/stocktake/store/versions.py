@@ -1,4 +1,4 @@
-"""The numbered migrations, and which of them a store has had."""
+"""The numbered migrations, and what `check` reads from a store without writing to it."""
 
 import re
 from collections.abc import Collection
@@ -7,9 +7,14 @@ from pathlib import Path
 
 from psycopg.sql import SQL, Identifier
 
-from stocktake.config.settings import StoreSettings
-from stocktake.errors import ConfigError
+from stocktake.core.config.settings import StoreSettings
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.model import Decisions
+from stocktake.db.queries import Queries
+from stocktake.db.reader import Reader
+from stocktake.db.snapshot import Row
 
+QUERIES = Queries(__file__)
 _FOLDER = Path(__file__).with_name("migrations")
 
 
@@ -54,3 +59,19 @@ def in_schema(script: str, schema: str) -> str:
     """A script whose unqualified names are the store's. pg_temp comes last, so that nothing can shadow them."""
     enter = SQL("SET LOCAL search_path = {}, pg_temp;").format(Identifier(schema)).as_string()
     return f"{enter}\n{script}\nSET LOCAL search_path TO DEFAULT;"
+
+
+def read_decisions(store: Reader, schema: str) -> Decisions:
+    try:
+        with store.snapshot() as snapshot:
+            if not snapshot.value(QUERIES["store_exists"], schema):
+                return Decisions()
+
+            def read(name: str) -> list[Row]:
+                return snapshot.rows(QUERIES[name].format(schema=Identifier(schema)))
+
+            refuse_newer([name for (name,) in read("applied")], schema)
+            ratified = frozenset(condition for (condition,) in read("ratified"))
+            return Decisions(ratified, dict(read("labels")))
+    except Unreadable as error:
+        return Decisions(unreadable=str(error))

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes
 
 from fastapi import Request
 
-from stocktake.units import file_path
+from stocktake.core.units import file_path
 
 TYPED = "typed"  # the parameter of a page's address that fills in its forms
 _FIELDS = {"until": 10, "reason": 1000}  # with their lengths; consent to a large plan has to be given again

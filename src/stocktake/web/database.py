@@ -12,13 +12,12 @@ from datetime import timedelta
 import psycopg
 from fastapi import Request
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import StocktakeError, Unreachable
 from stocktake.db.connections import Connection
 from stocktake.db.pool import Pool
-from stocktake.errors import StocktakeError, Unreachable
-from stocktake.issues.snapshot import snapshot_on
 from stocktake.store.migrate import StoreAbsent, open_store
-from stocktake.store.session import Store, Transaction
+from stocktake.store.session import Store, Transaction, snapshot_on
 
 log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 4  # the store often shares a server with the site, whose connections requests must not use up

@@ -8,8 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from stocktake.errors import ConfigError, NotFound, Refused, StocktakeError, describe_bug
-from stocktake.text import printable
+from stocktake.core.errors import ConfigError, NotFound, Refused, StocktakeError, describe_bug
+from stocktake.core.text import printable
 from stocktake.web.access import known_visitor
 from stocktake.web.addresses import typed_in_form, way_back
 from stocktake.web.database import NoStoreYet

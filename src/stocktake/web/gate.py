@@ -12,7 +12,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stocktake.errors import ConfigError
+from stocktake.core.errors import ConfigError
 from stocktake.web.addresses import routed_path
 from stocktake.web.failures import explain
 

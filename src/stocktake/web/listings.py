@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 from fastapi import Request, Response
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.records import Plan
-from stocktake.events import jobs, outbox
-from stocktake.events.jobs import Job
-from stocktake.events.outbox import LoggedEvent
+from stocktake.cleanup.plans import Plan
+from stocktake.store.events import jobs, outbox
+from stocktake.store.events.jobs import Job
+from stocktake.store.events.outbox import LoggedEvent
 from stocktake.store.session import Transaction
 from stocktake.web.parameters import Listing, Paging, PlanFilter
 from stocktake.web.rendering import address_with

@@ -10,19 +10,19 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.records import PlanStatus
-from stocktake.conditions import SEVERITIES, Severity
-from stocktake.events import jobs
-from stocktake.issues import surface
-from stocktake.issues.blind_spots import last_scan
-from stocktake.issues.lookup import Issue
-from stocktake.issues.search import Criteria, search_issues
-from stocktake.issues.verdict import failing_checks
-from stocktake.measured import Checked
+from stocktake.cleanup.plans import PlanStatus
+from stocktake.core.conditions import SEVERITIES, Severity
+from stocktake.core.measured import Checked
+from stocktake.core.wording import FIGURES
+from stocktake.store.events import jobs
+from stocktake.store.issues import surface
+from stocktake.store.issues.blind_spots import last_scan
+from stocktake.store.issues.lookup import Issue
+from stocktake.store.issues.search import Criteria, search_issues
+from stocktake.store.issues.verdict import failing_checks
 from stocktake.store.session import Transaction
 from stocktake.web.api.schemas import Health
 from stocktake.web.database import reading
-from stocktake.wording import FIGURES
 
 router = APIRouter(tags=["Monitoring"])
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"

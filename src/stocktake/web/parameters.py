@@ -7,9 +7,9 @@ from typing import Annotated, Generic, Literal, TypeVar
 from fastapi import HTTPException, Path, Request
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
-from stocktake.cleanup.records import PlanStatus
-from stocktake.conditions import CONDITIONS
-from stocktake.issues.search import Criteria
+from stocktake.cleanup.plans import PlanStatus
+from stocktake.core.conditions import CONDITIONS
+from stocktake.store.issues.search import Criteria
 from stocktake.web.addresses import name_in
 
 

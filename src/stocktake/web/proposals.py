@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from fastapi import HTTPException, Request
 
 from stocktake.cleanup.actions.table import offered_actions
+from stocktake.cleanup.plans import Plan
 from stocktake.cleanup.propose import propose
-from stocktake.cleanup.records import Plan
-from stocktake.config.settings import Config
-from stocktake.issues.lookup import Issue
-from stocktake.issues.search import find_own_issue
-from stocktake.store.conflicts import Outdated
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Outdated
+from stocktake.core.wording import groups_in
+from stocktake.store.issues.lookup import Issue
+from stocktake.store.issues.search import find_own_issue
 from stocktake.web.database import reading, store_of
 from stocktake.web.parameters import Proposal
-from stocktake.wording import groups_in
 
 # Making a plan reads the watched database and its files again, which impatient clicks must not multiply.
 _planning = threading.Lock()

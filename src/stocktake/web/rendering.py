@@ -12,17 +12,17 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from stocktake import groups, wording
 from stocktake.cleanup.standing import action_title
-from stocktake.conditions import CONDITIONS
-from stocktake.errors import StocktakeError
-from stocktake.issues.blind_spots import blind_spots, is_hidden
-from stocktake.issues.surface import PLAIN_FIGURES
-from stocktake.issues.trends import today
-from stocktake.measured import WHEREABOUTS
-from stocktake.packing import batches
+from stocktake.core import groups, wording
+from stocktake.core.conditions import CONDITIONS
+from stocktake.core.errors import StocktakeError
+from stocktake.core.measured import WHEREABOUTS
+from stocktake.core.packing import batches
+from stocktake.core.text import csv_lines, plural, printable, rough_size, roughly, size
+from stocktake.store.issues.blind_spots import blind_spots, is_hidden
+from stocktake.store.issues.history import today
+from stocktake.store.issues.surface import PLAIN_FIGURES
 from stocktake.store.session import Transaction
-from stocktake.text import csv_lines, plural, printable, rough_size, roughly, size
 from stocktake.web import labels, sparkline
 from stocktake.web.access import known_visitor
 from stocktake.web.addresses import TYPED, exact_glob, packed, segment, typed_before

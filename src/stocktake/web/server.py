@@ -17,8 +17,8 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from stocktake.config.settings import Config
-from stocktake.errors import ConfigError
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError
 from stocktake.web import failures, monitoring
 from stocktake.web.access import require_reader
 from stocktake.web.api import events as events_api

@@ -6,10 +6,10 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from stocktake.core.errors import ConfigError, NotFound, Refused
+from stocktake.core.text import printable
 from stocktake.db.queries import Queries
-from stocktake.errors import ConfigError, NotFound, Refused
 from stocktake.store.session import Transaction
-from stocktake.text import printable
 
 QUERIES = Queries(__file__)
 ROLES = ("viewer", "approver")

@@ -15,16 +15,16 @@ from procrastinate.sql import queries as procrastinate_queries
 from psycopg.rows import DictRow, dict_row
 from psycopg.sql import SQL, Identifier
 
+from stocktake.core.errors import StocktakeError
+from stocktake.core.text import roughly
 from stocktake.db.connections import cancel_running_queries
-from stocktake.errors import StocktakeError
-from stocktake.events.jobs import MAIN_QUEUE, PRIORITIES, STALLED_AFTER, Task
 from stocktake.store.binding import WrongDatabase
+from stocktake.store.events.jobs import MAIN_QUEUE, PRIORITIES, STALLED_AFTER, Task
 from stocktake.store.retention import prune
 from stocktake.store.session import Store
-from stocktake.text import roughly
 from stocktake.worker import upkeep
-from stocktake.worker.policy import HEARTBEAT_SECONDS, POLL_SECONDS, SHUTDOWN_SECONDS, Policy
 from stocktake.worker.runner import JobFailed, Runner
+from stocktake.worker.upkeep import HEARTBEAT_SECONDS, POLL_SECONDS, SHUTDOWN_SECONDS, Policy
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2  # Procrastinate asks the connector for a job this often; the connector asks the store less often

@@ -14,10 +14,10 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable
 
+from stocktake.core.errors import StoreError, Unreachable
 from stocktake.db.queries import Queries
-from stocktake.detect.crew import Take, Work
-from stocktake.errors import StoreError, Unreachable
-from stocktake.events import jobs
+from stocktake.detect.sharing import Take, Work
+from stocktake.store.events import jobs
 from stocktake.store.session import Store, Transaction
 
 QUERIES = Queries(__file__)
@@ -40,7 +40,7 @@ def _fragments(transaction: Transaction) -> dict[str, Composable]:
     return {"is_with_a_helper": transaction.compose(_IS_WITH_A_HELPER)}
 
 
-class StoredCrew:
+class StoredHelpers:
     """The leader's side. `arguments` are passed on to the helpers' jobs."""
 
     def __init__(self, store: Store, workers: int, arguments: Mapping[str, object], scan_id: int) -> None:

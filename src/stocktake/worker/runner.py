@@ -12,14 +12,14 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, Literal
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import DeliveryFailed, StocktakeError, describe_bug
+from stocktake.core.text import printable, roughly
 from stocktake.db.connections import cancel_running_queries
-from stocktake.errors import DeliveryFailed, StocktakeError, describe_bug
-from stocktake.events.jobs import Task
 from stocktake.notify.http import Gone
 from stocktake.store.binding import WrongDatabase
+from stocktake.store.events.jobs import Task
 from stocktake.store.session import Store
-from stocktake.text import printable, roughly
 
 # "another worker" means that this one watches the wrong database, and must stop.
 Fate = Literal["retry", "dead", "another worker"]

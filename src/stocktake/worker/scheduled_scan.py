@@ -6,19 +6,19 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.model import Decisions, Selection
+from stocktake.core.text import plural
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
-from stocktake.detect.crew import Work
 from stocktake.detect.run import Detection
-from stocktake.errors import ConfigError, Unreadable
-from stocktake.events import jobs
-from stocktake.issues.memory import StoredMemory
-from stocktake.model import Decisions, Selection
-from stocktake.scan import require_served, run_unattended_scan
-from stocktake.site import Site
+from stocktake.detect.sharing import Work
+from stocktake.runs.scan import require_served, run_unattended_scan
+from stocktake.site.survey import Site
+from stocktake.store.events import jobs
+from stocktake.store.memory import StoredMemory
 from stocktake.store.session import Store
-from stocktake.text import plural
-from stocktake.worker.pieces import StoredCrew, StoredOffer
+from stocktake.worker.pieces import StoredHelpers, StoredOffer
 
 QUERIES = Queries(__file__)
 log = logging.getLogger(__name__)
@@ -30,8 +30,8 @@ def scan(store: Store, every_seconds: float) -> None:
     with store.transaction() as transaction:
         workers = jobs.live_workers(transaction)
     arguments = {"every_seconds": every_seconds, "codes": None if selection.codes is None else sorted(selection.codes)}
-    crew_for = partial(StoredCrew, store, workers, arguments) if workers > 1 else None
-    report = run_unattended_scan(store, selection, crew_for=crew_for)
+    helpers_for = partial(StoredHelpers, store, workers, arguments) if workers > 1 else None
+    report = run_unattended_scan(store, selection, helpers_for=helpers_for)
     log.info("Scanned %s: %s.", plural(len(report.registries), "registry"), plural(len(report.findings), "finding"))
     with store.transaction() as transaction:
         for unfiled in transaction.rows(QUERIES["unfiled"]):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 
 from stocktake.cleanup import execute, workflow
-from stocktake.events.digests import digest_items
-from stocktake.events.jobs import Task
-from stocktake.events.outbox import find_event
 from stocktake.notify.destinations import Destination, Webhook
 from stocktake.notify.digest import Sender, write_digest
 from stocktake.store.binding import bound_database
+from stocktake.store.events.digests import digest_items
+from stocktake.store.events.jobs import Task
+from stocktake.store.events.outbox import find_event
 from stocktake.store.session import Store
 from stocktake.worker.scheduled_scan import scan, share
 

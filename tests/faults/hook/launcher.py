@@ -27,7 +27,7 @@ _SPARES = 3  # two job processes, and multiprocessing's resource tracker
 def warm_up():
     """Do once what every process would do alike."""
     import stocktake
-    from stocktake.config.load import load_config
+    from stocktake.core.config.load import load_config
     from stocktake.notify.http import trusted_authorities
 
     has_bucket = "AWS_ENDPOINT_URL" in os.environ

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar
 
-from stocktake.cleanup.records import Plan
-from stocktake.config.registry import RegistrySettings
-from stocktake.config.settings import Config
+from stocktake.cleanup.plans import Plan
+from stocktake.core.config.registry import RegistrySettings
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused
+from stocktake.core.units import Unit
 from stocktake.db.write import Change, SiteWriter
-from stocktake.errors import Refused
-from stocktake.issues.lookup import StoredFinding
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
+from stocktake.store.issues.lookup import StoredFinding
 from stocktake.store.session import Store
-from stocktake.units import Unit
 
 NO_LONGER_HOLDS = "no longer holds"
 CHANGED_SINCE = "changed since the plan was applied, so it was left alone"

@@ -19,7 +19,10 @@ from stocktake.cleanup.actions.base import (
 )
 from stocktake.cleanup.actions.index_records import IndexRecords, SavedRecord
 from stocktake.cleanup.actions.mirror_plans import mirror_of, settings_in, target_of
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused, StocktakeError, Unreadable
+from stocktake.core.text import plural
+from stocktake.core.units import Unit
 from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.check import unmatched_mirrors
 from stocktake.detect.mirrors.inspection import unfit_among
@@ -27,13 +30,10 @@ from stocktake.detect.mirrors.keys import KeyFormat
 from stocktake.detect.mirrors.look import Look
 from stocktake.detect.mirrors.mirror import Mirror, key_fields, surroundings_of
 from stocktake.detect.mirrors.records import KEYLESS
-from stocktake.errors import Refused, StocktakeError, Unreadable
 from stocktake.integrations.index import Field, Point, open_index
 from stocktake.integrations.index_writer import IndexWriter, SavedPoint, open_writer, require_writable
 from stocktake.integrations.kinds import INDEXES
-from stocktake.issues.lookup import StoredFinding
-from stocktake.text import plural
-from stocktake.units import Unit
+from stocktake.store.issues.lookup import StoredFinding
 
 _NO_KEY = "has no key, so nothing shows whose it is"
 _POINTS_IN_A_BATCH = 2000  # their vectors are held in memory

@@ -10,8 +10,8 @@ from typing import Any
 from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import Context
+from stocktake.core.errors import Refused
 from stocktake.detect.mirrors.mirror import surroundings_of
-from stocktake.errors import Refused
 from stocktake.frameworks.index_libraries import CALLER_ID, RECORD_KEY, RECORD_NAMESPACE, record_tables
 from stocktake.integrations.index import Field, Index, open_index
 from stocktake.integrations.index_writer import IndexWriter, SavedPoint, open_writer

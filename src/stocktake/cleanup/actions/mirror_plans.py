@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from stocktake.cleanup.actions.base import Context
-from stocktake.config.mirror import MirrorSettings
+from stocktake.core.config.mirror import MirrorSettings
+from stocktake.core.errors import Refused
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.errors import Refused
 
 # Every stored plan has these in its target, whether or not they are set. Any others are kept together, as JSON.
 _IN_EVERY_TARGET = {

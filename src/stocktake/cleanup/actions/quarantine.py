@@ -1,4 +1,4 @@
-"""`quarantine`: moves stray files to a folder of the plan's own in the same root."""
+"""`quarantine`: moves stray files to a folder of the plan's own in the same root, after a last look at them."""
 
 import time
 from collections import defaultdict
@@ -8,28 +8,65 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from stocktake.cleanup.actions.base import Action, Context, Item, Proposal, live
-from stocktake.cleanup.actions.stray_files import as_planned, current_roots, existing_files, objection_to
-from stocktake.cleanup.records import Plan
-from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules
-from stocktake.db.identity import identify
+from stocktake.cleanup.plans import Plan
+from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules, is_within_grace
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.packing import Packed, Text
+from stocktake.core.text import plural
+from stocktake.core.units import Unit, file_path, file_unit
+from stocktake.db.replica import identify
 from stocktake.detect.files.abandoned import abandoned_files
-from stocktake.detect.files.keep import Facts, Stay, reasons_to_stay
 from stocktake.detect.files.mounted import require_mounted_now
-from stocktake.detect.files.roots import Root, roots
+from stocktake.detect.files.roots import Root, roots, roots_of
 from stocktake.detect.files.stray import referred_files
-from stocktake.errors import Refused, Unreadable
-from stocktake.integrations.file_store import QUARANTINE_FOLDER, open_root
+from stocktake.files.keep import Facts, Reason, Stay, reasons_to_stay
+from stocktake.files.mentions.search import some_of
+from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import Manifest, read_manifest
-from stocktake.packing import Packed, Text
-from stocktake.references.mentions.search import some_of
-from stocktake.site import Site
-from stocktake.text import plural
-from stocktake.units import Unit, file_path, file_unit
+from stocktake.site.survey import Site
 
 _SMALLEST_BATCH, _MOST_BATCHES = 5000, 8  # each batch reads every row that could refer to a file
 _IDENTITY = "identity of "
 _MARGIN_SECONDS = timedelta(hours=1).total_seconds()
+
+
+def current_roots(context: Context) -> list[Root]:
+    """The registry's roots, with nothing remembered from an earlier look. Raises if one may not be mounted."""
+    if context.site.catalog_failure:
+        raise context.site.catalog_failure
+    code = context.registry.code
+    roots = roots_of(context.site, code)
+    if not roots:
+        raise Refused(f"{code} no longer has `files`.")
+    for root in roots:
+        require_mounted_now(root)
+    return roots
+
+
+def existing_files(root: Root, paths: Iterable[str]) -> dict[str, FileFacts]:
+    asked = list(paths)
+    return dict(root.store.inspector(len(asked)).existing(asked))
+
+
+def still_stray(root: Root, paths: Iterable[str]) -> dict[str, FileFacts]:
+    """Those of `paths` that are there, and that no rule keeps."""
+    asked = list(paths)
+    staying = reasons_to_stay(asked, Facts(finders_of_rules(root)))
+    return existing_files(root, (path for path in asked if path not in staying))
+
+
+def as_planned(facts: FileFacts) -> dict[str, float]:
+    return {"size": facts.size, "modified": facts.modified}
+
+
+def objection_to(item: Item, facts: FileFacts | None, root: Root) -> str | None:
+    """Why a file is not the one that was approved."""
+    if facts is None:
+        return "no longer stray"
+    if any(item.detail.get(name) != value for name, value in as_planned(facts).items()):
+        return "its size or modification time differs from the plan's"
+    return Reason.RECENT.value if is_within_grace(facts, root) else None
 
 
 class RootAction(Action):

@@ -8,14 +8,14 @@ from functools import cached_property, partial
 from psycopg.sql import SQL, Identifier
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, DatabaseAction, Item, Proposal, live
+from stocktake.core.errors import Refused
+from stocktake.core.text import plural
+from stocktake.core.units import Unit
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Row, Snapshot
 from stocktake.db.tables import Column
 from stocktake.db.write import Change
-from stocktake.detect.counter_rule import Counter
-from stocktake.errors import Refused
-from stocktake.text import plural
-from stocktake.units import Unit
+from stocktake.detect.counters import Counter
 
 QUERIES = Queries(__file__)
 

@@ -8,15 +8,15 @@ from functools import cached_property
 from psycopg.sql import SQL
 
 from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, settings_of
-from stocktake.cleanup.actions.stray_files import as_planned, current_roots, objection_to, still_stray
-from stocktake.config.settings import Config
+from stocktake.cleanup.actions.quarantine import as_planned, current_roots, objection_to, still_stray
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.text import plural
 from stocktake.db.write import Change
 from stocktake.detect.files.roots import Root
 from stocktake.detect.probes import Probe
 from stocktake.detect.relations import Relation
-from stocktake.errors import Refused, Unreadable
-from stocktake.issues.lookup import StoredFinding
-from stocktake.text import plural
+from stocktake.store.issues.lookup import StoredFinding
 
 # PostgreSQL tracks 64 savepoints of a transaction in memory. More would slow down every other session.
 MOST_SAVEPOINTS = 50

@@ -9,14 +9,14 @@ from functools import cached_property
 from stocktake.cleanup.actions.base import NO_LONGER_HOLDS, DatabaseAction, Item, Proposal, settings_of
 from stocktake.cleanup.actions.mirror_plans import mirror_of
 from stocktake.cleanup.actions.register_by_sql import MOST_SAVEPOINTS, run_for_unit
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused
+from stocktake.core.text import plural, roughly
 from stocktake.db.rows import Rows
 from stocktake.db.write import Change
 from stocktake.detect.mirrors.inspection import Inspection
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.errors import Refused
-from stocktake.issues.lookup import StoredFinding
-from stocktake.text import plural, roughly
+from stocktake.store.issues.lookup import StoredFinding
 
 _NOT_SET = "Set `reindex` on the mirror of {code} to say how the site's indexer is asked."
 

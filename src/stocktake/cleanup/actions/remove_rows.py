@@ -12,28 +12,28 @@ from functools import cached_property
 from psycopg.sql import SQL, Composable
 
 from stocktake.cleanup.actions.base import DatabaseAction, Item, Proposal, live, settings_of
+from stocktake.cleanup.actions.quarantine import current_roots
 from stocktake.cleanup.actions.register_by_sql import MOST_SAVEPOINTS, execute_for_unit
 from stocktake.cleanup.actions.restore_search import known_copies
-from stocktake.cleanup.actions.stray_files import current_roots
-from stocktake.config.settings import Config
-from stocktake.db.foreign_keys import foreign_keys
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused
+from stocktake.core.packing import batches
+from stocktake.core.text import plural, printable
+from stocktake.core.units import Unit, file_unit
+from stocktake.db.inventory import foreign_keys
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
 from stocktake.db.write import Change
 from stocktake.detect import unused
 from stocktake.detect.files.abandoned import files_seen
 from stocktake.detect.files.roots import Root
-from stocktake.errors import Refused
+from stocktake.files.mentions.ruled_values import for_all_rows
+from stocktake.files.rules import FileRule
+from stocktake.files.spellings import OR
+from stocktake.files.wildcards import show
 from stocktake.integrations.quarantined import kept_path, quarantine_names
-from stocktake.issues.lookup import StoredFinding
-from stocktake.packing import batches
-from stocktake.references.mentions.ruled_values import for_all_rows
-from stocktake.references.rules import FileRule
-from stocktake.references.spellings import OR
-from stocktake.references.wildcards import show
-from stocktake.sources.registries import count_rows
-from stocktake.text import plural, printable
-from stocktake.units import Unit, file_unit
+from stocktake.site.registries import count_rows
+from stocktake.store.issues.lookup import StoredFinding
 
 _UNITS_IN_A_QUERY = 20_000
 _GONE = "it is no longer a row of the registry"

@@ -7,20 +7,19 @@ from functools import cache, cached_property, partial
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.actions.base import CHANGED_SINCE, NO_LONGER_HOLDS, Context, Item, Proposal, live, settings_of
-from stocktake.cleanup.actions.quarantine import RootAction, folder_of
-from stocktake.cleanup.actions.restore_faults import claims_about, rows_of
+from stocktake.cleanup.actions.quarantine import RootAction, current_roots, folder_of
 from stocktake.cleanup.actions.restore_file import INCOMING, FileRestorer, Restoration, folder_for_undone, has_digest
 from stocktake.cleanup.actions.restore_plan import plan_restore
-from stocktake.cleanup.actions.stray_files import current_roots
-from stocktake.config.settings import Config
+from stocktake.cleanup.actions.restore_search import claims_about, rows_of
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.units import file_unit
 from stocktake.detect.files.roots import Root, roots
-from stocktake.errors import Refused, Unreadable
+from stocktake.files.rules import Expected
 from stocktake.integrations.file_store import open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import kept_path
-from stocktake.issues.lookup import StoredFinding
-from stocktake.references.rules import Expected
-from stocktake.units import file_unit
+from stocktake.store.issues.lookup import StoredFinding
 
 _SMALLEST_BATCH, _MOST_BATCHES = 500, 8  # each batch reads every row that could refer to a file that it replaces
 

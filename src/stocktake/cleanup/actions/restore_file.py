@@ -10,13 +10,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from stocktake.cleanup.actions.base import CHANGED_SINCE
-from stocktake.errors import Refused, Unreadable
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.units import file_path, file_unit
+from stocktake.files.checksums import Checksum, parse_checksum
+from stocktake.files.rules import Expected
 from stocktake.integrations.file_store import Content, FileFacts, FileStore, FileUnreadable, open_content
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import MANIFEST, OWN_FILES, Manifest, kept_path
-from stocktake.references.checksums import Checksum, parse_checksum
-from stocktake.references.rules import Expected
-from stocktake.units import file_path, file_unit
 
 INCOMING = f"{OWN_FILES}incoming/"
 _NAMES = ("root", "path", "source_root", "source_path")

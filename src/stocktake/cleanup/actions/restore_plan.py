@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from stocktake.cleanup.actions.base import Context, Item, Proposal
-from stocktake.cleanup.actions.restore_faults import Fault, find_faults, obstacle_at
 from stocktake.cleanup.actions.restore_file import Restoration, edition
-from stocktake.cleanup.actions.restore_search import Choice, CopySearch
+from stocktake.cleanup.actions.restore_search import Choice, CopySearch, Fault, find_faults, obstacle_at
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.text import plural, rough_size
+from stocktake.core.units import Unit, file_unit
 from stocktake.detect.files.roots import Root
-from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileStore, open_root, typed_root
-from stocktake.text import plural, rough_size
-from stocktake.units import Unit, file_unit
 
 _NO_SUCH_FAULT = {
     "phantom": "its row has no path, or its file is there now",

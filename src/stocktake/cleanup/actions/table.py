@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 
+from stocktake.catalog.actions.label import Label
+from stocktake.catalog.actions.onboard import Onboard
+from stocktake.catalog.actions.recount import Recount, RecountOrphans
+from stocktake.catalog.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.base import Action
 from stocktake.cleanup.actions.delete_points import DeletePoints
-from stocktake.cleanup.actions.label import Label
-from stocktake.cleanup.actions.onboard import Onboard
 from stocktake.cleanup.actions.quarantine import Quarantine
-from stocktake.cleanup.actions.recount import Recount, RecountOrphans
 from stocktake.cleanup.actions.recount_counters import RecountCounters
-from stocktake.cleanup.actions.register_births import RegisterBirths
 from stocktake.cleanup.actions.register_by_sql import RegisterFiles, RegisterRelations
 from stocktake.cleanup.actions.reindex import Reindex
 from stocktake.cleanup.actions.remove_rows import RemovePhantomRows, RemoveUnusedRows
 from stocktake.cleanup.actions.restore import Restore
-from stocktake.conditions import CONDITIONS
-from stocktake.config.settings import Config
-from stocktake.errors import ConfigError
-from stocktake.issues.lookup import StoredFinding
-from stocktake.text import suggestion
+from stocktake.core.conditions import CONDITIONS
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError
+from stocktake.core.text import suggestion
+from stocktake.store.issues.lookup import StoredFinding
 
 _TABLE: tuple[tuple[str, type[Action], tuple[str, ...]], ...] = (
     ("register", RegisterBirths, ("missing_birth",)),

@@ -9,15 +9,15 @@ from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
+from stocktake.core.model import Note
+from stocktake.core.packing import Buckets, Packed, batches, join
+from stocktake.core.units import file_path, file_unit
+from stocktake.files.checksums import parse_checksum
+from stocktake.files.digests import stamp
+from stocktake.files.rules import FileRule
 from stocktake.integrations.file_store import FileFacts, FileUnreadable
-from stocktake.model import Note
-from stocktake.packing import Buckets, Packed, batches, join
-from stocktake.references.checksums import parse_checksum
-from stocktake.references.digests import stamp
-from stocktake.references.rules import FileRule
-from stocktake.site import Site
-from stocktake.units import file_path, file_unit
+from stocktake.site.survey import Site
 
 # Of the files that are due, those with the lowest rank are read first. Any other rank is the time of the last reading.
 CHANGED, NEVER_READ = -2.0, -1.0

@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from stocktake.core.model import SAMPLE_SIZE, Coverage
+from stocktake.core.packing import Packed
+from stocktake.core.text import plural, rough_size, roughly
+from stocktake.core.units import Unit, Units, file_unit
 from stocktake.detect.content.readings import Readings, fault_of
 from stocktake.detect.outcome import Outcome, Scope, Tally, counted
-from stocktake.model import SAMPLE_SIZE, Coverage
-from stocktake.packing import Packed
-from stocktake.references.copies import CopyHints
-from stocktake.site import Site
-from stocktake.text import plural, rough_size, roughly
-from stocktake.units import Unit, Units, file_unit
+from stocktake.files.copies import CopyHints
+from stocktake.site.survey import Site
 
 
 @dataclass

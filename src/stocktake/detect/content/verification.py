@@ -1,29 +1,190 @@
-"""Reads the files that are due, and reports those whose content is not what their rows say."""
+"""Spends a run's budget on reading files, and confirms those whose content is not what their rows say."""
 
+import threading
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any
 
-from stocktake.detect.content.chosen import ChosenFiles, ReadResult
-from stocktake.detect.content.order import FilesToRead
+from stocktake.core.errors import Unreadable
+from stocktake.core.model import Note
+from stocktake.core.packing import Packed
+from stocktake.core.text import rough_size
 from stocktake.detect.content.readings import NEVER_READ, ChecksumClaim, Due, FileReading, Readings, fault_of
 from stocktake.detect.content.report import report
-from stocktake.detect.crew import Crew
 from stocktake.detect.outcome import Looks, Outcome, Scope
 from stocktake.detect.schedule import Progress
-from stocktake.errors import Unreadable
-from stocktake.integrations.file_store import FileStore
-from stocktake.model import Note
-from stocktake.packing import Packed
-from stocktake.references.checksums import parse_checksum
-from stocktake.references.moved import Absent, Allowance, matches
-from stocktake.site import Site
-from stocktake.text import rough_size
+from stocktake.detect.sharing import Helpers, OfferedPieces, Take
+from stocktake.files.checksums import parse_checksum
+from stocktake.files.digests import Absent, Allowance, checksums_of, in_parallel, matches, stamp
+from stocktake.integrations.file_store import FileAbsent, FileStore, FileUnreadable
+from stocktake.site.survey import Site
 
+_MOST_QUESTIONS = 2000  # a question about an ETag costs no byte of the budget, but it is a request
+_QUICK_BYTES = 2**20
+_BATCH_BYTES, _BATCH_FILES = 2**28, 2000  # a smaller share of the work is done before a helper could begin
+
+ReadResult = FileReading | Unreadable | None  # None for a file that was replaced or removed meanwhile
 _SECONDS_BETWEEN_SAVES = 10
 _TURNS, _LARGE_FILE = "content", "a large file is next"
 # By path, the readings that found a fault, each with what was due. They count only once they are confirmed.
 _Unconfirmed = dict[str, tuple[Due, FileReading]]
+
+
+class FilesToRead:
+    """The lowest ranks that fit the budget. With a budget above zero, that is at least one file."""
+
+    def __init__(self, due: Packed[Due], budget: int | None, *, large_file_first: bool) -> None:
+        self.files = Packed(Due)
+        self.bytes = 0
+        self.passed_over_a_large_file = False  # one that is larger than the whole budget, though its turn had come
+        if budget is None:
+            self.files, self.bytes = due, sum(each.size for each in due if each.may_read)
+            return
+        questions = (each for each in due if each.may_ask and not each.may_read)
+        self.files.extend(islice(questions, _MOST_QUESTIONS))
+        if budget > 0:
+            self.files.extend(self._within(budget, due, large_file_first))
+
+    def _within(self, budget: int, due: Packed[Due], large_file_first: bool) -> Iterator[Due]:
+        # All files that one scan read have the same rank, so there are few ranks, and the files need no sorting.
+        bytes_by_rank = Counter[float]()
+        large = None  # the first in turn of the files that are larger than the whole budget
+        for each in due:
+            if each.may_read and each.size <= budget:
+                bytes_by_rank[each.rank] += each.size
+            elif each.may_read and (large is None or each.rank < large.rank):
+                large = each
+        last_rank, room = _last_rank(bytes_by_rank, budget)
+        if large and large.rank <= last_rank:
+            # It would never fit beside other files, so every second scan is given to such a file alone.
+            if large_file_first or not any(size for rank, size in bytes_by_rank.items() if rank <= large.rank):
+                self.bytes = large.size
+                yield large
+                return
+            self.passed_over_a_large_file = True
+        for each in due:
+            if not each.may_read or each.size > budget or each.rank > last_rank:
+                continue
+            if each.rank == last_rank:
+                if each.size > room:
+                    continue
+                room -= each.size
+            self.bytes += each.size
+            yield each
+
+
+def _last_rank(bytes_by_rank: Counter[float], budget: int) -> tuple[float, int]:
+    """The rank in which the budget runs out, and how much of it is left for that rank."""
+    for rank, size in sorted(bytes_by_rank.items()):
+        if size > budget:
+            return rank, budget
+        budget -= size
+    return float("inf"), budget
+
+
+class ChosenFiles:
+    """`stores` are by `Due.source`. One that has failed is not read any further."""
+
+    def __init__(self, stores: Mapping[int, FileStore], started_at: float) -> None:
+        self._stores, self._started_at = stores, started_at
+        self._failed: set[int] = set()
+
+    def read(self, files: Iterable[Due]) -> Generator[tuple[Due, ReadResult], None, None]:
+        def read_one(due: Due, stop: threading.Event) -> ReadResult:
+            try:
+                return _read_file(self._stores[due.source], due, self._started_at, stop)
+            except Unreadable as error:
+                return error
+
+        def is_quick(due: Due) -> bool:
+            return due.size < _QUICK_BYTES and not self._stores[due.source].reading_is_paid
+
+        with closing(in_parallel(read_one, (due for due in files if due.source not in self._failed), is_quick)) as read:
+            for due, result in read:
+                if isinstance(result, Unreadable):
+                    self._failed.add(due.source)
+                yield due, result
+
+    def share(
+        self, files: Packed[Due], helpers: Helpers | None, take_result: Callable[[Due, ReadResult], None]
+    ) -> None:
+        """Have every file read, here or by a helper, and pass each result to `take_result`."""
+
+        def read_here(own: Iterable[Due]) -> None:
+            with closing(self.read(own)) as results:
+                for due, result in results:
+                    take_result(due, result)
+
+        def instructions(batch: Sequence[Due]) -> dict[str, Any]:
+            places = {due.source: self._stores[due.source].location for due in batch}
+            return {"places": list(places.items()), "started_at": self._started_at, "files": batch}
+
+        def do(take: Take) -> None:
+            read_here(due for name, batch in _batches(files) if take(name) for due in batch)
+
+        def accept(results: list[Any]) -> None:
+            for due, reading in results:
+                take_result(Due(*due), FileReading(*reading))
+
+        if helpers:
+            helpers.share("content", ((name, instructions(batch)) for name, batch in _batches(files)), do, accept)
+        else:
+            read_here(files)
+
+
+def help_to_read(stores: Mapping[str, FileStore], offer: OfferedPieces) -> None:
+    """`stores` are by their location. A helper that misses a file may lack its volume, so it leaves the rest."""
+    for name in chain.from_iterable(offer.turns()):
+        batch = offer.take(name)
+        if batch is None:
+            continue
+        if any(place not in stores for _, place in batch["places"]):
+            return
+        own = {source: stores[place] for source, place in batch["places"]}
+        results = list(ChosenFiles(own, batch["started_at"]).read(map(Due._make, batch["files"])))
+        if not all(isinstance(result, FileReading) and not result.is_denied for _, result in results):
+            return
+        offer.deliver(name, results)
+
+
+def _batches(files: Iterable[Due]) -> Iterator[tuple[str, list[Due]]]:
+    """Each with its name."""
+    batch: list[Due] = []
+    number = size = 0
+    for due in files:
+        if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
+            yield f"files {number}", batch
+            batch, number, size = [], number + 1, 0
+        batch.append(due)
+        if due.may_read:
+            size += due.size
+    if batch:
+        yield f"files {number}", batch
+
+
+def _read_file(store: FileStore, due: Due, now: float, stop: threading.Event) -> FileReading | None:
+    spelled = due.checksums.split()
+    wanted = set(filter(None, map(parse_checksum, spelled)))
+    reading = FileReading(due.path, due.size, due.stamp, now)
+    try:
+        if due.may_ask and (md5 := store.md5(due.path)):
+            found = {md5}
+        elif due.may_read:
+            found = set(map(str, checksums_of(store, due.path, {each.algorithm for each in wanted}, stop)))
+        else:
+            return reading._replace(read_at=0)  # remembered, so that the store is not asked again
+        reading = reading._replace(unmet=" ".join(each for each in spelled if each not in found))
+    except FileAbsent:
+        return None
+    except FileUnreadable as error:
+        reading = reading._replace(error=error.reason.replace("|", "/"), read_at=now if error.is_damage else 0)
+    if not (reading.unmet or reading.error):
+        return reading
+    facts = store.inspector(0)(due.path)
+    return reading if facts and stamp(facts, *spelled) == due.stamp else None
 
 
 class Verification:
@@ -50,7 +211,7 @@ class Verification:
         """Every pair of an absent row's key and a candidate that has its checksum."""
         return list(matches(store, absent, candidates, self._for_moved_files, self._site.memory))
 
-    def run(self, of_roots: Outcome, progress: Progress, helpers: Crew | None) -> Looks:
+    def run(self, of_roots: Outcome, progress: Progress, helpers: Helpers | None) -> Looks:
         outcome, contents = self._outcome, of_roots.contents
         if not contents:
             return outcome
@@ -82,7 +243,7 @@ class Verification:
         return choice
 
     def _read(
-        self, contents: Sequence[Readings], choice: FilesToRead, progress: Progress, helpers: Crew | None
+        self, contents: Sequence[Readings], choice: FilesToRead, progress: Progress, helpers: Helpers | None
     ) -> Mapping[Readings, _Unconfirmed]:
         suspects: defaultdict[Readings, _Unconfirmed] = defaultdict(dict)
         saved_at, files_read, bytes_read = time.monotonic(), 0, 0

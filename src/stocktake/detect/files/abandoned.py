@@ -10,20 +10,20 @@ from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.model import Note
+from stocktake.core.packing import Buckets, Packed, Text, join
+from stocktake.core.units import file_path, file_unit
 from stocktake.detect.evidence import Sighting, Sightings, archived
 from stocktake.detect.files.absent import RowVerdicts, files_that_fit
-from stocktake.detect.files.owners import Census
+from stocktake.detect.files.owners import RootCounts
 from stocktake.detect.files.pairing import Pairing
 from stocktake.detect.files.roots import Root, evidence_subject, is_remembered, roots, with_other_rows
+from stocktake.files.rule_query import columns_named
+from stocktake.files.rules import FileRule
+from stocktake.files.wildcards import is_pattern
 from stocktake.integrations.file_store import FileFacts
-from stocktake.model import Note
-from stocktake.packing import Buckets, Packed, Text, join
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rule_query import columns_named
-from stocktake.references.rules import FileRule
-from stocktake.references.wildcards import is_pattern
-from stocktake.site import Site
-from stocktake.units import file_path, file_unit
+from stocktake.site.survey import Site
 
 
 class Stray(NamedTuple):
@@ -171,7 +171,7 @@ class Judge:
     def _lacking_now(self, rules: Sequence[FileRule]) -> Iterator[str]:
         location = rules[0].store.location
         [root] = [root for root in roots(self._site) if root.store.location == location]
-        pairing = Pairing(root, Census(()))
+        pairing = Pairing(root, RootCounts(()))
         pairing.list_files()
         for rule in rules:
             pairing.read_rows(rule)

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from stocktake.core.packing import Packed, Text, batches, join
 from stocktake.detect.content.readings import checksum_claim
 from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.ignored import own_matches
 from stocktake.detect.files.pairing import RuleRows, SuspectRow
 from stocktake.detect.files.roots import Root
+from stocktake.files.rules import FileRule, FullClaim, size_of
+from stocktake.files.spellings import host_of
+from stocktake.files.wildcards import Patterns, fits, is_pattern
 from stocktake.integrations.file_store import FileFacts, Inspector
-from stocktake.packing import Packed, Text, batches, join
-from stocktake.references.rules import FileRule, FullClaim, size_of
-from stocktake.references.spellings import host_of
-from stocktake.references.wildcards import Patterns, fits, is_pattern
 
 _BATCH = 20_000
 ABSENT = ("no_path", "absent")  # the reasons that make a `phantom`; the others make a `file_mismatch`

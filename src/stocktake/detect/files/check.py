@@ -1,23 +1,36 @@
-"""Plans the checks of files: one for each root, or for several roots where a registry spans them."""
+"""Plans the checks of files and links: one for each root, or for several roots where a registry spans them."""
 
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
-from stocktake.detect.content.verification import Verification
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.units import Units
+from stocktake.detect import links, unwatched
+from stocktake.detect.content.verification import Verification, help_to_read
 from stocktake.detect.files.figures import add_figures
 from stocktake.detect.files.findings import RegistryFindings
 from stocktake.detect.files.root_check import FileRun, RootCheck
-from stocktake.detect.files.roots import Root, declared_roots, grace_of, place_of, roots
+from stocktake.detect.files.roots import (
+    Root,
+    declared_roots,
+    evidence_subject,
+    grace_of,
+    is_remembered,
+    place_of,
+    roots,
+)
 from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope
-from stocktake.errors import ConfigError
+from stocktake.detect.schedule import Progress, run_here
+from stocktake.detect.sharing import Helpers, OfferedPieces
+from stocktake.files.mentions.run import MentionSearch
+from stocktake.files.row_values import Schema
+from stocktake.files.rule_query import RuleQuery
 from stocktake.integrations.file_store import open_root
-from stocktake.references.mentions.run import MentionSearch
-from stocktake.references.row_values import Schema
-from stocktake.references.rule_query import RuleQuery
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.units import Units
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 
 def validate_rules(site: Site, registry: Registry) -> list[Check]:
@@ -98,3 +111,61 @@ def _unmonitored(code: str, unexplained: Sequence[str]) -> Outcome:
         next_action=f"In stocktake.toml, give the `files` of {code} a `column` or a `template`, with the table that "
         "holds the paths. If no table does, remove the root.",
     )
+
+
+class FileChecks:
+    """The roots share one search for mentions and one budget for reading content."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._search, self._verification = MentionSearch(site), Verification(site)
+
+    def of_registry(self, registry: Registry) -> list[Check]:
+        return validate_rules(self._site, registry) + links.checks(self._site, registry)
+
+    def of_roots(self, selected: Collection[str], checkable: Collection[str]) -> list[Check]:
+        return checks_of_roots(self._site, selected, checkable, self._search, self._verification)
+
+    def evidence_subjects(self) -> list[str]:
+        rules = [rule for root in roots(self._site) for rule in root.rules]
+        return [evidence_subject(rule) for rule in rules if is_remembered(rule)]
+
+    def look_at_content(self, outcome: Outcome) -> None:
+        self._verification.sort_files(outcome)
+
+    def finish(
+        self,
+        of_roots: Outcome,
+        progress: Progress,
+        between_looks: Callable[[], None],
+        helpers: Helpers | None,
+        *,
+        site_checks: bool,
+    ) -> Outcome:
+        """What can be judged only after every root has been checked."""
+        started_at = time.monotonic()
+        outcome = run_here(self._site, self._verification.run(of_roots, progress, helpers), between_looks)
+        for tally in outcome.tallies.values():
+            tally.seconds += time.monotonic() - started_at
+        self._count_rows_that_only_own_files(of_roots)
+        if site_checks:
+            outcome.add(unwatched.judge(self._site, self._search, of_roots.notes))
+        return outcome
+
+    def _count_rows_that_only_own_files(self, outcome: Outcome) -> None:
+        """A row with only `owns` lacks no file, however many it has, so it counts as one that is there."""
+        for code, registry in self._site.registries.items():
+            rules, tally = registry.settings.files, outcome.tallies.get(code)
+            if not any(rule.owns for rule in rules) or any(rule.expects_a_file for rule in rules):
+                continue
+            if tally and tally.rows is not None and tally.stray_files is not None:
+                tally.files = tally.rows + tally.stray_files
+
+    def help_to_read(self, offer: OfferedPieces) -> None:
+        stores = {}
+        for root in roots(self._site):
+            with suppress(Unreadable):
+                if any(rule.settings.checksum for rule in root.rules):
+                    root.require_mounted()
+                    stores[root.store.location] = root.store
+        help_to_read(stores, offer)

@@ -6,12 +6,12 @@ from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import NamedTuple
 
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.packing import Buckets, Packed, batches, join
 from stocktake.detect.files.ignored import own_matches
-from stocktake.packing import Buckets, Packed, batches, join
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import Claim, FileRule
-from stocktake.references.spellings import OR, are_plain
-from stocktake.references.wildcards import Patterns, is_pattern
+from stocktake.files.rules import Claim, FileRule
+from stocktake.files.spellings import OR, are_plain
+from stocktake.files.wildcards import Patterns, is_pattern
 
 
 class ListedFile(NamedTuple):

@@ -6,11 +6,11 @@ Each figure and remark goes to one of the registries that share the root, so tha
 from itertools import compress
 from typing import Any
 
+from stocktake.core.packing import Packed
 from stocktake.detect.files.abandoned import Stray
 from stocktake.detect.files.owners import FileAmount
 from stocktake.detect.files.root_check import RootCheck
 from stocktake.detect.outcome import Outcome
-from stocktake.packing import Packed
 
 
 def add_figures(outcome: Outcome, check: RootCheck, *, tells_kinds: bool) -> None:

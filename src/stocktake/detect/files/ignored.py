@@ -7,12 +7,12 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
+from stocktake.core.packing import batches
+from stocktake.core.paths import base_name, folder_of
+from stocktake.files.rules import FileRule
+from stocktake.files.wildcards import ANY_FOLDERS, Patterns
 from stocktake.integrations.file_store import QUARANTINE_FOLDER
-from stocktake.packing import batches
-from stocktake.paths import base_name, folder_of
-from stocktake.references.rules import FileRule
-from stocktake.references.wildcards import ANY_FOLDERS, Patterns
 
 _FILES = (".DS_Store", "Thumbs.db", "desktop.ini", ".gitkeep")
 _STARTS = ("._", ".nfs")  # macOS keeps a file's attributes in the first, and NFS a deleted file that is still open

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from stocktake.core.errors import Unreadable
+from stocktake.core.paths import fold
 from stocktake.detect.files.absent import RowVerdicts
-from stocktake.detect.files.owners import Census
+from stocktake.detect.files.owners import RootCounts
 from stocktake.detect.files.roots import Root
-from stocktake.errors import Unreadable
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.paths import fold
 
 FEW_ABSENT = 10
 BELIEVABLE_LOSS = 0.9
@@ -35,7 +35,7 @@ def _require_believable(root: Root, loss: _Loss) -> None:
         raise Unreadable(f"{place} lacks {loss.absent:,} of the {loss.expected:,} files that rows expect. {advice}")
 
 
-def require_the_right_root(root: Root, census: Census, every_verdict: Sequence[RowVerdicts]) -> None:
+def require_the_right_root(root: Root, census: RootCounts, every_verdict: Sequence[RowVerdicts]) -> None:
     """For a scan, which has counted everything."""
     for rule in root.below:
         folder = rule.store.location.removeprefix(root.store.location)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from stocktake.packing import Packed, Text
-from stocktake.paths import folder_of, folders_above
-from stocktake.references.fingerprints import Fingerprints
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.packing import Packed, Text
+from stocktake.core.paths import folder_of, folders_above
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class FileAmount:
         return {"count": self.count, "bytes": self.bytes if self.count else 0}
 
 
-class Census:
+class RootCounts:
     """`codes` are the registries that have this root, in order."""
 
     def __init__(self, codes: Sequence[str]) -> None:

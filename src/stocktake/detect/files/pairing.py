@@ -8,19 +8,19 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from stocktake.core.errors import Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.packing import Buckets, Packed, Text, batches, join
+from stocktake.core.paths import fold, fold_all
 from stocktake.detect.content.readings import ChecksumClaim, checksum_claim
 from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.choices import Chooser, ListedFile, PlacedClaim, RootListing
-from stocktake.detect.files.owners import Census, FileAmount
+from stocktake.detect.files.owners import FileAmount, RootCounts
 from stocktake.detect.files.roots import Root, evidence_subject, with_other_rows
-from stocktake.errors import Unreadable
+from stocktake.files.rules import Claim, FileRule, size_of
+from stocktake.files.spellings import are_plain, has_choices
 from stocktake.integrations.file_store import FileFacts
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.packing import Buckets, Packed, Text, batches, join
-from stocktake.paths import fold, fold_all
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rules import Claim, FileRule, size_of
-from stocktake.references.spellings import are_plain, has_choices
 
 
 class SuspectRow(NamedTuple):
@@ -72,7 +72,7 @@ class RuleRows:
 class Pairing:
     """With `measures`, it learns the size of every file."""
 
-    def __init__(self, root: Root, counts: Census, *, measures: bool = False) -> None:
+    def __init__(self, root: Root, counts: RootCounts, *, measures: bool = False) -> None:
         self._root, self._counts, self._measures = root, counts, measures
         self._listing = RootListing()
         self._inspect = root.store.inspector(0)

@@ -6,24 +6,24 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import chain
 from typing import NamedTuple
 
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.packing import Buckets, Packed, Text, batches
 from stocktake.detect.content.readings import Readings
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.evidence import Sightings
 from stocktake.detect.files.abandoned import Judge, Observed, Stray, StrayKind
 from stocktake.detect.files.absent import RowVerdicts
-from stocktake.detect.files.keep import Facts, Reason, reasons_to_stay
 from stocktake.detect.files.mounted import require_the_right_root
-from stocktake.detect.files.owners import Census, FileAmount
+from stocktake.detect.files.owners import FileAmount, RootCounts
 from stocktake.detect.files.pairing import Pairing
 from stocktake.detect.files.roots import Root, evidence_subject, is_remembered
 from stocktake.detect.files.stray import UnreadableNeighbour, existing, unclaimed
 from stocktake.detect.outcome import Outcome, Scope
-from stocktake.errors import ConfigError, Unreadable
-from stocktake.packing import Buckets, Packed, Text, batches
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.mentions.run import Mentions, MentionSearch
-from stocktake.references.rules import size_of
-from stocktake.site import Site
+from stocktake.files.keep import Facts, Reason, reasons_to_stay
+from stocktake.files.mentions.run import Mentions, MentionSearch
+from stocktake.files.rules import size_of
+from stocktake.site.survey import Site
 
 
 class FileRun(NamedTuple):
@@ -42,7 +42,7 @@ class RootCheck:
         self._run, self.root, self._outcome = run, root, outcome
         self.codes = [code for code in root.codes if code in codes]
         self.scopes = [Scope(code) for code in self.codes]
-        self.counts = Census(root.codes)
+        self.counts = RootCounts(root.codes)
         self._rules = [rule for rule in root.rules if rule.settings.expects_a_file]
         self._pairing = Pairing(root, self.counts, measures=self._measures_sizes())
         self.has_failed = False

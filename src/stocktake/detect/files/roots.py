@@ -7,18 +7,18 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
-from stocktake.config.files import FilesSettings
+from stocktake.core.config.files import FilesSettings
+from stocktake.core.errors import Unreadable
+from stocktake.core.paths import base_name
+from stocktake.core.units import file_path, file_unit
 from stocktake.db.rows import Rows
 from stocktake.detect.evidence import subject_of
 from stocktake.detect.files.ignored import Ignored, TimedPattern
-from stocktake.errors import Unreadable
+from stocktake.files.row_values import Schema
+from stocktake.files.rules import FileRule, LinkRule, Rule
 from stocktake.integrations.file_store import FileStore, open_roots
-from stocktake.paths import base_name
-from stocktake.references.row_values import Schema
-from stocktake.references.rules import FileRule, LinkRule, Rule
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
-from stocktake.units import file_path, file_unit
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 
 class Root:

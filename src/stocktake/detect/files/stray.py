@@ -8,23 +8,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from stocktake.core.errors import ConfigError, Unreadable
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.packing import Buckets, Packed, Text, batches, join
+from stocktake.core.paths import base_name, fold, fold_all, stem_of
 from stocktake.detect.files.ignored import own_matches
-from stocktake.detect.files.owners import Census
+from stocktake.detect.files.owners import RootCounts
 from stocktake.detect.files.pairing import add_by_path
 from stocktake.detect.files.roots import Root
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.files.rule_query import Sought
+from stocktake.files.rules import Expected, Rule, WayOfReferring
+from stocktake.files.wildcards import Patterns, is_pattern
 from stocktake.integrations.file_store import FileFacts
 from stocktake.integrations.quarantined import in_quarantine
-from stocktake.packing import Buckets, Packed, Text, batches, join
-from stocktake.paths import base_name, fold, fold_all, stem_of
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.references.rule_query import Sought
-from stocktake.references.rules import Bond, Expected, Rule
-from stocktake.references.wildcards import Patterns, is_pattern
 
 _MOST_NAMES = 50_000  # with more candidates, PostgreSQL sends all rows in place of picking them
-_Addresses = Iterable[tuple[Bond, list[str]]]
-_How = Bond | Literal["derived"]
+_Addresses = Iterable[tuple[WayOfReferring, list[str]]]
+_How = WayOfReferring | Literal["derived"]
 _COUNTED_FIRST: tuple[_How, ...] = ("own", "linked", "owned", "derived")
 
 
@@ -38,7 +38,7 @@ class UnreadableNeighbour(Unreadable):
 
 
 def unclaimed(
-    root: Root, candidates: Buckets[Text], counts: Census, *, for_removal: bool, with_owned: bool = True
+    root: Root, candidates: Buckets[Text], counts: RootCounts, *, for_removal: bool, with_owned: bool = True
 ) -> Buckets[Text]:
     """The candidates that no row of any registry refers to, whatever `where` says. The others are counted."""
     near = root.here + root.above + root.below
@@ -65,13 +65,13 @@ def unclaimed(
 
 def unclaimed_files(root: Root, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that no rule refers to, whether or not they exist. It does not search for mentions."""
-    return [path for (path,) in unclaimed(root, as_candidates(paths), Census(()), for_removal=True).drain()]
+    return [path for (path,) in unclaimed(root, as_candidates(paths), RootCounts(()), for_removal=True).drain()]
 
 
 def referred_files(root: Root, *, only_originals: bool = False) -> Iterator[str]:
     """The files in the root that a rule refers to. Those by `owns` and `derived` are no originals."""
     listed = as_candidates(path for path in _listing(root) if not (only_originals and any(root.stems_of(path))))
-    left = unclaimed(root, listed, Census(()), for_removal=True, with_owned=not only_originals)
+    left = unclaimed(root, listed, RootCounts(()), for_removal=True, with_owned=not only_originals)
     others = Fingerprints(path for (path,) in left.drain())
     return (path for (path,) in listed.drain() if path not in others)
 
@@ -128,7 +128,7 @@ class _MaybeDerived(NamedTuple):
 class _PassOverRules:
     """Takes out of a root's candidates the files that some rules refer to, in one pass over each rule's rows."""
 
-    def __init__(self, root: Root, candidates: Buckets[Text], counts: Census) -> None:
+    def __init__(self, root: Root, candidates: Buckets[Text], counts: RootCounts) -> None:
         self._root, self._candidates, self._counts = root, candidates, counts
         self._folded = Fingerprints(chain.from_iterable(map(fold_all, batches(self._paths(), 5000))))
         self._derived = Packed(_MaybeDerived)
@@ -153,7 +153,7 @@ class _PassOverRules:
     def _read(self, code: str, addresses: _Addresses) -> None:
         location, originals = self._root.store.location, Fingerprints()
         start = len(location)
-        patterns: defaultdict[Bond, Patterns] = defaultdict(Patterns)
+        patterns: defaultdict[WayOfReferring, Patterns] = defaultdict(Patterns)
         for how, batch in addresses:
             if is_pattern("".join(batch)):
                 patterns[how].update(filter(is_pattern, batch))

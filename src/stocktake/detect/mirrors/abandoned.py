@@ -6,10 +6,10 @@ A ghost is *abandoned* if a scan saw its row while that should be indexed.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
+from stocktake.core.packing import Buckets, Packed, Text, join
 from stocktake.detect.evidence import Sighting, Sightings, subject_of
 from stocktake.detect.mirrors.mirror import Mirror
-from stocktake.packing import Buckets, Packed, Text, join
-from stocktake.site import Site
+from stocktake.site.survey import Site
 
 
 def evidence_subjects(site: Site) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
 from stocktake.detect.mirrors.inspection import Inspection
@@ -13,10 +14,9 @@ from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import UNINDEXED, MirrorCounts
 from stocktake.detect.mirrors.verdict import MirrorVerdict, Suspicions
 from stocktake.detect.outcome import Check, Looks, Outcome, Suspects
-from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Index
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 _TOO_MANY_FOR_CHANCE = 10
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from stocktake.core.errors import ConfigError, StocktakeError, Unreadable
 from stocktake.detect.mirrors.in_database import Join, Screening
 from stocktake.detect.mirrors.look import Focus, Look
 from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import MirrorCounts
 from stocktake.detect.mirrors.texts import ALL_TEXT, TextShare, choose_share
-from stocktake.errors import ConfigError, StocktakeError, Unreadable
 from stocktake.integrations.index import Field, Index
-from stocktake.site import Site
+from stocktake.site.survey import Site
 
 
 class Inspection:

@@ -9,9 +9,9 @@ from uuid import UUID
 
 from psycopg.sql import SQL, Composable
 
+from stocktake.core.units import NULL_KEY, key_parts
 from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column
 from stocktake.integrations.index import Scalar
-from stocktake.units import NULL_KEY, key_parts
 
 _NUMBER = re.compile(r" *[+-]?[0-9]{1,100}(?:\.[0-9]{1,100})?(?:[eE][+-]?[0-9]{1,2})? *")
 _UUID = re.compile("[0-9a-f]{32}")

@@ -5,16 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from stocktake.db.titles import with_title
+from stocktake.core.errors import StocktakeError, Unreadable
+from stocktake.core.packing import Buckets, Packed, Text, batches, join
+from stocktake.core.text import plural
+from stocktake.core.units import Unit
+from stocktake.db.tables import with_title
 from stocktake.detect.mirrors.keys import Key, canonical, same_version
 from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import UNINDEXED, Ghost, MirrorCounts, MirroredRow, PointKey, RowFault, Unwanted
 from stocktake.detect.mirrors.texts import Fingerprint, TextComparison, TextShare
-from stocktake.errors import StocktakeError, Unreadable
 from stocktake.integrations.index import Field, Index, Point, Scalar
-from stocktake.packing import Buckets, Packed, Text, batches, join
-from stocktake.text import plural
-from stocktake.units import Unit
 
 _BATCH_POINTS = 1000
 _NO_TEXT = Fingerprint()

@@ -10,19 +10,18 @@ from typing import Any
 
 from psycopg.sql import SQL, Composable
 
-from stocktake.config.mirror import MirrorSettings
+from stocktake.core.config.mirror import MirrorSettings
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.db.queries import configured
 from stocktake.db.reader import Reader
-from stocktake.db.recency import changed_within
-from stocktake.db.rows import Rows
+from stocktake.db.rows import Rows, changed_within
 from stocktake.db.tables import NUMBER_TYPES, Column
 from stocktake.detect.mirrors.keys import RowKeys
 from stocktake.detect.outcome import Scope
-from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Field, Index, Surroundings, kind_of, open_index
 from stocktake.integrations.selectors import as_text, column_at
-from stocktake.site import Site
-from stocktake.sources.registries import Registry
+from stocktake.site.registries import Registry
+from stocktake.site.survey import Site
 
 _NOTHING = SQL("''::text")
 

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL
 
-from stocktake.db.titles import with_title
+from stocktake.core.model import Memory, Note
+from stocktake.core.text import plural
+from stocktake.db.tables import with_title
 from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import MirroredRow, PointKey, RowFault
 from stocktake.integrations.index import Scalar
-from stocktake.model import Memory, Note
-from stocktake.text import plural
 
 # The characters at which `str.split` splits, as a regular expression for PostgreSQL.
 SPACING = r"[\t-\r\u001c- \u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"

@@ -6,7 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from stocktake.db.titles import with_title
+from stocktake.core.fingerprints import Fingerprints
+from stocktake.core.groups import Group, Member, groups_of
+from stocktake.core.model import Coverage
+from stocktake.core.packing import Buckets, Packed, Text, join
+from stocktake.core.text import plural, rough_size
+from stocktake.core.units import Units
+from stocktake.db.tables import with_title
 from stocktake.detect.mirrors import texts
 from stocktake.detect.mirrors.abandoned import KeyHistory
 from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
@@ -15,14 +21,8 @@ from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import KEYLESS, UNINDEXED, Ghost, MirrorCounts, RowFault
 from stocktake.detect.mirrors.texts import TextShare
 from stocktake.detect.outcome import Outcome, counted
-from stocktake.groups import Group, Member, groups_of
 from stocktake.integrations.kinds import INDEXES
-from stocktake.model import Coverage
-from stocktake.packing import Buckets, Packed, Text, join
-from stocktake.references.fingerprints import Fingerprints
-from stocktake.site import Site
-from stocktake.text import plural, rough_size
-from stocktake.units import Units
+from stocktake.site.survey import Site
 
 _STALENESS = {"version": "another version", "chunks": "the wrong number of chunks", "text": "other text"}
 _LONGEST_KEY = 60

@@ -14,7 +14,7 @@ from stocktake.discover import hints
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.shapes import ALGORITHMS, extension, is_word
 from stocktake.discover.files.spans import Span, Spans
-from stocktake.references.template import literal
+from stocktake.files.template import literal
 
 _PATHS_PER_ROW = 12
 _MOST_PROPOSALS = 8

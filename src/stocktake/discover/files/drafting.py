@@ -9,23 +9,22 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL
 
+from stocktake.core.errors import Unreadable
+from stocktake.core.paths import base_name
+from stocktake.core.text import plural
 from stocktake.db.tables import NUMBER_TYPES, Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft, some
+from stocktake.discover.draft import Block, Draft, RegistryDraft, some
 from stocktake.discover.files.learner import LearntRule
 from stocktake.discover.files.leftovers import Leftovers, sort_leftovers
 from stocktake.discover.files.links import LearntLinks
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, anchors_of
 from stocktake.discover.files.survey import Findings, Survey
-from stocktake.discover.toml_text import Block
-from stocktake.errors import Unreadable
+from stocktake.files.checksums import Checksum, parse_checksum
+from stocktake.files.template import EACH, Source, source_text
 from stocktake.integrations.file_store import FileFacts
-from stocktake.paths import base_name
-from stocktake.references.checksums import Checksum, parse_checksum
-from stocktake.references.template import EACH, Source, source_text
-from stocktake.text import plural
 
 _FILES_COMPARED = 40
 _FILES_READ = 8

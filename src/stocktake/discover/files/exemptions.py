@@ -12,15 +12,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stocktake.db.titles import looks_secret
+from stocktake.core.paths import base_name, folders_above
+from stocktake.db.tables import looks_secret
 from stocktake.discover import hints
 from stocktake.discover.database import sql_literal
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry, Sample
 from stocktake.discover.files.shapes import extension
 from stocktake.discover.files.trials import Trial, pieces_of
-from stocktake.paths import base_name, folders_above
-from stocktake.references.spellings import host_of
+from stocktake.files.spellings import host_of
 
 _MOST_KINDS = 20
 _CHANCE = 0.001

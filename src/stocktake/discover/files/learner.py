@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from stocktake.core.paths import folders_above
 from stocktake.discover import hints
 from stocktake.discover.files import alignment, main_file
 from stocktake.discover.files.exemptions import Exemption, exemptions, split_by_root
@@ -11,7 +12,6 @@ from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.trials import Trial
 from stocktake.discover.files.whole_tables import WholeTables
-from stocktake.paths import folders_above
 
 _MUST_HAVE_A_FOLDER_FROM = 0.95
 _MANY_FILES = 3

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files.learner import LearntRule
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.shapes import any_values, extension, folder_shape, is_word
-from stocktake.paths import base_name
-from stocktake.references.wildcards import is_pattern
+from stocktake.files.wildcards import is_pattern
 
 # Files that an application, a web server or an administrator keeps among the uploads.
 _HOUSEKEEPING = re.compile(

@@ -12,7 +12,7 @@ from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, Sample
 from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.trials import splits
-from stocktake.references.link_parser import Link, links_in, spellings, without_query
+from stocktake.files.link_parser import Link, links_in, spellings, without_query
 
 _MOST_LINKS = 2000  # from one column
 _MORE_ROWS = 500

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files import alignment
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.trials import Trial, splits
-from stocktake.paths import base_name
-from stocktake.references.link_parser import spellings
-from stocktake.references.spellings import host_of
+from stocktake.files.link_parser import spellings
+from stocktake.files.spellings import host_of
 
 _LEARNT_FROM = 24  # rows; the others only test what was learnt
 _MOST_ALTERNATIVES = 4

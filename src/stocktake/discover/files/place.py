@@ -11,12 +11,12 @@ from itertools import chain, filterfalse, islice
 from pathlib import Path
 from random import Random
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.paths import base_name, folders_above
 from stocktake.detect.files.ignored import is_system_file
 from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
-from stocktake.errors import ConfigError, Unreachable, Unreadable
 from stocktake.integrations.file_store import FileFacts, open_root
-from stocktake.paths import base_name, folders_above
 
 MOST_FILES = 1_500_000
 SAMPLE_FILES = 5000

@@ -14,13 +14,13 @@ from typing import NamedTuple, Self
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.files.shapes import extension
-from stocktake.errors import Unreachable, Unreadable
-from stocktake.references.template import EACH, Source, source_text
+from stocktake.files.template import EACH, Source, source_text
 
 SAMPLE_ROWS = 100
 SEPARATOR_AFTER_A_NAME = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")

@@ -11,9 +11,9 @@ from functools import lru_cache
 from itertools import groupby
 from urllib.parse import unquote
 
-from stocktake.paths import base_name
-from stocktake.references.template import Template, TemplateField
-from stocktake.references.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
+from stocktake.core.paths import base_name
+from stocktake.files.template import Template, TemplateField
+from stocktake.files.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
 _WORD = re.compile(r"[@._-]{0,2}[^\W\d_]+(?:[-_. ][^\W\d_]+)*[_-]{0,2}")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest, extension
-from stocktake.paths import base_name
-from stocktake.references.template import EACH, Source, source_text
+from stocktake.files.template import EACH, Source, source_text
 
 _DIGITS = re.compile(r"\d+")
 _GROUPED_DIGITS = [

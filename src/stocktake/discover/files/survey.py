@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from stocktake.core.paths import base_name
 from stocktake.db.tables import Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
@@ -17,7 +18,6 @@ from stocktake.discover.files.main_file import whole_path_trial
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import PROSE, Anchor, Sample, anchors_of
 from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
-from stocktake.paths import base_name
 
 _FOLDERS = re.compile(r"(?:[\w -]+/)+")  # a value in a table of folders
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done

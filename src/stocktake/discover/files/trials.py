@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import PROSE, Anchor, RowEntry
 from stocktake.discover.files.shapes import any_values, folder_shape, literal_text
-from stocktake.paths import base_name
-from stocktake.references.spellings import OR, spelled
-from stocktake.references.template import Template
-from stocktake.references.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern
+from stocktake.files.spellings import OR, spelled
+from stocktake.files.template import Template
+from stocktake.files.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern
 
 _DIMENSIONS = re.compile(r"(?<![^\W_])\d{2,4}x\d{2,4}(?![^\W_])[^/]*/")
 _WILDCARD = re.compile("|".join(WILDCARDS.values()))

@@ -9,13 +9,13 @@ from urllib.parse import quote
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Anchor, Sample, column_sql, values_in
 from stocktake.discover.files.shapes import extension, folder_shape
 from stocktake.discover.files.trials import Trial
-from stocktake.errors import Unreachable, Unreadable
-from stocktake.paths import base_name
 
 _IS_FILLED = SQL("{column}::text <> ''")
 _IS_A_NEW_KIND = SQL("coalesce({value}, '') <> ALL ({values}::text[])")

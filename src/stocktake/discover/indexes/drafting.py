@@ -9,22 +9,20 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Unreadable
+from stocktake.core.text import plural
 from stocktake.db.rows import Rows
-from stocktake.db.tables import Column, Table
-from stocktake.db.titles import looks_secret, words
+from stocktake.db.tables import Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
 from stocktake.discover.database import Database, sql_literal
-from stocktake.discover.draft import Draft, RegistryDraft
+from stocktake.discover.draft import Block, Draft, RegistryDraft
 from stocktake.discover.indexes.matching import KeyMatch, Matcher
 from stocktake.discover.indexes.parts import FoundMirror, mirrors_in_all, written_sql
 from stocktake.discover.indexes.sources import IndexSample, collections_table, qdrant_sources, table_sources
-from stocktake.discover.toml_text import Block
-from stocktake.errors import Unreadable
 from stocktake.frameworks.index_libraries import record_tables
 from stocktake.integrations.index import Field, Surroundings, open_index
 from stocktake.integrations.selectors import unqualified
-from stocktake.text import plural
 
 SAMPLE_ROWS = 5000
 _STATE = re.compile(

@@ -9,15 +9,14 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import Composable
 
+from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.rows import Rows
-from stocktake.db.tables import INTEGER_TYPES, Column, Table
-from stocktake.db.titles import looks_secret, words
+from stocktake.db.tables import INTEGER_TYPES, Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import KeyFormat, RowKeys
 from stocktake.detect.mirrors.texts import Fingerprint, without_spacing
 from stocktake.discover import unit_names
 from stocktake.discover.database import Database
 from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint, other_names
-from stocktake.errors import Unreachable, Unreadable
 from stocktake.integrations.selectors import column_at
 
 _UUID = r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.db.queries import Queries, configured
-from stocktake.db.tables import Column, Table
-from stocktake.db.titles import looks_secret, words
+from stocktake.db.tables import Column, Table, looks_secret, words
 from stocktake.discover.database import Database, sql_literal
-from stocktake.errors import ConfigError, Unreadable
 from stocktake.frameworks.index_libraries import LAYOUTS, Collections, IndexLayout
 from stocktake.integrations.index import Scalar, Surroundings, open_index
 from stocktake.integrations.payload import parse_path, values_at

@@ -12,13 +12,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
-from stocktake.config.section import Before, Section
-from stocktake.config.settings import Config
-from stocktake.config.values import Interval
-from stocktake.errors import Unreadable
+from stocktake.core.config.section import Before, Section
+from stocktake.core.config.settings import Config
+from stocktake.core.config.values import Interval
+from stocktake.core.errors import Unreadable
+from stocktake.core.text import roughly
 from stocktake.integrations.index import Field, Index, Point, Surroundings, read_settings
 from stocktake.integrations.payload import PayloadFilter, filter_field, parse_path, point_reader, values_at
-from stocktake.text import roughly
 
 _LONGEST_LINE = 32 * 2**20
 _POLL_SECONDS = 0.2

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
 from stocktake.integrations.file_store import URL_START, FileStore, Links, without_secret
 from stocktake.integrations.folder.names import from_os, real_path, to_os
 from stocktake.integrations.quarantined import in_quarantine

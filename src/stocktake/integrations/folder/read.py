@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any
 
-from stocktake.config.settings import Config
-from stocktake.errors import Unreadable
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Unreadable
 from stocktake.integrations.file_store import (
     QUARANTINE_FOLDER,
     Content,

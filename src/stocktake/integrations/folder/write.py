@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 
-from stocktake.errors import Refused, Unreadable
+from stocktake.core.errors import Refused, Unreadable
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, Content
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.folder.names import to_os

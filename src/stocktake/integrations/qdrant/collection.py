@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from qdrant_client import QdrantClient
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
 from stocktake.integrations.index import Field, Index, Point
 from stocktake.integrations.payload import parse_path, paths_of, point_reader
 

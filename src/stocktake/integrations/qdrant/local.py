@@ -16,10 +16,10 @@ from qdrant_client.local.persistence import STORAGE_FILE_NAME, CollectionPersist
 from qdrant_client.local.qdrant_local import META_INFO_FILENAME
 from qdrant_client.local.utils import normalize_point_id
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
+from stocktake.core.text import suggestion
 from stocktake.integrations.index import Field
 from stocktake.integrations.qdrant.collection import Collection, StoredPoint
-from stocktake.text import suggestion
 
 _PAGE_POINTS = 500
 _DAMAGE = (sqlite3.Error, pickle.UnpicklingError, EOFError, ValueError, KeyError, TypeError, AttributeError)

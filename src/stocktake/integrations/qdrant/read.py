@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from stocktake.config.section import Section
-from stocktake.config.values import Name, Variable
+from stocktake.core.config.section import Section
+from stocktake.core.config.values import Name, Variable
 from stocktake.integrations.index import Surroundings, read_settings
 from stocktake.integrations.payload import PayloadFilter, filter_field
 from stocktake.integrations.qdrant.collection import Collection

@@ -17,7 +17,7 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, ResponseHandlingException, UnexpectedResponse
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
 from stocktake.integrations.index import Field
 from stocktake.integrations.payload import parse_path, paths_of
 from stocktake.integrations.qdrant.collection import Collection, StoredPoint

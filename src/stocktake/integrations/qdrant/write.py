@@ -8,13 +8,13 @@ from typing import Any, Self
 from qdrant_client import models
 from qdrant_client.http.exceptions import UnexpectedResponse
 
+from stocktake.core.errors import Refused, Unreadable
+from stocktake.core.packing import batches
 from stocktake.db.write import SiteWriter
-from stocktake.errors import Refused, Unreadable
 from stocktake.integrations.index import Field, Point
 from stocktake.integrations.index_writer import SavedPoint
 from stocktake.integrations.qdrant.collection import Collection, StoredPoint
 from stocktake.integrations.qdrant.server import MAJORITY, REFUSALS, Pages
-from stocktake.packing import batches
 
 _PAGE_POINTS = 64
 _PAGE_BYTES = 8 * 2**20  # a server takes 32 MiB by default

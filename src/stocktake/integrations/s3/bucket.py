@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from botocore.exceptions import ClientError
 
-from stocktake.errors import ConfigError, Unreadable
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.integrations.s3.client import Pace, new_client, status, translated
 from stocktake.integrations.s3.ranges import KeyRange, Page, RangeListing, RangesUnusable
 

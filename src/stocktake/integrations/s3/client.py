@@ -16,7 +16,7 @@ from botocore.config import Config
 from botocore.parsers import ResponseParserError
 from botocore.utils import parse_timestamp
 
-from stocktake.errors import Unreadable
+from stocktake.core.errors import Unreadable
 from stocktake.integrations.file_store import without_secret
 
 if TYPE_CHECKING:

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
 
-from stocktake.config.settings import Config
-from stocktake.errors import Unreadable
+from stocktake.core.config.settings import Config
+from stocktake.core.errors import Unreadable
+from stocktake.core.packing import Keyed, batches
+from stocktake.core.text import plural, rough_size
 from stocktake.integrations.file_store import (
     URL_START,
     Content,
@@ -28,9 +30,6 @@ from stocktake.integrations.file_store import (
 )
 from stocktake.integrations.s3.bucket import Bucket, Listed, UploadsUnknown
 from stocktake.integrations.s3.client import explained, is_overload, status, translated
-from stocktake.keyed import Keyed
-from stocktake.packing import batches
-from stocktake.text import plural, rough_size
 
 # AWS dates an object that was uploaded in parts from the start of the upload, and does not tell when that ended.
 LONGEST_UPLOAD = timedelta(days=1)

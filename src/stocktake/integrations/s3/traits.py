@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from botocore.exceptions import ClientError
 
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from stocktake.integrations.s3.client import status
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
-from stocktake.errors import Refused, Unreadable
+from stocktake.core.errors import Refused, Unreadable
 from stocktake.integrations.file_store import Content, FileUnreadable, without_secret
 from stocktake.integrations.file_writer import NAME_TAKEN, Deletion, FileWriter
 from stocktake.integrations.quarantined import Ownership, in_quarantine

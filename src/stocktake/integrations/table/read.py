@@ -9,19 +9,19 @@ from typing import Any, Self
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.config.section import Section
-from stocktake.config.urls import DatabaseUrl
-from stocktake.config.values import Name, Sql, Variable
+from stocktake.core.config.section import Section
+from stocktake.core.config.urls import DatabaseUrl
+from stocktake.core.config.values import Name, Sql, Variable
+from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.db import replica
 from stocktake.db.connections import conninfo
-from stocktake.db.identity import identify
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
+from stocktake.db.replica import identify
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import CHUNK_ROWS
 from stocktake.db.tables import Table
-from stocktake.errors import ConfigError, Unreadable
 from stocktake.integrations.index import Field, Index, Point, Surroundings, read_settings
 from stocktake.integrations.payload import values_at
 from stocktake.integrations.selectors import column_of, selector

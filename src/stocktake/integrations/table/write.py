@@ -7,17 +7,17 @@ from typing import Self
 
 from psycopg.sql import SQL, Identifier
 
+from stocktake.core.errors import Refused
+from stocktake.core.packing import batches
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
 from stocktake.db.write import SiteWriter
-from stocktake.errors import Refused
 from stocktake.integrations.index import Field, Point
 from stocktake.integrations.index_writer import SavedPoint
 from stocktake.integrations.payload import values_at
 from stocktake.integrations.selectors import selector
 from stocktake.integrations.table.read import TableIndex, among
-from stocktake.packing import batches
 
 QUERIES = Queries(__file__)
 _ROWS_IN_A_STATEMENT = 100  # far below the 256 MiB that a jsonb value may have

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from stocktake.events import jobs
+from stocktake.store.events import jobs
 from stocktake.web.access import ProgramApprover
 from stocktake.web.api import schemas
 from stocktake.web.database import reading, writing

@@ -5,25 +5,30 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from stocktake.cleanup.standing import read_standing
-from stocktake.conditions import CONDITIONS, ISSUE_SOURCE
-from stocktake.errors import NotFound
-from stocktake.issues import archiving
-from stocktake.issues.blind_spots import blind_spots
-from stocktake.issues.curation import find_pin
-from stocktake.issues.lookup import Issue
-from stocktake.issues.matching import Search
-from stocktake.issues.search import OtherIssue, find_any_issue, find_own_issue, search_issues
-from stocktake.issues.timeline import timeline
-from stocktake.issues.unit_lists import read_units
-from stocktake.issues.unit_search import MatchingUnits
-from stocktake.model import SAMPLE_SIZE
+from stocktake.core.conditions import CONDITIONS, ISSUE_SOURCE
+from stocktake.core.errors import NotFound
+from stocktake.core.model import SAMPLE_SIZE
+from stocktake.core.wording import described_groups, units_to_json
+from stocktake.store.issues import decisions
+from stocktake.store.issues.blind_spots import blind_spots
+from stocktake.store.issues.decisions import find_pin
+from stocktake.store.issues.history import timeline
+from stocktake.store.issues.lookup import Issue
+from stocktake.store.issues.search import (
+    MatchingUnits,
+    OtherIssue,
+    Search,
+    find_any_issue,
+    find_own_issue,
+    search_issues,
+)
+from stocktake.store.issues.unit_lists import read_units
 from stocktake.web.access import ProgramApprover
 from stocktake.web.api import schemas
 from stocktake.web.database import reading, store_of, writing
 from stocktake.web.listings import Json, paged
 from stocktake.web.parameters import Archiving, Decision, IssueFilter, Listing, Name, Proposal, UnitFilter
 from stocktake.web.proposals import make_plan
-from stocktake.wording import described_groups, units_to_json
 
 router = APIRouter(tags=["Issues"])
 
@@ -76,7 +81,7 @@ def archive(request: Request, name: Name, by: ProgramApprover, body: Archiving) 
     """Silence an issue until it gets worse. Takes `reason`, and may take `until`."""
     with writing(request) as transaction:
         find_own_issue(transaction, name)
-        archived = archiving.archive(transaction, name, reason=body.reason, by=by, until=body.until, seen=body.seen)
+        archived = decisions.archive(transaction, name, reason=body.reason, by=by, until=body.until, seen=body.seen)
     return _to_json(archived)
 
 
@@ -85,7 +90,7 @@ def unarchive(request: Request, name: Name, by: ProgramApprover, body: Decision 
     """Open an archived issue again."""
     with writing(request) as transaction:
         find_own_issue(transaction, name)
-        return _to_json(archiving.unarchive(transaction, name, by=by, seen=body.seen if body else None))
+        return _to_json(decisions.unarchive(transaction, name, by=by, seen=body.seen if body else None))
 
 
 @router.post("/issues/{name:path}/plans", response_model=schemas.PlanWithLog, status_code=201)

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.records import Plan
+from stocktake.cleanup.plans import Plan
 from stocktake.cleanup.standing import read_standing, unit_to_json
-from stocktake.errors import Refused
+from stocktake.core.errors import Refused
 from stocktake.web.access import ProgramApprover
 from stocktake.web.api import schemas
 from stocktake.web.database import reading, writing

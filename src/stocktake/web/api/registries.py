@@ -4,8 +4,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 
-from stocktake.issues import surface, trends
-from stocktake.issues.verdict import read_status
+from stocktake.store.issues import history, surface
+from stocktake.store.issues.verdict import read_status
 from stocktake.web.api import schemas
 from stocktake.web.database import reading
 from stocktake.web.listings import Json
@@ -43,4 +43,4 @@ def registry(request: Request, code: Name) -> Json:
     """One registry, with its figures for each of the last 90 days."""
     with reading(request) as transaction:
         found = surface.find_registry(surface.registries(transaction, surface.flags(transaction)), code)
-        return found.to_json() | {"history": list(map(vars, trends.history(transaction, code)))}
+        return found.to_json() | {"history": list(map(vars, history.history(transaction, code)))}

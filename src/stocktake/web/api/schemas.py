@@ -6,10 +6,12 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, Field, create_model
 
-from stocktake import measured
-from stocktake.cleanup import records
-from stocktake.events import jobs, outbox
-from stocktake.issues import blind_spots, curation, lookup, search, surface, timeline, trends, verdict
+from stocktake.cleanup import plans
+from stocktake.core import measured
+from stocktake.store.events import jobs, outbox
+from stocktake.store.issues import blind_spots, decisions, lookup, search, surface, verdict
+from stocktake.store.issues import history as timeline
+from stocktake.store.issues import history as trends
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _STATE = "What a decision about it may send back as `seen`."
@@ -133,13 +135,13 @@ class Units(BaseModel):
     next: str | None
 
 
-@derived_from(curation.Pin)
+@derived_from(decisions.Pin)
 class Pin(BaseModel):
     """A registry that is, or was, kept at the top."""
 
 
 # `options` may hold a path on the server.
-@derived_from(records.Plan, without=[*records.HIDDEN, "options"])
+@derived_from(plans.Plan, without=[*plans.HIDDEN, "options"])
 class Plan(BaseModel):
     """A repair, from its proposal on."""
 
@@ -154,10 +156,10 @@ class PlanWithLog(Plan):
     can_be_undone_now: bool
     activity: str | None = Field(description="What is happening to a plan that waits for a worker.")
     job: Job | None
-    log: list[records.AuditEntry]
+    log: list[plans.AuditEntry]
 
 
-@derived_from(records.PlanUnit)
+@derived_from(plans.PlanUnit)
 class PlanUnit(BaseModel):
     meaning: str = Field(description="What the state means in this plan, such as `not restored`.")
 

@@ -8,11 +8,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from stocktake.errors import NotFound
-from stocktake.events import jobs
-from stocktake.issues.lookup import keys_in_a_digest
-from stocktake.store.conflicts import AlreadyDone, Outdated
-from stocktake.text import plural
+from stocktake.core.errors import AlreadyDone, NotFound, Outdated
+from stocktake.core.text import plural
+from stocktake.store.events import jobs
+from stocktake.store.issues.lookup import keys_in_a_digest
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing
 from stocktake.web.listings import dead_listing, event_listing

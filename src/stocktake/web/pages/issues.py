@@ -9,15 +9,13 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import NothingAbandoned
-from stocktake.errors import Refused
-from stocktake.issues import archiving, search
-from stocktake.issues.blind_spots import blind_spots, last_scan
-from stocktake.issues.matching import Search
-from stocktake.issues.surface import has_catalog
-from stocktake.issues.timeline import timeline
-from stocktake.issues.unit_lists import stream_units
-from stocktake.issues.unit_search import MatchingUnits
-from stocktake.store.conflicts import AlreadyDone
+from stocktake.core.errors import AlreadyDone, Refused
+from stocktake.store.issues import decisions, search
+from stocktake.store.issues.blind_spots import blind_spots, last_scan
+from stocktake.store.issues.history import timeline
+from stocktake.store.issues.search import MatchingUnits, Search
+from stocktake.store.issues.surface import has_catalog
+from stocktake.store.issues.unit_lists import stream_units
 from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.addresses import segment, unpacked
@@ -105,7 +103,7 @@ def archive(
     moment = datetime.combine(until, time()).astimezone() if until else None
     with suppress(AlreadyDone), writing(request) as transaction:
         search.find_own_issue(transaction, name)
-        archiving.archive(transaction, name, reason=" ".join(reason.split()), by=by, until=moment, seen=seen)
+        decisions.archive(transaction, name, reason=" ".join(reason.split()), by=by, until=moment, seen=seen)
     return see(f"/issues/{segment(name)}")
 
 
@@ -113,7 +111,7 @@ def archive(
 def unarchive(request: Request, name: Name, by: FormApprover, seen: Annotated[Seen, Form()] = None) -> Response:
     with suppress(AlreadyDone), writing(request) as transaction:
         search.find_own_issue(transaction, name)
-        archiving.unarchive(transaction, name, by=by, seen=seen)
+        decisions.unarchive(transaction, name, by=by, seen=seen)
     return see(f"/issues/{segment(name)}")
 
 

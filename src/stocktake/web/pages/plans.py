@@ -7,11 +7,10 @@ from typing import Annotated, TypeVar, get_args
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from stocktake.cleanup import plans
-from stocktake.cleanup.records import Plan, PlanStatus
+from stocktake.cleanup.plans import Plan, PlanStatus
 from stocktake.cleanup.standing import read_standing
-from stocktake.errors import Refused
-from stocktake.model import SAMPLE_SIZE
-from stocktake.store.conflicts import AlreadyDone
+from stocktake.core.errors import AlreadyDone, Refused
+from stocktake.core.model import SAMPLE_SIZE
 from stocktake.store.session import Transaction
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing

@@ -5,12 +5,11 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from stocktake.issues import curation, surface, trends
-from stocktake.issues.matching import Search
-from stocktake.issues.search import Criteria, search_issues
-from stocktake.issues.surface import RegistryStatus
-from stocktake.issues.verdict import ONLY_COUNTED, in_sections, read_status
-from stocktake.measured import Checked
+from stocktake.core.measured import Checked
+from stocktake.store.issues import decisions, history, surface
+from stocktake.store.issues.search import Criteria, Search, search_issues
+from stocktake.store.issues.surface import RegistryStatus
+from stocktake.store.issues.verdict import ONLY_COUNTED, in_sections, read_status
 from stocktake.web.access import FormApprover
 from stocktake.web.database import reading, writing
 from stocktake.web.parameters import Listing, Name, RegistryFilter
@@ -30,7 +29,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
     with reading(request) as transaction:
         status = read_status(transaction)
         listing = _listing(status.registries, wanted)
-        worst = trends.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
+        worst = history.worst_by_day(transaction, [line.row.code for line in listing.rows], _TREND_DAYS)
         pending = surface.pending_plans(transaction)
     return page(
         request,
@@ -69,12 +68,12 @@ def registry(request: Request, code: Name) -> Response:
             has_catalog=surface.has_catalog(transaction),
             pending=surface.pending_plans(transaction),
             children=[row for row in rows if row.parent_code == code],
-            history=_since_the_first_scan(trends.history(transaction, code)),
+            history=_since_the_first_scan(history.history(transaction, code)),
             issues=search_issues(transaction, Criteria(source="stocktake", scope=code), None).own,
         )
 
 
-def _since_the_first_scan(days: list[trends.Day]) -> list[trends.Day]:
+def _since_the_first_scan(days: list[history.Day]) -> list[history.Day]:
     """So that a young history is not squeezed into a corner of its chart."""
     first = next((index for index, day in enumerate(days) if (day.worst, day.counted) != (None, None)), len(days))
     return days[min(first, len(days) - _TREND_DAYS) :]
@@ -83,7 +82,7 @@ def _since_the_first_scan(days: list[trends.Day]) -> list[trends.Day]:
 @router.post("/registries/{code:path}/pin")
 def pin(request: Request, code: Name, by: FormApprover, pinned: Annotated[bool, Form()]) -> Response:
     with writing(request) as transaction:
-        (curation.pin if pinned else curation.unpin)(transaction, code, by)
+        (decisions.pin if pinned else decisions.unpin)(transaction, code, by)
     # Back on the registry's page, the second half of a double click would take the pin away again.
     return see("/#registries")
 
@@ -91,5 +90,5 @@ def pin(request: Request, code: Name, by: FormApprover, pinned: Annotated[bool, 
 @router.post("/definitions/{condition}/ratify")
 def ratify(request: Request, condition: str, by: FormApprover) -> Response:
     with writing(request) as transaction:
-        curation.ratify(transaction, condition, by)
+        decisions.ratify(transaction, condition, by)
     return see("/")

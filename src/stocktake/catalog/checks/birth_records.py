@@ -1,0 +1,254 @@
+"""The queries that read a birth table: one join with many tables, and look-ups of given codes.
+
+Left to itself, PostgreSQL may read the birth table once for each registry, or compare every row with every record
+because of stale statistics. So each query here is allowed one kind of plan: a hash join, or look-ups in an index.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar
+
+from psycopg.sql import SQL, Composable, Composed, Identifier
+
+from stocktake.catalog.checks.births import BirthCodes, Births, names_of
+from stocktake.db.matching import Value, indexed_equalities, looks_like_uuid
+from stocktake.db.queries import Queries, configured, text_array
+from stocktake.db.rows import Rows
+from stocktake.db.snapshot import Row, Snapshot
+from stocktake.db.tables import INTEGER_TYPES, Table
+
+QUERIES = Queries(__file__)
+MOST_CODES = 100_000  # that are looked up at a time
+_RECORDS_FOR_A_LOOKUP = 15  # a pass reads this many in the time of one look-up in an index
+_MOST_RECORDS_FOR_SMALL_BATCHES = 3_000_000  # with more, their many temporary files would cost what they save
+_SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of any two of these can use an index
+
+_HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off"}
+_INDEXES_ONLY = {"enable_seqscan": "off"}
+
+_Item = TypeVar("_Item")
+Code = tuple[Value, str]  # a code as text, with the value that gives its type
+
+_RECORDS_OF_THE_TABLES = SQL("""
+    SELECT record.code, home.oid, record.collection, record.is_alive
+    FROM ({records}) AS record (code, collection, is_alive) JOIN (VALUES {homes}) AS home (collection, oid)
+    ON record.collection = home.collection AND {narrowed}""")
+_ROWS_WITHOUT_RECORDS = SQL("""
+    WITH stocktake_records (code, oid, collection, is_alive) AS ({records})
+    SELECT number::oid, name, NULL::text FROM ({rows}) AS candidate (number, oid, name, own, synthetic)
+    WHERE {unmatched}""")
+_HAS_NO_RECORD = SQL(
+    "NOT EXISTS (SELECT FROM stocktake_records record WHERE record.code = candidate.{code} AND {is_at_home})"
+)
+_RECORDS_WITHOUT_ROWS = SQL("""
+    UNION ALL SELECT oid, code::text, collection FROM stocktake_records record
+    WHERE is_alive AND code IS NOT NULL AND oid = ANY ({oids}::oid[])
+      AND NOT EXISTS (SELECT FROM ({held}) AS held (oid, code)
+                      WHERE held.oid = record.oid AND held.code = record.code)""")
+
+
+class BirthRecord(NamedTuple):
+    collection: str  # empty where it names no table, and so fits every one
+    is_alive: bool
+
+
+class Answer(NamedTuple, Generic[_Item]):
+    item: _Item
+    codes: Sequence[Code]
+    records: list[BirthRecord]  # those that have any of the codes
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    rows: Rows
+    codes: BirthCodes
+
+    @property
+    def table(self) -> Table:
+        return self.rows.table
+
+
+class Unmatched(NamedTuple):
+    """One result of the join: a row of the `number`th registry, or a record that names the table with that oid."""
+
+    number: int
+    name: str  # the row's name, or the record's code
+    collection: str | None  # None for a row
+
+
+def join(
+    snapshot: Snapshot, births: Births, registries: Mapping[int, CodedRows], homes: Sequence[CodedRows]
+) -> Iterator[Unmatched]:
+    """In one pass over the birth table: the rows without a record, and the live records of `homes` without a row.
+
+    It compares codes exactly as they are spelled, so it gives suspects, which `look_up` may clear. The birth table
+    and `homes` must not be read in parts, nor any of several `registries`.
+    """
+    everything = [*registries.values(), *homes]
+    types = {value.type for each in everything for value in each.codes.values}
+    stored = Value.of(births.code)
+    as_text = stored.is_string or types != {stored.type} or stored.type not in _SIMPLE_TYPES
+
+    def comparable(value: Value | None) -> Composable:
+        if as_text:
+            return SQL('{} COLLATE "C"').format(value.text if value else SQL("NULL::text"))
+        return value.sql if value else SQL("NULL::{}").format(births.code.type_sql)
+
+    selects = []
+    for number, each in registries.items():
+        place = SQL("{}, {}::oid").format(number, each.table.oid)
+        name = SQL('{} COLLATE "C"').format(each.rows.unit)
+        selects.append(each.rows.select(place, name, comparable(each.codes.own), comparable(each.codes.synthetic)))
+    is_at_home = SQL("record.oid = candidate.oid" if births.collection else "true")
+    tests = [_HAS_NO_RECORD.format(code=Identifier("own"), is_at_home=is_at_home)]
+    if births.settings.synthetic:
+        tests.append(_HAS_NO_RECORD.format(code=Identifier("synthetic"), is_at_home=is_at_home))
+    query = _ROWS_WITHOUT_RECORDS.format(
+        records=_records_of(births, comparable(stored), [each.table for each in everything]),
+        rows=SQL(" UNION ALL ").join(selects),
+        unmatched=SQL(" AND ").join(tests),
+    )
+    if homes:
+        held = []
+        for each in homes:
+            oid = SQL("{}::oid").format(each.table.oid)
+            held += [Rows(each.table).select(oid, comparable(value)) for value in each.codes.values]
+        oids = [each.table.oid for each in homes]
+        query += _RECORDS_WITHOUT_ROWS.format(oids=oids, held=SQL(" UNION ALL ").join(held))
+    # The planner expects most rows to come out of the join, and so would not share it among parallel workers.
+    settings = _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}
+    if births.table.estimated_rows <= _MOST_RECORDS_FOR_SMALL_BATCHES:
+        settings["work_mem"] = "1MB"  # batches that fit the processor's cache take a fifth less time
+    with _planning(snapshot, settings):
+        yield from map(Unmatched._make, snapshot.read(query))
+
+
+def _records_of(births: Births, code: Composable, tables: Collection[Table]) -> Composable:
+    """The records that name one of `tables`, each with that table's oid."""
+    if births.collection is None:
+        return Rows(births.table).select(code, SQL("0"), SQL("''"), SQL("false"))
+    oids = sorted({(name, table.oid) for table in tables for name in names_of(table)})
+    narrowed: Composable = SQL("true")
+    if 2 * sum(table.estimated_rows for table in tables) < births.table.estimated_rows:
+        # This says nothing new, but lets an index on the collection serve.
+        narrowed = SQL("record.collection = ANY ({}::text[])").format([name for name, _ in oids])
+    return _RECORDS_OF_THE_TABLES.format(
+        records=Rows(births.table).select(code, Value.of(births.collection).text, _is_alive(births)),
+        homes=SQL(", ").join(SQL("({}, {}::oid)").format(name, oid) for name, oid in oids),
+        narrowed=narrowed,
+    )
+
+
+def _is_alive(births: Births) -> Composable:
+    return SQL("{} IS TRUE").format(configured(births.settings.alive or "false"))
+
+
+def _select_records(births: Births) -> Composed:
+    """A query for each record's code, and the fields of `BirthRecord`."""
+    collection = Value.of(births.collection).text if births.collection else SQL("NULL")
+    fields = Value.of(births.code).sql, SQL("coalesce({}, '')").format(collection), _is_alive(births)
+    return Rows(births.table).select(*fields)
+
+
+def live_records(snapshot: Snapshot, births: Births, tables: Collection[Table]) -> Iterator[Unmatched]:
+    """Every live record that names one of `tables`, for where `join` cannot serve."""
+    records = _records_of(births, Value.of(births.code).text, tables)
+    with _planning(snapshot, _HASH_JOINS_ONLY):
+        yield from map(Unmatched._make, snapshot.read(QUERIES["live_records"].format(records=records)))
+
+
+def _most_lookups(snapshot: Snapshot, births: Births) -> int:
+    """How many codes an index finds in less time than a pass over the birth table takes. Without one, none."""
+    table = births.table
+    if table.has_children or births.code.base_type not in _SIMPLE_TYPES:
+        return 0
+    if not snapshot.value(QUERIES["is_indexed"], table.oid, births.code.name):
+        return 0
+    return table.estimated_rows // _RECORDS_FOR_A_LOOKUP
+
+
+def are_few_enough_to_look_up(snapshot: Snapshot, births: Births, registries: Collection[CodedRows]) -> bool:
+    most = min(_most_lookups(snapshot, births), MOST_CODES) // (2 if births.settings.synthetic else 1)
+    if not most or sum(each.table.estimated_rows for each in registries) > most:
+        return False
+    # The estimate may be far too low.
+    rows = SQL(" UNION ALL ").join(each.rows.select(SQL("true")) for each in registries)
+    return bool(snapshot.value(QUERIES["count_up_to"].format(rows=rows), most + 1) <= most)
+
+
+def look_up(
+    snapshot: Snapshot, births: Births, wanted: Callable[[], Iterator[tuple[_Item, Sequence[Code]]]]
+) -> Iterator[Answer[_Item]]:
+    """Each item with the records that have any of its codes, matched by value. Many items share one query.
+
+    `wanted` is read twice, once for the codes and once for the answers, so that no batch of items is held in memory.
+    """
+    stored = Value.of(births.code)
+    to_ask, to_answer = wanted(), wanted()
+    while True:
+        texts_by_type, types, asked = defaultdict[str, set[str]](set), {}, 0
+        for _, codes in islice(to_ask, MOST_CODES):
+            asked += 1
+            for value, text in codes:
+                texts_by_type[value.declared_type].add(text)
+                types[value.declared_type] = value
+        if not asked:
+            return
+        most = _most_lookups(snapshot, births)
+        found = defaultdict[tuple[str, str], list[BirthRecord]](list)
+        for name, texts in texts_by_type.items():
+            by_index = len(texts) <= most and (types[name].is_string or types[name].type in _SIMPLE_TYPES)
+            ways = _ways(_as_given(types[name]), _as_held(stored), texts)
+            matches = _match(snapshot, texts, _select_records(births), ways, by_index=by_index)
+            for text, _, collection, is_alive in matches:
+                found[name, text].append(BirthRecord(sys.intern(collection), is_alive))
+        for item, codes in islice(to_answer, asked):
+            records: list[BirthRecord] = []
+            for value, text in codes:
+                records += found.get((value.declared_type, text), ())
+            yield Answer(item, codes, records)
+
+
+def held_codes(snapshot: Snapshot, births: Births, home: CodedRows, texts: Collection[str]) -> set[str]:
+    """Those of these records' codes that any row of the table has, also one that its registry leaves out."""
+    held: set[str] = set()
+    for value in home.codes.values:
+        ways = _ways(_as_held(value), _as_given(Value.of(births.code)), texts)
+        matches = _match(snapshot, texts, Rows(home.table).select(value.sql), ways, by_index=False)
+        held.update(text for text, _ in matches)
+    return held
+
+
+def _as_given(value: Value) -> Value:
+    return replace(value, collation=None).read_from(SQL("stocktake_given"))
+
+
+def _as_held(value: Value) -> Value:
+    return replace(value, sql=Identifier("stocktake_held", "code"))
+
+
+def _ways(of_a_row: Value, of_a_record: Value, texts: Collection[str]) -> list[Composable]:
+    return indexed_equalities(of_a_row, of_a_record, uuid_spellings=any(map(looks_like_uuid, texts)))
+
+
+def _match(
+    snapshot: Snapshot, texts: Collection[str], query: Composed, ways: Sequence[Composable], *, by_index: bool
+) -> Iterator[Row]:
+    """Each of the given `texts` with each row of `query` whose first column, the held code, equals it in some way."""
+    parameter = text_array(sorted(texts))  # neighbours share the pages of an index
+    for equal in ways:
+        with _planning(snapshot, _INDEXES_ONLY if by_index else _HASH_JOINS_ONLY):
+            statement = QUERIES["match_by_index" if by_index else "match_in_one_pass"]
+            yield from snapshot.read(statement.format(held=query, equal=equal), parameter)
+        by_index = False  # only the first way of comparing is sure to suit the index
+
+
+@contextmanager
+def _planning(snapshot: Snapshot, settings: Mapping[str, str]) -> Iterator[None]:
+    snapshot.rows(QUERIES["set_planner"], list(settings), list(settings.values()))
+    yield
+    snapshot.rows(QUERIES["set_planner"], list(settings), [None] * len(settings))

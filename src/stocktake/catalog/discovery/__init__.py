@@ -1,0 +1,1 @@
+"""What `init` learns about a catalog and a birth table."""

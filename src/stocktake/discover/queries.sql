@@ -1,0 +1,86 @@
+-- name: free_sequences
+-- Those that no column owns, which is how a site numbers codes such as ISS-17.
+SELECT oid::regclass::text, relname FROM pg_class
+WHERE relkind = 'S' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = $1::oid)
+  AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i'))
+ORDER BY relname;
+
+-- name: enum_labels
+SELECT enumlabel::text FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+JOIN pg_enum ON enumtypid IN (t.oid, t.typbasetype)
+WHERE attrelid = $1::oid AND attname = $2 ORDER BY enumsortorder;
+
+-- name: checks_of_a_column
+SELECT pg_get_constraintdef(c.oid) FROM pg_attribute
+JOIN pg_constraint c ON c.contype = 'c' AND ((conrelid = attrelid AND conkey = ARRAY[attnum]) OR contypid = atttypid)
+WHERE attrelid = $1::oid AND attname = $2 ORDER BY conname;
+
+-- name: denied
+-- A grant on some columns is enough. Those that it leaves out are not sampled.
+SELECT oid FROM pg_class
+WHERE oid = ANY ($1::oid[])
+  AND NOT (has_schema_privilege(relnamespace, 'USAGE') AND has_any_column_privilege(oid, 'SELECT')
+           AND NOT row_security_active(oid));
+
+-- name: unlogged_on_a_standby
+-- A standby cannot read an unlogged table, nor a table that has an unlogged partition or child.
+WITH RECURSIVE unreadable (oid) AS (
+    SELECT oid FROM pg_class WHERE relpersistence = 'u' AND relkind = 'r' AND pg_is_in_recovery()
+    UNION SELECT inhparent FROM unreadable JOIN pg_inherits ON inhrelid = oid
+)
+SELECT oid FROM unreadable;
+
+-- name: bytes
+-- A query on a parent reads its partitions and children too. Measuring each of those would lock them all.
+WITH RECURSIVE children (member) AS (
+    SELECT inhrelid FROM pg_inherits WHERE inhparent = $1::oid
+    UNION SELECT inhrelid FROM children JOIN pg_inherits ON inhparent = member
+)
+SELECT coalesce(pg_relation_size($1::oid), 0)
+       + coalesce(sum(greatest(relpages, 1)), 0)::bigint * current_setting('block_size')::int
+FROM children JOIN pg_class ON oid = member;
+
+-- name: sample
+-- Ordering by a hash picks from all over the pages read, and picks the same values from columns that share them.
+SELECT DISTINCT ON (hashtext(value), value COLLATE "C") * FROM (
+    SELECT {expressions} FROM {table} {pages} WHERE {condition} LIMIT {most_rows}
+) AS sample (value)
+WHERE value <> '' ORDER BY hashtext(value), value COLLATE "C" LIMIT {most_values};
+
+-- name: mixed_rows
+-- The expressions are computed last, so that only the long values of the chosen rows are fetched.
+SELECT rows_on_the_pages, {expressions} FROM (
+    SELECT *, count(*) OVER () AS rows_on_the_pages FROM (SELECT {columns} FROM {table} {pages} LIMIT {most_read}) AS first_rows
+    ORDER BY hashint8(row_number() OVER ()) LIMIT {most_rows}
+) AS chosen;
+
+-- name: rows
+SELECT {expressions} FROM {table} WHERE {condition} LIMIT {most_rows};
+
+-- name: time_limit
+SELECT set_config('statement_timeout', $1, true), set_config('max_parallel_workers_per_gather', '0', true);
+
+-- name: quoted
+SELECT quote_ident($1);
+
+-- name: unique_columns
+SELECT ARRAY(
+    SELECT attname::text FROM unnest(indkey::int2[]) WITH ORDINALITY AS part (number, place)
+    JOIN pg_attribute ON attrelid = indrelid AND attnum = number WHERE place <= indnkeyatts ORDER BY place
+)
+FROM pg_index WHERE indrelid = $1::oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+ORDER BY indisprimary DESC, indnkeyatts, indexrelid;
+
+-- name: dangling
+SELECT {unit} FROM {table} WHERE {present} AND NOT EXISTS (SELECT FROM {target} AS target WHERE {equal});
+
+-- name: has_large_objects
+SELECT EXISTS (SELECT FROM pg_largeobject_metadata);
+
+-- name: count_objects
+-- How many of these numbers are large objects, and how many are tables, types, functions, schemas or roles.
+SELECT count(*) FILTER (WHERE id IN (SELECT oid FROM pg_largeobject_metadata WHERE oid = ANY ($1::text[]::oid[]))),
+       count(*) FILTER (WHERE id IN (
+           SELECT oid FROM pg_class UNION ALL SELECT oid FROM pg_type UNION ALL SELECT oid FROM pg_proc
+           UNION ALL SELECT oid FROM pg_namespace UNION ALL SELECT oid FROM pg_roles))
+FROM unnest($1::text[]::oid[]) AS id;

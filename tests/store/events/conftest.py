@@ -1,0 +1,3 @@
+from tests.support.receiver import receiver
+
+__all__ = ["receiver"]
