@@ -1,8 +1,8 @@
 """How long pages take over a large store: `python -m benchmarks.web`.
 
 The store has 200,000 issues of other sources in an adopted table, 1,000 registries with 90 days of hourly history and
-an issue and a pending plan each, one issue with 1,000,000 units and their details, and one plan with 250,000. Requests go over HTTP to
-the real command.
+an issue and a pending plan each, one issue with 1,000,000 units and their details, and one plan with 250,000.
+Requests go over HTTP to the real command.
 """
 
 import os
