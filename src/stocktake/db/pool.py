@@ -1,4 +1,8 @@
-"""Shares connections between threads, and never waits for one in silence."""
+"""Shares connections between threads, and never waits for one in silence.
+
+`Pool` wraps psycopg-pool to add two things: a failure to connect reaches the caller at once, with its cause, and a
+pooler such as PgBouncer that has run out of server connections is reported instead of waited for.
+"""
 
 import logging
 import selectors
@@ -16,14 +20,16 @@ from stocktake.core.config.urls import DatabaseUrl
 from stocktake.core.errors import ConfigError, StocktakeError, Unreachable
 from stocktake.db.connections import IN_USE, Connection, cancel_queries, connect_with, runs_a_query
 
-PATIENCE_SECONDS = 15.0
-_TRUST_IDLE_SECONDS = 0.5
+PATIENCE_SECONDS = 15.0  # how long to wait for a connection before saying why there is none
+_TRUST_IDLE_SECONDS = 0.5  # a connection that was returned this recently is not tested before it is used again
 
 # The pool would log each failure that `borrow` raises.
 logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
 
 
 class _PooledConnection(Connection):
+    """It connects with our error messages, and remembers when it was opened and last given back."""
+
     opened_at = returned_at = float("-inf")
 
     @classmethod
@@ -38,7 +44,7 @@ class _PooledConnection(Connection):
 
 
 class _Generation:
-    """A pool that lasts until its first failure to connect.
+    """One psycopg pool, which lasts until its first failure to connect. `Pool` then starts another.
 
     Left alone, psycopg-pool would keep trying in the background, and its callers would time out without the cause.
     """
@@ -122,6 +128,7 @@ class Pool:
                 return True
             return False
         try:
+            # IN_USE holds the connections that this process has borrowed, which may be all that a pooler has.
             if IN_USE or time.monotonic() - connection.returned_at > _TRUST_IDLE_SECONDS:
                 self._await_a_server(connection)
         except psycopg.Error:

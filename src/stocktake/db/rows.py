@@ -100,13 +100,11 @@ class Rows:
         """
         return units if self.has_unique_names else _numbered(units)
 
-    def select(
-        self, *expressions: Composable, where: Composable | None = None, part: Composable | None = None
-    ) -> Composed:
-        """A query for `Snapshot.read`. `part` is one of `Snapshot.parts`, to be read in place of the whole table."""
+    def select(self, *expressions: Composable, where: Composable | None = None) -> Composed:
+        """A query for `Snapshot.read`."""
         return SQL("SELECT {expressions} FROM {table} WHERE {filter} AND {also}").format(
             expressions=SQL(", ").join(expressions),
-            table=part or self.table.source,
+            table=self.table.source,
             filter=self.filter,
             also=where or SQL("true"),
         )

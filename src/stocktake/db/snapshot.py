@@ -65,6 +65,18 @@ class Snapshot:
         queries = (_replaced(query, source, part) for part in self.parts(source.table))
         return chain.from_iterable(self.read(each, *parameters, chunk_rows=chunk_rows) for each in queries)
 
+    def read_some(self, query: Composed, most: int) -> Iterator[Row]:
+        """Like `read`, for a query with `LIMIT most`. It gives no more rows than that, and stops once it has them."""
+        source = next(_sources_to_split(query), None)
+        if source is None:
+            yield from self.stream(query)
+            return
+        for part in self.parts(source.table):
+            if most > 0:
+                rows = self.rows(_replaced(query, source, part))[:most]
+                most -= len(rows)
+                yield from rows
+
     def sample_source(self, table: Table) -> Composable:
         """A FROM item for a query that wants only some rows: the table, or its newest group of partitions."""
         return self.list_parts(table)[-1]

@@ -86,6 +86,11 @@ class Table(TableName):
         """The table as a FROM item, for a query that `Snapshot.read` runs. It takes no alias."""
         return Source(self)
 
+    @property
+    def allows_tablesample(self) -> bool:
+        """Whether `source` may be followed by TABLESAMPLE, which neither a view nor a group of partitions takes."""
+        return self.kind in "rpm" and not self.is_read_in_parts
+
     def column(self, name: str, option: str) -> Column:
         """The column that the configuration's `option` names."""
         if name not in self.columns:
@@ -99,6 +104,14 @@ class Source(Identifier):
     def __init__(self, table: Table) -> None:
         super().__init__(table.schema, table.name)
         self.table = table
+
+
+def fit_in_one_query(*tables: Table) -> bool:
+    """Whether a single query sees all rows of these tables, as a join or a GROUP BY needs.
+
+    If not, `Snapshot.read` runs the query several times, and the caller must put the results together.
+    """
+    return not any(table.is_read_in_parts for table in tables)
 
 
 def words(name: str) -> str:

@@ -20,7 +20,7 @@ from stocktake.db.queries import Queries, configured
 from stocktake.db.reader import Reader
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
-from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table
+from stocktake.db.tables import INTEGER_TYPES, NUMBER_TYPES, Column, Table, fit_in_one_query
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, counted
 from stocktake.detect.probes import MOST_LOOKUPS, Faults, Suspect, fingerprint, units_of
 from stocktake.site.registries import Registry
@@ -143,8 +143,8 @@ class Counter:
         for table, column in zip(self.tables, (self.target, self.reference), strict=True):
             with reader.snapshot(table) as snapshot:
                 odd = is_oddly_spelled_uuid(Value.of(column))
-                queries = (QUERIES["exists"].format(table=part, condition=odd) for part in snapshot.parts(table))
-                if sum(map(snapshot.value, queries)):
+                answers = list(snapshot.read(QUERIES["exists"].format(table=table.source, condition=odd)))
+                if (True,) in answers:
                     return replace(self, uuid_spellings=True)
         return self
 
@@ -158,23 +158,23 @@ class Counter:
             "target": target.sql,
             "near": near,
             "counted": self._counted_rows(snapshot, None if among is None else near, parameters),
-            "total": QUERIES["sum" if self.summed or self.counted.is_read_in_parts else "count"],
+            "total": QUERIES["count" if fit_in_one_query(self.counted) and not self.summed else "sum"],
             "equal": equalities(reference, key, uuid_spellings=self.uuid_spellings)[-1],
             "column": self.column.sql,
             "live": self._live,
         }
         totals = QUERIES["totals" if among is None and self._keys_are_alike else "totals_by_value"]
         row = SQL(", ").join([rows.unit, fingerprint(rows), rows.title])
-        for part in snapshot.parts(rows.table):
-            query = QUERIES["wrong_rows"].format(
-                row=row,
-                table=part,
-                totals=totals.format(table=part, **parts),
-                filter=rows.filter,
-                differs=self._differs,
-                **parts,
-            )
-            yield from map(Reading._make, snapshot.stream(query, *parameters))
+        table = rows.table.source  # one object in both places, so that both read the same rows
+        query = QUERIES["wrong_rows"].format(
+            row=row,
+            table=table,
+            totals=totals.format(table=table, **parts),
+            filter=rows.filter,
+            differs=self._differs,
+            **parts,
+        )
+        yield from map(Reading._make, snapshot.read(query, *parameters))
 
     def _counted_rows(self, snapshot: Snapshot, near: Composable | None, parameters: Sequence[object]) -> Composable:
         """A query for the reference and the amount of each counted row. The parts of a table are added up here."""
@@ -183,7 +183,7 @@ class Counter:
         if self.summed and self.summed.base_type in _TOLERANCES:
             amount = SQL("{}::numeric").format(amount)
         parts = {"reference": reference.sql, "amount": amount, "where": configured(self.where)}
-        if not self.counted.is_read_in_parts:
+        if fit_in_one_query(self.counted):
             return QUERIES["counted"].format(table=self.counted.sql, **parts)
         wanted: Composable = SQL("true")
         if near and self._keys_are_alike:
@@ -194,10 +194,9 @@ class Counter:
             )
             wanted = QUERIES["among"].format(texts=texts, type=kind)
         totals: defaultdict[str, Decimal] = defaultdict(Decimal)
-        for part in snapshot.parts(self.counted):
-            counted = QUERIES["counted"].format(table=part, **parts)
-            for text, total in snapshot.stream(QUERIES["subtotals"].format(counted=counted, wanted=wanted)):
-                totals[text] = _EXACT.add(totals[text], total)
+        counted = QUERIES["counted"].format(table=self.counted.source, **parts)
+        for text, total in snapshot.read(QUERIES["subtotals"].format(counted=counted, wanted=wanted)):
+            totals[text] = _EXACT.add(totals[text], total)
         read_back = reference.read_from(SQL("stocktake_text")).sql
         return QUERIES["given"].format(reference=read_back, texts=list(totals), amounts=list(map(str, totals.values())))
 
