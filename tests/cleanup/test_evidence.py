@@ -72,7 +72,20 @@ def test_the_evidence_is_weighed_again(site, cleanup, step, doubt):
     assert list(site.folder.rglob("b.pdf"))
 
 
+@pytest.mark.parametrize("doubt", DOUBTS)
+def test_a_purge_weighs_the_plans_own_evidence_when_the_table_has_been_replaced(site, cleanup, doubt):
+    cleanup.apply(cleanup.propose(KEY, "quarantine"))
+    site.sql("CREATE TABLE new AS TABLE docs; DROP TABLE docs; ALTER TABLE new RENAME TO docs")
+    site.sql(f"ALTER TABLE docs ADD PRIMARY KEY (id); {DOUBTS[doubt]}")
+    site.scan()
+    assert "Kept 1 file" in cleanup.purge()
+
+
 def test_a_purge_needs_no_memory_of_a_root_that_has_moved(site, cleanup):
+    site.sql("INSERT INTO docs VALUES (3, 'd/lost.pdf')")
+    site.files("up/d/lost.pdf")
+    site.scan()
+    (site.folder / "up/d/lost.pdf").unlink()
     cleanup.apply(cleanup.propose(KEY, "quarantine"))
     (site.folder / "up").rename(site.folder / "new-disk")
     site.configure(CONFIG.replace("'up'", "'new-disk'"))

@@ -1,6 +1,7 @@
 import hashlib
 import shlex
 import tomllib
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -27,7 +28,7 @@ def test_ten_years_of_leftovers_become_a_screenful():
     paths += ["albums/defaults/cover.jpg", "logo.svg"]
     assert list(counts(paths).items()) == [
         ("photos/*/*/*.jpg", 4000),
-        ("cache/*/*/[0-9a-f]*", 3000),
+        ("cache/*/*/" + "?" * 32, 3000),
         ("people/*/*.png", 200),
         ("albums/album*/*.jpg", 100),
         ("/*.svg", 1),
@@ -43,6 +44,7 @@ def test_ten_years_of_leftovers_become_a_screenful():
         (["d/11", "d/12", "d/11.jpg", "d/x/y"], {"d/??": 2, "d/*.jpg": 1, "d/x/y": 1}),
         (["a.pdf", "b.pdf", "c.pdf/1.png"], {"/[ab]*.pdf": 2, "c.pdf/*.png": 1}),
         (["25", "26"], {"/[0-9]*": 2}),
+        ([str(UUID(md5(n))) for n in range(9)], {"/????????-????-????-????-????????????": 9}),
         (["how-to-3", "how-to-41", "handbook"], {"/how-to-*": 2, "/handbook": 1}),
         (["https://example.org/1", "https://example.org/2"], {"https://example.org/[0-9]*": 2}),
     ],

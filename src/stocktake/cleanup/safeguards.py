@@ -1,8 +1,8 @@
-"""Gathers what `detect.files.keep` must know before files are moved or deleted. No budget limits what it reads."""
+"""Gathers what `files.keep` must know before files are moved or deleted. No budget limits what it reads."""
 
 import os.path
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Event
@@ -12,7 +12,7 @@ from stocktake.cleanup.actions.restore_search import claims_about
 from stocktake.core.errors import ConfigError, Refused, Unreadable
 from stocktake.core.model import Memory
 from stocktake.core.units import file_unit
-from stocktake.detect.files.abandoned import abandoned_files, no_longer_given_up
+from stocktake.detect.files.abandoned import Evidence, abandoned_files, no_longer_given_up
 from stocktake.detect.files.absent import files_that_fit
 from stocktake.detect.files.roots import Root, roots
 from stocktake.detect.files.stray import unclaimed_files
@@ -37,7 +37,7 @@ def facts_in_place(site: Site, root: Root, paths: Collection[str], on_evidence: 
 
     def not_abandoned(_: Iterable[str]) -> set[str]:
         files = dict(root.store.inspector(len(on_evidence)).existing(on_evidence))
-        return files.keys() - abandoned_files(site, root, files)
+        return files.keys() - abandoned_files(site, root, files).keys()
 
     def other_files() -> Iterator[str]:
         return (path for path in _listed_without(root, paths) if f"{QUARANTINE_FOLDER}/" not in path)
@@ -53,7 +53,7 @@ def facts_in_place(site: Site, root: Root, paths: Collection[str], on_evidence: 
 
 
 def facts_in_quarantine(
-    site: Site, folder: QuarantineFolder, paths: Collection[str], on_evidence: Sequence[str] = ()
+    site: Site, folder: QuarantineFolder, paths: Collection[str], on_evidence: Mapping[str, Evidence] | None = None
 ) -> Facts:
     """About files that are to be purged. They had outlasted `grace` when they were moved.
 
@@ -76,7 +76,7 @@ def facts_in_quarantine(
         places = _listed_without(root, [start + path for path in paths])
         return (place for place in places if not place.endswith(MANIFEST))
 
-    finders[Reason.NOT_ABANDONED] = lambda _: no_longer_given_up(site, root, on_evidence)
+    finders[Reason.NOT_ABANDONED] = lambda _: no_longer_given_up(site, root, on_evidence or {})
     return Facts(finders_of_rules(root) | finders, links, root.stems_of if root.derived else None, other_files)
 
 
@@ -168,7 +168,7 @@ def _last_copies(site: Site, store: FileStore, start: str, asked: Iterable[str])
     try:
         copies = _with_a_rows_checksum([rule for rule in rules if rule.settings.checksum], store, start, paths)
         for rule in rules:
-            if rule.store.path_to(store) is None:
+            if rule.store.path_to(store) != "":
                 copies |= _in_the_wrong_root(rule, paths)
     except (ConfigError, Unreadable) as error:
         raise Unreadable(f"A file is removed only if it is no row's last copy, and that is unknown: {error}") from error

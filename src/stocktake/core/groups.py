@@ -21,6 +21,7 @@ MOST_GROUPS = 100  # in a finding
 SCREENFUL = 12
 _MOST_WORDS = 20  # more names of their own at one level, such as people's, are as good as ids
 _MOST_LISTED_CHARACTERS = 5
+_SHORTEST_HASH = 16
 _LATEST_DATE = 253_402_214_400  # the end of the year 9999
 _EXTENSION = re.compile(r"\.(?=[0-9]*[A-Za-z])[A-Za-z0-9]{1,10}\Z")
 _ID = re.compile(r"(?=.*[0-9])([0-9A-Fa-f_.-]+|[0-9A-Za-z_=-]{20,})\Z")
@@ -228,6 +229,10 @@ def _cover(names: Sequence[str], outsiders: Sequence[str], *, are_folders: bool)
     candidates = [f"{_literal(word)}*{end}"]
     if all(len(stem) > len(word) for stem in stems):
         candidates.append(f"{_literal(word)}{_any_of({stem[len(word)] for stem in stems}, wide=True)}*{end}")
+    lengths = set(map(len, names))
+    if not (are_folders or word or end) and len(lengths) == 1 and min(lengths) >= _SHORTEST_HASH:
+        # For UUIDs or hashes, `[0-9a-f]*` would also take `docs/handbook.pdf` on the day that it turns up.
+        candidates = []
     for glob in candidates:
         # At the end of a glob, a bare star would take files of every kind, and all folders with what they hold.
         if (are_folders or glob not in ("*", "?*")) and not _fitting(glob, outsiders):
@@ -242,7 +247,7 @@ def _cover(names: Sequence[str], outsiders: Sequence[str], *, are_folders: bool)
 
 def _cover_one_length(names: Sequence[str], outsiders: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
     places = list(map(set, zip(*names, strict=True)))
-    anything = "".join("." if place == {"."} else "?" for place in places)
+    anything = "".join(min(place) if place in ({"."}, {"-"}) else "?" for place in places)
     for glob in (anything, "".join(_any_of(place, wide=True) for place in places)):
         if not _fitting(glob, outsiders):
             yield glob, names

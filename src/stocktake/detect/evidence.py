@@ -25,6 +25,7 @@ from stocktake.core.packing import BUCKETS, Buckets, Text, batches, join
 from stocktake.core.paths import fold, fold_all
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
+from stocktake.db.tables import Table
 from stocktake.site.survey import Site
 
 QUERIES = Queries(__file__)
@@ -65,8 +66,9 @@ def subject_of(kind: str, rows: Rows, *facts: object) -> str:
 
     `kind` is one word, such as `files`.
     """
-    names = [column.name for column in rows.key] or rows.unit.as_string()
-    described = ascii((BUCKETS, rows.table.qualified, rows.table.oid, names, facts))
+    # A key that is widened to bigint names the same rows. One that becomes a UUID does not.
+    key = [(column.name, column.category) for column in rows.key] or rows.unit.as_string()
+    described = ascii((BUCKETS, rows.table.qualified, rows.table.oid, key, facts))
     return f"{kind} {hashlib.sha256(described.encode()).hexdigest()[:32]}"
 
 
@@ -286,23 +288,26 @@ def _by_row(rows: Iterable[str]) -> Buckets[Text]:
     return buckets
 
 
-def archived(site: Site, rows: Rows, units: Sequence[str], named_by: Sequence[str] = ()) -> Iterator[str]:
-    """Those of `units` whose key is in another table with all of this table's columns, such as an archive.
+def archived(
+    site: Site, rows: Rows, units: Sequence[str], named_by: Sequence[str] = (), *, are_its_keys: bool = True
+) -> Iterator[str]:
+    """Those of `units` whose key is in an archive, or in the table behind a view that no longer shows it.
 
-    Where such a table cannot be read, that is all of them. `named_by` are the columns that name a row without a key.
+    Where such a table cannot be asked, that is all of them. `named_by` are the columns that name a row without a key.
+    Unless the units `are_its_keys`, they may be of any type.
     """
     if not units:
         return
-    table, names = rows.table, [column.name for column in rows.key]
-    query = QUERIES["tables_with_all_columns"]
-    for (name,) in site.reader.rows(query, table.oid, list(table.columns), site.config.store.schema_name):
+    key = [column.name for column in rows.key]
+    naming_columns = key or named_by
+    for name in _tables_that_may_hold(site, rows.table):
         other = site.inventory.find(name)
-        if other is None or not (names or named_by):
+        if other is None or not naming_columns or not other.columns.keys() >= set(naming_columns):
             yield from units
             return
-        kept = Rows(other, tuple(other.columns[name] for name in names))
-        kept = replace(kept, named_by=tuple(other.columns[name].sql for name in named_by))
-        is_lookup = bool(names) and kept.key[0].declared_type == rows.key[0].declared_type
+        kept = Rows(other, tuple(other.columns[column] for column in key))
+        kept = replace(kept, named_by=tuple(other.columns[column].sql for column in named_by))
+        is_lookup = are_its_keys and bool(key) and kept.key[0].declared_type == rows.key[0].declared_type
         try:
             yield from _held_by(site, kept, units, is_lookup=is_lookup)
         except Unreachable:
@@ -310,6 +315,15 @@ def archived(site: Site, rows: Rows, units: Sequence[str], named_by: Sequence[st
         except Unreadable:
             yield from units
             return
+
+
+def _tables_that_may_hold(site: Site, table: Table) -> list[str]:
+    """An archive is any other table with all of this one's columns."""
+    columns = list(table.columns)
+    found = site.reader.rows(QUERIES["tables_with_all_columns"], table.oid, columns, site.config.store.schema_name)
+    if table.kind in ("v", "m"):
+        found = [*found, *site.reader.rows(QUERIES["table_behind_a_view"], table.oid, columns)]
+    return list(dict.fromkeys(name for (name,) in found))
 
 
 def _held_by(site: Site, rows: Rows, units: Sequence[str], *, is_lookup: bool) -> Iterator[str]:

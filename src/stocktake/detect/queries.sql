@@ -74,6 +74,23 @@ WHERE c.relkind IN ('r', 'p', 'f') AND NOT c.relispartition AND c.relpersistence
   AND a.attnum > 0 AND NOT a.attisdropped AND a.attname = ANY ($2::text[])
 GROUP BY n.nspname, c.relname HAVING count(*) = cardinality($2::text[])
 
+-- name: table_behind_a_view
+-- Of the tables that a view reads, also through other views, those that have most of its columns.
+WITH RECURSIVE sources (oid) AS (
+    SELECT $1::bigint::oid
+    UNION
+    SELECT d.refobjid
+    FROM sources s JOIN pg_rewrite r ON r.ev_class = s.oid AND r.ev_type = '1'
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
+), ranked AS (
+    SELECT n.nspname || '.' || c.relname AS name, rank() OVER (ORDER BY count(a.attname) DESC) AS place
+    FROM sources s JOIN pg_class c ON c.oid = s.oid JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND a.attname = ANY ($2::text[])
+    WHERE c.relkind IN ('r', 'p', 'f')
+    GROUP BY n.nspname, c.relname
+)
+SELECT name FROM ranked WHERE place = 1;
+
 -- name: present
 SELECT key FROM unnest($1::text[]) AS stocktake_link (key) WHERE EXISTS (SELECT FROM {table} WHERE {equal});
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stocktake.core.model import Decisions
 from stocktake.db.reader import Reader
 from stocktake.detect.evidence import Sightings
-from stocktake.detect.files.abandoned import abandoned_files, files_seen, no_longer_given_up
+from stocktake.detect.files.abandoned import Evidence, abandoned_files, files_seen, no_longer_given_up
 from stocktake.detect.files.roots import roots
 from stocktake.site.survey import Site
 from stocktake.store.memory import StoredMemory
@@ -46,7 +46,7 @@ def ask(site, question):
 
 
 def abandoned_now(site, *paths):
-    return ask(site, lambda each, root: abandoned_files(each, root, {p: root.store.inspector(0)(p) for p in paths}))
+    return set(ask(site, lambda each, root: abandoned_files(each, root, dict(root.store.inspector(0).existing(paths)))))
 
 
 @pytest.mark.parametrize(
@@ -104,11 +104,42 @@ def test_rows_without_a_key_that_share_a_file_are_two_rows(site):
     assert abandoned(site.scan()) == ["b"]
 
 
-def test_the_rows_that_where_excuses_are_remembered_too(site):
-    site.docs(["a", "a", "b", "c"], ["a", "b", "c"], rule_with("where = 'id IN (1, 4)'"))
+@pytest.mark.parametrize(
+    "config", [rule_with("where = 'id IN (1, 4)'"), f"{NO_GRACE}{RULE}\nregistry.docs.where = 'id IN (1, 4)'"]
+)
+def test_the_rows_that_where_excuses_are_remembered_too(site, config):
+    site.docs(["a", "a", "b", "c"], ["a", "b", "c"], config)
     site.scan()
     site.sql("DELETE FROM docs WHERE id < 4")
     assert abandoned(site.scan()) == ["b"]
+
+
+def test_of_several_files_that_fit_a_wildcard_none_is_the_rows_own(site):
+    config = NO_GRACE + "registry.docs.files = { root = 'up', template = '*/{path}' }"
+    site.docs(["logo.png", "b", "c"], ["assets/logo.png", "x1/logo.png", "x2/b", "x3/c"], config)
+    site.scan()
+    site.sql("DELETE FROM docs WHERE id < 3")
+    assert abandoned(site.scan()) == ["x2/b"]
+
+
+@pytest.mark.parametrize(("key", "expected"), [("id", ["b"]), ("id AS number", [])])
+def test_a_row_that_a_view_hides_is_not_gone(site, key, expected):
+    name = key.split()[-1]
+    config = f"registry.shown = {{ key = '{name}', files = {{ root = 'up', column = 'file' }} }}"
+    site.docs(["A", "B", "C"], ["a", "b", "c"], NO_GRACE + config)
+    site.sql(f"""ALTER TABLE docs ADD hidden bool DEFAULT false; UPDATE docs SET path = ascii(path) + 32;
+        CREATE VIEW visible AS SELECT * FROM docs WHERE NOT hidden;
+        CREATE VIEW shown AS SELECT {key}, chr(path::int) AS file FROM visible""")
+    site.scan()
+    site.sql("UPDATE docs SET hidden = true WHERE id = 1; DELETE FROM docs WHERE id = 2")
+    assert abandoned(site.scan()) == expected
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("bigint", ["a"]), ("uuid USING md5(id::text)::uuid", [])])
+def test_a_key_of_another_kind_names_other_rows(seen, kind, expected):
+    seen.sql(f"DELETE FROM docs WHERE id = 1; ALTER TABLE docs ALTER id DROP DEFAULT, ALTER id TYPE {kind}")
+    report = seen.scan()
+    assert (found(report), abandoned(report)) == ({"stray_file:docs": ["a"]}, expected)
 
 
 def test_an_old_phantom_holds_nothing_back_and_a_new_one_only_while_it_lacks_its_file(site):
@@ -159,9 +190,10 @@ def test_a_file_in_the_quarantine_stays_known(seen):
     seen.scan()
     os.renames(seen.folder / "up/a", seen.folder / "up/.stocktake-quarantine/1-x/a")
     seen.scan()
-    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, ["a", "unknown"]))) == []
+    files = {"a": Evidence("1", 0), "forgotten": Evidence("9", 0)}
+    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, files))) == []
     seen.sql("CREATE TABLE old AS SELECT 1 id, '' path")
-    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, ["a", "unknown"]))) == ["a"]
+    assert ask(seen, lambda site, root: list(no_longer_given_up(site, root, files))) == ["a"]
 
 
 def test_a_row_that_takes_the_key_of_one_in_the_quarantine_has_appeared_since(site):

@@ -303,3 +303,22 @@ def test_under_any_layout_the_findings_are_the_set_differences(site, layout, row
     )
     expected = {"phantom:t": list(map(str, sorted(rows - files))), "stray_file:t": sorted(map(paths.get, files - rows))}
     assert found(site.check()) == {key: units for key, units in expected.items() if units}
+
+
+@pytest.mark.parametrize(("template", "start"), [("*-{path}", "x1-"), ("*/{path}", "x1/")])
+def test_a_file_that_a_wildcard_names_keeps_its_sidecar(site, template, start):
+    derived = r"^(?P<stem>.+?)(?:\.[^.]+)?\.meta\.json$"
+    files = [start + name for name in ("a.pdf", "a.pdf.meta.json", "old.pdf.meta.json")]
+    site.docs(
+        ["a.pdf"], files, f"registry.docs.files = {{ root = 'up', template = '{template}', derived = '{derived}' }}"
+    )
+    assert found(site.check()) == {"stray_file:docs": files[2:]}
+
+
+def test_an_empty_root_in_which_rows_only_own_files_may_not_be_mounted(site):
+    site.docs([], [], "registry.docs.files = { root = 'up', owns = '{id}/**' }")
+    assert found(site.check()) == {}
+    site.sql("INSERT INTO docs (path) VALUES (NULL), (NULL)")
+    assert list(found(site.check())) == ["unverifiable:docs"]
+    site.files("up/1/a.pdf")
+    assert found(site.check()) == {}

@@ -62,3 +62,14 @@ def test_a_scan_that_cannot_read_the_index_forgets_nothing(site, table_index):
     assert not site.scan().complete
     site.sql("ALTER TABLE away RENAME TO embeddings")
     assert kinds(site.scan()) == [1, 2]
+
+
+def test_a_ghost_is_abandoned_whichever_mirror_of_its_index_reports_it(site, table_index, cleanup):
+    site.sql(f"{NOTES}; CREATE TABLE faqs (slug text PRIMARY KEY); INSERT INTO faqs VALUES ('007')")
+    table_index.put(POINTS)
+    site.configure(mirror_config(table_index) + mirror_config(table_index, "faqs"))
+    site.scan()
+    site.sql("DELETE FROM notes WHERE slug = 'a'")
+    assert kinds(site.scan()) == [1, 1]
+    cleanup.apply(cleanup.propose("ghost:faqs", "delete_points"))
+    assert set(table_index.contents()) == {2, 3, 4, 5}

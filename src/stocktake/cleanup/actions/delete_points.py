@@ -23,7 +23,7 @@ from stocktake.core.config.settings import Config
 from stocktake.core.errors import Refused, StocktakeError, Unreadable
 from stocktake.core.text import plural
 from stocktake.core.units import Unit
-from stocktake.detect.mirrors.abandoned import KeyHistory
+from stocktake.detect.mirrors.abandoned import abandoned_keys
 from stocktake.detect.mirrors.check import unmatched_mirrors
 from stocktake.detect.mirrors.inspection import unfit_among
 from stocktake.detect.mirrors.keys import KeyFormat
@@ -96,7 +96,7 @@ class DeletePoints(Action):
 
     def abandoned(self, units: Sequence[str]) -> Collection[str]:
         keyed = [unit for unit in units if not unit.startswith(KEYLESS)]
-        return set(KeyHistory(self.site, self._mirror).abandoned(keyed))
+        return set(abandoned_keys(self.site, self._mirror, keyed))
 
     def propose(self, units: Sequence[str]) -> Proposal:
         mirror, asked = self._mirror, set(units)

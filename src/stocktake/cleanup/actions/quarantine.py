@@ -15,7 +15,7 @@ from stocktake.core.packing import Packed, Text
 from stocktake.core.text import plural
 from stocktake.core.units import Unit, file_path, file_unit
 from stocktake.db.replica import identify
-from stocktake.detect.files.abandoned import abandoned_files
+from stocktake.detect.files.abandoned import Evidence, abandoned_files
 from stocktake.detect.files.mounted import require_mounted_now
 from stocktake.detect.files.roots import Root, roots, roots_of
 from stocktake.detect.files.stray import referred_files
@@ -115,14 +115,14 @@ class Quarantine(RootAction):
         if context.stored_plan:
             self.batch_size = max(_SMALLEST_BATCH, context.stored_plan.count // _MOST_BATCHES)
         self._kept: dict[str, dict[str, Stay]] = {}  # by root: the files that had to stay before the first batch
+        self._evidence: dict[str, Evidence] = {}  # by unit, while a plan is proposed
 
     def abandoned(self, units: Sequence[str]) -> list[str]:
-        found: list[str] = []
         for root in current_roots(self.context):
             paths = root.paths_of(self.context.registry.code, units)
             abandoned = abandoned_files(self.site, root, existing_files(root, paths.values()))
-            found += (unit for unit, path in paths.items() if path in abandoned)
-        return found
+            self._evidence |= {unit: abandoned[path] for unit, path in paths.items() if path in abandoned}
+        return list(self._evidence)
 
     def propose(self, units: Sequence[str]) -> Proposal:
         items: list[Item] = []
@@ -158,8 +158,8 @@ class Quarantine(RootAction):
         for unit, path in paths.items():
             if facts := files.get(path):
                 detail = {**as_planned(facts), "root": root.name, "path": file_unit(path)}
-                if not self.context.match:
-                    detail["on_evidence"] = True
+                if unit in self._evidence:
+                    detail["evidence"] = self._evidence[unit]._asdict()
                 item = Item(unit, f"move {plural(facts.size, 'byte')}", detail)
                 if path in staying:
                     item.skip(str(staying[path]))
@@ -252,9 +252,9 @@ def original_path(item: Item) -> str:
     return file_path(item.detail.get("path", item.unit))
 
 
-def taken_on_evidence(items: Iterable[Item]) -> list[str]:
-    """The paths of the files that a plan took for being abandoned, and not because a person named them."""
-    return [original_path(item) for item in items if item.detail.get("on_evidence")]
+def taken_on_evidence(items: Iterable[Item]) -> dict[str, Evidence]:
+    """By path, the files that a plan took for being abandoned, and not because a person named them."""
+    return {original_path(item): Evidence(**item.detail["evidence"]) for item in items if "evidence" in item.detail}
 
 
 def root_name(plan: Plan, item: Item) -> str:

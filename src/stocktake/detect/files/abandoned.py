@@ -6,8 +6,8 @@ A file is *abandoned* if a scan saw it as one row's own file, that row has given
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 from stocktake.core.fingerprints import Fingerprints
@@ -59,16 +59,40 @@ class _Testimony(NamedTuple):
     may_be_renumbered: bool  # a row that has appeared since lacks its file
 
 
-def abandoned_files(site: Site, root: Root, files: Mapping[str, FileFacts]) -> set[str]:
+class Evidence(NamedTuple):
+    """Why a plan took a file. The plan keeps this, because the scans' memory may be forgotten before the purge."""
+
+    row: str
+    rows_lacking: int  # how many rows lacked their file then, under all rules of the root
+
+
+def abandoned_files(site: Site, root: Root, files: Mapping[str, FileFacts]) -> dict[str, Evidence]:
     """Those of these stray files that are abandoned now, and have been for `grace`. The rows are read afresh."""
     strays = Packed(Stray, (Stray(path, facts.size, facts.modified, facts.changed) for path, facts in files.items()))
-    return {stray.path for stray, kind in Judge(site, root).kinds(strays) if kind is StrayKind.ABANDONED}
+    judge, abandoned = Judge(site, root), {}
+    for stray, kind in judge.kinds(strays):
+        if kind is StrayKind.ABANDONED:
+            abandoned[stray.path] = Evidence(stray.abandoned_by.removeprefix("row "), judge.rows_lacking)
+    return abandoned
 
 
-def no_longer_given_up(site: Site, root: Root, paths: Sequence[str]) -> Iterator[str]:
-    """Those of these quarantined files whose row may need them again. One that is not remembered is not among them."""
-    for (some,) in join(Judge(site, root).testimonies(paths)):
-        yield from {each.path for each in some if not each.is_given_up or each.may_be_renumbered}
+def no_longer_given_up(site: Site, root: Root, files: Mapping[str, Evidence]) -> Iterator[str]:
+    """Those of these quarantined files whose row may need them again."""
+    judge, forgotten = Judge(site, root), dict(files)
+    for (some,) in join(judge.testimonies(list(files))):
+        for path, testimonies in _by_path(some).items():
+            del forgotten[path]
+            if any(not each.is_given_up or each.may_be_renumbered for each in testimonies):
+                yield path
+    if not forgotten:
+        return
+    # The table, the rule or the root has changed since, which is just when rows are renumbered or archived.
+    rows, in_an_archive = [evidence.row for evidence in forgotten.values()], set[str]()
+    for rule, *_ in judge.rules_by_subject.values():
+        in_an_archive.update(archived(site, rule.query.rows, rows, _naming_columns(rule), are_its_keys=False))
+    for path, evidence in forgotten.items():
+        if evidence.row in in_an_archive or judge.rows_lacking > evidence.rows_lacking:
+            yield path
 
 
 def files_seen(site: Site, rule: FileRule, units: Iterable[str]) -> dict[str, list[str]]:
@@ -83,6 +107,7 @@ class Judge:
         self._site, self._root, self._observed = site, root, observed or {}
         self.topic = f"abandoned in {file_unit(root.store.location)}"
         self.notes = Packed(Note)  # for a scan to remember: when each file was first seen abandoned
+        self._lacking_in: dict[str, Mapping[str, Packed[Text]]] = {}  # by a root's location, and then by subject
 
     def kinds(
         self, strays: Packed[Stray], may_return: Callable[[str], bool] = lambda _: False
@@ -124,60 +149,82 @@ class Judge:
             return stray, StrayKind.UNEXPLAINED
         return stray._replace(abandoned_by=f"row {testimonies[0].row}"), StrayKind.ABANDONED
 
+    @cached_property
+    def rules_by_subject(self) -> dict[str, list[FileRule]]:
+        """The rules of one subject differ only in the rows that they are about."""
+        by_subject = defaultdict(list)
+        for rule in filter(is_remembered, self._root.rules + self._root.rules_above):
+            by_subject[evidence_subject(rule)].append(rule)
+        return by_subject
+
+    @cached_property
+    def rows_lacking(self) -> int:
+        return sum(len(self._lacking(subject)) for subject in self.rules_by_subject)
+
     def testimonies(self, paths: Sequence[str]) -> Buckets[_Testimony]:
-        found, by_subject = Buckets(_Testimony), defaultdict(list)
-        for rule in self._root.rules + self._root.rules_above:
-            if paths and is_remembered(rule):
-                by_subject[evidence_subject(rule)].append(rule)
-        for subject, rules in by_subject.items():
-            found.extend((each.path, each) for each in self._testimonies_of(subject, rules, paths))
+        found = Buckets(_Testimony)
+        if paths:
+            for subject in self.rules_by_subject:
+                found.extend((each.path, each) for each in self._testimonies_of(subject, paths))
         return found
 
-    def _testimonies_of(self, subject: str, rules: Sequence[FileRule], paths: Sequence[str]) -> Iterator[_Testimony]:
-        """`rules` differ only in the rows that they are about."""
-        observed = self._observed.get(subject)
+    def _testimonies_of(self, subject: str, paths: Sequence[str]) -> Iterator[_Testimony]:
+        rule, observed = self.rules_by_subject[subject][0], self._observed.get(subject)
         sightings = observed.sightings if observed else Sightings(self._site.memory, subject)
-        folder = self._root.store.location.removeprefix(rules[0].store.location)
+        folder = self._root.store.location.removeprefix(rule.store.location)
         seen = Packed(Sighting, sightings.of(folder + path for path in paths))
         if not len(seen):
             return
-        keeping = self._rows_that_keep_their_file(rules[0], seen.column("row"))
-        latest_arrival = sightings.latest_arrival(observed.lacking if observed else self._lacking_now(rules))
+        sole_owners = Packed(Text, ((each.row,) for each in seen if not each.is_shared))
+        keeping = self._rows_that_keep_their_file(rule, sole_owners.column("text"))
+        latest_arrival = sightings.latest_arrival(self._lacking(subject))
         for item, row, last_seen, is_shared in seen.drain():
             is_given_up = not is_shared and row not in keeping
             yield _Testimony(item.removeprefix(folder), row, last_seen, is_given_up, latest_arrival > last_seen)
 
     def _rows_that_keep_their_file(self, rule: FileRule, units: Sequence[str]) -> Fingerprints:
         """The rows that have given nothing up: they lead to no other file that exists, or lie in an archive."""
-        every_row = with_other_rows(rule, where=None, rows=replace(rule.registry.rows, where=None, own=None))
         asked, standing, keeping = Fingerprints(units), Fingerprints(), Fingerprints()
-        claims = every_row.current_claims(units)
+        if not asked:
+            return keeping
+        claims = with_other_rows(rule, where=None).current_claims(units)
         places = (place for claim in claims if claim.unit in asked for place in rule.places(claim.wanted))
         matches = files_that_fit(rule, filter(is_pattern, places), self._root.is_ignored)
         inspect = rule.store.inspector(len(units))
+
+        def exists(place: str) -> bool:
+            return place in matches if is_pattern(place) else inspect(place) is not None
+
         for claim in claims:
-            if claim.unit not in asked:
-                continue
-            standing.update([claim.unit])
-            exists = (
-                matches.get(place) if is_pattern(place) else inspect(place) for place in rule.places(claim.wanted)
-            )
-            if claim.wanted and not any(exists):
-                keeping.update([claim.unit])
+            if claim.unit in asked:
+                standing.update([claim.unit])
+                if claim.wanted and not any(map(exists, rule.places(claim.wanted))):
+                    keeping.update([claim.unit])
         gone = Packed(Text, ((unit,) for unit in units if unit not in standing))
         keeping.update(archived(self._site, rule.query.rows, gone.column("text"), _naming_columns(rule)))
         return keeping
 
-    def _lacking_now(self, rules: Sequence[FileRule]) -> Iterator[str]:
-        location = rules[0].store.location
-        [root] = [root for root in roots(self._site) if root.store.location == location]
-        pairing = Pairing(root, RootCounts(()))
-        pairing.list_files()
-        for rule in rules:
-            pairing.read_rows(rule)
-        pairing.pair()
-        for rows in pairing.rows:
-            yield from RowVerdicts(root, rows).lacking.column("text")
+    def _lacking(self, subject: str) -> Sequence[str]:
+        """The rows that lack their file. Unless a scan has just seen them, that takes a look at the whole root."""
+        if subject in self._observed:
+            return self._observed[subject].lacking
+        location = self.rules_by_subject[subject][0].store.location
+        if location not in self._lacking_in:
+            [root] = [root for root in roots(self._site) if root.store.location == location]
+            self._lacking_in[location] = _lacking_by_subject(root)
+        return self._lacking_in[location][subject].column("text")
+
+
+def _lacking_by_subject(root: Root) -> Mapping[str, Packed[Text]]:
+    pairing = Pairing(root, RootCounts(()))
+    pairing.list_files()
+    for rule in filter(is_remembered, root.rules):
+        pairing.read_rows(rule)
+    pairing.pair()
+    lacking: defaultdict[str, Packed[Text]] = defaultdict(lambda: Packed(Text))
+    for rows in pairing.rows:
+        lacking[evidence_subject(rows.rule)].extend(RowVerdicts(root, rows).lacking.drain())
+    return lacking
 
 
 def _written_at(stray: Stray, now: float) -> float:

@@ -58,6 +58,7 @@ class Chooser:
         self._single_patterns = Buckets(Claim)
         self._with_one_place = Buckets(PlacedClaim)
         self._with_several = Packed(PlacedClaim)
+        self.guesses = Fingerprints()  # the files that were picked from several that fit one pattern
 
     def choose(self, claims: Sequence[tuple[str, ...]]) -> Sequence[tuple[str, ...]]:
         """The `PlacedClaim`s that can be made at once. Plain claims need no look at the file system."""
@@ -97,7 +98,7 @@ class Chooser:
         narrowed = (_narrowed(claim, matched) for claim in self._with_several.drain())
         self._with_one_place.extend((claim.path, claim) for claim in narrowed)
         for some_matches, single, with_one_place in join(matches, self._single_patterns, self._with_one_place):
-            first_path = _first_paths(*some_matches.columns(*_Match._fields))
+            first_path = self._first_paths(*some_matches.columns(*_Match._fields))
             columns = single.columns(*Claim._fields)
             yield list(zip((first_path.get(pattern, "") for pattern in columns[0]), *columns, strict=True))
             placed = []
@@ -105,15 +106,17 @@ class Chooser:
                 placed.append((first_path.get(place, "") if is_pattern(place) else place, *claim))
             yield placed
 
-
-def _first_paths(patterns: Sequence[str], paths: Sequence[str]) -> dict[str, str]:
-    """Of the files that fit a pattern, each scan picks the same one."""
-    first = dict(zip(patterns, paths, strict=True))
-    if len(first) < len(patterns):
-        for pattern, path in zip(patterns, paths, strict=True):
-            if path < first[pattern]:
-                first[pattern] = path
-    return first
+    def _first_paths(self, patterns: Sequence[str], paths: Sequence[str]) -> dict[str, str]:
+        """Of the files that fit a pattern, each scan picks the same one."""
+        first = dict(zip(patterns, paths, strict=True))
+        if len(first) < len(patterns):
+            with_several = set()
+            for pattern, path in zip(patterns, paths, strict=True):
+                if path != first[pattern]:
+                    with_several.add(pattern)
+                    first[pattern] = min(path, first[pattern])
+            self.guesses.update(first[pattern] for pattern in with_several)
+        return first
 
 
 def _narrowed(claim: PlacedClaim, matched: Fingerprints) -> PlacedClaim:

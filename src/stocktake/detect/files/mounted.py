@@ -25,9 +25,16 @@ class _Loss(NamedTuple):
 
 def _require_believable(root: Root, loss: _Loss) -> None:
     """Raise `Unreadable` if so much is absent that the root may be a bare mount point. A marker settles the doubt."""
-    if root.marker or not loss.absent:
+    if root.marker:
         return
     place = root.store.location
+    if not loss.holds_a_file and _is_only_owned(root):
+        raise Unreadable(
+            f"{place} holds no file, while rows may own some. Is the volume mounted? If this is the right place, "
+            "set a `marker`"
+        )
+    if not loss.absent:
+        return
     advice = "Is the volume mounted? If this is the right place, set a `marker` and restore the files"
     if not loss.holds_a_file:
         raise Unreadable(f"{place} holds no file, while rows expect {loss.absent:,}. {advice}")
@@ -35,7 +42,14 @@ def _require_believable(root: Root, loss: _Loss) -> None:
         raise Unreadable(f"{place} lacks {loss.absent:,} of the {loss.expected:,} files that rows expect. {advice}")
 
 
-def require_the_right_root(root: Root, census: RootCounts, every_verdict: Sequence[RowVerdicts]) -> None:
+def _is_only_owned(root: Root) -> bool:
+    """Whether rows own files here, and no rule expects one. No loss could then show that the volume is away."""
+    if any(rule.settings.expects_a_file for rule in root.rules + root.rules_above):
+        return False
+    return any(sum(map(len, rule.query.owned_paths())) for rule in root.rules)
+
+
+def require_the_right_root(root: Root, counts: RootCounts, every_verdict: Sequence[RowVerdicts]) -> None:
     """For a scan, which has counted everything."""
     for rule in root.below:
         folder = rule.store.location.removeprefix(root.store.location)
@@ -44,8 +58,11 @@ def require_the_right_root(root: Root, census: RootCounts, every_verdict: Sequen
     # Files that the application makes again may well have been cleared out, so they count only if they are all.
     verdicts = [each for each in every_verdict if not each.rule.settings.remake] or every_verdict
     unlisted = any(verdict.rows.gap_parts["rows_whose_file_is_not_listed"] for verdict in every_verdict)
+    holds_a_file = unlisted or counts.listed > counts.ignored + counts.in_inner_roots
+    if not every_verdict:  # a plan may have moved the last file, and no row misses it
+        holds_a_file |= counts.quarantined.count > 0
     loss = _Loss(
-        holds_a_file=unlisted or census.listed > census.ignored + census.in_inner_roots,
+        holds_a_file=holds_a_file,
         expected=sum(verdict.rows.with_a_path for verdict in verdicts),
         absent=sum(verdict.reasons["absent"] for verdict in verdicts),
         rows=_rows_that_lack_a_file(verdicts),

@@ -22,6 +22,8 @@ from stocktake.files.spellings import are_plain, has_choices
 from stocktake.integrations.file_store import FileFacts
 from stocktake.integrations.quarantined import in_quarantine
 
+_SOMEONE_ELSE = "\x1f"  # remembered as a further row of a file that may not be its row's own
+
 
 class SuspectRow(NamedTuple):
     unit: str
@@ -53,6 +55,7 @@ class RuleRows:
     placed: Buckets[PlacedClaim] = field(default_factory=lambda: Buckets(PlacedClaim))
     suspects: Buckets[SuspectRow] = field(default_factory=lambda: Buckets(SuspectRow))
     with_checksum: Buckets[ChecksumClaim] = field(default_factory=lambda: Buckets(ChecksumClaim))
+    guesses: Fingerprints = field(default_factory=Fingerprints)  # files that a wildcard fits, but not alone
     with_a_path: int = 0
     own_files: int = 0  # the listed files that a sound row has to itself
     gap_parts: Counter[str] = field(default_factory=Counter)  # the other rows, by the names that reports give them
@@ -103,9 +106,9 @@ class Pairing:
         self.rows.append(self._read(RuleRows(rule, subject)))
         if subject and sightings:
             with suppress(Unreadable):  # `where` may be what keeps the rule's SQL from rows on which it fails
-                if rule.settings.where:
-                    where = f"({rule.settings.where}\n) IS NOT TRUE"
-                    excused = with_other_rows(rule, where=where, rows=rule.registry.rows)
+                conditions = [f"({where}\n)" for where in (rule.registry.rows.where, rule.settings.where) if where]
+                if conditions:
+                    excused = with_other_rows(rule, where=f"({' AND '.join(conditions)}) IS NOT TRUE")
                     self._excused.append(self._read(RuleRows(excused, subject, is_excused=True)))
                 self.sightings[subject] = sightings
 
@@ -132,6 +135,7 @@ class Pairing:
             rows.add_placed(chooser.choose(claims))
         for placed in chooser.choose_the_rest():
             rows.add_placed(placed)
+        rows.guesses = chooser.guesses
         return rows
 
     def pair(self) -> None:
@@ -164,6 +168,11 @@ class Pairing:
                     is_there = list(map(files.__contains__, own.paths))
                     paths += compress(own.paths, is_there)
                     units += compress(_told_apart(rows.rule, own), is_there)
+                    if rows.guesses:
+                        # `*/{name}` may fit the row's file and a namesake that only code uses, so neither is evidence.
+                        guesses = list(rows.guesses.select(own.paths, own.paths))
+                        paths += guesses
+                        units += [_SOMEONE_ELSE] * len(guesses)
             sightings.observe(paths, units, files)
 
     def _pair_step(self, claims: Mapping[RuleRows, _Claims], files: dict[str, str]) -> None:

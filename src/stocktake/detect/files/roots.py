@@ -11,7 +11,6 @@ from stocktake.core.config.files import FilesSettings
 from stocktake.core.errors import Unreadable
 from stocktake.core.paths import base_name
 from stocktake.core.units import file_path, file_unit
-from stocktake.db.rows import Rows
 from stocktake.detect.evidence import subject_of
 from stocktake.detect.files.ignored import Ignored, TimedPattern
 from stocktake.files.row_values import Schema
@@ -143,8 +142,9 @@ def evidence_subject(rule: FileRule) -> str:
     return subject_of("files", rule.query.rows, rule.store.location, naming)
 
 
-def with_other_rows(rule: FileRule, *, where: str | None, rows: Rows) -> FileRule:
-    """A rule that names files in the same way, for other rows of the table. It claims nothing about their content."""
+def with_other_rows(rule: FileRule, *, where: str | None) -> FileRule:
+    """A rule that names files in the same way, for any rows of the table. It claims nothing about their content."""
+    rows = replace(rule.registry.rows, where=None, own=None)
     settings = rule.settings.replace(where=where, required=False, size=None, checksum=None, nonempty=False)
     rules = tuple(settings if each is rule.settings else each for each in rule.registry.settings.files)
     registry = replace(rule.registry, settings=rule.registry.settings.replace(files=rules), _rows=rows)

@@ -146,28 +146,40 @@ class _PassOverRules:
         if len(self._candidates) <= _MOST_NAMES:
             sought = Sought({fold(base_name(path)) for path in self._paths()}, set(self._derived.column("stem")))
         for rule in rules:
-            self._read(rule.code, addresses(rule, sought))
+            self._read(rule, addresses(rule, sought))
         steps = join(self._candidates, self._references, keep=True)
         return as_candidates(chain.from_iterable(self._not_referred_to(*step) for step in steps))
 
-    def _read(self, code: str, addresses: _Addresses) -> None:
-        location, originals = self._root.store.location, Fingerprints()
+    def _read(self, rule: Rule, addresses: _Addresses) -> None:
+        code, location = rule.code, self._root.store.location
+        originals = Fingerprints()  # the stems that the rule's files share with the candidates' originals
+        unknown_stems = Patterns()  # such as `*-{name}`, where only a listing tells the file's stem
         start = len(location)
         patterns: defaultdict[WayOfReferring, Patterns] = defaultdict(Patterns)
         for how, batch in addresses:
-            if is_pattern("".join(batch)):
+            has_patterns = is_pattern("".join(batch))
+            if self._stems and how != "owned":
+                stems = list(map(stem_of, batch))
+                originals.update(self._stems.select(stems, stems))
+                if has_patterns:
+                    unknown_stems.update(address for address in batch if is_pattern(base_name(address)))
+            if has_patterns:
                 patterns[how].update(filter(is_pattern, batch))
                 batch = [address for address in batch if not is_pattern(address)]
             paths = [address[start:] for address in batch if address.startswith(location)]
             self._note(code, how, self._folded.select(paths, fold_all(paths)))
-            if self._stems and how != "owned":
-                stems = list(map(stem_of, batch))
-                originals.update(self._stems.select(stems, stems))
+        if unknown_stems:
+            originals.update(self._stems_that_fit(rule, unknown_stems))
         for how, each in patterns.items():
             matches = each.matching(location + path for path in self._paths())
             self._note(code, how, (address[start:] for _, address in matches))
         if originals:
             self._note(code, "derived", originals.select(self._derived.column("path"), self._derived.column("stem")))
+
+    def _stems_that_fit(self, rule: Rule, patterns: Patterns) -> Iterator[str]:
+        location = rule.store.location
+        listed = (location + path for path in rule.live_paths(patterns, location) if stem_of(path) in self._stems)
+        return (stem_of(address) for _, address in patterns.matching(listed))
 
     def _note(self, code: str, how: _How, paths: Iterable[str]) -> None:
         source = self._sources.setdefault((code, how), len(self._sources))

@@ -5,7 +5,9 @@ A ghost is *abandoned* if a scan saw its row while that should be indexed.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
+from stocktake.core.errors import ConfigError
 from stocktake.core.packing import Buckets, Packed, Text, join
 from stocktake.detect.evidence import Sighting, Sightings, subject_of
 from stocktake.detect.mirrors.mirror import Mirror
@@ -18,11 +20,28 @@ def evidence_subjects(site: Site) -> list[str]:
     return [_subject(mirror) for registry in with_rows for mirror in Mirror.all_of(site, registry)]
 
 
+def _way_of_reading(mirror: Mirror) -> tuple[object, ...]:
+    """Which points a mirror sees, and where it finds their keys."""
+    return mirror.index.address, mirror.index.filter, mirror.settings.key, mirror.settings.strip_prefix
+
+
 def _subject(mirror: Mirror) -> str:
     """An edit of any of these options makes ghosts that no row gave up, so it starts the memory afresh."""
-    settings, index = mirror.settings, mirror.index
-    points = index.address, index.filter, settings.key, settings.strip_prefix
-    return subject_of("mirror", mirror.named_rows, *points, mirror.registry.rows.where, settings.where)
+    conditions = mirror.registry.rows.where, mirror.settings.where
+    return subject_of("mirror", mirror.named_rows, *_way_of_reading(mirror), *conditions)
+
+
+def abandoned_keys(site: Site, mirror: Mirror, units: Collection[str]) -> Iterator[str]:
+    """Those of a mirror's ghosts whose row a scan saw. Some may come twice.
+
+    Where mirrors share points and no filter parts them, one of them reports the ghosts of all. So all are asked.
+    """
+    for registry in site.registries.values():
+        if registry.has_rows:
+            for other in Mirror.all_of(site, registry, mirror.index.kind):
+                if _way_of_reading(other) == _way_of_reading(mirror):
+                    with suppress(ConfigError):  # one that no longer fits its table vouches for nothing
+                        yield from KeyHistory(site, other).once_seen(units)
 
 
 class KeyHistory:
@@ -44,7 +63,7 @@ class KeyHistory:
         self._sightings.observe_all(pairs, map(form, unwanted_keys))
         self._sightings.save()
 
-    def abandoned(self, units: Collection[str]) -> Iterator[str]:
+    def once_seen(self, units: Collection[str]) -> Iterator[str]:
         keys, asked, seen = self._mirror.keys, Buckets(Text), Buckets(Sighting)
         asked.extend((keys.form(unit), (unit,)) for unit in units)
         seen.extend((sighting.item, sighting) for sighting in self._sightings.of(map(keys.form, units)))

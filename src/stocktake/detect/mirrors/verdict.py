@@ -14,7 +14,7 @@ from stocktake.core.text import plural, rough_size
 from stocktake.core.units import Units
 from stocktake.db.tables import with_title
 from stocktake.detect.mirrors import texts
-from stocktake.detect.mirrors.abandoned import KeyHistory
+from stocktake.detect.mirrors.abandoned import KeyHistory, abandoned_keys
 from stocktake.detect.mirrors.in_database import MOST_SUSPECTS
 from stocktake.detect.mirrors.look import Focus, Look, ghosts_among
 from stocktake.detect.mirrors.mirror import Mirror
@@ -209,7 +209,7 @@ class MirrorVerdict:
         if history is None:
             wanted_keys = (key for (key,) in mirror.select(mirror.named_rows.unit, where=mirror.is_wanted))
             return groups_of(map(Member, keyed), wanted_keys)
-        abandoned = Fingerprints(history.abandoned(keyed))
+        abandoned = Fingerprints(abandoned_keys(self._site, mirror, keyed))
         members = (Member(unit, is_abandoned=unit in abandoned) for unit in keyed)
         return groups_of(members, history.wanted_keys.column("text"))
 
