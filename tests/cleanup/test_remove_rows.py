@@ -38,6 +38,13 @@ class TestPhantoms:
         with pytest.raises(Refused, match="cannot undo"):
             cleanup.undo(plan_id)
 
+    def test_the_plan_keeps_no_secret(self, site, cleanup):
+        site.sql("ALTER TABLE docs ADD share_token text DEFAULT 'hunter2', ADD hash text DEFAULT md5('')")
+        configure(site, files=", checksum = 'hash'")
+        site.sql("UPDATE docs SET hash = NULL WHERE id = 1")
+        [unit] = cleanup.do(plans.plan_units, cleanup.apply(self.plan(cleanup, "2")), None)
+        assert (unit.row["share_token"], len(unit.row["hash"])) == ("(withheld)", 32)
+
     def test_a_person_may_name_only_some(self, site, cleanup):
         cleanup.apply(self.plan(cleanup, "3"))
         assert ids(site) == [1, 2]

@@ -71,6 +71,28 @@ def ask(site, question, units):
             "CREATE TABLE posts AS SELECT 'm/picture-2.jpg' cover",
             "registry.posts.files = { root = 'up', column = 'cover' }",
         ),
+        (
+            "CREATE TABLE posts AS SELECT 2 cover",
+            "registry.posts.files = { root = 'up', template = 'm/picture-{cover}.jpg' }",
+        ),
+        (
+            "CREATE TABLE posts AS SELECT 'picture-2.jpg' cover",
+            "registry.posts.files = { root = 'up/m', column = 'cover' }",
+        ),
+        (
+            "ALTER TABLE media ADD poster text; UPDATE media SET poster = 'picture-2.jpg' WHERE id = 3",
+            "registry.posters = { table = 'media', files = { root = 'up/m', column = 'poster' } }",
+        ),
+        (
+            """CREATE TABLE videos (PRIMARY KEY (id)) INHERITS (media);
+               INSERT INTO videos SELECT * FROM media WHERE id = 2; DELETE FROM ONLY media WHERE id = 2;
+               CREATE TABLE posts (clip int REFERENCES videos); INSERT INTO posts VALUES (2)""",
+            "",
+        ),
+        (
+            "CREATE VIEW pictures AS TABLE media; CREATE TABLE posts AS SELECT 2 cover",
+            "registry.posts.relations = [{ column = 'cover', to = 'pictures.id' }]",
+        ),
     ],
 )
 def test_each_kind_of_use_counts(site, sql, config):
@@ -91,6 +113,25 @@ def test_a_long_key_and_owned_and_derived_files_are_searched_for(site):
         "picture-4.jpg",
         "picture-4_small.jpg",
     ]
+
+
+def test_a_long_number_is_searched_for_in_columns_of_numbers(site):
+    media(site, "CREATE TABLE posts AS SELECT 109000000000000002 cover", key="109000000000000000 + n")
+    assert unused_rows(site.check()) == ["109000000000000001", "109000000000000003"]
+
+
+def test_a_file_outside_the_root_is_searched_for_by_its_name(site):
+    media(site)
+    site.sql("""INSERT INTO media VALUES (4, 'https://cdn.example/hero.jpg?v=2'), (5, 'https://cdn.example/old.jpg');
+                CREATE TABLE posts AS SELECT '<img src="//cdn.example/hero.jpg">' body""")
+    assert unused_rows(site.check()) == ["1", "2", "3", "5"]
+
+
+def test_a_thumbnail_of_an_owned_file_is_searched_for(site):
+    rule = "column = 'path', owns = ['pages/{id}/cover.png'], derived = '(?P<stem>.+)_small'"
+    media(site, "CREATE TABLE posts AS SELECT '/pages/2/cover_small.png' body", MEDIA.replace("column = 'path'", rule))
+    site.files("up/pages/2/cover.png", "up/pages/2/cover_small.png")
+    assert unused_rows(site.check()) == ["1", "3"]
 
 
 def test_rows_whose_files_share_a_name_are_told_apart(site):
@@ -120,15 +161,16 @@ def test_while_a_table_is_not_searched_no_row_is_unused_and_no_issue_resolves(si
     else:
         site.configure(f"mentions.budget = '50 kB'\n{MEDIA}")
     report = site.scan()
-    assert found(report) == {}
-    assert "Unused rows are not checked" in left_out(report)
-    assert "public.payroll" in left_out(report)
-    assert site.column("SELECT status FROM stocktake.system_issues") == ["open"]
+    [finding] = report.findings
+    assert (finding.coalesce_key, report.exit_code) == ("unverifiable:media", 3)
+    assert "unused rows are not checked" in finding.summary
+    assert "public.payroll" in finding.summary
+    assert site.column("SELECT status FROM stocktake.system_issues") == ["open", "open"]
 
 
 def test_columns_that_look_like_references_stop_a_removal(site):
     posts = """CREATE TABLE authors (id int PRIMARY KEY); CREATE TABLE posts AS
-        SELECT 1 media_id, 2 cover_id, ARRAY[1] "mediaIds", 1 media_count, 1 author_id, 900 tenant_id, 'x' media"""
+        SELECT 1 media_id, 2 cover_id, ARRAY[1] "mediaIds", 7 media_count, 1 author_id, 900 tenant_id, 'x' media"""
     media(site, posts)
     [finding] = site.check().findings
     assert finding.evidence["columns_without_relation"] == ["posts.media_id", "posts.cover_id", "posts.mediaIds"]
@@ -143,6 +185,16 @@ def test_columns_that_look_like_references_stop_a_removal(site):
         "2": "public.posts.media mentions it",
         "4": "it is no longer a row of media",
     }
+
+
+def test_a_bare_integer_looks_like_a_reference_if_it_could_be_one_to_an_unused_row(site):
+    posts = """CREATE TABLE posts AS SELECT n id, 20 + n banner, n AS position, 900 * n AS views, 30 logo, 30 cover
+        FROM generate_series(1, 3) n; ALTER TABLE posts ADD FOREIGN KEY (cover) REFERENCES media"""
+    media(site, posts, count=40)
+    [finding] = site.check().findings
+    assert finding.evidence["columns_without_relation"] == ["posts.banner"]
+    with pytest.raises(Refused, match=r"posts\.banner"):
+        ask(site, unused.reasons_to_stay, ["21"])
 
 
 def test_tables_of_very_many_partitions_are_read_in_parts(site, monkeypatch):

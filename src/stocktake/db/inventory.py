@@ -98,3 +98,8 @@ class ForeignKey(NamedTuple):
 
 def foreign_keys(snapshot: Snapshot) -> list[ForeignKey]:
     return [ForeignKey(*row) for row in snapshot.stream(QUERIES["all"])]
+
+
+def tables_with_same_rows(snapshot: Snapshot, table: Table) -> set[int]:
+    """The oids of a table, of its partitions, children and parents, and of the views that read any of them."""
+    return {oid for (oid,) in snapshot.stream(QUERIES["same_rows"], table.oid)}

@@ -94,6 +94,21 @@ FROM pg_constraint k, LATERAL (
 WHERE k.contype = 'f' AND k.conparentid = 0
 ORDER BY k.conrelid, k.conname;
 
+-- name: same_rows
+WITH RECURSIVE below (oid) AS (
+    SELECT $1::oid UNION SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = below.oid
+), showing (oid) AS (
+    SELECT oid FROM below
+    UNION
+    SELECT next.oid FROM showing, LATERAL (
+        SELECT inhparent FROM pg_inherits WHERE inhrelid = showing.oid
+        UNION ALL
+        SELECT rule.ev_class FROM pg_depend d JOIN pg_rewrite rule ON rule.oid = d.objid AND rule.rulename = '_RETURN'
+        WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = showing.oid
+    ) AS next (oid)
+)
+SELECT oid FROM showing;
+
 -- name: held
 SELECT {value} FROM {part} WHERE {value} IS NOT NULL AND {also};
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -14,11 +15,20 @@ from stocktake.core.errors import Unreadable
 from stocktake.core.fingerprints import Fingerprints
 from stocktake.core.model import Note
 from stocktake.core.packing import Packed, Text, batches
-from stocktake.db.inventory import ForeignKey, foreign_keys
+from stocktake.db.inventory import ForeignKey, foreign_keys, tables_with_same_rows
 from stocktake.db.matching import Value, equalities
 from stocktake.db.queries import configured, text_array
 from stocktake.db.rows import Rows
-from stocktake.db.tables import LOCK_SHARE, NUMBER_TYPES, Column, Table, singulars, words
+from stocktake.db.tables import (
+    INTEGER_TYPES,
+    LOCK_SHARE,
+    NUMBER_TYPES,
+    Column,
+    Table,
+    fit_in_one_query,
+    singulars,
+    words,
+)
 from stocktake.detect.link_targets import keys_in_url
 from stocktake.files.links import CHUNK_ROWS, content_column, content_sql, links_of, marker
 from stocktake.files.mentions.columns import is_skipped
@@ -27,8 +37,9 @@ from stocktake.site.registries import OwnRows
 from stocktake.site.survey import Site
 
 _VALUES_AT_ONCE = 50_000
+_LOOKUPS_AT_ONCE = 20_000  # for more rows than this, it is quicker to ask about all
 _SAMPLED_VALUES = 200
-_USER = "stocktake_user"
+_USER = "stocktake_user"  # the alias of the rows that do the referring
 
 
 class _Pointer(NamedTuple):
@@ -53,19 +64,29 @@ class RowReferences:
             each for framework in site.frameworks for each in framework.dependents(rows.table)
         ]
 
-    def found(self, units: Sequence[str] | None = None) -> Iterator[tuple[str, str]]:
-        """Each row that something refers to, with what does. It covers at least `units`, or else all rows."""
-        return self._found(self._pointers(), units)
+    def reasons(self, units: Collection[str], *, with_content: bool = True) -> dict[str, str]:
+        """Those of these rows that something refers to, each with what does. Content must be read whole for that."""
+        found = self._pointed_to(self._pointers(), units)
+        if with_content:
+            found = chain(found, self._named_in_content())
+        wanted = set(units)
+        return {unit: f"{source} refers to it" for unit, source in found if unit in wanted}
 
-    def _found(self, pointers: Iterable[_Pointer], units: Sequence[str] | None) -> Iterator[tuple[str, str]]:
-        near, parameters = (SQL("true"), []) if units is None else self._rows.near(units)
+    def _pointed_to(self, pointers: Iterable[_Pointer], units: Collection[str] | None) -> Iterator[tuple[str, str]]:
+        """Each row that a pointer leads to, with the pointer's name. It covers at least `units`, or else all rows."""
+        near: Composable = SQL("true")
+        parameters: list[str] = []
+        if units is not None and len(units) <= _LOOKUPS_AT_ONCE:
+            near, parameters = self._rows.near(list(units))
         for pointer in pointers:
             where = SQL("{} AND {}").format(near, self._is_pointed_to(pointer))
             with self._site.reader.snapshot(self._table, pointer.table) as snapshot:
                 for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=where, parameters=parameters):
                     yield unit, pointer.name
+
+    def _named_in_content(self) -> Iterator[tuple[str, str]]:
         for source, column, values in self._values_in_content():
-            for unit in self._rows_with(column, values):
+            for unit in self._rows_with(self._rows, column, values):
                 yield unit, source
 
     def not_found(self) -> Iterator[str]:
@@ -74,11 +95,11 @@ class RowReferences:
         joined, others, lock_share = [], [], self._table.lock_share
         for pointer in self._pointers():
             lock_share += pointer.table.lock_share
-            if lock_share <= LOCK_SHARE and not pointer.table.is_read_in_parts:
+            if lock_share <= LOCK_SHARE and fit_in_one_query(pointer.table):
                 joined.append(pointer)
             else:
                 others.append(pointer)
-        referred = Fingerprints(unit for unit, _ in self._found(others, None))
+        referred = Fingerprints(unit for unit, _ in chain(self._pointed_to(others, None), self._named_in_content()))
         conditions = [SQL("true"), *(SQL("NOT ") + self._is_pointed_to(pointer) for pointer in joined)]
         with self._site.reader.snapshot(self._table, *(pointer.table for pointer in joined)) as snapshot:
             units = Packed(Text, self._rows.stream(snapshot, self._rows.unit, where=SQL(" AND ").join(conditions)))
@@ -110,6 +131,16 @@ class RowReferences:
             return foreign_keys(snapshot)
 
     @cached_property
+    def _same_rows(self) -> set[int]:
+        """A reference to a partition of the table, say, or to a view of it, is one to its rows."""
+        with self._site.reader.snapshot() as snapshot:
+            return tables_with_same_rows(snapshot, self._table)
+
+    def _is_own(self, table_name: str) -> bool:
+        table = self._site.inventory.find(table_name)
+        return table is not None and table.oid in self._same_rows
+
+    @cached_property
     def _framework_rules(self) -> list[tuple[Table, TableRules]]:
         """Also those of tables that have no registry."""
         found = []
@@ -135,10 +166,12 @@ class RowReferences:
             raise self._site.catalog_failure
         pointers = []
         for key in self._foreign_keys:
-            if key.target_oid == self._table.oid:
+            if key.target_oid in self._same_rows:
                 table = self._site.inventory.by_oid(key.table_oid)
                 if table is None:
                     raise Unreadable(f"the table with the foreign key {key.name} was made a moment ago")
+                if not self._table.columns.keys() >= set(key.target_columns):
+                    raise Unreadable(f"the foreign key {key.name} leads to a column that only a child table has")
                 columns = [table.columns[name] for name in key.columns]
                 targets = [self._table.columns[name] for name in key.target_columns]
                 pointers.append(_Pointer(table, columns, targets, SQL("true")))
@@ -154,10 +187,9 @@ class RowReferences:
             target = self._own_column(relation.to)
             return _Pointer(table, [column], [target], where) if target else None
         names = relation.tables or {name: name for name in (self._table.name, self._table.qualified)}
-        inventory = self._site.inventory
         kinds = []
         for kind, name in names.items():
-            if self._table in (inventory.find(name), inventory.find(f"{table.schema}.{name}")):
+            if self._is_own(name) or self._is_own(f"{table.schema}.{name}"):
                 kinds.append(kind)
         if not kinds or len(self._table.key) != 1:
             return None
@@ -168,7 +200,7 @@ class RowReferences:
     def _own_column(self, reference: str) -> Column | None:
         """The column that `table.column` names, if it is one of these rows'."""
         table, column = split_column(reference)
-        return self._table.column(column, "to") if self._site.inventory.find(table) == self._table else None
+        return self._table.columns.get(column) if self._is_own(table) else None
 
     def _is_pointed_to(self, pointer: _Pointer) -> Composable:
         values, conditions = [], []
@@ -183,14 +215,14 @@ class RowReferences:
         exists = SQL("EXISTS (SELECT FROM ({}) AS {} WHERE {})")
         return exists.format(users, Identifier(_USER), SQL(" AND ").join(conditions))
 
-    def _rows_with(self, column: Column, values: Iterable[str]) -> Iterator[str]:
+    def _rows_with(self, rows: Rows, column: Column, values: Iterable[str]) -> Iterator[str]:
         equal = equalities(Value(Identifier(_USER)), Value.of(column))[-1]
         is_named = SQL("EXISTS (SELECT FROM unnest($1::text[]) AS {} WHERE {})").format(Identifier(_USER), equal)
         # The values come out of a transaction, which is over before the next begins.
         for batch in batches(Packed(Text, zip(values)).column("text"), _VALUES_AT_ONCE):
             with self._site.reader.snapshot(self._table) as snapshot:
                 given = [text_array(set(batch))]
-                for (unit,) in self._rows.stream(snapshot, self._rows.unit, where=is_named, parameters=given):
+                for (unit,) in rows.stream(snapshot, rows.unit, where=is_named, parameters=given):
                     yield unit
 
     def _values_in_content(self) -> Iterator[tuple[str, Column, Iterable[str]]]:
@@ -239,30 +271,55 @@ class RowReferences:
             for (text,) in snapshot.read(query, chunk_rows=CHUNK_ROWS):
                 yield from values_in(text)
 
-    def look_alikes(self) -> list[str]:
-        """The columns that seem to hold the rows' keys, and that nothing declares to.
+    def look_alikes(self, units: Collection[str]) -> list[str]:
+        """The columns that seem to hold keys of the table, although no foreign key, relation or link says so.
 
-        Such a column is named after the table, as `media_id` is. Or it ends in `id`, is named after no table, and
-        holds mostly keys of this one, as `cover_id` may.
+        Such a column is named after the table, as `media_id` is. Or it is named after no table and holds mostly keys
+        of this one, as `cover_id` and `banner` may. `units` are the rows that seem unused.
         """
         if len(self._rows.key) != 1:
             return []
         key, nouns = self._rows.key[0], _nouns(self._table.name)
         tables = self._site_tables()
         other_nouns = {noun for table in tables for noun in _nouns(table.name)} - nouns
-        declared, found = self._declared_columns(), []
-        for table in tables:
-            for column in table.columns.values():
-                if column == key or (table.oid, column.name) in declared or is_skipped(self._site, table, column.name):
-                    continue
-                *start, last = words(column.name).split() or [""]
-                is_id = last in ("id", "ids") and bool(start)
-                names = singulars(start[-1] if is_id else last)
-                if not _could_hold(column, key, is_id=is_id):
-                    continue
-                if names & nouns or (is_id and not names & other_nouns and self._holds_mostly_keys(table, column)):
-                    found.append(f"{self._site.inventory.spelling(table)}.{column.name}")
+        found = []
+        for table, column in self._undeclared_columns(tables):
+            *start, last = words(column.name).split() or [""]
+            is_id = last in ("id", "ids") and bool(start)
+            names = singulars(start[-1] if is_id else last)
+            if column == key or not _could_hold(column, key, is_id=is_id):
+                continue
+            if names & nouns:
+                is_alike = True
+            elif names & other_nouns:
+                is_alike = False
+            elif is_id:
+                is_alike = not column.readable or self._are_mostly_keys(self._sample(table, column))
+            else:
+                is_alike = self._is_bare_reference(table, column, units)
+            if is_alike:
+                found.append(f"{self._site.inventory.spelling(table)}.{column.name}")
         return found
+
+    def _is_bare_reference(self, table: Table, column: Column, units: Collection[str]) -> bool:
+        """Whether a column of integers whose name tells nothing, such as `banner`, may refer to one of `units`.
+
+        A quantity or a position is mostly a key too, where keys count up from 1. But it stays far below the last one.
+        """
+        is_tables_own_key = table.key == (column.name,) or column.name == "id"
+        if column.base_type not in INTEGER_TYPES or not column.readable or is_tables_own_key or table == self._table:
+            return False
+        values, key = self._sample(table, column), self._rows.key[0]
+        if not values or 10 * max(map(int, values)) < self._last_key or not self._are_mostly_keys(values):
+            return False
+        pointed_to = {unit for unit, _ in self._pointed_to([_Pointer(table, [column], [key], SQL("true"))], units)}
+        return not pointed_to.isdisjoint(units)
+
+    @cached_property
+    def _last_key(self) -> int:
+        last = SQL("coalesce(max({}), 0)").format(self._rows.key[0].sql)
+        with self._site.reader.snapshot(self._table) as snapshot:
+            return max(int(number) for (number,) in Rows(self._table).stream(snapshot, last))
 
     def _site_tables(self) -> list[Table]:
         """Without those of the store and of frameworks, whose references are known."""
@@ -276,7 +333,8 @@ class RowReferences:
         tables = filter(None, map(site.inventory.find, names))
         return [table for table in tables if not any(each.is_own_table(table) for each in site.frameworks)]
 
-    def _declared_columns(self) -> Collection[tuple[int, str]]:
+    def _undeclared_columns(self, tables: Iterable[Table]) -> Iterator[tuple[Table, Column]]:
+        """Those of which neither the schema nor the configuration says what they hold."""
         declared = {(key.table_oid, name) for key in self._foreign_keys for name in key.columns}
         declared |= {(table.oid, relation.column) for table, relation in self._relations}
         for registry in self._site.registries.values():
@@ -284,16 +342,21 @@ class RowReferences:
         for table, given in self._framework_rules:
             if given.embeds:
                 declared.update((table.oid, name) for name in given.embeds.columns)
-        return declared
+        for table in tables:
+            for column in table.columns.values():
+                if (table.oid, column.name) not in declared and not is_skipped(self._site, table, column.name):
+                    yield table, column
 
-    def _holds_mostly_keys(self, table: Table, column: Column) -> bool:
-        if not column.readable:
-            return True
+    def _sample(self, table: Table, column: Column) -> set[str]:
+        """Some of a column's values, or of the elements in them. Zero often stands for none, and is left out."""
+        query = SQL("SELECT {0}::text FROM {1} WHERE {0} IS NOT NULL AND {0}::text NOT IN ('0', '') LIMIT {2}")
         with self._site.reader.snapshot(table) as snapshot:
-            query = SQL("SELECT {0}::text FROM {1} WHERE {0} IS NOT NULL LIMIT {2}")
-            sample = snapshot.rows(query.format(column.sql, snapshot.sample_source(table), _SAMPLED_VALUES))
-        values = {value for (text,) in sample for value in re.findall(r"[\w-]+", text)} - {"0"}
-        return 2 * len(set(self._rows_with(self._rows.key[0], values))) > len(values)
+            texts = list(snapshot.read_some(query.format(column.sql, table.source, _SAMPLED_VALUES), _SAMPLED_VALUES))
+        return {value for (text,) in texts for value in re.findall(r"[\w-]+", text)}
+
+    def _are_mostly_keys(self, values: Collection[str]) -> bool:
+        every_row = replace(self._rows, where=None)
+        return 2 * len(set(self._rows_with(every_row, self._rows.key[0], values))) > len(values)
 
 
 def _linked_keys(rule: LinkSettings, target: Column, text: str) -> Iterator[str]:

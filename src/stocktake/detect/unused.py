@@ -10,12 +10,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from itertools import chain
 
 from stocktake.core.errors import ConfigError, Refused, Unreachable, Unreadable
 from stocktake.core.fingerprints import Fingerprints
 from stocktake.core.model import Coverage
 from stocktake.core.packing import Packed, Text, batches
-from stocktake.core.paths import folder_of, stem_of
+from stocktake.core.paths import base_name, folder_of, stem_of
 from stocktake.core.text import rough_size
 from stocktake.core.units import Unit, Units, file_unit, key_parts
 from stocktake.db.tables import with_title
@@ -24,18 +25,20 @@ from stocktake.detect.outcome import Check, Outcome, Scope, counted
 from stocktake.detect.row_references import RowReferences
 from stocktake.files.mentions.columns import text_sources
 from stocktake.files.mentions.names import LONG_STEM
-from stocktake.files.mentions.ruled_values import files_of, for_all_rows, owns_as_rule, paths_of
+from stocktake.files.mentions.ruled_values import files_fitting, files_of, for_all_rows, owns_as_rule
 from stocktake.files.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable, some_of
-from stocktake.files.rules import FileRule, LinkRule
+from stocktake.files.rules import FileRule, LinkRule, Rule
+from stocktake.files.spellings import OR
+from stocktake.files.wildcards import is_pattern
 from stocktake.integrations.file_store import FileStore
 from stocktake.integrations.quarantined import in_quarantine
 from stocktake.site.registries import Registry
 from stocktake.site.survey import Site
 
 ROWS_AT_ONCE = 100_000  # each such batch takes one search of the database
-_LOOKUPS_AT_ONCE = 20_000
 
-_RowsByFile = dict[FileStore, dict[str, tuple[str, ...]]]
+# For each root, the rows of each path. None stands for no root: a key, or the name of a file that lies elsewhere.
+_RowsByName = defaultdict[FileStore | None, dict[str, tuple[str, ...]]]
 
 
 def checks(site: Site, registry: Registry) -> list[Check]:
@@ -51,8 +54,8 @@ def checks(site: Site, registry: Registry) -> list[Check]:
 
 
 def references_to(site: Site, registry: Registry, units: Collection[str]) -> dict[str, str]:
-    """Those of these rows to which a foreign key, relation, link or framework refers, each with the reason."""
-    return _Usage(site, registry).referred(units)
+    """Those of these rows to which a foreign key or a relation refers, each with the reason. That is quick to ask."""
+    return RowReferences(site, registry.rows).reasons(units, with_content=False)
 
 
 def reasons_to_stay(site: Site, registry: Registry, units: Collection[str]) -> dict[str, str]:
@@ -60,10 +63,10 @@ def reasons_to_stay(site: Site, registry: Registry, units: Collection[str]) -> d
     if not registry.settings.unused:
         raise Refused(f"{registry.option}.unused is not set any more.")
     usage = _Usage(site, registry)
-    if any(map(usage.has_short_key, units)) and (columns := usage.references.look_alikes()):
+    if any(map(usage.has_short_key, units)) and (columns := usage.references.look_alikes(units)):
         raise Refused(f"No row of {registry.code} is removed yet. {_about_look_alikes(registry, columns)}")
     reasons = dict.fromkeys(set(units).difference(usage.units(units)), f"it is no longer a row of {registry.code}")
-    reasons |= usage.referred(units)
+    reasons |= usage.references.reasons(units)
     for batch in batches((unit for unit in units if unit not in reasons), ROWS_AT_ONCE):
         mentioned, result = usage.mentioned(batch, budget=None)
         result.require_complete("A row is removed only if no table mentions it")
@@ -78,6 +81,8 @@ def existing_files(site: Site, registry: Registry, units: Collection[str]) -> di
     """The addresses of these rows' files that exist, with those of `owns` and `derived`, and their renditions."""
     files = defaultdict(list)
     for store, rows_by_path in _Usage(site, registry).files(list(units)).items():
+        if store is None:
+            continue
         for path, _ in store.inspector(len(rows_by_path)).existing(rows_by_path):
             for unit in rows_by_path[path]:
                 files[unit].append(store.location + path)
@@ -135,25 +140,18 @@ class _Usage:
             return []
         return [part for part in key_parts(unit, len(self._rows.key)) if part and len(part) >= LONG_STEM]
 
-    def referred(self, units: Collection[str]) -> dict[str, str]:
-        wanted, reasons = set(units), dict[str, str]()
-        for unit, source in self.references.found(list(wanted) if len(wanted) <= _LOOKUPS_AT_ONCE else None):
-            if unit in wanted:
-                reasons[unit] = f"{source} refers to it"
-        return reasons
-
-    def files(self, units: Sequence[str]) -> _RowsByFile:
+    def files(self, units: Sequence[str]) -> _RowsByName:
         """Every path that these rows have or own, whether or not it exists, with its rows."""
-        files: _RowsByFile = defaultdict(dict)
+        files: _RowsByName = defaultdict(dict)
         for root, rule in self._rules:
             root.require_mounted()
             if rule.settings.expects_a_file:
-                _add_files(files[root.store], for_all_rows(rule), units)
+                _add_files(files, for_all_rows(rule), units)
+            if rule.settings.owns:
+                _add_files(files, for_all_rows(owns_as_rule(rule)), units)
+        for root in dict.fromkeys(root for root, _ in self._rules):
             if root.derived:
                 _add_derived_files(files[root.store], root)
-        for root, rule in self._rules:
-            if rule.settings.owns:
-                _add_files(files[root.store], for_all_rows(owns_as_rule(rule)), units)
         wanted = set(units)
         for unit, path in self.references.rendition_files(units):
             if unit in wanted:
@@ -161,42 +159,48 @@ class _Usage:
         return files
 
     @cached_property
-    def _linked(self) -> Fingerprints:
-        """The addresses that links lead to. They count also in a column that `mentions.skip` names."""
-        linked = Fingerprints()
-        for root in self._every_root:
-            for rule in root.here:
-                if isinstance(rule, LinkRule):
-                    for _, addresses in rule.addresses():
-                        linked.update(addresses)
-        return linked
+    def _bookkeeping(self) -> set[str]:
+        """The tables that name a row or its file without using it: its renditions, and its birth record."""
+        tables = {each.table.qualified for each in self.references.dependents if each.file_column}
+        if (births := self._site.config.births) and (table := self._site.inventory.find(births.table)):
+            tables.add(table.qualified)
+        return tables
+
+    @cached_property
+    def _referred_addresses(self) -> Fingerprints:
+        """The files that links lead to, and those that other tables' rules name.
+
+        The search would miss one whose path a template puts together, or whose column `mentions.skip` names.
+        """
+        no_users = {self._rows.table.qualified, *self._bookkeeping, *(log.table for log in self._site.skipped_mentions)}
+        rules: set[Rule] = {rule for root in self._every_root for rule in root.here if isinstance(rule, LinkRule)}
+        for root, _ in self._rules:
+            rules.update(rule for rule in root.rules_around if rule.registry.rows.table.qualified not in no_users)
+        referred = Fingerprints()
+        for rule in rules:
+            for _, addresses in rule.addresses():
+                referred.update(addresses)
+        return referred
 
     def mentioned(self, units: Sequence[str], budget: int | None) -> tuple[dict[str, str], SearchResult]:
         """Those of these rows whose file or key another row mentions, each with the reason."""
-        reasons: dict[str, str] = {}
-        rows_of: dict[FileStore | None, dict[str, tuple[str, ...]]] = {None: {}}
-        for store, rows_by_path in self.files(units).items():
-            rows_of[store] = rows_by_path
-            for path in rows_by_path:
-                if store.location + path in self._linked:
-                    reasons |= dict.fromkeys(rows_by_path[path], "a link leads to its file")
+        rows_of, reasons = self.files(units), dict[str, str]()
+        for store, rows_by_path in rows_of.items():
+            if store and self._referred_addresses:
+                for path, rows in rows_by_path.items():
+                    if store.location + path in self._referred_addresses:
+                        reasons.update(dict.fromkeys(rows, "a link or another table's rule leads to its file"))
         for unit in units:
             for key in self._long_keys(unit):
                 rows_of[None][key] = (*rows_of[None].get(key, ()), unit)
-        candidates = (
-            SoughtName(store, name, rows[0] if len(rows) == 1 else "")
-            for store, rows_by_name in rows_of.items()
-            for name, rows in rows_by_name.items()
-        )
-        no_uses = {each.table.qualified for each in self.references.dependents if each.file_column}
-        if (births := self._site.config.births) and (table := self._site.inventory.find(births.table)):
-            no_uses.add(table.qualified)  # it names every row that there has ever been
-        sources = [source for source in text_sources(self._site) if source.head not in no_uses]
-        result = DatabaseSearch(self._site, sources, budget, registry=self._registry.code).run(candidates)
+        sources = text_sources(self._site, with_numbers=any(map(str.isdigit, rows_of[None])))
+        sources = [source for source in sources if source.head not in self._bookkeeping]
+        search = DatabaseSearch(self._site, sources, budget, for_removal=True, registry=self._registry.code)
+        result = search.run(_sought_names(rows_of))
         for found_in, mentions in result.mentions.items():
             for mention in mentions:
-                reason = f"{mention.table}.{mention.column} mentions it"
-                reasons.update(dict.fromkeys(rows_of[found_in][mention.path], reason))
+                for unit in rows_of[found_in][mention.path]:
+                    reasons[unit] = f"{mention.table}.{mention.column} mentions it"
         return reasons, result
 
     def described(self, units: Iterable[str]) -> Iterator[tuple[str, _UnusedRow]]:
@@ -216,16 +220,29 @@ class _Usage:
             yield from rows.items()
 
 
-def _add_files(rows_by_path: dict[str, tuple[str, ...]], rule: FileRule, units: Sequence[str]) -> None:
-    shared: defaultdict[str, set[str]] = defaultdict(set)
-    for claim, paths in paths_of(rule, list(rule.expected(units))):
-        for path in paths:
-            if path in rows_by_path:
-                shared[path].add(claim.unit)
-            else:
-                rows_by_path[path] = (claim.unit,)
-    for path, others in shared.items():
-        rows_by_path[path] = tuple(others.union(rows_by_path[path]))
+def _sought_names(rows_of: _RowsByName) -> Iterator[SoughtName]:
+    for store, rows_by_name in rows_of.items():
+        for name, rows in rows_by_name.items():
+            yield SoughtName(store, name, rows[0] if len(rows) == 1 else "")
+
+
+def _add_files(files: _RowsByName, rule: FileRule, units: Sequence[str]) -> None:
+    """Add what one rule says of these rows' files."""
+    asked = set(units)
+    claims = [claim for claim in rule.current_claims(units) if claim.wanted and claim.unit in asked]
+    places_of_each = rule.places_of_all([claim.wanted for claim in claims])
+    fitting = files_fitting(rule, filter(is_pattern, chain.from_iterable(places_of_each)))
+    shared: defaultdict[tuple[FileStore | None, str], set[str]] = defaultdict(set)
+    for claim, places in zip(claims, places_of_each, strict=True):
+        store: FileStore | None = rule.store
+        if not places:  # the file lies outside the root, as on a CDN, and a page may name it all the same
+            store, places = None, [base_name(each) for each in claim.wanted.split(OR) if not is_pattern(each)]
+        for place in filter(None, places):
+            for path in fitting.get(place, (place,)):
+                if files[store].setdefault(path, (claim.unit,)) != (claim.unit,):
+                    shared[store, path].add(claim.unit)
+    for (store, path), others in shared.items():
+        files[store][path] = tuple(others.union(files[store][path]))
 
 
 def _add_derived_files(rows_by_path: dict[str, tuple[str, ...]], root: Root) -> None:
@@ -249,22 +266,25 @@ def _check(site: Site, registry: Registry) -> Outcome:
     except Unreachable:
         raise
     except Unreadable as error:
-        # Without a verdict no issue is resolved. The registry's other checks stand, so this fails nothing.
-        outcome.tallies[registry.code].left_out.append(f"Unused rows are not checked: {str(error).rstrip('.')}.")
+        outcome.fail(Scope(registry.code), f"its unused rows are not checked, because {error}")
     return outcome
 
 
 def _unmentioned_rows(site: Site, usage: _Usage) -> Iterator[str]:
     for batch in batches(usage.references.not_found(), ROWS_AT_ONCE):
-        mentioned, result = usage.mentioned(batch, None if site.deep else site.config.mentions.budget)
-        if result.unreadable:
-            raise Unreadable(describe_unreadable(result.unreadable))
-        if result.over_budget:
-            raise Unreadable(
-                f"the search for mentions reached `mentions.budget` before it had read "
-                f"{some_of(sorted(result.over_budget))}. Raise that, or pass --deep"
-            )
-        yield from (unit for unit in batch if unit not in mentioned)
+        yield from _unmentioned_among(site, usage, batch)
+
+
+def _unmentioned_among(site: Site, usage: _Usage, batch: Sequence[str]) -> list[str]:
+    mentioned, result = usage.mentioned(batch, None if site.deep else site.config.mentions.budget)
+    if result.unreadable:
+        raise Unreadable(f"{describe_unreadable(result.unreadable)}. Mend that, or add it to `mentions.skip`")
+    if result.over_budget:
+        raise Unreadable(
+            f"the search for mentions reached `mentions.budget` before it had read "
+            f"{some_of(sorted(result.over_budget))}. Raise that, or pass --deep"
+        )
+    return [unit for unit in batch if unit not in mentioned]
 
 
 def _record(site: Site, registry: Registry, usage: _Usage, outcome: Outcome) -> None:
@@ -286,7 +306,7 @@ def _record(site: Site, registry: Registry, usage: _Usage, outcome: Outcome) -> 
     evidence: dict[str, object] = {"bytes": total_bytes}
     if any(map(usage.has_short_key, units.names)):
         summary += " The key is too short to be searched for, so a use of it inside JSON or text would not be seen."
-        if columns := usage.references.look_alikes():
+        if columns := usage.references.look_alikes(units.names):
             summary += f" {_about_look_alikes(registry, columns)}"
             evidence["columns_without_relation"] = columns
     covered = Coverage.all_but(Units.of(pending.column("text")))

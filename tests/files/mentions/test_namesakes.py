@@ -73,3 +73,11 @@ def test_the_rest_of_a_json_value_that_a_rule_reads_still_mentions_files(site):
     site.files("up/1/new.pdf", "up/2/new.pdf", "up/2/old.pdf")
     site.configure("registry.docs.files = { root = 'up', template = '{id}/{data.name}' }")
     assert found(site.check()) == {"stray_file:docs": ["2/new.pdf"]}
+
+
+def test_files_that_links_lead_to_count_toward_a_shared_name(site):
+    site.docs(["a.jpg"], ["a.jpg", *(f"{year}/image.png" for year in range(2020, 2024))])
+    site.sql("""CREATE TABLE posts AS SELECT '<img src="/up/' || n || '/image.png" alt="image.png">' body
+                FROM generate_series(2021, 2023) n""")
+    site.configure(f"{DOCS_CONFIG}\nregistry.posts.links = {{ column = 'body', prefix = '/up/', root = 'up' }}")
+    assert list(found(site.check()).values()) == [["2020/image.png"]]

@@ -20,14 +20,16 @@ from stocktake.core.errors import Refused
 from stocktake.core.packing import batches
 from stocktake.core.text import plural, printable
 from stocktake.core.units import Unit, file_unit
-from stocktake.db.inventory import foreign_keys
+from stocktake.db.inventory import foreign_keys, tables_with_same_rows
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
+from stocktake.db.tables import holds_secrets
 from stocktake.db.write import Change
 from stocktake.detect import unused
 from stocktake.detect.files.abandoned import files_seen
 from stocktake.detect.files.roots import Root
 from stocktake.files.mentions.ruled_values import for_all_rows
+from stocktake.files.rule_query import columns_named
 from stocktake.files.rules import FileRule
 from stocktake.files.spellings import OR
 from stocktake.files.wildcards import show
@@ -37,6 +39,7 @@ from stocktake.store.issues.lookup import StoredFinding
 
 _UNITS_IN_A_QUERY = 20_000
 _GONE = "it is no longer a row of the registry"
+_WITHHELD = "(withheld)"
 Values = dict[str, str | None]  # a row's columns, as text
 
 
@@ -131,7 +134,7 @@ class RemoveRows(DatabaseAction):
         referring = defaultdict(list)
         for key in foreign_keys(snapshot):
             referring[key.target_oid].append(key)
-        reached, deleted, cleared = [self._rows.table.oid], set[str](), set[str]()
+        reached, deleted, cleared = list(tables_with_same_rows(snapshot, self._rows.table)), set[str](), set[str]()
         for oid in reached:
             for key in referring[oid]:
                 table = self.site.inventory.by_oid(key.table_oid)
@@ -179,7 +182,20 @@ class RemoveRows(DatabaseAction):
             except Refused as error:
                 item.fail(str(error))
             else:
-                item.saved = {"row": locked[item.unit][0]}
+                item.saved = {"row": self._without_secrets(locked[item.unit][0])}
+
+    def _without_secrets(self, values: Values) -> Values:
+        """The store must hold no password or token, which a row with an avatar may have."""
+        return {name: _WITHHELD if value and name in self._secret_columns else value for name, value in values.items()}
+
+    @cached_property
+    def _secret_columns(self) -> set[str]:
+        """A column such as `hash` is none if it is the key, or tells of the row's file."""
+        columns = self._rows.table.columns
+        secret = {column.name for column in columns.values() if holds_secrets(column) and column not in self._rows.key}
+        for rule in self.context.registry.settings.files:
+            secret -= {rule.checksum, *columns_named(rule, columns)}
+        return secret
 
     def _remove(self, change: Change, unit: str, before: list[Values]) -> None:
         """What the statement did is taken back unless it changed this one row."""

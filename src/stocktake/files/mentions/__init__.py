@@ -3,7 +3,7 @@
 A configuration is always incomplete: a draft, an HTML body or a new column may name a file too. So a file is called
 stray, and a row unused, only after this search has found no mention of it.
 
-`columns` lists and reads every place that can hold a name. `spelling` peels the encodings off that text, and `names`
+`columns` lists and reads every place that can hold a name. `names` peels the encodings off that text, and
 finds all candidates in it in one pass. Once a table's transaction is over, `namesakes` settles which file of that name
 each hit means, and `ruled_values` sets aside the values by which rows name their own files. `search` puts these
 together, and `run` adds what a check needs: one budget for all roots, and a memory of the last search.

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
@@ -37,10 +38,14 @@ _MAY_READ_LARGE_OBJECT = SQL("""
         WHERE privilege_type = 'SELECT' AND (grantee = 0 OR pg_has_role(grantee, 'USAGE')))""")
 
 
+# JSON, XML and UUIDs are structured. A number is one that may have enough digits to be a long key.
+ColumnKind = Literal["plain", "structured", "binary", "number"]
+
+
 class TextColumn(NamedTuple):
     name: str
     sql: Composable  # its value as text, or as bytes if `is_sent_as_bytes`
-    kind: Literal["plain", "structured", "binary"]  # JSON, XML and UUIDs are structured
+    kind: ColumnKind
     is_sent_as_bytes: bool
 
 
@@ -73,6 +78,10 @@ class ColumnText:
 
     @cached_property
     def _row_of_element(self) -> list[str]:
+        """The row of each stretch of `text` between separators. An array has one stretch for each element."""
+        rows = list(compress(self.rows, self.values))
+        if len(rows) == self.text.count(SEPARATOR) + 1:
+            return rows
         rows = []
         for row, value in zip(self.rows, self.values, strict=True):
             if value:
@@ -106,7 +115,7 @@ class _StoredTable(NamedTuple):
 class _StoredColumn(NamedTuple):
     name: str
     is_array: bool
-    kind: Literal["plain", "structured", "binary"] | None  # None if it holds no text
+    kind: ColumnKind | None  # None if it holds no text
     is_granted: bool
 
 
@@ -118,8 +127,8 @@ class _DefinedObject(NamedTuple):
     part: str  # a column's name, or "definition"
 
 
-def text_sources(site: Site) -> list[TextSource]:
-    """Everything to search, smallest first."""
+def text_sources(site: Site, *, with_numbers: bool = False) -> list[TextSource]:
+    """Everything to search, smallest first. A column of numbers names no file, but may hold a row's key."""
     names = {table.oid: table for table in site.inventory.tables}
     own = OwnRows(site.config.store, site.inventory)
     families: defaultdict[int, list[_StoredTable]] = defaultdict(list)
@@ -129,7 +138,7 @@ def text_sources(site: Site) -> list[TextSource]:
             families[head.oid].append(stored)
     oids = {*families, *(stored.oid for family in families.values() for stored in family)}
     site.inventory.preload(names[oid].qualified for oid in oids)
-    maker = _SourceMaker(site, oids)
+    maker = _SourceMaker(site, oids, with_numbers)
     sources = [_large_objects(site)]
     for oid, family in families.items():
         parts = [maker.source(each, names[oid]) for each in family]
@@ -142,8 +151,8 @@ def text_sources(site: Site) -> list[TextSource]:
 
 
 class _SourceMaker:
-    def __init__(self, site: Site, oids: Iterable[int]) -> None:
-        self._site, self._logs = site, site.skipped_mentions
+    def __init__(self, site: Site, oids: Iterable[int], with_numbers: bool) -> None:
+        self._site, self._logs, self._with_numbers = site, site.skipped_mentions, with_numbers
         # Such a database checks no text, and refuses to send as UTF-8 a value with one bad byte.
         self._is_sql_ascii = site.reader.rows(QUERIES["encoding"]) == [("SQL_ASCII",)]
         self._columns: defaultdict[int, list[_StoredColumn]] = defaultdict(list)
@@ -182,7 +191,9 @@ class _SourceMaker:
 
     def _text_column(self, table: Table, head: TableName, column: _StoredColumn) -> TextColumn | None:
         """None if the column holds no text, or is skipped."""
-        if not column.kind or any(is_skipped(self._site, each, column.name) for each in (table, head)):
+        if not column.kind or (column.kind == "number" and not self._with_numbers):
+            return None
+        if any(is_skipped(self._site, each, column.name) for each in (table, head)):
             return None
         value = _value(Identifier(table.schema, table.name, column.name), column)
         for log in self._logs:

@@ -16,7 +16,7 @@ from stocktake.core.errors import ConfigError, Unreachable, Unreadable
 from stocktake.core.paths import base_name, fold, folder_of
 from stocktake.files.mentions.names import Hit, composed, layers, words
 from stocktake.files.rule_query import Sought
-from stocktake.files.rules import FileRule
+from stocktake.files.rules import FileRule, Rule
 from stocktake.files.wildcards import Patterns, is_pattern
 from stocktake.integrations.file_store import FileFacts, FileStore, Inspector
 
@@ -86,7 +86,7 @@ class FileLooks:
 class ReferredFiles:
     """The files that rules refer to, and that have the base name of a candidate. They are read when first needed."""
 
-    def __init__(self, rules: Sequence[FileRule], by_name: Mapping[FileStore, Mapping[str, list[str]]]) -> None:
+    def __init__(self, rules: Sequence[Rule], by_name: Mapping[FileStore, Mapping[str, list[str]]]) -> None:
         self._rules, self._candidates = rules, by_name
         self._is_read = False
         self.looks = FileLooks()
@@ -152,8 +152,14 @@ def _all_folders(by_name: Mapping[str, list[str]]) -> Iterator[str]:
     return chain.from_iterable(map(folders_of, parents))
 
 
-def _referred_paths(rule: FileRule, names: Collection[str]) -> Iterator[str]:
+def _referred_paths(rule: Rule, names: Collection[str]) -> Iterator[str]:
     """The paths with one of these folded base names to which a rule refers, whether or not they exist."""
+    if not isinstance(rule, FileRule):
+        for _, addresses in rule.addresses():
+            for address in addresses:
+                if address.startswith(rule.store.location) and fold(base_name(address)) in names:
+                    yield address.removeprefix(rule.store.location)
+        return
     sought, patterns = Sought(names, ()), Patterns()
     for batch in chain(rule.query.own_paths(sought), rule.query.owned_paths()):
         paths = list(chain.from_iterable(rule.places_of_all(batch)))

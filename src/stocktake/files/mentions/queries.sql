@@ -27,6 +27,7 @@ WITH RECURSIVE base AS (
 SELECT a.attrelid, a.attname, t.typcategory = 'A',
        CASE WHEN coalesce(element.typcategory, t.typcategory) = 'S' THEN 'plain'
             WHEN coalesce(element.typname, t.typname) = 'bytea' THEN 'binary'
+            WHEN t.typname IN ('int8', 'numeric') THEN 'number'
             WHEN t.typcategory IN ('C', 'E') OR t.typname IN ('json', 'jsonb', 'xml', 'uuid', 'hstore')
                 OR (t.typcategory = 'A' AND element.typname NOT IN ('float4', 'float8')) THEN 'structured' END,
        has_schema_privilege(c.relnamespace, 'USAGE') AND has_column_privilege(a.attrelid, a.attnum, 'SELECT')

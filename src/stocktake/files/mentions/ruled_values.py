@@ -8,19 +8,23 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from psycopg.sql import Composable
 
+from stocktake.core.config.files import FilesSettings
+from stocktake.core.config.registry import LinkSettings
 from stocktake.core.errors import ConfigError, Unreachable, Unreadable
 from stocktake.core.packing import batches
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
 from stocktake.files.row_values import RowValues, Schema
-from stocktake.files.rules import Expected, FileRule
+from stocktake.files.rules import Expected, FileRule, LinkRule, Rule
 from stocktake.files.template import Source, Template, parse_source
 from stocktake.files.wildcards import Patterns
 from stocktake.integrations.file_store import FileFacts, FileStore, open_roots
+from stocktake.site.registries import Registry
 from stocktake.site.survey import Site
 
 
@@ -33,19 +37,25 @@ class RuledValue(NamedTuple):
     is_whole_value: bool
 
 
-def file_rules(site: Site, known_stores: Iterable[FileStore] = ()) -> list[FileRule]:
-    """The site's rules that name files. A root that is among `known_stores` is not opened again."""
-    written = []
+def site_rules(site: Site, known_stores: Iterable[FileStore] = ()) -> list[Rule]:
+    """The site's rules and links that name files. A root that is among `known_stores` is not opened again."""
+    written: list[tuple[Registry, str, FilesSettings | LinkSettings]] = []
     for registry in site.registries.values():
-        for settings in registry.settings.files:
-            if registry.has_rows and settings.names_files and (root := registry.root_of(settings)):
-                written.append((registry, root, settings))
+        if not registry.has_rows:
+            continue
+        for files in registry.settings.files:
+            if files.names_files and (root := registry.root_of(files)):
+                written.append((registry, root, files))
+        written += [(registry, links.root, links) for links in registry.settings.links if links.root]
     by_location = {store.location: store for store in known_stores}
     stores = open_roots({root for _, root, _ in written}, site.config)
-    schema, rules = Schema(site.reader, site.inventory), []
+    schema, rules = Schema(site.reader, site.inventory), list[Rule]()
     for registry, root, settings in written:
         store = by_location.setdefault(stores[root].location, stores[root])
-        rules.append(FileRule(registry, root, store, schema, settings, site.config.scan.grace))
+        if isinstance(settings, LinkSettings):
+            rules.append(LinkRule(registry, root, store, schema, settings))
+        else:
+            rules.append(FileRule(registry, root, store, schema, settings, site.config.scan.grace))
     return rules
 
 
@@ -68,26 +78,26 @@ def _with_settings(rule: FileRule, **changes: object) -> FileRule:
     return replace(rule, registry=registry, settings=settings)
 
 
-def paths_of(rule: FileRule, claims: Sequence[Expected]) -> Iterator[tuple[Expected, list[str]]]:
-    """Each claim with its paths, whether or not they exist, and with the files that fit its patterns."""
-    patterns = Patterns(pattern for claim in claims for pattern in claim.patterns)
-    fitting = defaultdict(list)
-    if patterns:
-        for pattern, path in patterns.matching(rule.live_paths(patterns)):
+def files_fitting(rule: FileRule, patterns: Iterable[str]) -> dict[str, list[str]]:
+    """The files in the rule's root that fit each pattern. Without any pattern, the root is not listed."""
+    fitting: dict[str, list[str]] = {pattern: [] for pattern in patterns}
+    if wanted := Patterns(fitting):
+        for pattern, path in wanted.matching(rule.live_paths(wanted)):
             fitting[pattern].append(path)
-    for claim in claims:
-        paths = list(claim.paths)
-        for pattern in claim.patterns:
-            paths += fitting.get(pattern, ())
-        yield claim, paths
+    return fitting
 
 
 def files_of(rule: FileRule, claims: Sequence[Expected]) -> Iterator[tuple[Expected, dict[str, FileFacts]]]:
     """Each claim with those of its files that exist."""
+    fitting = files_fitting(rule, (pattern for claim in claims for pattern in claim.patterns))
     inspector = rule.store.inspector(len(claims))
-    for batch in batches(paths_of(rule, claims), 5000):
-        existing = dict(inspector.existing(path for _, paths in batch for path in paths))
-        for claim, paths in batch:
+    for batch in batches(claims, 5000):
+        paths_of_each = [list(claim.paths) for claim in batch]
+        for claim, paths in zip(batch, paths_of_each, strict=True):
+            for pattern in claim.patterns:
+                paths.extend(fitting[pattern])
+        existing = dict(inspector.existing(chain.from_iterable(paths_of_each)))
+        for claim, paths in zip(batch, paths_of_each, strict=True):
             yield claim, {path: existing[path] for path in paths if path in existing}
 
 

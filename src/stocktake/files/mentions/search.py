@@ -14,14 +14,15 @@ from stocktake.core.paths import base_name
 from stocktake.files.mentions.columns import UNLOGGED, ColumnText, TextSource, definitions, pieces, text_sources
 from stocktake.files.mentions.names import Hit, Layer, NameFinder, searchable
 from stocktake.files.mentions.namesakes import Namesakes, NotedHit, ReferredFiles, folders_of
-from stocktake.files.mentions.ruled_values import RuledTable, RuledValue, file_rules
+from stocktake.files.mentions.ruled_values import RuledTable, RuledValue, site_rules
+from stocktake.files.rules import FileRule
 from stocktake.integrations.file_store import FileStore
 from stocktake.site.survey import Site
 
 # A candidate takes most of a kilobyte while it is searched for, and more of them than this take another pass.
 CANDIDATES_OF_A_SCAN = 50_000
 CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes reads the whole database
-NOT_WHOLE = "\x1f"
+NOT_WHOLE = "\x1f"  # as a `Mention.prefix`: the value holds more than a path
 _HITS_AT_ONCE = 20_000
 _PIECES_AHEAD = 4
 _NAMED_TABLES = 5
@@ -69,11 +70,13 @@ class SearchResult:
 
 @dataclass(frozen=True)
 class DatabaseSearch:
+    """A *candidate* is a file, or a row's key, of which the caller wants to know whether anything mentions it."""
+
     site: Site
     sources: Sequence[TextSource]
-    budget: int | None = None  # for each pass
-    at_once: int = CANDIDATES_OF_A_REMOVAL
-    for_removal: bool = False
+    budget: int | None = None  # the characters that each pass may read
+    at_once: int = CANDIDATES_OF_A_REMOVAL  # candidates in one pass
+    for_removal: bool = False  # then a whole value also mentions each file whose path ends in it
     registry: str | None = None  # whose rows the candidates belong to
 
     def run(self, candidates: Iterable[SoughtName]) -> SearchResult:
@@ -126,11 +129,13 @@ class _Pass:
                 self._unmentioned[store][path] = ""
         self._keys = self._unmentioned[None]
         self._finder = NameFinder(chain(self._keys, *self._files.values()))
-        rules = sorted(file_rules(self._site, self._files), key=lambda rule: rule.code != search.registry)
-        self._ruled_tables = RuledTable.of_each_table(rules)
+        rules = site_rules(self._site, self._files)
+        rules.sort(key=lambda rule: rule.code != search.registry)  # a table's rows are named as its first rule does
+        file_rules = [rule for rule in rules if isinstance(rule, FileRule)]
+        self._ruled_tables = RuledTable.of_each_table(file_rules)
         self._own_table = self._site.registries[search.registry].rows.table.qualified if search.registry else None
         self._referred = ReferredFiles(rules, self._files)
-        self._folders = list(dict.fromkeys(rule.store for rule in rules if "://" not in rule.root))
+        self._folders = list(dict.fromkeys(rule.store for rule in file_rules if "://" not in rule.root))
         self._namesakes: dict[tuple[FileStore, str], Namesakes] = {}
         self._new_mentions: defaultdict[FileStore | None, list[tuple[str, ...]]] = defaultdict(list)  # not yet packed
         self._unmentioned_of_name: dict[str, int] = {}  # counted when the name is first mentioned
@@ -236,8 +241,8 @@ class _Pass:
         values = {_ruled_value(each) for _, each in in_roots if each.row}
         own_files = self._ruled_tables[table].own_files(values) if values else {}
         for store, noted in in_roots:
-            if own := own_files.get(_ruled_value(noted)) if own_files else None:
-                meant = [path for own_store, path in own if own_store is store and base_name(path) == noted.name]
+            if noted.row and (own := own_files.get(_ruled_value(noted))):
+                meant = [path for path in _paths_in(store, own) if base_name(path) == noted.name]
                 self._note(store, meant, noted, table)
             elif self._may_matter(store, noted):
                 self._note(store, self._meant_by(store, noted, table), noted, table)
@@ -296,6 +301,14 @@ class _Pass:
         del self._unmentioned[store][path]
         if store and (namesakes := self._namesakes.get((store, name))):
             namesakes.note_mentioned(path)
+
+
+def _paths_in(store: FileStore, files: Iterable[tuple[FileStore, str]]) -> Iterator[str]:
+    """The paths that some files have in a root, which may lie inside or around their own."""
+    for own_store, path in files:
+        address = own_store.location + path
+        if address.startswith(store.location):
+            yield address.removeprefix(store.location)
 
 
 def _ends_in(written: str, path: str) -> bool:
