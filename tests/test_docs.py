@@ -13,7 +13,7 @@ from stocktake.core.conditions import CONDITIONS
 from stocktake.core.config.settings import Config
 from tests.support.docs import ROOT, blocks
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -26,6 +26,11 @@ def test_links_lead_somewhere_and_toml_is_valid(page):
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
     for block in blocks(page, "toml"):
         Config.read(tomllib.loads(block))
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", (ROOT / "README.md").read_text("utf-8")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
 
 
 def test_every_condition_is_documented_with_its_type():
@@ -52,8 +57,9 @@ def test_the_tutorial_runs_and_prints_what_it_shows(site):
     environment = os.environ | {"DATABASE_URL": site.url, "PATH": path}
     done = subprocess.run(["bash", "-c", script], cwd=site.folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    for line in "".join(blocks("docs/tutorial.md", "text")).splitlines():
-        assert line in done.stdout
+    # The README's sample is a check of the same site.
+    for line in "".join(blocks("docs/tutorial.md", "text") + blocks("README.md", "text")).splitlines():
+        assert line == "..." or line in done.stdout
 
 
 def test_troubleshooting_quotes_messages_that_exist():

@@ -1,4 +1,4 @@
-"""The statements in docs/production.md are run as they stand, by an administrator who is no superuser."""
+"""The statements in the docs that make roles and grants are run as they stand, by an administrator."""
 
 import psycopg
 import pytest
@@ -53,14 +53,15 @@ def as_role(site, role):
     ("way", "adopts"), [(0, False), (1, False), (1, True)], ids=["pg_read_all_data", "by schema", "adopted tables"]
 )
 def test_they_are_enough_to_scan_search_and_repair(site, cleanup, administrator, way, adopts):
-    roles, read_all, read_schema, recounting, catalog, *adoption = blocks("docs/production.md", "sql")
+    roles, read_all, read_schema, recounting = blocks("docs/production.md", "sql")
+    catalog, adoption = blocks("docs/catalog.md", "sql")
     for statements in (TABLES, roles, (read_all, read_schema)[way], recounting, catalog):
         administrator.execute(statements)
     administrator.execute("CREATE TABLE made_later AS SELECT 'see draft.pdf' AS body")
     site.files("up/a.pdf", "up/draft.pdf", "up/leftover.pdf")
     site.configure(ADOPTION + CONFIG if adopts else CONFIG)
     if adopts:
-        for statements in (ADOPTED_TABLES, *adoption):
+        for statements in (ADOPTED_TABLES, adoption):
             administrator.execute(statements)
         site.env["STOCKTAKE_STORE_URL"] = as_role(site, "administrator")
         migrate(site.config())
@@ -72,7 +73,7 @@ def test_they_are_enough_to_scan_search_and_repair(site, cleanup, administrator,
     conditions = ("drift", "missing_birth", "counter_drift", "stray_file")
     statuses = {issue.coalesce_key: issue.status for issue in cleanup.do(list_issues, None)}
     assert statuses == {f"{condition}:posts": "resolved" for condition in conditions}
-    assert site.value(blocks("docs/sql.md", "sql")[0]) is True
+    assert site.value(blocks("docs/api.md", "sql")[0]) is True
 
 
 def test_migrate_hands_over_a_store_that_it_once_left_with_the_wrong_owner(site, administrator):

@@ -1,15 +1,14 @@
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.docs import blocks
 from tests.support.places import FolderPlace, new_place
 from tests.support.site import found
 
-GUIDE = Path(__file__).parents[2] / "docs/moving.md"
 CONFIG = """
 scan = { grace = "0s", settle = "0s" }
 [registry.photos.files]
@@ -41,7 +40,7 @@ def test_the_guide_brings_every_file_over(request, site, kind):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    check, bring_over, look_back = re.findall(r"^```sh\n(.*?)^```", GUIDE.read_text("utf-8"), re.S | re.M)
+    check, bring_over, look_back = blocks("docs/restoring.md", "sh")[-3:]
     assert "13 rows" in follow(check)
     follow(bring_over)
     assert new.everything() == files | {".here": b""}
