@@ -1,5 +1,7 @@
+import inspect
 import itertools
 import os
+import re
 from contextlib import ExitStack
 
 import psycopg
@@ -29,6 +31,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _numbers = itertools.count(1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as slow what runs plans, starts the real command, or repeats a test on a back end that needs a server."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        back_ends = [parameters[name] for name in ("index", "qdrant", "place") if name in parameters]
+        needs_a_server = any(kind not in ("folder", "table", "memory") for kind in back_ends)
+        starts_the_command = re.search(r"site\.(run|json|start)\(", inspect.getsource(item.function))
+        if needs_a_server or starts_the_command or {"cleanup", "serve", "bucket"}.intersection(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
