@@ -1,4 +1,7 @@
-"""Transactions on the store, and snapshots that read it as it was at one moment."""
+"""Transactions on the store, and snapshots that read it as it was at one moment.
+
+The store is Stocktake's own schema in PostgreSQL. It may be in the watched database, or in another.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -34,6 +37,7 @@ class Store:
 
     @cached_property
     def layout(self) -> SharedTables:
+        """The tables that hold issues, events and event types: the store's own, or those adopted from the site."""
         with self.transaction() as transaction:
             return SharedTables.of(self.config.store, transaction.inventory())
 
@@ -45,8 +49,9 @@ class Store:
                 yield connection
         except psycopg.Error as error:
             failure = translate(error, self.connections.url, StoreError)
-            prefix = "" if isinstance(failure, Unreachable) else "The store refused a statement: "
-            raise type(failure)(f"{prefix}{failure}.") from error
+            if isinstance(failure, Unreachable):
+                raise type(failure)(f"{failure}.") from error
+            raise type(failure)(f"The store refused a statement: {failure}.") from error
         except UnicodeEncodeError as error:
             raise Refused("The input holds bytes that are not valid text.") from error
 
@@ -79,7 +84,10 @@ class Store:
 
 
 class Transaction:
-    """Queries take `%(name)s` parameters. `{schema}`, `{issues}`, `{source}` and any `{fragment}` are filled in.
+    """Runs the store's queries. They take `%(name)s` parameters, and a `{fragment}` for each keyword argument.
+
+    Three fragments are always there: `{schema}` is the store's, `{issues}` is the issue table, and `{source}` is the
+    value of its column `source` in Stocktake's rows.
 
     The search path stays the role's own, because a site's triggers and `issue_values` depend on it.
     """
@@ -118,7 +126,8 @@ class Transaction:
     def record(
         self, kind: type[_Kind], query: SQL, parameters: Parameters = None, **fragments: Composable
     ) -> _Kind | None:
-        return next(iter(self.records(kind, query, parameters, **fragments)), None)
+        records = self.records(kind, query, parameters, **fragments)
+        return records[0] if records else None
 
     def column(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> list[Any]:
         """The first column of every row."""
@@ -126,7 +135,8 @@ class Transaction:
 
     def value(self, query: SQL, parameters: Parameters = None, **fragments: Composable) -> Any:
         """The first column of the first row; None if there is no row."""
-        return next(iter((self.row(query, parameters, **fragments) or {}).values()), None)
+        row = self.connection.execute(self.compose(query, **fragments), parameters or {}).fetchone()
+        return row[0] if row else None
 
     def copy(self, query: SQL, rows: Iterable[Sequence[object]]) -> int:
         """Run a `COPY … FROM STDIN`, and return the number of rows."""
@@ -163,6 +173,8 @@ class Transaction:
             self.connection.execute(QUERIES["lift_transaction_timeout"])
 
     def inventory(self) -> Inventory:
+        """The tables of the store's database, as this transaction sees them."""
+
         def fetch(query: SQL, *parameters: object) -> list[tuple[Any, ...]]:
             return psycopg.RawCursor(self.connection).execute(query, parameters).fetchall()
 
@@ -171,6 +183,7 @@ class Transaction:
 
 @contextmanager
 def snapshot(store: Store) -> Iterator[Transaction]:
+    """A read-only transaction in which all queries see the same moment."""
     with (
         store.connection() as connection,
         snapshot_on(store, connection, store.config.scan.statement_timeout) as reading,

@@ -64,7 +64,7 @@ FOR UPDATE OF j SKIP LOCKED;
 -- name: requeue
 SELECT {schema}.procrastinate_retry_job_v2(%(id)s, now() + %(delay)s, NULL, NULL, NULL);
 
--- name: bury
+-- name: mark_dead
 SELECT {schema}.procrastinate_finish_job_v1(%(id)s, 'failed', false);
 
 -- name: note_failure

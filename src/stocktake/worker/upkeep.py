@@ -1,4 +1,8 @@
-"""How long a job may take and when it is retried, and what every worker does between jobs."""
+"""How long a job may take and when it is retried, and what every worker does between jobs.
+
+Jobs lie in a queue in the store. Between jobs, a worker sends heartbeats, queues the scans that are due, and takes back
+the jobs of workers that have gone silent. A job that has used up its retries is dead, and waits for a person.
+"""
 
 import logging
 from dataclasses import dataclass
@@ -12,7 +16,8 @@ from stocktake.store.session import Store, Transaction
 QUERIES = Queries(__file__)
 POLL_SECONDS = 2  # how long an idle worker takes to notice a job
 HEARTBEAT_SECONDS = 4
-SHUTDOWN_SECONDS = 10  # a stopping worker sends no heartbeat, so the two must add up to less than STALLED_AFTER
+# A stopping worker sends no heartbeat, so this and HEARTBEAT_SECONDS must add up to less than `jobs.STALLED_AFTER`.
+SHUTDOWN_SECONDS = 10
 
 _FIRST_DELAY_SECONDS = 5
 _LONGEST_DELAY_SECONDS = 4 * 3600
@@ -24,19 +29,33 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Policy:
+    """How many jobs a worker runs at once, for how long a failing job is retried, and how long one attempt may take."""
+
     concurrency: int = 3
     retry_for: timedelta = timedelta(hours=24)
     job_timeout: timedelta = timedelta(hours=2)
 
     def timeout(self, task: str) -> timedelta:
-        return min(self.job_timeout, _DELIVERY_TIMEOUT) if task in ("digest", "webhook") else self.job_timeout
+        if task in ("digest", "webhook"):  # these only send a message
+            return min(self.job_timeout, _DELIVERY_TIMEOUT)
+        return self.job_timeout
 
     def delay(self, task: str, earlier_attempts: int, retry_after: float = 0) -> timedelta | None:
-        """The wait after a failed attempt: 5 s, then three times the last, up to 4 h. None means that it is dead."""
-        delays = [min(_FIRST_DELAY_SECONDS * 3**step, _LONGEST_DELAY_SECONDS) for step in range(earlier_attempts + 1)]
-        if sum(delays[:-1]) >= self.retry_for.total_seconds() or (task == "scan" and earlier_attempts >= _SCAN_RETRIES):
+        """The wait after a failed attempt: 5 s, then three times the last, up to 4 h. None means that the job is dead.
+
+        `retry_after` is the least number of seconds that the receiver of a message has asked for.
+        """
+        if task == "scan" and earlier_attempts >= _SCAN_RETRIES:
             return None
-        return timedelta(seconds=max(delays[-1], min(retry_after, _LONGEST_RETRY_AFTER_SECONDS)))
+        already_waited = sum(map(_usual_delay, range(earlier_attempts)))
+        if already_waited >= self.retry_for.total_seconds():
+            return None
+        asked_for = min(retry_after, _LONGEST_RETRY_AFTER_SECONDS)
+        return timedelta(seconds=max(_usual_delay(earlier_attempts), asked_for))
+
+
+def _usual_delay(earlier_attempts: int) -> int:
+    return int(min(_FIRST_DELAY_SECONDS * 3**earlier_attempts, _LONGEST_DELAY_SECONDS))
 
 
 @dataclass(frozen=True)
@@ -47,9 +66,12 @@ class _Stalled:
 
 
 def keep_up(store: Store, policy: Policy, own_id: int | None) -> float:
-    """Do what is due, and return in how many seconds more will be: 0 if there was anything to do."""
-    config = store.config
-    intervals = {config.scan.every, *(registry.every for registry in config.registry.values() if registry.every)}
+    """Queue the scans that are due, and take back stalled jobs. `own_id` is the calling worker's id in the queue.
+
+    Returns how many seconds the worker may rest before it calls again: 0 if there was anything to do.
+    """
+    intervals = {store.config.scan.every}
+    intervals.update(registry.every for registry in store.config.registry.values() if registry.every)
     seconds: float = store.ask(
         QUERIES["seconds_of_rest"], {"intervals": list(intervals), "silence": jobs.STALLED_AFTER}
     )
@@ -79,11 +101,13 @@ def recover_stalled_jobs(store: Store, policy: Policy, own_id: int | None) -> No
             delay = policy.delay(job.task_name, job.attempts)
             note_failure(transaction, job.id, "its worker stopped without finishing it")
             if delay is None:
-                transaction.execute(QUERIES["bury"], {"id": job.id})
-            else:
-                # The first time, the job is hardly to blame, and it has waited long enough.
-                transaction.execute(QUERIES["requeue"], {"id": job.id, "delay": delay if job.attempts else timedelta()})
-            log.warning("Job %s lost its worker, and %s.", job.id, "is dead" if delay is None else "is queued again")
+                transaction.execute(QUERIES["mark_dead"], {"id": job.id})
+                log.warning("Job %s lost its worker, and is dead.", job.id)
+                continue
+            if job.attempts == 0:  # the job is hardly to blame, and it has waited long enough
+                delay = timedelta()
+            transaction.execute(QUERIES["requeue"], {"id": job.id, "delay": delay})
+            log.warning("Job %s lost its worker, and is queued again.", job.id)
 
 
 def note_failure(transaction: Transaction, job_id: int | None, reason: str) -> None:
