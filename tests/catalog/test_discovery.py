@@ -49,6 +49,14 @@ def test_a_fault_from_before_init_is_still_found(library, fault, expected):
     assert found(library.check()) == {"drift:CAT-01": ["record_count"]} | expected
 
 
+def test_the_living_status_is_learnt_through_the_catalogs_code_column(library):
+    library.sql("""ALTER TABLE birth_registry ALTER status DROP DEFAULT;
+        DELETE FROM meta_catalog WHERE code <> 'CAT-01';
+        DELETE FROM books WHERE id = 3; DROP TABLE authors, loans""")
+    init(library)
+    assert found(library.check()) == {"stranded_birth:CAT-01": ["978-3"]}
+
+
 def test_a_table_outside_the_catalog_has_its_files_checked_and_stays_unregistered(library, cleanup):
     library.sql("CREATE TABLE scans AS SELECT n id, 'page-' || n || '.png' path FROM generate_series(1, 9) n")
     library.sql("ALTER TABLE scans ADD PRIMARY KEY (id)")

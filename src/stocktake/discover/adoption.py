@@ -7,11 +7,12 @@ from contextlib import suppress
 
 from psycopg.sql import SQL, Identifier, Literal
 
+from stocktake.catalog.discovery.conventions import constant_default
 from stocktake.core.conditions import SEVERITIES
 from stocktake.core.errors import Unreadable
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table
-from stocktake.discover.database import DEFAULT_STORE, Database
+from stocktake.discover.database import DEFAULT_STORE, Database, sql_literal
 from stocktake.discover.draft import Block, Draft
 
 QUERIES = Queries(__file__)
@@ -22,6 +23,8 @@ _TYPE_COLUMNS = ("event_type", "type")
 # A reference is two columns with one stem, such as `subject_table` and `subject_ref`.
 _NAMES_A_TABLE = re.compile(r"(.+?)_?(table|table_name|collection|type|kind)")
 _NAMES_A_ROW = re.compile(r"(.+?)_?(ref|id|key|pk)")
+_TEXT = r"'((?:[^']|'')*)'"
+_COMPARED_WITH = re.compile(rf" = (ANY \(+ARRAY\[.*?\]|(?P<array_literal>ANY \(+{_TEXT})|\(*{_TEXT})")
 _SECRET = re.compile(r"secret|token|passw|key|signature|credential|auth", re.IGNORECASE)
 
 
@@ -43,8 +46,7 @@ def add_store(draft: Draft, database: Database, written: WrittenColumns) -> list
             from_the_type = _taken_from_the_type(outbox, types)
             filled["outbox"].update(from_the_type)
             filled["event_types"].update(("description", _type_column(types) or ""))
-            wanted = {*from_the_type, *(column.name for column in _required(types))} - filled["event_types"]
-            known["event_types"] = _values_of_issue_opened(database, types, wanted)
+            known["event_types"] = _values_of_issue_opened(database, types, filled["event_types"], from_the_type)
     for role, table in adopted.items():
         _add_values(draft, section, database, role, table, filled[role], known[role])
     if adopted:
@@ -103,13 +105,23 @@ def _allowed_values(database: Database, table: Table, name: str) -> list[str]:
     if labels := database.reader.rows(QUERIES["enum_labels"], table.oid, name):
         return [label for (label,) in labels]
     for (definition,) in database.reader.rows(QUERIES["checks_of_a_column"], table.oid, name):
-        # PostgreSQL shows `IN (…)` as `= ANY (ARRAY[…])`.
-        if listed := re.search(r"= ANY \(+ARRAY\[(.*?)\]", definition):
-            return [text.replace("''", "'") for text in re.findall(r"'((?:[^']|'')*)'", listed[1])]
+        if listed := values_listed_by(definition):
+            return listed
     key = database.reference(table, name)
     if key and (target := database.by_oid(key.target_oid)):
         return database.values(target, key.target_columns[0])
     return []
+
+
+def values_listed_by(check: str) -> list[str]:
+    """The texts that a CHECK compares with by `=`. PostgreSQL shows `IN (…)` as `= ANY (ARRAY[…])`."""
+    values = []
+    for found in _COMPARED_WITH.finditer(check):
+        texts = [text.replace("''", "'") for text in re.findall(_TEXT, found[0])]
+        if found["array_literal"]:
+            texts = [text.strip('"') for text in texts[0].strip("{}").split(",")]
+        values += texts
+    return values
 
 
 def _our_severity(word: str) -> str | None:
@@ -170,15 +182,18 @@ def _taken_from_the_type(outbox: Table, types: Table) -> list[str]:
     return [column.name for column in shared if column.category != "D"]
 
 
-def _values_of_issue_opened(database: Database, types: Table, wanted: Collection[str]) -> dict[str, str]:
-    """SQL for these columns of a new event type, from the site's own type for an opened issue."""
+def _values_of_issue_opened(
+    database: Database, types: Table, filled: Collection[str], for_events: Collection[str]
+) -> dict[str, str]:
+    """SQL for a new event type, from the site's own type for an opened issue. Events take the columns `for_events`."""
     unique = {columns[0] for columns in database.unique_columns(types) if len(columns) == 1}
+    readable = [column for column in types.columns.values() if column.readable]
     names = [
-        name
-        for name, column in types.columns.items()
-        if name in wanted and name not in unique and column.category != "D" and not _SECRET.search(name)
+        column.name
+        for column in readable
+        if column.name not in {*filled, *unique} and column.category != "D" and not _SECRET.search(column.name)
     ]
-    flags = [name for name, column in types.columns.items() if column.category == "B"]
+    flags = [column.name for column in readable if column.category == "B"]
     is_opened = SQL("{}::text = 'issue_opened'").format(Identifier(_type_column(types) or ""))
     selected = [SQL("{}::text").format(Identifier(name)) for name in (*names, *flags)]
     rows = []
@@ -188,7 +203,23 @@ def _values_of_issue_opened(database: Database, types: Table, wanted: Collection
         return {}
     # Of several domains that have the type, one may have switched it off.
     row = max(rows, key=lambda row: row[len(names) :].count("true"))
-    return {name: Literal(value).as_string() for name, value in zip(names, row, strict=False) if value is not None}
+    needed = {*for_events, *(column.name for column in _required(types))}
+    values = {}
+    for name, value in zip(names, row, strict=False):
+        if value is not None and _is_worth_copying(database, types, name, value, is_needed=name in needed):
+            values[name] = sql_literal(value)
+    return values
+
+
+def _is_worth_copying(database: Database, types: Table, name: str, value: str, *, is_needed: bool) -> bool:
+    """A flag such as `active` may have to differ from its default. A sentence describes only the type that has it."""
+    if is_needed:
+        return True
+    if not re.fullmatch(r"[\w.:-]+", value):
+        return False
+    if not types.columns[name].has_default:
+        return True
+    return constant_default(database, types, name) not in (None, value)
 
 
 def _add_values(

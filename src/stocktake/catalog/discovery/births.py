@@ -10,7 +10,7 @@ from psycopg.sql import SQL, Composable, Identifier
 from stocktake.catalog.checks.births import names_of
 from stocktake.catalog.discovery import conventions
 from stocktake.db.tables import Table
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import SAMPLE_VALUES, Database, sql_literal
 from stocktake.discover.draft import Block, Draft, RegistryDraft
 from stocktake.discover.unit_names import is_secret
 from stocktake.frameworks.table import needs_births
@@ -35,6 +35,11 @@ class _SampledRow(NamedTuple):
     table: Table
     id: str | None
     codes: Mapping[str | None, str | None]  # what each of _ROW_COLUMNS holds
+    catalog_code: str | None  # what the column holds that the catalog names as its code_column
+
+    def own_code(self, column: str | None) -> str | None:
+        """Its birth code, if `births.column` is this one."""
+        return self.catalog_code or self.codes[column]
 
     def synthetic_code(self, template: str | None) -> str | None:
         if template is None or self.id is None:
@@ -81,22 +86,23 @@ def birth_table(database: Database) -> Table | None:
 
 def add_births(draft: Draft, database: Database, table: Table) -> None:
     births, has_catalog = _BirthTable(database, table), draft.is_active("catalog")
-    registries = []
-    for registry in draft.registries.values():
-        is_unregistered = has_catalog and not (registry.catalogued or registry.implied or registry.has_rules)
-        if registry.table and registry.table != table and not is_unregistered:
-            registries.append(registry)
-    rows = [row for registry in registries if not registry.extra for row in _sample(database, registry)]
+    registries = _registries_with_rows(draft, table)
+    rows, code_columns = [], _code_columns(draft, database)
+    for registry in registries:
+        if not registry.extra:
+            rows += _sample(database, registry, code_columns.get(registry.code))
     of_triggers = conventions.synthetic_codes_of_triggers(database, table)
     templates = [*of_triggers, *births.templates_of_codes({row.table.name for row in rows})]
-    codes = {code for row in rows for code in (*row.codes.values(), *map(row.synthetic_code, templates)) if code}
+    codes: set[str] = set()
+    for row in rows:
+        codes.update(filter(None, (row.catalog_code, *row.codes.values(), *map(row.synthetic_code, templates))))
     answer = births.look_up(codes)
     records = answer or {}
     column = _likeliest_column(rows, records)
     synthetic = _likeliest_template(rows, records, column, templates) or next(iter(of_triggers), None)
     born = []
     for row in rows:
-        if record := records.get(row.codes[column] or "") or records.get(row.synthetic_code(synthetic) or ""):
+        if record := records.get(row.own_code(column) or "") or records.get(row.synthetic_code(synthetic) or ""):
             born.append((row, record))
 
     # A table that is closed or slow proves nothing, and `check` will say which. One without our codes is not ours,
@@ -123,11 +129,30 @@ def add_births(draft: Draft, database: Database, table: Table) -> None:
             _exempt(registry, column, synthetic, has_births=registry.code in with_births, has_catalog=has_catalog)
 
 
-def _sample(database: Database, registry: RegistryDraft) -> list[_SampledRow]:
+def _registries_with_rows(draft: Draft, births: Table) -> list[RegistryDraft]:
+    """Those that will be checked, other than that of the birth table itself."""
+    has_catalog, registries = draft.is_active("catalog"), []
+    for registry in draft.registries.values():
+        is_unregistered = has_catalog and not (registry.catalogued or registry.implied or registry.has_rules)
+        if registry.table and registry.table != births and not is_unregistered:
+            registries.append(registry)
+    return registries
+
+
+def _code_columns(draft: Draft, database: Database) -> dict[str, str | None]:
+    """By registry, where the catalog says that its rows hold their birth codes."""
+    catalog = database.named("meta_catalog", "code", "code_column")
+    if catalog is None or not draft.is_active("catalog"):
+        return {}
+    named = [SQL("btrim({}::text)").format(Identifier(name)) for name in ("code", "code_column")]
+    return dict(database.search(catalog, named, SQL("true"), most=len(draft.registries) + SAMPLE_VALUES) or ())
+
+
+def _sample(database: Database, registry: RegistryDraft, code_column: str | None) -> list[_SampledRow]:
     table = registry.table
     assert table
     key = table.key[0] if len(table.key) == 1 else None
-    names = ["id" if "id" in table.columns else key]
+    names = ["id" if "id" in table.columns else key, code_column]
     for column in _ROW_COLUMNS:
         names.append(column or key)
     texts: list[Composable] = []
@@ -138,8 +163,8 @@ def _sample(database: Database, registry: RegistryDraft) -> list[_SampledRow]:
             texts.append(SQL("NULL"))
     rows, _ = database.mixed_rows(table, texts, _TRIED_PER_TABLE)
     return [
-        _SampledRow(registry.code, table, row_id, dict(zip(_ROW_COLUMNS, codes, strict=True)))
-        for row_id, *codes in rows
+        _SampledRow(registry.code, table, row_id, dict(zip(_ROW_COLUMNS, codes, strict=True)), catalog_code)
+        for row_id, catalog_code, *codes in rows
     ]
 
 
@@ -159,7 +184,7 @@ def _likeliest_template(
     for template in dict.fromkeys(templates):
         for row in rows:
             code = row.synthetic_code(template)
-            if code in records and code != row.codes[column]:
+            if code in records and code != row.own_code(column):
                 served[template] += 1
     return served.most_common(1)[0][0] if served else None
 
@@ -170,7 +195,7 @@ def _add_alive(section: Block, births: _BirthTable, of_living_rows: Sequence[_Sa
     if births.status:
         statuses = Counter(record.status for record in of_living_rows if record.status)
         living = {status for status, _ in statuses.most_common(1)}
-        if at_birth := conventions.default_text(database, table, births.status):
+        if at_birth := conventions.constant_default(database, table, births.status):
             living.add(at_birth)
         listed = ", ".join(map(sql_literal, sorted(living)))
         if living:

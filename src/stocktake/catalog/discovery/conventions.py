@@ -84,11 +84,11 @@ def synthetic_codes_of_triggers(database: Database, births: Table) -> list[str]:
     return templates
 
 
-def default_text(database: Database, table: Table, column: str) -> str | None:
-    """A column's default, if that is a piece of text."""
+def constant_default(database: Database, table: Table, column: str) -> str | None:
+    """A column's default, if that is a piece of text, a flag or a number."""
     for (expression,) in database.reader.rows(QUERIES["column_default"], table.oid, column):
-        if found := re.fullmatch(r"'([^']+)'::[^(]+", expression):
-            return found[1]
+        if found := re.fullmatch(r"'([^']+)'::[^(]+|(true|false|\d+)", expression):
+            return found[1] or found[2]
     return None
 
 
