@@ -5,7 +5,7 @@ import pytest
 import tomlkit
 
 from stocktake.core.errors import ConfigError, StoreError
-from stocktake.discover.adoption import site_severities
+from stocktake.discover.adoption import site_severities, values_listed_by
 from stocktake.store.issues.decisions import archive, pin, unarchive
 from stocktake.store.migrate import migrate
 from tests.support.site import DOCS_CONFIG, found
@@ -49,7 +49,16 @@ CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     RETURN NULL;
 EXCEPTION WHEN unique_violation THEN RETURN NULL;
 END $$;
-CREATE TRIGGER tell AFTER INSERT OR UPDATE ON system_issues FOR EACH ROW EXECUTE FUNCTION tell();
+CREATE CONSTRAINT TRIGGER tell AFTER INSERT OR UPDATE ON system_issues INITIALLY {timing}
+    FOR EACH ROW EXECUTE FUNCTION tell();
+"""
+DEMANDS_AN_EVENT = """
+CREATE FUNCTION demand_an_event() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    IF NEW.id::text NOT IN (SELECT about_ref FROM event_outbox) THEN RAISE 'nobody was told'; END IF;
+    RETURN NULL;
+END $$;
+CREATE CONSTRAINT TRIGGER told AFTER INSERT ON system_issues INITIALLY DEFERRED
+    FOR EACH ROW EXECUTE FUNCTION demand_an_event();
 """
 DEBEZIUM = """
 CREATE TYPE urgency AS ENUM ('LOW', 'MEDIUM', 'HIGH');
@@ -60,8 +69,8 @@ CREATE TABLE outboxevent (id uuid PRIMARY KEY, aggregatetype varchar(255) NOT NU
 """
 
 
-def emits(ref="id", when="true"):
-    return EMITS.format(ref=ref, when=when)
+def emits(ref="id", when="true", timing="IMMEDIATE"):
+    return EMITS.format(ref=ref, when=when, timing=timing)
 
 
 def strict(site, *more, store=STRICT_STORE):
@@ -96,10 +105,34 @@ def test_init_writes_what_a_strict_site_needs(site):
     assert written_by_init(site) == tomlkit.parse(STRICT_STORE)["store"]
 
 
+def test_new_event_types_get_what_issue_opened_has_where_a_default_would_differ(site):
+    site.sql(f"""{STRICT};
+        ALTER TABLE event_type_registry ALTER enabled SET DEFAULT false, ADD team text, ADD note text;
+        UPDATE event_type_registry SET team = 'sre', note = 'An issue was opened'""")
+    expected = {"area": "'ops'", "channel": "'pager'", "enabled": "'true'", "team": "'sre'"}
+    assert written_by_init(site)["event_type_values"] == expected
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        (
+            "CHECK (((severity)::text = ANY ((ARRAY['low'::character varying, 'it''s'::character varying])::text[])))",
+            "low it's",
+        ),
+        ("CHECK (((VALUE = 'low'::text) OR (VALUE = 'high'::text)))", "low high"),
+        ("CHECK ((severity = ANY ('{low,high}'::text[])))", "low high"),
+        ("CHECK (((severity <> ''::text) AND (severity >= 'a'::text)))", ""),
+    ],
+)
+def test_a_check_lists_its_values_in_any_spelling(check, expected):
+    assert values_listed_by(check) == expected.split()
+
+
 @pytest.mark.parametrize(
     "trigger",
-    ["", emits(), emits(ref="label"), emits(when="TG_OP = 'INSERT'")],
-    ids=["no trigger", "by id", "by another name", "only on insert"],
+    ["", emits(), emits(ref="label"), emits(when="TG_OP = 'INSERT'"), emits(timing="DEFERRED"), DEMANDS_AN_EVENT],
+    ids=["no trigger", "by id", "by another name", "only on insert", "at the commit", "one that demands the event"],
 )
 def test_each_event_is_in_the_outbox_once_whoever_wrote_it(site, cleanup, trigger):
     strict(site, trigger)
@@ -112,9 +145,10 @@ def test_each_event_is_in_the_outbox_once_whoever_wrote_it(site, cleanup, trigge
     assert site.column(f"SELECT channel FROM event_outbox WHERE event_type = '{RESOLVED}'") == ["mail"]
 
 
+@pytest.mark.parametrize("timing", ["IMMEDIATE", "DEFERRED"])
 @pytest.mark.parametrize("key", ["", ONE_EVENT_EACH], ids=["without a key", "with a key"])
-def test_a_trigger_that_wrote_for_one_issue_does_not_stand_for_the_next(site, key):
-    strict(site, key, emits(when="NEW.severity = 'critical'"))
+def test_a_trigger_that_wrote_for_one_issue_does_not_stand_for_the_next(site, key, timing):
+    strict(site, key, emits(when="NEW.severity = 'critical'", timing=timing))
     site.sql("INSERT INTO docs (path) VALUES ('lost')")
     migrate(site.config())
     site.scan()
@@ -226,6 +260,13 @@ def test_the_sites_words_for_severities_are_read_from_its_list(allowed, expected
         ),
         ("", "", "ALTER TABLE system_issues ADD CHECK (status <> 'archived')", "refuses the status 'archived'"),
         ("", "", "CREATE UNIQUE INDEX ON event_outbox (channel)", "although it is no repeat"),
+        (
+            "",
+            "",
+            """CREATE TABLE levels (name text PRIMARY KEY); INSERT INTO levels VALUES ('info'), ('warning');
+            ALTER TABLE system_issues ADD FOREIGN KEY (severity) REFERENCES levels INITIALLY DEFERRED""",
+            "system_issues_severity_fkey.* deferred to the commit",
+        ),
     ],
 )
 def test_a_later_migrate_names_what_is_refused(site, old, new, sql, message):
@@ -286,3 +327,8 @@ def test_two_databases_file_into_one_table_and_leave_each_others_issues_alone(si
     assert found(second.scan())["stray_file:docs"] == ["y"]
     assert (issues()["stray_file:docs"], issues()["stray_file:docs@second"]) == ("resolved", "open")
     assert site.value("SELECT sum(reopen_count) FROM system_issues") == 0
+
+    site.sql("INSERT INTO system_issues (status) VALUES ('open')")
+    for each in (second, site, second, site):
+        assert "untyped_issues:public.system_issues" in found(each.scan())
+    assert site.column("SELECT status FROM system_issues WHERE sub_class = 'untyped_issues'") == ["open"]

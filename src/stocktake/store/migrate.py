@@ -19,8 +19,9 @@ from stocktake.db.reader import Reader
 from stocktake.db.replica import identify
 from stocktake.store import adoption, binding, versions
 from stocktake.store.session import Store, Transaction
+from stocktake.store.shared_rows import is_a_refusal
 from stocktake.store.shared_tables import SharedTables
-from stocktake.store.trial import is_a_refusal, try_the_sites_tables
+from stocktake.store.trial import try_the_sites_tables
 from stocktake.store.versions import Step
 
 QUERIES = Queries(__file__)

@@ -274,12 +274,22 @@ SET LOCAL statement_timeout = {statement_timeout};
 SET LOCAL idle_in_transaction_session_timeout = '1min';
 SET LOCAL jit = off;
 
--- name: deferred
+-- name: deferred_keys
 SELECT n.nspname, c.conname FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
 WHERE c.conrelid = ANY (%(tables)s::oid[]) AND c.contype = 'u' AND c.condeferred;
 
+-- name: deferred_triggers
+-- Those of any table, since one trigger may set off another. SET CONSTRAINTS reaches all of a schema that share a name.
+SELECT n.nspname, c.conname FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
+WHERE (c.connamespace, c.conname) IN (SELECT connamespace, conname FROM pg_constraint WHERE contype = 't' AND condeferred)
+  AND has_schema_privilege(n.oid, 'USAGE') AND NOT pg_is_other_temp_schema(n.oid)
+GROUP BY n.nspname, c.conname HAVING bool_and(c.condeferred);
+
 -- name: check_at_once
-SET CONSTRAINTS {constraint} IMMEDIATE;
+SET CONSTRAINTS {constraints} IMMEDIATE;
+
+-- name: defer_again
+SET CONSTRAINTS {constraints} DEFERRED;
 
 -- name: type
 SELECT {columns} FROM {types} WHERE {type}::text = %(type)s ORDER BY {likeness} DESC, 1 LIMIT 1;

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from psycopg import Rollback
+import psycopg
 from psycopg.errors import UniqueViolation
 from psycopg.sql import SQL, Composable, Identifier
 
@@ -32,6 +32,11 @@ class KeyTaken(StoreError):
 
 class OutboxRow(NamedTuple):
     id: str | None  # None where the outbox has no key
+
+
+def is_a_refusal(error: psycopg.Error) -> bool:
+    """Whether the server objects to the statement itself, so that trying again would be of no use."""
+    return bool(error.sqlstate) and not isinstance(error, psycopg.OperationalError)
 
 
 def site_severity(transaction: Transaction, severity: Severity) -> str:
@@ -87,7 +92,7 @@ def changing_a_status(transaction: Transaction) -> Iterator[None]:
     if not issues.is_adopted:
         yield
         return
-    _stop_deferring(transaction)
+    _stop_deferring_keys(transaction)
     try:
         with transaction.connection.transaction():
             yield
@@ -99,11 +104,27 @@ def changing_a_status(transaction: Transaction) -> Iterator[None]:
         ) from error
 
 
-def _stop_deferring(transaction: Transaction) -> None:
+def _stop_deferring_keys(transaction: Transaction) -> None:
     """A deferred key would object only at the commit, and so undo the whole scan."""
     tables = {"tables": [transaction.layout.issues.table.oid, transaction.layout.outbox.table.oid]}
-    for name in transaction.connection.execute(QUERIES["deferred"], tables).fetchall():
-        transaction.connection.execute(QUERIES["check_at_once"].format(constraint=Identifier(*name)))
+    for name in transaction.connection.execute(QUERIES["deferred_keys"], tables).fetchall():
+        transaction.connection.execute(QUERIES["check_at_once"].format(constraints=Identifier(*name)))
+
+
+def _run_deferred_triggers(transaction: Transaction) -> None:
+    """A trigger that waits for the commit would write its event after Stocktake has looked for it."""
+    connection = transaction.connection
+    names = [Identifier(*name) for name in connection.execute(QUERIES["deferred_triggers"])]
+    if not names:
+        return
+    try:
+        with connection.transaction():
+            for step in ("check_at_once", "defer_again"):
+                connection.execute(QUERIES[step].format(constraints=SQL(", ").join(names)))
+    except psycopg.Error as error:
+        # A trigger that objects may be waiting for the very event that comes next. It runs again at the commit.
+        if not is_a_refusal(error):
+            raise
 
 
 def insert_event(transaction: Transaction, event_type: str, ref_table: str, ref_id: str) -> OutboxRow | None:
@@ -116,14 +137,19 @@ def insert_event(transaction: Transaction, event_type: str, ref_table: str, ref_
     statement, values = outbox.insert_returning(columns), list(columns.values())
     if not outbox.is_adopted:
         return OutboxRow(*connection.execute(statement, values).fetchall()[0])
-    _stop_deferring(transaction)
+    _stop_deferring_keys(transaction)
+    may_be_triggered = _may_be_written_by_a_trigger(transaction, event_type)
+    if may_be_triggered:
+        _run_deferred_triggers(transaction)
+    triggered = None
     # The site's key is asked first, because it answers from an index where a look for the trigger's row cannot.
     try:
         with connection.transaction():
             inserted = connection.execute(statement, values).fetchone()
-            triggered = _written_by_a_trigger(transaction, event_type, ref_id)
+            if may_be_triggered:
+                triggered = _written_by_a_trigger(transaction, event_type, ref_id)
             if triggered:
-                raise Rollback
+                raise psycopg.Rollback
     except UniqueViolation as error:
         if not _refuses_repeats(transaction, error):
             raise
@@ -173,16 +199,19 @@ def _likeness(outbox: SharedTable, types: SharedTable) -> Composable:
     return escaped(SQL(" + ").join(matches))
 
 
+def _may_be_written_by_a_trigger(transaction: Transaction, event_type: str) -> bool:
+    issues = transaction.layout.issues
+    if event_type not in SHARED_EVENT_TYPES or not issues.is_adopted:
+        return False
+    return bool(transaction.value(QUERIES["has_triggers"], {"table": issues.table.oid}))
+
+
 def _written_by_a_trigger(transaction: Transaction, event_type: str, issue_id: str) -> OutboxRow | None:
     """A row of this type that the site has added to the outbox in this transaction, since the issue was changed.
 
     How the row refers to its issue is the site's affair: by id, by code, or somewhere in a payload.
     """
-    issues, outbox = transaction.layout.issues, transaction.layout.outbox
-    if event_type not in SHARED_EVENT_TYPES or not issues.is_adopted:
-        return None
-    if not transaction.value(QUERIES["has_triggers"], {"table": issues.table.oid}):
-        return None
+    outbox = transaction.layout.outbox
     return transaction.record(
         OutboxRow,
         QUERIES["written_with_the_issue"],

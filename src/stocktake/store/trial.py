@@ -12,18 +12,19 @@ from typing import NamedTuple
 import psycopg
 from psycopg.sql import SQL, Identifier
 
-from stocktake.core.conditions import EVENT_TYPES, SEVERITIES
+from stocktake.core.conditions import EVENT_TYPES, SEVERITIES, Severity
 from stocktake.core.errors import ConfigError, StoreError
 from stocktake.core.model import Finding
 from stocktake.core.units import Units
 from stocktake.core.wording import joined
 from stocktake.db.connections import safe_message
 from stocktake.store.session import Transaction
-from stocktake.store.shared_rows import insert_event, insert_issue, site_severity
+from stocktake.store.shared_rows import OutboxRow, insert_event, insert_issue, is_a_refusal, site_severity
 
 # Every change of status that an issue can go through, from its opening.
 _STATUSES = ("resolved", "open", "archived", "open", "archived", "resolved")
-_UNUSED_PIN_IDS = ("2147483646", "2147483647")
+_EVENT_OF_STATUS = {"open": "issue_opened", "resolved": "issue_resolved", "archived": "issue_archived"}
+_UNUSED_PIN_IDS = ["2147483646", "2147483647"]
 _PLURALS = {"severity": "severities", "status": "statuses", "event": "events"}
 
 
@@ -45,17 +46,14 @@ def try_the_sites_tables(transaction: Transaction) -> None:
             trial.try_events(issue_ids)
             trial.try_severities(issue_ids[0])
             trial.try_statuses(issue_ids[0])
+    if not trial.refusals:
+        trial.try_the_commit()
     if trial.refusals:
         sentences = []
         for refusal, names in trial.refusals.items():
             what = refusal.noun if len(names) == 1 else _PLURALS[refusal.noun]
             sentences.append(f"{refusal.table} refuses the {what} {joined(names)}: {refusal.cause}. {refusal.advice}")
         raise ConfigError(f"{' '.join(sentences)} Nothing was changed.")
-
-
-def is_a_refusal(error: psycopg.Error) -> bool:
-    """Whether the server objects to the statement itself, so that trying again would be of no use."""
-    return bool(error.sqlstate) and not isinstance(error, psycopg.OperationalError)
 
 
 class _Trial:
@@ -70,13 +68,13 @@ class _Trial:
             self.refusals.clear()
             advice = "See store.issue_values and store.severities."
             with self._trying(self._issues.qualified, "trial", "issue", advice):
-                issue_ids = []
-                for number in range(count):
-                    scope = f"trial-{number}"
-                    finding = Finding("stray_file", "registry", scope, f"Trial {number}.", "", Units.unnamed(1), {})
-                    issue_ids.append(insert_issue(self._transaction, finding, f"stocktake:{scope}", "", severity))
-                return issue_ids
+                return [self._open_issue(number, severity) for number in range(count)]
         return []
+
+    def _open_issue(self, number: int, severity: Severity) -> str:
+        scope = f"trial-{number}"
+        finding = Finding("stray_file", "registry", scope, f"Trial {number}.", "", Units.unnamed(1), {})
+        return insert_issue(self._transaction, finding, f"stocktake:{scope}", "", severity)
 
     def try_severities(self, issue_id: str) -> None:
         for severity in SEVERITIES:
@@ -95,13 +93,40 @@ class _Trial:
     def try_events(self, issue_ids: list[str]) -> None:
         advice = "See store.outbox_values, store.outbox_columns and store.event_type_values."
         for event_type in EVENT_TYPES:
-            table, ids = ("pins", _UNUSED_PIN_IDS) if event_type.startswith("pin.") else (self._issues.name, issue_ids)
             with self._trying(self._outbox.qualified, "event", event_type, advice):
-                rows = [insert_event(self._transaction, event_type, table, ref_id) for ref_id in ids]
+                rows = self._emit(event_type, issue_ids)
                 # The site's own trigger may have written the opening already.
                 if None in rows and event_type != "issue_opened":
                     raise StoreError("a trigger or a unique key leaves it out, although it is no repeat")
                 raise psycopg.Rollback
+
+    def try_the_commit(self) -> None:
+        """Deferred constraints are asked last, with an issue that has its events, since they may demand those."""
+        advice = "That constraint is deferred to the commit. See store.severities and the _values options."
+        with self._trying(self._issues.qualified, "trial", "issue", advice):
+            issue_id = self._open_issue(0, SEVERITIES[0])
+            for event_type in EVENT_TYPES:
+                if event_type not in ("issue_resolved", "issue_archived"):  # these follow with their statuses
+                    self._emit(event_type, [issue_id])
+            for severity in SEVERITIES:
+                self._set(issue_id, "severity", site_severity(self._transaction, severity))
+                self._check_as_a_commit_would()
+            for status in _STATUSES:
+                self._set(issue_id, "status", status)
+                self._emit(_EVENT_OF_STATUS[status], [issue_id])
+                self._check_as_a_commit_would()
+            raise psycopg.Rollback
+
+    def _check_as_a_commit_would(self) -> None:
+        with self._transaction.connection.transaction(force_rollback=True):
+            self._transaction.connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
+
+    def _emit(self, event_type: str, issue_ids: list[str]) -> list[OutboxRow | None]:
+        """One event for each issue. A pin's event gets as many pins instead."""
+        table, ids = self._issues.name, issue_ids
+        if event_type.startswith("pin."):
+            table, ids = "pins", _UNUSED_PIN_IDS[: len(issue_ids)]
+        return [insert_event(self._transaction, event_type, table, ref_id) for ref_id in ids]
 
     def _set(self, issue_id: str, column: str, value: str) -> None:
         update = SQL("UPDATE {issues} SET {column} = %(value)s WHERE id = %(id)s")

@@ -70,6 +70,14 @@ def lock_the_issue_table(transaction: Transaction) -> None:
         transaction.execute(QUERIES["lock_table"], {"name": f"stocktake:table {transaction.layout.issues.table.oid}"})
 
 
+def is_filed_by_another_store(transaction: Transaction, finding: Finding) -> bool:
+    """Every store that shares an issue table finds the same untyped issues in it. Only the first files them."""
+    if finding.condition != "untyped_issues":
+        return False
+    _, _, rows = _keys_and_rows(transaction, finding.coalesce_key)
+    return any(row.is_anothers for row in rows)
+
+
 def observe(transaction: Transaction, finding: Finding, scan_id: int) -> str | None:
     """A scan saw `finding`. If the issue table has no room for it, it is remembered anyway, and this returns why."""
     try:
@@ -171,15 +179,21 @@ def _find_row(transaction: Transaction, coalesce_key: str) -> tuple[str, _IssueR
 
     Where another store has filed the same key, as for a table that two databases have, ours ends in our schema's name.
     """
+    plain, marked, rows = _keys_and_rows(transaction, coalesce_key)
+    for row in rows:
+        if not row.is_anothers:
+            return row.issue_key, row
+    return (marked if rows else plain), None
+
+
+def _keys_and_rows(transaction: Transaction, coalesce_key: str) -> tuple[str, str, list[_IssueRow]]:
+    """The two keys that a finding may have in the issue table, and the rows that have either."""
     issues, schema = transaction.layout.issues, transaction.config.store.schema_name
     plain = issues.shortened_key("coalesce_key", coalesce_key)
     marked = issues.shortened_key("coalesce_key", f"{coalesce_key}@{schema}")
     wanted = {"plain": plain, "marked": marked, "escalate_after": transaction.config.scan.escalate_after}
     rows = transaction.records(_IssueRow, QUERIES["issue"], wanted, is_anothers=_is_anothers(transaction))
-    for row in rows:
-        if not row.is_anothers:
-            return row.issue_key, row
-    return (marked if rows else plain), None
+    return plain, marked, rows
 
 
 def _is_anothers(transaction: Transaction) -> Composable:

@@ -158,7 +158,9 @@ def record(transaction: Transaction, ticket: Ticket, report: Report) -> Report:
         key = finding.coalesce_key
         # A check that could not finish has only a part of the units, which must not replace the whole.
         is_partial = key in unsettled and unsettled[key].holds and report.extent.coverage(key) is None
-        if is_current(key, finding.entity_code) and not is_partial:
+        if is_partial or lifecycle.is_filed_by_another_store(transaction, finding):
+            continue
+        if is_current(key, finding.entity_code):
             if refusal := lifecycle.observe(transaction, finding, ticket.scan_id):
                 unfiled[key] = replace(finding, summary=f"{finding.summary} It could not be filed: {refusal}")
             unsettled.pop(key, None)
