@@ -1,5 +1,6 @@
 import random
 
+import psycopg
 import pytest
 
 from stocktake.catalog.checks import birth_check, birth_records
@@ -201,6 +202,46 @@ def test_a_table_without_codes_is_onboarded_in_full_and_can_be_checked(herd, cle
     assert found(herd.check()) == afterwards
     cleanup.undo(plan)
     assert (herd.value("SELECT count(*) FROM catalog"), herd.value("SELECT count(*) FROM births")) == (1, 4)
+
+
+def test_a_table_in_another_schema_is_onboarded_without_breaking_functions_that_expect_bare_names(site, cleanup):
+    site.sql("""CREATE TABLE catalog (code text, source_location text, registry_collection text, kind text);
+        CREATE SCHEMA far; CREATE TABLE far.ducks ()""")
+    site.configure("catalog = { table = 'catalog', values.kind = 'registry_collection' }\ncoverage.schemas = ['far']")
+    cleanup.scan()
+    cleanup.apply()
+    assert site.sql("SELECT * FROM catalog") == [("far.ducks", "far.ducks", None, "far.ducks")]
+    assert found(site.check()) == {}
+
+
+@pytest.mark.parametrize(
+    ("definition", "values", "column", "code"),
+    [
+        ("NOT NULL DEFAULT 'sku'", "", "", "7"),
+        ("NOT NULL DEFAULT 'sku'", "", "column = 'code'", "ducks::7"),
+        ("", "code_column = \"'ring'\"", "column = 'code'", "R-7"),
+    ],
+)
+def test_onboarded_rows_get_the_codes_that_a_check_will_look_for(site, cleanup, definition, values, column, code):
+    site.sql(f"""CREATE TABLE catalog (code text, source_location text, code_column text {definition});
+        CREATE TABLE births (code text); CREATE TABLE ducks (id int PRIMARY KEY, ring text);
+        INSERT INTO ducks VALUES (7, 'R-7')""")
+    births = f"[births]\ntable = 'births'\ncode = 'code'\n{column}\n{SYNTHETIC if column else ''}"
+    site.configure(f"catalog = {{ table = 'catalog', values = {{ {values} }} }}\n[coverage]\n{births}")
+    cleanup.scan()
+    plan = cleanup.apply()
+    assert (site.column("SELECT code FROM births"), found(site.check())) == ([code], {})
+    cleanup.undo(plan)
+    assert site.column("SELECT code FROM births") == []
+
+
+def test_a_lock_on_one_table_of_a_name_spares_those_in_other_schemas(herd):
+    herd.sql("""CREATE SCHEMA far; CREATE TABLE far.cows AS SELECT 9 id, 'far-1' code;
+        INSERT INTO births VALUES ('far-1', 'cows'), ('far-2', 'far.cows')""")
+    herd.configure(f"scan.lock_timeout = '50ms'\n{BIRTHS}{ALIVE}[registry.cows]\n[registry.far]\ntable = 'far.cows'")
+    with psycopg.connect(herd.url) as other:
+        other.execute("LOCK TABLE public.cows")
+        assert found(herd.check("far")) == {"stranded_birth:far": ["far-2"]}
 
 
 @pytest.mark.parametrize("table", ["births", "cows"])

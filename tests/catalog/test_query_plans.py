@@ -91,6 +91,20 @@ def test_a_few_rows_find_their_records_through_an_index_on_the_code(site, steps,
     assert 0 < passes(steps) < 0.01
 
 
+def test_a_record_enters_the_join_once_however_many_schemas_have_its_table(site, steps):
+    site.sql(f"CREATE TABLE births AS SELECT n::text code, 't' tbl FROM generate_series(0, {RECORDS - 1}) n")
+    registries = ""
+    for number in range(10):
+        site.sql(f"""CREATE SCHEMA s{number}; CREATE TABLE s{number}.t AS
+            SELECT n id, n::text code FROM generate_series({number}, {RECORDS - 1}, 10) n""")
+        registries += f"[registry.s{number}]\ntable = 's{number}.t'\n"
+    site.sql("UPDATE births SET tbl = 's3.t' WHERE code IN ('3', '4'); DELETE FROM s5.t WHERE id = 5; ANALYZE")
+    site.configure(f"{BIRTHS}alive = 'true'\n{registries}")
+    counts = {finding.coalesce_key: finding.count for finding in site.check().findings}
+    assert counts == {"mis_stabled:s4": 1, "stranded_birth:s3": 1, "stranded_birth:s0": 1}
+    assert max(step["Actual Rows"] * step["Actual Loops"] for step in steps) <= 2 * RECORDS
+
+
 def test_healthy_rows_need_only_their_own_part_of_an_index_by_collection(site, steps):
     fill(site, 2, 100, "tbl, code")
     site.sql("DELETE FROM t0 WHERE id = 0; DELETE FROM t1 WHERE id = 100")

@@ -86,17 +86,22 @@ def test_a_count_that_has_moved_on_since_its_recount_is_no_failed_repair(counted
     assert (counted.value("SELECT record_count FROM catalog"), cleanup.issues()) == (2, {"drift:T": "open"})
 
 
-def test_the_birth_records_of_our_own_issues_cause_no_issue_and_hide_none(site, cleanup):
-    site.sql("""
-        CREATE TABLE births (id serial PRIMARY KEY, code text, tbl text); INSERT INTO births (code) VALUES ('old');
+@pytest.mark.parametrize(
+    ("key", "collection"),
+    [("serial", "collection = 'tbl'"), ("uuid DEFAULT gen_random_uuid()", "")],
+    ids=["numbered, with a collection", "neither"],
+)
+def test_the_birth_records_of_our_own_issues_cause_no_issue_and_hide_none(site, cleanup, key, collection):
+    site.sql(f"""
+        CREATE TABLE births (id {key} PRIMARY KEY, code text, tbl text); INSERT INTO births (code) VALUES ('old');
         CREATE TABLE catalog (code text, source_location text, record_count int);
         INSERT INTO catalog VALUES ('B', 'births', 1), ('GONE', 'gone', NULL);
         CREATE TABLE tickets (id serial PRIMARY KEY, issue_type text);
         CREATE FUNCTION born() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             INSERT INTO public.births (code, tbl) VALUES ('tickets/' || NEW.id, 'tickets'); RETURN NULL; END $$;
         CREATE TRIGGER born AFTER INSERT ON tickets FOR EACH ROW EXECUTE FUNCTION born()""")
-    site.configure("""store.issues = 'tickets'\ncatalog.table = 'catalog'
-        [births]\ntable = 'births'\ncode = 'code'\ncollection = 'tbl'\ncolumn = 'code'\nsynthetic = '{table}/{id}'""")
+    site.configure(f"""store.issues = 'tickets'\ncatalog.table = 'catalog'
+        [births]\ntable = 'births'\ncode = 'code'\n{collection}\ncolumn = 'code'\nsynthetic = '{{table}}/{{id}}'""")
     site.run("migrate")
     for _ in range(2):
         assert found(cleanup.scan()) == {"missing_table:GONE": ["gone"]}

@@ -60,9 +60,9 @@ class Onboard(DatabaseAction):
     def _rows(self) -> Rows:
         return Rows.whole(self._table)
 
-    def _unborn_codes(self, snapshot: Snapshot, births: Births) -> Composable:
+    def _unborn_codes(self, snapshot: Snapshot, births: Births, code_column: str | None = None) -> Composable:
         """A query for the codes that the table's rows need records under."""
-        codes = births.codes_in(self._rows)
+        codes = births.codes_in(self._rows, code_column)
         return self._rows.select(codes.for_a_new_record, where=births.has_no_record(snapshot, self._rows, codes))
 
     def target(self) -> Mapping[str, str | None]:
@@ -79,7 +79,7 @@ class Onboard(DatabaseAction):
             if births and births.codes_in(self._rows).values:
                 unborn = snapshot.value(QUERIES["count"].format(codes=self._unborn_codes(snapshot, births)))
                 description += f", and {plural(unborn, 'birth record')} to {births.table.qualified}"
-        shown = {name: "NULL" if value is None else value for name, value in row.items()}
+        shown = {name: "NULL" if value is None else value for name, value in self._as_written(row).items()}
         preview = preview_values(shown | catalog.values)
         preview.append("The counts, and the code if it has been taken, are worked out again when the plan is applied.")
         preview += advice_on_values(catalog.table, [*row, *catalog.values], "catalog.values")
@@ -108,19 +108,33 @@ class Onboard(DatabaseAction):
             "record_count": rows,
             "actual_count": rows,
         }
-        values |= self._code_column()
+        values["code_column"] = self._code_column()
         values |= _demanded_by(catalog.rows.where)
         return {column: value for column, value in values.items() if column in catalog.table.columns}
 
-    def _code_column(self) -> dict[str, str | None]:
-        """The catalog's default may name a column that this table lacks."""
+    def _code_column(self) -> str | None:
+        """It is always given, because the catalog's default may name a column that this table lacks."""
         births, column = self.site.config.births, self._catalog.table.columns.get("code_column")
         usual = births.column if births else "code"
         if usual in self._table.columns:
-            return {"code_column": usual}
-        if column and not column.not_null:
-            return {"code_column": None}
-        return {}
+            return usual
+        if column is None or not column.not_null:
+            return None
+        if usual is None and len(self._table.key) == 1:
+            return self._table.key[0]
+        return usual or "code"  # which a check takes to say nothing about this table
+
+    def _as_written(self, row: Mapping[str, str | None]) -> Mapping[str, str | None]:
+        """A site's functions take `registry_collection` for a bare name, and would fail on one with a schema.
+
+        So a table outside the search path is named in `source_location` alone, where the catalog allows that.
+        """
+        catalog = self._catalog
+        if self._name == self._table.name or not {"source_location", "registry_collection"} <= row.keys():
+            return row
+        if catalog.table.columns["registry_collection"].not_null or "registry_collection" in (catalog.rows.where or ""):
+            return row
+        return {**row, "registry_collection": None}
 
     def change(self, change: Change, items: Sequence[Item]) -> None:
         for item in items:
@@ -132,13 +146,16 @@ class Onboard(DatabaseAction):
                 raise Refused("catalog.where would leave the new row out; give what it asks for in catalog.values")
             item.saved = {"code": code}
             if births := Births.of(self.site):
-                item.saved["births"] = insert_births(change, births, self._unborn_codes(change, births), self._name)
+                entry = self._catalog.entry(change, code)
+                item.saved["code_column"] = entry.code_column if entry else None  # `catalog.values` may have set it
+                codes = self._unborn_codes(change, births, item.saved["code_column"])
+                item.saved["births"] = insert_births(change, births, codes, self._name)
 
     def _insert(self, change: Change, row: Mapping[str, str | None]) -> None:
         """`catalog.values` may use the columns of `row`, and wins over them."""
         catalog = self._catalog
-        values: dict[str, Composable] = {name: Literal(value) for name, value in row.items()}
-        known = [SQL("{} AS {}").format(value, Identifier(name)) for name, value in values.items()]
+        known = [SQL("{} AS {}").format(Literal(value), Identifier(name)) for name, value in row.items()]
+        values: dict[str, Composable] = {name: Literal(value) for name, value in self._as_written(row).items()}
         values |= {name: configured(expression) for name, expression in catalog.values.items()}
         statement = QUERIES["insert"].format(
             table=catalog.table.sql,
@@ -164,12 +181,13 @@ class Onboard(DatabaseAction):
             if catalog.entry(change, item.saved["code"]):
                 item.skip(CHANGED_SINCE)
             elif item.saved.get("births") and (births := Births.of(self.site)):
-                delete_births(change, births, self._codes_born_here(births), item.saved["transaction"])
+                codes = self._codes_born_here(births, item.saved.get("code_column"))
+                delete_births(change, births, codes, item.saved["transaction"])
 
-    def _codes_born_here(self, births: Births) -> Composable:
+    def _codes_born_here(self, births: Births, code_column: str | None) -> Composable:
         """With a collection, an undo also reaches the records of rows that have been deleted since."""
         if births.collection is None:
-            return self._rows.select(births.codes_in(self._rows).for_a_new_record)
+            return self._rows.select(births.codes_in(self._rows, code_column).for_a_new_record)
         names_it = SQL("{}::text = {}").format(births.collection.sql, self._name)
         return Rows(births.table).select(SQL("{}::text").format(births.code.sql), where=names_it)
 

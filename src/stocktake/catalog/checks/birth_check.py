@@ -7,7 +7,7 @@ suspects. Its second reads those rows again, and looks up all their codes togeth
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -26,7 +26,7 @@ from stocktake.db.matching import Value
 from stocktake.db.queries import configured
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
-from stocktake.db.tables import Table, quoted
+from stocktake.db.tables import fit_in_one_query, quoted
 from stocktake.detect.outcome import Check, Looks, Outcome, Scope, Seen, counted
 from stocktake.detect.probes import Faults, OrphanCount, Probe, Suspect, units_of
 from stocktake.detect.relations import judged_rows
@@ -78,8 +78,8 @@ class _CheckedRegistry:
     verdict: _BirthFaults = field(default_factory=_BirthFaults)
 
     @property
-    def tables(self) -> list[Table]:
-        return [self.coded.table, *(home.table for home in self.homes)]
+    def has_suspects(self) -> bool:
+        return bool(len(self.rows) or len(self.records))
 
 
 _SuspectOfRegistry = tuple[_CheckedRegistry, Suspect | _SuspectRecord]
@@ -126,8 +126,10 @@ def _assign_records(subject: _CheckedRegistry, namesakes: Mapping[str, CodedRows
     of_this_table = [code for code, home in namesakes.items() if home.table.oid == table.oid]
     if of_this_table[:1] != [subject.code]:
         return
-    subject.homes = list(namesakes.values())
-    subject.collections = names_of(table) if subject.code == next(iter(namesakes)) else [table.qualified]
+    if subject.code == next(iter(namesakes)):
+        subject.homes, subject.collections = list(namesakes.values()), names_of(table)
+    else:
+        subject.homes, subject.collections = [namesakes[code] for code in of_this_table], [table.qualified]
 
 
 def _groups(subjects: Sequence[_CheckedRegistry]) -> list[list[_CheckedRegistry]]:
@@ -153,7 +155,7 @@ class _BirthCheck:
 
     def run(self) -> Looks:
         self._sparing_the_readable(self._first_look)
-        if any(len(subject.rows) or len(subject.records) for subject in self._subjects):
+        if any(subject.has_suspects for subject in self._subjects):
             yield self._seen
             self._sparing_the_readable(self._look_again)
         units = self._units()
@@ -172,18 +174,15 @@ class _BirthCheck:
             tally.orphan_rows = self._orphans[subject.code].add(unborn, units["missing_birth", subject.code].count)
         return self._outcome
 
-    def _snapshot(self, *, looks_up: bool = False) -> AbstractContextManager[Snapshot]:
-        tables = [table for subject in self._subjects for table in subject.tables]
-        return self._site.reader.snapshot(self._births.table, *tables, frozen=True, looks_up=looks_up)
-
     def _first_look(self) -> None:
         births = self._births
         for subject in self._subjects:
             subject.rows, subject.records = Packed(_SuspectName), Packed(_SuspectRecord)
-        with self._snapshot() as snapshot:
+        tables = [subject.coded.table for subject in self._subjects]
+        with self._site.reader.snapshot(births.table, *tables, frozen=True) as snapshot:
             snapshot.rows(SQL("SELECT true"))  # the first query fixes the moment that all of them see
             self._seen = Seen(time.monotonic())
-            if births.table.is_read_in_parts or self._has_few_rows(snapshot):
+            if not fit_in_one_query(births.table) or self._has_few_rows(snapshot):
                 self._look_up_everything(snapshot)
             else:
                 self._join(snapshot)
@@ -191,7 +190,7 @@ class _BirthCheck:
     def _has_few_rows(self, snapshot: Snapshot) -> bool:
         """Whether an index on the codes spares the pass over the birth table."""
         registries = [subject.coded for subject in self._subjects]
-        if self._births.settings.alive or any(each.table.is_read_in_parts for each in registries):
+        if self._births.settings.alive or not fit_in_one_query(*(each.table for each in registries)):
             return False
         return birth_records.are_few_enough_to_look_up(snapshot, self._births, registries)
 
@@ -200,7 +199,7 @@ class _BirthCheck:
         together, homes, unjoined_homes = {}, [], []
         for number, subject in enumerate(self._subjects):
             table = subject.coded.table
-            if not table.is_read_in_parts:
+            if fit_in_one_query(table):
                 together[number] = subject.coded
                 homes += [home for home in subject.homes if home.table.oid == table.oid]
                 continue
@@ -222,21 +221,22 @@ class _BirthCheck:
         self._judge(snapshot)
 
     def _suspect(self, found: Iterator[Unmatched]) -> None:
-        by_oid = {subject.coded.table.oid: subject for subject in self._subjects if subject.homes}
+        reported_by = {collection: subject for subject in self._subjects for collection in subject.collections}
         for batch in batches(found, _BATCH):
             rows, records = defaultdict(list), defaultdict(list)
             for number, name, collection in batch:
-                if collection is None:
-                    rows[number].append((name,))
-                elif collection in by_oid[number].collections:
-                    records[number].append((name, collection))
-            for number, names in rows.items():
-                self._subjects[number].rows.extend(names)
-            for oid, stranded in records.items():
-                by_oid[oid].records.extend(stranded)
+                if number is not None:
+                    rows[self._subjects[number]].append((name,))
+                elif collection in reported_by:
+                    records[reported_by[collection]].append((name, collection))
+            for subject, names in rows.items():
+                subject.rows.extend(names)
+            for subject, stranded in records.items():
+                subject.records.extend(stranded)
 
     def _look_again(self) -> None:
-        with self._snapshot(looks_up=True) as snapshot:
+        tables = [subject.coded.table for subject in self._subjects if subject.has_suspects]
+        with self._site.reader.snapshot(self._births.table, *tables, frozen=True, looks_up=True) as snapshot:
             self._judge(snapshot)
 
     def _judge(self, snapshot: Snapshot) -> None:
@@ -268,7 +268,10 @@ class _BirthCheck:
         for batch in batches(subject.records, MOST_CODES):
             records = batch
             for home in subject.homes:
-                held = birth_records.held_codes(snapshot, self._births, home, {record.code for record in records})
+                if not records:
+                    break
+                with snapshot.releasing_locks():  # thousands of schemas may have a table of this name
+                    held = birth_records.held_codes(snapshot, self._births, home, {each.code for each in records})
                 fitting = names_of(home.table)
                 records = [each for each in records if not (each.code in held and each.collection in fitting)]
             remaining.extend(records)
@@ -306,8 +309,8 @@ class _BirthCheck:
 
     def _is_readable(self, subject: _CheckedRegistry) -> bool:
         try:
-            with self._site.reader.snapshot(*subject.tables) as snapshot:
-                for each in (subject.coded, *subject.homes):
+            for each in (subject.coded, *subject.homes):
+                with self._site.reader.snapshot(each.table) as snapshot:
                     read = [each.rows.unit, *(value.text for value in each.codes.values)]
                     list(each.rows.stream(snapshot, *(SQL("count({})").format(value) for value in read)))
         except Unreadable as error:

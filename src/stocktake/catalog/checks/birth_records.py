@@ -5,14 +5,14 @@ because of stale statistics. So each query here is allowed one kind of plan: a h
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
-from psycopg.sql import SQL, Composable, Composed, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from stocktake.catalog.checks.births import BirthCodes, Births, names_of
 from stocktake.db.matching import Value, indexed_equalities, looks_like_uuid
@@ -34,21 +34,21 @@ _Item = TypeVar("_Item")
 Code = tuple[Value, str]  # a code as text, with the value that gives its type
 
 _RECORDS_OF_THE_TABLES = SQL("""
-    SELECT record.code, home.oid, record.collection, record.is_alive
-    FROM ({records}) AS record (code, collection, is_alive) JOIN (VALUES {homes}) AS home (collection, oid)
-    ON record.collection = home.collection AND {narrowed}""")
+    SELECT record.code, named.home, record.collection, record.is_alive
+    FROM ({records}) AS record (code, collection, is_alive) JOIN (VALUES {homes}) AS named (collection, home)
+    ON record.collection = named.collection AND {narrowed}""")
 _ROWS_WITHOUT_RECORDS = SQL("""
-    WITH stocktake_records (code, oid, collection, is_alive) AS ({records})
-    SELECT number::oid, name, NULL::text FROM ({rows}) AS candidate (number, oid, name, own, synthetic)
+    WITH stocktake_records (code, home, collection, is_alive) AS ({records})
+    SELECT number, name, NULL::text FROM ({rows}) AS candidate (number, home, qualified_home, name, own, synthetic)
     WHERE {unmatched}""")
 _HAS_NO_RECORD = SQL(
     "NOT EXISTS (SELECT FROM stocktake_records record WHERE record.code = candidate.{code} AND {is_at_home})"
 )
 _RECORDS_WITHOUT_ROWS = SQL("""
-    UNION ALL SELECT oid, code::text, collection FROM stocktake_records record
-    WHERE is_alive AND code IS NOT NULL AND oid = ANY ({oids}::oid[])
-      AND NOT EXISTS (SELECT FROM ({held}) AS held (oid, code)
-                      WHERE held.oid = record.oid AND held.code = record.code)""")
+    UNION ALL SELECT NULL, code::text, collection FROM stocktake_records record
+    WHERE is_alive AND code IS NOT NULL AND home = ANY ({homes}::int[])
+      AND NOT EXISTS (SELECT FROM ({held}) AS held (home, code)
+                      WHERE held.home = record.home AND held.code = record.code)""")
 
 
 class BirthRecord(NamedTuple):
@@ -73,9 +73,9 @@ class CodedRows:
 
 
 class Unmatched(NamedTuple):
-    """One result of the join: a row of the `number`th registry, or a record that names the table with that oid."""
+    """One result of the join: a row without a record, or a record without a row."""
 
-    number: int
+    number: int | None  # that of a row's registry
     name: str  # the row's name, or the record's code
     collection: str | None  # None for a row
 
@@ -86,7 +86,7 @@ def join(
     """In one pass over the birth table: the rows without a record, and the live records of `homes` without a row.
 
     It compares codes exactly as they are spelled, so it gives suspects, which `look_up` may clear. The birth table
-    and `homes` must not be read in parts, nor any of several `registries`.
+    and `homes` must `fit_in_one_query`, and so must `registries` if there are several.
     """
     everything = [*registries.values(), *homes]
     types = {value.type for each in everything for value in each.codes.values}
@@ -98,27 +98,26 @@ def join(
             return SQL('{} COLLATE "C"').format(value.text if value else SQL("NULL::text"))
         return value.sql if value else SQL("NULL::{}").format(births.code.type_sql)
 
+    tables = [each.table for each in everything]
+    numbers = _number_collections(tables)
     selects = []
     for number, each in registries.items():
-        place = SQL("{}, {}::oid").format(number, each.table.oid)
+        place = SQL("{}, {}, {}").format(number, numbers[each.table.name], numbers[each.table.qualified])
         name = SQL('{} COLLATE "C"').format(each.rows.unit)
         selects.append(each.rows.select(place, name, comparable(each.codes.own), comparable(each.codes.synthetic)))
-    is_at_home = SQL("record.oid = candidate.oid" if births.collection else "true")
-    tests = [_HAS_NO_RECORD.format(code=Identifier("own"), is_at_home=is_at_home)]
-    if births.settings.synthetic:
-        tests.append(_HAS_NO_RECORD.format(code=Identifier("synthetic"), is_at_home=is_at_home))
+    has_namesakes = any(numbers[table.name] != numbers[table.qualified] for table in tables)
     query = _ROWS_WITHOUT_RECORDS.format(
-        records=_records_of(births, comparable(stored), [each.table for each in everything]),
+        records=_records_of(births, comparable(stored), tables),
         rows=SQL(" UNION ALL ").join(selects),
-        unmatched=SQL(" AND ").join(tests),
+        unmatched=_has_no_record(births, has_namesakes=has_namesakes),
     )
     if homes:
-        held = []
+        held, wanted = [], set()
         for each in homes:
-            oid = SQL("{}::oid").format(each.table.oid)
-            held += [Rows(each.table).select(oid, comparable(value)) for value in each.codes.values]
-        oids = [each.table.oid for each in homes]
-        query += _RECORDS_WITHOUT_ROWS.format(oids=oids, held=SQL(" UNION ALL ").join(held))
+            for home in {numbers[each.table.name], numbers[each.table.qualified]}:
+                wanted.add(home)
+                held += [Rows(each.table).select(Literal(home), comparable(value)) for value in each.codes.values]
+        query += _RECORDS_WITHOUT_ROWS.format(homes=sorted(wanted), held=SQL(" UNION ALL ").join(held))
     # The planner expects most rows to come out of the join, and so would not share it among parallel workers.
     settings = _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}
     if births.table.estimated_rows <= _MOST_RECORDS_FOR_SMALL_BATCHES:
@@ -127,18 +126,44 @@ def join(
         yield from map(Unmatched._make, snapshot.read(query))
 
 
+def _number_collections(tables: Collection[Table]) -> dict[str, int]:
+    """A number for each way of naming one of `tables`. Names that mean the same tables have the same number.
+
+    `orders` may mean a table in each of many schemas. Its records still enter the join once, not once for each.
+    """
+    schemas_with = Counter(table.name for table in set(tables))
+    numbers: dict[str, int] = {}
+    for table in tables:
+        number = numbers.setdefault(table.name, len(numbers))
+        if schemas_with[table.name] > 1:
+            numbers.setdefault(table.qualified, len(numbers))
+        for name in names_of(table):
+            numbers.setdefault(name, number)
+    return numbers
+
+
+def _has_no_record(births: Births, *, has_namesakes: bool) -> Composable:
+    """Each code and each name gets a test of its own, because an OR could not be hashed."""
+    codes = ["own", "synthetic"] if births.settings.synthetic else ["own"]
+    places = [SQL("record.home = candidate.home" if births.collection else "true")]
+    if births.collection and has_namesakes:
+        places.append(SQL("record.home = candidate.qualified_home"))
+    tests = [_HAS_NO_RECORD.format(code=Identifier(code), is_at_home=place) for code in codes for place in places]
+    return SQL(" AND ").join(tests)
+
+
 def _records_of(births: Births, code: Composable, tables: Collection[Table]) -> Composable:
-    """The records that name one of `tables`, each with that table's oid."""
+    """The records that name one of `tables`, each with the number of that name."""
     if births.collection is None:
         return Rows(births.table).select(code, SQL("0"), SQL("''"), SQL("false"))
-    oids = sorted({(name, table.oid) for table in tables for name in names_of(table)})
+    numbers = _number_collections(tables)
     narrowed: Composable = SQL("true")
-    if 2 * sum(table.estimated_rows for table in tables) < births.table.estimated_rows:
+    if 2 * sum(table.estimated_rows for table in set(tables)) < births.table.estimated_rows:
         # This says nothing new, but lets an index on the collection serve.
-        narrowed = SQL("record.collection = ANY ({}::text[])").format([name for name, _ in oids])
+        narrowed = SQL("record.collection = ANY ({}::text[])").format(list(numbers))
     return _RECORDS_OF_THE_TABLES.format(
         records=Rows(births.table).select(code, Value.of(births.collection).text, _is_alive(births)),
-        homes=SQL(", ").join(SQL("({}, {}::oid)").format(name, oid) for name, oid in oids),
+        homes=SQL(", ").join(SQL("({}, {})").format(name, number) for name, number in numbers.items()),
         narrowed=narrowed,
     )
 

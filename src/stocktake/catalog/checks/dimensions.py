@@ -13,7 +13,7 @@ from stocktake.core.text import plural
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Row, Snapshot
-from stocktake.db.tables import Column, Table
+from stocktake.db.tables import Column, Table, fit_in_one_query
 
 QUERIES = Queries(__file__)
 MOST_GROUPS = 60
@@ -79,7 +79,7 @@ class Dimension:
 
     def groups(self, snapshot: Snapshot, rows: Rows) -> Groups:
         labelled = rows.select(self.sql, SQL("count(*)"))
-        if rows.table.is_read_in_parts:  # each part may hold some rows of a group, so they are added up here
+        if not fit_in_one_query(rows.table):  # each query may count some rows of a group, so they are added up here
             return _largest(snapshot.read(labelled + SQL(" GROUP BY 1")))
         found = snapshot.rows(QUERIES["largest_groups"].format(labelled=labelled), MOST_GROUPS)
         count, total = found[0][2:] if found else (0, 0)

@@ -181,7 +181,7 @@ def _forms(column: Column, name: str) -> dict[str, float]:
 
 def _sample(reader: Reader, rows: Rows, dimensions: list[Dimension], count: int) -> dict[Dimension, Groups]:
     table, percent = rows.table, min(100, 100 * _SAMPLE_ROWS / max(count, 1))
-    query = QUERIES["sample_pages" if table.kind in "rpm" and not table.is_read_in_parts else "sample_rows"]
+    query = QUERIES["sample_pages" if table.allows_tablesample else "sample_rows"]
     labels = SQL(", ").join(dimension.sql for dimension in dimensions)
     sample = query.format(labels=labels, table=table.source, filter=rows.filter, percent=percent, most=3 * _SAMPLE_ROWS)
     tallies = {dimension: Counter[str | None]() for dimension in dimensions}

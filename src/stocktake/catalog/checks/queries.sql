@@ -26,7 +26,7 @@ JOIN ({held}) AS stocktake_held (code) ON {equal};
 SELECT count(*) FROM ({rows} LIMIT $1) AS first_rows;
 
 -- name: live_records
-SELECT oid, code, collection FROM ({records}) AS record (code, oid, collection, is_alive) WHERE is_alive AND code IS NOT NULL;
+SELECT NULL, code, collection FROM ({records}) AS record (code, home, collection, is_alive) WHERE is_alive AND code IS NOT NULL;
 
 -- name: largest_groups
 SELECT label, size, count(*) OVER (), sum(size) OVER ()::bigint
@@ -42,5 +42,5 @@ SELECT {labels} FROM {table} WHERE {filter} AND random() * 100 < {percent} LIMIT
 
 -- name: newest_records
 -- How many of the newest $1 birth records belong to rows that Stocktake wrote.
-SELECT count(*) FROM ({records} ORDER BY {order} DESC LIMIT $1) AS newest (code, collection)
-WHERE (code, collection) IN ({own});
+SELECT count(*) FROM ({records} ORDER BY {order} LIMIT $1) AS newest (code, collection)
+WHERE (code, coalesce(collection, '')) IN ({own});

@@ -14,13 +14,23 @@ from stocktake.core.units import Units
 from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.snapshot import Snapshot
-from stocktake.db.tables import INTEGER_TYPES
+from stocktake.db.tables import INTEGER_TYPES, Table, fit_in_one_query
 from stocktake.detect.outcome import Outcome, Scope
 from stocktake.site.registries import OwnRows, Registry, count_rows, leaves
 from stocktake.site.survey import Site
 
 QUERIES = Queries(__file__)
 Counts = Mapping[str, int | None]  # by the catalog's column
+
+
+def _newest_first(table: Table) -> Composable | None:
+    """An ORDER BY: by a key that counts up, or else by the transaction that last wrote each row."""
+    key = [table.columns[name] for name in table.key]
+    if len(key) == 1 and key[0].base_type in INTEGER_TYPES and key[0].readable:
+        return SQL("{} DESC").format(key[0].sql)
+    if table.kind in "rp" and table.lockable:  # a view has no xmin, and a grant on some columns does not cover it
+        return SQL("age(xmin) < 0, age(xmin)")  # the age of a very old row has wrapped around
+    return None
 
 
 class StoredCounts:
@@ -93,20 +103,16 @@ class StoredCounts:
     def _lacks_only_own_births(self, snapshot: Snapshot, parts: Sequence[Registry], lacking: int) -> bool:
         """Whether the newest `lacking` birth records were all made by the site's triggers for Stocktake's own rows."""
         births = Births.of(self._site)
-        if lacking <= 0 or births is None or births.collection is None or births.table.is_read_in_parts:
+        if lacking <= 0 or births is None or not fit_in_one_query(births.table):
             return False
         rows = next((part.rows for part in parts if part.rows.table.oid == births.table.oid), None)
-        key = [births.table.columns[name] for name in births.table.key]
-        # Only a number that counts up tells which records are the newest.
-        if rows is None or len(key) != 1 or key[0].base_type not in INTEGER_TYPES:
+        order, own = _newest_first(births.table), self._codes_of_own_rows(births)
+        read = [column for column in (births.code, births.collection) if column]
+        if rows is None or order is None or not own or not all(column.readable for column in read):
             return False
-        own = self._codes_of_own_rows(births)
-        if not own or not all(column.readable for column in (key[0], births.code, births.collection)):
-            return False
-        records = rows.select(
-            *(SQL('{}::text COLLATE "C"').format(each.sql) for each in (births.code, births.collection))
-        )
-        query = QUERIES["newest_records"].format(records=records, order=key[0].sql, own=SQL(" UNION ALL ").join(own))
+        collection = births.collection.sql if births.collection else SQL("NULL")
+        records = rows.select(*(SQL('{}::text COLLATE "C"').format(each) for each in (births.code.sql, collection)))
+        query = QUERIES["newest_records"].format(records=records, order=order, own=SQL(" UNION ALL ").join(own))
         return bool(snapshot.value(query, lacking) == lacking)
 
     def _codes_of_own_rows(self, births: Births) -> list[Composable]:
@@ -119,10 +125,11 @@ class StoredCounts:
         queries: list[Composable] = []
         for table in own_rows.shared_tables:
             is_own, rows = own_rows.condition(table), Rows.whole(table)
-            if is_own is None or table.is_read_in_parts or not all(each.readable for each in table.columns.values()):
+            is_readable = all(column.readable for column in table.columns.values())
+            if is_own is None or not is_readable or not fit_in_one_query(table):
                 continue
             for code in births.codes_in(rows, code_columns.get(table.oid)).values:
-                names = SQL("unnest({}::text[])").format(names_of(table))
+                names = SQL("unnest({}::text[])").format(["", *names_of(table)])  # an empty one fits every table
                 queries.append(rows.select(SQL('{} COLLATE "C"').format(code.text), names, where=is_own))
         return queries
 
