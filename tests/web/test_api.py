@@ -135,3 +135,7 @@ def test_pins_retries_and_discards_carry_the_tokens_name(planned, serve):
     ]
     entry = web.json("/api/plans/1")["log"][-1]
     assert (entry["actor"], entry["act"]) == ("Zed", "job discarded")
+
+
+def test_the_page_of_the_api_spells_out_no_line_break(planned, serve):
+    assert "otherwise 503. fail_on passes" in serve(planned).read("/api")

@@ -11,6 +11,7 @@ from stocktake.core.units import file_unit
 from stocktake.detect.files.ignored import compile_globs
 from stocktake.web.addresses import exact_glob, packed, unpacked
 from tests.support.pages import words_of
+from tests.support.site import DOCS_CONFIG
 
 INVOICES = [f"invoices/{number}.pdf" for number in range(100, 108)]
 DRAFTS = ["drafts/1.txt", "drafts/2.txt", "drafts/3.txt"]
@@ -83,3 +84,21 @@ NAMES = st.text("ab*?[]\\!# %\n\udce9é", min_size=1, max_size=4)
 def test_a_ticked_unit_names_itself_alone(name, others):
     spec = compile_globs([unpacked(packed(exact_glob(file_unit(name))))])
     assert set(filter(spec.match_file, [name, f"folder/{name}", *others])) == {name}
+
+
+def test_the_rows_of_missing_files_are_removed_from_the_page_and_their_values_stay_on_the_server(site, serve, cleanup):
+    remove = "registry.docs.remove = 'DELETE FROM docs WHERE id = %(unit)s::int'"
+    site.docs(["a", "b", "c"], ["a"], f"{DOCS_CONFIG}\n{remove}")
+    site.sql("ALTER TABLE docs ADD pin bigint DEFAULT 918273645500")
+    site.scan()
+    web = serve(site)
+    web.sign_in()
+    words = web.read("/issues/phantom:docs")
+    assert ("Make a plan: remove the rows" in words, "abandoned" in words) == (True, False)
+    plan = web.form("/issues/phantom:docs", "plans")(action="remove_rows", match="/3").headers["location"]
+    web.submit(f"{plan}/approve", allow_large="true")
+    cleanup.drain()
+    assert site.column("SELECT id FROM docs ORDER BY id") == [1, 2]
+    for path in (plan, f"{plan}/units.csv", f"/api{plan}", f"/api{plan}/units"):
+        assert "918273645500" not in web.get(path).raise_for_status().text
+    assert site.json("plans show 1")["units"][0]["row"]["pin"] == "918273645500"

@@ -1,4 +1,8 @@
-"""What the API gives. Each schema has the fields of the record that it is derived from, and those that it names."""
+"""What the API gives. Each schema has the fields of the record that it is derived from, and those that it names.
+
+So a new field of a record is served unless it is named in `without`. A test holds each schema against the fields that
+have been agreed on, and fails until someone has decided.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import fields
@@ -10,8 +14,8 @@ from stocktake.cleanup import plans
 from stocktake.core import measured
 from stocktake.store.events import jobs, outbox
 from stocktake.store.issues import blind_spots, decisions, lookup, search, surface, verdict
-from stocktake.store.issues import history as timeline
-from stocktake.store.issues import history as trends
+from stocktake.store.issues.history import Day as DayRecord
+from stocktake.store.issues.history import Entry
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _STATE = "What a decision about it may send back as `seen`."
@@ -64,7 +68,7 @@ class Registry(BaseModel):
     cost: float | None = Field(description="The seconds that its last scan took.")
 
 
-@derived_from(trends.Day)
+@derived_from(DayRecord)
 class Day(BaseModel):
     """The last figures of the day that ends at `until`. `worst` is the most units that were wrong at any scan of it."""
 
@@ -111,7 +115,7 @@ class Issue(BaseModel):
     state: str | None = Field(None, description=_STATE)
 
 
-@derived_from(timeline.Entry)
+@derived_from(Entry)
 class TimelineEntry(BaseModel):
     """One event, or a run of `times` changes."""
 
@@ -159,7 +163,8 @@ class PlanWithLog(Plan):
     log: list[plans.AuditEntry]
 
 
-@derived_from(plans.PlanUnit)
+# A removed row may hold anything, such as a password's hash, and a token gives no right to read the site's tables.
+@derived_from(plans.PlanUnit, without=["row"])
 class PlanUnit(BaseModel):
     meaning: str = Field(description="What the state means in this plan, such as `not restored`.")
 
