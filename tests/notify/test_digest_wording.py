@@ -52,3 +52,8 @@ def test_a_message_fits_every_chat_service(changes, length):
     items = [item("é" * length + str(n), change, summary="x" * length) for n, change in enumerate(changes)]
     message = write_digest(items, SHOP)
     assert len(message.title + message.body) < 2000
+
+
+def test_issues_that_share_a_line_name_a_cause():
+    items = [item(scope, condition="unverifiable", summary=f"{scope}: the volume is empty.") for scope in "abc"]
+    assert "For example: a: the volume is empty.\n  Next: Mend what" in write_digest(items, SHOP).body

@@ -89,7 +89,11 @@ def _entries(items: Sequence[DigestItem], site: Sender) -> Iterator[str]:
         if group[0].change == "resolved":
             yield f"- {_scopes(group)} (was: {_amount(group)})"
         elif len(group) > _MOST_SENTENCES:
-            yield f"- {_heading(group)}\n  Next: {_advice(CONDITIONS[group[0].condition].next_action)}"
+            yield (
+                f"- {_heading(group)}\n"
+                f"  For example: {_inert(group[0].summary, 220)}\n"
+                f"  Next: {_advice(CONDITIONS[group[0].condition].next_action)}"
+            )
         else:
             for item in group:
                 yield (
