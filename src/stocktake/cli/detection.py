@@ -1,4 +1,4 @@
-"""`check` and `scan`."""
+"""The commands `check` and `scan`. They import their work only when they run, so that `--help` stays quick."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -43,11 +43,12 @@ _OPTIONS = (
         default="info",
         help="Exit with 0 if every finding is milder than this. What could not be checked still fails.",
     ),
-    click.option("--deep", is_flag=True, help="Read every file that has a checksum, whatever verify.budget says."),
+    click.option("--deep", is_flag=True, help="Read everything, whatever verify.budget and mentions.budget say."),
 )
 
 
 def _detecting_command(function: Callable[..., None]) -> click.Command:
+    """Make a command that has the options above."""
     for option in reversed(_OPTIONS):
         function = option(function)
     return click.command(function)

@@ -1,8 +1,9 @@
 """The pages, the JSON API and the metrics. They show what scans have recorded, and record what people decide.
 
 A request passes `gate` (host, origin and size) and `access` (who may read and decide). A route in `pages` or `api`
-then reads one snapshot of the store through `issues`, `events` and `cleanup`, which hold the queries and the rules.
-Only the tokens have SQL here. Making a plan is the one request that reads the watched site, and none writes to it.
+then reads one snapshot of the store through `store.issues`, `store.events` and `cleanup`, which hold the queries and
+the rules. Only the tokens have SQL here. Making a plan is the one request that reads the watched site, and none
+writes to it.
 
 Pages have no scripts, and escape whatever came from a user. The server uses a few connections, each for a limited
 time, so that it can neither crowd out the site nor hang with the store.

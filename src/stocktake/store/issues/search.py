@@ -1,4 +1,12 @@
-"""Finds issues and their units by words, with the same answer under any database locale."""
+"""Finds issues and their units by words, with the same answer under any database locale.
+
+`Search` holds the words that a person typed, and tests a text for them in Python or in SQL. PostgreSQL's own `lower`
+and `ILIKE` depend on the locale, so only ASCII letters are folded, and every other letter is looked for in each of its
+spellings: `é` becomes a regular expression for `é`, `É`, and `e` with a combining accent.
+
+`MatchingUnits` searches one issue's units. `search_issues` searches the issue table, in which an adopted site also has
+other programs' rows.
+"""
 
 import copy
 import re
@@ -9,7 +17,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from psycopg.sql import SQL, Composable, Identifier, Placeholder
@@ -26,11 +34,12 @@ from stocktake.store.session import Transaction
 QUERIES = Queries(__file__)
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _MOST_WORDS = 12  # each is a condition of its own, so the rest of a longer search counts as one
-# In decomposed text these belong to the letter before them: accents, Hangul's vowels and finals, and kana's marks.
+# Keeps `cafe` from matching a decomposed `café`. Accents, Hangul's vowels and finals, and kana's marks belong to the
+# letter before them.
 _LETTER_ENDS = "(?:$|[^\u0300-\u036f\u1161-\u11ff\u3099\u309a])"
 _PHRASE_OR_WORD = re.compile(r"""["“”]([^"“”]+)["“”]|([^\s,]+)""")
 
-# The planner would sort the tests by its own idea of their cost.
+# The placeholders of these tests are the fields of `_Patterns`. A plain AND would let the planner put the slow first.
 _IN_ORDER = SQL("CASE WHEN {quick} THEN {slow} ELSE false END")
 # Every match passes this. Most texts are ASCII, which is quicker to see than that they lack each form of a letter.
 _HAS_ACCENT = SQL("""
@@ -44,7 +53,7 @@ _HAS_WORD = SQL("""
      AND (({is_ascii} AND octet_length({text}) = char_length({text}))
           OR strpos({text} COLLATE "C", {as_typed}) > 0 OR lower({text} COLLATE "C") ~ {exact}))
 """)
-_SORTED_LENGTH = 400  # unit_order() looks no further
+_SORTED_LENGTH = 400  # the store's SQL function unit_order() sorts by so many characters
 _FEW = 10_000  # so many matches are sorted; to find the first of more, it is quicker to walk the index
 MOST_UNITS_SEARCHED = 100_000  # a longer list is searched only on its own, since each search would have to read it
 # What pages say of an issue besides its own text, and so what people search for.
@@ -136,11 +145,27 @@ class Search:
 
     @property
     def parameters(self) -> dict[str, object]:
-        return {
-            f"{name}_{number}": pattern
-            for number, word in enumerate(self._words)
-            for name, pattern in _patterns(word).items()
-        }
+        parameters = {}
+        for number, word in enumerate(self._words):
+            for name, pattern in _Patterns.of(word)._asdict().items():
+                parameters[f"{name}_{number}"] = pattern
+        return parameters
+
+
+class _Patterns(NamedTuple):
+    """What SQL is given to look for one word. `exact` decides, and the others only save time."""
+
+    exact: str  # a regular expression
+    is_ascii: bool
+    as_typed: str  # with a space after it, so that no accent can follow
+    ascii: str | None  # its longest run of ASCII characters, if it has any
+    accent: list[str] | None  # LIKE patterns for one letter beyond ASCII, of which every match fits one
+
+    @classmethod
+    def of(cls, word: str) -> "_Patterns":
+        ascii_runs = re.findall(r"[\0-\x7f]+", _fold(word))
+        longest_run = max(ascii_runs, key=len, default=None)
+        return cls(_expression(word), word.isascii(), f"{word} ", longest_run, _accent_patterns(word))
 
 
 def _words(typed: str) -> list[str]:
@@ -156,9 +181,7 @@ def _words(typed: str) -> list[str]:
 
 
 def _test(test: SQL, word_number: int, text: Composable) -> Composable:
-    places = {
-        name: Placeholder(f"{name}_{word_number}") for name in ("accent", "ascii", "is_ascii", "as_typed", "exact")
-    }
+    places = {name: Placeholder(f"{name}_{word_number}") for name in _Patterns._fields}
     return test.format(text=text, **places)
 
 
@@ -172,18 +195,6 @@ def _all_of(tests: Sequence[Composable]) -> Composable:
 
 def _any_of(tests: Sequence[Composable]) -> Composable:
     return SQL("({})").format(SQL(" OR ").join(tests))
-
-
-def _patterns(word: str) -> dict[str, object]:
-    """`accent` and `ascii` are None where they would rule out nothing."""
-    parts = re.findall(r"[\0-\x7f]+", _fold(word))
-    return {
-        "accent": _accent_patterns(word),
-        "ascii": max(parts, key=len, default=None),
-        "is_ascii": word.isascii(),
-        "as_typed": f"{word} ",
-        "exact": _expression(word),
-    }
 
 
 def _fold(text: str) -> str:
@@ -201,12 +212,18 @@ def _spellings(letter: str) -> list[str]:
 
 def _expression(wanted: str) -> str:
     """For folded text, in the syntax that Python and PostgreSQL share."""
-    choices = (list(map(re.escape, _spellings(letter))) for letter in wanted)
-    return "".join(f"(?:{'|'.join(each)})" if each[1:] else each[0] for each in choices) + _LETTER_ENDS
+    expression = ""
+    for letter in wanted:
+        spellings = list(map(re.escape, _spellings(letter)))
+        if len(spellings) == 1:
+            expression += spellings[0]
+        else:
+            expression += f"(?:{'|'.join(spellings)})"
+    return expression + _LETTER_ENDS
 
 
 def _accent_patterns(wanted: str) -> list[str] | None:
-    """The forms of the most accented letter, which is likely to be the rarest, less any that need folding."""
+    """For the letter with the most accents, which is likely to be the rarest: what is not ASCII in each spelling."""
     for letter in sorted(wanted, key=lambda each: (len(unicodedata.normalize("NFD", each)), each), reverse=True):
         forms = {re.sub(r"[\0-\x7f]", "", spelling) for spelling in _spellings(letter)}
         if all(forms):
@@ -229,6 +246,7 @@ class MatchingUnits:
         self._rows = transaction.compose(QUERIES["matches"], matches=in_a_unit(search))
         self.total = issue.units_kept
         if search:
+            # A few matches are fetched by their places in the table, so that the units are searched only once.
             values = self._values | {"limit": _FEW + 1}
             places = transaction.column(QUERIES["places"], values, matches=in_a_unit(search))
             if len(places) > _FEW:
@@ -243,8 +261,11 @@ class MatchingUnits:
     def page_after(self, after: str | None, limit: int) -> UnitPage:
         """Unlike a window, a late page costs no more than the first."""
         units = self._read("after", after=after, limit=limit)
-        last = units[-1].name[:_SORTED_LENGTH] if len(units) >= limit else None
-        return UnitPage(units, last if last is not None and self._read("after", after=last, limit=1) else None)
+        if len(units) < limit:
+            return UnitPage(units, None)
+        last = units[-1].name[:_SORTED_LENGTH]
+        has_more = self._read("after", after=last, limit=1)
+        return UnitPage(units, last if has_more else None)
 
     def _read(self, query: str, **values: object) -> list[Unit]:
         return self._transaction.records(Unit, QUERIES[query], self._values | values, rows=self._rows)
@@ -256,13 +277,13 @@ def in_a_unit(search: Search) -> Composable:
 
 @dataclass(frozen=True)
 class Criteria:
-    """An empty one lets everything through."""
+    """The filters of the list of issues. An empty one lets everything through."""
 
-    q: str = ""
+    q: str = ""  # the words to search for
     status: str = "all"
     severity: str = "all"
     type: str = ""
-    issue_type: str = ""
+    issue_type: str = ""  # the API takes this name for `type` too
     condition: str = ""
     source: str = ""
     scope: str = ""
@@ -379,14 +400,17 @@ def find_any_issue(transaction: Transaction, name: str) -> Issue | OtherIssue:
     with suppress(NotFound):
         return find_issue(transaction, name)
     columns = transaction.compose(_OTHER_COLUMNS)
-    for query, value in (("other_by_id", _as_id(transaction, name)), ("other_by_key", name)):
-        if value is not None and (
-            row := transaction.record(OtherIssue, QUERIES[query], {"value": value}, columns=columns)
-        ):
-            with suppress(ValueError):  # what is not JSON, or is cut short, stays text
-                return replace(row, evidence=row.evidence and from_json(row.evidence, allow_inf_nan=False))
-            return row
-    raise NotFound(f"There is no issue '{name}'.")
+    row = None
+    if (as_id := _as_id(transaction, name)) is not None:
+        row = transaction.record(OtherIssue, QUERIES["other_by_id"], {"value": as_id}, columns=columns)
+    if row is None:
+        row = transaction.record(OtherIssue, QUERIES["other_by_key"], {"value": name}, columns=columns)
+    if row is None:
+        raise NotFound(f"There is no issue '{name}'.")
+    if row.evidence:
+        with suppress(ValueError):  # what is not JSON, or is cut short, stays text
+            return replace(row, evidence=from_json(row.evidence, allow_inf_nan=False))
+    return row
 
 
 def find_own_issue(transaction: Transaction, name: str) -> Issue:
