@@ -62,3 +62,10 @@ def test_it_is_100_percent_only_when_every_file_was_read(files):
     total = sum(size for size, _ in files)
     content = Content(sum(read), sum(read), len(read), len(read), None, total, len(files))
     assert ("100%" in str(content)) == (len(read) == len(files))
+
+
+def test_a_file_whose_checksum_two_registries_have_is_read_once():
+    docs = with_files("docs", 10, 100, read=(5, 50), repeated_checksums={"count": 5, "bytes": 50})
+    checked = Checked.of([docs, Registry("versions", {"content": docs.details["content"]})])
+    assert "50% of the bytes (5 of 10 files)" in str(checked.content)
+    assert not checked.is_complete

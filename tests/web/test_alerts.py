@@ -134,3 +134,50 @@ def test_the_pages_wait_for_the_first_scan(site, serve):
     site.scan()
     assert "Stocktake Example shop" in web.read("/")
     assert failing(web) == []
+
+
+def test_a_file_that_two_registries_share_counts_once_in_the_total(site, serve):
+    rule = "files = { root = 'up', column = 'path', nonempty = true, ignore = ['*.log'] }"
+    site.docs(["a", "b"], ["a", "b", "x.log"], f"[registry.docs]\n{rule}\n[registry.copies]\n{rule}")
+    site.sql("CREATE TABLE copies AS SELECT * FROM docs")
+    site.scan()
+    words = serve(site).read("/")
+    assert "Checked 2 of 3 files." in words
+    assert "All 2 registries 4 2 8 bytes" in words
+
+
+def test_a_registrys_page_has_one_count_of_its_files(site, serve):
+    config = "registry.docs.files = { root = 'up', column = 'path', derived = '(?P<stem>.+)-small' }"
+    site.docs(["a.jpg"], ["a.jpg", "a-small.jpg"], config)
+    site.scan()
+    words = serve(site).read("/registries/docs")
+    assert all(part in words for part in ("Files 2 ", "up 2 files", "Checked 2 files."))
+
+
+def test_rules_that_would_notice_no_loss_claim_no_file_that_is_gone(site, serve):
+    thumbs = "registry.thumbs.files = { root = 'up', owns = ['{path}.png'] }"
+    site.docs(["a", "b"], ["a", "b", "a.png"], f"{DOCS_CONFIG}\n{thumbs}")
+    site.sql("CREATE TABLE thumbs AS SELECT * FROM docs")
+    site.scan()
+    assert "thumbs 2 1 not checked not checked 0" in serve(site).read("/")
+
+
+def test_the_checksums_of_each_registry_of_a_root_are_its_part_of_the_share(site, serve):
+    rules = ""
+    for name in ("docs", "scans"):
+        site.sql(f"CREATE TABLE {name} AS SELECT 1 id, '{name}' path, md5('12345') md5")
+        site.write(f"up/{name}", "12345")
+        rules += f"registry.{name}.files = {{ root = 'up', column = 'path', checksum = 'md5' }}\n"
+    site.configure(rules)
+    site.scan()
+    web = serve(site)
+    for name in ("docs", "scans"):
+        assert f'content_verified_ratio{{model="B",registry="{name}"}} 0.5' in web.get("/metrics").text
+        assert "no checksum" not in web.read(f"/registries/{name}")
+
+
+def test_an_outage_advises_no_archiving_and_still_counts_rows(strays):
+    site = strays("stray.pdf")
+    (site.folder / "up").rename(site.folder / "unmounted")
+    report = site.run("scan", 3).stdout
+    assert "not checked again: stray_file:docs.\nCounted 1 row." in report

@@ -238,7 +238,8 @@ def test_the_share_of_content_that_was_read_shows_everywhere(site, serve):
     site.configure("registry.docs.files = { root = 'up', column = 'path', checksum = 'md5' }\nverify.budget = '5B'")
     site.scan()
     web = serve(site)
-    for shown in (web.read("/"), web.read("/registries/docs"), site.run("status").stdout):
+    assert "Content: 1 file (5 bytes) read and compared" in web.read("/registries/docs")
+    for shown in (web.read("/"), site.run("status").stdout):
         assert "25% of the bytes (1 of 4 files)" in shown
         assert "The oldest reading is" in shown
         assert "Everything is verified" not in shown

@@ -31,7 +31,8 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
             say(f"{registry.code}: {plural(pending, 'new file')} without a row, still within the grace period.", "dim")
     if keys := report.not_rechecked:
         named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
-        say(f"Still open, and not checked again: {named}. Archive an issue whose check you have removed.", "yellow")
+        advice = " Archive an issue whose check you have removed." if report.complete else ""
+        say(f"Still open, and not checked again: {named}.{advice}", "yellow")
     print_checked(checked)
     _print_verdict(report)
     if not recorded and any(map(_offers_a_plan, report.findings)):

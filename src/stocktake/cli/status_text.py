@@ -8,7 +8,7 @@ from stocktake.core.measured import WHEREABOUTS, Quantity, Root
 from stocktake.core.text import plural, rough_size
 from stocktake.core.wording import FIGURES
 from stocktake.store.issues.blind_spots import BlindSpot
-from stocktake.store.issues.surface import PLAIN_FIGURES, Flag, RegistryStatus, Total, plain_totals
+from stocktake.store.issues.surface import PLAIN_FIGURES, Flag, RegistryStatus, Total
 from stocktake.store.issues.verdict import ONLY_COUNTED, Status, in_sections
 
 _MOST_BLIND_SPOTS = 5
@@ -85,7 +85,7 @@ def _print_sums(status: Status) -> None:
         for each in status.ratified:
             say(f"{each.ratified_by} confirmed the definition of {each.condition} on {shown(each.ratified_at)}.", "dim")
     elif status.total:
-        _print_plain_total(plain_totals(status.registries))
+        _print_plain_total(status.plain_totals)
     for root in status.checked.roots:
         _print_root(root)
 

@@ -21,6 +21,7 @@ WHEREABOUTS = {
     "ignored": "Ignored",
     "quarantined": "Quarantined",
 }
+_CHECKED = ("in_use", "mentioned", "stray", "pending")
 
 
 class Measured(Protocol):
@@ -92,6 +93,8 @@ class Root:
     watched: int | None  # the files whose loss a rule would notice
     whereabouts: Mapping[str, Quantity]
     mentioned_in: Mapping[str, Quantity]  # by column
+    checked: Quantity | None  # all of its files but the ignored ones
+    repeated_checksums: Quantity  # a file counts here once for each further registry that has its checksum
     as_given: Mapping[str, Any]
 
     @classmethod
@@ -99,7 +102,11 @@ class Root:
         whereabouts = {name: Quantity.from_json(given[name]) for name in WHEREABOUTS if given.get(name)}
         columns = {name: Quantity.from_json(part) for name, part in (given.get("mentioned_in") or {}).items()}
         files, size, watched = given.get("files"), given.get("bytes"), given.get("watched")
-        return cls(given["place"], files, size, watched, whereabouts, columns, given)
+        checked = None
+        if given.get("in_use"):
+            checked = Quantity.total(Quantity.from_json(given[name]) for name in _CHECKED if given.get(name))
+        repeated = Quantity.from_json(given.get("repeated_checksums") or {"count": 0})
+        return cls(given["place"], files, size, watched, whereabouts, columns, checked, repeated, given)
 
     @property
     def has_pending(self) -> bool:
@@ -130,12 +137,19 @@ class Content:
     all_files: int | None
 
     @classmethod
-    def of(cls, registries: Iterable[Details], all_bytes: int | None, all_files: int | None) -> "Content | None":
-        """The sum over these registries; None if none of them has checksums."""
+    def of(
+        cls, registries: Iterable[Details], repeated: Quantity, all_bytes: int | None, all_files: int | None
+    ) -> "Content | None":
+        """The sum over these registries, less the files that they count twice; None if none of them has checksums."""
         parts = [details["content"] for details in registries if details.get("content")]
         if not parts:
             return None
-        sums = {name: sum(part[name] for part in parts) for name in ("bytes", "bytes_read", "files", "files_read")}
+        sums = {}
+        for name in ("bytes", "bytes_read", "files", "files_read"):
+            figures = [part[name] for part in parts]
+            surplus = repeated.number if name.startswith("files") else repeated.bytes or 0
+            # Which of the repeated files have been read is not known, so this is the least that can be claimed.
+            sums[name] = max(sum(figures) - surplus, *figures)
         readings = [datetime.fromisoformat(part["oldest_reading"]) for part in parts if part["oldest_reading"]]
         return cls(**sums, oldest_reading=min(readings, default=None), all_bytes=all_bytes, all_files=all_files)
 
@@ -150,9 +164,10 @@ class Content:
         return min(self.bytes_read / self.all_bytes, 1) if self.all_bytes else float(self.is_complete)
 
     def __str__(self) -> str:
+        """Without the size of everything there is no share, only an amount."""
         if self.all_bytes is None or self.all_files is None:
             read = Quantity(self.files_read, self.bytes_read)
-            sentences = [f"Content: {read} read and compared with their checksums, of a total that is not known."]
+            sentences = [f"Content: {read} read and compared with their checksums."]
         else:
             # One byte more keeps files that are empty and unread from making it all.
             whole = self.bytes_read if self.is_complete else max(self.all_bytes, self.bytes_read + 1)
@@ -196,6 +211,7 @@ class Checked:
         if roots and not any(registry.has_unknown_files for registry in registries):
             all_files = _total(root.files for root in roots.values())
             all_bytes = _total(root.bytes for root in roots.values())
+        repeated = Quantity.total(root.repeated_checksums for root in roots.values())
         return cls(
             +counts,
             sum(map(is_only_counted, details.values())),
@@ -203,7 +219,7 @@ class Checked:
             remarks(details, "left_out"),
             [roots[place] for place in sorted(roots)],
             all_files,
-            Content.of(details.values(), all_bytes, all_files),
+            Content.of(details.values(), repeated, all_bytes, all_files),
         )
 
     @classmethod
@@ -214,6 +230,14 @@ class Checked:
                 has_unknown_files = registry.outline.model == "B" and registry.figures.actual is None
                 leaves.append(_Reported(registry.code, registry.details, has_unknown_files))
         return cls.of(leaves, custom_checks)
+
+    @property
+    def checked_files(self) -> Quantity | None:
+        """Each file once, however many registries refer to it. None while a root could not be checked."""
+        amounts = [root.checked for root in self.roots]
+        if self.files is None or None in amounts:
+            return None
+        return Quantity.total(filter(None, amounts))
 
     @property
     def unwatched(self) -> int:
@@ -240,7 +264,12 @@ class Checked:
         return [root.mentions for root in self.roots if root.mentions]
 
     def __str__(self) -> str:
-        compared = [plural(count, noun) for noun, count in self.counts.most_common() if noun != "row"]
+        compared = []
+        for noun, count in self.counts.most_common():
+            if noun == "file" and self.files and self.files > count:
+                compared.append(f"{count:,} of {plural(self.files, 'file')}")
+            elif noun != "row":
+                compared.append(plural(count, noun))
         sentences = [f"Checked {joined(compared)}."] if compared else []
         if rows := self.counts.get("row"):
             sentences.append(f"Counted {plural(rows, 'row')}.")

@@ -36,8 +36,10 @@ ISSUE_TYPES = {
     "hc_finding_sql": "Found by an SQL check",
     "hc_finding_function": "Found by a check function",
 }
+# The keys of a registry's details that its findings' evidence does not repeat.
+ABOUT_THE_REGISTRY = ("checked", "left_out", "notes", "roots", "missing", "damaged", "stray", "notices_loss")
 # Keys of a finding's evidence, or of a registry's details, that have a place of their own wherever those are shown.
-SHOWN_APART = ("examples", "toml", "content", "checked", "left_out", "notes", "roots", "missing", "damaged", "stray")
+SHOWN_APART = ("examples", "toml", "content", *ABOUT_THE_REGISTRY)
 # The conditions whose units come in groups of one shape, each with the action that takes a group.
 GROUPED = {"stray_file": "quarantine", "ghost": "delete_points"}
 # The figures of a catalog, and what explains them. Without one, people read of missing, damaged and stray files.

@@ -9,12 +9,12 @@ from stocktake.core.conditions import CONDITIONS, SEVERITIES, URGENCY, Severity
 from stocktake.core.model import DATABASE_SCOPE, Extent, Figures, Finding, RegistryResult, Report, VerificationStatus
 from stocktake.core.text import plural
 from stocktake.core.units import Units
+from stocktake.core.wording import ABOUT_THE_REGISTRY
 from stocktake.detect.outcome import Outcome, Scope, Tally
 from stocktake.site.registries import Registry, descendants
 from stocktake.site.survey import Site
 
 PARTLY_CHECKED_ACTION = "Fix the registry or source that this one depends on, then scan again."
-_FOR_THE_REGISTRY_ALONE = ("checked", "left_out", "notes", "roots", "missing", "damaged", "stray")
 
 
 def assemble(
@@ -39,7 +39,7 @@ def assemble(
         if code is not None and code in figures:
             entry = site.registries[code].entry
             about = figures[code].to_json() | {"last_scan_date": entry.last_scan_date if entry else None}
-            measured = {name: value for name, value in details[code].items() if name not in _FOR_THE_REGISTRY_ALONE}
+            measured = {name: value for name, value in details[code].items() if name not in ABOUT_THE_REGISTRY}
             finding = replace(finding, evidence={**about, **measured, **finding.evidence})
             by_registry[code].append(finding)
         findings.append(replace(finding, severity=site.config.severities_of(finding).at_first))
@@ -138,13 +138,17 @@ def _details(registry: Registry, tally: Tally, figures: Figures) -> dict[str, An
     """What else was measured. `gap_parts` adds up to the gap."""
     said = {"checked": dict(tally.checked), "left_out": sorted(set(tally.left_out)), "notes": sorted(set(tally.notes))}
     details: dict[str, Any] = tally.details | {name: value for name, value in said.items() if value}
+    if registry.settings.files and not any(rule.expects_a_file for rule in registry.settings.files):
+        details["notices_loss"] = False
+    if figures.rows is not None:
+        details["rows"] = figures.rows
     named_rest = details.pop("rest_of_the_gap", None)
     if figures.gap is not None and figures.counted is not None and figures.rows is not None:
         parts = {"stored_count_less_rows": figures.counted - figures.rows, **details.get("gap_parts", {})}
         rest = "rows_changed_during_the_scan" if "gap_parts" in details else "rows_less_files_of_children"
         rest = named_rest or rest
         parts[rest] = parts.get(rest, 0) + figures.gap - sum(parts.values())
-        details |= {"rows": figures.rows, "gap_parts": {name: count for name, count in parts.items() if count}}
+        details["gap_parts"] = {name: count for name, count in parts.items() if count}
     return details
 
 

@@ -1,31 +1,50 @@
 """What monitors read: `/health` and Prometheus's `/metrics`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import get_args
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from stocktake.cleanup import plans
 from stocktake.cleanup.plans import PlanStatus
 from stocktake.core.conditions import SEVERITIES, Severity
-from stocktake.core.measured import Checked
+from stocktake.core.measured import Content
 from stocktake.core.wording import FIGURES
 from stocktake.store.events import jobs
-from stocktake.store.issues import surface
-from stocktake.store.issues.blind_spots import last_scan
-from stocktake.store.issues.lookup import Issue
 from stocktake.store.issues.search import Criteria, search_issues
-from stocktake.store.issues.verdict import failing_checks
+from stocktake.store.issues.surface import RegistryStatus
+from stocktake.store.issues.verdict import Status, failing_checks, read_status
 from stocktake.store.session import Transaction
 from stocktake.web.api.schemas import Health
 from stocktake.web.database import reading
 
 router = APIRouter(tags=["Monitoring"])
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+_GAUGES = {
+    "healthy": "1 if every row of fn_count_integrity_check() is ok",
+    "last_scan_timestamp_seconds": "When the last scan finished; 0 if none has",
+    "last_scan_duration_seconds": "How long the last scan took",
+    "last_scan_complete": "1 if the last scan could read every source",
+    **{f"registry_{figure}": meaning for figure, meaning in FIGURES.items()},
+    "registry_status": "1 for the registry's present verification_status",
+    "registry_stale": "1 if its scan is overdue",
+    "registry_scan_interval_seconds": "How often it is scanned",
+    "registry_scan_duration_seconds": "How long its last scan took",
+    "registry_content_verified_ratio": "The share of the bytes in all roots that was compared with its checksums",
+    "registry_oldest_reading_age_seconds": "How long ago its longest unread file was read",
+    "open_issues": "Stocktake's issues that hold and are not archived",
+    "issue_units": "The units of each open issue",
+    "plans": "Cleanup plans",
+    "jobs": "Unfinished jobs",
+    "workers": "Workers that are running",
+}
 
 
 @router.get("/health", responses={503: {"model": Health, "description": "A check fails, or the store is away."}})
@@ -44,76 +63,73 @@ def health(request: Request, response: Response, fail_on: Severity | None = None
 def metrics(request: Request) -> Response:
     """Gauges in Prometheus's text format."""
     with reading(request) as transaction:
-        families = [*_scans(transaction), *_registries(transaction), *_issues(transaction), *_work(transaction)]
-    registry = CollectorRegistry()
-    registry.register(_Snapshot(families))
-    return Response(generate_latest(registry), media_type=_TEXT_FORMAT)
+        gauges = _Gauges(transaction)
+    return Response(generate_latest(gauges), media_type=_TEXT_FORMAT)
 
 
-class _Snapshot(Collector):
-    def __init__(self, families: Sequence[Metric]) -> None:
-        self._families = families
+class _Gauges(Collector):
+    """The samples of one request."""
 
-    def collect(self) -> Sequence[Metric]:
-        return self._families
+    def __init__(self, transaction: Transaction) -> None:
+        self._families = {name: GaugeMetricFamily(f"stocktake_{name}", f"{text}.") for name, text in _GAUGES.items()}
+        status = read_status(transaction)
+        self._add_scans(status)
+        for registry in status.registries:
+            self._add_registry(registry, status.checked.content)
+        self._add_issues(transaction)
+        self._add_work(transaction)
 
+    def collect(self) -> Iterable[Metric]:
+        return self._families.values()
 
-def _gauge(name: str, meaning: str, samples: Iterable[tuple[Mapping[str, str], float | None]]) -> Metric:
-    """What was not measured has no sample, because 0 would read as clean."""
-    family = GaugeMetricFamily(f"stocktake_{name}", f"{meaning}.")
-    for labels, value in samples:
+    def _add(self, name: str, value: float | None, **labels: str) -> None:
+        """What was not measured has no sample, because 0 would read as clean."""
         if value is not None:
-            family.add_sample(family.name, dict(labels), float(value))
-    return family
+            family = self._families[name]
+            family.add_sample(family.name, labels, float(value))
 
+    def _add_scans(self, status: Status) -> None:
+        self._add("healthy", status.ok)
+        scan = status.last_scan
+        if scan is None:
+            self._add("last_scan_timestamp_seconds", 0)
+            return
+        self._add("last_scan_timestamp_seconds", scan.finished_at.timestamp())
+        self._add("last_scan_duration_seconds", (scan.finished_at - scan.started_at).total_seconds())
+        self._add("last_scan_complete", scan.complete)
 
-def _scans(transaction: Transaction) -> Iterator[Metric]:
-    healthy = all(check.ok for check in surface.watchdog(transaction))
-    yield _gauge("healthy", "1 if every row of fn_count_integrity_check() is ok", [({}, healthy)])
-    scan = last_scan(transaction)
-    finished = scan.finished_at.timestamp() if scan else 0
-    yield _gauge("last_scan_timestamp_seconds", "When the last scan finished; 0 if none has", [({}, finished)])
-    if scan:
-        seconds = (scan.finished_at - scan.started_at).total_seconds()
-        yield _gauge("last_scan_duration_seconds", "How long the last scan took", [({}, seconds)])
-        yield _gauge("last_scan_complete", "1 if the last scan could read every source", [({}, scan.complete)])
+    def _add_registry(self, registry: RegistryStatus, of_the_site: Content | None) -> None:
+        add = partial(self._add, registry=registry.code, model=registry.model)
+        for figure in FIGURES:
+            add(f"registry_{figure}", getattr(registry, figure))
+        add("registry_status", 1, status=registry.verification_status)
+        add("registry_stale", registry.is_stale)
+        add("registry_scan_interval_seconds", registry.every.total_seconds())
+        if registry.cost is not None:
+            add("registry_scan_duration_seconds", registry.cost.total_seconds())
+        if of_the_site and (own := registry.checked.content):
+            of_everything = replace(own, all_bytes=of_the_site.all_bytes, all_files=of_the_site.all_files)
+            add("registry_content_verified_ratio", of_everything.share)
+            if own.oldest_reading:
+                add("registry_oldest_reading_age_seconds", (datetime.now(UTC) - own.oldest_reading).total_seconds())
 
+    def _add_issues(self, transaction: Transaction) -> None:
+        by_severity = Counter[str]()
+        for issue in search_issues(transaction, Criteria(source="stocktake"), None).own:
+            # Not `status == "open"`: another program may have given an issue that still holds any status.
+            if issue.holds and issue.status != "archived":
+                severity = issue.severity or ""
+                by_severity[severity] += 1
+                self._add(
+                    "issue_units", issue.count, condition=issue.condition, scope=issue.entity_code, severity=severity
+                )
+        for severity in SEVERITIES:
+            self._add("open_issues", by_severity[severity], severity=severity)
 
-def _registries(transaction: Transaction) -> Iterator[Metric]:
-    rows = [({"registry": row.code, "model": row.model}, row) for row in surface.registries(transaction, ())]
-    for figure, meaning in FIGURES.items():
-        yield _gauge(f"registry_{figure}", meaning, ((labels, getattr(row, figure)) for labels, row in rows))
-    statuses = ((labels | {"status": row.verification_status}, 1) for labels, row in rows)
-    yield _gauge("registry_status", "1 for the registry's present verification_status", statuses)
-    yield _gauge("registry_stale", "1 if its scan is overdue", ((labels, row.is_stale) for labels, row in rows))
-    paces = ((labels, row.every.total_seconds()) for labels, row in rows)
-    yield _gauge("registry_scan_interval_seconds", "How often it is scanned", paces)
-    costs = ((labels, row.cost.total_seconds()) for labels, row in rows if row.cost is not None)
-    yield _gauge("registry_scan_duration_seconds", "How long its last scan took", costs)
-    contents = [
-        (labels, content) for labels, row in rows if "content" in row.details and (content := Checked.of([row]).content)
-    ]
-    shares = ((labels, content.share) for labels, content in contents)
-    yield _gauge("registry_content_verified_ratio", "The share of its roots' bytes that it has had read", shares)
-    now = datetime.now(UTC)
-    ages = ((labels, (now - each.oldest_reading).total_seconds()) for labels, each in contents if each.oldest_reading)
-    yield _gauge("registry_oldest_reading_age_seconds", "How long ago its longest unread file was read", ages)
-
-
-def _issues(transaction: Transaction) -> Iterator[Metric]:
-    def labels(issue: Issue) -> dict[str, str]:
-        return {"condition": issue.condition, "scope": issue.entity_code, "severity": issue.severity or ""}
-
-    # Another program may have given an issue that still holds any status.
-    everything = search_issues(transaction, Criteria(source="stocktake"), None).own
-    issues = [issue for issue in everything if issue.holds and issue.status != "archived"]
-    counts = (({"severity": name}, sum(issue.severity == name for issue in issues)) for name in SEVERITIES)
-    yield _gauge("open_issues", "Stocktake's issues that hold and are not archived", counts)
-    yield _gauge("issue_units", "The units of each open issue", ((labels(issue), issue.count) for issue in issues))
-
-
-def _work(transaction: Transaction) -> Iterator[Metric]:
-    counts, unfinished = plans.count_by_status(transaction), vars(jobs.job_counts(transaction))
-    yield _gauge("plans", "Cleanup plans", (({"status": name}, counts.get(name, 0)) for name in get_args(PlanStatus)))
-    yield _gauge("jobs", "Unfinished jobs", (({"status": name}, count) for name, count in unfinished.items()))
-    yield _gauge("workers", "Workers that are running", [({}, jobs.live_workers(transaction))])
+    def _add_work(self, transaction: Transaction) -> None:
+        plans_by_status = plans.count_by_status(transaction)
+        for status in get_args(PlanStatus):
+            self._add("plans", plans_by_status.get(status, 0), status=status)
+        for status, count in vars(jobs.job_counts(transaction)).items():
+            self._add("jobs", count, status=status)
+        self._add("workers", jobs.live_workers(transaction))

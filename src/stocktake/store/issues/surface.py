@@ -1,6 +1,6 @@
 """Reads the SQL views. The command line, the pages and the API show no figure that the views do not give."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from stocktake.core.conditions import CONDITIONS, Severity
 from stocktake.core.errors import NotFound
-from stocktake.core.measured import Quantity, is_only_counted
+from stocktake.core.measured import Checked, Quantity, is_only_counted
 from stocktake.core.model import Model, VerificationStatus
 from stocktake.core.wording import Amount, Details, brief
 from stocktake.db.queries import Queries
@@ -116,7 +116,9 @@ class RegistryStatus:
         """Those of `PLAIN_FIGURES` that it has. None is one that could not be measured."""
         measured = {"rows": self.details.get("rows", self.counted)}
         if self.model == "B":
-            measured |= {"files": self.actual, "missing": self.phantom, "stray": None if self.actual is None else 0}
+            measured |= {"files": self._files, "stray": None if self.actual is None else 0}
+            if self._notices_loss:
+                measured["missing"] = self.phantom
         if "content" in self.details:
             measured["damaged"] = 0 if self.details["content"]["files_read"] else None
         for name, condition in _CONDITIONS.items():
@@ -132,13 +134,35 @@ class RegistryStatus:
                 figures[name] = None if number is None else Quantity(number)
         return figures
 
+    @property
+    def _notices_loss(self) -> bool:
+        """False where its rules only keep files, as `owns` does, so that none can be missing."""
+        return bool(self.details.get("notices_loss", True))
+
+    @property
+    def _files(self) -> int | None:
+        """`actual` leaves out derived and mentioned files. What was checked leaves out those of an earlier registry."""
+        if self.actual is None:
+            return None
+        checked: int = self.details.get("checked", {}).get("file", 0)
+        return max(checked, self.actual) if self._notices_loss else checked
+
+    @property
+    def checked(self) -> Checked:
+        """What its own check looked at. It has no shares, which are of the whole site."""
+        checked = Checked.of([self])
+        counts = Counter(checked.counts)
+        if self.model == "B" and self._files:
+            counts["file"] = self._files
+        content = checked.content and replace(checked.content, all_bytes=None, all_files=None)
+        return replace(checked, counts=counts, files=None, content=content)
+
     def _sized_figures(self) -> dict[str, Quantity]:
         """What the last scan knows the bytes of. A root's files are this registry's only if their number agrees."""
         sized = {name: Quantity.from_json(self.details[name]) for name in _CONDITIONS if self.details.get(name)}
-        in_roots = []
-        for root in self.details.get("roots", ()):
-            in_roots += [Quantity.from_json(root[name]) for name in ("in_use", "stray") if root.get(name)]
-        return sized | {"files": Quantity.total(in_roots)}
+        if self.model == "B" and (in_roots := Checked.of([self]).checked_files):
+            sized["files"] = in_roots
+        return sized
 
     @property
     def pace(self) -> str:
@@ -251,16 +275,6 @@ def pending_plans(transaction: Transaction) -> dict[str, list[PendingPlan]]:
 
 def ratified(transaction: Transaction) -> list[Definition]:
     return transaction.records(Definition, QUERIES["surface_ratified"])
-
-
-def plain_totals(rows: Sequence[RegistryStatus]) -> dict[str, Quantity | None]:
-    """The sums of the leaves' `plain_figures`. One that has an unmeasured part is None."""
-    parts: defaultdict[str, list[Quantity | None]] = defaultdict(list)
-    for row in rows:
-        if row.is_leaf:
-            for name, quantity in row.plain_figures.items():
-                parts[name].append(quantity)
-    return {name: None if None in each else Quantity.total(filter(None, each)) for name, each in parts.items()}
 
 
 def watchdog(transaction: Transaction) -> list[WatchdogRow]:

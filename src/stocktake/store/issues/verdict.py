@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from stocktake.core.conditions import CONDITIONS, Severity
-from stocktake.core.measured import Checked
+from stocktake.core.measured import Checked, Quantity
 from stocktake.core.model import VerificationStatus
 from stocktake.core.text import plural
 from stocktake.core.wording import what_is_wrong
@@ -70,6 +70,19 @@ class Status:
         leaves = [row for row in self.registries if row.is_leaf and row.scanned_at]
         leaves.sort(key=attrgetter("scanned_at", "code"))
         return Checked.of(leaves, self.custom_checks)
+
+    @cached_property
+    def plain_totals(self) -> dict[str, Quantity | None]:
+        """The sums of the leaves' `plain_figures`. One that has an unmeasured part is None."""
+        parts: defaultdict[str, list[Quantity | None]] = defaultdict(list)
+        for row in self.registries:
+            if row.is_leaf:
+                for name, quantity in row.plain_figures.items():
+                    parts[name].append(quantity)
+        totals = {name: None if None in each else Quantity.total(filter(None, each)) for name, each in parts.items()}
+        if self.checked.roots:  # two registries may have the same file
+            totals["files"] = self.checked.checked_files
+        return totals
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from stocktake.core.measured import Checked
 from stocktake.store.issues import decisions, history, surface
 from stocktake.store.issues.search import Criteria, Search, search_issues
 from stocktake.store.issues.surface import RegistryStatus
@@ -43,7 +42,7 @@ def overview(request: Request, wanted: Annotated[RegistryFilter, Query()]) -> Re
         trends=worst,
         trend_days=_TREND_DAYS,
         pending=pending,
-        totals=surface.plain_totals(status.registries) if len(status.registries) > 1 else {},
+        totals=status.plain_totals if len(status.registries) > 1 else {},
     )
 
 
@@ -64,7 +63,7 @@ def registry(request: Request, code: Name) -> Response:
             transaction,
             "registry",
             registry=found,
-            checked=Checked.of([found]),
+            checked=found.checked,
             has_catalog=surface.has_catalog(transaction),
             pending=surface.pending_plans(transaction),
             children=[row for row in rows if row.parent_code == code],
