@@ -5,6 +5,7 @@ import pytest
 from stocktake.cleanup import plans
 from stocktake.cleanup.propose import propose
 from stocktake.core.errors import Outdated, Refused
+from stocktake.files import digests
 from tests.support.site import DOCS_CONFIG
 
 CONFIG = f"scan.grace = '0s'\n{DOCS_CONFIG}"
@@ -111,3 +112,15 @@ def test_a_withdrawal_is_logged_as_one(cleanup):
     plan_id = cleanup.approve(cleanup.propose(KEY, "quarantine"))
     cleanup.do(plans.reject, plan_id, "dev")
     assert [entry.act for entry in cleanup.do(plans.audit_trail, plan_id)] == ["proposed", "approved", "withdrew"]
+
+
+def test_a_file_is_read_once_before_it_is_moved_and_once_more_before_it_is_purged(site, cleanup, monkeypatch):
+    site.sql("ALTER TABLE docs ADD md5 text DEFAULT md5('up/d/a.pdf')")
+    site.configure(CONFIG.replace(" }", ", checksum = 'md5' }"))
+    site.scan()
+    read, checksums_of = [], digests.checksums_of
+    monkeypatch.setattr(digests, "checksums_of", lambda *given: read.append(given[1]) or checksums_of(*given))
+    cleanup.apply(cleanup.propose(KEY, "quarantine"))
+    assert read == ["d/b.pdf"]
+    cleanup.purge()
+    assert len(read) == 2

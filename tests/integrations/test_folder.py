@@ -150,7 +150,7 @@ def test_reading_leaves_the_page_cache_as_it_was(up, store, was_cached):
 
 _WITH_MOUNTS = """
 import json, subprocess, sys
-from stocktake.config.settings import Config
+from stocktake.core.config.settings import Config
 from stocktake.integrations.file_store import open_roots
 for source, target in (("up", "second mount"), ("up/d/e", "part"), ("other", "up/mounted")):
     subprocess.run(["mount", "--bind", source, target], check=True)

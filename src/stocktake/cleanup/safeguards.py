@@ -165,8 +165,11 @@ def _last_copies(site: Site, store: FileStore, start: str, asked: Iterable[str])
     if not paths:
         return {}
     rules = [rule for root in roots(site) for rule in root.rules]
+    with_checksum = [rule for rule in rules if rule.settings.checksum]
+    # What one plan has read serves the next, and its own application. A purge reads afresh.
+    memory = Memory() if start else site.memory
     try:
-        copies = _with_a_rows_checksum([rule for rule in rules if rule.settings.checksum], store, start, paths)
+        copies = _needed_by_a_row(with_checksum, _by_checksum(with_checksum, store, start, paths, memory))
         for rule in rules:
             if rule.store.path_to(store) != "":
                 copies |= _in_the_wrong_root(rule, paths)
@@ -189,11 +192,8 @@ def _in_the_wrong_root(rule: FileRule, paths: Collection[str]) -> dict[str, str]
     return copies
 
 
-def _with_a_rows_checksum(
-    rules: Sequence[FileRule], store: FileStore, start: str, paths: Collection[str]
-) -> dict[str, str]:
-    """It reads the files whose size some row could have, and then the own files of the rows that those fit."""
-    holders = _by_checksum(rules, store, start, paths)
+def _needed_by_a_row(rules: Sequence[FileRule], holders: dict[Checksum | None, list[str]]) -> dict[str, str]:
+    """`holders` are the files that have each checksum. It reads the own files of the rows that have one of those."""
     copies = dict.fromkeys(holders.pop(None, ()), "a row's file, for it cannot be read")
     if not holders:
         return copies
@@ -209,17 +209,20 @@ def _with_a_rows_checksum(
 
 
 def _by_checksum(
-    rules: Sequence[FileRule], store: FileStore, start: str, paths: Collection[str]
+    rules: Sequence[FileRule], store: FileStore, start: str, paths: Collection[str], memory: Memory
 ) -> dict[Checksum | None, list[str]]:
-    """Those that cannot be read are under None."""
+    """Reads the files whose size some row could have. Those that cannot be read are under None."""
     sizes, algorithms = set[int | None](), set[str]()
     for rule in rules:
         for claim, checksum in _checksums_of(rule):
             sizes.add(size_of(claim.size))
             algorithms.add(checksum.algorithm)
+    if not algorithms:
+        return {}
     holders: defaultdict[Checksum | None, list[str]] = defaultdict(list)
     places = (start + path for path in paths)
-    for place, checksums in digests.read_fitting(store, places, sizes, algorithms, digests.Allowance(), Memory()):
+    read = digests.read_fitting(store, places, sizes, algorithms, digests.Allowance(), memory, "files to remove")
+    for place, checksums in read:
         for checksum in checksums:
             holders[checksum].append(place.removeprefix(start))
         if not checksums:

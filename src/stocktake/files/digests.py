@@ -9,10 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from stocktake.core.model import Memory, Note
-from stocktake.core.packing import Packed, batches
+from stocktake.core.packing import Packed, Text, batches
 from stocktake.core.units import file_unit
 from stocktake.files.checksums import Checksum, parse_checksum
 from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadable, open_content
@@ -111,22 +111,14 @@ class Allowance:
         return True
 
 
-class _Candidate(NamedTuple):
-    path: str
-
-
 def matches(
     store: FileStore,
     absent: Iterable[Absent],
     candidates: Iterable[str],
     allowance: Allowance,
     memory: Memory,
-    unreadable: list[str] | None = None,
 ) -> Iterator[tuple[str, str]]:
-    """Every pair of a row's key and a candidate with its checksum. A file is read again only if it has changed.
-
-    A candidate that has a fitting size and cannot be read is added to `unreadable`.
-    """
+    """Every pair of a row's key and a candidate with its checksum. A file is read again only if it has changed."""
     keys: defaultdict[Checksum, list[str]] = defaultdict(list)
     sizes: set[int | None] = set()
     for key, size, text in absent:
@@ -135,8 +127,6 @@ def matches(
             sizes.add(size)
     algorithms = {checksum.algorithm for checksum in keys}
     for path, checksums in read_fitting(store, candidates, sizes, algorithms, allowance, memory):
-        if not checksums and unreadable is not None:
-            unreadable.append(path)
         yield from ((key, path) for checksum in checksums for key in keys.get(checksum, ()))
 
 
@@ -147,12 +137,16 @@ def read_fitting(
     algorithms: set[str],
     allowance: Allowance,
     memory: Memory,
+    purpose: str = "files without a row",
 ) -> Iterator[tuple[str, set[Checksum]]]:
-    """The checksums of the candidates that have one of these sizes, where None is any. An unreadable one has none."""
-    paths = Packed(_Candidate, zip(candidates if algorithms else ())).column("path")
+    """The checksums of the candidates that have one of these sizes, where None is any. An unreadable one has none.
+
+    `memory` keeps the checksums of the last call for each `purpose`, so that an unchanged file is not read again.
+    """
+    paths = Packed(Text, zip(candidates if algorithms else ())).column("text")
     inspect = store.inspector(len(paths))
     fitting = ((path, facts) for path, facts in inspect.existing(paths) if None in sizes or facts.size in sizes)
-    return _checksums(store, fitting, sorted(algorithms), allowance, memory)
+    return _checksums(store, fitting, sorted(algorithms), allowance, memory, purpose)
 
 
 def _checksums(
@@ -161,8 +155,9 @@ def _checksums(
     algorithms: list[str],
     allowance: Allowance,
     memory: Memory,
+    purpose: str,
 ) -> Iterator[tuple[str, set[Checksum]]]:
-    topic = f"files without a row in {file_unit(store.location)}"
+    topic = f"{purpose} in {file_unit(store.location)}"
     known, notes = dict(memory.recall(topic)), Packed(Note)
 
     def jobs() -> Iterator[tuple[str, str, set[Checksum] | None]]:

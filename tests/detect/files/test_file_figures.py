@@ -40,8 +40,10 @@ def test_each_file_of_a_root_is_in_one_place(site):
             "pending": amount(0, 0),
             "ignored": amount(1, 64),
             "quarantined": amount(1, 128),
+            "repeated_checksums": amount(0, 0),
         }
     ]
+    assert details["ignored_files"] == 1
     assert [details[name] for name in ("missing", "damaged", "stray")] == [amount(1, None), amount(1, 2), amount(2, 24)]
 
 

@@ -204,10 +204,13 @@ def test_every_unit_says_what_is_wrong(notes, index):
         "2": 'has version 7, and a point has 1 (in "Plan")',
         "3": 'should have 2 chunks, and has 1 (in "Plan")',
     }
-    assert details(report, "ghost:notes") == {
-        "1": '1 point: its row should not be indexed (in "Plan")',
-        "9": "2 points: its row is absent",
-        "point:12": "1 point: no row could have the key 'None'",
+    ghosts = details(report, "ghost:notes")
+    place = ghosts["9"].partition(" in ")[2].partition(":")[0]
+    assert place.startswith(("kb_", "embeddings", "the output of"))
+    assert ghosts == {
+        "1": f'1 point in {place}: its row should not be indexed (in "Plan")',
+        "9": f"2 points in {place}: its row is absent",
+        "point:12": f"1 point in {place}: no row could have the key 'None'",
     }
     assert registry(report, "notes")["details"]["checked"]["point"] == 6
 

@@ -13,7 +13,7 @@ from stocktake.core.text import plural
 from stocktake.core.units import Unit
 from stocktake.db.queries import Queries
 from stocktake.db.snapshot import Row, Snapshot
-from stocktake.db.tables import Column
+from stocktake.db.tables import Column, fit_in_one_query
 from stocktake.db.write import Change
 from stocktake.detect.counters import Counter
 
@@ -34,7 +34,7 @@ class RecountCounters(DatabaseAction):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         registry = self.site.registries.get(context.issue.entity_code)
-        if registry and registry.has_rows and registry.rows.table.is_read_in_parts:
+        if registry and registry.has_rows and not fit_in_one_query(registry.rows.table):
             self.batch_size = 25  # a transaction that writes keeps its locks on each partition that it touches
 
     @cached_property

@@ -7,7 +7,7 @@ A *root* is a folder or a bucket prefix, with every rule that points at it (`roo
    has alternatives or wildcards, `choices.py` picks its file. What is left over is only suspect.
 2. The second look confirms each suspect. A row is at fault if its file is still wrong and the row still stands
    (`absent.py`). A file is stray if no rule of any registry refers to it now (`stray.py`), it is older than `grace`,
-   and nothing else keeps it (`keep.py`).
+   and nothing else keeps it (`files/keep.py`).
 3. A scan remembers which row has which file, and so tells the strays that a row gave up from the unexplained ones
    (`abandoned.py`).
 4. `owners.py` gives each stray to a registry, and `findings.py` adds up a registry's rules and roots.

@@ -21,11 +21,12 @@ def add_figures(outcome: Outcome, check: RootCheck, *, tells_kinds: bool) -> Non
     tally.details.setdefault("roots", []).append(_whereabouts(check, tells_kinds=tells_kinds))
     if check.strays is None:
         return
-    # Each file counts once: for the first registry that refers to it, or else for the root's main one.
-    referred = counts.watched + counts.unwatched
-    tally.checked["file"] += counts.own_count - counts.own_ignored.count - referred.total()
+    # Each file counts once: for the first registry that refers to it or has it as a stray, or else for the main one.
+    by_registry = counts.watched + counts.unwatched
     for code in check.codes:
-        outcome.tallies[code].checked["file"] += referred[code]
+        by_registry[code] += len(check.strays[code])
+        outcome.tallies[code].checked["file"] += by_registry[code]
+    tally.checked["file"] += counts.own_count - counts.own_ignored.count - by_registry.total()
     _say_what_is_ignored(outcome, check, main)
     if check.mentions:
         tally.left_out += check.mentions.left_out()
@@ -41,10 +42,12 @@ def _whereabouts(check: RootCheck, *, tells_kinds: bool) -> dict[str, Any]:
     figures: dict[str, Any] = {"place": check.root.name}
     figures |= dict.fromkeys(("files", "bytes", "watched", "in_use", "mentioned", "mentioned_in"))
     figures |= dict.fromkeys(("abandoned", "unexplained", "stray", "pending", "ignored", "quarantined"))
+    figures["repeated_checksums"] = None
     if check.has_failed:
         return figures
     figures |= {"files": counts.own_count, "bytes": counts.bytes, "watched": counts.watched.total()}
     amounts = {"ignored": counts.own_ignored, "quarantined": counts.quarantined}
+    amounts["repeated_checksums"] = counts.repeated_checksums
     if check.strays is not None:
         strays = abandoned = FileAmount()
         for own in check.strays.values():

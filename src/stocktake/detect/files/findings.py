@@ -248,7 +248,7 @@ class RegistryFindings:
             groups=groups,
         )
         if self._verdicts or is_complete:
-            ignored = sum(check.counts.ignored for check in checks)
+            ignored = sum(check.counts.own_ignored.count for check in checks)
             young = sum(check.counts.owner(path) == code for check in checks for path in check.pending.column("path"))
             self._tally.details |= {"pending_files": young, "ignored_files": ignored}
         if is_complete:

@@ -52,6 +52,7 @@ class RootCounts:
         self.unwatched: Counter[str] = Counter()  # the others that a rule refers to, likewise
         self.derived = 0  # by `derived` or `owns`
         self.quarantined = FileAmount()
+        self.repeated_checksums = FileAmount()  # a file counts here for each further registry that has its checksum
         self.left_alone = Packed(Text)  # ignored and owned files, where they may have derived ones
         self.referred = Packed(Text)  # every path that a rule refers to
         owners = product((False, True), codes if len(codes) > 1 else ())

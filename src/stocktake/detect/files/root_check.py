@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from stocktake.core.errors import ConfigError, Unreadable
 from stocktake.core.fingerprints import Fingerprints
-from stocktake.core.packing import Buckets, Packed, Text, batches
+from stocktake.core.packing import Buckets, Packed, Text, batches, join
 from stocktake.detect.content.readings import Readings
 from stocktake.detect.content.verification import Verification
 from stocktake.detect.evidence import Sightings
@@ -51,9 +51,7 @@ class RootCheck:
         self.strays: dict[str, Packed[Stray]] | None = None  # by registry
         self.pending = Packed(Stray)  # the files without a row that are within `grace`
         self.mentions: Mentions | None = None
-        self.mentioned_in: defaultdict[str, FileAmount] = defaultdict(
-            FileAmount
-        )  # by column: the files that only it keeps
+        self.mentioned_in = defaultdict[str, FileAmount](FileAmount)  # by column: the files that only it keeps
         self.moved_by_checksum: dict[str, str] = {}  # a candidate for the checksum of an absent file
         self._possible_copies: set[str] = set()
         self._young = Fingerprints()  # the files without a row that were written within `grace`
@@ -207,11 +205,28 @@ class RootCheck:
                 self.mentions = self._run.search.result(self.root.store)
                 self._outcome.remember(*self._run.search.notes_about(self.root.store))
                 self.strays = self._by_owner(self._without_what_stays(self._candidates, self.mentions))
+        self._count_repeated_checksums()
         for code in self.codes:
             own = [each for each in self.verdicts if each.rule.code == code and each.rule.settings.checksum]
             if own:
                 rules, claims = [each.rule for each in own], [each.rows.with_checksum for each in own]
                 self._outcome.contents.append(Readings(self._run.site, rules, claims))
+
+    def _count_repeated_checksums(self) -> None:
+        """A file whose checksum two registries have is counted by both, and must not count twice in a share."""
+        verdicts = [each for each in self.verdicts if each.rule.settings.checksum]
+        codes = [each.rule.code for each in verdicts]
+        if len(set(codes)) < 2:
+            return
+        for step in join(*(each.rows.with_checksum for each in verdicts), keep=True):
+            registries, sizes = defaultdict(set), {}
+            for code, claims in zip(codes, step, strict=True):
+                for claim in claims:
+                    registries[claim.path].add(code)
+                    sizes[claim.path] = int(claim.size)
+            for path, size in sizes.items():
+                if repeats := len(registries[path]) - 1:
+                    self.counts.repeated_checksums += FileAmount(repeats, repeats * size)
 
     def _without_what_stays(self, candidates: Packed[Stray], mentions: Mentions) -> Iterator[Stray]:
         root = self.root

@@ -11,7 +11,7 @@ from typing import Any
 from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
 
 from stocktake.db.queries import Queries, configured
-from stocktake.db.tables import Table
+from stocktake.db.tables import Table, fit_in_one_query
 from stocktake.detect.mirrors.keys import joined
 from stocktake.detect.mirrors.mirror import Mirror
 from stocktake.detect.mirrors.records import MirrorCounts, RowFault
@@ -51,7 +51,7 @@ class Join:
     @classmethod
     def of(cls, mirror: Mirror) -> "Join | None":
         table = mirror.index.watched_table()
-        if table is None or table.is_read_in_parts or mirror.registry.rows.table.is_read_in_parts:
+        if table is None or not fit_in_one_query(table, mirror.registry.rows.table):
             return None
         keys = [selector(table, each) for each in mirror.key_fields]
         parts = [SQL("nullif({}, '') COLLATE \"C\"").format(key.text) for key in keys if key.text]

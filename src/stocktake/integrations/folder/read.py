@@ -147,9 +147,11 @@ class Folder(FileStore):
     def identity(self) -> str:
         """A device's number can change with each boot, so the file system's own id stands for it."""
         try:
-            return f"{os.statvfs(to_os(self.real)).f_fsid:x}:{os.stat(to_os(self.real)).st_ino}"
+            identity = f"{os.statvfs(to_os(self.real)).f_fsid:x}:{os.stat(to_os(self.real)).st_ino}"
         except OSError as error:
             raise self._unreadable("", error) from error
+        self.require_same_root()  # a volume that has just dropped out must not pass for another one
+        return identity
 
     def require_mounted(self, marker: str | None) -> None:
         self.require_same_root()
