@@ -197,9 +197,8 @@ def _draft(planner: Action, action: str, proposal: Proposal, parts: float, by: s
     cleanup = context.site.config.cleanup
     preview = list(proposal.preview)
     if context.match:
-        preview.append(
-            f"Takes what matches {' '.join(map(shlex.quote, context.match))}, whether or not a row gave it up."
-        )
+        caution = "" if planner.needs_match else ", whether or not a row gave it up"
+        preview.append(f"Takes what matches {' '.join(map(shlex.quote, context.match))}{caution}.")
     for function in cleanup.call.get(action, ()):
         preview.append(f"First runs the site's function {function}(). An undo does not reverse that.")
     target = json.dumps({**planner.target(), "call": cleanup.called_by(action)})

@@ -121,3 +121,14 @@ def test_a_system_file_is_a_rows_own_only_if_the_row_spells_its_name(site):
     site.configure(config.replace("*{", "{"))
     site.sql("UPDATE docs SET path = '._b' WHERE id = 2")
     assert found(site.check()) == {}
+
+
+def test_a_stray_counts_for_its_owner_and_a_file_with_two_checksums_is_noted(site):
+    other = "\nregistry.extras.files = { root = 'up', column = 'path', checksum = 'sum' }"
+    site.docs(["a", "b", "c"], ["a", "b", "c", "x/1", "x/stray"], rule(", checksum = 'sum'") + other)
+    site.sql("""ALTER TABLE docs ADD sum text; UPDATE docs SET sum = md5('up/' || path);
+        CREATE TABLE extras AS SELECT path, md5('up/' || path) sum FROM unnest('{a,x/1}'::text[]) path""")
+    report = site.check()
+    docs, extras = (registry(report, code)["details"] for code in ("docs", "extras"))
+    assert (docs["checked"]["file"], extras["checked"]["file"]) == (3, 2)
+    assert docs["roots"][0]["repeated_checksums"] == amount(1, len("up/a"))

@@ -64,7 +64,12 @@ def lock_of(head: Mapping[str, Any]) -> str | None:
 
 
 def locks_new_objects(client: "S3Client", bucket: str) -> bool:
-    answer = _if_offered(client.get_object_lock_configuration, {"Bucket": bucket})
+    try:
+        answer = _if_offered(client.get_object_lock_configuration, {"Bucket": bucket})
+    except ClientError as error:
+        if status(error) != 500:  # Swift has no Object Lock, and always answers so
+            raise
+        return False
     return bool(answer.get("ObjectLockConfiguration", {}).get("Rule", {}).get("DefaultRetention", {}).get("Mode"))
 
 
