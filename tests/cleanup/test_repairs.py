@@ -110,6 +110,7 @@ def test_a_repair_that_does_not_hold_needs_a_person(site, cleanup):
     cleanup.scan()
     assert cleanup.issues() == {"drift:CAT-009": "open", "phantom_approval:CAT-009": "open"}
     assert site.column("SELECT status FROM stocktake.plans ORDER BY id") == ["applied", "pending"]
+    assert "did not keep; if a trigger guards the counts, see cleanup.settings" in site.run("plans show 1").stdout
     site.sql("DROP TRIGGER keep ON catalog")
     cleanup.apply()
     assert set(cleanup.issues().values()) == {"resolved"}

@@ -16,6 +16,7 @@ from stocktake.site.registries import count_rows, leaves
 from stocktake.store.issues.lookup import StoredFinding
 
 QUERIES = Queries(__file__)
+_DROPPED = "wrote {:,}, which the site did not keep; if a trigger guards the counts, see cleanup.settings"
 _RESTORE_INSTEAD = "A row is never removed or uncounted because its file is missing. Restore the file."
 
 
@@ -93,9 +94,9 @@ class Recount(DatabaseAction):
                 item.skip(f"would now fall from {before:,} to {after:,}, which needs a new approval")
             else:
                 set_count(change, self._catalog, self._code, item.unit, after)
-                # A trigger may have dropped or changed the value without an error.
-                item.saved = {"before": before, "after": after, "held": self._lock(change).get(item.unit) == after}
-                item.result = f"{before:,} -> {after:,}"
+                held = self._lock(change).get(item.unit) == after  # a trigger may drop a write without an error
+                item.saved = {"before": before, "after": after, "held": held}
+                item.result = f"{before:,} -> {after:,}" if held else _DROPPED.format(after)
 
     def _still_holds(self, column: str, stored: int, live: int) -> bool:
         is_phantom = column == "record_count" and stored > live and self.context.registry.outline.model == "A"
