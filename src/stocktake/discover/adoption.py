@@ -9,6 +9,7 @@ from psycopg.sql import SQL, Identifier, Literal
 
 from stocktake.catalog.discovery.conventions import constant_default
 from stocktake.core.conditions import SEVERITIES
+from stocktake.core.config.settings import VALUES_OPTIONS
 from stocktake.core.errors import Unreadable
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table
@@ -18,19 +19,23 @@ from stocktake.discover.draft import Block, Draft
 QUERIES = Queries(__file__)
 WrittenColumns = Mapping[str, Collection[str]]  # by role, the columns that the store fills itself
 
-_VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}
 _TYPE_COLUMNS = ("event_type", "type")
 # A reference is two columns with one stem, such as `subject_table` and `subject_ref`.
 _NAMES_A_TABLE = re.compile(r"(.+?)_?(table|table_name|collection|type|kind)")
 _NAMES_A_ROW = re.compile(r"(.+?)_?(ref|id|key|pk)")
 _TEXT = r"'((?:[^']|'')*)'"
 _COMPARED_WITH = re.compile(rf" = (ANY \(+ARRAY\[.*?\]|(?P<array_literal>ANY \(+{_TEXT})|\(*{_TEXT})")
+# A store that is no longer in the database where it was bound is part of a copy, and serves that copy.
+_OTHER_DATABASE = SQL("""
+    SELECT datname FROM (SELECT * FROM {schema}.bindings ORDER BY id DESC LIMIT 1) AS latest
+    JOIN pg_database ON datname = database_name WHERE datname <> $1 AND store_name = current_database()""")
 _SECRET = re.compile(r"secret|token|passw|key|signature|credential|auth", re.IGNORECASE)
 
 
-def add_store(draft: Draft, database: Database, written: WrittenColumns) -> list[str]:
-    """Returns the qualified names of the adopted tables."""
-    section = Block(("store",), why="Where issues and events are kept.").set("schema", _schema(database))
+def add_store(draft: Draft, database: Database, written: WrittenColumns, watched: Database | None = None) -> list[str]:
+    """Returns the qualified names of the adopted tables. `database` is the store's, which may not be `watched`."""
+    [(watched_name,)] = (watched or database).reader.rows(SQL("SELECT current_database()"))
+    section = Block(("store",), why="Where issues and events are kept.").set("schema", _schema(database, watched_name))
     adopted = _adoptable(database)
     for role, table in adopted.items():
         section.set(role, table.qualified)
@@ -58,11 +63,25 @@ def add_store(draft: Draft, database: Database, written: WrittenColumns) -> list
     return [table.qualified for table in adopted.values()]
 
 
-def _schema(database: Database) -> str | None:
-    if database.stores:
-        return database.stores[0] if database.stores[0] != DEFAULT_STORE else None
+def _schema(database: Database, watched: str) -> str | None:
+    """The store that the database named `watched` has, or else a free name for one. None is the default."""
+    for schema in database.stores:
+        if not _serves_another(database, schema, watched):
+            return None if schema == DEFAULT_STORE else schema
+    if DEFAULT_STORE in database.stores:
+        return re.sub(r"[^a-z0-9]+", "_", f"{DEFAULT_STORE}_{watched}".lower())[:63]
     is_taken = any(table.schema == DEFAULT_STORE for table in database.tables)
     return f"{DEFAULT_STORE}_store" if is_taken else None
+
+
+def _serves_another(database: Database, schema: str, watched: str) -> bool:
+    """Whether a store is bound to a database that is still there beside `watched`, and so was not replaced by it."""
+    if not database.inventory.exists(f"{schema}.bindings"):
+        return False
+    try:
+        return bool(database.reader.rows(_OTHER_DATABASE.format(schema=Identifier(schema)), watched))
+    except Unreadable:  # a scan will say so if it does
+        return False
 
 
 def _adoptable(database: Database) -> dict[str, Table]:
@@ -234,7 +253,7 @@ def _add_values(
     """Write SQL for the required columns that are not `filled`. It is switched off while any has none."""
     unknown = [column for column in _required(table) if column.name not in filled and column.name not in known]
     guessed = {column.name: _likely_value(database, table, column) for column in unknown}
-    option, values = _VALUES_OPTIONS[role], {**known, **guessed}
+    option, values = VALUES_OPTIONS[role], {**known, **guessed}
     if missing := ", ".join(name for name, sql in guessed.items() if not sql):
         section.set(option, values, f"Write the SQL for {missing}, and switch this on.", active=False)
         draft.attention.append(

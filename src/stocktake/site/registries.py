@@ -22,6 +22,8 @@ from stocktake.db.tables import Table, TableName
 
 
 class OwnRows:
+    """Tells the rows that Stocktake wrote from the site's, also in the tables that they share."""
+
     def __init__(self, store: StoreSettings, inventory: Inventory) -> None:
         self._schema = store.schema_name
         marks = (

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.core.conditions import CONDITIONS, EVENT_TYPES, ISSUE_SOURCE, OUTBOX_MARKER, OWN_EVENT_TYPES, SEVERITIES
+from stocktake.core.config.settings import VALUES_OPTIONS
 from stocktake.core.errors import ConfigError
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
 from stocktake.store.session import Transaction
 from stocktake.store.shared_rows import NO_FIGURES
-from stocktake.store.shared_tables import OWN_TABLES, SHORTEST_KEY_COLUMN, VALUES_OPTIONS, SharedTable, escaped
+from stocktake.store.shared_tables import OWN_TABLES, SHORTEST_KEY_COLUMN, SharedTable, escaped
 from stocktake.store.versions import Step
 
 QUERIES = Queries(__file__)

@@ -51,8 +51,8 @@ def require_bound(transaction: Transaction, watched: DatabaseIdentity) -> None:
     if before and not before.watched.is_same_as(watched) and not now.is_copy_of(before):
         raise WrongDatabase(
             f"The store serves the database {before.watched}, but {transaction.config.urls.watched.variable} leads "
-            f"to {watched}. Give each database a store of its own. If this one has replaced the other, run "
-            "`stocktake migrate --rebind --by NAME`."
+            f"to {watched}. Give each database a store of its own, with store.schema or STOCKTAKE_STORE_URL. "
+            "If this one has replaced the other, run `stocktake migrate --rebind --by NAME`."
         )
     if not _is_up_to_date(before, now):
         _bind(transaction, before, now, _NOBODY)

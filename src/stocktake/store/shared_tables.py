@@ -8,13 +8,12 @@ from typing import Any
 from psycopg.sql import SQL, Composable, Composed, Identifier, Placeholder
 
 from stocktake.core.conditions import OUTBOX_MARKER
-from stocktake.core.config.settings import StoreSettings
+from stocktake.core.config.settings import VALUES_OPTIONS, StoreSettings
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import configured
 from stocktake.db.tables import Table
 
 OWN_TABLES = {"issues": "system_issues", "outbox": "event_outbox", "event_types": "event_type_registry"}
-VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}
 SHORTEST_KEY_COLUMN = 24
 
 _ISSUE_TEXTS = (

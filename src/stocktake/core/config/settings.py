@@ -33,6 +33,8 @@ from stocktake.core.text import suggestion
 
 # A catalog row or a birth record may write this before the name of a table.
 TABLE_PREFIX = "Directus:"
+# For each table that `[store]` may adopt, the option that gives SQL for its further columns.
+VALUES_OPTIONS = {"issues": "issue_values", "outbox": "outbox_values", "event_types": "event_type_values"}
 
 
 class ScanSettings(Section):
