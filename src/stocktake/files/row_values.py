@@ -12,6 +12,7 @@ from stocktake.db.reader import Reader
 from stocktake.db.tables import Column, Table
 from stocktake.files.spellings import spelled
 from stocktake.files.template import EACH, Source, Template, TemplateField
+from stocktake.files.wildcards import ANY_FOLDERS, is_pattern
 
 _AS_TEXT = SQL("coalesce({}::text, '')")
 _JSON_AS_TEXT = SQL("coalesce({} #>> ARRAY[]::text[], '')")
@@ -149,15 +150,21 @@ class Paths:
         self.expressions = [single] if single else list(self._sources.values())
 
     def ends(self) -> list[Composable] | None:
-        """For each template, SQL for the end of its paths from a slash on. None if that takes a step or a wildcard."""
+        """For each template, SQL for the end of its paths after its last slash. None if a step or wildcard is there."""
         ends: list[Composable] = []
         for template in self._templates:
             parts: list[Composable] = []
             for part in reversed(template.parts):
-                if template.has_wildcards or (isinstance(part, TemplateField) and part.steps):
+                if isinstance(part, TemplateField):
+                    if part.steps:
+                        return None
+                    parts.insert(0, self._sources[part.source])
+                    continue
+                _, slash, text = part.replace(ANY_FOLDERS, "/").rpartition("/")
+                if is_pattern(text):
                     return None
-                parts.insert(0, Literal(part) if isinstance(part, str) else self._sources[part.source])
-                if isinstance(part, str) and "/" in part:
+                parts.insert(0, Literal(text))
+                if slash:
                     break
             ends.append(SQL("concat({})").format(SQL(", ").join(parts)))
         return ends

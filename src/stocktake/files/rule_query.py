@@ -10,7 +10,7 @@ from psycopg.sql import SQL, Composable
 from stocktake.core.config.files import FilesSettings
 from stocktake.core.errors import ConfigError
 from stocktake.core.packing import batches
-from stocktake.db.queries import configured
+from stocktake.db.queries import configured, text_array
 from stocktake.db.rows import Rows, changed_within
 from stocktake.db.snapshot import Row
 from stocktake.files.row_values import IS_ODD, MAY_NAME, BadSource, Narrowing, Paths, RowValues, Schema
@@ -107,7 +107,7 @@ class RuleQuery:
             return self._paths(own, Narrowing(IS_ODD, (), ()))
         # A prefix that ends within a name changes the base name, and so may any prefix on a template's path.
         if sought and ends is not None and all(prefix[-1:] in ("", "/") and not ends for prefix in prefixes):
-            names, stems = (list(filter(str.isascii, each)) for each in sought)
+            names, stems = (text_array(list(filter(str.isascii, each))) for each in sought)
             return self._paths(own, Narrowing(MAY_NAME, ends, (names, stems, bool(prefixes or ends))))
         return self._paths(own)
 

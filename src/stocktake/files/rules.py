@@ -1,6 +1,7 @@
 """The rules by which a registry's rows refer to the files in one root."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,7 +16,7 @@ from stocktake.files import wildcards
 from stocktake.files.links import linked_files
 from stocktake.files.row_values import Schema
 from stocktake.files.rule_query import RuleQuery, Sought, columns_named
-from stocktake.files.spellings import OR, are_plain, host_of
+from stocktake.files.spellings import OR, are_plain, host_of, split_origin
 from stocktake.files.wildcards import Patterns, fixed_folder, is_pattern
 from stocktake.integrations.file_store import FileStore
 from stocktake.integrations.quarantined import in_quarantine
@@ -24,6 +25,8 @@ from stocktake.site.registries import Registry
 # How a row refers to a file: as its own, through `owns`, or by a link in its content.
 WayOfReferring = Literal["own", "owned", "linked"]
 _UNITS_IN_A_QUERY = 20_000
+_URLS_TRIED_ON_A_HOST = 200
+_URLS_TRIED = 20_000
 _PLACEHOLDER = "stocktake-any-name"
 
 
@@ -102,29 +105,29 @@ class Rule(ABC):
         """Batches of the addresses and patterns that rows refer to now, with whatever their links lead through."""
         store = self.store
         has_links = store.links is not None and store.links.exist()
-        for bond, stream in self._values(None if has_links else sought, only_odd=only_odd and not has_links).items():
+        for way, stream in self._values(None if has_links else sought, only_odd=only_odd and not has_links).items():
             # Following links touches the disk, so it waits until the transaction is over.
             values, patterns = Packed(Text, (record for batch in stream for record in zip(batch))), Patterns()
             for batch in batches(values.column("text"), 5000):
                 if not has_links and are_plain(batch):
-                    yield bond, [store.location + value for value in batch]
+                    yield way, [store.location + value for value in batch]
                 else:
                     addresses = [address for value in batch for address in self._addresses_of(value)]
                     if has_links:
                         patterns.update(filter(is_pattern, addresses))
-                    yield bond, addresses
+                    yield way, addresses
             # A file that fits a pattern may itself be a link.
             matches = patterns.matching(store.location + path for path in self.live_paths(patterns, store.location))
             for some in batches((address.removeprefix(store.location) for _, address in matches), 5000):
-                yield bond, [address for path in some for address in store.addresses_of(path)]
+                yield way, [address for path in some for address in store.addresses_of(path)]
 
     @cached_property
     def addresses_elsewhere(self) -> dict[WayOfReferring, Packed[Text]]:
         """What rows reach outside their own root, by a link or an odd path. Read once, however many roots ask."""
         found: dict[WayOfReferring, Packed[Text]] = {}
-        for bond, batch in self.addresses(only_odd=True):
+        for way, batch in self.addresses(only_odd=True):
             outside = (address for address in batch if not address.startswith(self.store.location))
-            found.setdefault(bond, Packed(Text)).extend(zip(outside))
+            found.setdefault(way, Packed(Text)).extend(zip(outside))
         return found
 
     def live_paths(
@@ -169,7 +172,49 @@ class FileRule(Rule):
         urls = wanted.split(OR)
         # A bucket's own URL has the service's host, and its address has the bucket's name.
         addresses = [address for url in urls for address in self.store.addresses_of(url)]
-        return all(map(host_of, urls)) and not any(host_of(each) in own_hosts for each in urls + addresses)
+        if not all(map(host_of, urls)):
+            return False
+        hosts = set(map(host_of, urls + addresses))
+        return hosts.isdisjoint(own_hosts) and hosts.isdisjoint(map(host_of, self._prefixes_on_new_hosts))
+
+    @cached_property
+    def _prefixes_on_new_hosts(self) -> list[str]:
+        """The rule's prefixes on hosts that it does not name, where a row's URL then leads to a file.
+
+        With `strip_prefix = "/media/"`, a file `a.png` and a row `https://cdn.example/media/a.png`, that gives
+        `https://cdn.example/media/`. It takes a pass over the rows, so ask only about a URL that has no other place.
+        """
+        starts = [split_origin(prefix.removesuffix("/") + "/")[1] for prefix in self.settings.strip_prefix] or ["/"]
+        prefixes_by_path: dict[str, set[str]] = {}
+        tried: Counter[str] = Counter()
+        for url in self._web_addresses():
+            origin, path = split_origin(url)
+            if tried[origin] < _URLS_TRIED_ON_A_HOST and len(prefixes_by_path) < _URLS_TRIED:
+                for start in filter(path.startswith, starts):
+                    tried[origin] += 1
+                    prefixes_by_path.setdefault(path.removeprefix(start), set()).add(origin + start)
+        paths = [path for path in prefixes_by_path if are_plain([path])]
+        found: set[str] = set()
+        for path, _ in self.store.inspector(len(paths)).existing(paths):
+            found |= prefixes_by_path[path]
+        return sorted(found, key=len, reverse=True)
+
+    def _web_addresses(self) -> Iterator[str]:
+        """Those of the rows that must have a file, where no prefix of the rule has been taken off."""
+        for batch in self.query.claims() if self.settings.expects_a_file else ():
+            for wanted, *_ in batch:
+                if split_origin(wanted)[0] and not is_pattern(wanted):
+                    yield from wanted.split(OR)
+
+    def _without_a_new_host(self, value: str) -> str:
+        if split_origin(value)[0] and self.store.path_of(value) is None:
+            for prefix in self._prefixes_on_new_hosts:
+                if value.startswith(prefix):
+                    return value.removeprefix(prefix)
+        return value
+
+    def _addresses_of(self, value: str) -> list[str]:
+        return super()._addresses_of(self._without_a_new_host(value))
 
     @property
     def columns(self) -> list[str]:
@@ -189,6 +234,7 @@ class FileRule(Rule):
         return [each.split(OR) for each in wanted] if are_plain(wanted) else list(map(self.places, wanted))
 
     def _place(self, value: str) -> str | None:
+        value = self._without_a_new_host(value)
         if not is_pattern(value):
             return self.store.path_of(value)
         folder = fixed_folder(value)

@@ -10,6 +10,7 @@ from stocktake.integrations.file_store import URL_START
 # Joins the alternatives of one row into one text, so that they can be packed. No value can hold a lone surrogate.
 OR = "\ud803"
 _URL_SYNTAX = re.compile("[%?#+]")
+_ORIGIN = re.compile(r"https?://[^/?#]+(?=/)", re.IGNORECASE)
 _HOST = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#]*@)?(\[[^\]/]*\]|[^/?#:]*)")
 
 
@@ -17,6 +18,12 @@ def host_of(url: str) -> str:
     """In lower case and without a port. Empty for a path and for `file:///a`, and `media` for `s3://media/a`."""
     found = _HOST.match(url)
     return found[1].lower() if found else ""
+
+
+def split_origin(url: str) -> tuple[str, str]:
+    """`https://example.org:8443` and `/a/b`. The first is empty for anything but a web address."""
+    found = _ORIGIN.match(url)
+    return (found[0], url[found.end() :]) if found else ("", url)
 
 
 def spelled(values: Sequence[str], prefixes: Sequence[str]) -> Sequence[str]:
