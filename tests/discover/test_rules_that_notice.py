@@ -86,6 +86,68 @@ def test_a_rows_folder_is_reached_from_its_file_and_outlasts_a_new_name(site):
     assert found(site.check()) == {}
 
 
+def test_a_single_row_owns_the_folder_that_bears_its_name(site):
+    row = "'sales' || n AS name, 'file:///w/db/sales' || n || '/meta/' || md5(n || 'm') || '.json' latest"
+    files = "SELECT substr(latest, 11), 'db/' || name || '/data/' || md5(id || 'd') || '.parquet' FROM sets"
+    table(site, "sets", row, 1)
+    add_files(site, files)
+    init(site)
+    site.sql(f"INSERT INTO sets SELECT n, {row} FROM generate_series(2, 3) n")
+    paths = add_files(site, f"{files} ORDER BY id")
+    site.sql("DELETE FROM sets WHERE id = 1")
+    assert found(site.check()) == {"stray_file:sets": sorted(paths[:2])}
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "path"),
+    [("attachments", 1, "'attachments/' || id"), ("reports", 2, "id || '.pdf'"), ("blobs", 1, "id || '.bin'")],
+)
+def test_a_tiny_table_has_the_files_that_bear_its_ids(site, name, rows, path):
+    table(site, name, "'Hello' summary", rows)
+    table(site, "tags", "'red' colour", 5)
+    add_files(site, f"SELECT {path} FROM {name}")
+    init(site)
+    site.sql(f"INSERT INTO {name} VALUES (8), (9)")
+    add_files(site, f"SELECT {path} FROM {name} WHERE id = 8")
+    assert found(site.check()) == {f"phantom:{name}": ["9"]}
+
+
+def test_one_number_that_two_tables_have_proves_nothing(site):
+    table(site, "notes", "'Hello' summary", 1)
+    table(site, "tags", "'red' colour", 1)
+    site.files("up/1.pdf")
+    init(site)
+    assert list(by_condition(site.check())) == ["unmonitored"]
+
+
+@pytest.mark.parametrize(("owner", "category"), [("Invoice", "Misc"), ("", "Invoices")])
+def test_a_folder_whose_name_the_database_holds_may_get_siblings(site, owner, category):
+    table(site, "categories", f"'{category}' title", 1)
+    table(site, "scans", f"'{owner}' owner_type, 'scan' || n || '.pdf' file", 6)
+    add_files(site, "SELECT 'store/invoices/' || id || '/' || file FROM scans")
+    init(site)
+    site.sql("INSERT INTO scans VALUES (7, 'Contract', 'a.pdf'), (8, 'Contract', 'b.pdf')")
+    site.files("up/store/contracts/7/a.pdf", "up/trash/contracts/8/b.pdf")
+    assert found(site.check())["phantom:scans"] == ["8"]
+
+
+@pytest.mark.parametrize("every", [1, 4])
+def test_files_may_be_kept_under_their_encoded_names(site, every):
+    table(site, "docs", f"md5(n::text) || CASE WHEN n % {every} = 0 THEN ' copy' ELSE '' END || '.txt' file", 8)
+    paths = add_files(site, "SELECT replace(file, ' ', '%20') FROM docs ORDER BY id")
+    init(site)
+    remove(site, paths[3])
+    assert found(site.check()) == {"phantom:docs": ["4"]}
+
+
+def test_a_url_on_the_host_of_another_root_is_that_roots_to_judge(site):
+    table(site, "docs", "(ARRAY['/media/', 'https://cdn.example/x/'])[1 + n % 2] || 'd/' || n || '.png' url", 8)
+    site.files(*(f"{('here', 'there')[n % 2]}/d/{n}.png" for n in range(1, 9)))
+    init(site, "here", "there")
+    (site.folder / "there/d/3.png").unlink()
+    assert found(site.check()) == {"phantom:docs": ["3"]}
+
+
 def test_a_sidecar_belongs_to_the_file_of_any_column(site):
     table(site, "books", "'f/' || md5(n || 'c') || '.png' cover, NULL manual", 4)
     add_files(site, "SELECT cover, cover || '.meta.json' FROM books")

@@ -94,6 +94,13 @@ def test_rows_on_a_new_host_of_the_site_are_checked(site):
     assert update(site) == []
 
 
+def test_a_template_that_has_become_too_narrow_is_named(site):
+    site.sql("CREATE TABLE docs AS SELECT n id, md5(n::text) || '.pdf' file FROM generate_series(1, 9) n")
+    add_files(site, "SELECT CASE WHEN id < 4 THEN 'old/' ELSE 'y' || id || '/' END || file FROM docs")
+    site.configure("[registry.docs.files]\nroot = 'up'\ntemplate = 'old/{file}'\n")
+    assert "give that rule the template */{file}" in site.run("init --update").stderr
+
+
 def test_an_index_that_came_later_is_mirrored_once(site):
     docs(site)
     site.sql("ALTER TABLE docs ADD body text; UPDATE docs SET body = 'The whole text of document ' || id")

@@ -1,15 +1,16 @@
 """The database as `init` sees it: its tables, and bounded reads of their rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
-from psycopg.sql import SQL, Composable, Composed, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier, Literal
 
 from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.inventory import ForeignKey, Inventory, foreign_keys
 from stocktake.db.queries import Queries
 from stocktake.db.reader import Reader
 from stocktake.db.snapshot import Row
-from stocktake.db.tables import Table
+from stocktake.db.tables import Column, Table, fit_in_one_query
 
 QUERIES = Queries(__file__)
 SAMPLE_BYTES = 2**20
@@ -17,10 +18,17 @@ SAMPLE_VALUES = 500
 DEFAULT_STORE = "stocktake"
 _MOST_ROWS = 50_000
 _STORE_TABLES = ("migrations", "scans", "scopes", "issue_units")
-_TRUE = SQL("true")
 
-# Makes a query from a FROM item and the clause that chooses some of its pages.
-_Query = Callable[[Composable, Composable], Composed]
+
+@contextmanager
+def unless_unreadable(note: Callable[[Unreadable], object] = lambda _: None) -> Iterator[None]:
+    """Leaves the block at a table or a file that cannot be read. A source that does not answer at all ends `init`."""
+    try:
+        yield
+    except Unreachable:
+        raise
+    except Unreadable as error:
+        note(error)
 
 
 class Database:
@@ -67,44 +75,42 @@ class Database:
         """A column's name for SQL that people will read, with quotes only where it needs them."""
         return str(self.reader.rows(QUERIES["quoted"], name)[0][0])
 
+    def value_sql(self, column: str, keys: Sequence[str] = ()) -> str:
+        """A column, or the text at some keys of its JSON, for SQL that people will read."""
+        if not keys:
+            return self.quoted(column)
+        *outer, last = map(sql_literal, keys)
+        return "->".join([self.quoted(column), *outer]) + f"->>{last}"
+
+    def emptiness_sql(self, column: Column, *, is_empty: bool) -> str:
+        """Empty text counts as NULL."""
+        name = self.quoted(column.name)
+        if column.category == "S":
+            return f"coalesce({name}, '') = ''" if is_empty else f"{name} <> ''"
+        return f"{name} IS NULL" if is_empty else f"{name} IS NOT NULL"
+
     def can_read(self, table: Table) -> bool:
         return table.oid not in self.denied and table not in self.unsampled and table not in self.unlogged
 
     def is_sampled_in_part(self, table: Table) -> bool:
         return self._bytes.get(table.oid, 0) > SAMPLE_BYTES
 
-    def sample(
-        self,
-        table: Table,
-        expressions: Sequence[Composable],
-        where: Composable | None = None,
-        most_rows: int = _MOST_ROWS,
-    ) -> list[Row]:
-        """Rows with distinct text in the first expression, from a few pages. Empty where the table is closed."""
-        return self._from_some_pages(table, _distinct(expressions, where, most_rows, SAMPLE_VALUES), SAMPLE_VALUES)
-
     def mixed_rows(self, table: Table, expressions: Sequence[Composable], most: int) -> tuple[list[Row], int]:
         """Rows from all over a few pages, and about how many the table has. The expressions use bare column names."""
         columns = SQL(", ").join(Identifier(name) for name, column in table.columns.items() if column.readable)
-
-        def query(part: Composable, pages: Composable) -> Composed:
-            return QUERIES["mixed_rows"].format(
-                expressions=SQL(", ").join(expressions),
-                columns=columns,
-                table=part,
-                pages=pages,
-                most_read=_MOST_ROWS,
-                most_rows=most,
-            )
-
-        rows = self._from_some_pages(table, query, most)
+        rows = self._from_some_pages(
+            table, "mixed_rows", most, expressions=SQL(", ").join(expressions), columns=columns
+        )
         total = rows[0][0] * max(self._bytes[table.oid] / SAMPLE_BYTES, 1) if rows else 0
-        return [row[1:] for row in rows], table.estimated_rows if table.is_read_in_parts else int(total)
+        return [row[1:] for row in rows], int(total) if fit_in_one_query(table) else table.estimated_rows
 
     def values(self, table: Table, name: str) -> list[str]:
+        """Distinct values from a few pages. Empty where the column is closed."""
         column = table.columns[name]
-        rows = self.sample(table, [SQL("left({}::text, 200)").format(column.sql)]) if column.readable else []
-        return [value for (value,) in rows]
+        if not column.readable:
+            return []
+        value = SQL("left({}::text, 200)").format(column.sql)
+        return [text for (text,) in self._from_some_pages(table, "values", SAMPLE_VALUES, value=value)]
 
     def seems_unique(self, table: Table, name: str) -> bool:
         """Whether each of some rows has a value of its own in this column."""
@@ -112,81 +118,44 @@ class Database:
         return bool(rows) and len(set(rows) - {(None,)}) == len(rows)
 
     def search(
-        self,
-        table: Table,
-        expressions: Sequence[Composable],
-        where: Composable,
-        most: int = SAMPLE_VALUES,
-        *,
-        distinct: bool = False,
+        self, table: Table, expressions: Sequence[Composable], where: Composable, most: int = SAMPLE_VALUES
     ) -> list[Row] | None:
-        """Like `sample`, for rows too rare to be on a few pages. It gives up, with None, after a second.
-
-        `most` counts the rows read or, with `distinct`, the different values among all rows.
-        """
-        try:
-            return list(self._read(table, _distinct(expressions, where, None if distinct else most, most), most, 1))
-        except Unreachable:
-            raise
-        except Unreadable:
-            return None
+        """Like `scan`, but it gives up, with None, after a second."""
+        with unless_unreadable():
+            return list(self.scan(table, expressions, where, most, seconds=1))
+        return None
 
     def scan(
         self, table: Table, expressions: Sequence[Composable], where: Composable, most: int, seconds: int
     ) -> Iterator[Row]:
         """The first `most` rows for which `where` holds. Raises Unreadable once `seconds` have passed."""
-
-        def query(part: Composable, _: Composable) -> Composed:
-            selected = SQL(", ").join(expressions)
-            return QUERIES["rows"].format(expressions=selected, table=part, condition=where, most_rows=most)
-
-        return self._read(table, query, most, seconds)
-
-    def _read(self, table: Table, query: _Query, most: int, seconds: int) -> Iterator[Row]:
         if not self.can_read(table):
             raise Unreadable(f"{table.qualified} cannot be read")
+        selected = SQL(", ").join(expressions)
+        query = QUERIES["rows"].format(expressions=selected, table=table.source, condition=where, most=most)
         with self.reader.snapshot(table) as snapshot:
             snapshot.rows(QUERIES["time_limit"], f"{seconds}s")
-            for part in snapshot.parts(table):
-                if most > 0:
-                    for row in snapshot.stream(query(part, SQL(""))):
-                        most -= 1
-                        yield row
+            yield from snapshot.read_some(query, most)
 
-    def _from_some_pages(self, table: Table, query: _Query, most: int) -> list[Row]:
+    def sampling(self, table: Table) -> AbstractContextManager[None]:
+        """A failure to read in this block only puts the table on the to-do list."""
+        return unless_unreadable(lambda error: self.unsampled.setdefault(table, str(error)))
+
+    def _from_some_pages(self, table: Table, query_name: str, most: int, **fragments: Composable) -> list[Row]:
         if not self.can_read(table):
             return []
-        try:
-            with self.reader.snapshot(table) as snapshot:
-                if table.oid not in self._bytes:
-                    self._bytes[table.oid] = snapshot.value(QUERIES["bytes"], table.oid)
-                pages: Composable = SQL("")
-                if self.is_sampled_in_part(table) and table.kind in "rp" and not table.is_read_in_parts:
-                    pages = SQL("TABLESAMPLE SYSTEM ({}) REPEATABLE (0)").format(
-                        100 * SAMPLE_BYTES / self._bytes[table.oid]
-                    )
-                rows: list[Row] = []
-                for part in snapshot.parts(table):
-                    rows += snapshot.rows(query(part, pages)) if len(rows) < most else []
-                return rows[:most]
-        except Unreachable:
-            raise
-        except Unreadable as error:
-            self.unsampled[table] = str(error)
-            return []
-
-
-def _distinct(
-    expressions: Sequence[Composable], where: Composable | None, most_rows: int | None, most_values: int
-) -> _Query:
-    return lambda part, pages: QUERIES["sample"].format(
-        expressions=SQL(", ").join(expressions),
-        table=part,
-        pages=pages,
-        condition=where or _TRUE,
-        most_rows=most_rows,
-        most_values=most_values,
-    )
+        with self.sampling(table), self.reader.snapshot(table) as snapshot:
+            if table.oid not in self._bytes:
+                self._bytes[table.oid] = snapshot.value(QUERIES["bytes"], table.oid)
+            pages: Composable = SQL("")
+            if self.is_sampled_in_part(table) and table.allows_tablesample:
+                percent = 100 * SAMPLE_BYTES / self._bytes[table.oid]
+                pages = SQL("TABLESAMPLE SYSTEM ({}) REPEATABLE (0)").format(percent)
+            query = QUERIES[query_name].format(
+                table=table.source, pages=pages, most_read=_MOST_ROWS, most=most, **fragments
+            )
+            return list(snapshot.read_some(query, most))
+        return []
 
 
 def sql_literal(text: str) -> str:

@@ -137,7 +137,7 @@ class RegistryDraft:
     def lines(self) -> Iterator[str]:
         if self.head.options or not (self.implied or self.has_rules):
             # A section would outlive the catalog row or collection, so it is switched on only where it says something.
-            says_something = not self.implied or any(option.active for option in self.head.options)
+            says_something = self.has_rules or not self.implied or any(option.active for option in self.head.options)
             yield from replace(self.head, active=says_something).lines()
         for part in self.parts:
             yield from part.lines()

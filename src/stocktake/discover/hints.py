@@ -25,9 +25,6 @@ _DERIVED = r"thumb\w*|preview|small|medium|large|tiny|mini|resized?|optimi[sz]ed
 names_files = _any_word(_FILE_WORDS)
 is_label = _any_word(r"orig\w*(?! path)|download|display|title|label|caption|alt|upload name")
 is_about_people = _any_word("user|account|member|profile|person|people|team|group|org|organi[sz]ation|customer")
-_is_about_a_space = _any_word("project|workspace|space|site|bucket|library|libraries|repo\\w*|tenant|company|companies")
-_is_a_short_name = _any_word("name|slug|key|pkey|identifier|code|subdomain")
-_identifies_a_person = _any_word("username|user name|login|uid|user id|handle|nick|nickname|tenant|domain|host")
 holds_secrets = _any_word(r"\w*session|\w*token|\w*secret|credential|api ?key|password|nonce|otp|invit\w*")
 # Only a table whose name ends in such a word is one: `audit_reports` and `activity_photos` are a site's content.
 _LOG_ENDING = r"(?: entry| entrie| item| record)?(?=s?$)"
@@ -54,18 +51,15 @@ can_be_renamed = _any_word("name|slug|title|label|username|login|handle")
 sorts_rows = _any_word("type|kind|status|state|mimetype")
 is_an_extension = _any_word(r"(?:file)?ext|\w*extension|suffix")
 is_size = _any_word(r"\w*size|\w*byte|length|len")
-is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|mtime")
+is_time_of_change = _any_word(r"updat\w*|modif\w*|changed|edited|mtime")
 is_time_of_upload = _any_word(r"creat\w*|upload\w*|insert\w*|added|timestamp")
 refers_to_a_row = _any_word("id|uuid|guid|by|owner|user|tenant")
 is_identifier = _any_word("id|uuid|guid|key|oid|code|number|no")
 
 
-def names_an_owner(table: str, column: str) -> bool:
-    """Whether the column's values stand for users, tenants or projects, each of which may have a folder."""
-    noun = table.rpartition("_")[2]
-    return _identifies_a_person(column) or (
-        _is_a_short_name(column) and (is_about_people(noun) or _is_about_a_space(f"{noun} {column}"))
-    )
+def is_about_storing_files(name: str) -> bool:
+    """Whether it is a word such as `uploads` or `original`, which an application's author gives to a folder."""
+    return names_files(name) or is_optional(name) or is_original(name)
 
 
 def is_about_the_past(table: str) -> bool:

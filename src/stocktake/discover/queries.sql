@@ -40,22 +40,21 @@ SELECT coalesce(pg_relation_size($1::oid), 0)
        + coalesce(sum(greatest(relpages, 1)), 0)::bigint * current_setting('block_size')::int
 FROM children JOIN pg_class ON oid = member;
 
--- name: sample
+-- name: values
 -- Ordering by a hash picks from all over the pages read, and picks the same values from columns that share them.
-SELECT DISTINCT ON (hashtext(value), value COLLATE "C") * FROM (
-    SELECT {expressions} FROM {table} {pages} WHERE {condition} LIMIT {most_rows}
-) AS sample (value)
-WHERE value <> '' ORDER BY hashtext(value), value COLLATE "C" LIMIT {most_values};
+SELECT DISTINCT ON (hashtext(value), value COLLATE "C") value
+FROM (SELECT {value} FROM {table} {pages} LIMIT {most_read}) AS sample (value)
+WHERE value <> '' ORDER BY hashtext(value), value COLLATE "C" LIMIT {most};
 
 -- name: mixed_rows
 -- The expressions are computed last, so that only the long values of the chosen rows are fetched.
 SELECT rows_on_the_pages, {expressions} FROM (
     SELECT *, count(*) OVER () AS rows_on_the_pages FROM (SELECT {columns} FROM {table} {pages} LIMIT {most_read}) AS first_rows
-    ORDER BY hashint8(row_number() OVER ()) LIMIT {most_rows}
+    ORDER BY hashint8(row_number() OVER ()) LIMIT {most}
 ) AS chosen;
 
 -- name: rows
-SELECT {expressions} FROM {table} WHERE {condition} LIMIT {most_rows};
+SELECT {expressions} FROM {table} WHERE {condition} LIMIT {most};
 
 -- name: time_limit
 SELECT set_config('statement_timeout', $1, true), set_config('max_parallel_workers_per_gather', '0', true);

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from stocktake.core.config.settings import Config
 from stocktake.core.errors import ConfigError, Unreachable, Unreadable
 from stocktake.core.model import Decisions
+from stocktake.core.packing import batches
 from stocktake.core.text import plural
 from stocktake.db.reader import Reader
 from stocktake.detect.files.roots import roots
@@ -24,23 +25,23 @@ def rules_of(site: Site) -> list[Rule]:
 
 def kept_files(rule: Rule, sampled: Collection[str], *, with_owned: bool = True) -> set[str]:
     """Those that the rule keeps from being stray, whatever its `where` says."""
-    batches = (batch for how, batch in rule.addresses() if with_owned or how != "owned")
-    return set().union(*_matches(batches, sampled).values())
+    addresses = (batch for how, batch in rule.addresses() if with_owned or how != "owned")
+    return set().union(*_matches(addresses, sampled).values())
 
 
 def required_files(rule: Rule, sampled: Collection[str]) -> dict[str, set[str]]:
     """For each path or pattern for which a row must have a file, those that fit it."""
     if not isinstance(rule, FileRule):
         return {address: {address} for address in kept_files(rule, sampled)}
-    claims = rule.query.claims() if rule.settings.expects_a_file else ()
-    places = (rule.places_of_all([wanted for wanted, *_ in batch if wanted]) for batch in claims)
+    claims = batches(rule.current_claims(), 5000)
+    places = (rule.places_of_all([claim.wanted for claim in batch if claim.wanted]) for batch in claims)
     return _matches(([rule.store.location + place for own in batch for place in own] for batch in places), sampled)
 
 
-def _matches(batches: Iterable[Sequence[str]], sampled: Collection[str]) -> dict[str, set[str]]:
+def _matches(addresses: Iterable[Sequence[str]], sampled: Collection[str]) -> dict[str, set[str]]:
     found: defaultdict[str, set[str]] = defaultdict(set)
     patterns = Patterns()
-    for batch in batches:
+    for batch in addresses:
         patterns.update(filter(is_pattern, batch))
         found.update((address, {address}) for address in batch if address in sampled)
     for pattern, address in patterns.matching(sampled):

@@ -19,7 +19,7 @@ from stocktake.core.paths import base_name
 from stocktake.db.tables import Table
 from stocktake.detect.files.roots import declared_roots, roots
 from stocktake.discover.database import sql_literal
-from stocktake.discover.draft import Block, Draft, RegistryDraft
+from stocktake.discover.draft import Block, Draft, RegistryDraft, some
 from stocktake.discover.reach import kept_files, required_files, rules_of
 from stocktake.files.rules import FileRule
 from stocktake.files.template import parse_source
@@ -105,8 +105,15 @@ class Comparison:
                 yield block
         elif kind == "mirror":
             mirror = MirrorSettings.read(values)
-            if not any(_is_the_same_index(mirror, other) for each in present for other in each.mirror):
-                yield block.set("name", mirror.name or re.sub(r"[^\w-]+", "_", _index_name(mirror)))
+            same = [other for each in present for other in each.mirror if _is_the_same_index(mirror, other)]
+            name = _index_name(mirror)
+            if not same:
+                yield block.set("name", mirror.name or re.sub(r"[^\w-]+", "_", name))
+            elif "*" in name and not same[1:] and "*" not in _index_name(same[0]):
+                self._update.attention.append(
+                    f"Several collections now hold rows of {drafted.code}. To check them all, set the `collection` "
+                    f"of its mirror to {name}."
+                )
 
     def _missing_files(self, drafted: RegistryDraft, block: Block) -> Iterator[Block]:
         location, table = self._location(block.strings("root")[0]), drafted.table
@@ -136,19 +143,20 @@ class Comparison:
         if not _explained_roots(block):
             return None
         rule = self._rule(table, block)
-        files = set[str]().union(*required_files(rule, self._sampled).values())
+        files = self._required(rule)
         present = (each for each in self._file_rules_of(table) if each.store.location == rule.store.location)
         alike = [each for each in present if set(rule.columns) & set(each.columns)]
         new = files - (self._kept if alike else self._named)
-        if new and alike and 2 * len(new) <= len(files):
+        is_wider = any(files >= self._required(each) > set() for each in alike)
+        if new and alike and (is_wider or 2 * len(new) <= len(files)):
             if where := _rows_with_a_new_prefix(rule, alike):
                 block.set("where", where, "the other rows have their rule already")
             else:
                 owns += rule.settings.template
                 self._update.attention.append(
                     f"Some rows of {table.name} have files in {rule.root} that their rule does not lead to, such as "
-                    f"{min(new).removeprefix(rule.store.location)}. To have their loss noticed, compare that rule "
-                    "with the one that `init --print` writes."
+                    f"{min(new).removeprefix(rule.store.location)}. To have them checked, give that rule the template "
+                    f"{some(rule.settings.template or [f'{{{rule.settings.column}}}'])}."
                 )
                 return None
         if not new:
@@ -156,6 +164,9 @@ class Comparison:
         self._named |= files
         self._kept |= files
         return block
+
+    def _required(self, rule: FileRule) -> set[str]:
+        return set[str]().union(*required_files(rule, self._sampled).values())
 
     def _add_sidecars(self) -> None:
         """`derived` holds for a whole root, so it may stand beside any rule there."""

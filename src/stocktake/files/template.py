@@ -12,8 +12,10 @@ from functools import partial
 from itertools import repeat
 from operator import itemgetter, methodcaller
 from typing import NamedTuple
+from urllib.parse import quote
 
 from stocktake.core.errors import ConfigError
+from stocktake.core.paths import base_name, folder_of
 from stocktake.core.text import suggestion
 from stocktake.files.wildcards import WILDCARDS, is_pattern
 
@@ -170,19 +172,20 @@ def _split_extension(path: str) -> tuple[str, str]:
     return (rest, extension) if rest and not rest.endswith("/") and "/" not in extension else (path, "")
 
 
-def _digest(algorithm: str, value: str) -> str:
-    return hashlib.new(algorithm, value.encode(), usedforsecurity=False).hexdigest()
+def digest(algorithm: str, value: str) -> str:
+    return hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
 
 
 _FILTERS: dict[str, Step] = {
     "lower": str.lower,
     "upper": str.upper,
     "nodash": methodcaller("replace", "-", ""),
-    "name": lambda path: path.rpartition("/")[2],
-    "folder": lambda path: path[: path.rfind("/") + 1],
+    "quote": partial(quote, errors="replace"),
+    "name": base_name,
+    "folder": folder_of,
     "stem": lambda path: _split_extension(path)[0],
     "ext": lambda path: _split_extension(path)[1],
-    **{algorithm: partial(_digest, algorithm) for algorithm in ("md5", "sha1", "sha256")},
+    **{algorithm: partial(digest, algorithm) for algorithm in ("md5", "sha1", "sha256")},
 }
 
 

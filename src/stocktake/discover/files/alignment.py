@@ -1,8 +1,9 @@
 """Proposes templates, by lining up the paths in which an anchor stands in the same form and place.
 
 Each part of those paths becomes the first of these that the rows agree on: a field, if it varies with a value of the
-row; a literal, if it is a word that several of the paths share; and otherwise a wildcard. So a date, a number or a code
-is never a literal, even if every path has the same one today. Whether a proposal holds is for a trial to say.
+row; a literal, if it is a word that several of the paths share; and otherwise a wildcard. So a date, a number, a code
+or a name that the database holds is never a literal, even if every path has the same one today. Whether a proposal
+holds is for a trial to say.
 """
 
 import re
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from stocktake.discover import hints
 from stocktake.discover.files.samples import Anchor, RowEntry
-from stocktake.discover.files.shapes import ALGORITHMS, extension, is_word
+from stocktake.discover.files.shapes import ALGORITHMS, extension, is_word, plain_name
 from stocktake.discover.files.spans import Span, Spans
 from stocktake.files.template import literal
 
@@ -40,8 +41,8 @@ Parts = tuple[PathPart, ...]
 _Spot = tuple[int, str]  # a field or a word, and how many folders lie between it and the anchor
 
 
-def propose(anchor: Anchor, paths: Mapping[RowEntry, Sequence[str]], identities: Collection[str]) -> list[Parts]:
-    """`paths` holds the files that may be each entry's. `identities` are words that name a user or a tenant."""
+def propose(anchor: Anchor, paths: Mapping[RowEntry, Sequence[str]], data_names: Collection[str]) -> list[Parts]:
+    """`paths` holds the files that may be each entry's. `data_names` are words that rows hold."""
     spans = Spans(anchor)
     groups: defaultdict[tuple[str, int], list[_Pair]] = defaultdict(list)
     for entry, near in paths.items():
@@ -52,14 +53,15 @@ def propose(anchor: Anchor, paths: Mapping[RowEntry, Sequence[str]], identities:
                 groups[pair.anchor.steps, min(pair.path.count("/", pair.anchor.end), 1)].append(pair)
     proposals: list[Parts] = []
     for pairs in groups.values():
-        votes = Counter(parts for _, parts in set(_Alignment(anchor, pairs, spans, identities).templates()))
+        votes = Counter(parts for _, parts in set(_Alignment(anchor, pairs, spans, data_names).templates()))
         proposals += sorted(votes, key=lambda parts: (-votes[parts], parts))[:_MOST_PROPOSALS]
     return proposals
 
 
 class _Alignment:
-    def __init__(self, anchor: Anchor, pairs: Sequence[_Pair], spans: Spans, identities: Collection[str]) -> None:
-        self._anchor, self._pairs, self._identities = anchor, pairs, identities
+    def __init__(self, anchor: Anchor, pairs: Sequence[_Pair], spans: Spans, data_names: Collection[str]) -> None:
+        self._anchor, self._pairs, self._data_names = anchor, pairs, data_names
+        self._own_names = set.intersection(*(spans.names_of_row(entry) for entry in {pair.entry for pair in pairs}))
         self._rows = len({pair.entry for pair in pairs})
         self._spans = {
             pair: [span for span in spans.of_row(pair.entry, pair.path) if not span.overlaps(pair.anchor)]
@@ -152,22 +154,22 @@ class _Alignment:
         for piece in re.finditer(r"/|[^/]+", path[start : end - len(ending)]):
             at, to = start + piece.start(), start + piece.end()
             if piece[0] == "/":
-                yield PathPart("/", "separator")
+                yield _SLASH
             elif path[to : to + 1] == "/" and (at == 0 or path[at - 1] == "/"):
                 yield self._word_or_wildcard(piece[0])
             else:
                 for token in re.finditer(r"([^\W_]+)|[\W_]+", piece[0]):
-                    is_punctuation = not token[1] and token[0].isprintable()
-                    yield (
-                        PathPart(literal(token[0]), "separator") if is_punctuation else self._word_or_wildcard(token[0])
-                    )
+                    if token[1] or not token[0].isprintable():
+                        yield self._word_or_wildcard(token[0])
+                    else:
+                        yield PathPart(literal(token[0]), "separator")
         if ending:
             yield PathPart(".*", "extension", ending)
 
     def _word_or_wildcard(self, text: str) -> PathPart:
         if not is_word(text):
             return PathPart("*", "wildcard")
-        if text in self._identities:
+        if plain_name(text) in self._data_names or plain_name(text) in self._own_names:
             return PathPart("*", "wildcard", literal(text))
         rows = min(len(self._support[0, word]) for word in re.findall(r"[^\W\d_]+", text))
         is_shared = (rows > 1 or self._rows == 1) and (len(text) > 3 or rows >= 0.15 * self._rows)

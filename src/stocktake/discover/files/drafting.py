@@ -69,7 +69,7 @@ def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
     anchor, root, texts = rule.anchor, rule.place.root, [trial.text for trial in rule.main]
     found, tried = len(rule.found), len(rule.tried)
     evidence = f"{found:,} of {plural(tried, 'value')} tried {'has its' if found == 1 else 'have their'} file"
-    is_a_column = rule.main[0].is_whole_path and not texts[1:]
+    is_a_column = rule.main[0].is_whole_path and texts == [f"{{{anchor.text}}}"]
     if anchor.is_list:
         column, separator = SQL(anchor.sample.database.quoted(anchor.column)), anchor.sample.separator(anchor.column)
         block.set("column", anchor.column, evidence)
@@ -209,11 +209,8 @@ def _changed(rule: LearntRule, files: Sequence[_File]) -> str | None:
     for name, texts in sample.columns.items():
         is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
         column = sample.table.columns[name]
-        if (
-            is_a_time
-            and (column.category == "D" or column.base_type in NUMBER_TYPES)
-            and not hints.refers_to_a_row(name)
-        ):
+        can_hold_one = column.category == "D" or column.base_type in NUMBER_TYPES
+        if is_a_time and can_hold_one and not hints.refers_to_a_row(name):
             times = [(_seconds(texts[file.row]), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files]
             is_the_files_time = _agree([_SMALLEST_TIME < stored <= written for stored, written in times])
             if is_the_files_time or _agree([_SMALLEST_TIME < stored <= a_while_ago for stored, _ in times]):

@@ -85,7 +85,7 @@ def exemptions(
     main, anchor = trials[0], trials[0].anchor
     found = {entry for trial in trials for entry in trial.files}
     absent = {entry for trial in trials for entry in trial.rendered} - found
-    result = [*settled, *_by_value(main, found, absent - _entries_of(settled, absent))]
+    result = [*settled, *_by_value(main, found, absent - _entries_of(settled, absent), elsewhere)]
     absent -= _entries_of(result, absent)
     with_file = {row for row, _ in found}
     is_claimed = anchor.holds_file_names or anchor.sounds_like_files or any("/" in value for _, value in found)
@@ -126,11 +126,15 @@ def _leads_to_a_folder(trial: Trial, entry: RowEntry) -> bool:
     return bool(end) and any(f"{end}/" in path for path in place.near(rest))
 
 
-def _by_value(trial: Trial, found: set[RowEntry], absent: set[RowEntry]) -> Iterator[Exemption]:
+def _by_value(
+    trial: Trial, found: set[RowEntry], absent: set[RowEntry], elsewhere: Collection[RowEntry]
+) -> Iterator[Exemption]:
     """Values that point outside the root, and placeholders."""
     anchor, prefixes = trial.anchor, trial.prefixes
     own_hosts = {"", *map(host_of, (trial.place.root, *prefixes))}
-    if external := {entry for entry in absent if host_of(trial.rendered.get(entry, "")) not in own_hosts}:
+    # The rule of another root makes its host the site's, so `check` would not excuse those rows by itself.
+    nowhere = absent.difference(elsewhere)
+    if external := {entry for entry in nowhere if host_of(trial.rendered.get(entry, "")) not in own_hosts}:
         yield Exemption("", {row for row, _ in external})
     absent = absent - external
     if (value := _value_sql(anchor)) is None:
@@ -167,13 +171,11 @@ def _is_only_a_placeholder(value: str) -> bool:
 
 def _value_sql(anchor: Anchor) -> str | None:
     """The anchor's value as text. None for an array, and for JSON in a column of text."""
-    column, name = anchor.table.columns[anchor.column], anchor.sample.database.quoted(anchor.column)
+    column = anchor.table.columns[anchor.column]
+    value = anchor.sample.database.value_sql(anchor.column, anchor.source[1:])
     if not anchor.source[1:]:
-        return name if column.category == "S" else f"{name}::text"
-    if anchor.has_several_values or column.base_type not in ("json", "jsonb"):
-        return None
-    *keys, last = map(sql_literal, anchor.source[1:])
-    return f"({'->'.join([name, *keys])}->>{last})"
+        return value if column.category == "S" else f"{value}::text"
+    return f"({value})" if column.base_type in ("json", "jsonb") and not anchor.has_several_values else None
 
 
 @dataclass
@@ -188,20 +190,21 @@ class _Rows:
 
     def kinds_without_files(self, name: str) -> Iterator[Exemption]:
         """The kinds of row, by this column, of which none has a file."""
-        texts, category = self.sample.columns[name], self.sample.table.columns[name].category
+        texts, column = self.sample.columns[name], self.sample.table.columns[name]
         kept = {texts[row] for row in self.with_file}
         if hints.is_size(name):
             rows = {row for row in self.without if texts[row] in ("", "0", "-1")}
-            if rows and category == "N" and kept.isdisjoint(("", "0")):
+            if rows and column.category == "N" and kept.isdisjoint(("", "0")):
                 yield Exemption(f"{self.sample.database.quoted(name)} > 0", rows)
             return
         if kept == {""} or "" not in kept:
             rows = {row for row in self.without if bool(texts[row]) == (kept == {""})}
             says_why = hints.says_there_is_no_file(name) or hints.names_a_store(name)
             if rows and (says_why or rows == self.harmless or self._is_beyond_chance(name, rows, 1)):
-                yield Exemption(_emptiness_sql(self.sample, name, is_empty=kept == {""}), rows)
+                yield Exemption(self.sample.database.emptiness_sql(column, is_empty=kept == {""}), rows)
         has_few_values = len(kept) <= max(1, len(self.with_file) / 2) or hints.sorts_rows(name)
-        if has_few_values and len(kept) <= _MOST_KINDS and category in "SBEN" and (kinds := self._kinds(name, kept)):
+        has_kinds = has_few_values and len(kept) <= _MOST_KINDS and column.category in "SBEN"
+        if has_kinds and (kinds := self._kinds(name, kept)):
             yield _of_kinds(self.sample, name, kept, kinds)
 
     def _kinds(self, name: str, kept: set[str]) -> set[str]:
@@ -240,13 +243,6 @@ def _says_why(words: str) -> bool:
     return hints.says_there_is_no_file(words) or hints.says_folder(words)
 
 
-def _emptiness_sql(sample: Sample, name: str, *, is_empty: bool) -> str:
-    quoted = sample.database.quoted(name)
-    if sample.table.columns[name].category == "S":
-        return f"coalesce({quoted}, '') = ''" if is_empty else f"{quoted} <> ''"
-    return f"{quoted} IS NULL" if is_empty else f"{quoted} IS NOT NULL"
-
-
 def _of_kinds(sample: Sample, name: str, kept: set[str], left_out: set[str]) -> Exemption:
     """Where it can, it names the kinds that are left out, so that a new kind is checked."""
     quoted = sample.database.quoted(name)
@@ -255,5 +251,5 @@ def _of_kinds(sample: Sample, name: str, kept: set[str], left_out: set[str]) -> 
         return Exemption(f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})", rows)
     conditions = [f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in sorted(left_out - {""})]
     if "" in left_out:
-        conditions.append(_emptiness_sql(sample, name, is_empty=False))
+        conditions.append(sample.database.emptiness_sql(sample.table.columns[name], is_empty=False))
     return Exemption(" AND ".join(conditions), rows)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files import alignment, main_file
 from stocktake.discover.files.alignment import Parts
 from stocktake.discover.files.learner import Learner, LearntRule
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Anchor
+from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.shapes import name_shape
 from stocktake.discover.files.trials import Trial, without_value
 
@@ -51,14 +52,13 @@ class Extras:
             rows = near[anchor] * anchor.sample.scale
             return has_a_rule, is_named, anchor.is_about_files, not anchor.is_shared, rows, anchor.is_key
 
-        vague = sorted((each for each in near if near[each] > 1 and not each.is_distinctive), key=promise, reverse=True)
         paths = {trial.anchor for rule in self._learner.rules for trial in rule.main if trial.is_whole_path}
-        return [each for each in near if each.is_distinctive and (near[each] or each in paths)] + vague[
-            :_MOST_VAGUE_ANCHORS
-        ]
+        distinctive = [each for each in anchors if each.is_distinctive and (near[each] or each in paths)]
+        vague = [each for each in anchors if not each.is_distinctive and near[each] >= min(2, len(each.entries))]
+        return distinctive + sorted(vague, key=promise, reverse=True)[:_MOST_VAGUE_ANCHORS]
 
     def _best_claim(self, anchor: Anchor) -> Trial | None:
-        proposed = main_file.proposals(anchor, self._place, self._learner.identities)
+        proposed = main_file.proposals(anchor, self._place, self._learner.data_names)
         if anchor.is_shared:
             trials = main_file.best(list(filter(_is_a_pair, main_file.trials_of(anchor, self._place, proposed))))[:1]
         else:
@@ -74,6 +74,8 @@ class Extras:
         is_vouched_for = is_named or ((has_a_rule or is_about_files) and (trial.is_derived or trial.rate >= 0.66))
         if is_vouched_for or not trial.anchor.is_number or trial.has_recorded_sizes:
             return trial.share_of_its_kind() >= 0.5
+        if trial.proofs() > 1 and trial.fits_one_for_one:
+            return True
         return trial.proofs() > 2 and trial.rate >= 0.75 and trial.share_of_its_kind() >= 0.75
 
     def _signs(self, trial: Trial) -> tuple[bool, bool, bool]:
@@ -198,9 +200,16 @@ def _folder_around(main: Trial) -> Trial | None:
         wider = replace(main, text=f"{{{main.anchor.text}|up({levels})}}/**", order=1)
         if not wider.tells_rows_apart:
             break
-        if sum(not found.paths.issuperset(paths) for paths in wider.files.values()) > 1:
+        with_more = [entry for entry, paths in wider.files.items() if not found.paths.issuperset(paths)]
+        if len(with_more) > 1 or any(_bears_its_rows_name(wider, entry) for entry in with_more):
             found = wider
     return None if found is main else found
+
+
+def _bears_its_rows_name(trial: Trial, entry: RowEntry) -> bool:
+    """Whether the folder is named as a value of its row, which shows with a single row that it is that row's."""
+    name = base_name(trial.folders[entry].removesuffix("/"))
+    return any(texts[entry.row] == name for texts in trial.anchor.sample.columns.values())
 
 
 def _beside(text: str, main: Trial) -> Trial:
@@ -223,7 +232,7 @@ def _rank(trial: Trial) -> tuple[int, ...]:
 
 
 def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
-    if trial.proofs() > 1:
+    if trial.proofs() > 1 or trial.fits_one_for_one:
         return True
     # Calling a site's only thumbnail stray would be worse than keeping a file that merely looks like one.
     extra = [
@@ -237,7 +246,7 @@ def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
 
 def _is_the_rows_folder(trial: Trial, main: Sequence[Trial]) -> bool:
     new = trial.new_paths()
-    if trial.proofs() < 2 or _may_be_a_date(trial):
+    if trial.proofs() < (1 if "|up(" in trial.text else 2) or _may_be_a_date(trial):
         return False
     others = (trial.paths & trial.place.paths) - new
     takes_any_name_there = any(each.text.startswith(trial.text.removesuffix("*")) for each in main)

@@ -44,10 +44,10 @@ class LearntRule:
 
 class Learner:
     def __init__(
-        self, places: Sequence[Place], tables: WholeTables, identities: Collection[str], progress: Callable[[str], None]
+        self, places: Sequence[Place], tables: WholeTables, data_names: Collection[str], progress: Callable[[str], None]
     ) -> None:
-        """`identities` are words that name a user or a tenant."""
-        self.places, self.tables, self.identities, self.progress = places, tables, identities, progress
+        """`data_names` are words that rows hold, such as a tenant's name."""
+        self.places, self.tables, self.data_names, self.progress = places, tables, data_names, progress
         self.rules: list[LearntRule] = []
         self.spread: list[Anchor] = []  # their files lie in several roots, and no column tells which
         self._folders: list[Trial] = []  # of the columns that name folders, until they get their rule
@@ -122,7 +122,7 @@ class Learner:
         """Makes a rule of what was proposed as an extra, if it turns out to be the one file that each row needs."""
         anchor, place = extra.anchor, extra.place
         self.tables.add_unusual_rows(anchor)
-        trials = main_file.trials_of(anchor, place, main_file.proposals(anchor, place, self.identities))
+        trials = main_file.trials_of(anchor, place, main_file.proposals(anchor, place, self.data_names))
         folders = {path.rpartition("/")[0] for path in extra.paths}
         self._trials[anchor, place] = [
             trial for trial in trials if any(path.rpartition("/")[0] in folders for path in trial.paths)
@@ -135,7 +135,7 @@ class Learner:
             whole = None if anchor.is_number else main_file.whole_path_trial(anchor, place)
             trials = [whole] if whole else []
             if anchor.is_distinctive and not (whole and whole.rate == 1):
-                proposed = main_file.proposals(anchor, place, self.identities)
+                proposed = main_file.proposals(anchor, place, self.data_names)
                 trials += main_file.trials_of(anchor, place, list(filter(alignment.has_a_definite_name, proposed)))
             self._trials[anchor, place] = trials
         return self._trials[anchor, place]

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from stocktake.core.paths import base_name
+from stocktake.core.paths import base_name, folder_of, folders_above
 from stocktake.discover import hints
 from stocktake.discover.files.learner import LearntRule
 from stocktake.discover.files.place import Place
@@ -91,32 +91,29 @@ class _Reach:
         explained = place.paths - place.unexplained
         self._extensions = {extension(path).lower() for path in explained}
         self._with_files = set(map(folder_shape, explained))
-        self._shapes = {folder for shape in self._with_files for folder in _folders_of(shape)}
+        self._shapes = {folder for shape in self._with_files for folder in folders_above(shape)}
         self.names: defaultdict[str, set[str]] = defaultdict(set)  # what is explained in each shape of folder
+        self._data_folders: defaultdict[str, set[int | str]] = defaultdict(set)  # the `_forms` of those that are data
         for path in explained:
-            for shape, name in zip(("", *_folders_of(folder_shape(path))), re.findall("[^/]+/?", path), strict=False):
+            for shape, name in zip(("", *folders_above(folder_shape(path))), re.findall("[^/]+/?", path), strict=False):
                 self.names[shape].add(name)
-        self._data_folders = {
-            shape: {
-                form for name in names if name.endswith("/") and not is_word(name[:-1]) for form in _forms(name[:-1])
-            }
-            for shape, names in self.names.items()
-        }
+                if name.endswith("/") and not is_word(name[:-1]):
+                    self._data_folders[shape].update(_forms(name[:-1]))
         trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
         self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
         self._freely_named = {parent for rule in rules for parent in _freely_named(rule)}
         # A folder that a row's value names is within reach, even if the only file in it is not that row's.
         named = (trial.stripped(path) for rule in rules for trial in rule.main for path in trial.rendered.values())
         self._shapes.update(
-            folder for path in named if not is_pattern(path) for folder in _folders_of(folder_shape(path))
+            folder for path in named if not is_pattern(path) for folder in folders_above(folder_shape(path))
         )
 
     def first_unknown_name(self, path: str) -> tuple[str, str] | None:
         """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
         shape, is_usual_type = folder_shape(path), extension(path).lower() in self._extensions
-        for folder, name in zip(_folders_of(shape), path.split("/"), strict=False):
+        for folder, name in zip(folders_above(shape), path.split("/"), strict=False):
             parent = _parent(folder)
-            is_alike = not self._data_folders.get(parent, set()).isdisjoint(_forms(name))
+            is_alike = not self._data_folders[parent].isdisjoint(_forms(name))
             if folder in self._shapes and (is_alike or is_word(name)):
                 continue
             could_be_data = is_alike or parent in self._freely_named or any(t.fullmatch(path) for t in self._templates)
@@ -130,7 +127,7 @@ def _freely_named(rule: LearntRule) -> Iterator[str]:
 
     A column may well hold paths in a few of the application's top folders, so it takes more of those to show it.
     """
-    folders = {each for trial in rule.main for path in trial.paths for each in _folders_of(folder_shape(path))}
+    folders = {each for trial in rule.main for path in trial.paths for each in folders_above(folder_shape(path))}
     if any(trial.text.startswith("*") and not re.search(r"\w", trial.literals) for trial in rule.main):
         yield ""
     for parent, children in Counter(map(_parent, folders)).items():
@@ -143,13 +140,8 @@ def _forms(name: str) -> tuple[int, str]:
     return len(name), re.sub(r"\d+", "9", name)
 
 
-def _folders_of(shape: str) -> list[str]:
-    """`a/b/` gives `a/` and `a/b/`."""
-    return [shape[: slash.end()] for slash in re.finditer("/", shape)]
-
-
 def _parent(folder: str) -> str:
-    return folder[: folder.rfind("/", 0, -1) + 1]
+    return folder_of(folder[:-1])
 
 
 def _patterns(shape: str, names: set[str], explained: set[str]) -> Iterator[str]:

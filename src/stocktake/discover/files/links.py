@@ -54,7 +54,7 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
         prefix
         for link in links
         for prefix, rest in splits(link.path)
-        if _is_a_prefix(prefix, routes) and any(map(place.listed, spellings(rest)))
+        if _is_a_prefix(prefix, routes) and _file(place, rest)
     )
     taken: list[str] = []
     for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[:_MOST_PREFIXES]:

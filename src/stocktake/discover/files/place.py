@@ -12,9 +12,10 @@ from pathlib import Path
 from random import Random
 
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.errors import ConfigError
 from stocktake.core.paths import base_name, folders_above
 from stocktake.detect.files.ignored import is_system_file
+from stocktake.discover.database import unless_unreadable
 from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
 from stocktake.integrations.file_store import FileFacts, open_root
 
@@ -99,11 +100,11 @@ class Place:
             children.append(folder + name + slash)
             at = _range(self.listing, children[-1])[1] if slash else at + 1
         if len(children) <= _FEW_FOLDERS:
+            # Many folders side by side are entered only at the top, and only one level deep.
+            depth_below = depth - 1 if len(children) <= 8 else min(depth - 1, 0 if folder else 1)
             for child in children:
                 if child.endswith("/"):
-                    yield from self._from_each_folder(
-                        child, depth - 1 if len(children) <= 8 else min(depth - 1, not folder)
-                    )
+                    yield from self._from_each_folder(child, depth_below)
                 else:
                     yield child
 
@@ -165,12 +166,9 @@ class Place:
         return self.listed(path) is not None or (not self.is_listed_in_full and self.facts(path) is not None)
 
     def facts(self, path: str) -> FileFacts | None:
-        try:
+        with unless_unreadable():
             return self._inspect(path) if "\0" not in path else None
-        except Unreachable:
-            raise
-        except Unreadable:
-            return None
+        return None
 
 
 def _range(paths: Sequence[str], start: str) -> tuple[int, int]:

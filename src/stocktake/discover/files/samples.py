@@ -14,11 +14,10 @@ from typing import NamedTuple, Self
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
-from stocktake.discover.database import Database
+from stocktake.discover.database import Database, unless_unreadable
 from stocktake.discover.files.shapes import extension
 from stocktake.files.template import EACH, Source, source_text
 
@@ -81,12 +80,8 @@ class Sample:
     def add_rows(self, where: Composable, most: int, seconds: int = 1) -> int:
         """Adds the rows that are new, of those found in that time. Returns how many they are."""
         rows: list[Row] = []
-        try:
+        with unless_unreadable():  # A search only improves on the sample, so it may be given up.
             rows += self.database.scan(self.table, list(self._sql.values()), where, most, seconds)
-        except Unreachable:
-            raise
-        except Unreadable:
-            pass  # A search only improves on the sample, so one that was given up costs nothing but its rows.
         known = set(zip(*self.columns.values(), strict=True))
         rows = [row for row in rows if tuple(value or "" for value in row) not in known]
         self._add(rows)
@@ -314,7 +309,8 @@ def anchors_of(sample: Sample) -> Iterator[Anchor]:
             continue
         if column.category == "N":
             is_named_like_one = anchor.is_key or hints.is_identifier(column.name)
-            if column.base_type in INTEGER_TYPES and is_named_like_one and len({value for _, value in entries}) > 1:
+            varies = anchor.is_key or len({value for _, value in entries}) > 1
+            if column.base_type in INTEGER_TYPES and is_named_like_one and varies:
                 yield anchor
         elif anchor.is_distinctive or anchor.sounds_like_files or _are_mostly_distinct(entries, 0.7):
             yield anchor

@@ -4,15 +4,14 @@ The data gives search keys, by which a row's value finds the few paths that may 
 share a key, also where the path pads it, hashes it, cuts it into folders, or changes its case or extension.
 """
 
-import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from urllib.parse import unquote
 
 from stocktake.core.paths import base_name
-from stocktake.files.template import Template, TemplateField
+from stocktake.files.template import Template, TemplateField, digest
 from stocktake.files.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
@@ -23,6 +22,7 @@ _CALENDAR = re.compile(
 )
 ALGORITHMS = ("md5", "sha1", "sha256")
 LONG_HEX = re.compile("[0-9a-f]{24}")
+_LONGEST_NAMES = 300  # characters; a longer value is content
 _KEY_LENGTH = 8
 _ENDING_LENGTH = 12
 _TOKEN = re.compile(r"[^\W_]+")
@@ -38,6 +38,17 @@ def is_word(name: str) -> bool:
         re.fullmatch(r"[0-9a-f]+|[A-Z]+|[^\W_]{20,}", name) or len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", name)) > 2
     )
     return not is_code
+
+
+def plain_name(name: str) -> str:
+    """The same for the value `Invoice` and the folder `invoices`."""
+    return name.lower().removesuffix("s")
+
+
+def names_in(value: str) -> Iterator[str]:
+    """The names that a value could give to folders: itself, or each part of `sales/eu` and of `home::alice`."""
+    if len(value) <= _LONGEST_NAMES:
+        yield from map(plain_name, re.split("[/:]", value))
 
 
 @lru_cache(maxsize=65_536)
@@ -85,10 +96,6 @@ def value_keys(value: str) -> tuple[str, str, str]:
     tokens = _TOKEN.findall(name.rpartition(".")[0] or name)
     token = tokens[0] if len(tokens) == 1 else max(reversed(tokens), key=_distinctiveness, default="")
     return f"/{name}", name[-_ENDING_LENGTH:], _key(token)
-
-
-def digest(algorithm: str, value: str) -> str:
-    return hashlib.new(algorithm, value.encode(errors="replace"), usedforsecurity=False).hexdigest()
 
 
 def digest_keys(value: str, algorithms: Iterable[str]) -> list[str]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from stocktake.core.paths import base_name
 from stocktake.discover import hints
 from stocktake.discover.files.samples import Anchor, RowEntry
-from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest, extension
-from stocktake.files.template import EACH, Source, source_text
+from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, extension, names_in
+from stocktake.files.template import EACH, Source, digest, source_text
 
 _DIGITS = re.compile(r"\d+")
 _GROUPED_DIGITS = [
@@ -71,6 +71,11 @@ class Spans:
         yield from _shards(anchor.source, entry.value, path)
         if not anchor.is_key and anchor.table.key in values:
             yield from _shards(anchor.table.key, values[anchor.table.key], path)
+
+    def names_of_row(self, entry: RowEntry) -> set[str]:
+        """The names that the row and its parents could give to folders."""
+        values = [entry.value, *(texts[entry.row] for texts in self._other_values().values())]
+        return {name for value in values for name in names_in(value)}
 
     def _other_values(self) -> dict[Source, list[str]]:
         if self._others is None:

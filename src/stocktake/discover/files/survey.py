@@ -1,12 +1,11 @@
 """Runs the steps by which `init` learns how the rows and the files belong together."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from stocktake.core.paths import base_name
-from stocktake.db.tables import Table
+from stocktake.db.tables import Table, words
 from stocktake.discover import hints
 from stocktake.discover.database import Database
 from stocktake.discover.files import links
@@ -17,9 +16,9 @@ from stocktake.discover.files.links import LearntLinks
 from stocktake.discover.files.main_file import whole_path_trial
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import PROSE, Anchor, Sample, anchors_of
+from stocktake.discover.files.shapes import extension, names_in, plain_name
 from stocktake.discover.files.whole_tables import WholeTables, add_rows_with_rare_values
 
-_FOLDERS = re.compile(r"(?:[\w -]+/)+")  # a value in a table of folders
 Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done
 Columns = Collection[tuple[int, str]]  # by their table's oid, and their name
 
@@ -67,7 +66,7 @@ class Survey:
             if oid not in passed_over and not hints.is_audit_log(sample.table.name)
         ]
         tables = WholeTables(self.places)
-        learner = Learner(self.places, tables, self._identities(), lambda doing: self._progress(0, 0, doing))
+        learner = Learner(self.places, tables, self._names_in_the_data(), lambda doing: self._progress(0, 0, doing))
         findings = Findings(learner.rules, [], learner.spread, tables.cut_short, passed_over)
         self._learn_from(samples, taken, learner, findings)
         self._progress(0, 0, "Seeking the rows of the remaining files")
@@ -115,18 +114,20 @@ class Survey:
         own = {trial.prefixes for each in columns for place in self.places if (trial := whole_path_trial(each, place))}
         return not any(value.startswith(prefixes) for prefixes in own for _, value in anchor.entries)
 
-    def _identities(self) -> set[str]:
-        """A folder that bears the name of today's only user, tenant or project is no fixed part of the layout."""
-        found: set[str] = set()
+    def _names_in_the_data(self) -> set[str]:
+        """The words that rows hold, such as the name of today's only tenant, less those of the application's author.
+
+        An application has to find its files again, so the name of a folder that can vary stands in its database.
+        """
+        in_rows: set[str] = set()
+        in_the_schema: set[str] = set()
         for sample in self.samples.values():
-            for name, values in sample.columns.items():
-                if hints.names_an_owner(sample.table.name, name):
-                    found.update(part for value in values for part in value.split("/"))
-                elif hints.is_identifier(name):  # such as `home::alice`
-                    found.update(value.rpartition(":")[2] for value in values if ":" in value)
-                else:
-                    found.update(part for value in values if _FOLDERS.fullmatch(value) for part in value.split("/"))
-        return found
+            in_the_schema.update(map(plain_name, words(" ".join((sample.table.name, *sample.columns))).split()))
+            for values in sample.columns.values():
+                for value in set(values):
+                    if not extension(value):
+                        in_rows.update(names_in(value))
+        return {name for name in in_rows - in_the_schema if not hints.is_about_storing_files(name)}
 
 
 def _content_columns(samples: Sequence[Sample], taken: Columns, findings: Findings) -> Iterator[tuple[Sample, str]]:

@@ -34,7 +34,7 @@ class Trial:
 
     @property
     def is_whole_path(self) -> bool:
-        return self.text == f"{{{self.anchor.text}}}" and not self.anchor.is_number
+        return self.text.replace("|quote}", "}") == f"{{{self.anchor.text}}}" and not self.anchor.is_number
 
     @property
     def is_in_name(self) -> bool:
@@ -152,6 +152,14 @@ class Trial:
     def new_paths(self) -> set[str]:
         """Its files that nothing explains yet."""
         return self.paths & self.place.unexplained
+
+    @property
+    def fits_one_for_one(self) -> bool:
+        """Whether each row has a file that bears only its id, and no other such file exists. Then one row is proof."""
+        is_only_the_id = base_name(self.text).removesuffix(".*") == f"{{{self.anchor.text}}}"
+        if not (is_only_the_id and self.anchor.is_key and self.anchor.sample.is_whole):
+            return False
+        return self.proofs() == len(self.anchor.entries) and self.share_of_its_kind() == 1
 
     def proofs(self) -> int:
         """How many different values have a file that nothing explains yet."""

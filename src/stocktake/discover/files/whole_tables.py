@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.core.paths import base_name
 from stocktake.discover import hints
+from stocktake.discover.database import unless_unreadable
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Anchor, Sample, column_sql, values_in
 from stocktake.discover.files.shapes import extension, folder_shape
@@ -56,13 +56,11 @@ class WholeTables:
         kept: set[str] = set()
         unusual: list[str] = []
         kinds = Counter({_kind(value): _FEW for _, value in anchor.entries})
-        expression, count = column_sql(sample.table.columns[anchor.column]) or SQL("NULL"), 0
+        expression = column_sql(sample.table.columns[anchor.column]) or SQL("NULL")
         is_filled = _IS_FILLED.format(column=Identifier(anchor.column))
-        try:
-            for (text,) in sample.database.scan(
-                sample.table, [expression], is_filled, MOST_VALUES, _SECONDS_FOR_A_COLUMN
-            ):
-                count += 1
+        rows = sample.database.scan(sample.table, [expression], is_filled, MOST_VALUES, _SECONDS_FOR_A_COLUMN)
+        with unless_unreadable(lambda _: self.cut_short.append(anchor.label)):
+            for count, (text,) in enumerate(rows, 1):
                 for value in values_in(text or "", path, separator) if path else (text or "",):
                     for place in self._places:
                         if place.may_be_sampled(value):
@@ -70,12 +68,8 @@ class WholeTables:
                     if kinds[kind := _kind(value)] < _FEW and len(kinds) < 100:
                         kinds[kind] += 1
                         unusual.append(text)
-        except Unreachable:
-            raise
-        except Unreadable:
-            count = MOST_VALUES
-        if count == MOST_VALUES:
-            self.cut_short.append(anchor.label)
+                if count == MOST_VALUES:
+                    self.cut_short.append(anchor.label)
         self._of_sampled_files[anchor] = sorted(kept)
         return unusual
 

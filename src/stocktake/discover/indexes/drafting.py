@@ -15,6 +15,7 @@ from stocktake.core.text import plural
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
+from stocktake.discover import hints
 from stocktake.discover.database import Database, sql_literal
 from stocktake.discover.draft import Block, Draft, RegistryDraft
 from stocktake.discover.indexes.matching import KeyMatch, Matcher
@@ -33,7 +34,6 @@ _WITHDRAWN = re.compile("draft|archiv|delet|trash|remov|hidden|withdr|unpubl|rej
 _MOST_STATES = 8
 _ROWS_THAT_PROVE_ANY_COLUMN = 8  # with fewer, a column that is no status may set them apart by chance
 _NAMES_AN_INDEX = re.compile(r"\b(chunk|embedding|vector|vec|index|passage|segment|node|fragment)(e?s)?\b")
-_NAMES_A_CHANGE = re.compile(r"\b(updated|modified|changed|edited)\b")
 _MOST_POINTS_READ = 500_000
 
 
@@ -98,11 +98,9 @@ class IndexedRows:
                 yield (gain, is_a_state), place, (kept - few) or kept
 
     def _worded(self, test: _Test, kept: set[str | None], states: set[str | None]) -> str:
-        name = self._database.quoted(test.column.name)
-        if test.by_presence and test.column.category != "S":
-            return f"{name} IS NOT NULL" if "true" in kept else f"{name} IS NULL"
         if test.by_presence:
-            return f"{name} <> ''" if "true" in kept else f"coalesce({name}, '') = ''"
+            return self._database.emptiness_sql(test.column, is_empty="true" not in kept)
+        name = self._database.quoted(test.column.name)
         if test.column.base_type == "bool" and kept in ({"true"}, {"false"}):
             return name if "true" in kept else f"NOT {name}" if None in states else f"{name} IS NOT TRUE"
         values = sorted(sql_literal(value) for value in kept if value is not None)
@@ -178,7 +176,7 @@ class _Writer:
             )
             return
         where, share = self._selection(found, match)
-        doubt = self._doubt(registry, match, share)
+        doubt = self._doubt(registry, source, match, share)
         library = f", written by {source.layout.library}" if source.layout else ""
         why = f"{match.share:.0%} of the keys tried are those of rows{library}."
         block = self._block(registry, source, part.name or source.name, f"{why} {doubt or ''}", active=not doubt)
@@ -225,10 +223,10 @@ class _Writer:
         self._blocks.append((registry, block, name))
         return block
 
-    def _doubt(self, registry: RegistryDraft, match: KeyMatch, share: float) -> str | None:
+    def _doubt(self, registry: RegistryDraft, source: IndexSample, match: KeyMatch, share: float) -> str | None:
         if not match.is_proven:
             return "Their keys exist there, but nothing shows that the points index these rows."
-        if share < 0.5:
+        if share < (0.95 if source.shares_its_table else 0.5):
             return f"Only {share:.0%} of the rows have a point. Set `where` to those that should."
         if not match.on and self._keys.get(registry.code, match.rows) != match.rows:
             return f"It names rows by {match.rows.key[0].name}, which is not the registry's key."
@@ -256,13 +254,11 @@ class _Writer:
         parts = [SQL("{}::text").format(unqualified(column)) for column in match.rows.key]
         rows, _ = self._database.mixed_rows(table, [*parts, *selection.expressions], SAMPLE_ROWS)
         unprefixed = RowKeys(None, match.rows.key)
-        sampled = [
-            SampledRow(
-                any(hash(key.form) in indexed for key in unprefixed.read([[each] for each in row[:width]])), row[width:]
-            )
-            for row in rows
-            if all(row[:width])
-        ]
+        sampled = []
+        for row in rows:
+            if all(row[:width]):
+                own_keys = unprefixed.read([[each] for each in row[:width]])
+                sampled.append(SampledRow(any(hash(key.form) in indexed for key in own_keys), row[width:]))
         where, share = selection.where(sampled)
         if match.on and len(sampled) < len(rows):  # a row gets such a value when it is indexed
             has_value = f"{written_sql(self._database, table, match.on)} IS NOT NULL"
@@ -271,11 +267,8 @@ class _Writer:
 
     def _suggest_changed(self, block: Block, table: Table) -> None:
         for column in table.columns.values():
-            if (
-                column.readable
-                and column.base_type.startswith("timestamp")
-                and _NAMES_A_CHANGE.search(words(column.name))
-            ):
+            is_a_time = column.readable and column.base_type.startswith("timestamp")
+            if is_a_time and hints.is_time_of_change(column.name):
                 block.set("changed", column.name, "if the indexer runs in the background", active=False)
                 return
 

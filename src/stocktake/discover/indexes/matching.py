@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from psycopg.sql import Composable
 
-from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.rows import Rows
 from stocktake.db.tables import INTEGER_TYPES, Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import KeyFormat, RowKeys
@@ -26,6 +25,11 @@ _PREFIXES_OF_A_PATH = 8
 _GENERIC_WORDS = frozenset({"id", "ids", "uuid", "key", "pk", "ref", "metadata", "cmetadata", "meta", "data", "source"})
 _FEWEST_CHARACTERS = 12  # fewer may be found in a row by chance
 _BEARS_OUT = 0.8  # the share of a sample that makes a guess believable
+_KEYS_TRIED = 40
+_MOST_TEXT_TESTS = 60
+_SECONDS_FOR_UNLIKELY_TABLES = 20
+_SHORTEST_PROOF = 12  # characters of a key that no row has by chance
+_OWNERS = re.compile(r"\b(user|account|author|tenant|org|organi[sz]ation|team|group|workspace|project)s?$")
 
 
 @dataclass(frozen=True)
@@ -88,20 +92,16 @@ class TextMatch:
         return self.sound_share >= _BEARS_OUT
 
 
-def text_paths_of(source: IndexSample, points: Sequence[SampledPoint]) -> list[str]:
+def text_path_of(source: IndexSample, points: Sequence[SampledPoint]) -> str | None:
     """The library's own field, or else the longest one: a title that every chunk repeats is not the chunk's text."""
     if source.layout:
-        return [source.layout.text]
+        return source.layout.text
     lengths: Counter[str] = Counter()
     for point in points:
-        lengths.update(
-            {
-                path: len(values[0])
-                for path, values in point.items()
-                if path and isinstance(values[0], str) and " " in values[0]
-            }
-        )
-    return [path for path, _ in lengths.most_common(1)]
+        for path, (value, *_) in point.items():
+            if path and isinstance(value, str) and " " in value:
+                lengths[path] += len(value)
+    return max(lengths, key=lengths.__getitem__, default=None)
 
 
 def compare_text(
@@ -119,12 +119,6 @@ def compare_text(
         return None
     return TextMatch(column.name, path, sound / len(texts), found / chunks)
 
-
-_KEYS_TRIED = 40
-_MOST_TEXT_TESTS = 60
-_SECONDS_FOR_UNLIKELY_TABLES = 20
-_SHORTEST_PROOF = 12  # characters of a key that no row has by chance
-_OWNERS = re.compile(r"\b(user|account|author|tenant|org|organi[sz]ation|team|group|workspace|project)s?$")
 
 _Guesses = dict[KeyGuess, dict[str, list[SampledPoint]]]  # for each guess, the points of each key
 
@@ -235,8 +229,8 @@ class Matcher:
 
     def _best_of(self, source: IndexSample, part: Part, candidates: list[KeyMatch]) -> KeyMatch | None:
         candidates.sort(key=lambda match: match.rank, reverse=True)
-        text_paths = text_paths_of(source, part.points)
-        candidates = [replace(each, text=self._text(each, text_paths)) for each in candidates[:_MOST_TEXT_TESTS]]
+        text_path = text_path_of(source, part.points)
+        candidates = [replace(each, text=self._text(each, text_path)) for each in candidates[:_MOST_TEXT_TESTS]]
         best = max(candidates, key=lambda match: match.rank, default=None)
         if best is None:
             return None
@@ -253,17 +247,14 @@ class Matcher:
         spellings = {each for units in tried.values() for unit in units for each in keys.spellings(unit)}
         existing = {keys.form(unit): unit for (unit,) in self._select(rows, sorted(spellings))}
         for guess, units in tried.items():
-            chunks = {
-                existing[keys.form(unit)]: points for unit, points in units.items() if keys.form(unit) in existing
-            }
+            chunks = {existing[form]: points for unit, points in units.items() if (form := keys.form(unit)) in existing}
             if chunks and (share := len(chunks) / len(units)) >= 0.5:
                 is_usual = source.layout is not None and guess.paths[0] in source.layout.keys
                 distinct = len(guesses[guess]) * len(units) // min(len(guesses[guess]), _KEYS_TRIED)
                 is_named = self._is_named(source, part, guess, rows)
-                is_an_owner = bool(_OWNERS.search(words(rows.table.name))) and not points_to(
-                    source.name, rows.table.name
-                )
-                yield KeyMatch(rows, guess, chunks, distinct, share, is_named, is_usual, is_an_owner and not is_usual)
+                is_about_them = is_usual or points_to(source.name, rows.table.name)
+                is_an_owner = bool(_OWNERS.search(words(rows.table.name))) and not is_about_them
+                yield KeyMatch(rows, guess, chunks, distinct, share, is_named, is_usual, is_an_owner)
 
     def _is_named(self, source: IndexSample, part: Part, guess: KeyGuess, rows: Rows) -> bool:
         path = guess.paths[0]
@@ -280,34 +271,27 @@ class Matcher:
         is_general = is_usual or name.lower() in ("id", "doc_id", "source_id", "object_id", "row_id", "record_id")
         return is_general and not guess.prefix and points_to(part.name or source.name, rows.table.name)
 
-    def _text(self, match: KeyMatch, paths: Sequence[str]) -> TextMatch | None:
+    def _text(self, match: KeyMatch, path: str | None) -> TextMatch | None:
         table = match.rows.table
         columns = [c for c in table.columns.values() if c.category == "S" and c.readable and not looks_secret(c.name)]
-        if not (paths and columns):
+        if not path or path in match.guess.paths or not columns:
             return None
         found = self._select(match.rows, list(match.chunks), *(column.sql for column in columns))
         results: list[TextMatch] = []
         for place, column in enumerate(columns, 1):
             texts = {row[0]: without_spacing(str(row[place] or "")) for row in found if row[0] in match.chunks}
-            results += filter(
-                None,
-                (compare_text(match.chunks, texts, column, path) for path in paths if path not in match.guess.paths),
-            )
+            if result := compare_text(match.chunks, texts, column, path):
+                results.append(result)
         return max(results, key=lambda result: (result.found_share, result.sound_share), default=None)
 
     def _select(self, rows: Rows, units: list[str], *values: Composable) -> list[tuple[str, ...]]:
         if not units:
             return []
         (near, parameters), wanted = rows.near(units), set(units)
-        try:
-            with self._database.reader.snapshot(rows.table) as snapshot:
-                stream = rows.stream(snapshot, rows.unit, *values, where=near, parameters=parameters)
-                return [row for row in stream if row[0] in wanted]
-        except Unreachable:
-            raise
-        except Unreadable as error:
-            self._database.unsampled[rows.table] = str(error)
-            return []
+        with self._database.sampling(rows.table), self._database.reader.snapshot(rows.table) as snapshot:
+            stream = rows.stream(snapshot, rows.unit, *values, where=near, parameters=parameters)
+            return [row for row in stream if row[0] in wanted]
+        return []
 
 
 def has_key(match: KeyMatch, point: SampledPoint) -> bool:

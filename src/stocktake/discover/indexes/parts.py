@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from os.path import commonprefix
 
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database, sql_literal
@@ -50,24 +51,23 @@ def mirrors_in_all(
             whole = replace(first, name=glob, options=first.options | {"collection": glob}, parts=[Part(points)])
             results = [each for each in results if each not in caught]
             results.append((whole, _mirrors_in(database, matcher, whole)))
+        else:
+            for each in group:
+                each.source.shares_its_table = True
     return results
 
 
 def _glob_of(names: Sequence[str]) -> str:
-    """What the names share at both ends, in whole words: `kb_acme` and `kb_atlas` give `kb_*`."""
+    """What the names share at both ends, in whole words: `kb_acme` and `kb_atlas` give `kb_*`.
+
+    Names that differ only in a number give `kb_[0-9]*`, which leaves out `kb_settings`.
+    """
+    if len(shapes := {re.sub("[0-9]+", "[0-9]*", name) for name in names}) == 1:
+        return shapes.pop()
     split = [re.split(r"([\W_])", name) for name in names]
-    start = _shared_start(split)
-    end = _shared_start([words[len(start) :][::-1] for words in split])
+    start = commonprefix(split)  # noqa: RUF071
+    end = commonprefix([words[len(start) :][::-1] for words in split])  # noqa: RUF071
     return "".join([*start, "*", *reversed(end)])
-
-
-def _shared_start(lists: Sequence[list[str]]) -> list[str]:
-    shared = []
-    for words in zip(*lists, strict=False):
-        if len(set(words)) > 1:
-            break
-        shared.append(words[0])
-    return shared
 
 
 def _may_join(found: FoundMirror, group: Sequence[FoundMirror]) -> bool:
@@ -133,10 +133,7 @@ def _kinds(points: Sequence[SampledPoint]) -> Iterator[tuple[str, dict[str, list
 def written_sql(database: Database, table: Table, path: str) -> str:
     """A column, or a path into one, as SQL for the configuration."""
     column, *steps = (path,) if path in table.columns else map(str, parse_path(path))
-    arrows = "".join(
-        f"{'->>' if place == len(steps) else '->'}{sql_literal(step)}" for place, step in enumerate(steps, 1)
-    )
-    return database.quoted(column) + arrows
+    return database.value_sql(column, steps)
 
 
 def _equals(database: Database, source: IndexSample, path: str, value: str) -> str | Mapping[str, str]:

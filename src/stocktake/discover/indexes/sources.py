@@ -55,6 +55,7 @@ class IndexSample:
     vector: str | None = None
     parts: list[Part] = field(default_factory=list)
     members: Sequence[str] = ()  # the Qdrant collections that it stands for
+    shares_its_table: bool = False  # other collections hold other rows of it, and no glob takes just them
 
 
 def vector_column(table: Table) -> Column | None:
@@ -69,19 +70,15 @@ def table_sources(database: Database) -> Iterator[IndexSample]:
     for table in database.tables:
         if database.can_read(table) and (vector := vector_column(table)):
             name, layout = database.name(table), _layout_of(table.columns)
-            source = IndexSample(table.name, {"table": name}, layout, table, vector.name)
-            try:
-                source.parts = list(_parts(database, table, layout))
-            except Unreadable as error:
-                database.unsampled[table] = str(error)
-            else:
-                yield source
+            with database.sampling(table):
+                parts = list(_parts(database, table, layout))
+                yield IndexSample(table.name, {"table": name}, layout, table, vector.name, parts)
 
 
 def collections_table(database: Database, table: Table, layout: IndexLayout | None) -> Table | None:
-    return (
-        database.inventory.find(f"{table.schema}.{layout.collections.table}") if layout and layout.collections else None
-    )
+    if layout and layout.collections:
+        return database.inventory.find(f"{table.schema}.{layout.collections.table}")
+    return None
 
 
 def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iterator[Part]:
@@ -89,12 +86,10 @@ def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iter
     if not (listing and layout and layout.collections):
         yield Part(_sample(database, table, None))
         return
-    with database.reader.snapshot(listing) as snapshot:
-        names = snapshot.rows(
-            SQL("SELECT {} FROM {} ORDER BY 1 LIMIT {}").format(
-                Identifier(layout.collections.name_column), listing.sql, _MOST_COLLECTIONS + 1
-            )
-        )
+    name_column = Identifier(layout.collections.name_column)
+    names = sorted(
+        database.scan(listing, [name_column], SQL("{} <> ''").format(name_column), _MOST_COLLECTIONS + 1, 15)
+    )
     if len(names) > _MOST_COLLECTIONS:  # one for each user, say; the points are then sampled as a whole
         yield Part(_sample(database, table, None))
         return
@@ -178,9 +173,8 @@ def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[IndexSamp
                 stored += itertools.islice(whole.stored_points(member, None), SAMPLE_POINTS // len(sampled))
             layout = _layout_of(stored[0].payload or {}) if stored else None
             points = [_flattened(point.payload or {}, layout, str(point.id)) for point in stored]
-            yield IndexSample(
-                name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members
-            )
+            options = {"qdrant": place, "collection": name}
+            yield IndexSample(name, options, layout, parts=[Part(points)], members=members)
     except Unreadable as error:
         raise ConfigError(f"--qdrant: {error}.") from error
 
