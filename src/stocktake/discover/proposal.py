@@ -118,7 +118,7 @@ class _Proposal:
         urls = self._config.urls
         if urls.store.text != urls.watched.text:
             with suppress(Unreachable), Reader(urls.store, _LIMITS) as reader:  # `check` needs no store
-                return adoption.add_store(self._draft, Database(reader), written)
+                return adoption.add_store(self._draft, Database(reader), written, watched=self._database)
         return adoption.add_store(self._draft, self._database, written)
 
     def _add_tables(self, tables: Sequence[Table]) -> None:
