@@ -181,3 +181,13 @@ def test_an_outage_advises_no_archiving_and_still_counts_rows(strays):
     (site.folder / "up").rename(site.folder / "unmounted")
     report = site.run("scan", 3).stdout
     assert "not checked again: stray_file:docs.\nCounted 1 row." in report
+
+
+def test_a_scan_of_a_part_gives_no_share_of_the_whole(site):
+    site.sql("CREATE TABLE docs AS SELECT 1 id, 'a' path, md5('up/a') md5; CREATE TABLE films AS SELECT 1 id, 'b' path")
+    site.files("up/a", "films/b")
+    docs = "registry.docs.files = { root = 'up', column = 'path', checksum = 'md5' }"
+    site.configure(f"{docs}\nregistry.films.files = {{ root = 'films', column = 'path' }}")
+    for shown in (site.run("scan --only docs").stdout, site.run("status").stdout):
+        assert "Content: 1 file (4 bytes) read and compared" in shown
+        assert "%" not in shown

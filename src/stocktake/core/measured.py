@@ -229,6 +229,10 @@ class Checked:
             if registry.outline.model != "rollup":
                 has_unknown_files = registry.outline.model == "B" and registry.figures.actual is None
                 leaves.append(_Reported(registry.code, registry.details, has_unknown_files))
+        selected = {registry.code for registry in report.registries}
+        for outline in report.extent.defined or ():
+            if outline.model == "B" and outline.code not in selected:  # a check of a part knows no share of the whole
+                leaves.append(_Reported(outline.code, {}, has_unknown_files=True))
         return cls.of(leaves, custom_checks)
 
     @property

@@ -67,9 +67,10 @@ class Status:
 
     @cached_property
     def checked(self) -> Checked:
-        leaves = [row for row in self.registries if row.is_leaf and row.scanned_at]
-        leaves.sort(key=attrgetter("scanned_at", "code"))
-        return Checked.of(leaves, self.custom_checks)
+        leaves = [row for row in self.registries if row.is_leaf]
+        unscanned = [row for row in leaves if not row.scanned_at]  # their files are unknown, which leaves no share
+        scanned = sorted((row for row in leaves if row.scanned_at), key=attrgetter("scanned_at", "code"))
+        return Checked.of([*unscanned, *scanned], self.custom_checks)
 
     @cached_property
     def plain_totals(self) -> dict[str, Quantity | None]:
