@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stocktake.core.measured import Checked, Content
+from stocktake.core.measured import Checked, ContentRead
 
 
 class Registry(NamedTuple):
@@ -60,7 +60,7 @@ def test_mentioned_files_are_given_by_column():
 def test_it_is_100_percent_only_when_every_file_was_read(files):
     read = [size for size, was_read in files if was_read]
     total = sum(size for size, _ in files)
-    content = Content(sum(read), sum(read), len(read), len(read), None, total, len(files))
+    content = ContentRead(sum(read), sum(read), len(read), len(read), None, total, len(files))
     assert ("100%" in str(content)) == (len(read) == len(files))
 
 

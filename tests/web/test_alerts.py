@@ -191,3 +191,12 @@ def test_a_scan_of_a_part_gives_no_share_of_the_whole(site):
     for shown in (site.run("scan --only docs").stdout, site.run("status").stdout):
         assert "Content: 1 file (4 bytes) read and compared" in shown
         assert "%" not in shown
+
+
+def test_two_tables_with_the_same_checksums_do_not_add_up_to_everything(site):
+    site.docs(["a", "b"], ["a", "b"])
+    site.sql("ALTER TABLE docs ADD md5 text; UPDATE docs SET md5 = md5('up/a') WHERE path = 'a'")
+    site.sql("CREATE TABLE versions AS SELECT * FROM docs")
+    rule = "files = { root = 'up', column = 'path', checksum = 'md5' }"
+    site.configure(f"registry.docs.{rule}\nregistry.versions.{rule}")
+    assert "50% of the bytes (1 of 2 files)" in site.run("scan").stdout

@@ -27,7 +27,7 @@ _RULE_NUMBERS = {name: number for number, name in enumerate(CONDITIONS)}
 
 
 def sarif_log(report: Report, config_file: Path) -> dict[str, Any]:
-    places = _Places(config_file)
+    places = _SourceLocations(config_file)
     # The most urgent come first, and lines of code last, so that what is cut matters least.
     findings = sorted(report.findings, key=lambda finding: finding.condition == "hardcode")
     results = (result for finding in findings for result in _results(finding, places))
@@ -47,7 +47,7 @@ def sarif_log(report: Report, config_file: Path) -> dict[str, Any]:
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
 
 
-class _Places:
+class _SourceLocations:
     """Locations from the repository's root. A finding about data points at the configuration that asked for it."""
 
     def __init__(self, config_file: Path) -> None:
@@ -73,7 +73,7 @@ class _Places:
         return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
 
 
-def _results(finding: Finding, places: _Places) -> Iterator[dict[str, Any]]:
+def _results(finding: Finding, places: _SourceLocations) -> Iterator[dict[str, Any]]:
     shared = {
         "ruleId": finding.condition,
         "ruleIndex": _RULE_NUMBERS[finding.condition],

@@ -45,7 +45,7 @@ seen_option = click.option("--seen", metavar="STATE", help="Refuse unless the is
 _EVENTS_IN_JSON = 20
 
 
-class Status(StrEnum):
+class IssueStatusChoice(StrEnum):
     open = "open"
     archived = "archived"
     resolved = "resolved"
@@ -60,10 +60,12 @@ class ShowFormat(StrEnum):
 
 @group.command("list")
 @config_option
-@click.option("--status", type=click.Choice(Status), default=Status.open, help="Which issues to list.")
+@click.option(
+    "--status", type=click.Choice(IssueStatusChoice), default=IssueStatusChoice.open, help="Which issues to list."
+)
 @search_option
 @format_option
-def list_(config_file: Path | None, status: Status, words: str, form: Format) -> None:
+def list_(config_file: Path | None, status: IssueStatusChoice, words: str, form: Format) -> None:
     """List Stocktake's issues, most urgent first."""
     from stocktake.cli.issue_text import print_issues
     from stocktake.cli.status_text import print_blind_spots
@@ -79,7 +81,7 @@ def list_(config_file: Path | None, status: Status, words: str, form: Format) ->
         for spot in spots:
             output.warn(spot.text)
         return
-    kind = "" if status is Status.all else f"{status} "
+    kind = "" if status is IssueStatusChoice.all else f"{status} "
     if issues:
         print_issues(issues)
     elif spots:

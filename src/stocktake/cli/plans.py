@@ -30,7 +30,7 @@ plan_argument = click.argument("plan_id", type=int, metavar="PLAN", help="A plan
 _WORKER_HINT = "If no worker is running, run `stocktake worker --drain`."
 
 
-class Status(StrEnum):
+class PlanStatusChoice(StrEnum):
     pending = "pending"
     approved = "approved"
     applied = "applied"
@@ -43,9 +43,9 @@ class Status(StrEnum):
 
 @group.command("list")
 @config_option
-@click.option("--status", type=click.Choice(Status), help="Only plans with this status.")
+@click.option("--status", type=click.Choice(PlanStatusChoice), help="Only plans with this status.")
 @format_option
-def list_(config_file: Path | None, status: Status | None, form: Format) -> None:
+def list_(config_file: Path | None, status: PlanStatusChoice | None, form: Format) -> None:
     """List plans, newest first."""
     from stocktake.cleanup import plans
 
@@ -139,11 +139,11 @@ def approve(plan_id: int, by: str, allow_large: bool, config_file: Path | None, 
 @plan_argument
 @by_option
 @click.option("--reason", help="Why, for the audit log.")
-@click.option("--seen", type=click.Choice(Status), help="Refuse unless the plan still has this status.")
+@click.option("--seen", type=click.Choice(PlanStatusChoice), help="Refuse unless the plan still has this status.")
 @config_option
 @format_option
 def reject(
-    plan_id: int, by: str, reason: str | None, seen: Status | None, config_file: Path | None, form: Format
+    plan_id: int, by: str, reason: str | None, seen: PlanStatusChoice | None, config_file: Path | None, form: Format
 ) -> None:
     """Turn a plan down."""
     from stocktake.cleanup import plans

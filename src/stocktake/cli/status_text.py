@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stocktake.cli.output import STYLES, print_table, say, shown
 from stocktake.cli.report_text import print_checked
-from stocktake.core.measured import WHEREABOUTS, Quantity, Root
+from stocktake.core.measured import WHEREABOUTS, Quantity, RootFigures
 from stocktake.core.text import plural, rough_size
 from stocktake.core.wording import FIGURES
 from stocktake.store.issues.blind_spots import BlindSpot
@@ -95,7 +95,7 @@ def _print_plain_total(totals: Mapping[str, Quantity | None]) -> None:
     say(f"Total: {', '.join(f'{name} {_amount(totals[name])}' for name in PLAIN_FIGURES if name in totals)}.")
 
 
-def _print_root(root: Root) -> None:
+def _print_root(root: RootFigures) -> None:
     parts = [f"{WHEREABOUTS[name].lower()} {_amount(each)}" for name, each in root.whereabouts.items() if each.number]
     if parts:
         say(f"Files in {root.place}: {', '.join(parts)}.")

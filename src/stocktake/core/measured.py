@@ -84,7 +84,7 @@ def _percent(part: int, whole: int) -> str:
 
 
 @dataclass(frozen=True)
-class Root:
+class RootFigures:
     """Where the files of one root are. None is a figure that was not measured."""
 
     place: str
@@ -98,7 +98,7 @@ class Root:
     as_given: Mapping[str, Any]
 
     @classmethod
-    def from_json(cls, given: Mapping[str, Any]) -> "Root":
+    def from_json(cls, given: Mapping[str, Any]) -> "RootFigures":
         whereabouts = {name: Quantity.from_json(given[name]) for name in WHEREABOUTS if given.get(name)}
         columns = {name: Quantity.from_json(part) for name, part in (given.get("mentioned_in") or {}).items()}
         files, size, watched = given.get("files"), given.get("bytes"), given.get("watched")
@@ -125,7 +125,7 @@ class Root:
 
 
 @dataclass(frozen=True)
-class Content:
+class ContentRead:
     """How much has been read and compared with a checksum."""
 
     bytes: int  # of the files that have a checksum
@@ -139,7 +139,7 @@ class Content:
     @classmethod
     def of(
         cls, registries: Iterable[Details], repeated: Quantity, all_bytes: int | None, all_files: int | None
-    ) -> "Content | None":
+    ) -> "ContentRead | None":
         """The sum over these registries, less the files that they count twice; None if none of them has checksums."""
         parts = [details["content"] for details in registries if details.get("content")]
         if not parts:
@@ -194,9 +194,9 @@ class Checked:
     only_counted: int  # registries
     notes: Sequence[str]
     left_out: Sequence[str]
-    roots: Sequence[Root]
+    roots: Sequence[RootFigures]
     files: int | None  # in all roots; None while one of those could not be measured
-    content: Content | None
+    content: ContentRead | None
 
     @classmethod
     def of(cls, registries: Sequence[Measured], custom_checks: int = 0) -> "Checked":
@@ -205,7 +205,7 @@ class Checked:
         counts, roots = Counter({"custom check": custom_checks}), {}
         for each in details.values():
             counts.update({"row": each.get("rows", 0), **each.get("checked", {})})
-            for root in map(Root.from_json, each.get("roots", ())):
+            for root in map(RootFigures.from_json, each.get("roots", ())):
                 roots[root.place] = root
         all_files = all_bytes = None
         if roots and not any(registry.has_unknown_files for registry in registries):
@@ -219,7 +219,7 @@ class Checked:
             remarks(details, "left_out"),
             [roots[place] for place in sorted(roots)],
             all_files,
-            Content.of(details.values(), repeated, all_bytes, all_files),
+            ContentRead.of(details.values(), repeated, all_bytes, all_files),
         )
 
     @classmethod

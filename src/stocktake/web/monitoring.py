@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 from stocktake.cleanup import plans
 from stocktake.cleanup.plans import PlanStatus
 from stocktake.core.conditions import SEVERITIES, Severity
-from stocktake.core.measured import Content
+from stocktake.core.measured import ContentRead
 from stocktake.core.wording import FIGURES
 from stocktake.store.events import jobs
 from stocktake.store.issues.search import Criteria, search_issues
@@ -98,7 +98,7 @@ class _Gauges(Collector):
         self._add("last_scan_duration_seconds", (scan.finished_at - scan.started_at).total_seconds())
         self._add("last_scan_complete", scan.complete)
 
-    def _add_registry(self, registry: RegistryStatus, of_the_site: Content | None) -> None:
+    def _add_registry(self, registry: RegistryStatus, of_the_site: ContentRead | None) -> None:
         add = partial(self._add, registry=registry.code, model=registry.model)
         for figure in FIGURES:
             add(f"registry_{figure}", getattr(registry, figure))

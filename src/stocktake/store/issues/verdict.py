@@ -32,7 +32,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Section:
+class RegistrySection:
     title: str
     rows: list[RegistryStatus]
 
@@ -167,7 +167,7 @@ def failing_checks(transaction: Transaction, fail_on: Severity | None = None) ->
     return [check for check in failing if check.code not in passed_over]
 
 
-def in_sections(rows: Sequence[RegistryStatus]) -> list[Section]:
+def in_sections(rows: Sequence[RegistryStatus]) -> list[RegistrySection]:
     """The order in which people see registries, so that no row in good order comes before one that is not."""
     sections: dict[str, list[RegistryStatus]] = {"Pinned": [], "Need attention": [], "In order": [], ONLY_COUNTED: []}
     folds = sum(row.has_only_a_size and not row.pinned for row in rows) > _FEW_TABLES
@@ -181,4 +181,4 @@ def in_sections(rows: Sequence[RegistryStatus]) -> list[Section]:
         else:
             title = "In order"
         sections[title].append(row)
-    return [Section(title, surface.as_tree(members)) for title, members in sections.items() if members]
+    return [RegistrySection(title, surface.as_tree(members)) for title, members in sections.items() if members]

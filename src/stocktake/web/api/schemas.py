@@ -87,7 +87,7 @@ class Scan(BaseModel):
     """`complete` says whether it could read every source that it tried."""
 
 
-@derived_from(measured.Content)
+@derived_from(measured.ContentRead)
 class Content(BaseModel):
     """How much has been read. `bytes` and `files` have a checksum; `all_bytes` and `all_files` are in the roots."""
 
