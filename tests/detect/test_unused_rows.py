@@ -134,6 +134,11 @@ def test_a_thumbnail_of_an_owned_file_is_searched_for(site):
     assert unused_rows(site.check()) == ["1", "3"]
 
 
+def test_the_rule_of_a_dropped_table_refers_to_nothing(site):
+    media(site, config=MEDIA + "registry.gone.files = { root = 'up', column = 'path' }")
+    assert unused_rows(site.check()) == ["1", "2", "3"]
+
+
 def test_rows_whose_files_share_a_name_are_told_apart(site):
     config = MEDIA.replace("column = 'path'", "template = '{id}/{name}'")
     media(site, "ALTER TABLE media ADD name text DEFAULT 'image.png'", config, path="n || '/image.png'", count=5)

@@ -175,7 +175,9 @@ class _Usage:
         no_users = {self._rows.table.qualified, *self._bookkeeping, *(log.table for log in self._site.skipped_mentions)}
         rules: set[Rule] = {rule for root in self._every_root for rule in root.here if isinstance(rule, LinkRule)}
         for root, _ in self._rules:
-            rules.update(rule for rule in root.rules_around if rule.registry.rows.table.qualified not in no_users)
+            for around in root.rules_around:
+                if around.registry.has_rows and around.registry.rows.table.qualified not in no_users:
+                    rules.add(around)
         referred = Fingerprints()
         for rule in rules:
             for _, addresses in rule.addresses():
