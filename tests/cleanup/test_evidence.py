@@ -82,6 +82,13 @@ def test_a_purge_weighs_the_plans_own_evidence_when_the_table_has_been_replaced(
     assert "Kept 1 file" in cleanup.purge()
 
 
+def test_a_file_stays_that_a_row_of_the_root_above_has_lost(site, cleanup):
+    site.configure(CONFIG + "\nregistry.logos.files = { root = 'up/in', column = 'path' }")
+    site.files("up/in/x", "up/in/lost.pdf", "up/in/old.pdf")
+    site.sql("CREATE TABLE logos AS SELECT 'x' path; INSERT INTO docs VALUES (9, 'lost.pdf')")
+    assert list(cleanup.states(cleanup.plan_every_stray("logos"))) == ["old.pdf"]
+
+
 def test_a_purge_needs_no_memory_of_a_root_that_has_moved(site, cleanup):
     site.sql("INSERT INTO docs VALUES (3, 'd/lost.pdf')")
     site.files("up/d/lost.pdf")

@@ -217,8 +217,6 @@ def _by_checksum(
         for claim, checksum in _checksums_of(rule):
             sizes.add(size_of(claim.size))
             algorithms.add(checksum.algorithm)
-    if not algorithms:
-        return {}
     holders: defaultdict[Checksum | None, list[str]] = defaultdict(list)
     places = (start + path for path in paths)
     read = digests.read_fitting(store, places, sizes, algorithms, digests.Allowance(), memory, "files to remove")

@@ -143,7 +143,9 @@ def read_fitting(
 
     `memory` keeps the checksums of the last call for each `purpose`, so that an unchanged file is not read again.
     """
-    paths = Packed(Text, zip(candidates if algorithms else ())).column("text")
+    if not algorithms:
+        return iter(())
+    paths = Packed(Text, zip(candidates)).column("text")
     inspect = store.inspector(len(paths))
     fitting = ((path, facts) for path, facts in inspect.existing(paths) if None in sizes or facts.size in sizes)
     return _checksums(store, fitting, sorted(algorithms), allowance, memory, purpose)

@@ -122,6 +122,15 @@ def test_of_several_files_that_fit_a_wildcard_none_is_the_rows_own(site):
     assert abandoned(site.scan()) == ["x2/b"]
 
 
+@pytest.mark.parametrize(("template", "expected"), [("{id}/*", ["1/a"]), ("{id}/**", [])])
+def test_a_folders_only_file_is_the_rows_own_unless_the_row_names_the_whole_folder(site, template, expected):
+    config = f"{NO_GRACE}registry.docs.files = {{ root = 'up', template = '{template}' }}"
+    site.docs([None] * 3, ["1/a", "2/a", "2/b", "3/a"], config)
+    site.scan()
+    site.sql("DELETE FROM docs WHERE id < 3")
+    assert abandoned(site.scan()) == expected
+
+
 @pytest.mark.parametrize(("key", "expected"), [("id", ["b"]), ("id AS number", [])])
 def test_a_row_that_a_view_hides_is_not_gone(site, key, expected):
     name = key.split()[-1]

@@ -2,12 +2,6 @@
 -- NO KEY lets the site go on inserting rows that refer to these.
 SELECT {unit} FROM {table} WHERE {filter} AND {near} AND {unit} = ANY ({units}::text[]) FOR NO KEY UPDATE {if_busy};
 
--- name: values
-{unit}, {column}::text
-
--- name: total
-coalesce(sum(abs({column}::numeric)) FILTER (WHERE {column}::numeric <> 'NaN'), 0)
-
 -- name: set
 UPDATE {table} SET {name} = stocktake_value::{type}
 FROM unnest({units}::text[], {values}::text[]) AS stocktake_new (stocktake_unit, stocktake_value)

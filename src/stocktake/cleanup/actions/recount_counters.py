@@ -21,6 +21,7 @@ QUERIES = Queries(__file__)
 
 # For each wrong column of a row: the stored value as text, and the right one.
 Readings = dict[str, tuple[str | None, str]]
+_TOTAL = SQL("coalesce(sum(abs({column}::numeric)) FILTER (WHERE {column}::numeric <> 'NaN'), 0)")
 _SHARED_KEY = "several rows share this key, so one of them cannot be changed alone"
 _LARGEST_FIGURE = 2**62  # the store keeps a plan's size as a bigint
 
@@ -57,7 +58,7 @@ class RecountCounters(DatabaseAction):
         rows = self.context.registry.rows
         with self.site.reader.snapshot(*(table for counter in self._counters for table in counter.tables)) as snapshot:
             wrong = self._read(snapshot, units)
-            totals = (QUERIES["total"].format(column=counter.column.sql) for counter in self._counters)
+            totals = (_TOTAL.format(column=counter.column.sql) for counter in self._counters)
             scope_size = sum(map(sum, rows.stream(snapshot, *totals)))
             shared = self._shared_keys(snapshot, units)
         mendable = [unit for unit in units if unit in wrong and unit not in shared]
@@ -129,7 +130,7 @@ class RecountCounters(DatabaseAction):
         near, parameters = rows.near([item.unit for item in items])
         for name in sorted({name for item in items for name in item.saved["columns"]}):
             column = rows.table.column(name, f"{self.context.registry.option}.counters")
-            values = QUERIES["values"].format(unit=rows.unit, column=column.sql)
+            values = SQL("{}, {}::text").format(rows.unit, column.sql)
             current: dict[str, str | None] = dict(change.rows(rows.select(values, where=near), *parameters))
             restored = {}
             for item in (item for item in items if name in item.saved["columns"]):

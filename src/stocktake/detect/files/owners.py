@@ -55,8 +55,9 @@ class RootCounts:
         self.repeated_checksums = FileAmount()  # a file counts here for each further registry that has its checksum
         self.left_alone = Packed(Text)  # ignored and owned files, where they may have derived ones
         self.referred = Packed(Text)  # every path that a rule refers to
-        owners = product((False, True), codes if len(codes) > 1 else ())
-        self._folders = {(is_extra, code): Packed(Text) for is_extra, code in owners}
+        self._folders: dict[tuple[bool, str], Packed[Text]] = {}  # where each registry's main and extra files lie
+        if len(codes) > 1:
+            self._folders = {owner: Packed(Text) for owner in product((False, True), codes)}
 
     def note_referred(self, code: str, paths: Collection[str], *, is_extra: bool = False) -> None:
         """Remember where a registry's files lie. Extra ones, such as thumbnails, count after any main file."""

@@ -131,7 +131,7 @@ def roots_of(site: Site, code: str) -> list[Root]:
 
 def is_remembered(rule: FileRule) -> bool:
     """Whether a row has a file of its own. A row that must have a folder only owns what lies in it."""
-    names_a_folder = any(template.endswith(("**", "/*")) for template in rule.settings.template)
+    names_a_folder = any(template.endswith("**") for template in rule.settings.template)
     return rule.settings.expects_a_file and not names_a_folder
 
 

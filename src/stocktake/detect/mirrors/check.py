@@ -105,8 +105,10 @@ def unmatched_mirrors(look: Look, counts: dict[Mirror, MirrorCounts]) -> dict[Mi
         for mirror, own in counts.items()
         if mirror not in look.unreadable and not own.matches and min(own.points, own.wanted_rows) > _TOO_MANY_FOR_CHANCE
     ]
+    if not doubted:
+        return {}
     ghosts: Counter[str] = Counter()
-    for ghost in look.all_ghosts() if doubted else ():
+    for ghost in look.all_ghosts():
         ghosts[ghost.scope] += ghost.copies
     found = {}
     for mirror in doubted:

@@ -67,7 +67,8 @@ class PointKeys:
     def points_of(self, index: Index, any_of: Sequence[Field] = ()) -> Iterator[Point]:
         """From an index that is far away, only the text that will be compared is fetched."""
         filters = [each.index.filter for each in self._mirrors]
-        any_of = any_of or (list(filter(None, filters)) if all(filters) else ())
+        if not any_of and all(filters):
+            any_of = list(filter(None, filters))
         takes_all = self._forms is None and all(share.slots is None for share in self._shares.values())
         if not self._shares or not index.is_far or (takes_all and not any(filters)):
             yield from index.points(self.fields, any_of=any_of)
@@ -290,9 +291,9 @@ def _fault(mirror: Mirror, row: MirroredRow, claims: list[PointKey], without_vec
         return fault(
             UNINDEXED, f"has {plural(without_vector, 'point')} without a vector" if without_vector else "has no point"
         )
-    for claim in claims if row.version else ():
+    for claim in claims:
         numeric = mirror.version_is_number or claim.version_is_number
-        if not same_version(row.version, claim.version, numeric=numeric, row_step=mirror.version_step):
+        if row.version and not same_version(row.version, claim.version, numeric=numeric, row_step=mirror.version_step):
             theirs = claim.version[:_LONGEST_VALUE] or "none"
             return fault("version", f"has version {row.version[:_LONGEST_VALUE]}, and a point has {theirs}")
     if chunks not in (None, str(len(claims))):

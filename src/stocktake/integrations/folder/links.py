@@ -152,7 +152,9 @@ def path_between(outer: str, inner: str) -> str | None:
     if inner.startswith(outer):
         return inner.removeprefix(outer)
     wanted = inode_of(inner)
-    for name in _names_of(inner) if wanted else ():
+    if not wanted:
+        return None
+    for name in _names_of(inner):
         for slash in reversed(list(re.finditer("/", name))):
             tail = name[slash.end() :]
             if inode_of(outer + tail) == wanted and os.path.join(real_path(outer + tail), "") == outer + tail:
