@@ -308,6 +308,17 @@ def test_issues_with_the_same_units_differ_in_their_hash_and_all_have_the_figure
     ]
 
 
+def test_init_gives_a_second_database_a_store_of_its_own(site, new_site):
+    strict(site)
+    migrate(site.config())
+    site.scan()
+    second = new_site()
+    second.docs(["a"], ["a"])
+    second.env["STOCKTAKE_STORE_URL"] = site.url
+    assert written_by_init(second)["schema"] == f"stocktake_{second.value('SELECT current_database()')}"
+    assert "schema" not in written_by_init(site)
+
+
 def test_two_databases_file_into_one_table_and_leave_each_others_issues_alone(site, new_site):
     def issues():
         return dict(site.sql("SELECT coalesce_key, status FROM system_issues"))
