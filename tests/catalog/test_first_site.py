@@ -67,7 +67,6 @@ def test_two_configurations_share_the_tables_and_leave_each_others_issues_alone(
         "unregistered:public.notes": "open",
         "untyped_issues:public.system_issues": "open",
         "unregistered:public.notes@stocktake_kb": "open",
-        "untyped_issues:public.system_issues@stocktake_kb": "open",
         "unindexed:documents": "open",
     }
 
