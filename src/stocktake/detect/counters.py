@@ -154,11 +154,12 @@ class Counter:
         near, parameters = rows.near(among) if among is not None else (SQL("true"), [])
         reference = replace(Value.of(self.reference), sql=Identifier("stocktake_reference"))
         key = replace(target, sql=Identifier("stocktake_key"))
+        has_plain_rows = fit_in_one_query(self.counted) and not self.summed
         parts = {
             "target": target.sql,
             "near": near,
             "counted": self._counted_rows(snapshot, None if among is None else near, parameters),
-            "total": QUERIES["count" if fit_in_one_query(self.counted) and not self.summed else "sum"],
+            "total": SQL("count(*)" if has_plain_rows else "sum(stocktake_amount)"),
             "equal": equalities(reference, key, uuid_spellings=self.uuid_spellings)[-1],
             "column": self.column.sql,
             "live": self._live,
@@ -188,11 +189,11 @@ class Counter:
         wanted: Composable = SQL("true")
         if near and self._keys_are_alike:
             targets = self.rows.stream(snapshot, Value.of(self.target).text, where=near, parameters=parameters)
-            texts, widest = [text for (text,) in targets], max(reference.type, self.target.base_type)
-            kind = SQL(
-                widest if widest in INTEGER_TYPES else "text" if reference.is_string else reference.declared_type
-            )
-            wanted = QUERIES["among"].format(texts=texts, type=kind)
+            common_type = max(reference.type, self.target.base_type)  # of two integer types, the wider
+            if common_type not in INTEGER_TYPES:
+                common_type = "text" if reference.is_string else reference.declared_type
+            texts = [text for (text,) in targets]
+            wanted = SQL("stocktake_reference = ANY ({}::text[]::{}[])").format(texts, SQL(common_type))
         totals: defaultdict[str, Decimal] = defaultdict(Decimal)
         counted = QUERIES["counted"].format(table=self.counted.source, **parts)
         for text, total in snapshot.read(QUERIES["subtotals"].format(counted=counted, wanted=wanted)):
@@ -204,16 +205,21 @@ class Counter:
     def _live(self) -> Composable:
         """The right value, with no more decimals than the column can hold."""
         scale = re.fullmatch(r"numeric\(\d+,(-?\d+)\)", self.column.declared_type)
+        live = SQL("coalesce(stocktake_totals.stocktake_total, 0)")
         if self.summed and (scale or self.column.base_type in INTEGER_TYPES):
-            return QUERIES["rounded"].format(live=QUERIES["live"], scale=int(scale[1]) if scale else 0)
-        return QUERIES["live"]
+            return SQL("round({}::numeric, {})").format(live, int(scale[1]) if scale else 0)
+        return live
 
     @property
     def _differs(self) -> Composable:
         types = (self.column.base_type, self.summed.base_type) if self.summed else ()
         tolerance = max((_TOLERANCES.get(name, 0) for name in types), default=0)
-        query = QUERIES["differs_by_more" if tolerance else "differs"]
-        return query.format(column=self.column.sql, live=self._live, tolerance=tolerance)
+        parts = {"stored": SQL("coalesce({}, 0)").format(self.column.sql), "live": self._live}
+        differs = SQL("{stored} <> {live}").format(**parts)
+        if not tolerance:
+            return differs
+        share = SQL("abs({stored}::numeric - {live}) / greatest(abs({live}), 1)").format(**parts)
+        return SQL("{} AND ({} <= {}) IS NOT TRUE").format(differs, share, tolerance)
 
     @property
     def _keys_are_alike(self) -> bool:

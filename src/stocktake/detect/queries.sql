@@ -16,9 +16,6 @@ SELECT EXISTS (SELECT FROM {table} WHERE {condition});
 -- The counted table stands alone in a subquery, so its `where` means the counted row even if both are one table.
 SELECT {reference} AS stocktake_reference, {amount} AS stocktake_amount FROM {table} WHERE {where}
 
--- name: among
-stocktake_reference = ANY ({texts}::text[]::{type}[])
-
 -- name: subtotals
 SELECT stocktake_reference::text, coalesce(sum(stocktake_amount), 0) FROM ({counted}) AS stocktake_counted
 WHERE stocktake_reference IS NOT NULL AND {wanted} GROUP BY stocktake_reference;
@@ -26,12 +23,6 @@ WHERE stocktake_reference IS NOT NULL AND {wanted} GROUP BY stocktake_reference;
 -- name: given
 SELECT {reference} AS stocktake_reference, stocktake_amount
 FROM unnest({texts}::text[], {amounts}::text[]::numeric[]) AS stocktake_given (stocktake_text, stocktake_amount)
-
--- name: count
-count(*)
-
--- name: sum
-sum(stocktake_amount)
 
 -- name: totals
 SELECT stocktake_reference AS stocktake_key, {total} AS stocktake_total FROM ({counted}) AS stocktake_counted GROUP BY 1
@@ -42,19 +33,6 @@ SELECT stocktake_key, {total} AS stocktake_total
 FROM ({counted}) AS stocktake_counted
 JOIN (SELECT DISTINCT {target} AS stocktake_key FROM {table} WHERE {near}) AS stocktake_targets ON {equal}
 GROUP BY 1
-
--- name: live
-coalesce(stocktake_totals.stocktake_total, 0)
-
--- name: rounded
-round({live}::numeric, {scale})
-
--- name: differs
-coalesce({column}, 0) <> {live}
-
--- name: differs_by_more
-coalesce({column}, 0) <> {live}
-AND (abs(coalesce({column}, 0)::numeric - {live}) / greatest(abs({live}), 1) <= {tolerance}) IS NOT TRUE
 
 -- name: wrong_rows
 SELECT {row}, coalesce({column}::text, ''), {live}::text
@@ -99,9 +77,6 @@ SELECT key FROM unnest($1::text[]) AS stocktake_link (key) WHERE EXISTS (SELECT 
 SELECT DISTINCT coalesce(stocktake_unit::text, {null}) COLLATE "C",
        coalesce(left(to_json(stocktake_check) ->> 'detail', 300), '')
 FROM {check} AS stocktake_check (stocktake_unit);
-
--- name: call
-(SELECT * FROM {function}())
 
 -- name: function
 SELECT n.nspname, p.proname, p.proretset

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from functools import partial
 
-from psycopg.sql import Composable, Composed, Identifier
+from psycopg.sql import SQL, Composable, Composed, Identifier
 
 from stocktake.core.config.settings import CheckSettings
 from stocktake.core.errors import Unreadable
@@ -64,7 +64,7 @@ def _call(reader: Reader, function: str) -> Composable:
     schema, name, returns_set = found[0]
     if not returns_set:
         raise Unreadable(f"the function {function} always returns one row; it must return SETOF or TABLE")
-    return QUERIES["call"].format(function=Identifier(schema, name))
+    return SQL("(SELECT * FROM {}())").format(Identifier(schema, name))
 
 
 def _look(reader: Reader, query: Composed) -> Units:
