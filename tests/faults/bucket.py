@@ -37,6 +37,9 @@ class BucketVolume(Files):
     def copy_date(self, path, copy):
         pass
 
+    def date(self, path):
+        return self._client.head_object(Bucket=_NAME, Key=_PREFIX + path)["LastModified"]
+
     def remove(self, path):
         self._client.delete_object(Bucket=_NAME, Key=_PREFIX + path)
 

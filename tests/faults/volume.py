@@ -116,6 +116,9 @@ class Volume(Files):
     def copy_date(self, path, copy):
         shutil.copystat(self.files / path, copy)
 
+    def date(self, path):
+        return (self.files / path).stat().st_mtime
+
     def remove(self, path):
         (self.files / path).unlink()
 

@@ -30,6 +30,7 @@ class Application:
         self.seen = set()  # files that a scan has seen with their row, and that nobody has written since
         self.damaged = set()  # docs whose file has rotted or vanished through no fault of Stocktake's
         self.contested = set()  # files that came to be named while a plan was about to move them
+        self.contested_dates = {}  # path: the date that such a file had then
         self.history = defaultdict(list)  # path: what has happened to it, for the report of a failure
 
     @property

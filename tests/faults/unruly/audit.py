@@ -60,5 +60,9 @@ class ReachAudit:
         """After a scan, its plans and a purge, nothing is left of the files that deleted rows were seen to have."""
         application, (in_place, kept) = self._application, self._volume.survey()
         left = (application.seen - application.reachable) & {*in_place, *(path for _, path, _ in kept)}
+        for path in left & in_place.keys() & application.contested_dates.keys():
+            # A bucket dates a file anew when a plan puts it back, and so it has been written since its row had it.
+            if self._volume.date(path) != application.contested_dates[path]:
+                left.remove(path)
         stories = {path: ", ".join(application.history[path]) for path in sorted(left)}
         require(not left, Broken.KEPT_FILE, f"the files of deleted rows are still there: {stories}")

@@ -97,6 +97,7 @@ def mention(strike):
     ]
     if doomed:
         world.application.contested.add(path := strike.dice.choice(doomed))
+        world.application.contested_dates[path] = world.volume.date(path)
         # A new column would have to wait for the locks of the program that is being held.
         world.application.name_elsewhere(path, strike.dice, ways=("draft", "page", "tenant"))
         strike.hit("mention")
