@@ -262,11 +262,6 @@ class FileRule(Rule):
                 facts = size_of(claim.size), claim.checksum, self.settings.nonempty, claim.is_recent, claim.title
                 yield Expected(claim.unit, paths, patterns, *facts)
 
-    def expects_files(self) -> bool:
-        """Whether any row names a file that it must have."""
-        claims = (Claim._make(row) for batch in self.query.claims() for row in batch)
-        return self.settings.expects_a_file and any(claim.wanted for claim in claims)
-
 
 @dataclass(frozen=True, eq=False)
 class LinkRule(Rule):

@@ -17,7 +17,7 @@ from urllib.parse import quote
 from stocktake.core.errors import ConfigError
 from stocktake.core.paths import base_name, folder_of
 from stocktake.core.text import suggestion
-from stocktake.files.wildcards import WILDCARDS, is_pattern
+from stocktake.files.wildcards import WILDCARDS
 
 Source = tuple[str, ...]  # a column, and then the JSON keys or the parent row's columns that lead to a value
 EACH = "*"  # in a source: each element of an array, or each member of an object
@@ -83,10 +83,6 @@ class Template:
     @property
     def sources(self) -> list[Source]:
         return list(dict.fromkeys(field.source for field in self.fields))
-
-    @property
-    def has_wildcards(self) -> bool:
-        return any(isinstance(part, str) and is_pattern(part) for part in self.parts)
 
     def mistake(self, field: TemplateField, problem: str) -> ConfigError:
         return _mistake(self.option, self.text, field.position, problem)
