@@ -148,6 +148,15 @@ def test_a_url_on_the_host_of_another_root_is_that_roots_to_judge(site):
     assert found(site.check()) == {"phantom:docs": ["3"]}
 
 
+def test_json_that_is_keyed_by_the_names_of_files_may_get_other_keys(site):
+    row = "jsonb_build_object('in' || n / 3 || '.txt', jsonb_build_object('blob', md5(n || 'a'))) contents"
+    table(site, "nodes", row, 8)
+    add_files(site, "SELECT 'loose/' || md5(id || 'a') FROM nodes")
+    init(site)
+    site.sql(f"INSERT INTO nodes SELECT n, {row} FROM generate_series(20, 20) n")
+    assert found(site.check()) == {"phantom:nodes": ["20"]}
+
+
 def test_a_sidecar_belongs_to_the_file_of_any_column(site):
     table(site, "books", "'f/' || md5(n || 'c') || '.png' cover, NULL manual", 4)
     add_files(site, "SELECT cover, cover || '.meta.json' FROM books")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from stocktake.core.paths import base_name, folder_of, folders_above
+from stocktake.core.paths import base_name, folder_of, folders_above, stem_of
 from stocktake.discover import hints
 from stocktake.discover.files.learner import LearntRule
 from stocktake.discover.files.place import Place
@@ -63,7 +63,7 @@ def take_sidecars(place: Place, candidates: Collection[str]) -> str | None:
     # `derived` goes by base names, so it must leave out one that many rows' files have, such as `original.jpg`.
     shared = set()
     for names in common.values():
-        stems = Counter(name.partition(".")[0] for name in names)
+        stems = Counter(map(stem_of, names))
         shared |= {re.escape(stem) for stem, count in stems.items() if count > max(1, len(names) / 10)}
     start = f"^(?!(?:{'|'.join(sorted(shared))})[-_@.])" if shared else "^"
     pattern = f"{start}(?P<stem>.+?)(?:{'|'.join(sorted(common))})$"

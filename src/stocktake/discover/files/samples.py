@@ -194,7 +194,10 @@ def _members(document: object) -> list[tuple[str, object]]:
 
 
 def _paths(document: object, path: Source) -> Iterator[Source]:
-    """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one."""
+    """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one.
+
+    So do those whose keys are the names of files, which differ from row to row.
+    """
     if isinstance(document, str):
         yield path
     elif len(path) < _DEEPEST_KEY:
@@ -202,7 +205,8 @@ def _paths(document: object, path: Source) -> Iterator[Source]:
         keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
         is_collection = len(members) > 1 and bool(set.intersection(*keys))
         for name, value in members:
-            step = EACH if is_collection else name
+            is_keyed_by_a_file = isinstance(value, dict) and extension(name)
+            step = EACH if is_collection or is_keyed_by_a_file else name
             if step and step.isprintable() and not (step == EACH and EACH in path):
                 yield from _paths(value, (*path, step))
 
