@@ -224,7 +224,7 @@ def test_a_plan_that_was_undone_in_part_is_listed_so(strays, serve, cleanup):
     assert "partly undone" in serve(site).read("/plans")
 
 
-def test_an_unused_row_is_ticked_and_its_plan_keeps_its_values(site, serve, cleanup):
+def test_an_unused_row_is_ticked_and_its_values_stay_off_the_page(site, serve, cleanup):
     rule = "files = { root = 'up', column = 'path', grace = '0' }"
     remove = "remove = 'DELETE FROM docs WHERE id = %(unit)s::int'"
     site.docs(
@@ -241,7 +241,9 @@ def test_an_unused_row_is_ticked_and_its_plan_keeps_its_values(site, serve, clea
     web.form(plan, "approve")()
     cleanup.drain()
     assert site.column("SELECT id FROM docs ORDER BY id") == [1, 2]
-    assert "path c.png" in web.read(plan)
+    assert "path c.png" not in web.read(plan)
+    [unit] = site.json("plans show 1 --all-units")["units"]
+    assert unit["row"]["path"] == "c.png"
 
 
 def test_a_sites_own_orphans_are_counted_again_from_their_page(site, serve, cleanup):
