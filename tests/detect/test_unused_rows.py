@@ -202,6 +202,14 @@ def test_a_bare_integer_looks_like_a_reference_if_it_could_be_one_to_an_unused_r
         ask(site, unused.reasons_to_stay, ["21"])
 
 
+def test_a_column_that_a_rule_reads_as_a_size_is_no_reference(site):
+    media(site, "CREATE TABLE docs AS SELECT 1 id, 'a.txt' path, 10 bytes", count=40)
+    site.write("docs/a.txt")
+    site.configure(f"{MEDIA}\nregistry.docs.files = {{ root = 'docs', column = 'path', size = 'bytes' }}")
+    [finding] = site.check().findings
+    assert "columns_without_relation" not in finding.evidence
+
+
 def test_tables_of_very_many_partitions_are_read_in_parts(site, monkeypatch):
     monkeypatch.setattr("stocktake.db.inventory.LOCK_SHARE", 0)
     monkeypatch.setattr("stocktake.db.snapshot.LOCK_SHARE", 0)

@@ -339,6 +339,7 @@ class RowReferences:
         declared |= {(table.oid, relation.column) for table, relation in self._relations}
         for registry in self._site.registries.values():
             declared.update((registry.rows.table.oid, rule.column) for rule in registry.settings.links)
+            declared.update((registry.rows.table.oid, rule.size) for rule in registry.settings.files if rule.size)
         for table, given in self._framework_rules:
             if given.embeds:
                 declared.update((table.oid, name) for name in given.embeds.columns)
