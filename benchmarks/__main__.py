@@ -15,7 +15,7 @@ NAMES = (
     "evidence",
     "mentions",
     "content",
-    "quarantine",
+    "lifecycle",
     "links",
     "init",
     "mirror_text",
@@ -25,7 +25,6 @@ NAMES = (
     "limits",
     "sources",
     "buckets",
-    "restore",
     "unused",
     "web",
 )
