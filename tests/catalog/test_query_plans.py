@@ -73,6 +73,8 @@ def fill(site, tables, rows, index, statistics="fresh", options="", row_type="te
         ("code", "stale"),
         ("code", "of an emptied table"),
         ("tbl, code", "fresh"),
+        ("tbl, code", "stale"),
+        ("tbl, code", "none"),
         ("tbl", "stale"),
         (None, "none"),
     ],
@@ -82,6 +84,26 @@ def test_each_look_is_at_most_one_pass_and_never_a_loop_over_the_records(site, s
     assert found(site.check()) == expected
     assert 0 < passes(steps) <= (1.01 if (index, statistics) == ("code", "fresh") else 2)
     assert sum(step.get("Rows Removed by Join Filter", 0) * step["Actual Loops"] for step in steps) < RECORDS
+
+
+@pytest.mark.parametrize("tables", [2, 4, 8])
+def test_an_index_by_collection_is_not_given_up_for_a_pass_for_each_table(site, steps, tables):
+    expected = fill(site, tables, RECORDS // tables, "tbl, code")
+    assert found(site.check()) == expected
+    assert 0 < passes(steps) <= 3  # one of them is the second look
+
+
+@pytest.mark.parametrize("options", ["", WITH_EVERYTHING], ids=["plain", "synthetic and alive"])
+def test_a_table_with_most_of_the_rows_costs_one_further_pass(site, steps, options):
+    expected = fill(site, 10, 2000, "code", options=options)
+    site.sql("""INSERT INTO t0 SELECT id, code FROM t1 UNION ALL SELECT n, n::text FROM generate_series(4000, 13999) n;
+        DELETE FROM t0 WHERE id > 0 AND id % 2000 = 0;
+        UPDATE births SET tbl = 't0' WHERE code::int BETWEEN 2000 AND 13999 OR code = '14001';
+        TRUNCATE t1, t2, t3, t4, t5, t6; ANALYZE""")
+    counts = {finding.coalesce_key: finding.count for finding in site.check().findings}
+    expected = {key: 1 for key in expected if key[-1] in "0789"} | {"mis_stabled:t7": 1}
+    assert counts == expected | ({"stranded_birth:t0": 1} if options else {})
+    assert 1 < passes(steps) <= 2.01
 
 
 @pytest.mark.parametrize(("row_type", "birth_type"), [("text", "text"), ("varchar(9)", "text"), ("text", "int")])

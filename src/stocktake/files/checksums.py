@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 _BY_LENGTH = {16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}
@@ -25,10 +24,6 @@ class Checksum(NamedTuple):
 
 def parse_checksum(text: str) -> Checksum | None:
     """The checksum that a row's value spells; None if it spells none. Its length tells the algorithm."""
-    with suppress(ValueError):  # Plain hex is the usual form, and a scan parses every row's.
-        digest = bytes.fromhex(text)
-        if len(digest) in _BY_LENGTH and not _HEX_TEXT.fullmatch(digest):
-            return Checksum(_BY_LENGTH[len(digest)], digest)
     # PostgreSQL's own base64 breaks long lines, and an ETag is often stored with its quotes.
     found = _FORMS.fullmatch("".join(text.split()).strip('"'))
     if found is None:

@@ -1,7 +1,8 @@
 """Rows without a birth record, rows whose record names another table, and live records whose row is gone.
 
-One check serves many registries, so that the birth table is not read for each. Its first look is one join, which gives
-suspects. Its second reads those rows again, and looks up all their codes together, in one snapshot.
+One check serves many registries, so that the birth table is not read for each. Its first look is one join, or one for
+each table where an index leads to that table's records, and gives suspects. Its second reads those rows again, and looks
+up all their codes together, in one snapshot.
 """
 
 import time
@@ -98,7 +99,7 @@ def checks(site: Site, births: Births, orphans: Mapping[str, OrphanCount]) -> li
             continue
         _assign_records(subject, homes.get(subject.coded.table.name, {}))
         subjects.append(subject)
-    for group in _groups(subjects):
+    for group in _groups(subjects, births):
         scopes = tuple(Scope(subject.code) for subject in group)
         weight = 10 * sum(subject.coded.table.estimated_rows for subject in group)
         planned.append(Check("births", scopes, _BirthCheck(site, births, group, orphans).run, weight))
@@ -132,17 +133,23 @@ def _assign_records(subject: _CheckedRegistry, namesakes: Mapping[str, CodedRows
         subject.homes, subject.collections = [namesakes[code] for code in of_this_table], [table.qualified]
 
 
-def _groups(subjects: Sequence[_CheckedRegistry]) -> list[list[_CheckedRegistry]]:
+def _groups(subjects: Sequence[_CheckedRegistry], births: Births) -> list[list[_CheckedRegistry]]:
+    """A join with a single table is faster for each row, which pays for a further pass if it has most of the rows."""
+    most = max(births.table.estimated_rows, sum(subject.coded.table.estimated_rows for subject in subjects)) / 2
+    alone: list[list[_CheckedRegistry]] = []
     groups: list[list[_CheckedRegistry]] = []
     share, rows = 0.0, 0
     for subject in subjects:
         table = subject.coded.table
+        if births.collection and table.estimated_rows > most:
+            alone.append([subject])
+            continue
         if not groups or share + table.lock_share > _MOST_LOCK_SHARE or rows + table.estimated_rows > _MOST_ROWS:
             groups.append([])
             share, rows = 0.0, 0
         groups[-1].append(subject)
         share, rows = share + table.lock_share, rows + table.estimated_rows
-    return groups
+    return alone + groups
 
 
 class _BirthCheck:
@@ -197,13 +204,14 @@ class _BirthCheck:
     def _join(self, snapshot: Snapshot) -> None:
         births = self._births
         together, homes, unjoined_homes = {}, [], []
+        is_indexed = birth_records.are_indexed_by_table(snapshot, births)
         for number, subject in enumerate(self._subjects):
             table = subject.coded.table
-            if fit_in_one_query(table):
+            if fit_in_one_query(table) and not is_indexed:
                 together[number] = subject.coded
                 homes += [home for home in subject.homes if home.table.oid == table.oid]
                 continue
-            self._suspect(birth_records.join(snapshot, births, {number: subject.coded}, ()))
+            self._suspect(birth_records.join(snapshot, births, {number: subject.coded}, (), by_index=is_indexed))
             if subject.homes:
                 unjoined_homes.append(table)
         if together:

@@ -4,6 +4,7 @@ Left to itself, PostgreSQL may read the birth table once for each registry, or c
 because of stale statistics. So each query here is allowed one kind of plan: a hash join, or look-ups in an index.
 """
 
+import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -24,11 +25,14 @@ from stocktake.db.tables import INTEGER_TYPES, Table
 QUERIES = Queries(__file__)
 MOST_CODES = 100_000  # that are looked up at a time
 _RECORDS_FOR_A_LOOKUP = 15  # a pass reads this many in the time of one look-up in an index
-_MOST_RECORDS_FOR_SMALL_BATCHES = 3_000_000  # with more, their many temporary files would cost what they save
+_RECORDS_FOR_BATCHES_OF_1MB = 2_500_000
 _SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of any two of these can use an index
 
-_HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off"}
+# A second look has parallel workers switched off, which suits look-ups and not a pass.
+_HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off", "max_parallel_workers_per_gather": None}
 _INDEXES_ONLY = {"enable_seqscan": "off"}
+# An index then loses to a pass only for a third of the records or more, so there can be no more than three passes.
+_CHEAP_PAGES = {"random_page_cost": "0.1", "seq_page_cost": "0.1"}
 
 _Item = TypeVar("_Item")
 Code = tuple[Value, str]  # a code as text, with the value that gives its type
@@ -36,7 +40,7 @@ Code = tuple[Value, str]  # a code as text, with the value that gives its type
 _RECORDS_OF_THE_TABLES = SQL("""
     SELECT record.code, named.home, record.collection, record.is_alive
     FROM ({records}) AS record (code, collection, is_alive) JOIN (VALUES {homes}) AS named (collection, home)
-    ON record.collection = named.collection AND {narrowed}""")
+    ON record.collection = named.collection""")
 _ROWS_WITHOUT_RECORDS = SQL("""
     WITH stocktake_records (code, home, collection, is_alive) AS ({records})
     SELECT number, name, NULL::text FROM ({rows}) AS candidate (number, home, qualified_home, name, own, synthetic)
@@ -81,12 +85,18 @@ class Unmatched(NamedTuple):
 
 
 def join(
-    snapshot: Snapshot, births: Births, registries: Mapping[int, CodedRows], homes: Sequence[CodedRows]
+    snapshot: Snapshot,
+    births: Births,
+    registries: Mapping[int, CodedRows],
+    homes: Sequence[CodedRows],
+    *,
+    by_index: bool = False,
 ) -> Iterator[Unmatched]:
     """In one pass over the birth table: the rows without a record, and the live records of `homes` without a row.
 
     It compares codes exactly as they are spelled, so it gives suspects, which `look_up` may clear. The birth table
-    and `homes` must `fit_in_one_query`, and so must `registries` if there are several.
+    and `homes` must `fit_in_one_query`, and so must `registries` if there are several. `by_index` is for records that
+    `are_indexed_by_table`, of which it then reads only those that it needs.
     """
     everything = [*registries.values(), *homes]
     types = {value.type for each in everything for value in each.codes.values}
@@ -120,8 +130,12 @@ def join(
         query += _RECORDS_WITHOUT_ROWS.format(homes=sorted(wanted), held=SQL(" UNION ALL ").join(held))
     # The planner expects most rows to come out of the join, and so would not share it among parallel workers.
     settings = _HASH_JOINS_ONLY | {"parallel_tuple_cost": "0"}
-    if births.table.estimated_rows <= _MOST_RECORDS_FOR_SMALL_BATCHES:
-        settings["work_mem"] = "1MB"  # batches that fit the processor's cache take a fifth less time
+    # Batches that fit the processor's cache take a fifth less time, but each is a temporary file. So their size and
+    # their number grow alike.
+    megabytes = math.sqrt(max(births.table.estimated_rows / _RECORDS_FOR_BATCHES_OF_1MB, 1))
+    settings["work_mem"] = f"{round(1024 * megabytes)}kB"
+    if by_index:
+        settings |= _CHEAP_PAGES
     with _planning(snapshot, settings):
         yield from map(Unmatched._make, snapshot.read(query))
 
@@ -157,14 +171,16 @@ def _records_of(births: Births, code: Composable, tables: Collection[Table]) -> 
     if births.collection is None:
         return Rows(births.table).select(code, SQL("0"), SQL("''"), SQL("false"))
     numbers = _number_collections(tables)
-    narrowed: Composable = SQL("true")
-    if 2 * sum(table.estimated_rows for table in set(tables)) < births.table.estimated_rows:
-        # This says nothing new, but lets an index on the collection serve.
-        narrowed = SQL("record.collection = ANY ({}::text[])").format(list(numbers))
+    collection = Value.of(births.collection).text
+    narrowed = SQL("{} = ANY ({}::text[])").format(collection, list(numbers))
+    if len(set(numbers.values())) == 1:
+        return Rows(births.table).select(code, SQL("0"), collection, _is_alive(births), where=narrowed)
+    # Beside the join this says nothing new, but where few records are wanted it lets an index on the collection serve.
+    are_few = 2 * sum(table.estimated_rows for table in set(tables)) < births.table.estimated_rows
+    where = narrowed if are_few else SQL("true")
     return _RECORDS_OF_THE_TABLES.format(
-        records=Rows(births.table).select(code, Value.of(births.collection).text, _is_alive(births)),
+        records=Rows(births.table).select(code, collection, _is_alive(births), where=where),
         homes=SQL(", ").join(SQL("({}, {})").format(name, number) for name, number in numbers.items()),
-        narrowed=narrowed,
     )
 
 
@@ -191,9 +207,19 @@ def _most_lookups(snapshot: Snapshot, births: Births) -> int:
     table = births.table
     if table.has_children or births.code.base_type not in _SIMPLE_TYPES:
         return 0
-    if not snapshot.value(QUERIES["is_indexed"], table.oid, births.code.name):
+    if not snapshot.value(QUERIES["is_indexed"], table.oid, [births.code.name]):
         return 0
     return table.estimated_rows // _RECORDS_FOR_A_LOOKUP
+
+
+def are_indexed_by_table(snapshot: Snapshot, births: Births) -> bool:
+    """Whether an index gives all that a join needs of one table's records, without reading any others."""
+    collection = births.collection
+    if births.settings.alive or births.table.has_children or not collection:
+        return False
+    if collection.base_type not in ("text", "varchar"):  # it is compared as text
+        return False
+    return bool(snapshot.value(QUERIES["is_indexed"], births.table.oid, [collection.name, births.code.name]))
 
 
 def are_few_enough_to_look_up(snapshot: Snapshot, births: Births, registries: Collection[CodedRows]) -> bool:
@@ -273,7 +299,9 @@ def _match(
 
 
 @contextmanager
-def _planning(snapshot: Snapshot, settings: Mapping[str, str]) -> Iterator[None]:
+def _planning(snapshot: Snapshot, settings: Mapping[str, str | None]) -> Iterator[None]:
+    """None is the server's own setting. Afterwards each is as it was before."""
+    before = [value for (value,) in snapshot.rows(QUERIES["planner_settings"], list(settings))]
     snapshot.rows(QUERIES["set_planner"], list(settings), list(settings.values()))
     yield
-    snapshot.rows(QUERIES["set_planner"], list(settings), [None] * len(settings))
+    snapshot.rows(QUERIES["set_planner"], list(settings), before)

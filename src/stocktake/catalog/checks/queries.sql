@@ -1,15 +1,21 @@
+-- name: planner_settings
+SELECT current_setting(name) FROM unnest($1::text[]) WITH ORDINALITY AS settings (name, place) ORDER BY place;
+
 -- name: set_planner
--- NULL puts a setting back.
+-- NULL gives a setting the server's own value.
 SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) AS settings (name, value);
 
 -- name: is_indexed
--- An index with another collation or operator class could not serve a plain comparison.
+-- Whether an index starts with these columns. With another collation or operator class it could not serve a plain
+-- comparison.
 SELECT EXISTS (
-    SELECT FROM pg_index i
-    JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0] AND a.attcollation = i.indcollation[0]
-    JOIN pg_opclass class ON class.oid = i.indclass[0] AND class.opcdefault
+    SELECT FROM pg_index i CROSS JOIN unnest($2::text[]) WITH ORDINALITY AS wanted (name, place)
+    JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attname = name
+        AND a.attnum = i.indkey[place - 1] AND a.attcollation = i.indcollation[place - 1]
+    JOIN pg_opclass class ON class.oid = i.indclass[place - 1] AND class.opcdefault
     JOIN pg_am method ON method.oid = class.opcmethod AND method.amname IN ('btree', 'hash')
-    WHERE i.indrelid = $1::oid AND a.attname = $2 AND i.indisvalid AND i.indpred IS NULL);
+    WHERE i.indrelid = $1::oid AND i.indisvalid AND i.indpred IS NULL
+    GROUP BY i.indexrelid HAVING count(*) = cardinality($2::text[]));
 
 -- name: match_by_index
 -- OFFSET keeps the planner from turning the look-ups into a join of its own choosing.

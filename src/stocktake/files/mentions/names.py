@@ -75,7 +75,7 @@ def folded(layer: str) -> str:
 
 def outline(layer: str) -> bytes:
     """The letters and digits of `folded` that are ASCII, with a space for each other character."""
-    return layer.replace("\u0130", "i").encode("ascii", "replace").translate(_OUTLINE)
+    return layer.replace("\u0130", "i").encode("latin-1", "replace").translate(_OUTLINE)
 
 
 def words(text: str) -> list[str]:
