@@ -23,6 +23,7 @@ _MANY_RECORDS = 100_000
 _LOOSE_FIELDS = 50_000  # joined while still in the processor's cache, a bucket's strings later come out side by side
 _UNCOMPRESSED_FIELDS = 1_500_000  # up to here, compressing would cost time and save little
 
+_Chunk = str | bytes  # fields with NUL between them, as they are or compressed
 _Item = TypeVar("_Item")
 _Record = TypeVar("_Record", bound=tuple[Any, ...])
 _Second = TypeVar("_Second", bound=tuple[Any, ...])
@@ -54,14 +55,20 @@ def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], o
     return tuple(types), readers
 
 
-def _encoded(text: str) -> bytes:
+def _compressed(chunk: _Chunk) -> bytes:
+    if isinstance(chunk, bytes):
+        return chunk
     try:
-        return text.encode()
+        data = chunk.encode()
     except UnicodeEncodeError:  # a wildcard is a lone surrogate, and `surrogatepass` takes ten times as long on those
-        return _ESCAPED + text.encode("unicode_escape")
+        data = _ESCAPED + chunk.encode("unicode_escape")
+    return zlib.compress(data, 1)
 
 
-def _decoded(data: bytes) -> str:
+def _text_of(chunk: _Chunk) -> str:
+    if isinstance(chunk, str):
+        return chunk
+    data = zlib.decompress(chunk)
     if data.startswith(_ESCAPED):
         return data[1:].decode("unicode_escape")
     return data.decode()
@@ -80,7 +87,7 @@ class Packed(Generic[_Record]):
         self._names, self._readers = _fields_of(kind)
         self._make: Callable[[tuple[Any, ...]], _Record] = partial(tuple.__new__, kind)
         self._loose: list[Any] = []  # the fields of the newest records, one after the other
-        self._chunks: list[bytes] = []
+        self._chunks: list[_Chunk] = []
         self._packed_fields = 0
         self.extend(records)
 
@@ -96,7 +103,7 @@ class Packed(Generic[_Record]):
 
     def to_json(self) -> list[Any]:
         self._pack(compress=True)
-        return [self._packed_fields, *(base64.b64encode(chunk).decode() for chunk in self._chunks)]
+        return [self._packed_fields, *(base64.b64encode(_compressed(chunk)).decode() for chunk in self._chunks)]
 
     @classmethod
     def from_json(cls, kind: type[_Record], given: Sequence[Any]) -> "Packed[_Record]":
@@ -122,7 +129,7 @@ class Packed(Generic[_Record]):
         """Iterate for the last time, freeing each chunk on the way."""
         return self._records(self._chunks.pop(0) for _ in range(len(self._chunks)))
 
-    def _records(self, chunks: Iterable[bytes]) -> Iterator[_Record]:
+    def _records(self, chunks: Iterable[_Chunk]) -> Iterator[_Record]:
         for fields in self._unpacked(chunks):
             yield from map(self._make, zip(*[iter(fields)] * len(self._names), strict=True))
 
@@ -134,20 +141,20 @@ class Packed(Generic[_Record]):
         if loose:
             for place in self._readers:
                 loose[place::width] = map(str, loose[place::width])
-            self._chunks.append(zlib.compress(_encoded("\0".join(loose)), int(compress)))
+            text = "\0".join(loose)
+            self._chunks.append(_compressed(text) if compress else text)
             self._packed_fields += len(loose)
             loose.clear()
 
     def _compress(self) -> None:
         if self._chunks:
-            text = "\0".join(_decoded(zlib.decompress(chunk)) for chunk in self._chunks)
-            self._chunks = [zlib.compress(_encoded(text), 1)]
+            self._chunks = [_compressed("\0".join(map(_text_of, self._chunks)))]
 
-    def _unpacked(self, chunks: Iterable[bytes] | None = None, only: int | None = None) -> Iterator[list[Any]]:
+    def _unpacked(self, chunks: Iterable[_Chunk] | None = None, only: int | None = None) -> Iterator[list[Any]]:
         """The fields of each chunk. With `only`, the numbers in all other places stay text."""
         width = len(self._names)
         for chunk in self._chunks if chunks is None else chunks:
-            fields: list[Any] = _decoded(zlib.decompress(chunk)).split("\0")
+            fields: list[Any] = _text_of(chunk).split("\0")
             for place, read in self._readers.items():
                 if only in (None, place):
                     fields[place::width] = map(read, fields[place::width])

@@ -137,9 +137,10 @@ Suspects = Mapping[str, Iterable[str]]
 
 
 class Seen(NamedTuple):
-    """A moment by which a look had its snapshot. The rest of a long query counts towards the writers' time."""
+    """A moment by which a look had its snapshot. The rest of a long look counts towards the writers' time."""
 
     at: float  # by `time.monotonic`
+    suspects: Suspects | None = None
 
 
 NO_PAUSE = Seen(float("-inf"))

@@ -89,9 +89,8 @@ def _take_a_look(site: Site, running: _Running, failures: Failures) -> _Running 
     return outcome
 
 
-def _resume_at(site: Site, suspects: Suspects | Seen | None) -> float:
-    if isinstance(suspects, Seen):
-        return suspects.at + PAUSE_SECONDS
-    paused_at, settle = time.monotonic(), site.config.scan.settle.total_seconds()
+def _resume_at(site: Site, pause: Suspects | Seen | None) -> float:
+    seen_at, suspects = pause if isinstance(pause, Seen) else (time.monotonic(), pause)
+    settle = site.config.scan.settle.total_seconds()
     must_settle = settle and any(site.memory.has_new_units(key, names) for key, names in (suspects or {}).items())
-    return paused_at + (max(settle, PAUSE_SECONDS) if must_settle else PAUSE_SECONDS)
+    return seen_at + (max(settle, PAUSE_SECONDS) if must_settle else PAUSE_SECONDS)

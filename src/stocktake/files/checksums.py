@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 _BY_LENGTH = {16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}
 # A bytea's text starts with \x. Some applications put the algorithm first, as in `SHA1:…` or `sha256-…`.
-_FORMS = re.compile(r"(?:\\x|(?:md5|sha-?(?:1|256|512))[:=-])?(?:([0-9a-f]+)|([\w+/-]+)={0,2})", re.I | re.ASCII)
-_HEX_TEXT = re.compile(rb"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{128}", re.I)
+_FORMS = re.compile(r"(?i:\\x|(?:md5|sha-?(?:1|256|512))[:=-])?(?:([0-9a-fA-F]+)|([\w+/-]+)={0,2})", re.ASCII)
+_HEX_TEXT = re.compile(rb"[0-9a-fA-F]{32,}")
 
 
 class Checksum(NamedTuple):

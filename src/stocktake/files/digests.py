@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
@@ -9,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from stocktake.core.model import Memory, Note
 from stocktake.core.packing import Packed, Text, batches
@@ -19,7 +20,10 @@ from stocktake.integrations.file_store import FileFacts, FileStore, FileUnreadab
 
 _BLOCK = 2**20
 _THREADS = 4  # more than a small machine has cores, since each thread spends half of its time waiting for the disk
+_QUICK_BYTES = 2**20
 _QUICK_JOBS_AT_ONCE = 32
+_SECONDS_WORTH_A_THREAD = 0.0002  # for each job
+_BATCHES_BEFORE_ANOTHER_TRY = 256
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 Absent = tuple[str, int | None, str]  # any key for the row, the size that it claims, and its checksum
@@ -65,6 +69,10 @@ def has_checksums(
     return not wanted or wanted <= checksums_of(store, path, algorithms, stop, version)
 
 
+def is_quick_to_read(store: FileStore, size: int) -> bool:
+    return size < _QUICK_BYTES and not store.reading_is_paid
+
+
 def in_parallel(
     read: Callable[[_Job, threading.Event], _Result],
     jobs: Iterable[_Job],
@@ -73,21 +81,37 @@ def in_parallel(
     """Each job with its result, in order. The event is set when nobody waits for results any more, as after Ctrl-C.
 
     Handing a job to a thread takes as long as reading a small file does, so quick jobs are handed over together.
+    While they wait for no disk they are not handed over at all: threads would only take turns at the interpreter.
     """
     stop, running = threading.Event(), deque[Future[list[tuple[_Job, _Result]]]]()
 
     def read_all(batch: list[_Job]) -> list[tuple[_Job, _Result]]:
         return [(job, read(job, stop)) for job in batch if not stop.is_set()]
 
+    def finished(but_for: int = 0) -> Iterator[tuple[_Job, _Result]]:
+        while len(running) > but_for:
+            yield from running.popleft().result()
+
     with ThreadPoolExecutor(_THREADS, "stocktake-read") as pool:
         try:
+            batches_for_threads = slow_batches = 0
             for are_quick, run in groupby(jobs, is_quick):
                 for batch in batches(run, _QUICK_JOBS_AT_ONCE if are_quick else 1):
-                    running.append(pool.submit(read_all, batch))
-                    if len(running) > 8 * _THREADS:
-                        yield from running.popleft().result()
-            for results in running:
-                yield from results.result()
+                    batches_for_threads = batches_for_threads - 1 if are_quick else _BATCHES_BEFORE_ANOTHER_TRY
+                    if batches_for_threads > 0:
+                        running.append(pool.submit(read_all, batch))
+                        yield from finished(but_for=8 * _THREADS)
+                        continue
+                    yield from finished()
+                    started_at, results = time.monotonic(), read_all(batch)
+                    if time.monotonic() - started_at > len(batch) * _SECONDS_WORTH_A_THREAD:
+                        slow_batches += 1
+                    else:
+                        slow_batches = 0
+                    if slow_batches > 1:  # a single one may be the scheduler's doing
+                        batches_for_threads = _BATCHES_BEFORE_ANOTHER_TRY
+                    yield from results
+            yield from finished()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
@@ -151,6 +175,13 @@ def read_fitting(
     return _checksums(store, fitting, sorted(algorithms), allowance, memory, purpose)
 
 
+class _FileToRead(NamedTuple):
+    path: str
+    size: int
+    stamp: str
+    known: set[Checksum] | None  # its checksums, where it need not be read for them
+
+
 def _checksums(
     store: FileStore,
     files: Iterable[tuple[str, FileFacts]],
@@ -162,23 +193,25 @@ def _checksums(
     topic = f"{purpose} in {file_unit(store.location)}"
     known, notes = dict(memory.recall(topic)), Packed(Note)
 
-    def jobs() -> Iterator[tuple[str, str, set[Checksum] | None]]:
+    def jobs() -> Iterator[_FileToRead]:
         for path, facts in files:
             unchanged, spelled = stamp(facts, *algorithms), known.pop(file_unit(path), "").split()
             if spelled[:1] == [unchanged]:
-                yield path, unchanged, set(filter(None, map(parse_checksum, spelled[1:])))
+                yield _FileToRead(path, facts.size, unchanged, set(filter(None, map(parse_checksum, spelled[1:]))))
             elif (allowance.may_download or not store.reading_is_paid) and allowance.take(facts.size):
-                yield path, unchanged, None
+                yield _FileToRead(path, facts.size, unchanged, None)
             elif facts.etag:
-                yield path, unchanged, {Checksum("md5", bytes.fromhex(facts.etag))}
+                yield _FileToRead(path, facts.size, unchanged, {Checksum("md5", bytes.fromhex(facts.etag))})
 
-    def read(job: tuple[str, str, set[Checksum] | None], stop: threading.Event) -> set[Checksum]:
-        path, _, checksums = job
+    def read(job: _FileToRead, stop: threading.Event) -> set[Checksum]:
         with suppress(FileUnreadable):
-            return checksums_of(store, path, algorithms, stop) if checksums is None else checksums
+            return checksums_of(store, job.path, algorithms, stop) if job.known is None else job.known
         return set()
 
-    for (path, unchanged, remembered), checksums in in_parallel(read, jobs()):
+    def is_quick(job: _FileToRead) -> bool:
+        return job.known is not None or is_quick_to_read(store, job.size)
+
+    for (path, _, unchanged, remembered), checksums in in_parallel(read, jobs(), is_quick):
         if remembered is None and checksums:
             notes.extend([Note(file_unit(path), " ".join([unchanged, *map(str, checksums)]))])
         yield path, checksums

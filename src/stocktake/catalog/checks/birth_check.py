@@ -1,8 +1,8 @@
 """Rows without a birth record, rows whose record names another table, and live records whose row is gone.
 
 One check serves many registries, so that the birth table is not read for each. Its first look is one join, or one for
-each table where an index leads to that table's records, and gives suspects. Its second reads those rows again, and looks
-up all their codes together, in one snapshot.
+each table where an index leads to that table's records, and gives suspects. Its second reads those rows again, and
+looks up all their codes together, in one snapshot.
 """
 
 import time

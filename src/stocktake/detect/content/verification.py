@@ -18,12 +18,11 @@ from stocktake.detect.outcome import Looks, Outcome, Scope
 from stocktake.detect.schedule import Progress
 from stocktake.detect.sharing import Helpers, OfferedPieces, Take
 from stocktake.files.checksums import parse_checksum
-from stocktake.files.digests import Absent, Allowance, checksums_of, in_parallel, matches, stamp
+from stocktake.files.digests import Absent, Allowance, checksums_of, in_parallel, is_quick_to_read, matches, stamp
 from stocktake.integrations.file_store import FileAbsent, FileStore, FileUnreadable
 from stocktake.site.survey import Site
 
 _MOST_QUESTIONS = 2000  # a question about an ETag costs no byte of the budget, but it is a request
-_QUICK_BYTES = 2**20
 _BATCH_BYTES, _BATCH_FILES = 2**28, 2000  # a smaller share of the work is done before a helper could begin
 
 ReadResult = FileReading | Unreadable | None  # None for a file that was replaced or removed meanwhile
@@ -100,7 +99,7 @@ class ChosenFiles:
                 return error
 
         def is_quick(due: Due) -> bool:
-            return due.size < _QUICK_BYTES and not self._stores[due.source].reading_is_paid
+            return is_quick_to_read(self._stores[due.source], due.size)
 
         with closing(in_parallel(read_one, (due for due in files if due.source not in self._failed), is_quick)) as read:
             for due, result in read:

@@ -22,7 +22,7 @@ from stocktake.detect.files.roots import (
     place_of,
     roots,
 )
-from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope
+from stocktake.detect.outcome import NO_PAUSE, Check, Looks, Outcome, Scope, Seen
 from stocktake.detect.schedule import Progress, run_here
 from stocktake.detect.sharing import Helpers, OfferedPieces
 from stocktake.files.mentions.run import MentionSearch
@@ -88,7 +88,7 @@ def _check_roots(run: FileRun, group: Sequence[Root], codes: Sequence[str]) -> L
         for code in codes:
             suspects[f"phantom:{code}"] = chain(*[each.suspects(code, absent=True) for each in looks])
             suspects[f"file_mismatch:{code}"] = chain(*[each.suspects(code, absent=False) for each in looks])
-        yield suspects
+        yield Seen(max(each.seen_at for each in looks), suspects)
     candidates = [each.look_again() for each in looks]
     if any(candidates):
         yield NO_PAUSE  # the other roots can then join the same search for mentions

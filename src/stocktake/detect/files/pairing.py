@@ -1,5 +1,6 @@
 """The first look: lists a root, reads the rows, and pairs them off in bounded memory."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -85,6 +86,7 @@ class Pairing:
         self.sightings: dict[str, Sightings] = {}  # by subject; a scan sets them between the listing and the rows
         self.rows: list[RuleRows] = []
         self.unpaired = Buckets(Text)
+        self.seen_at = 0.0  # when it last looked at a row or a file, by `time.monotonic`
 
     def may_be_quarantined(self, path: str) -> bool:
         return self._quarantine_is_closed or path in self._quarantined
@@ -139,7 +141,7 @@ class Pairing:
         return rows
 
     def pair(self) -> None:
-        listing, self._listing = self._listing, RootListing()
+        listing, self._listing, self.seen_at = self._listing, RootListing(), time.monotonic()
         readers = self.rows + self._excused
         if with_checksum := sum(rows.with_a_path for rows in self.rows if rows.rule.settings.checksum):
             self._inspect = self._root.store.inspector(with_checksum)
@@ -209,6 +211,8 @@ class Pairing:
         facts = dict(self._inspect.existing(filter(files.__contains__, paths)))
         for path, found in facts.items():
             files[path] = str(found.size)
+        if paths:
+            self.seen_at = time.monotonic()
         return facts
 
     def _count(self, files: Mapping[str, str], ignored: set[str], others: set[str]) -> None:

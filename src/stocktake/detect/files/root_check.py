@@ -104,6 +104,10 @@ class RootCheck:
             return False
         return bool(len(pairing.unpaired)) or any(len(rows.suspects) for rows in pairing.rows)
 
+    @property
+    def seen_at(self) -> float:
+        return self._pairing.seen_at
+
     def suspects(self, code: str, *, absent: bool) -> Iterator[str]:
         for rows in self._pairing.rows:
             if rows.rule.code == code and not self.has_failed:

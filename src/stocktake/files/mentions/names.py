@@ -310,12 +310,14 @@ class _Heads:
 
 
 def _heads_of(patterns: Sequence[str], usual_length: int) -> Iterator[str]:
-    """Names such as `holiday photo 12.jpg` differ only late, so each head reaches past what its neighbour shares."""
+    """Names such as `holiday photo 12.jpg` differ only late, so each head reaches past what its neighbours share."""
     for place, pattern in enumerate(patterns):
         length = usual_length
-        neighbour = patterns[max(place - 2, 0)]  # two may share a head, as the spellings of one UUID do
-        if place > 1 and len(pattern) > length and pattern[: length - 2] == neighbour[: length - 2]:
-            length = len(os.path.commonprefix([pattern, neighbour])) + 3  # noqa: RUF071
+        # Two may share a head, as the spellings of one UUID do.
+        for other in (place - 2, place + 2):
+            neighbour = patterns[other] if 0 <= other < len(patterns) else ""
+            if len(pattern) > length and pattern[: length - 2] == neighbour[: length - 2]:
+                length = len(os.path.commonprefix([pattern, neighbour])) + 3  # noqa: RUF071
         yield pattern[:length]
 
 
