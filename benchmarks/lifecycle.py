@@ -24,7 +24,7 @@ WORDS = ("annual", "report", "Straße", "café", "scan", "IMG", "hợp đồng",
 
 
 class SeededSite:
-    """A table of files, and posts that embed some. A fifth of the rows get deleted, and a twentieth of the files lost."""
+    """A table of files, and posts that embed some. Later a fifth of the rows go, and a twentieth of the files."""
 
     def __init__(self, site, seed, rows):
         self.site, self.random = site, random.Random(seed)
