@@ -4,7 +4,7 @@ import pytest
 
 from stocktake.core.config.settings import Config
 from stocktake.core.config.urls import Urls
-from stocktake.discover.proposal import propose
+from stocktake.discover.proposal import Request, propose
 from stocktake.store.shared_tables import WRITTEN_COLUMNS
 from tests.support.site import found
 
@@ -13,7 +13,7 @@ FROM_THE_START = {"drift:CAT-01": ["record_count"], "reported_orphans:CAT-SUM": 
 
 def init(site, *folders):
     blank = Config().located(site.folder, Urls.from_environment(site.env))
-    draft = propose(blank, [str(site.folder / name) for name in folders], WRITTEN_COLUMNS)
+    draft = propose(blank, Request(folders, (), WRITTEN_COLUMNS))
     site.configure(draft.text())
     print(draft.text())  # pytest shows it if the test fails
     return site.config()

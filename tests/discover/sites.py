@@ -1,16 +1,15 @@
 """Runs `init` in this process."""
 
-from stocktake.core.config.editing import with_section
+from stocktake.core.config.editing import lines_of, with_section
 from stocktake.core.config.settings import Config
 from stocktake.core.config.urls import Urls
-from stocktake.discover.proposal import propose, propose_update
+from stocktake.discover.proposal import Request, propose, propose_update
 from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
 
 def init(site, *folders):
     blank = Config().located(site.folder, Urls.from_environment(site.env))
-    given = [name if "://" in name else str(site.folder / name) for name in folders or ["up"]]
-    draft = propose(blank, given, WRITTEN_COLUMNS)
+    draft = propose(blank, Request(folders or ["up"], (), WRITTEN_COLUMNS))
     site.configure(draft.text())
     print(draft.text())  # pytest shows it if the test fails
     return draft
@@ -20,8 +19,8 @@ def update(site):
     """Returns the sections that it added."""
     text = (site.folder / "stocktake.toml").read_text()
     sections = []
-    for block in propose_update(site.config(), [], WRITTEN_COLUMNS).additions:
-        sections.append("\n".join(block.lines()) + "\n")
+    for block in propose_update(site.config(), Request((), (), WRITTEN_COLUMNS)).additions:
+        sections.append("\n".join(lines_of(block)) + "\n")
         text = with_section(text, block.header, sections[-1])
     site.configure(text)
     print(text)

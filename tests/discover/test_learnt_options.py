@@ -111,10 +111,10 @@ def test_a_log_that_repeats_old_names_keeps_no_file(site):
     assert found(site.check()) == {"stray_file:docs": ["old.pdf"]}
 
 
-def test_a_log_that_may_be_content_is_left_to_a_person(site):
+def test_a_log_that_may_be_content_keeps_its_files(site):
     site.docs(["a.pdf"], ["a.pdf", "site.jpg"])
     site.sql("CREATE TABLE work_logs AS SELECT 'See the photo site.jpg' AS note")
-    assert "work_logs.note" in init(site).attention[0]
+    assert "[mentions]" not in init(site).text()
     assert found(site.check()) == {}
 
 
@@ -202,7 +202,7 @@ def test_a_large_table_is_learnt_from_a_sample_and_its_share_is_told(site, monke
     site.sql("UPDATE docs SET manual = 'rare/' || id || '.txt' WHERE id = 77")
     add_files(site, "SELECT left(hash, 2) || '/' || hash, 'thumbs/' || id || '.webp', manual FROM docs")
     draft = init(site)
-    assert draft.shares[0].startswith("a loss would be noticed for about 53% of the 1,201 files in up; about 47%")
+    assert draft.shares[0] == "a loss would be noticed for about 53% of the files in up"
     assert not draft.attention
     assert found(site.check()) == {}
 

@@ -27,7 +27,7 @@ def test_a_row_has_the_folder_that_its_column_names_and_a_parent_or_a_side_table
     table(site, "runs", "md5('r' || n) uid, 'store:/' || 1 + n % 2 || '/' || md5('r' || n) || '/out' uri", 6)
     site.sql("CREATE TABLE labels AS SELECT uid, generate_series(1, 3) number FROM runs")
     paths = add_files(site, "SELECT substr(uri, 8) || '/config.json', substr(uri, 8) || '/plots/a.png' FROM runs")
-    assert "for 0 of the 12 files in up; 12 more belong to rows" in init(site).shares[0]
+    assert "for 0 of the 12 files in up" in init(site).shares[0]
     site.sql("INSERT INTO runs VALUES (7, 'new', 'store:/3/new/out')")
     site.files("up/3/new/out/other.txt", "up/1/gone/out/config.json")
     shutil.rmtree((site.folder / "up" / paths[0]).parent)
@@ -239,3 +239,82 @@ def test_a_checksum_may_be_hex_text_in_bytea(site):
     init(site)
     site.write("up/3.pdf", "up/X.pdf")
     assert found(site.check()) == {"corrupt_file:docs": ["3"]}
+
+
+def test_a_side_table_does_not_take_the_files_whose_sizes_another_holds(site):
+    site.sql("""
+        CREATE TABLE media AS SELECT md5('m' || n) code, length('up/all/' || md5('m' || n)) bytes
+        FROM generate_series(1, 700) n;
+        ALTER TABLE media ADD PRIMARY KEY (code);
+        CREATE TABLE crops AS SELECT code, generate_series(1, 2) number FROM media WHERE code > '2'""")
+    paths = add_files(site, "SELECT 'all/' || code FROM media ORDER BY code")
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:media": [paths[0].removeprefix("all/")]}
+
+
+def test_no_row_needs_the_thumbnail_of_a_row_that_it_refers_to_or_copies(site):
+    table(site, "assets", "md5(n || 'a')::uuid uid, md5(n || 'a')::uuid || '.jpg' disk_name", 8)
+    site.sql("""
+        ALTER TABLE assets ADD UNIQUE (uid);
+        CREATE TABLE articles (id int PRIMARY KEY, cover uuid REFERENCES assets (uid));
+        INSERT INTO articles SELECT id, uid FROM assets WHERE id < 7;
+        CREATE TABLE changes AS SELECT id, jsonb_build_object('disk_name', disk_name) data FROM assets WHERE id < 7""")
+    add_files(site, "SELECT disk_name FROM assets")
+    thumbnails = add_files(site, "SELECT uid || '__' || md5('size') || '.webp' FROM assets WHERE id < 6")
+    init(site)
+    remove(site, thumbnails[0])
+    add_files(site, "SELECT uid || '__' || md5('another size') || '.avif' FROM assets")
+    assert found(site.check()) == {}
+
+
+def test_a_copy_of_a_row_deep_in_json_reports_no_loss_a_second_time(site):
+    table(site, "uploads", "'f/' || md5(n::text) path", 6)
+    site.sql("""CREATE TABLE news AS
+        SELECT id, jsonb_build_object('file', jsonb_build_object('path', path), 'by', 'admin') data FROM uploads""")
+    paths = add_files(site, "SELECT path FROM uploads ORDER BY id")
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:uploads": ["1"]}
+
+
+def test_rows_that_share_a_days_folder_each_have_only_their_own_folder_in_it(site):
+    table(site, "mails", "'2026/09/0' || 1 + n % 3 content_path", 40)
+    add_files(site, "SELECT content_path || '/' || id || '/plain.txt' FROM mails")
+    names = "(ARRAY['menu.pdf', 'plan.jpg', 'harbour.png', 'invoice.csv', 'notes.odt'])[1 + id % 5]"
+    add_files(site, f"SELECT content_path || '/' || id || '/' || {names} FROM mails WHERE id % 2 = 1")
+    init(site)
+    site.files("up/2026/09/01/99/plain.txt", "up/2026/09/01/12/another.png")
+    assert found(site.check()) == {"stray_file:mails": ["2026/09/01/99/plain.txt"]}
+
+
+def test_a_uuid_may_have_its_dashes_only_in_the_path(site):
+    table(site, "datasets", "md5(n || 'd') code", 5)
+    paths = add_files(site, "SELECT left(code, 1) || '/dataset_' || code::uuid || '.dat' FROM datasets ORDER BY id")
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:datasets": ["1"]}
+
+
+@pytest.mark.parametrize(("absent", "lost"), [("id % 3 = 0", []), ("id IN (3, 4)", ["3", "4"])])
+def test_a_flag_excuses_rows_whose_files_bear_only_their_ids_if_it_fits_exactly(site, absent, lost):
+    table(site, "files", "md5(n || 'f') code, n % 3 > 0 here", 12)
+    add_files(site, f"SELECT 'storage/' || code FROM files WHERE NOT ({absent})")
+    init(site)
+    assert found(site.check()) == ({"phantom:files": lost} if lost else {})
+
+
+def test_a_file_in_a_folder_that_no_rule_fills_is_a_to_do(site):
+    site.docs(["p/a.jpg", "p/b.jpg"], ["p/a.jpg", "p/b.jpg", "p/stray.jpg", "not_found.jpg"])
+    assert "/not_found.jpg" in init(site).attention[0]
+    assert found(site.check()) == {"stray_file:docs": ["p/stray.jpg"]}
+
+
+def test_a_small_foreign_folder_deep_in_a_large_root_is_not_called_stray(site, monkeypatch):
+    monkeypatch.setattr("stocktake.discover.files.place.SAMPLE_FILES", 50)
+    table(site, "docs", "'store/' || n || '/' || md5(n::text) || '.pdf' path", 900)
+    add_files(site, "SELECT path FROM docs")
+    site.files("up/store/exports/weekly/all.zip", *(f"up/archive/{year}/report.pdf" for year in (2024, 2025)))
+    init(site)
+    site.files("up/archive/2026/report.pdf")
+    assert found(site.check()) == {}

@@ -26,6 +26,7 @@ from stocktake.files.wildcards import fits
         ("{v|up(2)}/x", "/c/d.json", None),
         ("{v|stem}", "a.b/c", "a.b/c"),
         ("{v|nodash|upper}", "ab-cd", "ABCD"),
+        ("{v|dashed}", "0123456789abcdef" * 2, "01234567-89ab-cdef-0123-456789abcdef"),
         ("{v:%Y/%m/%d}", "2024-02-29T23:30:00-02:00", "2024/03/01"),
         ("{v:%Y/%-m}", "2024-02-29", "2024/2"),
         ("{v:%Y%m%d}", "1709249400000", "20240229"),

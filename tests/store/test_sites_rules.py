@@ -4,8 +4,8 @@ import psycopg
 import pytest
 import tomlkit
 
+from stocktake.catalog.discovery.adoption import site_severities, values_listed_by
 from stocktake.core.errors import ConfigError, StoreError
-from stocktake.discover.adoption import site_severities, values_listed_by
 from stocktake.store.issues.decisions import archive, pin, unarchive
 from stocktake.store.migrate import migrate
 from tests.support.site import DOCS_CONFIG, found

@@ -4,7 +4,7 @@ import tomllib
 
 from stocktake.core.config.settings import Config
 from stocktake.core.config.urls import Urls
-from stocktake.discover.proposal import propose
+from stocktake.discover.proposal import Request, propose
 from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
 LANGCHAIN = """
@@ -22,7 +22,7 @@ CREATE FUNCTION put(kb text, source text, chunk text) RETURNS void LANGUAGE sql 
 def init(site, *qdrant):
     """Write the configuration, and return each registry's mirrors."""
     blank = Config().located(site.folder, Urls.from_environment(site.env))
-    site.draft = propose(blank, [], WRITTEN_COLUMNS, qdrant=qdrant)
+    site.draft = propose(blank, Request((), qdrant, WRITTEN_COLUMNS))
     site.configure(site.draft.text())
     registries = tomllib.loads(site.draft.text()).get("registry", {})
     return {code: settings["mirror"] for code, settings in registries.items() if "mirror" in settings}

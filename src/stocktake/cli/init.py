@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from stocktake.core.text import printable
 
 if TYPE_CHECKING:
     from stocktake.discover.draft import Draft
+    from stocktake.discover.proposal import Request
 
 
 @click.command
@@ -42,7 +44,6 @@ def init(
     from stocktake.core.config.settings import Config
     from stocktake.core.config.urls import Urls
     from stocktake.discover.proposal import propose
-    from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
     path = config_file or DEFAULT_PATH
     if update and force:
@@ -54,7 +55,7 @@ def init(
         _require_room(path, force=force)
     blank = Config().located(path.absolute().parent, Urls.from_environment())
     with output.progress("Looking at the database") as progress:
-        draft = propose(blank, folders, WRITTEN_COLUMNS, progress, qdrant)
+        draft = propose(blank, _request(folders, qdrant, blank.folder)._replace(progress=progress))
     if show:
         output.print_utf8([draft.text()])
         _print_to_do(draft.attention)
@@ -64,20 +65,19 @@ def init(
 
 
 def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: bool) -> None:
-    from stocktake.core.config.editing import with_section, without_section
+    from stocktake.core.config.editing import lines_of, with_section, without_section
     from stocktake.core.config.load import load_config
     from stocktake.discover.proposal import propose_update
-    from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
     config = load_config(path)
     before = after = path.read_bytes().decode()
     with output.progress("Looking at the database") as progress:
-        missing = propose_update(config, folders, WRITTEN_COLUMNS, progress, qdrant)
+        missing = propose_update(config, _request(folders, qdrant, config.folder)._replace(progress=progress))
     for code in missing.placeholders:
         if after == (after := without_section(after, code)):
             missing.attention.append(f"The root of registry.{code} has a rule now, so remove that registry.")
     for block in missing.additions:
-        after = with_section(after, block.header, "".join(f"{line}\n" for line in block.lines()))
+        after = with_section(after, block.header, "".join(f"{line}\n" for line in lines_of(block)))
     if after != before and not show:
         if path.read_bytes().decode() != before:
             raise Refused(f"{path} was changed meanwhile, so it is left as it is. Run this again.")
@@ -88,6 +88,38 @@ def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: 
     if after == before:
         print(printable(f"{path} lacks no rule that `init` can learn."), file=sys.stderr if show else sys.stdout)
     _print_to_do(missing.attention)
+
+
+def _request(folders: Sequence[str], qdrant: Sequence[str], config_folder: Path) -> "Request":
+    from stocktake.discover.proposal import Request
+    from stocktake.store.shared_tables import WRITTEN_COLUMNS
+
+    for given in folders:
+        if re.search("[\ud800-\udfff]", _as_utf8(given)) or not given.strip():
+            raise ConfigError("--files takes the name of a folder, in UTF-8.")
+        if "://" not in given and not os.path.isdir(folder := os.path.expanduser(given)):
+            raise ConfigError(
+                f"--files: {folder} is not a folder{'' if os.path.lexists(folder) else ': it does not exist'}."
+            )
+    roots = [_as_configured(given, config_folder) for given in folders]
+    return Request(roots, [_as_configured(given, config_folder) for given in qdrant], WRITTEN_COLUMNS)
+
+
+def _as_configured(given: str, config_folder: Path) -> str:
+    """A folder that was typed at the shell, spelled so that it means the same from the configuration's folder."""
+    folder = os.path.expanduser(given)
+    if not os.path.isdir(folder):
+        return _as_utf8(given)
+    relative = os.path.relpath(folder, config_folder)
+    is_the_same = os.path.realpath(config_folder / relative) == os.path.realpath(folder)
+    if (os.path.isabs(folder) and relative.startswith("..")) or not is_the_same:
+        return _as_utf8(os.path.abspath(folder))
+    return _as_utf8(f"./{relative}" if relative.startswith("~") else relative)
+
+
+def _as_utf8(name: str) -> str:
+    """A configuration names files in UTF-8, whatever the locale of the shell."""
+    return os.fsencode(name).decode(errors="surrogateescape")
 
 
 def _print_to_do(notes: Sequence[str]) -> None:

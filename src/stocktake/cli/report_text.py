@@ -10,7 +10,7 @@ from stocktake.core.config.settings import Config
 from stocktake.core.measured import Checked, is_only_counted
 from stocktake.core.model import SAMPLE_SIZE, Finding, RegistryResult, Report
 from stocktake.core.packing import Packed
-from stocktake.core.text import plural, printable
+from stocktake.core.text import plural, printable, some_of
 from stocktake.core.units import Unit
 from stocktake.core.wording import GROUPED, Amount, described, groups_in, what_is_wrong
 from stocktake.detect.report import severity_of
@@ -30,9 +30,8 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
         if pending := registry.details.get("pending_files"):
             say(f"{registry.code}: {plural(pending, 'new file')} without a row, still within the grace period.", "dim")
     if keys := report.not_rechecked:
-        named = ", ".join(keys[:5]) + (f" and {len(keys) - 5:,} more" if len(keys) > 5 else "")
         advice = " Archive an issue whose check you have removed." if report.complete else ""
-        say(f"Still open, and not checked again: {named}.{advice}", "yellow")
+        say(f"Still open, and not checked again: {some_of(keys)}.{advice}", "yellow")
     print_checked(checked)
     _print_verdict(report)
     if not recorded and any(map(_offers_a_plan, report.findings)):

@@ -17,7 +17,7 @@ from stocktake.core.fingerprints import Fingerprints
 from stocktake.core.model import Coverage
 from stocktake.core.packing import Packed, Text, batches
 from stocktake.core.paths import base_name, folder_of, stem_of
-from stocktake.core.text import rough_size
+from stocktake.core.text import rough_size, some_of
 from stocktake.core.units import Unit, Units, file_unit, key_parts
 from stocktake.db.tables import with_title
 from stocktake.detect.files.roots import Root, roots
@@ -26,7 +26,7 @@ from stocktake.detect.row_references import RowReferences
 from stocktake.files.mentions.columns import text_sources
 from stocktake.files.mentions.names import LONG_STEM
 from stocktake.files.mentions.ruled_values import files_fitting, files_of, for_all_rows, owns_as_rule
-from stocktake.files.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable, some_of
+from stocktake.files.mentions.search import DatabaseSearch, SearchResult, SoughtName, describe_unreadable
 from stocktake.files.rules import FileRule, LinkRule, Rule
 from stocktake.files.spellings import OR
 from stocktake.files.wildcards import is_pattern

@@ -1,7 +1,8 @@
 """The database as `init` sees it: its tables, and bounded reads of their rows."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
@@ -63,6 +64,19 @@ class Database:
         """The table of this name, in any schema, that has these columns. The search path comes first."""
         return next((t for t in self.tables if t.name == name and t.columns.keys() >= set(columns)), None)
 
+    def schema_for_a_store(self, watched: str) -> str:
+        """That of the store which the database named `watched` has here, or else a free name for one."""
+        for schema in self.stores:
+            others: list[Row] = []
+            with suppress(Unreadable):  # an old store has no bindings, and a scan will say if it serves another
+                others = self.reader.rows(QUERIES["serves_another"].format(schema=Identifier(schema)), watched)
+            if not others:
+                return schema
+        if DEFAULT_STORE in self.stores:
+            return re.sub(r"[^a-z0-9]+", "_", f"{DEFAULT_STORE}_{watched}".lower())[:63]
+        is_taken = any(table.schema == DEFAULT_STORE for table in self.tables)
+        return f"{DEFAULT_STORE}_store" if is_taken else DEFAULT_STORE
+
     def reference(self, table: Table, column: str) -> ForeignKey | None:
         """The foreign key that consists of this column alone."""
         return self._references.get((table.oid, column))
@@ -98,9 +112,8 @@ class Database:
     def mixed_rows(self, table: Table, expressions: Sequence[Composable], most: int) -> tuple[list[Row], int]:
         """Rows from all over a few pages, and about how many the table has. The expressions use bare column names."""
         columns = SQL(", ").join(Identifier(name) for name, column in table.columns.items() if column.readable)
-        rows = self._from_some_pages(
-            table, "mixed_rows", most, expressions=SQL(", ").join(expressions), columns=columns
-        )
+        selected = SQL(", ").join(expressions)
+        rows = self._from_some_pages(table, "mixed_rows", most, expressions=selected, columns=columns)
         total = rows[0][0] * max(self._bytes[table.oid] / SAMPLE_BYTES, 1) if rows else 0
         return [row[1:] for row in rows], int(total) if fit_in_one_query(table) else table.estimated_rows
 
@@ -116,14 +129,6 @@ class Database:
         """Whether each of some rows has a value of its own in this column."""
         rows, _ = self.mixed_rows(table, [SQL("{}::text").format(Identifier(name))], _MOST_ROWS)
         return bool(rows) and len(set(rows) - {(None,)}) == len(rows)
-
-    def search(
-        self, table: Table, expressions: Sequence[Composable], where: Composable, most: int = SAMPLE_VALUES
-    ) -> list[Row] | None:
-        """Like `scan`, but it gives up, with None, after a second."""
-        with unless_unreadable():
-            return list(self.scan(table, expressions, where, most, seconds=1))
-        return None
 
     def scan(
         self, table: Table, expressions: Sequence[Composable], where: Composable, most: int, seconds: int
@@ -151,9 +156,8 @@ class Database:
             if self.is_sampled_in_part(table) and table.allows_tablesample:
                 percent = 100 * SAMPLE_BYTES / self._bytes[table.oid]
                 pages = SQL("TABLESAMPLE SYSTEM ({}) REPEATABLE (0)").format(percent)
-            query = QUERIES[query_name].format(
-                table=table.source, pages=pages, most_read=_MOST_ROWS, most=most, **fragments
-            )
+            fragments |= {"table": table.source, "pages": pages}
+            query = QUERIES[query_name].format(most_read=_MOST_ROWS, most=most, **fragments)
             return list(snapshot.read_some(query, most))
         return []
 

@@ -1,20 +1,3 @@
--- name: free_sequences
--- Those that no column owns, which is how a site numbers codes such as ISS-17.
-SELECT oid::regclass::text, relname FROM pg_class
-WHERE relkind = 'S' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = $1::oid)
-  AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype IN ('a', 'i'))
-ORDER BY relname;
-
--- name: enum_labels
-SELECT enumlabel::text FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-JOIN pg_enum ON enumtypid IN (t.oid, t.typbasetype)
-WHERE attrelid = $1::oid AND attname = $2 ORDER BY enumsortorder;
-
--- name: checks_of_a_column
-SELECT pg_get_constraintdef(c.oid) FROM pg_attribute
-JOIN pg_constraint c ON c.contype = 'c' AND ((conrelid = attrelid AND conkey = ARRAY[attnum]) OR contypid = atttypid)
-WHERE attrelid = $1::oid AND attname = $2 ORDER BY conname;
-
 -- name: denied
 -- A grant on some columns is enough. Those that it leaves out are not sampled.
 SELECT oid FROM pg_class
@@ -83,3 +66,15 @@ SELECT count(*) FILTER (WHERE id IN (SELECT oid FROM pg_largeobject_metadata WHE
            SELECT oid FROM pg_class UNION ALL SELECT oid FROM pg_type UNION ALL SELECT oid FROM pg_proc
            UNION ALL SELECT oid FROM pg_namespace UNION ALL SELECT oid FROM pg_roles))
 FROM unnest($1::text[]::oid[]) AS id;
+
+-- name: serves_another
+-- A store that is no longer in the database where it was bound is part of a copy, and serves that copy.
+SELECT FROM (SELECT * FROM {schema}.bindings ORDER BY id DESC LIMIT 1) AS latest
+JOIN pg_database ON datname = database_name WHERE datname <> $1 AND store_name = current_database();
+
+-- name: mixed_points
+-- The values are computed last, so that only the long ones of the chosen points are fetched.
+SELECT {values} FROM (
+    SELECT * FROM (SELECT {columns} FROM {table} WHERE {filter} LIMIT 200000) AS first_points
+    ORDER BY hashint8(row_number() OVER ()) LIMIT {most}
+) AS chosen;

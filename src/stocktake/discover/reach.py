@@ -3,14 +3,16 @@
 import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.errors import ConfigError
 from stocktake.core.model import Decisions
 from stocktake.core.packing import batches
 from stocktake.core.text import plural
 from stocktake.db.reader import Reader
 from stocktake.detect.files.roots import roots
+from stocktake.discover.database import unless_unreadable
 from stocktake.discover.draft import Draft
 from stocktake.discover.files.place import Place
 from stocktake.files.rules import FileRule, Rule
@@ -55,39 +57,22 @@ def add_shares(draft: Draft, blank: Config, reader: Reader) -> None:
     if not sampled:
         return
     required: dict[str, set[str]] = {}
-    is_exact = True
     config = Config.read(tomllib.loads(draft.text())).located(blank.folder, blank.urls)
     for rule in rules_of(Site.survey(config, reader, Decisions())):
-        try:
+        with unless_unreadable(), suppress(ConfigError):  # The to-do list has closed tables, and `check` has the rest.
             required |= required_files(rule, sampled)
-        except Unreachable:
-            raise
-        except (ConfigError, Unreadable):  # The to-do list has the tables that are closed, and `check` has the rest.
-            is_exact = False
-    draft.shares += [_share(place, required, is_exact=is_exact) for place in draft.places if place.paths]
+    draft.shares += [_share(place, required) for place in draft.places if place.paths]
 
 
-def _share(place: Place, required: dict[str, set[str]], *, is_exact: bool) -> str:
+def _share(place: Place, required: dict[str, set[str]]) -> str:
     location, noticed = place.store.location, set()
     for wanted, files in required.items():
         # Where several files fit, the others cover for a lost one. The sample has only some of a folder's files.
         is_a_folder = wanted.endswith(ANYTHING) and wanted.startswith(location)
         if len(files) == 1 and not (is_a_folder and place.files_in(fixed_folder(wanted[len(location) :]))[1:]):
             noticed |= files
-    tried = place.even_sample
-    count = sum(location + path in noticed for path in tried)
-    unexplained = sum(path in place.unexplained and location + path not in noticed for path in tried)
-
-    def amount(files: int) -> str:
-        if len(tried) == len(place.paths) and place.is_listed_in_full:
-            return f"{files:,}"
-        return f"about {100 * files / len(tried):.0f}%"
-
-    total = plural(len(tried) if len(tried) == len(place.paths) else len(place.listing), "file")
-    text = f"a loss would be noticed for {'' if is_exact else 'at least '}{amount(count)} of the "
-    text += f"{'' if place.is_listed_in_full else 'first '}{total} in {place.root}"
-    if others := len(tried) - count - unexplained:
-        text += f"; {amount(others)} more belong to rows, but could go unnoticed"
-    if amount(unexplained) != amount(0):
-        text += f"; nothing explains {amount(unexplained)}, such as {min(place.unexplained)}"
-    return text
+    count, tried = sum(location + path in noticed for path in place.even_sample), len(place.even_sample)
+    share = f"{count:,} of the {plural(tried, 'file')}"
+    if tried < len(place.paths):
+        share = f"about {count / tried:.0%} of the files"
+    return f"a loss would be noticed for {share} in {place.root}"

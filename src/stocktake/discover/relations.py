@@ -1,20 +1,21 @@
 """Relations that PostgreSQL does not enforce, and guesses at relations and counters from the names of columns."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from psycopg.sql import SQL, Identifier
 
+from stocktake.core.config.blocks import Block
 from stocktake.core.text import plural
 from stocktake.db.inventory import LARGE_OBJECTS, ForeignKey
-from stocktake.db.queries import Queries
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table
-from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, Option, RegistryDraft
+from stocktake.discover.database import QUERIES, Database
+from stocktake.discover.draft import Draft
 from stocktake.discover.unit_names import is_secret
 
-QUERIES = Queries(__file__)
+_TablesByName = dict[tuple[str, str], Table]  # by schema, and by name without case or underscores
+_MOST_GUESSES = 10
 _SHARE_OF_LARGE_OBJECTS = 0.75
 _REFERENCE = re.compile(r"(.+?)(?:_(?i:id)|(?<=[a-z])I[dD])")
 _COUNTER = re.compile(r"(.+?)(?:_count|Count)|(?:num|number_of|count)_(.+)")
@@ -35,9 +36,8 @@ def add_unenforced(draft: Draft, database: Database, related: Collection[tuple[i
             to = f"{database.name(target)}.{key.target_columns[0]}"
             registry.part("relations", why).set("column", column.name).set("to", to)
         elif (registry or table.is_partition) and not is_secret(table, table.key):
-            draft.section("check", f"{database.name(table)}.{key.name}", why=why).set(
-                "sql", _dangling(table, target, key)
-            )
+            section = draft.section("check", f"{database.name(table)}.{key.name}", why=why)
+            section.set("sql", _dangling(table, target, key))
         else:
             continue
         total += 1
@@ -98,59 +98,60 @@ def _dangling(table: Table, target: Table, key: ForeignKey) -> str:
     return query.as_string()
 
 
-class Guesser:
-    def __init__(self, database: Database, related: Collection[tuple[int, str]]) -> None:
-        """`related` holds the columns, by table oid and name, that something other than a foreign key relates."""
-        self._database = database
-        self._bound = {*related, *((key.table_oid, name) for key in database.foreign_keys for name in key.columns)}
-        self._tables = {(table.schema, _plain(table.name)): table for table in database.tables}
-
-    def add_guesses(self, registry: RegistryDraft, table: Table, most: int) -> int:
-        """Writes at most `most` guesses, and returns how many there are."""
-        guesses = list(self._guesses(table))
-        for part, why, options in guesses[: max(most, 0)]:
-            registry.part(part, why, active=False).options = [Option(*option) for option in options.items()]
-        return len(guesses)
-
-    def _guesses(self, table: Table) -> Iterator[tuple[str, str, dict[str, str]]]:
+def add_guesses(
+    draft: Draft, database: Database, related: Collection[tuple[int, str]], passed_over: Collection[int]
+) -> None:
+    """Commented out, as they go by names alone. `related` holds the columns whose relations a framework checks."""
+    bound = {*related, *((key.table_oid, name) for key in database.foreign_keys for name in key.columns)}
+    tables = {(table.schema, _plain(table.name)): table for table in database.tables}
+    guesses = []
+    for table in database.tables:
+        registry = draft.registry_of(table)
         for name, column in table.columns.items():
-            if column.category == "A" or (table.oid, name) in self._bound or not column.readable:
-                continue
-            if (target := self._target(table, name)) and target != table and not is_secret(target, target.key):
-                why = f"Guess: {name} has no foreign key, and its name points to {target.name}."
-                yield "relations", why, {"column": name, "to": f"{self._database.name(target)}.{target.key[0]}"}
-            elif column.category == "N" and (counted := self._counted(table, name)):
-                why = f"Guess: by its name, {name} counts these rows. Add `where` if it counts only some."
-                yield "counters", why, {"column": name, "of": counted}
+            is_free = column.readable and column.category != "A" and (table.oid, name) not in bound
+            if (
+                registry
+                and table.oid not in passed_over
+                and is_free
+                and (guess := _guess(database, tables, table, column))
+            ):
+                guesses.append((registry, guess))
+    for registry, guess in guesses[:_MOST_GUESSES]:
+        registry.part(guess.header[-1], guess.why, active=False).options = guess.options
+    if len(guesses) > _MOST_GUESSES:
+        draft.found.append(f"{len(guesses):,} likely relations and counters, of which {_MOST_GUESSES} are listed")
 
-    def _target(self, table: Table, column: str) -> Table | None:
-        found = _REFERENCE.fullmatch(column)
-        target = self._called(table.schema, found[1]) if found else None
-        return target if target and len(target.key) == 1 else None
 
-    def _counted(self, table: Table, column: str) -> str | None:
-        found = _COUNTER.fullmatch(column)
-        child = self._called(table.schema, found[1] or found[2]) if found else None
-        if child is None or len(table.key) != 1:
-            return None
-        keys = (key for key in self._database.foreign_keys if (key.table_oid, key.target_oid) == (child.oid, table.oid))
-        links = [key.columns[0] for key in keys] or [
-            each for each in child.columns if self._target(child, each) == table
-        ]
-        return f"{self._database.name(child)}.{links[0]}" if links else None
-
-    def _called(self, schema: str, noun: str) -> Table | None:
-        names = _forms(_plain(noun))
-        return next(
-            filter(None, (self._tables.get((each, name)) for name in names for each in (schema, "public"))), None
+def _guess(database: Database, tables: _TablesByName, table: Table, column: Column) -> Block | None:
+    target = _table_named(tables, table, _REFERENCE, column.name)
+    if target and target != table and len(target.key) == 1 and not is_secret(target, target.key):
+        why = f"Guess: {column.name} has no foreign key, and its name points to {target.name}."
+        return (
+            Block(("relations",), why=why)
+            .set("column", column.name)
+            .set("to", f"{database.name(target)}.{target.key[0]}")
         )
+    child = _table_named(tables, table, _COUNTER, column.name)
+    if child and column.category == "N" and len(table.key) == 1:
+        for name in child.columns:
+            key = database.reference(child, name)
+            if (database.by_oid(key.target_oid) if key else _table_named(tables, child, _REFERENCE, name)) == table:
+                why = f"Guess: by its name, {column.name} counts these rows. Add `where` if it counts only some."
+                return (
+                    Block(("counters",), why=why).set("column", column.name).set("of", f"{database.name(child)}.{name}")
+                )
+    return None
+
+
+def _table_named(tables: _TablesByName, beside: Table, pattern: re.Pattern[str], column: str) -> Table | None:
+    """The table for the noun in a column's name, as `users` is for `user_id`."""
+    if found := pattern.fullmatch(column):
+        noun = _plain(found[found.lastindex or 0])
+        for name in (noun, f"{noun}s", f"{noun}es", f"{noun.removesuffix('y')}ies", noun.removesuffix("s")):
+            if table := tables.get((beside.schema, name)) or tables.get(("public", name)):
+                return table
+    return None
 
 
 def _plain(name: str) -> str:
     return name.lower().replace("_", "")
-
-
-def _forms(noun: str) -> Iterator[str]:
-    yield from (noun, f"{noun}s", f"{noun}es", f"{noun.removesuffix('y')}ies", noun.removesuffix("s"))
-    if noun == "person":
-        yield "people"

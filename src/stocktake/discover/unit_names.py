@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from stocktake.core.text import some_of
 from stocktake.db.tables import Table, looks_secret, words
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft, some
+from stocktake.discover.draft import Draft
 
 _SECRET_KEYS = ("sid", "nonce", "jti", "auth code", "authorization code")
 
@@ -57,14 +58,9 @@ def add_keys(draft: Draft, database: Database) -> None:
                 if registry.has_rules:
                     secret.append(registry.code)
                 registry.parts.clear()
-            elif key and tuple(key) != registry.table.key and registry.has_rules:
-                _set_key(registry, key)
+            elif key and tuple(key) != registry.table.key and registry.has_rules and not registry.head.strings("key"):
+                registry.head.set("key", key[0] if len(key) == 1 else list(key), "names a row in reports")
     if secret:
         draft.attention.append(
-            f"These tables are only counted, as their keys may be secrets that a report would show: {some(secret)}."
+            f"These tables are only counted, as their keys may be secrets that a report would show: {some_of(secret)}."
         )
-
-
-def _set_key(registry: RegistryDraft, key: Sequence[str]) -> None:
-    if not registry.head.strings("key"):
-        registry.head.set("key", key[0] if len(key) == 1 else list(key), "names a row in reports")

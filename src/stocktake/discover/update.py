@@ -4,7 +4,6 @@ A drafted file rule is held against the present ones by what it does, not by how
 reaches files that they do not. Nothing is picked that could hide a finding, such as an `ignore` for a known root.
 """
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,14 +11,15 @@ from fnmatch import fnmatchcase
 
 from psycopg.sql import Identifier
 
+from stocktake.core.config.blocks import Block
 from stocktake.core.config.mirror import MirrorSettings
 from stocktake.core.config.registry import RegistrySettings
-from stocktake.core.config.settings import Config
 from stocktake.core.paths import base_name
+from stocktake.core.text import some_of
 from stocktake.db.tables import Table
 from stocktake.detect.files.roots import declared_roots, roots
 from stocktake.discover.database import sql_literal
-from stocktake.discover.draft import Block, Draft, RegistryDraft, some
+from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.reach import kept_files, required_files, rules_of
 from stocktake.files.rules import FileRule
 from stocktake.files.template import parse_source
@@ -42,15 +42,6 @@ def configured_roots(site: Site) -> list[str]:
     written = [each.root_of(rule) for each in site.registries.values() for rule in each.settings.files]
     written += [link.root for each in site.registries.values() for link in each.settings.links]
     return list(dict.fromkeys(filter(None, written)))
-
-
-def configured_qdrants(config: Config) -> list[str]:
-    """As one would type them at the shell."""
-    found = []
-    for mirror in (mirror for registry in config.registry.values() for mirror in registry.mirror):
-        if place := mirror.index_options.get("qdrant"):
-            found.append(place if "://" in place else os.path.relpath(config.folder / os.path.expanduser(place)))
-    return found
 
 
 class Comparison:
@@ -156,7 +147,7 @@ class Comparison:
                 self._update.attention.append(
                     f"Some rows of {table.name} have files in {rule.root} that their rule does not lead to, such as "
                     f"{min(new).removeprefix(rule.store.location)}. To have them checked, give that rule the template "
-                    f"{some(rule.settings.template or [f'{{{rule.settings.column}}}'])}."
+                    f"{some_of(rule.settings.template or [f'{{{rule.settings.column}}}'])}."
                 )
                 return None
         if not new:

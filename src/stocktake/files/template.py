@@ -13,6 +13,7 @@ from itertools import repeat
 from operator import itemgetter, methodcaller
 from typing import NamedTuple
 from urllib.parse import quote
+from uuid import UUID
 
 from stocktake.core.errors import ConfigError
 from stocktake.core.paths import base_name, folder_of
@@ -176,6 +177,7 @@ _FILTERS: dict[str, Step] = {
     "lower": str.lower,
     "upper": str.upper,
     "nodash": methodcaller("replace", "-", ""),
+    "dashed": lambda value: str(UUID(value)),
     "quote": partial(quote, errors="replace"),
     "name": base_name,
     "folder": folder_of,
@@ -242,12 +244,17 @@ def _format(text: str) -> Step:
     return lambda value: pattern.format(_moment(value))
 
 
+def seconds_in(text: str) -> float:
+    """Of a number that counts seconds or milliseconds since 1970."""
+    number = float(text)
+    return number / 1000 if number >= _FIRST_MILLISECONDS else number
+
+
 def _moment(value: str) -> datetime:
     """A date, a timestamp, or seconds or milliseconds since 1970. One with a time zone is moved to UTC."""
     try:
         if re.fullmatch(r"\d+(\.\d+)?", value):
-            number = float(value)
-            return datetime.fromtimestamp(number / 1000 if number >= _FIRST_MILLISECONDS else number, UTC)
+            return datetime.fromtimestamp(seconds_in(value), UTC)
         moment = datetime.fromisoformat(value)
         return moment.astimezone(UTC) if moment.tzinfo else moment
     except (OverflowError, OSError) as error:

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol
 
 from psycopg.sql import SQL, Composable
 
+from stocktake.core.config.blocks import Block
 from stocktake.core.config.files import FilesSettings
 from stocktake.core.config.registry import RelationSettings
 from stocktake.core.config.settings import Config
@@ -21,7 +23,6 @@ from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table
 
 QUERIES = Queries(__file__)
-Value = bool | str | Sequence[str] | Mapping[str, str]
 _LOOKUPS = 20  # for each group of rows, in a root whose listing may be only a sample
 _MOST_GROUPS = 20
 _TOO_MANY_TO_ALL_BE_LOST = 5
@@ -41,43 +42,35 @@ class GivenRoot(Protocol):
     def holds(self, path: str) -> bool: ...
 
 
-class ProposedOption(NamedTuple):
-    name: str
-    value: Value
-    why: str = ""
-
-
-@dataclass
-class ProposedSection:
-    header: tuple[str, ...]
-    why: str = ""
-    options: list[ProposedOption] = field(default_factory=list)
-
-    def set(self, name: str, value: Value | None, why: str = "") -> Self:
-        if value is not None:
-            self.options.append(ProposedOption(name, value, why))
-        return self
-
-
 @dataclass
 class FrameworkProposal:
-    sections: list[ProposedSection]  # the framework's own comes first
+    """What all frameworks of a site tell `init`."""
+
+    sections: list[Block] = field(default_factory=list)
     found: list[str] = field(default_factory=list)
     attention: list[str] = field(default_factory=list)  # what only a person can settle
     own_tables: set[int] = field(default_factory=set)  # its bookkeeping, logs and revisions: nothing to learn there
     registered: set[int] = field(default_factory=set)  # the tables that have a registry with no further section
     columns: set[tuple[int, str]] = field(default_factory=set)  # those that already have a rule, by table
     explained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # paths, by watched root
+    file_tables: dict[str, Table] = field(
+        default_factory=dict
+    )  # by root that no registry names: a table with files there
     link_prefixes: list[str] = field(default_factory=list)  # it checks the links whose prefix ends in one of these
-    closed_schema: str | None = None  # any other table in this schema is a finding, so it must not be registered
+    closed_schemas: set[str] = field(default_factory=set)  # any other table there is a finding
     coverage_ignore: list[str] = field(default_factory=list)
 
     @property
-    def section(self) -> ProposedSection:
-        return self.sections[0]
+    def section(self) -> Block:
+        """That of the framework whose turn it is."""
+        return next(section for section in reversed(self.sections) if section.header[0] != "registry")
 
-    def add(self, *header: str) -> ProposedSection:
-        self.sections.append(ProposedSection(header))
+    def may_register(self, table: Table) -> bool:
+        is_ignored = any(fnmatchcase(table.name, pattern) for pattern in self.coverage_ignore)
+        return table.schema not in self.closed_schemas and not (is_ignored and table.oid in self.own_tables)
+
+    def add(self, *header: str) -> Block:
+        self.sections.append(Block(header))
         return self.sections[-1]
 
 

@@ -250,7 +250,8 @@ class Directus(Framework):
         proposal.own_tables |= {table.oid for table in self.tables.values() if self.is_own_table(table)}
         content = [table for table in self.tables.values() if table.oid not in proposal.own_tables]
         proposal.section.set("hosts", own_hosts(self, content) or None, "its links to /assets/ lead to files here")
-        proposal.closed_schema, proposal.coverage_ignore = self.schema, [f"{SYSTEM_PREFIX}*"]
+        proposal.closed_schemas.add(self.schema)
+        proposal.coverage_ignore.append(f"{SYSTEM_PREFIX}*")
         proposal.link_prefixes.append("/assets/")
         proposal.found.append("Directus, whose collections and relations are read on every run")
         self._propose_files(proposal, roots)

@@ -11,7 +11,7 @@ from stocktake.core.errors import Unreachable, Unreadable
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
 from stocktake.db.tables import Table
-from stocktake.frameworks.base import Framework, FrameworkProposal, GivenRoot, ProposedSection, Rules, TableRules
+from stocktake.frameworks.base import Framework, FrameworkProposal, GivenRoot, Rules, TableRules
 from stocktake.site.registries import Registry
 
 # By the name of its section in the configuration.
@@ -30,21 +30,18 @@ def configured(config: Config, inventory: Inventory, reader: Reader) -> list[Fra
 
 def propose_all(
     config: Config, inventory: Inventory, reader: Reader, roots: Sequence[GivenRoot], *, has_catalog: bool
-) -> list[FrameworkProposal]:
+) -> FrameworkProposal:
     """What `init` should write for each framework that the database turns out to have."""
-    proposals = []
+    proposal = FrameworkProposal()
     for name in FRAMEWORKS:
         kind = _load(name)
         if schema := kind.find_schema(inventory):
             section = getattr(Config.read({name: {"schema": schema}}), name)
             framework = kind(config.replace(**{name: section}), inventory, reader)
-            proposal = FrameworkProposal(
-                [ProposedSection((name,)).set("schema", None if schema == "public" else schema)]
-            )
+            proposal.add(name).set("schema", None if schema == "public" else schema)
             framework.propose(proposal, roots, has_catalog=has_catalog)
             _add_what_runs_will_know(proposal, framework)
-            proposals.append(proposal)
-    return proposals
+    return proposal
 
 
 def _load(name: str) -> type[Framework]:

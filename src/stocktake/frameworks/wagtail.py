@@ -320,6 +320,7 @@ class Wagtail(Framework):
             if not each.is_elsewhere():
                 root = each.root_of() or usual
                 proposal.explained[root] |= each.paths_in(root)
+                proposal.file_tables.setdefault(root, table)
                 proposal.registered.add(table.oid)
                 proposal.columns.add((table.oid, columns[table]))
                 if root != usual:

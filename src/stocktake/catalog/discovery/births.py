@@ -9,9 +9,11 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.catalog.checks.births import names_of
 from stocktake.catalog.discovery import conventions
+from stocktake.core.config.blocks import Block
+from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table
-from stocktake.discover.database import SAMPLE_VALUES, Database, sql_literal
-from stocktake.discover.draft import Block, Draft, RegistryDraft
+from stocktake.discover.database import SAMPLE_VALUES, Database, sql_literal, unless_unreadable
+from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.unit_names import is_secret
 from stocktake.frameworks.table import needs_births
 
@@ -61,7 +63,7 @@ class _BirthTable:
         """The records with these codes; None if the table did not answer in time."""
         among = SQL("{} = ANY ({}::text[])").format(self._text(self.code), sorted(codes))
         columns = [self._text(name) for name in (self.code, self.collection, self.status)]
-        rows = self.database.search(self.table, columns, among, most=len(codes))
+        rows = _search(self.database, self.table, columns, among, most=len(codes))
         if rows is None:
             return None
         return {code: _SampledRecord(collection, status) for code, collection, status in rows}
@@ -73,7 +75,7 @@ class _BirthTable:
         if self.collection:  # which is far cheaper to test
             starts_so = SQL("starts_with({}, {})").format(self._text(self.code), self._text(self.collection))
         templates = Counter[str]()
-        for (code,) in self.database.search(self.table, [self._text(self.code)], starts_so) or ():
+        for (code,) in _search(self.database, self.table, [self._text(self.code)], starts_so) or ():
             found = re.match(r"(\w+)([^\w{}]+)\w", code)
             if found and found[1] in table_names:
                 templates[f"{{table}}{found[2]}{{id}}"] += 1
@@ -145,7 +147,7 @@ def _code_columns(draft: Draft, database: Database) -> dict[str, str | None]:
     if catalog is None or not draft.is_active("catalog"):
         return {}
     named = [SQL("btrim({}::text)").format(Identifier(name)) for name in ("code", "code_column")]
-    return dict(database.search(catalog, named, SQL("true"), most=len(draft.registries) + SAMPLE_VALUES) or ())
+    return dict(_search(database, catalog, named, SQL("true"), most=len(draft.registries) + SAMPLE_VALUES) or ())
 
 
 def _sample(database: Database, registry: RegistryDraft, code_column: str | None) -> list[_SampledRow]:
@@ -225,3 +227,12 @@ def _exempt(
         applies, why = has_births, f"{'a' if has_births else 'no'} sampled row has a birth record"
     if applies != assumed:
         registry.head.set("births", applies, why)
+
+
+def _search(
+    database: Database, table: Table, expressions: Sequence[Composable], where: Composable, most: int = SAMPLE_VALUES
+) -> list[Row] | None:
+    """None if the rows are not found within a second."""
+    with unless_unreadable():
+        return list(database.scan(table, expressions, where, most, seconds=1))
+    return None

@@ -7,10 +7,11 @@ from collections.abc import Collection, Sequence
 from psycopg.sql import SQL, Identifier
 
 from stocktake.catalog.table import STORED_COUNTS
+from stocktake.core.config.blocks import Block
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table, looks_secret
 from stocktake.discover.database import Database, sql_literal
-from stocktake.discover.draft import Block, Draft
+from stocktake.discover.draft import Draft
 
 QUERIES = Queries(__file__)
 _SAMPLE_ROWS = 500

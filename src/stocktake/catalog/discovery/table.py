@@ -6,10 +6,10 @@ from stocktake.catalog.discovery import conventions
 from stocktake.catalog.table import STORED_COUNTS, Catalog, CatalogEntry
 from stocktake.core.config.settings import CatalogSettings, Config, CoverageSettings
 from stocktake.core.errors import ConfigError, Unreachable, Unreadable
-from stocktake.core.text import plural
+from stocktake.core.text import plural, some_of
 from stocktake.db.tables import Table
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Draft, RegistryDraft, some
+from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.files.place import Place
 
 _WRITTEN_BY_ONBOARD = ("registry_collection", "name", "code", "source_model", "source_location")
@@ -97,7 +97,7 @@ def _keep_unregistered(draft: Draft) -> None:
     for registry in outside:
         registry.implied = registry.implied or not registry.has_rules  # so that its bare section is not written
     if names := [registry.code for registry in outside if not registry.extra]:
-        draft.found.append(f"tables that the catalog lacks: {some(names)}")
+        draft.found.append(f"tables that the catalog lacks: {some_of(names)}")
     for section in draft.sections:
         if section.header == ("coverage",):
             section.why = "A table here that has no row in the catalog is reported as unregistered."

@@ -12,7 +12,7 @@ from stocktake.cleanup.plans import Plan
 from stocktake.cleanup.safeguards import facts_in_place, finders_of_rules, is_within_grace
 from stocktake.core.errors import Refused, Unreadable
 from stocktake.core.packing import Packed, Text
-from stocktake.core.text import plural
+from stocktake.core.text import plural, some_of
 from stocktake.core.units import Unit, file_path, file_unit
 from stocktake.db.replica import identify
 from stocktake.detect.files.abandoned import Evidence, abandoned_files
@@ -20,7 +20,6 @@ from stocktake.detect.files.mounted import require_mounted_now
 from stocktake.detect.files.roots import Root, roots, roots_of
 from stocktake.detect.files.stray import referred_files
 from stocktake.files.keep import Facts, Reason, Stay, reasons_to_stay
-from stocktake.files.mentions.search import some_of
 from stocktake.integrations.file_store import QUARANTINE_FOLDER, FileFacts, open_root
 from stocktake.integrations.file_writer import QuarantineFolder
 from stocktake.integrations.quarantined import Manifest, read_manifest

@@ -1,17 +1,48 @@
-"""Adds to the text of a configuration. Whatever a person wrote there stays as it is, comments included."""
+"""Writes drafted sections as TOML, and adds them to a configuration in which whatever a person wrote stays as it is."""
 
 import re
+import textwrap
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import Array, Item
 
+from stocktake.core.config.blocks import Block, Option, Value
 from stocktake.core.errors import Refused
+from stocktake.core.text import printable
 
+_WIDTH = 120
 _HEADER = re.compile(r"^([ \t\ufeff]*)\[([^\[\]\n][^\n]*?)\](?=[ \t]*(?:#|\r?$))", re.MULTILINE)
+
+
+def lines_of(block: Block) -> Iterator[str]:
+    yield from comment(block.why)
+    header = ".".join(tomlkit.key(name).as_string() for name in block.header)
+    yield ("" if block.active else "# ") + (f"[[{header}]]" if block.repeated else f"[{header}]")
+    for option in block.options:
+        yield from _lines_of_option(option, start="" if block.active and option.active else "# ")
+
+
+def _lines_of_option(option: Option, start: str) -> Iterator[str]:
+    item = _item(option.value)
+    text = tomlkit.dumps({option.name: item})
+    if len(text) > _WIDTH and isinstance(item, Array):
+        text = tomlkit.dumps({option.name: item.multiline(True)})
+    first, *rest = (start + line for line in text.rstrip("\n").split("\n"))
+    if option.why and len(first) + len(option.why) < _WIDTH:
+        yield f"{first}  # {printable(option.why)}"
+    else:
+        yield from (*comment(option.why), first)
+    yield from rest
+
+
+def comment(text: str) -> list[str]:
+    wrapped = textwrap.wrap(printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+    return [f"# {line}" for line in wrapped]
 
 
 def with_section(text: str, header: tuple[str, ...], section: str) -> str:
@@ -63,23 +94,27 @@ def _ways_to_add(text: str, header: tuple[str, ...], section: str, value: Any) -
         parent: Any = document
         for name in header[:-1]:
             parent = parent.setdefault(name, tomlkit.inline_table())
-        if isinstance(parent.get(header[-1]), tomlkit.items.Array):
-            parent[header[-1]].append(_inline(value[-1]))
+        if isinstance(parent.get(header[-1]), Array):
+            parent[header[-1]].append(_item(value[-1]))
         else:
-            parent[header[-1]] = _inline(value)
+            parent[header[-1]] = _item(value)
         yield tomlkit.dumps(document)
 
 
-def _inline(value: Any) -> Any:
+def _item(value: Value) -> Item:
+    """Every table is inline, and text with quotes or backslashes is written without escapes where it can be."""
+    if isinstance(value, str):
+        is_plainer = ('"' in value or "\\" in value) and "'" not in value and value.isprintable()
+        return tomlkit.string(value, literal=is_plainer)
     if isinstance(value, Mapping):
         table = tomlkit.inline_table()
-        table.update({name: _inline(inner) for name, inner in value.items()})
+        table.update({name: _item(inner) for name, inner in value.items()})
         return table
-    if isinstance(value, list):
+    if isinstance(value, Sequence):
         array = tomlkit.array()
-        array.extend(map(_inline, value))
+        array.extend(map(_item, value))
         return array
-    return value
+    return tomlkit.item(value)
 
 
 def _listed(value: Any) -> list[Any]:

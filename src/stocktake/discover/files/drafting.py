@@ -2,73 +2,81 @@
 
 import glob
 import re
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from threading import Event
 from typing import NamedTuple
 
 from psycopg.sql import SQL
 
+from stocktake.core.config.blocks import Block
 from stocktake.core.errors import Unreadable
 from stocktake.core.paths import base_name
-from stocktake.core.text import plural
-from stocktake.db.tables import NUMBER_TYPES, Table
+from stocktake.core.text import plural, some_of
+from stocktake.db.tables import NUMBER_TYPES
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.draft import Block, Draft, RegistryDraft, some
+from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.files.learner import LearntRule
-from stocktake.discover.files.leftovers import Leftovers, sort_leftovers
+from stocktake.discover.files.leftovers import sort_leftovers
 from stocktake.discover.files.links import LearntLinks
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Anchor, anchors_of
-from stocktake.discover.files.survey import Findings, Survey
+from stocktake.discover.files.samples import Anchor
+from stocktake.discover.files.survey import Survey
 from stocktake.files.checksums import Checksum, parse_checksum
-from stocktake.files.template import EACH, Source, source_text
-from stocktake.integrations.file_store import FileFacts
+from stocktake.files.digests import has_checksums
+from stocktake.files.template import EACH, Source, seconds_in, source_text
+from stocktake.frameworks.base import FrameworkProposal
+from stocktake.integrations.file_store import FileFacts, FileStore
 
 _FILES_COMPARED = 40
 _FILES_READ = 8
 _BYTES_READ = 64 * 10**6
 _CLOCKS_MAY_DIFFER_BY = 15 * 3600  # seconds, since a column may hold local time
-_A_WHILE = 3600  # seconds, as the default `grace`
 _SMALLEST_TIME = 10**8  # seconds since 1970
-_MILLISECONDS_FROM = 10**11
 _MOST_GUESSES = 3
 _NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
 _MOST_NAMES = 1000
 _FEW_OLD_NAMES = 2
 
 
-def add_rules(draft: Draft, findings: Findings) -> None:
-    for rule in findings.rules:
+def add_findings(draft: Draft, survey: Survey, known: FrameworkProposal) -> None:
+    _add_rules(draft, survey)
+    _add_logs(draft, survey)
+    _add_unexplained(draft, survey, known)
+    _add_guesses(draft, survey)
+    if cut_short := survey.learner.tables.cut_short:
+        draft.attention.append(
+            f"These were too large to search to the end: {some_of(cut_short)}. A rule for a few of their rows "
+            "may be missing. A file that they mention is still never stray."
+        )
+
+
+def _add_rules(draft: Draft, survey: Survey) -> None:
+    for rule in survey.learner.rules:
         anchor, place = rule.anchor, rule.place
-        registry = draft.registry_for_files(anchor.table, anchor.sample.database.name(anchor.table))
+        registry = draft.registry_for_files(anchor.table)
         block = registry.part("files", root=place.root)
         block.set("root", None if registry.folder == place.store.location else place.root)
         prefixes = dict.fromkeys(prefix for trial in (*rule.main, *rule.owns) for prefix in trial.prefixes)
         block.set("strip_prefix", _one_or_list(list(prefixes)))
         if rule.main:
             _add_main_file(draft, rule, block)
-        elif anchor in findings.spread:
+        elif anchor in survey.learner.spread:
             draft.attention.append(
                 f"{anchor.label} names files in several folders, and no column says in which. Those in {place.root} "
                 "are kept, but a missing one is not reported until that rule has a `template` and a `where`."
             )
-        elif anchor.holds_file_names and rule.owns[0].rate < 0.75:
-            draft.attention.append(
-                f"Only some of the names in {anchor.label} have a file in {place.root}, so a missing one is not "
-                "reported. If each should have one, make the rule's `owns` its `template`."
-            )
         if rule.owns:
             _add_extras(draft, rule, block)
-    for link in findings.links:
+    for link in survey.links:
         _add_link(draft, link)
 
 
 def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
     anchor, root, texts = rule.anchor, rule.place.root, [trial.text for trial in rule.main]
     found, tried = len(rule.found), len(rule.tried)
-    evidence = f"{found:,} of {plural(tried, 'value')} tried {'has its' if found == 1 else 'have their'} file"
+    evidence = f"true for {found:,} of {plural(tried, 'value')} tried"
     is_a_column = rule.main[0].is_whole_path and texts == [f"{{{anchor.text}}}"]
     if anchor.is_list:
         column, separator = SQL(anchor.sample.database.quoted(anchor.column)), anchor.sample.separator(anchor.column)
@@ -91,34 +99,32 @@ def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
         )
     for option, value in options_of(rule):
         block.set(option, value)
-    what = f"{anchor.label} names files" if is_a_column else f"{anchor.table.name} has its files at {some(texts)}"
+    what = f"{anchor.label} names files" if is_a_column else f"{anchor.table.name} has its files at {some_of(texts)}"
     draft.found.append(f"{what} in {root} ({evidence})")
 
 
 def _add_extras(draft: Draft, rule: LearntRule, block: Block) -> None:
     texts, tried = [trial.text for trial in rule.owns], rule.anchor.sample.size
     rows = len({entry.row for trial in rule.owns for entry in trial.files})
-    block.set("owns", texts, f"{rows:,} of {plural(tried, 'row')} tried {'has' if rows == 1 else 'have'} such files")
-    draft.found.append(f"{rule.anchor.table.name} owns {some(texts)} in {rule.place.root}")
+    block.set("owns", texts, f"true for {rows:,} of {plural(tried, 'row')} tried")
+    draft.found.append(f"{rule.anchor.table.name} owns {some_of(texts)} in {rule.place.root}")
 
 
 def _add_link(draft: Draft, link: LearntLinks) -> None:
     table, database, root = link.sample.table, link.sample.database, link.place.root if link.place else None
-    evidence = (
-        f"{link.resolved:,} of {plural(link.tried, 'link')} tried {'resolves' if link.resolved == 1 else 'resolve'}"
-    )
-    registry = draft.registry_for_files(table, database.name(table))
+    label, evidence = f"{table.name}.{link.column}", f"true for {link.resolved:,} of {plural(link.tried, 'link')} tried"
+    registry = draft.registry_for_files(table)
     if link.may_be_served:
         block = registry.part("links", "Guess: some of these links may work without a file.", active=False)
         draft.attention.append(
-            f"Some links to {link.prefix} in {link.label} have no file, and the application may answer them itself. "
+            f"Some links to {link.prefix} in {label} have no file, and the application may answer them itself. "
             "If it does not, switch on that `links` section, which is commented out."
         )
     else:
         block = registry.part("links", root=root)
-        draft.found.append(f"{link.label} links to {link.prefix} ({evidence})")
+        draft.found.append(f"{label} links to {link.prefix} ({evidence})")
     block.set("column", link.column, evidence).set("prefix", link.prefix).set("root", root)
-    block.set("to", f"{database.name(link.to.table)}.{link.to.column}" if link.to else None)
+    block.set("to", f"{database.name(link.to)}.{link.to.key[0]}" if link.to else None)
     block.set("hosts", link.hosts or None)
 
 
@@ -171,6 +177,7 @@ def _holds_sizes(source: Source, texts: Sequence[str], files: Sequence[_File]) -
 
 def _checksum(rule: LearntRule, sources: Sequence[Source], files: Sequence[_File]) -> Source | None:
     """Some such columns hold the digest of a path or of the upload as it arrived, so the files have to be read."""
+    store = rule.place.store
     for source in sources:
         texts = rule.anchor.sample.texts(source)
         checksums = {row: parse_checksum(texts[row]) for row, _ in rule.found if texts[row]}
@@ -178,83 +185,59 @@ def _checksum(rule: LearntRule, sources: Sequence[Source], files: Sequence[_File
             continue
         outcomes: list[bool] = []
         budget = _BYTES_READ
-        for file in sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ):
-            checksum = checksums.get(file.row)
-            if checksum and file.facts.size <= budget and len(outcomes) < _FILES_READ and outcomes.count(False) < 2:
-                budget -= file.facts.size
-                with suppress(Unreadable):  # A file that cannot be read is no evidence either way.
-                    outcomes += _compare(rule, file, checksum)
+        for file in sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ)[:_FILES_READ]:
+            checksum, budget = checksums.get(file.row), budget - file.facts.size
+            with suppress(Unreadable):  # A file that cannot be read is no evidence either way.
+                if checksum and budget >= 0 and _is_free_to_compare(store, file.path, checksum):
+                    outcomes.append(has_checksums(store, file.path, None, {checksum}, Event()))
         if _agree(outcomes):
             return source
     return None
 
 
-def _compare(rule: LearntRule, file: _File, checksum: Checksum) -> list[bool]:
-    """Empty where only a download could tell."""
-    store = rule.place.store
-    if store.reading_is_paid:
-        known = store.md5(file.path) if checksum.algorithm == "md5" else None
-        return [known == str(checksum)] if known else []
-    hasher = checksum.hasher()
-    with store.open(file.path) as content:
-        while chunk := content.read(2**20):
-            hasher.update(chunk)
-    return [hasher.digest() == checksum.digest]
+def _is_free_to_compare(store: FileStore, path: str, checksum: Checksum) -> bool:
+    return not store.reading_is_paid or (checksum.algorithm == "md5" and store.md5(path) is not None)
 
 
 def _changed(rule: LearntRule, files: Sequence[_File]) -> str | None:
     """A time that keeps moving on, as with each view, would keep a lost file pending for ever."""
     sample, ranks = rule.anchor.sample, {}
-    a_while_ago = time.time() - _A_WHILE
     for name, texts in sample.columns.items():
         is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
         column = sample.table.columns[name]
-        can_hold_one = column.category == "D" or column.base_type in NUMBER_TYPES
-        if is_a_time and can_hold_one and not hints.refers_to_a_row(name):
-            times = [(_seconds(texts[file.row]), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files]
-            is_the_files_time = _agree([_SMALLEST_TIME < stored <= written for stored, written in times])
-            if is_the_files_time or _agree([_SMALLEST_TIME < stored <= a_while_ago for stored, _ in times]):
-                ranks[name] = is_the_files_time, hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
+        if is_a_time and (column.category == "D" or column.base_type in NUMBER_TYPES):
+            times = [
+                (seconds_in(texts[file.row] or "0"), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files
+            ]
+            if _agree([_SMALLEST_TIME < stored <= written for stored, written in times]):
+                ranks[name] = hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
-def _seconds(text: str) -> float:
-    number = float(text or 0)
-    return number / 1000 if number >= _MILLISECONDS_FROM else number
-
-
-def add_unexplained(
-    draft: Draft, database: Database, survey: Survey, findings: Findings, of_frameworks: Mapping[str, Table | None]
-) -> None:
-    """`of_frameworks` holds the roots that a framework checks, each with a table whose files it checks there."""
+def _add_unexplained(draft: Draft, survey: Survey, known: FrameworkProposal) -> None:
     for place in survey.places:
-        _hold_for_unread_tables(draft, database, place)
+        _hold_for_unread_tables(draft, survey.database, place)
         registry = draft.registry_at(place.root)
-        if not registry and (table := of_frameworks.get(place.root)):
-            registry = draft.registry_for_files(table, database.name(table))
+        if not registry and (table := known.file_tables.get(place.root)):
+            registry = draft.registry_for_files(table)
         if registry:
-            _add_root_options(draft, registry, place, sort_leftovers(place, findings.rules))
-        elif place.root not in of_frameworks:
+            _add_root_options(draft, registry, place, survey.learner.rules)
+        elif place.root not in known.explained:
             _add_unmonitored(draft, place)
-    _add_guesses(draft, database, survey, findings)
-    if findings.cut_short:
-        draft.attention.append(
-            f"These were too large to search to the end: {some(findings.cut_short)}. A rule for a few of their rows "
-            "may be missing. A file that they mention is still never stray."
-        )
 
 
-def _add_root_options(draft: Draft, registry: RegistryDraft, place: Place, leftovers: Leftovers) -> None:
-    patterns = [*leftovers.housekeeping, *leftovers.unknown]
+def _add_root_options(draft: Draft, registry: RegistryDraft, place: Place, rules: Sequence[LearntRule]) -> None:
+    housekeeping, unknown = sort_leftovers(place, rules)
+    patterns = housekeeping + unknown
     if patterns or place.sidecars:
         block = registry.file_rule_at(place.root) or registry.part("files", root=place.root).set("root", place.root)
         if not block.strings("derived"):
             block.set("derived", place.sidecars, "files that lie beside another, and stay as long as that one does")
         block.set("ignore", list(dict.fromkeys((*block.strings("ignore"), *patterns))) or None, "not checked")
-    if leftovers.unknown:
+    if unknown:
         draft.attention.append(
-            f"Nothing explains {some(leftovers.unknown)} in {place.root}, so `ignore` leaves that unchecked. If rows "
-            "should have those files, write their rule and take them out of `ignore`."
+            f"Nothing explains {some_of(unknown)} in {place.root}, so `ignore` leaves that unchecked. If "
+            "rows should have those files, write their rule and take them out of `ignore`."
         )
 
 
@@ -276,28 +259,25 @@ def _hold_for_unread_tables(draft: Draft, database: Database, place: Place) -> N
     for table in unread:
         names = [name for name, column in table.columns.items() if column.category == "S" and hints.names_files(name)]
         if names:
-            block = draft.registry_for_files(table, database.name(table)).part("files", root=place.root)
+            block = draft.registry_for_files(table).part("files", root=place.root)
             templates = [f"{{{source_text((name,))}}}" for name in names]
             block.set("root", place.root).set("owns", templates, "a guess from names, as the table could not be read")
 
 
-def _add_guesses(draft: Draft, database: Database, survey: Survey, findings: Findings) -> None:
+def _add_guesses(draft: Draft, survey: Survey) -> None:
     """Columns that look as if they named files, although none of those was found."""
-    with_rules = {rule.anchor.table for rule in findings.rules}
-    lost = [
-        anchor
-        for oid, sample in survey.samples.items()
-        if oid not in findings.passed_over and not hints.is_about_the_past(sample.table.name)
-        for anchor in anchors_of(sample)
-        if _seems_lost(anchor, survey.places, has_a_rule=sample.table in with_rules)
-    ]
+    with_rules, lost = {rule.anchor.table for rule in survey.learner.rules}, []
+    for sample in survey.samples.values():
+        if not hints.is_about_the_past(sample.table.name):
+            has_a_rule = sample.table in with_rules
+            lost += [each for each in survey.anchors[sample] if _seems_lost(each, survey.places, has_a_rule=has_a_rule)]
     for anchor in lost[:_MOST_GUESSES]:
         why = f"Guess: {anchor.column} may name files, but none of them was found."
-        block = draft.registry_for_files(anchor.table, database.name(anchor.table)).part("files", why, active=False)
+        block = draft.registry_for_files(anchor.table).part("files", why, active=False)
         block.set("root", survey.places[0].root).set("column", anchor.column)
     if lost:
         draft.attention.append(
-            f"{some([anchor.label for anchor in lost])} may name files, but none of them was found. Either they are "
+            f"{some_of([anchor.label for anchor in lost])} may name files, but none of them was found. Either they are "
             "lost, or they lie in a folder that was not given. Nothing checks them until they have a rule."
         )
 
@@ -312,41 +292,25 @@ def _seems_lost(anchor: Anchor, places: Sequence[Place], *, has_a_rule: bool) ->
     return not any(path.endswith(base_name(each)) for each in values for place in places for path in place.near(each))
 
 
-def add_logs(draft: Draft, survey: Survey, findings: Findings) -> None:
-    """Where a log may also be content, a person has to say that nobody needs a file which only it names."""
-    ruled = {*findings.passed_over, *(rule.anchor.table.oid for rule in findings.rules)}
+def _add_logs(draft: Draft, survey: Survey) -> None:
+    """A table is taken for a log only if it is named as one, and mostly repeats the files that rules explain."""
+    ruled = {rule.anchor.table.oid for rule in survey.learner.rules}
     logs = (each for oid, each in survey.samples.items() if oid not in ruled and hints.is_log(each.table.name))
-    certain: list[str] = []
-    doubtful: list[str] = []
+    skipped = []
     for log in logs:
         for column in (name for name in log.columns if log.table.columns[name].category in "SUA"):
             named = [(path, place) for place in survey.places for path in _named_files(log.columns[column], place)]
-            repeated = sum(path not in place.unexplained for path, place in named)
-            if named:
-                is_certain = _only_repeats(log.table.name, repeated, alone=len(named) - repeated)
-                (certain if is_certain else doubtful).append(f"{log.database.name(log.table)}.{column}")
-    if certain:
+            alone = sum(path in place.unexplained for path, place in named)
+            repeated = len(named) - alone
+            most_alone = max(_FEW_OLD_NAMES, 2 * repeated) if hints.is_audit_log(log.table.name) else repeated / 4
+            if named and alone <= most_alone:
+                skipped.append(f"{log.database.name(log.table)}.{column}")
+    if skipped:
         why = "These logs repeat the names of files, and would keep a file from being stray after its row is gone."
-        draft.section("mentions", why=why).set("skip", list(map(glob.escape, certain)))
-        draft.found.append(f"logs that keep no file alive: {some(certain)}")
-    if doubtful:
-        draft.attention.append(
-            f"A file that {some(doubtful)} names is never stray. If that is only a log, add it to `mentions.skip`."
-        )
-
-
-def _only_repeats(table: str, repeated: int, *, alone: int) -> bool:
-    """`repeated` counts the files that a rule explains too, and `alone` those that only the column names."""
-    if hints.is_audit_log(table):
-        return alone <= max(_FEW_OLD_NAMES, 2 * repeated)
-    return repeated > 1 and 4 * alone <= repeated
+        draft.section("mentions", why=why).set("skip", list(map(glob.escape, skipped)))
+        draft.found.append(f"logs that keep no file alive: {some_of(skipped)}")
 
 
 def _named_files(texts: Sequence[str], place: Place) -> set[str]:
     names = [name for text in texts for name in (base_name(text[-255:]), *_NAME.findall(text))][:_MOST_NAMES]
-    return {
-        path
-        for name in filter(None, names)
-        for path in place.near(name)
-        if path in place.paths and (base_name(path) == name or (len(name) >= 16 and name in path))
-    }
+    return {path for name in filter(None, names) for path in place.near(name) if name in path}

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stocktake.core.paths import base_name, folders_above
+from stocktake.core.paths import folders_above
 from stocktake.db.tables import looks_secret
 from stocktake.discover import hints
 from stocktake.discover.database import sql_literal
@@ -23,8 +23,7 @@ from stocktake.discover.files.trials import Trial, pieces_of
 from stocktake.files.spellings import host_of
 
 _MOST_KINDS = 20
-_CHANCE = 0.001
-_SHARED_BY = 3
+_CHANCE = 0.05
 _FEWEST_OF_A_KIND = 4
 
 
@@ -56,7 +55,7 @@ def split_by_root(anchor: Anchor, trials: Mapping[Place, Sequence[Trial]]) -> di
             continue
         others = {place: set[str]().union(*held.values()) - own for place, own in held.items()}
         if all(held.values()) and any(others.values()) and not (looks_secret(name) or name == anchor.column):
-            return {place: _of_kinds(sample, name, held[place], others[place]) for place in held}
+            return {place: _of_kinds(sample, name, others[place]) for place in held}
     return {}
 
 
@@ -85,8 +84,9 @@ def exemptions(
     main, anchor = trials[0], trials[0].anchor
     found = {entry for trial in trials for entry in trial.files}
     absent = {entry for trial in trials for entry in trial.rendered} - found
-    result = [*settled, *_by_value(main, found, absent - _entries_of(settled, absent), elsewhere)]
-    absent -= _entries_of(result, absent)
+    absent = {entry for entry in absent if not any(entry.row in each.rows for each in settled)}
+    result = [*settled, *_by_value(main, found, absent, elsewhere)]
+    absent = {entry for entry in absent if not any(entry.row in each.rows for each in result)}
     with_file = {row for row, _ in found}
     is_claimed = anchor.holds_file_names or anchor.sounds_like_files or any("/" in value for _, value in found)
     harmless = {row for row, _ in absent.intersection(elsewhere)} | _no_files_by_name(main, found, absent)
@@ -98,10 +98,6 @@ def exemptions(
         result.append(max(options, key=lambda each: (len(each.rows), -each.sql.count(" AND "))))
         rows.without -= result[-1].rows
     return result
-
-
-def _entries_of(exempt: Sequence[Exemption], entries: set[RowEntry]) -> set[RowEntry]:
-    return {entry for entry in entries if any(entry.row in each.rows for each in exempt)}
 
 
 def _no_files_by_name(trial: Trial, found: set[RowEntry], absent: set[RowEntry]) -> set[int]:
@@ -119,17 +115,15 @@ def _no_files_by_name(trial: Trial, found: set[RowEntry], absent: set[RowEntry])
 
 
 def _leads_to_a_folder(trial: Trial, entry: RowEntry) -> bool:
-    place, rest = trial.place, trial.stripped(trial.rendered.get(entry, ""))
-    if not trial.wildcards:
-        return bool(rest) and place.has_folder(rest)
-    end = pieces_of(rest)[-1]
-    return bool(end) and any(f"{end}/" in path for path in place.near(rest))
+    path = trial.stripped(trial.rendered[entry])
+    end = pieces_of(path)[-1]
+    return bool(end) and (trial.place.has_folder(path) or any(f"{end}/" in each for each in trial.place.near(path)))
 
 
 def _by_value(
     trial: Trial, found: set[RowEntry], absent: set[RowEntry], elsewhere: Collection[RowEntry]
 ) -> Iterator[Exemption]:
-    """Values that point outside the root, and placeholders."""
+    """Values that point outside the root."""
     anchor, prefixes = trial.anchor, trial.prefixes
     own_hosts = {"", *map(host_of, (trial.place.root, *prefixes))}
     # The rule of another root makes its host the site's, so `check` would not excuse those rows by itself.
@@ -157,16 +151,6 @@ def _by_value(
         inside.append(" AND ".join(f"{value} NOT LIKE {like}" for like in signs))
     if outside:
         yield Exemption(f"({' OR '.join(inside)})" if inside[1:] else inside[0], {row for row, _ in outside})
-    shared = Counter(text for _, text in absent - outside)
-    names = (text for text in shared if hints.is_placeholder(base_name(text)) and "@" not in text)
-    if placeholders := sorted(text for text in names if shared[text] >= _SHARED_BY or _is_only_a_placeholder(text))[:3]:
-        listed = ", ".join(map(sql_literal, placeholders))
-        yield Exemption(f"{value} NOT IN ({listed})", {row for row, text in absent if text in placeholders})
-
-
-def _is_only_a_placeholder(value: str) -> bool:
-    """`default.png` is, and `missing-persons-report.pdf` is not."""
-    return base_name(value).lower().startswith(("default.", "placeholder."))
 
 
 def _value_sql(anchor: Anchor) -> str | None:
@@ -205,7 +189,7 @@ class _Rows:
         has_few_values = len(kept) <= max(1, len(self.with_file) / 2) or hints.sorts_rows(name)
         has_kinds = has_few_values and len(kept) <= _MOST_KINDS and column.category in "SBEN"
         if has_kinds and (kinds := self._kinds(name, kept)):
-            yield _of_kinds(self.sample, name, kept, kinds)
+            yield _of_kinds(self.sample, name, kinds)
 
     def _kinds(self, name: str, kept: set[str]) -> set[str]:
         texts, category, kinds = self.sample.columns[name], self.sample.table.columns[name].category, defaultdict(set)
@@ -243,12 +227,10 @@ def _says_why(words: str) -> bool:
     return hints.says_there_is_no_file(words) or hints.says_folder(words)
 
 
-def _of_kinds(sample: Sample, name: str, kept: set[str], left_out: set[str]) -> Exemption:
-    """Where it can, it names the kinds that are left out, so that a new kind is checked."""
+def _of_kinds(sample: Sample, name: str, left_out: set[str]) -> Exemption:
+    """It names the kinds that are left out, so that a new kind is checked."""
     quoted = sample.database.quoted(name)
     rows = {row for row, text in enumerate(sample.columns[name]) if text in left_out}
-    if len(left_out) > max(len(kept), 2) and "" not in kept:
-        return Exemption(f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})", rows)
     conditions = [f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in sorted(left_out - {""})]
     if "" in left_out:
         conditions.append(sample.database.emptiness_sql(sample.table.columns[name], is_empty=False))

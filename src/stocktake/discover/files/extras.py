@@ -2,18 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from stocktake.core.paths import base_name
+from stocktake.core.paths import base_name, folder_of
 from stocktake.discover import hints
-from stocktake.discover.files import alignment, main_file
+from stocktake.discover.files import alignment
 from stocktake.discover.files.alignment import Parts
 from stocktake.discover.files.learner import Learner, LearntRule
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.shapes import name_shape
-from stocktake.discover.files.trials import Trial, without_value
+from stocktake.discover.files.trials import (
+    Trial,
+    best_of,
+    proposals,
+    trials_of,
+    without_value,
+)
 
 _MOST_VAGUE_ANCHORS = 30
 _MOST_CLAIMS = 30
@@ -32,7 +38,7 @@ class Extras:
     def settle_all(self, anchors: Sequence[Anchor]) -> None:
         likely = self._likely(anchors) if self._place.unexplained else []
         for _ in range(_MOST_CLAIMS):
-            self._learner.progress(f"Explaining the rest of {self._place.root}")
+            self._learner.progress(0, 0, f"Explaining the rest of {self._place.root}")
             claims = [claim for anchor in likely if (claim := self._best_claim(anchor))]
             if not claims:
                 return
@@ -42,9 +48,7 @@ class Extras:
     def _likely(self, anchors: Sequence[Anchor]) -> list[Anchor]:
         place, unexplained = self._place, sorted(self._place.unexplained)
         near = {anchor: sum(bool(place.unexplained_near(value)) for _, value in anchor.entries) for anchor in anchors}
-        folders = " ".join(
-            {place.root, *(path.rpartition("/")[0] for path in unexplained[:: len(unexplained) // 500 + 1])}
-        )
+        folders = " ".join({place.root, *map(folder_of, unexplained[:: len(unexplained) // 500 + 1])})
 
         def promise(anchor: Anchor) -> tuple[object, ...]:
             is_named = _is_named(anchor, folders)
@@ -58,15 +62,15 @@ class Extras:
         return distinctive + sorted(vague, key=promise, reverse=True)[:_MOST_VAGUE_ANCHORS]
 
     def _best_claim(self, anchor: Anchor) -> Trial | None:
-        proposed = main_file.proposals(anchor, self._place, self._learner.data_names)
+        proposed = proposals(anchor, self._place, self._learner.data_names)
         if anchor.is_shared:
-            trials = main_file.best(list(filter(_is_a_pair, main_file.trials_of(anchor, self._place, proposed))))[:1]
+            trials = best_of(list(filter(_is_a_pair, trials_of(anchor, self._place, proposed))))[:1]
         else:
             trials = _extras(anchor, self._place, proposed, self._learner.main_trials(anchor))
         return next((trial for trial in trials if trial not in self._settled and self._is_credible(trial)), None)
 
     def _is_credible(self, trial: Trial) -> bool:
-        if trial.is_too_loose or trial.is_chance_in_a_foreign_folder():
+        if trial.is_too_loose:
             return False
         if trial.anchor.is_distinctive:
             return True
@@ -88,13 +92,8 @@ class Extras:
         """Takes the files that one claim explains the most of, for the table with the best claim to them."""
         top = max(claims, key=lambda trial: (-trial.order, trial.estimate_new()))
         files, most = top.new_paths(), top.estimate_new()
-        rivals = [
-            trial
-            for trial in claims
-            if trial.estimate_new() >= 0.8 * most
-            and (trial.literals == top.literals or not files.isdisjoint(trial.paths))
-        ]
-
+        alike = [trial for trial in claims if trial.literals == top.literals or not files.isdisjoint(trial.paths)]
+        rivals = [trial for trial in alike if trial.estimate_new() >= 0.8 * most]
         # A row's own folder says more than that of the user or the tenant which it lies in.
         narrowest = max(trial.proofs() * trial.scale for trial in rivals)
         rivals = [trial for trial in rivals if trial.proofs() * trial.scale >= 0.7 * narrowest]
@@ -106,11 +105,8 @@ class Extras:
             is_one_for_one = not trial.is_derived and min(trial.rate, trial.share_of_its_kind()) >= _NEARLY_ALL
             return is_named, is_one_for_one, *weaker, *fit
 
-        def has_the_rule(trial: Trial) -> bool:
-            return any(each.anchor == trial.anchor for each in self._learner.main_trials(trial.anchor))
-
         def preference(trial: Trial) -> tuple[object, ...]:
-            lasts = "|up(" in trial.text, trial.anchor.is_key, has_the_rule(trial)
+            lasts = "|up(" in trial.text, trial.anchor.is_key, bool(self._learner.own_trials(trial.anchor))
             return -trial.order, strength(trial), trial.tells_rows_apart, *lasts, -len(trial.text)
 
         chosen = max(rivals, key=preference)
@@ -127,8 +123,8 @@ class Extras:
         # While the rows' files are named after their ids, nothing tells which of the two their extras go by.
         taken = [chosen]
         if chosen.anchor.is_key:
-            alike = (each for each in rivals if each.order == chosen.order and strength(each) == strength(chosen))
-            taken += [each for each in alike if each != chosen and has_the_rule(each)]
+            equal = (each for each in rivals if each.order == chosen.order and strength(each) == strength(chosen))
+            taken += [each for each in equal if each != chosen and self._learner.own_trials(each.anchor)]
         for trial in taken:
             self._settled.add(trial)
             self._rule_for(trial.anchor).owns.append(trial)
@@ -154,11 +150,8 @@ def _names_the_rows_folder(trial: Trial) -> bool:
 
 
 def _is_a_pair(trial: Trial) -> bool:
-    """Whether the anchor tells a row together with other short values, none of which would do so alone."""
-    others = [trial.anchor.sample.texts(source) for source in trial.template.sources if source != trial.anchor.source]
-    are_short = bool(others) and all(len(text) < 10 for texts in others for text in texts)
-    varies = len({entry.value for entry in trial.files}) > 1
-    return are_short and varies and trial.has_one_file_a_row and trial.tells_rows_apart
+    """Whether the anchor tells a row together with other values, none of which would do so alone."""
+    return len(trial.template.sources) > 1 and trial.has_one_file_a_row and trial.tells_rows_apart
 
 
 def _is_named(anchor: Anchor, folders: str) -> bool:
@@ -177,17 +170,15 @@ def _extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Seque
         if hints.is_discarded(exact.literals) or not exact.new_paths() or exact.is_the_parents:
             continue
         if not alignment.is_in_name(parts):
-            by_folder |= dict.fromkeys(
-                Trial(anchor, place, text, order=1) for text in alignment.extras_by_folder(parts)
-            )
+            for text in alignment.extras_by_folder(parts):
+                by_folder[Trial(anchor, place, text, order=1)] = None
         # Where rows account for most files of this very kind, the others are stray.
         elif exact.is_mostly_new():
             text = alignment.extras_by_name(parts, has_extension=anchor.holds_file_names)
             by_name |= dict.fromkeys(_beside(text, each) for each in main if each.anchor == anchor and each.prefixes)
-            for each in _at_any_depth(text) if anchor.is_distinctive else [text]:
-                by_name[Trial(anchor, place, each)] = None
+            by_name[Trial(anchor, place, text)] = None
     named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
-    folders = [trial for trial in by_folder if trial.place == place and _is_the_rows_folder(trial, main)]
+    folders = [trial for trial in by_folder if trial.place == place and _is_the_rows_folder(trial)]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)
 
 
@@ -219,16 +210,9 @@ def _beside(text: str, main: Trial) -> Trial:
     return replace(main, text=name.replace("|name", "", 1)) if is_possible else Trial(main.anchor, main.place, text)
 
 
-def _at_any_depth(text: str) -> Iterator[str]:
-    yield text
-    yield re.sub(r"(?<![^/])(\*/)+", "**/", text)
-    if re.match(r"[^{*/]+/[^*]*\{.*/", text):  # only a path this definite may be sought below any folder
-        yield f"**/{text}"
-
-
 def _rank(trial: Trial) -> tuple[int, ...]:
     new = len(trial.new_paths())
-    return -new, len(trial.paths) - new, "**/" in trial.text, not trial.text.endswith("**")
+    return -new, len(trial.paths) - new, not trial.text.endswith("**")
 
 
 def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
@@ -244,13 +228,12 @@ def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
     return is_conventional and has_a_rule and trial.anchor.is_distinctive
 
 
-def _is_the_rows_folder(trial: Trial, main: Sequence[Trial]) -> bool:
+def _is_the_rows_folder(trial: Trial) -> bool:
     new = trial.new_paths()
     if trial.proofs() < (1 if "|up(" in trial.text else 2) or _may_be_a_date(trial):
         return False
     others = (trial.paths & trial.place.paths) - new
-    takes_any_name_there = any(each.text.startswith(trial.text.removesuffix("*")) for each in main)
-    if not others or (takes_any_name_there and trial.text.endswith("**")):
+    if not others:
         return True
     if len({path.rpartition("/")[0] for path in others}) > _MOST_SUBFOLDERS * len(trial.files):  # a tenant's, say
         return False

@@ -1,17 +1,26 @@
 """Chooses the rules for the files that rows must have. Each explains some, and the next is learnt from the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from stocktake.core.paths import folders_above
+from stocktake.core.paths import folder_of, folders_above
 from stocktake.discover import hints
-from stocktake.discover.files import alignment, main_file
+from stocktake.discover.files import alignment
 from stocktake.discover.files.exemptions import Exemption, exemptions, split_by_root
-from stocktake.discover.files.place import Place
+from stocktake.discover.files.place import Place, Progress
 from stocktake.discover.files.samples import Anchor, RowEntry
-from stocktake.discover.files.trials import Trial
+from stocktake.discover.files.trials import (
+    Trial,
+    best_of,
+    folder_trial,
+    likeness,
+    proposals,
+    trials_of,
+    whole_path_trial,
+)
 from stocktake.discover.files.whole_tables import WholeTables
+from stocktake.files.template import EACH
 
 _MUST_HAVE_A_FOLDER_FROM = 0.95
 _MANY_FILES = 3
@@ -44,24 +53,28 @@ class LearntRule:
 
 class Learner:
     def __init__(
-        self, places: Sequence[Place], tables: WholeTables, data_names: Collection[str], progress: Callable[[str], None]
+        self, places: Sequence[Place], tables: WholeTables, data_names: Collection[str], progress: Progress
     ) -> None:
         """`data_names` are words that rows hold, such as a tenant's name."""
         self.places, self.tables, self.data_names, self.progress = places, tables, data_names, progress
         self.rules: list[LearntRule] = []
         self.spread: list[Anchor] = []  # their files lie in several roots, and no column tells which
         self._folders: list[Trial] = []  # of the columns that name folders, until they get their rule
+        self._extras: set[str] = set()  # further files of rows that have their own, which no other table needs
         self._trials: dict[tuple[Anchor, Place], list[Trial]] = {}
 
     def main_trials(self, anchor: Anchor) -> list[Trial]:
         """Those of the rules that the anchor's table has so far."""
         return [trial for rule in self.rules if rule.anchor.table == anchor.table for trial in rule.main]
 
+    def own_trials(self, anchor: Anchor) -> list[Trial]:
+        return [trial for trial in self.main_trials(anchor) if trial.anchor == anchor]
+
     def learn_main_files(self, anchors: Sequence[Anchor]) -> None:
         """From whole paths, and from the anchors that no path would hold by chance."""
         self._trials = {}
         waiting = [(anchor, place) for anchor in anchors for place in self.places if self._trials_of(anchor, place)]
-        folders = (main_file.folder_trial(anchor, place) for anchor in anchors for place in self.places)
+        folders = (folder_trial(anchor, place) for anchor in anchors for place in self.places)
         self._folders = _innermost([trial for trial in folders if trial and trial.files])
         ranks = self._ranked(waiting)
         while ranks:
@@ -75,11 +88,12 @@ class Learner:
             # That each row's folder holds a `config.json` today does not mean that the next one will.
             if not chosen[0].is_in_name and self.learn_folders(is_last=False):
                 continue
-            self.progress(f"Trying {anchor.label}")
+            self.progress(0, 0, f"Trying {anchor.label}")
             if self.tables.add_unusual_rows(anchor):
                 self._trials = {key: trials for key, trials in self._trials.items() if key[0].sample != anchor.sample}
-                if (as_a_list := anchor.as_a_list()) and (as_a_list, place) not in waiting:
-                    waiting.append((as_a_list, place))
+                as_a_list = Anchor(anchor.sample, (anchor.column, EACH)), place
+                if anchor.sample.separator(anchor.column) and as_a_list not in waiting:
+                    waiting.append(as_a_list)
                 ranks |= self._ranked([each for each in waiting if each[0].sample == anchor.sample])
             else:
                 waiting.remove(first)
@@ -102,16 +116,22 @@ class Learner:
         for trial in list(self._folders):
             if is_last or (trial.tells_rows_apart and not trial.anchor.describes_one_file):
                 self._folders.remove(trial)
-                is_proved = len(trial.files) > 1 or hints.names_a_place(trial.anchor.text)
-                if is_proved and trial.new_paths() and (trial.tells_rows_apart or trial.is_mostly_new()):
-                    self.add_folder(trial)
+                own = self._own_part_of(trial)
+                if own.new_paths() and (own.tells_rows_apart or own.is_mostly_new()):
+                    self.add_folder(own)
         return len(self.rules) > before
+
+    def _own_part_of(self, folder: Trial) -> Trial:
+        """Where rows share a folder, such as a day's, and each has its main file in a folder below: that one."""
+        for main in self.main_trials(folder.anchor):
+            below = replace(folder, text=f"{folder_of(main.text)}**")
+            if below.text.startswith(folder.text.removesuffix("**")) and below.tells_rows_apart:
+                return below
+        return folder
 
     def add_folder(self, trial: Trial) -> None:
         """A row must have its folder if nearly all such rows do. Otherwise it only owns it."""
-        files = {
-            entry for each in self.main_trials(trial.anchor) if each.anchor == trial.anchor for entry in each.files
-        }
+        files = {entry for each in self.own_trials(trial.anchor) for entry in each.files}
         rule = LearntRule(trial.anchor, trial.place, [trial], exemptions([trial], elsewhere=files - trial.files.keys()))
         if len(rule.found) < _MUST_HAVE_A_FOLDER_FROM * len(rule.tried):
             rule = LearntRule(trial.anchor, trial.place, owns=[trial])
@@ -122,21 +142,19 @@ class Learner:
         """Makes a rule of what was proposed as an extra, if it turns out to be the one file that each row needs."""
         anchor, place = extra.anchor, extra.place
         self.tables.add_unusual_rows(anchor)
-        trials = main_file.trials_of(anchor, place, main_file.proposals(anchor, place, self.data_names))
-        folders = {path.rpartition("/")[0] for path in extra.paths}
-        self._trials[anchor, place] = [
-            trial for trial in trials if any(path.rpartition("/")[0] in folders for path in trial.paths)
-        ]
+        trials = trials_of(anchor, place, proposals(anchor, place, self.data_names))
+        folders = set(map(folder_of, extra.paths))
+        self._trials[anchor, place] = [trial for trial in trials if not folders.isdisjoint(map(folder_of, trial.paths))]
         chosen = self._best(anchor, place)
         return bool(chosen) and chosen[0].has_one_file_a_row and self._require(chosen)
 
     def _trials_of(self, anchor: Anchor, place: Place) -> list[Trial]:
         if (anchor, place) not in self._trials:
-            whole = None if anchor.is_number else main_file.whole_path_trial(anchor, place)
+            whole = None if anchor.is_number else whole_path_trial(anchor, place)
             trials = [whole] if whole else []
             if anchor.is_distinctive and not (whole and whole.rate == 1):
-                proposed = main_file.proposals(anchor, place, self.data_names)
-                trials += main_file.trials_of(anchor, place, list(filter(alignment.has_a_definite_name, proposed)))
+                proposed = proposals(anchor, place, self.data_names)
+                trials += trials_of(anchor, place, list(filter(alignment.has_a_definite_name, proposed)))
             self._trials[anchor, place] = trials
         return self._trials[anchor, place]
 
@@ -146,7 +164,7 @@ class Learner:
         for rule in (rule for rule in self.rules if rule.uses(anchor)):
             rows = {row for row, _ in rule.found}
             trials = [each for each in trials if rule.place != place and rows.isdisjoint(row for row, _ in each.files)]
-        return main_file.best(trials)
+        return best_of(trials)
 
     def _require(self, chosen: list[Trial]) -> bool:
         anchor = chosen[0].anchor
@@ -173,8 +191,8 @@ class Learner:
     def _found_elsewhere(self, rule: LearntRule) -> set[RowEntry]:
         """The entries whose files lie in another root. One that holds copies of this root's files does not count."""
         others = (place for place in self.places if place != rule.place)
-        trials = [trial for place in others for trial in main_file.best(self._trials_of(rule.anchor, place))]
-        trials += [trial for trial in self.main_trials(rule.anchor) if trial.anchor == rule.anchor]
+        trials = [trial for place in others for trial in best_of(self._trials_of(rule.anchor, place))]
+        trials += self.own_trials(rule.anchor)
         apart = (trial for trial in trials if 2 * len(rule.found.intersection(trial.files)) < len(trial.files))
         return {entry for trial in apart for entry in trial.files}
 
@@ -182,21 +200,19 @@ class Learner:
         """Whether a row without its file is a fault. If in doubt it is not, and the files are the row's extras."""
         anchor, main = rule.anchor, rule.main[0]
         share = len(rule.found) / len(rule.tried)
-        earlier = [trial for trial in self.main_trials(anchor) if trial.anchor != anchor]
-        if not main.is_whole_path and (
-            main.is_derived or main.is_chance_in_a_foreign_folder() or _is_named_after(main, earlier)
-        ):
+        if not main.is_whole_path and (main.is_derived or main.paths <= self._extras):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:
             is_plainly_a_path = main.is_whole_path and anchor.sounds_like_files and anchor.holds_file_names
             is_current = not hints.keeps_old_versions(anchor.table.name)
             return share > 0.5 or (share == 0.5 and anchor.holds_file_names) or (is_plainly_a_path and is_current)
         # The anchor only identifies its row, so nothing in the row says that it has a file.
-        served = {row for trial in earlier if not hints.is_optional(trial.anchor.text) for row, _ in trial.files}
-        has_its_file = 2 * sum(row in served for row, _ in rule.found) > len(rule.found)
-        is_optional = hints.is_optional(main.literals) and not hints.is_optional(anchor.table.name)
-        is_only_a_name = hints.can_be_renamed(anchor.text) and not (anchor.is_key or main.is_in_name)
-        if has_its_file or is_optional or is_only_a_name or anchor.is_about_people:
+        earlier = [trial for trial in self.main_trials(anchor) if not hints.is_optional(trial.anchor.text)]
+        served = {row for trial in earlier if trial.anchor != anchor for row, _ in trial.files}
+        if 2 * sum(row in served for row, _ in rule.found) > len(rule.found):
+            self._extras |= main.paths
+            return False
+        if anchor.is_about_people or (hints.is_optional(main.literals) and not hints.is_optional(anchor.table.name)):
             return False
         if not (main.is_in_name or anchor.is_about_files) and (not main.tells_rows_apart or _is_one_of_many(main)):
             return False
@@ -206,7 +222,8 @@ class Learner:
         """A column may name only files that another table has too, and its rows still need them."""
         whole = next((trial for trial in self._trials_of(anchor, place) if trial.is_whole_path), None)
         is_current = not hints.is_about_the_past(anchor.table.name)
-        if whole and whole.rate >= 0.5 and anchor.sounds_like_files and is_current and not self.main_trials(anchor):
+        is_its_own = anchor.sounds_like_files and not anchor.is_deep
+        if whole and whole.rate >= 0.5 and is_its_own and is_current and not self.main_trials(anchor):
             self._require([whole])
 
 
@@ -226,7 +243,7 @@ def _innermost(trials: Sequence[Trial]) -> list[Trial]:
 
     def precedence(trial: Trial) -> tuple[object, ...]:
         is_past = hints.is_about_the_past(trial.anchor.table.name)
-        return is_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart, len(trial.anchor.source)
+        return is_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart
 
     return sorted((trial for trial in trials if not holds_others(trial)), key=precedence)
 
@@ -241,22 +258,13 @@ def _is_one_of_many(trial: Trial) -> bool:
     return 2 * crowded > len(folders)
 
 
-def _is_named_after(trial: Trial, earlier: Sequence[Trial]) -> bool:
-    """Whether its files only borrow their names from files that the same rows have already."""
-    paths = {entry.row: found[0] for each in earlier for entry, found in each.files.items()}
-    borrowed = sum(
-        value in paths.get(row, "") and not found[0].endswith(f"/{value}")
-        for (row, value), found in trial.files.items()
-    )
-    return 2 * borrowed > len(trial.files)
-
-
 def _precedence(chosen: Sequence[Trial]) -> tuple[object, ...]:
     """Of two anchors that lead to the same files, the first to be taken gets the rule."""
     main, anchor = chosen[0], chosen[0].anchor
     is_log, is_history = hints.is_log(anchor.table.name), hints.keeps_old_versions(anchor.table.name)
     doubts = is_log, main.is_derived, not main.is_in_name, anchor.is_label, not main.is_whole_path, is_history
     files = round(sum(trial.score * trial.scale for trial in chosen))
-    complexity = main.wildcards, -main_file.likeness(main), len(main.template.fields), len(anchor.source)
-    fit = -files, not main.tells_rows_apart, not main.has_recorded_sizes
+    complexity = main.wildcards, -likeness(main), len(main.template.fields), len(anchor.source)
+    # The number of files is an estimate, by which a side table with some of the same values can come out ahead.
+    fit = not main.has_recorded_sizes, -files, not main.tells_rows_apart
     return *doubts, *fit, *complexity, not anchor.sounds_like_files

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from itertools import filterfalse
 
 from stocktake.core.paths import base_name, folder_of, folders_above, stem_of
 from stocktake.discover import hints
@@ -19,16 +19,10 @@ _HOUSEKEEPING = re.compile(
     r"stocktake\.toml|lock)",
     re.IGNORECASE,
 )
-_FREELY_NAMED_FROM = 4  # top folders, under one rule
 
 
-@dataclass
-class Leftovers:
-    housekeeping: list[str]  # patterns for `ignore`, which need nobody's attention
-    unknown: list[str]  # patterns for `ignore`, which do
-
-
-def sort_leftovers(place: Place, rules: Sequence[LearntRule]) -> Leftovers:
+def sort_leftovers(place: Place, rules: Sequence[LearntRule]) -> tuple[list[str], list[str]]:
+    """Patterns for `ignore`: those of housekeeping files, and those that need a person's attention."""
     reach = _Reach(place, [rule for rule in rules if rule.place == place])
     housekeeping: set[str] = set()
     unknown: defaultdict[str, set[str]] = defaultdict(set)
@@ -38,7 +32,7 @@ def sort_leftovers(place: Place, rules: Sequence[LearntRule]) -> Leftovers:
         elif found := reach.first_unknown_name(path):
             unknown[found[0]].add(found[1])
     patterns = [each for shape, names in unknown.items() for each in _patterns(shape, names, reach.names[shape])]
-    return Leftovers(sorted(housekeeping), sorted(patterns))
+    return sorted(housekeeping), sorted(patterns)
 
 
 def take_sidecars(place: Place, candidates: Collection[str]) -> str | None:
@@ -80,7 +74,8 @@ def _ending_pattern(end: str, follows_the_whole_name: bool) -> str:
     middle = end.removesuffix(extension(f"a{end}"))
     if hints.is_discarded(end) or not re.search("[A-Za-z]", middle or end):
         return ""
-    pattern = re.sub("[0-9]+", "[0-9]+", re.escape(middle)) + r"\.\w+" if middle and middle != end else re.escape(end)
+    general = re.sub("[0-9a-f]{16,}|([0-9]+)", lambda found: "[0-9]+" if found[1] else "[0-9a-f]+", re.escape(middle))
+    pattern = rf"{general}\.\w+" if middle and middle != end else re.escape(end)
     return rf"(?:\.[^.]+)?{pattern}" if follows_the_whole_name else pattern
 
 
@@ -101,47 +96,28 @@ class _Reach:
                     self._data_folders[shape].update(_forms(name[:-1]))
         trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
         self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
-        self._freely_named = {parent for rule in rules for parent in _freely_named(rule)}
         # A folder that a row's value names is within reach, even if the only file in it is not that row's.
         named = (trial.stripped(path) for rule in rules for trial in rule.main for path in trial.rendered.values())
-        self._shapes.update(
-            folder for path in named if not is_pattern(path) for folder in folders_above(folder_shape(path))
-        )
+        for path in filterfalse(is_pattern, named):
+            self._shapes.update(folders_above(folder_shape(path)))
 
     def first_unknown_name(self, path: str) -> tuple[str, str] | None:
         """Where a path leaves what the rules could reach: the shape of that folder, and the name in it."""
         shape, is_usual_type = folder_shape(path), extension(path).lower() in self._extensions
         for folder, name in zip(folders_above(shape), path.split("/"), strict=False):
-            parent = _parent(folder)
+            parent = folder_of(folder[:-1])
             is_alike = not self._data_folders[parent].isdisjoint(_forms(name))
             if folder in self._shapes and (is_alike or is_word(name)):
                 continue
-            could_be_data = is_alike or parent in self._freely_named or any(t.fullmatch(path) for t in self._templates)
+            could_be_data = is_alike or any(template.fullmatch(path) for template in self._templates)
             is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
             return None if is_reached else (parent, f"{name}/")
-        return None if shape in self._with_files or is_usual_type else (shape, base_name(path))
-
-
-def _freely_named(rule: LearntRule) -> Iterator[str]:
-    """The folders in which people, and not the application, name the folders.
-
-    A column may well hold paths in a few of the application's top folders, so it takes more of those to show it.
-    """
-    folders = {each for trial in rule.main for path in trial.paths for each in folders_above(folder_shape(path))}
-    if any(trial.text.startswith("*") and not re.search(r"\w", trial.literals) for trial in rule.main):
-        yield ""
-    for parent, children in Counter(map(_parent, folders)).items():
-        if children >= (2 if parent else _FREELY_NAMED_FROM):
-            yield parent
+        return None if shape in self._with_files else (shape, base_name(path))
 
 
 def _forms(name: str) -> tuple[int, str]:
     """Names that are data of one kind have the same length, as shards do, or are built alike, as ids and dates are."""
     return len(name), re.sub(r"\d+", "9", name)
-
-
-def _parent(folder: str) -> str:
-    return folder_of(folder[:-1])
 
 
 def _patterns(shape: str, names: set[str], explained: set[str]) -> Iterator[str]:

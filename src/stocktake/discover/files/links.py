@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from psycopg.sql import SQL, Identifier
 
+from stocktake.db.tables import Table
 from stocktake.discover import hints
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import Anchor, Sample
+from stocktake.discover.files.samples import Sample
 from stocktake.discover.files.shapes import is_word
 from stocktake.discover.files.trials import splits
 from stocktake.files.link_parser import Link, links_in, spellings, without_query
@@ -30,12 +31,8 @@ class LearntLinks:
     resolved: int
     tried: int
     place: Place | None = None
-    to: Anchor | None = None
+    to: Table | None = None  # by its key
     may_be_served: bool = False  # the application seems to answer some of the links itself, with no file
-
-    @property
-    def label(self) -> str:
-        return f"{self.sample.table.name}.{self.column}"
 
 
 def links_of(sample: Sample, column: str) -> list[Link]:
@@ -74,9 +71,10 @@ def links_to_files(sample: Sample, column: str, place: Place, routes: tuple[str,
 
 
 def links_to_rows(
-    sample: Sample, column: str, targets: Sequence[Anchor], routes: tuple[str, ...]
+    sample: Sample, column: str, tables: Sequence[Table], routes: tuple[str, ...]
 ) -> Iterator[LearntLinks]:
     """Links such as `/assets/UUID`. A number would fit any table, so only UUIDs are tried."""
+    targets = [table for table in tables if [table.columns[name].base_type for name in table.key] == ["uuid"]]
     by_prefix: defaultdict[str, dict[Link, str]] = defaultdict(dict)
     if targets:
         for link in links_of(sample, column):
@@ -84,9 +82,9 @@ def links_to_rows(
                 by_prefix[found[1]][link] = found[2]
     for prefix, ids in sorted(by_prefix.items(), key=lambda item: -len(item[1]))[:_MOST_PREFIXES]:
         for target in targets:
-            rows = Sample(sample.database, target.table, [target.column])
-            rows.add_rows(rows.is_among(target.column, sorted(set(ids.values()))), len(ids))
-            known = set(rows.columns[target.column])
+            rows = Sample(sample.database, target, target.key)
+            rows.add_rows(rows.is_among(target.key[0], sorted(set(ids.values()))), len(ids))
+            known = set(rows.columns[target.key[0]])
             if rule := _rule(sample, column, prefix, {link: each in known for link, each in ids.items()}):
                 rule.to = target
                 yield rule

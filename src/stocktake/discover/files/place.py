@@ -1,28 +1,25 @@
 """A folder or a bucket that `init` was pointed at: its listing, and a sample of its files."""
 
-import os
-import re
 import unicodedata
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from itertools import chain, filterfalse, islice
-from pathlib import Path
+from itertools import chain, filterfalse, groupby, islice
 from random import Random
 
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import ConfigError
-from stocktake.core.paths import base_name, folders_above
+from stocktake.core.paths import folder_of, folders_above
 from stocktake.detect.files.ignored import is_system_file
 from stocktake.discover.database import unless_unreadable
-from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, extension, path_keys, value_keys
+from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, folder_shape, path_keys, value_keys
 from stocktake.integrations.file_store import FileFacts, open_root
 
+Progress = Callable[[int, int, str], None]  # steps done, steps in all, and what is being done
 MOST_FILES = 1_500_000
 SAMPLE_FILES = 5000
 _MOST_PER_KEY = 40
-_FEW_FOLDERS = 40
+_FEW_FILES = 20
 _AFTER_ANY_NAME = "\U0010ffff"
 
 
@@ -44,21 +41,21 @@ class Place:
         self._by_key: defaultdict[str, list[str]] = defaultdict(list)
         self._inspect = cache(self.store.inspector(0))
 
-    def list_files(self, progress: Callable[[int], None]) -> None:
+    def list_files(self, progress: Progress) -> None:
         # A folder that is closed to this user is `check`'s to report.
         paths = (path for path, _ in self.store.listing(may_skip=lambda _: True))
         while len(self.listing) < MOST_FILES and (batch := list(islice(paths, min(20_000, MOST_FILES)))):
             self.listing += batch
-            progress(len(self.listing))
+            progress(0, 0, f"Listing files: {len(self.listing):,}")
         self.is_listed_in_full = next(paths, None) is None
         self.listing.sort()
 
-    def take_sample(self, values: Collection[str], progress: Callable[[int], None]) -> None:
-        """Chooses files from all over the listing, some from each of its top folders, and those of these values."""
+    def take_sample(self, values: Collection[str], progress: Progress) -> None:
+        """Chooses files from all over the listing, some from each kind of folder, and those of these values."""
         # Every n-th file would be only the originals, or only the thumbnails, where each row has n files.
         self.even_sample = Random(0).sample(self.listing, min(len(self.listing), SAMPLE_FILES))
         self._step = len(self.listing) / max(len(self.even_sample), 1)
-        chosen = {*self.even_sample, *self._from_each_folder("", depth=4)}
+        chosen = {*self.even_sample, *self._from_each_kind_of_folder()}
         algorithms = ALGORITHMS if any(map(LONG_HEX.search, chosen)) else ()
         hashed = {name: {key for value in values for key in digest_keys(value, [name])} for name in algorithms}
         of_values: dict[str, list[str]] = {}
@@ -80,33 +77,25 @@ class Place:
             self._by_key[key] = list(dict.fromkeys((*self._by_key[key], *paths)))
         self._algorithms = [name for name, keys in hashed.items() if not keys.isdisjoint(self._by_key)]
 
-    def _files_with_keys(self, wanted: set[str], progress: Callable[[int], None]) -> dict[str, list[str]]:
+    def _files_with_keys(self, wanted: set[str], progress: Progress) -> dict[str, list[str]]:
         found = defaultdict[str, list[str]](list)
         for number, path in enumerate(self.listing):
             for key in path_keys(path) & wanted:
                 if len(found[key]) < _MOST_PER_KEY:
                     found[key].append(path)
             if not number % 20_000:
-                progress(number)
+                progress(number, len(self.listing), f"Sampling {self.root}")
         return found
 
-    def _from_each_folder(self, folder: str, depth: int) -> Iterator[str]:
-        """A few files from each small folder, which a sample of all files would miss."""
-        at, end = _range(self.listing, folder)
-        yield from self.listing[at : end : (end - at) // 20 + 1]
-        children: list[str] = []
-        while depth and at < end and len(children) <= _FEW_FOLDERS:
-            name, slash, _ = self.listing[at][len(folder) :].partition("/")
-            children.append(folder + name + slash)
-            at = _range(self.listing, children[-1])[1] if slash else at + 1
-        if len(children) <= _FEW_FOLDERS:
-            # Many folders side by side are entered only at the top, and only one level deep.
-            depth_below = depth - 1 if len(children) <= 8 else min(depth - 1, 0 if folder else 1)
-            for child in children:
-                if child.endswith("/"):
-                    yield from self._from_each_folder(child, depth_below)
-                else:
-                    yield child
+    def _from_each_kind_of_folder(self) -> Iterator[str]:
+        """A sample of all files would miss a small folder, such as one of backups."""
+        seen = Counter[str]()
+        for folder, paths in groupby(self.listing, folder_of):
+            shape = folder_shape(folder)
+            if seen[shape] < _FEW_FILES and len(seen) < SAMPLE_FILES:
+                few = list(islice(paths, _FEW_FILES))
+                seen[shape] += len(few)
+                yield from few
 
     def starting_with(self, start: str) -> list[str] | None:
         """None if they are too many to look through."""
@@ -130,22 +119,15 @@ class Place:
         return list(dict.fromkeys(chain(*sorted(found, key=len)))) if found else []
 
     def unexplained_near(self, value: str) -> list[str]:
-        """The same, less those that share only a number or a word with a longer value."""
-        paths = [path for path in self.near(value) if path in self.unexplained]
-        if paths and " " in value:
-            signs = base_name(value).removesuffix(extension(value)).lower(), *digest_keys(value, self._algorithms)
-            paths = [path for path in paths if any(sign in path.lower() for sign in signs)]
-        return paths[:_MOST_PER_KEY]
+        return [path for path in self.near(value) if path in self.unexplained][:_MOST_PER_KEY]
 
     def may_be_sampled(self, value: str) -> bool:
         """Whether a file in the sample may be made from a value. A key that many paths have is no sign of that."""
-        name, ending, word = value_keys(value)
-        paths = self._by_key
-        if name in paths or (word in paths and len(paths[word]) <= _MOST_PER_KEY * (5 if word.isdigit() else 1)):
+        name, *parts = value_keys(value)
+        if name in self._by_key or _folder_key(value) in self._folder_keys:
             return True
-        if _folder_key(value) in self._folder_keys or any(key in paths for key in digest_keys(value, self._algorithms)):
-            return True
-        return ending in paths and len(paths[ending]) <= _MOST_PER_KEY
+        keys = *parts, *digest_keys(value, self._algorithms)
+        return any(0 < len(self._by_key.get(key, ())) <= 5 * _MOST_PER_KEY for key in keys)
 
     def count_unexplained(self, is_meant: Callable[[str], object]) -> float:
         """About how many such files there are in all."""
@@ -179,24 +161,3 @@ def _range(paths: Sequence[str], start: str) -> tuple[int, int]:
 def _folder_key(folder: str) -> str:
     """Its last two names, which are the same behind any prefix. The last alone is often the same for all rows."""
     return "/".join(folder.rstrip("/").rsplit("/", 2)[-2:])
-
-
-def as_root(given: str, config_folder: Path) -> str:
-    """What was typed at the shell, spelled so that it means the same from the configuration's folder."""
-    if re.search("[\ud800-\udfff]", _as_utf8(given)) or not given.strip():
-        raise ConfigError("--files takes the name of a folder, in UTF-8.")
-    if "://" in given:
-        return _as_utf8(given)
-    given = os.path.expanduser(given)
-    if not os.path.isdir(given):
-        raise ConfigError(f"--files: {given} is not a folder{'' if os.path.lexists(given) else ': it does not exist'}.")
-    relative = os.path.relpath(given, config_folder)
-    is_the_same = os.path.realpath(config_folder / relative) == os.path.realpath(given)
-    if (os.path.isabs(given) and relative.startswith("..")) or not is_the_same:
-        return _as_utf8(os.path.abspath(given))
-    return _as_utf8(f"./{relative}" if relative.startswith("~") else relative)
-
-
-def _as_utf8(name: str) -> str:
-    """A configuration names files in UTF-8, whatever the locale of the shell."""
-    return os.fsencode(name).decode(errors="surrogateescape")

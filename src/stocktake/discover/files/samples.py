@@ -257,6 +257,11 @@ class Anchor:
         return self.source[1:] == (EACH,) and (self.column,) in self.sample.sources
 
     @property
+    def is_deep(self) -> bool:
+        """Whether it lies in an object within JSON, which is content or a copy of another row."""
+        return len(self.source) > 2
+
+    @property
     def is_label(self) -> bool:
         return hints.is_label(" ".join(self.source))
 
@@ -298,10 +303,6 @@ class Anchor:
     @property
     def is_about_people(self) -> bool:
         return hints.is_about_people(self.table.name.rpartition("_")[2])
-
-    def as_a_list(self) -> "Anchor | None":
-        """The same column, taken apart at its separators, if it has any."""
-        return Anchor(self.sample, (self.column, EACH)) if self.sample.separator(self.column) else None
 
 
 def anchors_of(sample: Sample) -> Iterator[Anchor]:

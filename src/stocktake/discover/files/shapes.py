@@ -11,8 +11,8 @@ from itertools import groupby
 from urllib.parse import unquote
 
 from stocktake.core.paths import base_name
-from stocktake.files.template import Template, TemplateField, digest
-from stocktake.files.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME, show
+from stocktake.files.template import Template, digest
+from stocktake.files.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
 _WORD = re.compile(r"[@._-]{0,2}[^\W\d_]+(?:[-_. ][^\W\d_]+)*[_-]{0,2}")
@@ -61,16 +61,7 @@ def name_shape(path: str) -> str:
     """A file's name, with # for each run of data."""
     ending = extension(path)
     tokens = re.findall(r"[^\W_]+", base_name(path).removesuffix(ending))
-    return re.sub("#( #)+", "#", " ".join(map(_token_shape, tokens))) + ending
-
-
-def _token_shape(token: str) -> str:
-    return token if is_word(token) else "WxH" if re.fullmatch(r"\d+x\d+", token) else "#"
-
-
-def literal_text(template: Template) -> str:
-    """The template's own text, with a space for each field."""
-    return "".join(" " if isinstance(part, TemplateField) else show(part) for part in template.parts)
+    return re.sub("#( #)+", "#", " ".join(token if is_word(token) else "#" for token in tokens)) + ending
 
 
 def any_values(template: Template) -> re.Pattern[str]:

@@ -1,22 +1,33 @@
-"""Tries a template on rows, most of which it was not learnt from."""
+"""Tries templates on the sampled rows, most of which they were not learnt from, and picks the best.
+
+`whole_path_trial`, `folder_trial` and `trials_of` make the trials of an anchor in one root. `best_of` chooses.
+"""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from urllib.parse import quote
 
 from stocktake.core.paths import base_name
 from stocktake.discover import hints
+from stocktake.discover.files import alignment
+from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import PROSE, Anchor, RowEntry
-from stocktake.discover.files.shapes import any_values, folder_shape, literal_text
-from stocktake.files.spellings import OR, spelled
+from stocktake.discover.files.shapes import any_values
+from stocktake.files.link_parser import spellings
+from stocktake.files.spellings import OR, host_of, spelled
 from stocktake.files.template import Template
-from stocktake.files.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern
+from stocktake.files.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern, show
 
-_DIMENSIONS = re.compile(r"(?<![^\W_])\d{2,4}x\d{2,4}(?![^\W_])[^/]*/")
+_LEARNT_FROM = 24  # rows; the others only test what was learnt
+_MOST_ALTERNATIVES = 4
+_MOST_PREFIXES = 6
+_LONG_NAME = 10  # characters
+_LOOKUPS = 10  # in a store whose listing was cut short
 _WILDCARD = re.compile("|".join(WILDCARDS.values()))
 
 
@@ -47,7 +58,8 @@ class Trial:
 
     @cached_property
     def literals(self) -> str:
-        return literal_text(self.template)
+        """The template's own text, with a space for each field."""
+        return "".join(show(part) if isinstance(part, str) else " " for part in self.template.parts)
 
     @cached_property
     def rendered(self) -> dict[RowEntry, str]:
@@ -85,14 +97,12 @@ class Trial:
 
     @cached_property
     def score(self) -> float:
-        """The files that it finds. Where a row has several, a copy could cover for a lost file, so that counts less."""
+        """The files that it finds. Where a row has several, a copy could cover for a lost one, so none counts."""
         rows = Counter(self.rendered[entry] for entry in self.files)
         score = 0.0
         for rendered, paths in {self.rendered[entry]: paths for entry, paths in self.files.items()}.items():
-            if len(paths) <= rows[rendered]:
-                score += (1 + len(paths)) / 2  # a pattern that several rows share does not tell them apart
-            else:
-                score += 0.75 if len({path.rpartition("/")[0] for path in paths}) == 1 else -0.25
+            # A pattern that several rows share does not tell them apart.
+            score += (1 + len(paths)) / 2 if len(paths) <= rows[rendered] else 0
         return score
 
     @cached_property
@@ -120,17 +130,16 @@ class Trial:
 
     @property
     def lets_siblings_cover(self) -> bool:
-        """Whether, for most rows, the file of another row would do in place of their own."""
+        """Whether, for half of the rows, the file of another row would do in place of their own."""
         rows = Counter(self.rendered.values())
         covered = sum(rows[self.rendered[entry]] > 1 and len(paths) > 1 for entry, paths in self.files.items())
-        return 2 * covered > len(self.files)
+        return 2 * covered >= len(self.files)
 
     @property
     def is_the_parents(self) -> bool:
-        """Whether it is made of foreign keys alone, and gives several rows the files of the one that they refer to."""
+        """Whether it is made of foreign keys alone, and so leads to the files of the rows that those refer to."""
         database, table = self.anchor.sample.database, self.anchor.table
-        are_references = all(database.reference(table, source[0]) for source in self.template.sources)
-        return are_references and not self.tells_rows_apart
+        return not self.anchor.is_key and all(database.reference(table, each[0]) for each in self.template.sources)
 
     @property
     def is_a_folder(self) -> bool:
@@ -138,15 +147,10 @@ class Trial:
         return self.wildcards == 1 and self.text.endswith(("/**", "}**"))
 
     @cached_property
-    def some_sizes(self) -> list[tuple[int, int]]:
-        """A few rows, each with the size of its file."""
-        facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
-        return [(row, each.size) for row, each in facts if each]
-
-    @property
     def has_recorded_sizes(self) -> bool:
-        """Whether a column holds the sizes of its files."""
-        columns, sizes = self.anchor.sample.columns.values(), self.some_sizes
+        """Whether a column holds the sizes of its first few files."""
+        facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
+        columns, sizes = self.anchor.sample.columns.values(), [(row, each.size) for row, each in facts if each]
         return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
 
     def new_paths(self) -> set[str]:
@@ -175,13 +179,6 @@ class Trial:
         """Of the unexplained files that the template could give for some row, the share that real rows have."""
         return self.estimate_new() / max(self.place.count_unexplained(any_values(self.template).fullmatch), 1)
 
-    def is_chance_in_a_foreign_folder(self) -> bool:
-        """A few namesakes in a folder of backups must not make all the other files there stray."""
-        place, shapes = self.place, set(map(folder_shape, self.new_paths()))
-        if any(folder_shape(path) in shapes for path in place.paths - place.unexplained):
-            return False
-        return self.estimate_new() < 0.2 * place.count_unexplained(lambda path: folder_shape(path) in shapes)
-
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
 
@@ -195,7 +192,7 @@ class Trial:
         if self.is_whole_path or hints.is_derived(base_name(self.place.root)):
             return hints.is_derived(base_name(self.place.root))
         some = [without_value(paths[0], entry.value) for entry, paths in islice(self.files.items(), 9)]
-        return 2 * sum(hints.is_derived(path) or bool(_DIMENSIONS.search(path)) for path in some) > len(some)
+        return 2 * sum(map(hints.is_derived, some)) > len(some)
 
     def _is_a_sidecar(self, path: str) -> bool:
         """Whether its name is another file's whole name and an ending, as `a.jpg.meta.json` is."""
@@ -250,3 +247,162 @@ def splits(value: str) -> Iterator[tuple[str, str]]:
         # A URL with credentials must not be copied into the configuration, and prose is no prefix.
         if not re.search('//[^/]*@|"', prefix) and not PROSE.search(prefix):
             yield prefix, value[slash.end() :]
+
+
+def proposals(anchor: Anchor, place: Place, data_names: Collection[str]) -> list[Parts]:
+    """The templates that the unexplained files suggest, each as the parts of a path."""
+    near = [(entry, paths) for entry in anchor.entries if (paths := place.unexplained_near(entry.value))]
+    found = propose(anchor, dict(near[:_LEARNT_FROM]), data_names)
+    if len(near) > _LEARNT_FROM:  # The last rows are the unusual ones, which were sought beyond the first sample.
+        found += propose(anchor, dict(near[-_LEARNT_FROM // 2 :]), data_names)
+    return list(dict.fromkeys(found))
+
+
+def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
+    """Tries the proposals, and variants of them unless one is perfect. Leaves out those that would miss a loss."""
+    trials = {text: Trial(anchor, place, text) for text in map(alignment.written, proposed)}
+    if not any(trial.score == len(anchor.entries) and not trial.text.startswith("*") for trial in trials.values()):
+        for parts in proposed:
+            if (trial := trials[alignment.written(parts)]).files:
+                for text in _variants(trial, parts):
+                    trials.setdefault(text, Trial(anchor, place, text, order=1))
+    found = (trial for trial in trials.values() if trial.files and not trial.is_whole_path)
+    return [trial for trial in found if not (trial.is_too_loose or trial.lets_siblings_cover or trial.is_the_parents)]
+
+
+def _variants(trial: Trial, parts: Parts) -> Iterator[str]:
+    yield from alignment.alternatives(parts, is_distinctive=trial.anchor.is_distinctive)
+    # An open extension would let the sidecar `a.pdf.json` cover for a lost `a.pdf`.
+    has_an_open_extension = len(parts) > 1 and parts[-2].kind == "anchor" and parts[-1].text in ("*", ".*")
+    if trial.anchor.holds_file_names and has_an_open_extension:
+        yield f"{alignment.written(parts[:-1])}.{{{trial.anchor.text}|ext}}"
+    # Many applications store a file under its name less the spaces and accents, so that only plain names are found.
+    with_plain_names = {entry for entry in trial.rendered if re.fullmatch(r"[\w.-]+", entry.value, re.ASCII)}
+    if with_plain_names == trial.files.keys() and (text := alignment.without_the_name(parts)):
+        yield text
+
+
+def whole_path_trial(anchor: Anchor, place: Place) -> Trial | None:
+    """The trial of the values as paths, less the prefixes that they have."""
+    found = []
+    for number, (_, value) in enumerate(anchor.entries):
+        exists = place.holds if number < _LOOKUPS and anchor.holds_file_names else place.listed
+        found.append(_prefixes_that_fit(value, exists))
+    prefixes = _common_prefixes(anchor, found)
+    # Some applications keep the file `a b.pdf` as `a%20b.pdf`.
+    if anchor.holds_file_names and not prefixes:
+        found_encoded = sum(bool(place.listed(quote(value))) for _, value in anchor.entries)
+        if found_encoded > sum(map(bool, found)):
+            return Trial(anchor, place, f"{{{anchor.text}|quote}}")
+    return None if prefixes is None else Trial(anchor, place, f"{{{anchor.text}}}", prefixes)
+
+
+def folder_trial(anchor: Anchor, place: Place) -> Trial | None:
+    """The trial of the values as folders."""
+    values, is_named_so = [value for _, value in anchor.entries], hints.names_a_place(anchor.text)
+
+    def is_a_folder(name: str) -> bool:
+        # The page `/posts/12` has nothing to do with a folder `12`.
+        return (is_named_so or len(name) >= _LONG_NAME) and place.has_folder(name)
+
+    if anchor.is_number or anchor.is_list or not (is_named_so or any("/" in value for value in values)):
+        return None
+    prefixes = _common_prefixes(anchor, [_prefixes_that_fit(value, is_a_folder) for value in values])
+    end = "**" if all(value.endswith("/") for value in values) else "/**"
+    return None if prefixes is None else Trial(anchor, place, f"{{{anchor.text}}}{end}", prefixes)
+
+
+def _prefixes_that_fit(value: str, exists: Callable[[str], object]) -> list[str]:
+    if "/" not in value and "%" not in value:
+        return [""] if exists(value) else []
+    return [prefix for prefix, rest in splits(value) if any(map(exists, spellings(rest)))]
+
+
+def _common_prefixes(anchor: Anchor, found: Sequence[list[str]]) -> tuple[str, ...] | None:
+    """`found` holds the prefixes that fit each value. None if the values have too little in common."""
+    votes = Counter(prefix for prefixes in found for prefix in prefixes)
+    chosen: list[str] = []
+    for prefix in sorted(votes, key=lambda prefix: (-votes[prefix], len(prefix)))[: 3 * _MOST_PREFIXES]:
+        gained = sum(prefix in prefixes and set(chosen).isdisjoint(prefixes) for prefixes in found)
+        # A site that has moved holds its old address in old rows, but one relative prefix is no alias of another.
+        is_address = not prefix or prefix.startswith("/") or "://" in prefix
+        theirs = sum(value.startswith(prefix) for _, value in anchor.entries) if prefix else 0
+        is_the_sites_host = bool(host_of(prefix)) and anchor.holds_file_names
+        if not chosen or (gained and is_address and (is_the_sites_host or 2 * votes[prefix] > theirs)):
+            chosen.append(prefix)
+    is_one_for_each_row = len(chosen) > 2 and all(votes[prefix] == 1 for prefix in chosen) and "" not in chosen
+    if not chosen or is_one_for_each_row or len(chosen) > _MOST_PREFIXES:
+        return None
+    return tuple(sorted(filter(None, chosen), key=lambda prefix: (-len(prefix), prefix)))
+
+
+def is_proved(trial: Trial) -> bool:
+    """A template needs two proofs. A whole path with a folder is unlikely to fit by chance, so there one is enough."""
+    anchor = trial.anchor
+    if trial.fits_one_for_one:
+        return True
+    if not trial.is_whole_path:
+        return trial.proofs() >= 2 and trial.is_mostly_new() and trial.score > 0
+    if anchor.is_label or hints.is_about_the_past(anchor.table.name):
+        if not trial.is_mostly_new() or trial.rate < 0.75:
+            return False
+    elif not trial.new_paths():
+        return False
+    has_folders = any("/" in value for _, value in trial.files)
+    is_telling = anchor.is_distinctive and len(trial.paths) > 1
+    return has_folders or is_telling or anchor.sounds_like_files or (len(trial.paths) > 2 and trial.rate >= 0.75)
+
+
+def best_of(trials: Sequence[Trial]) -> list[Trial]:
+    """The best of an anchor's trials, and then those that find the files of the rows that it leaves without one."""
+    proved = list(filter(is_proved, trials))
+    if not proved:
+        return []
+    first = _of_the_original(proved)
+    chosen, covered = [first], set(first.files)
+    for trial in sorted(trials, key=_rank):
+        is_apart = covered.isdisjoint(trial.files) and all(trial.paths.isdisjoint(each.paths) for each in chosen)
+        is_current = trial.is_mostly_new() and not trial.is_derived and not hints.is_discarded(trial.literals)
+        # The last part of another site's URL may well be the name of a file here.
+        may_be_a_namesake = "|name" in trial.text and "|name" not in first.text
+        if is_apart and is_current and not may_be_a_namesake and len(chosen) < _MOST_ALTERNATIVES:
+            chosen.append(trial)
+            covered.update(trial.files)
+    return chosen
+
+
+def _of_the_original(proved: Sequence[Trial]) -> Trial:
+    """The trial that leads to the rows' own files, and not to their thumbnails or neighbours."""
+    # With an open end, a template would let `a.thumb` cover for a lost `a`.
+    open_ended = {f"{each.text}*" for each in proved if each.rate >= 0.5}
+    candidates = [each for each in proved if each.text not in open_ended or len(each.paths) <= len(each.files)]
+    top = min(candidates, key=_rank)
+    # A lost original must not make its thumbnail, which every row still has, the file that rows need.
+    rivals = [each for each in candidates if each.rate >= 0.5 and _are_two_files_of_a_row(each, top)]
+    return max((top, *rivals), key=_signs_of_the_original) if rivals else top
+
+
+def likeness(trial: Trial) -> int:
+    """How many words of the table's and the column's name are in the root's name or the template."""
+    return hints.likeness(trial.anchor.label, f"{base_name(trial.place.root)} {trial.literals}")
+
+
+def _rank(trial: Trial) -> tuple[object, ...]:
+    """Lowest is best: the value as it stands, then the most files, the most fitting names, the fewest wildcards."""
+    is_plain = trial.is_whole_path and trial.rate >= 0.5
+    names = -likeness(trial), not hints.is_original(trial.literals)
+    is_unusual = trial.anchor.is_shared and trial.is_in_name  # a parent's id more often names the folder
+    return not is_plain, trial.is_derived, -trial.score, trial.order, *names, trial.wildcards, is_unusual
+
+
+def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
+    is_as_definite = trial.has_one_file_a_row and trial.is_derived == top.is_derived and not top.is_whole_path
+    have_the_same_rows = 2 * len(trial.files.keys() & top.files.keys()) > len(trial.files)
+    return is_as_definite and have_the_same_rows and trial.paths.isdisjoint(top.paths)
+
+
+def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
+    """It is the file whose size the row holds, or whose path fits the table, or that adds least to the row's value."""
+    # The characters that the file's name adds, as `_small` does, less the extension.
+    affixes = len(re.sub(r"(?<=\.)(\w+|\*)$| ", "", trial.literals.rpartition("/")[2]))
+    return trial.has_recorded_sizes, likeness(trial), hints.is_original(trial.literals), -affixes, trial.score

@@ -25,7 +25,7 @@ _SECONDS_FOR_A_COLUMN = 20
 _SECONDS_FOR_ALL_SEARCHES = 10
 _FEW = 10  # rows of each unusual kind
 _NAMES_SOUGHT = 60
-_START = re.compile(r"(?:\w+:)?/+[^/]*/|")
+_START = re.compile(r"(?:\w+:)?/+[^/]*/")
 
 
 class WholeTables:
@@ -92,7 +92,8 @@ class WholeTables:
         pattern = "|".join(re.sub(r"[^\w%]", r"\\\g<0>", name) for name in names)
         deadline, grown = time.monotonic() + _SECONDS_FOR_ALL_SEARCHES, []
         large = [sample for sample in samples if names and not sample.is_whole]
-        for sample in sorted(large, key=lambda sample: (not _may_name_files(sample), sample.scale)):
+        large.sort(key=lambda each: (not hints.names_files(" ".join((each.table.name, *each.columns))), each.scale))
+        for sample in large:
             columns = [column for name in sample.columns if (column := sample.table.columns[name]).category in "SUA"]
             if time.monotonic() > deadline:
                 self.cut_short.append(sample.table.name)
@@ -103,34 +104,20 @@ class WholeTables:
         return grown
 
 
-def add_rows_with_rare_values(sample: Sample) -> None:
-    """A column that few rows fill, such as an avatar, may have no value in a sample of whole rows."""
-    if sample.is_whole:
-        return
-    for name, texts in list(sample.columns.items()):
-        if hints.names_files(name) and sample.table.columns[name].category in "SA" and sum(map(bool, texts)) < _FEW:
-            sample.add_rows(_IS_FILLED.format(column=Identifier(name)), 2 * _FEW)
-
-
 def _is_among(sample: Sample, name: str, values: Collection[str]) -> Composable:
     return SQL("{} = ANY ({}::text[])").format(column_sql(sample.table.columns[name]), list(values))
 
 
-def _kind(value: str) -> tuple[str, bool, bool]:
-    """Values of one kind start alike, and are all lists or all placeholders or neither."""
-    start = found[0] if value.startswith(("/", "http")) and (found := _START.match(value)) else ""
-    is_list = ("," in value or ";" in value or "|" in value) and SEPARATOR_AFTER_A_NAME.search(value)
-    return start, bool(is_list), "default" in value or "placeholder" in value
+def _kind(value: str) -> tuple[str, bool]:
+    """Values of one kind start alike, and are all lists or all not."""
+    start = _START.match(value)
+    return start[0] if start else "", bool(SEPARATOR_AFTER_A_NAME.search(value))
 
 
 def _telling_columns(sample: Sample) -> list[str]:
     names = (name for name in sample.columns if hints.names_a_store(name) or not hints.is_identifier(name))
     signs = hints.says_there_is_no_file, hints.says_folder, hints.names_a_store, hints.sorts_rows
     return [name for name in names if any(sign(name) for sign in signs)][:5]
-
-
-def _may_name_files(sample: Sample) -> bool:
-    return hints.names_files(" ".join((sample.table.name, *sample.columns)))
 
 
 def _some_names(paths: Iterable[str]) -> list[str]:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.config.blocks import Block
 from stocktake.core.config.settings import Config
 from stocktake.core.errors import Unreadable
 from stocktake.core.text import plural
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
-from stocktake.discover import hints
 from stocktake.discover.database import Database, sql_literal
-from stocktake.discover.draft import Block, Draft, RegistryDraft
+from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.indexes.matching import KeyMatch, Matcher
 from stocktake.discover.indexes.parts import FoundMirror, mirrors_in_all, written_sql
 from stocktake.discover.indexes.sources import IndexSample, collections_table, qdrant_sources, table_sources
@@ -86,11 +86,8 @@ class IndexedRows:
             shares = {state: sum(flags) / len(flags) for state, flags in by_state.items()}
             # But the points of a state that is left out will be deleted, so any other state is kept more readily.
             is_a_flag = is_a_state and (test.by_presence or test.column.base_type == "bool")
-            kept = {
-                state
-                for state, share in shares.items()
-                if share > max(shares.values()) * (0.5 if is_a_flag or _WITHDRAWN.search(state or "") else 0.1)
-            }
+            least = {state: 0.5 if is_a_flag or _WITHDRAWN.search(state or "") else 0.1 for state in shares}
+            kept = {state for state, share in shares.items() if share > max(shares.values()) * least[state]}
             gain = sum(len(flags) - 2 * sum(flags) for state, flags in by_state.items() if state not in kept)
             if kept and len(kept) < len(by_state) and gain >= (1 if is_a_state else _ROWS_THAT_PROVE_ANY_COLUMN):
                 # Where a status decides, a row or two that are archived and indexed are likely ghosts.
@@ -134,12 +131,13 @@ def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequen
         return []
     listings = (collections_table(database, each.table, each.layout) for each in sources if each.table)
     own = [*filter(None, listings), *filter(None, map(database.inventory.find, record_tables(database.inventory)))]
-    own += [source.table for source in sources if source.table and _is_only_an_index(source)]
+    own += [each.table for each in sources if each.table and (each.layout or _NAMES_AN_INDEX.search(words(each.name)))]
     matcher = Matcher(database, [table for table in database.tables if table not in own and draft.registry_of(table)])
     writer = _Writer(draft, database, surroundings)
     for source, found in mirrors_in_all(database, matcher, sources):
         # A table of things that each have a vector also has foreign keys, which do not make it their targets' index.
-        if source.table and source.table not in own and not any(_holds_text(each.match) for each in found):
+        holds_text = any(each.match and each.match.text and each.match.text.is_borne_out for each in found)
+        if source.table and source.table not in own and not holds_text:
             writer.add_own_vectors(source, source.table)
             continue
         own += [source.table] if source.table and source.table not in own else []
@@ -149,14 +147,6 @@ def add_indexes(draft: Draft, database: Database, config: Config, qdrant: Sequen
             writer.add(each)
     writer.name_mirrors()
     return own
-
-
-def _holds_text(match: KeyMatch | None) -> bool:
-    return match is not None and match.text is not None and match.text.is_borne_out
-
-
-def _is_only_an_index(source: IndexSample) -> bool:
-    return bool(source.layout or _NAMES_AN_INDEX.search(words(source.name)))
 
 
 class _Writer:
@@ -187,7 +177,6 @@ class _Writer:
         if text := match.text:
             why = "" if text.is_borne_out else f"only {text.sound_share:.0%} of the rows tried agree"
             block.set("text", {"column": text.column, "mirror": text.path}, why, active=text.is_borne_out)
-        self._suggest_changed(block, match.rows.table)
         if doubt:
             self._draft.attention.append(f"The index {label} may mirror {registry.code}, and is commented out. {doubt}")
             return
@@ -211,7 +200,6 @@ class _Writer:
         why = f"{share:.0%} of the sampled rows have a vector."
         block = self._block(registry, source, source.vector, why, active=share >= 0.5)
         block.set("vector", source.vector).set("where", where, "the other rows have none")
-        self._suggest_changed(block, table)
         if block.active:
             self._use_key(registry, Rows.whole(table))
             self._draft.found.append(f"a vector for each row of {registry.code}")
@@ -264,13 +252,6 @@ class _Writer:
             has_value = f"{written_sql(self._database, table, match.on)} IS NOT NULL"
             where = f"{where} AND {has_value}" if where else has_value
         return where, 1 if points == _MOST_POINTS_READ else share
-
-    def _suggest_changed(self, block: Block, table: Table) -> None:
-        for column in table.columns.values():
-            is_a_time = column.readable and column.base_type.startswith("timestamp")
-            if is_a_time and hints.is_time_of_change(column.name):
-                block.set("changed", column.name, "if the indexer runs in the background", active=False)
-                return
 
     def name_mirrors(self) -> None:
         """A registry's only mirror needs no name."""

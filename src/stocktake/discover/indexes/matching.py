@@ -15,7 +15,9 @@ from stocktake.detect.mirrors.keys import KeyFormat, RowKeys
 from stocktake.detect.mirrors.texts import Fingerprint, without_spacing
 from stocktake.discover import unit_names
 from stocktake.discover.database import Database
-from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint, other_names
+from stocktake.discover.files.samples import Sample
+from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint
+from stocktake.files.template import EACH, source_text
 from stocktake.integrations.selectors import column_at
 
 _UUID = r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
@@ -135,18 +137,14 @@ class KeyMatch:
     names_an_owner: bool  # such a field says who may see a point, and not what it indexes
     text: TextMatch | None = None
     on: str | None = None  # where the value that names a row is no key of its table
-    has_rivals: bool = False  # other tables that fit as well
 
     @property
     def has_long_keys(self) -> bool:
-        return min(map(len, self.chunks)) >= _SHORTEST_PROOF or (
-            self.is_usual and not any(map(str.isdigit, self.chunks))
-        )
+        return min(map(len, self.chunks)) >= _SHORTEST_PROOF
 
     @property
     def is_proven(self) -> bool:
-        is_plausible = self.share >= _BEARS_OUT and self.is_usual and not self.has_rivals
-        is_evident = self.is_named or (self.has_long_keys and self.distinct_keys > 1) or is_plausible
+        is_evident = self.is_named or (self.has_long_keys and self.distinct_keys > 1)
         return bool(self.text) or (is_evident and not self.names_an_owner)
 
     @property
@@ -210,9 +208,8 @@ class Matcher:
         if best and best.text:
             return best
         other = self._best_of(source, part, list(self._by_other_values(source, part, singles)))
-        if other and (best is None or other.text or (other.is_proven and not best.is_proven)):
-            return other
-        return best
+        is_better = other and (best is None or other.text or (other.is_proven and not best.is_proven))
+        return other if is_better else best
 
     def _by_other_values(self, source: IndexSample, part: Part, guesses: _Guesses) -> Iterator[KeyMatch]:
         """No index serves these values, so a table is searched only where their name or a sample gives a hint."""
@@ -220,7 +217,7 @@ class Matcher:
             if table == source.table or time.monotonic() > self._deadline:
                 continue
             if table not in self._other_names:
-                self._other_names[table] = other_names(self._database, table)
+                self._other_names[table] = _other_names(self._database, table)
             for path, values in self._other_names[table].items():
                 hinted = {guess: keys for guess, keys in guesses.items() if _hints_at(guess, keys, path, values)}
                 if hinted:
@@ -231,11 +228,7 @@ class Matcher:
         candidates.sort(key=lambda match: match.rank, reverse=True)
         text_path = text_path_of(source, part.points)
         candidates = [replace(each, text=self._text(each, text_path)) for each in candidates[:_MOST_TEXT_TESTS]]
-        best = max(candidates, key=lambda match: match.rank, default=None)
-        if best is None:
-            return None
-        rivals = (each for each in candidates if each.rows.table != best.rows.table and each.guess == best.guess)
-        return replace(best, has_rivals=any(each.share >= best.share for each in rivals))
+        return max(candidates, key=lambda match: match.rank, default=None)
 
     def _existing(self, source: IndexSample, part: Part, rows: Rows, guesses: _Guesses) -> Iterator[KeyMatch]:
         """The guesses most of whose keys are those of rows."""
@@ -298,6 +291,19 @@ def has_key(match: KeyMatch, point: SampledPoint) -> bool:
     """Whether a point holds a key that a row of the match could have."""
     keys = RowKeys(None, match.rows.key)
     return any(map(keys.unit_for, match.guess.keys_of(point)))
+
+
+def _other_names(database: Database, table: Table) -> dict[str, set[str]]:
+    """The columns and JSON paths in which each sampled row has a value of its own, with those values."""
+    sample, names = Sample.take(database, table), {}
+    for source in sample.sources:
+        name, path, texts = source[0], source_text(source), list(filter(None, sample.texts(source)))
+        holds_text = table.columns[name].category == "S" or table.columns[name].base_type in ("uuid", "json", "jsonb")
+        is_own = holds_text and name not in table.key and not database.reference(table, name)
+        is_one_each = EACH not in source and sample.size / 2 <= len(texts) == len(set(texts))
+        if is_own and is_one_each and not looks_secret(path) and all(len(text.split()) == 1 for text in texts):
+            names[path] = set(texts)
+    return names
 
 
 def _hints_at(guess: KeyGuess, keys: Collection[str], path: str, values: set[str]) -> bool:

@@ -1,36 +1,28 @@
 """The indexes that a site seems to have, each with a sample of its points."""
 
-import itertools
-import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any, cast
 
 from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.core.errors import ConfigError, Unreadable
-from stocktake.db.queries import Queries, configured
+from stocktake.db.queries import configured
 from stocktake.db.tables import Column, Table, looks_secret, words
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import QUERIES, Database, sql_literal
 from stocktake.frameworks.index_libraries import LAYOUTS, Collections, IndexLayout
 from stocktake.integrations.index import Scalar, Surroundings, open_index
 from stocktake.integrations.payload import parse_path, values_at
 
 if TYPE_CHECKING:
-    from stocktake.integrations.qdrant.collection import Collection, StoredPoint
+    from stocktake.integrations.qdrant.collection import Collection
 
-QUERIES = Queries(__file__)
 SAMPLE_POINTS = 2000
-_ROWS_SAMPLED = 200
 _VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
 _VECTOR_NAME = re.compile(r"\b(embeddings?|embed|emb|vectors?|vec)\b")
 _DEEPEST_PATH = 3
 _MOST_COLLECTIONS = 1000
-_COLLECTIONS_SAMPLED = 50  # of those that one glob stands for
-_LONG_ID = re.compile(r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}|[0-9a-f]{20,}", re.IGNORECASE)
 _LONGEST_TEXT = 5000
 
 # A point's values by path. Its own id is under None.
@@ -71,8 +63,9 @@ def table_sources(database: Database) -> Iterator[IndexSample]:
         if database.can_read(table) and (vector := vector_column(table)):
             name, layout = database.name(table), _layout_of(table.columns)
             with database.sampling(table):
-                parts = list(_parts(database, table, layout))
-                yield IndexSample(table.name, {"table": name}, layout, table, vector.name, parts)
+                yield IndexSample(
+                    table.name, {"table": name}, layout, table, vector.name, _parts(database, table, layout)
+                )
 
 
 def collections_table(database: Database, table: Table, layout: IndexLayout | None) -> Table | None:
@@ -81,21 +74,15 @@ def collections_table(database: Database, table: Table, layout: IndexLayout | No
     return None
 
 
-def _parts(database: Database, table: Table, layout: IndexLayout | None) -> Iterator[Part]:
+def _parts(database: Database, table: Table, layout: IndexLayout | None) -> list[Part]:
     listing = collections_table(database, table, layout)
-    if not (listing and layout and layout.collections):
-        yield Part(_sample(database, table, None))
-        return
-    name_column = Identifier(layout.collections.name_column)
-    names = sorted(
-        database.scan(listing, [name_column], SQL("{} <> ''").format(name_column), _MOST_COLLECTIONS + 1, 15)
-    )
-    if len(names) > _MOST_COLLECTIONS:  # one for each user, say; the points are then sampled as a whole
-        yield Part(_sample(database, table, None))
-        return
-    for (name,) in names:
-        only = in_collections(database, listing, layout.collections, [name])
-        yield Part(_sample(database, table, only), name, only)
+    if listing and layout and layout.collections:
+        column = Identifier(layout.collections.name_column)
+        names = sorted(database.scan(listing, [column], SQL("{} <> ''").format(column), _MOST_COLLECTIONS + 1, 15))
+        if len(names) <= _MOST_COLLECTIONS:  # with more, such as one for each user, the points are sampled as a whole
+            filters = {name: in_collections(database, listing, layout.collections, [name]) for (name,) in names}
+            return [Part(_sample(database, table, only), name, only) for name, only in filters.items()]
+    return [Part(_sample(database, table, None))]
 
 
 def in_collections(database: Database, listing: Table, collections: Collections, names: list[str]) -> str:
@@ -108,34 +95,13 @@ def in_collections(database: Database, listing: Table, collections: Collections,
     )
 
 
-def other_names(database: Database, table: Table) -> dict[str, set[str]]:
-    """The columns and JSON paths in which each sampled row has a value of its own, with those values."""
-    columns = []
-    for column in table.columns.values():
-        holds_text = column.category == "S" or column.base_type in ("uuid", "json", "jsonb")
-        is_own = column.name not in table.key and not database.reference(table, column.name)
-        if holds_text and is_own and column.readable and not looks_secret(column.name):
-            columns.append(column)
-    rows = database.mixed_rows(table, list(map(_value, columns)), _ROWS_SAMPLED)[0] if columns else []
-    values: defaultdict[str, list[str]] = defaultdict(list)
-    for row in rows:
-        for path, found in _flattened({column.name: value for column, value in zip(columns, row, strict=True)}).items():
-            values[str(path)] += map(str, found)
-    names = {}
-    for path, texts in values.items():
-        is_one_each = len(rows) / 2 <= len(texts) == len(set(texts)) <= len(rows)
-        if is_one_each and not looks_secret(path) and all(len(value.split()) == 1 for value in texts):
-            names[path] = set(texts)
-    return names
-
-
 def _sample(database: Database, table: Table, only: str | None) -> list[SampledPoint]:
     columns = [column for column in table.columns.values() if _may_hold_a_key_or_text(table, column)]
     if not columns:
         return []
     with database.reader.snapshot(table) as snapshot:
         rows = snapshot.rows(
-            QUERIES["sample"].format(
+            QUERIES["mixed_points"].format(
                 values=SQL(", ").join(map(_value, columns)),
                 columns=SQL(", ").join(Identifier(column.name) for column in columns),
                 table=snapshot.sample_source(table),
@@ -159,38 +125,17 @@ def _value(column: Column) -> Composable:
 
 
 def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[IndexSample]:
-    if "://" not in place and os.path.exists(place) and not os.path.isabs(place):
-        place = os.path.relpath(os.path.realpath(place), os.path.realpath(surroundings.config.folder))
-
     whole = cast("Collection", open_index({"qdrant": place, "collection": "*"}, surroundings, "--qdrant"))
     try:
-        # An alias outlives the collection that it points to.
-        aliases = {name: alias for alias, name in sorted(whole.aliases().items(), reverse=True)}
-        for name, members in _by_shape([aliases.get(name, name) for name in whole.names()]).items():
-            sampled = members[:_COLLECTIONS_SAMPLED]
-            stored: list[StoredPoint] = []
-            for member in sampled:
-                stored += itertools.islice(whole.stored_points(member, None), SAMPLE_POINTS // len(sampled))
+        for name, members in whole.families().items():
+            stored = whole.sample(members, SAMPLE_POINTS)
             layout = _layout_of(stored[0].payload or {}) if stored else None
             points = [_flattened(point.payload or {}, layout, str(point.id)) for point in stored]
-            options = {"qdrant": place, "collection": name}
-            yield IndexSample(name, options, layout, parts=[Part(points)], members=members)
+            yield IndexSample(
+                name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members
+            )
     except Unreadable as error:
         raise ConfigError(f"--qdrant: {error}.") from error
-
-
-def _by_shape(names: Sequence[str]) -> dict[str, list[str]]:
-    """Collections that are named after ids come and go with their rows, so one glob stands for them all."""
-    shapes = {name: _LONG_ID.sub("*", name) for name in names}
-    groups = defaultdict(list)
-    for name, shape in sorted(shapes.items()):
-        groups[shape].append(name)
-    globs = {}
-    for shape, members in groups.items():
-        if any(other != shape and fnmatchcase(name, shape) for other, (name, *_) in groups.items()):
-            shape = _LONG_ID.sub(lambda found: "?" * len(found[0]), members[0])
-        globs[shape] = members
-    return globs
 
 
 def _layout_of(names: Mapping[str, object]) -> IndexLayout | None:

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from stocktake.core.model import Note
 from stocktake.core.packing import Packed, Text
+from stocktake.core.text import some_of
 from stocktake.core.units import file_path, file_unit
 from stocktake.files.mentions.columns import TextSource, text_sources
 from stocktake.files.mentions.search import (
@@ -28,7 +29,6 @@ from stocktake.files.mentions.search import (
     SoughtName,
     describe_unreadable,
     first_columns,
-    some_of,
 )
 from stocktake.integrations.file_store import FileStore
 from stocktake.site.survey import Site

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from stocktake.core.errors import Refused, Unreachable, Unreadable
 from stocktake.core.packing import Packed, batches
 from stocktake.core.paths import base_name
+from stocktake.core.text import some_of
 from stocktake.files.mentions.columns import UNLOGGED, ColumnText, TextSource, definitions, pieces, text_sources
 from stocktake.files.mentions.names import Hit, Layer, NameFinder, searchable
 from stocktake.files.mentions.namesakes import Namesakes, NotedHit, ReferredFiles, folders_of
@@ -25,7 +26,6 @@ CANDIDATES_OF_A_REMOVAL = 250_000  # a whole plan, because each of its passes re
 NOT_WHOLE = "\x1f"  # as a `Mention.prefix`: the value holds more than a path
 _HITS_AT_ONCE = 20_000
 _PIECES_AHEAD = 4
-_NAMED_TABLES = 5
 
 
 class SoughtName(NamedTuple):
@@ -105,11 +105,6 @@ def first_columns(mentions: Iterable[Mention]) -> dict[str, str]:
 
 def describe_unreadable(reasons: Mapping[str, str]) -> str:
     return f"{some_of([f'{table} ({reason})' for table, reason in sorted(reasons.items())])} cannot be read in full"
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED_TABLES:,} more" if len(names) > _NAMED_TABLES else ""
-    return ", ".join(names[:_NAMED_TABLES]) + more
 
 
 class _Pass:

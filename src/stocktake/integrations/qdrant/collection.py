@@ -1,12 +1,14 @@
 """What collections on a server and those in a folder have in common."""
 
 import json
+import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from copy import copy
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 from qdrant_client import QdrantClient
@@ -17,6 +19,8 @@ from stocktake.integrations.payload import parse_path, paths_of, point_reader
 
 # A field that each point seems to have, so that a filter can pick the points of some collections.
 _COLLECTION = "stocktake-collection"
+_COLLECTIONS_SAMPLED = 50  # of those that one glob stands for
+_LONG_ID = re.compile(r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}|[0-9a-f]{20,}", re.IGNORECASE)
 
 
 class StoredPoint(NamedTuple):
@@ -69,6 +73,25 @@ class Collection(Index):
             return [aliases.get(self.name, self.name)]
         matching = [name for name in (*self.names(), *aliases) if fnmatchcase(name, self.name)]
         return sorted({aliases.get(name, name) for name in matching})
+
+    def families(self) -> dict[str, list[str]]:
+        """All collections here, by name. Those that are named after ids come and go, so one glob stands for them."""
+        # An alias outlives the collection that it points to.
+        aliases = {name: alias for alias, name in sorted(self.aliases().items(), reverse=True)}
+        by_shape = defaultdict(list)
+        for name in sorted(aliases.get(name, name) for name in self.names()):
+            by_shape[_LONG_ID.sub("*", name)].append(name)
+        families = {}
+        for shape, members in by_shape.items():
+            if any(other != shape and fnmatchcase(name, shape) for other, (name, *_) in by_shape.items()):
+                shape = _LONG_ID.sub(lambda found: "?" * len(found[0]), members[0])
+            families[shape] = members
+        return families
+
+    def sample(self, names: Sequence[str], most: int) -> list[StoredPoint]:
+        """The first points of these collections, with their whole payloads."""
+        sampled = names[:_COLLECTIONS_SAMPLED]
+        return [point for name in sampled for point in islice(self.stored_points(name, None), most // len(sampled))]
 
     def as_part_of(self, other: Self, keys: Sequence[Field]) -> Index | None:
         if self._place != other._place:

@@ -1,4 +1,4 @@
-"""The `[store]` section: where the store lies, and the tables of the site's own that it can adopt."""
+"""The issue table, outbox and event types of a site's own, which the `[store]` section can adopt."""
 
 import math
 import re
@@ -9,12 +9,13 @@ from psycopg.sql import SQL, Identifier, Literal
 
 from stocktake.catalog.discovery.conventions import constant_default
 from stocktake.core.conditions import SEVERITIES
+from stocktake.core.config.blocks import Block
 from stocktake.core.config.settings import VALUES_OPTIONS
 from stocktake.core.errors import Unreadable
 from stocktake.db.queries import Queries
 from stocktake.db.tables import Column, Table
-from stocktake.discover.database import DEFAULT_STORE, Database, sql_literal
-from stocktake.discover.draft import Block, Draft
+from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.draft import Draft
 
 QUERIES = Queries(__file__)
 WrittenColumns = Mapping[str, Collection[str]]  # by role, the columns that the store fills itself
@@ -25,17 +26,11 @@ _NAMES_A_TABLE = re.compile(r"(.+?)_?(table|table_name|collection|type|kind)")
 _NAMES_A_ROW = re.compile(r"(.+?)_?(ref|id|key|pk)")
 _TEXT = r"'((?:[^']|'')*)'"
 _COMPARED_WITH = re.compile(rf" = (ANY \(+ARRAY\[.*?\]|(?P<array_literal>ANY \(+{_TEXT})|\(*{_TEXT})")
-# A store that is no longer in the database where it was bound is part of a copy, and serves that copy.
-_OTHER_DATABASE = SQL("""
-    SELECT datname FROM (SELECT * FROM {schema}.bindings ORDER BY id DESC LIMIT 1) AS latest
-    JOIN pg_database ON datname = database_name WHERE datname <> $1 AND store_name = current_database()""")
 _SECRET = re.compile(r"secret|token|passw|key|signature|credential|auth", re.IGNORECASE)
 
 
-def add_store(draft: Draft, database: Database, written: WrittenColumns, watched: Database | None = None) -> list[str]:
-    """Returns the qualified names of the adopted tables. `database` is the store's, which may not be `watched`."""
-    [(watched_name,)] = (watched or database).reader.rows(SQL("SELECT current_database()"))
-    section = Block(("store",), why="Where issues and events are kept.").set("schema", _schema(database, watched_name))
+def adopt_tables(draft: Draft, section: Block, database: Database, written: WrittenColumns) -> list[str]:
+    """Returns their qualified names. `database` is the store's."""
     adopted = _adoptable(database)
     for role, table in adopted.items():
         section.set(role, table.qualified)
@@ -58,30 +53,7 @@ def add_store(draft: Draft, database: Database, written: WrittenColumns, watched
         section.why = "The site's own tables take Stocktake's issues and events, once `stocktake migrate` has run."
         draft.found.append(f"tables to adopt: {', '.join(table.name for table in adopted.values())}")
         draft.adopts = True
-    if section.options:
-        draft.sections.append(section)
     return [table.qualified for table in adopted.values()]
-
-
-def _schema(database: Database, watched: str) -> str | None:
-    """The store that the database named `watched` has, or else a free name for one. None is the default."""
-    for schema in database.stores:
-        if not _serves_another(database, schema, watched):
-            return None if schema == DEFAULT_STORE else schema
-    if DEFAULT_STORE in database.stores:
-        return re.sub(r"[^a-z0-9]+", "_", f"{DEFAULT_STORE}_{watched}".lower())[:63]
-    is_taken = any(table.schema == DEFAULT_STORE for table in database.tables)
-    return f"{DEFAULT_STORE}_store" if is_taken else None
-
-
-def _serves_another(database: Database, schema: str, watched: str) -> bool:
-    """Whether a store is bound to a database that is still there beside `watched`, and so was not replaced by it."""
-    if not database.inventory.exists(f"{schema}.bindings"):
-        return False
-    try:
-        return bool(database.reader.rows(_OTHER_DATABASE.format(schema=Identifier(schema)), watched))
-    except Unreadable:  # a scan will say so if it does
-        return False
 
 
 def _adoptable(database: Database) -> dict[str, Table]:
