@@ -18,7 +18,7 @@ from benchmarks.measure import STOCKTAKE, Run, report
 from stocktake.demo.cluster import private_cluster
 
 ROWS = 5000
-SEEDS = (0, 1, 2, 3)  # four in a row cover each kind of name
+SEEDS = (0, 1, 2, 3)  # four in a row cover each kind of name and key
 MOST_GROWTH = 10
 WORDS = ("annual", "report", "Straße", "café", "scan", "IMG", "hợp đồng", "final", "copy", "photo")
 
@@ -29,8 +29,8 @@ class SeededSite:
     def __init__(self, site, seed, rows):
         self.site, self.random = site, random.Random(seed)
         self.names = ("hashes", "numbers", "words", "one name")[seed % 4]
-        self.key_type = self.random.choice(("bigint", "uuid", "text"))
-        self.is_indexed = self.random.random() < 0.5
+        self.key_type = ("bigint", "uuid", "text")[seed % 3]
+        self.is_indexed = seed % 2 == 0
         numbers = self.random.sample(range(1, 3 * rows), rows)
         self.paths = {self._key(number): self._path(number) for number in numbers}
         keys = list(self.paths)
@@ -100,7 +100,8 @@ class Steps:
         self.runs["init"] = self.command("init", "--files", "uploads")
         text = (self.site.folder / "stocktake.toml").read_text()
         assert 'checksum = "checksum"' in text, text
-        self.site.configure(text.replace('checksum = "checksum"', 'checksum = "checksum"\ngrace = "0s"'))
+        without_waiting = text.replace('checksum = "checksum"', 'checksum = "checksum"\ngrace = "0s"')
+        self.site.configure(f'scan.settle = "0s"\n{without_waiting}')
         self.look("check", "check", {})
         self.look("first scan", "scan", {})
         self.look("later scan", "scan", {})

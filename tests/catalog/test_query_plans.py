@@ -88,6 +88,8 @@ def test_each_look_is_at_most_one_pass_and_never_a_loop_over_the_records(site, s
 
 @pytest.mark.parametrize("tables", [2, 4, 8])
 def test_an_index_by_collection_is_not_given_up_for_a_pass_for_each_table(site, steps, tables):
+    for setting in ("enable_indexscan", "enable_bitmapscan"):
+        site.sql(f'ALTER DATABASE "{site.value("SELECT current_database()")}" SET {setting} = off')
     expected = fill(site, tables, RECORDS // tables, "tbl, code")
     assert found(site.check()) == expected
     assert 0 < passes(steps) <= 3  # one of them is the second look
@@ -132,3 +134,17 @@ def test_healthy_rows_need_only_their_own_part_of_an_index_by_collection(site, s
     site.sql("DELETE FROM t0 WHERE id = 0; DELETE FROM t1 WHERE id = 100")
     assert found(site.check()) == {}
     assert 0 < passes(steps) < 0.02
+
+
+@pytest.mark.parametrize("options", ["", "alive = 'true'\n"])
+def test_tables_of_one_name_are_joined_together_whatever_their_sizes_and_the_index(site, steps, options):
+    site.sql(f"CREATE TABLE births AS SELECT n::text code, 't' tbl FROM generate_series(0, {RECORDS - 1}) n")
+    registries = ""
+    for number in range(9):
+        site.sql(f"""CREATE SCHEMA s{number}; CREATE TABLE s{number}.t AS
+            SELECT n id, n::text code FROM generate_series(0, {RECORDS - 1}) n WHERE least(n / 1000, 8) = {number}""")
+        registries += f"[registry.s{number}]\ntable = 's{number}.t'\n"
+    site.sql("CREATE INDEX ON births (tbl, code); ANALYZE")
+    site.configure(BIRTHS + options + registries)
+    assert found(site.check()) == {}
+    assert 0 < passes(steps) <= 1

@@ -27,6 +27,11 @@ def update(site):
     return sections
 
 
+def table(site, name, columns, rows):
+    site.sql(f"CREATE TABLE {name} AS SELECT n id, {columns} FROM generate_series(1, {rows}) n")
+    site.sql(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
+
+
 def add_files(site, query):
     """Makes the files whose paths below up/ a query gives, and returns those paths."""
     paths = [path for row in site.sql(query) for path in row if path]

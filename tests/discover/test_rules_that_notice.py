@@ -4,13 +4,8 @@ import shutil
 
 import pytest
 
-from tests.discover.sites import add_files, by_condition, init, remove
+from tests.discover.sites import add_files, by_condition, init, remove, table
 from tests.support.site import found
-
-
-def table(site, name, columns, rows):
-    site.sql(f"CREATE TABLE {name} AS SELECT n id, {columns} FROM generate_series(1, {rows}) n")
-    site.sql(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
 
 
 def test_files_go_to_the_table_that_they_fit_one_for_one(site):

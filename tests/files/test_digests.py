@@ -22,10 +22,11 @@ def test_each_job_comes_back_once_and_in_order_however_it_was_run(seed):
     assert list(results) == [(number, -number) for number in range(len(kinds))]
 
 
-def test_small_files_that_wait_for_a_disk_are_read_side_by_side():
-    def read(*_):
-        time.sleep(0.001)
+@pytest.mark.parametrize(("every", "seconds"), [(1, 0.001), (64, 0.04)])
+def test_small_files_that_wait_for_a_disk_are_read_side_by_side(every, seconds):
+    def read(number, _):
+        time.sleep(seconds if number % every == 0 else 0)
         return threading.get_ident()
 
-    threads = [thread for _, thread in in_parallel(read, range(200), lambda _: True)]
-    assert threading.get_ident() not in threads[100:]
+    threads = [thread for _, thread in in_parallel(read, range(400), lambda _: True)]
+    assert threading.get_ident() not in threads[300:]

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from types import ModuleType
 
@@ -83,3 +85,14 @@ class AlreadyDone(Refused):
 
 def moment(at: datetime) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+@contextmanager
+def unless_unreadable(note: Callable[[Unreadable], object] = lambda _: None) -> Iterator[None]:
+    """Leaves the block at a table or a file that cannot be read. A database that does not answer still raises."""
+    try:
+        yield
+    except Unreachable:
+        raise
+    except Unreadable as error:
+        note(error)

@@ -10,6 +10,7 @@ import ctypes
 import hashlib
 import itertools
 import struct
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -142,7 +143,8 @@ class Packed(Generic[_Record]):
             for place in self._readers:
                 loose[place::width] = map(str, loose[place::width])
             text = "\0".join(loose)
-            self._chunks.append(_compressed(text) if compress else text)
+            is_wide = sys.getsizeof(text) > 3 * len(text)  # a single emoji makes each character take four bytes
+            self._chunks.append(_compressed(text) if compress or is_wide else text)
             self._packed_fields += len(loose)
             loose.clear()
 

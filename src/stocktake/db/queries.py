@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from psycopg.sql import SQL, Composable, Composed
+from psycopg.sql import SQL, Composable, Composed, Literal
 
 
 class Queries:
@@ -33,3 +33,8 @@ def text_array(texts: Collection[str]) -> str:
     """A parameter for `$1::text[]`. The driver takes several times as long, and as much memory, to send a long list."""
     joined = "\0".join(texts)
     return '{"' + joined.replace("\\", "\\\\").replace('"', '\\"').replace("\0", '","') + '"}' if texts else "{}"
+
+
+def sql_literal(text: str) -> str:
+    """For SQL that is written into the configuration."""
+    return Literal(text).as_string().strip()

@@ -1,14 +1,14 @@
 """The database as `init` sees it: its tables, and bounded reads of their rows."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 
-from psycopg.sql import SQL, Composable, Identifier, Literal
+from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.core.errors import Unreadable, unless_unreadable
 from stocktake.db.inventory import ForeignKey, Inventory, foreign_keys
-from stocktake.db.queries import Queries
+from stocktake.db.queries import Queries, sql_literal
 from stocktake.db.reader import Reader
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import Column, Table, fit_in_one_query
@@ -19,17 +19,6 @@ SAMPLE_VALUES = 500
 DEFAULT_STORE = "stocktake"
 _MOST_ROWS = 50_000
 _STORE_TABLES = ("migrations", "scans", "scopes", "issue_units")
-
-
-@contextmanager
-def unless_unreadable(note: Callable[[Unreadable], object] = lambda _: None) -> Iterator[None]:
-    """Leaves the block at a table or a file that cannot be read. A source that does not answer at all ends `init`."""
-    try:
-        yield
-    except Unreachable:
-        raise
-    except Unreadable as error:
-        note(error)
 
 
 class Database:
@@ -160,8 +149,3 @@ class Database:
             query = QUERIES[query_name].format(most_read=_MOST_ROWS, most=most, **fragments)
             return list(snapshot.read_some(query, most))
         return []
-
-
-def sql_literal(text: str) -> str:
-    """For SQL that is written into the configuration."""
-    return Literal(text).as_string().strip()

@@ -40,6 +40,7 @@ is_portrait = _any_word("avatar|profile")
 is_original = _any_word("orig|original|full|source|master|raw")
 is_discarded = _any_word(r"\w*trash\w*|tombstone|deleted|removed|backup|bak|old|tmp|temp|quarantine")
 is_the_applications_own = _any_word("backup|dump|tmp|temp|cache|log|export|import|plugin|theme|session|trash|tombstone")
+is_placeholder = _any_word("default|placeholder|missing|blank|no ?(?:image|photo|avatar)")
 says_there_is_no_file = _any_word(
     "deleted?|purged|removed|expired|remote|external|link|url|pending|failed|uploading|uploaded|local|cached"
 )

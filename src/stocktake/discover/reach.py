@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import ConfigError
+from stocktake.core.errors import ConfigError, unless_unreadable
 from stocktake.core.model import Decisions
 from stocktake.core.packing import batches
 from stocktake.core.text import plural
 from stocktake.db.reader import Reader
 from stocktake.detect.files.roots import roots
-from stocktake.discover.database import unless_unreadable
 from stocktake.discover.draft import Draft
 from stocktake.discover.files.place import Place
 from stocktake.files.rules import FileRule, Rule

@@ -49,16 +49,13 @@ def add_unenforced(draft: Draft, database: Database, related: Collection[tuple[i
 def _add_large_objects(draft: Draft, database: Database) -> None:
     """No foreign key can lead to a large object, so a row's may be gone."""
     [(any_exist,)] = database.reader.rows(QUERIES["has_large_objects"])
-    total = 0
     for table in database.tables:
         registry = draft.registry_of(table)
         for column in table.columns.values():
             if registry and _holds_large_objects(database, table, column, any_exist=any_exist):
                 why = f"{column.name} holds large objects. For those that no row names, see PostgreSQL's vacuumlo."
                 registry.part("relations", why).set("column", column.name).set("to", f"{LARGE_OBJECTS.qualified}.oid")
-                total += 1
-    if total:
-        draft.found.append(f"{plural(total, 'column')} of large objects")
+                draft.found.append(f"large objects in {table.name}.{column.name}")
 
 
 def _holds_large_objects(database: Database, table: Table, column: Column, *, any_exist: bool) -> bool:

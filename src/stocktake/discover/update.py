@@ -16,9 +16,9 @@ from stocktake.core.config.mirror import MirrorSettings
 from stocktake.core.config.registry import RegistrySettings
 from stocktake.core.paths import base_name
 from stocktake.core.text import some_of
+from stocktake.db.queries import sql_literal
 from stocktake.db.tables import Table
 from stocktake.detect.files.roots import declared_roots, roots
-from stocktake.discover.database import sql_literal
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.reach import kept_files, required_files, rules_of
 from stocktake.files.rules import FileRule

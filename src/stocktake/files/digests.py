@@ -23,6 +23,7 @@ _THREADS = 4  # more than a small machine has cores, since each thread spends ha
 _QUICK_BYTES = 2**20
 _QUICK_JOBS_AT_ONCE = 32
 _SECONDS_WORTH_A_THREAD = 0.0002  # for each job
+_SECONDS_OF_A_HICCUP = 0.05  # so much may be lost to the scheduler, or to collecting garbage
 _BATCHES_BEFORE_ANOTHER_TRY = 256
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -94,7 +95,7 @@ def in_parallel(
 
     with ThreadPoolExecutor(_THREADS, "stocktake-read") as pool:
         try:
-            batches_for_threads = slow_batches = 0
+            batches_for_threads, waited = 0, 0.0
             for are_quick, run in groupby(jobs, is_quick):
                 for batch in batches(run, _QUICK_JOBS_AT_ONCE if are_quick else 1):
                     batches_for_threads = batches_for_threads - 1 if are_quick else _BATCHES_BEFORE_ANOTHER_TRY
@@ -104,12 +105,9 @@ def in_parallel(
                         continue
                     yield from finished()
                     started_at, results = time.monotonic(), read_all(batch)
-                    if time.monotonic() - started_at > len(batch) * _SECONDS_WORTH_A_THREAD:
-                        slow_batches += 1
-                    else:
-                        slow_batches = 0
-                    if slow_batches > 1:  # a single one may be the scheduler's doing
-                        batches_for_threads = _BATCHES_BEFORE_ANOTHER_TRY
+                    waited = max(waited + time.monotonic() - started_at - len(batch) * _SECONDS_WORTH_A_THREAD, 0)
+                    if waited > _SECONDS_OF_A_HICCUP:
+                        batches_for_threads, waited = _BATCHES_BEFORE_ANOTHER_TRY, 0
                     yield from results
             yield from finished()
         finally:

@@ -29,9 +29,14 @@ def show(pattern: str) -> str:
     return pattern.translate(_WRITTEN_OUT)
 
 
+def pieces_of(pattern: str) -> list[str]:
+    """The text before, between and after the wildcards."""
+    return _MARK.split(pattern)[::2]
+
+
 def fixed_folder(pattern: str) -> str:
     """The folder in which the first wildcard stands."""
-    start = _MARK.split(pattern, maxsplit=1)[0]
+    start = pieces_of(pattern)[0]
     return start[: start.rfind("/") + 1]
 
 

@@ -6,7 +6,7 @@ looks up all their codes together, in one snapshot.
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -136,12 +136,13 @@ def _assign_records(subject: _CheckedRegistry, namesakes: Mapping[str, CodedRows
 def _groups(subjects: Sequence[_CheckedRegistry], births: Births) -> list[list[_CheckedRegistry]]:
     """A join with a single table is faster for each row, which pays for a further pass if it has most of the rows."""
     most = max(births.table.estimated_rows, sum(subject.coded.table.estimated_rows for subject in subjects)) / 2
+    of_this_name = Counter(subject.coded.table.name for subject in subjects)
     alone: list[list[_CheckedRegistry]] = []
     groups: list[list[_CheckedRegistry]] = []
     share, rows = 0.0, 0
     for subject in subjects:
         table = subject.coded.table
-        if births.collection and table.estimated_rows > most:
+        if births.collection and table.estimated_rows > most and of_this_name[table.name] == 1:
             alone.append([subject])
             continue
         if not groups or share + table.lock_share > _MOST_LOCK_SHARE or rows + table.estimated_rows > _MOST_ROWS:
@@ -204,7 +205,9 @@ class _BirthCheck:
     def _join(self, snapshot: Snapshot) -> None:
         births = self._births
         together, homes, unjoined_homes = {}, [], []
-        is_indexed = birth_records.are_indexed_by_table(snapshot, births)
+        # Tables of one name share their records, which a join for each would read again and again.
+        have_own_names = len({subject.coded.table.name for subject in self._subjects}) == len(self._subjects)
+        is_indexed = have_own_names and birth_records.are_indexed_by_table(snapshot, births)
         for number, subject in enumerate(self._subjects):
             table = subject.coded.table
             if fit_in_one_query(table) and not is_indexed:

@@ -32,7 +32,7 @@ _SIMPLE_TYPES = {"text", "varchar", "uuid", *INTEGER_TYPES}  # a comparison of a
 _HASH_JOINS_ONLY = {"enable_nestloop": "off", "enable_mergejoin": "off", "max_parallel_workers_per_gather": None}
 _INDEXES_ONLY = {"enable_seqscan": "off"}
 # An index then loses to a pass only for a third of the records or more, so there can be no more than three passes.
-_CHEAP_PAGES = {"random_page_cost": "0.1", "seq_page_cost": "0.1"}
+_CHEAP_PAGES = {"random_page_cost": "0.1", "seq_page_cost": "0.1", "enable_indexscan": "on", "enable_bitmapscan": "on"}
 
 _Item = TypeVar("_Item")
 Code = tuple[Value, str]  # a code as text, with the value that gives its type

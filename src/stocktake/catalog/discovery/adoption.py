@@ -12,9 +12,9 @@ from stocktake.core.conditions import SEVERITIES
 from stocktake.core.config.blocks import Block
 from stocktake.core.config.settings import VALUES_OPTIONS
 from stocktake.core.errors import Unreadable
-from stocktake.db.queries import Queries
+from stocktake.db.queries import Queries, sql_literal
 from stocktake.db.tables import Column, Table
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft
 
 QUERIES = Queries(__file__)

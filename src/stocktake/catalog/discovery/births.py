@@ -10,9 +10,11 @@ from psycopg.sql import SQL, Composable, Identifier
 from stocktake.catalog.checks.births import names_of
 from stocktake.catalog.discovery import conventions
 from stocktake.core.config.blocks import Block
+from stocktake.core.errors import unless_unreadable
+from stocktake.db.queries import sql_literal
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import Table
-from stocktake.discover.database import SAMPLE_VALUES, Database, sql_literal, unless_unreadable
+from stocktake.discover.database import SAMPLE_VALUES, Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.unit_names import is_secret
 from stocktake.frameworks.table import needs_births

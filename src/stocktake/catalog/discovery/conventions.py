@@ -8,9 +8,9 @@ from psycopg.sql import SQL, Identifier
 
 from stocktake.catalog.table import STORED_COUNTS
 from stocktake.core.config.blocks import Block
-from stocktake.db.queries import Queries
+from stocktake.db.queries import Queries, sql_literal
 from stocktake.db.tables import Column, Table, looks_secret
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft
 
 QUERIES = Queries(__file__)

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from threading import Event
@@ -23,16 +24,17 @@ from stocktake.discover.files.links import LearntLinks
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor
 from stocktake.discover.files.survey import Survey
-from stocktake.files.checksums import Checksum, parse_checksum
+from stocktake.files.checksums import parse_checksum
 from stocktake.files.digests import has_checksums
 from stocktake.files.template import EACH, Source, seconds_in, source_text
 from stocktake.frameworks.base import FrameworkProposal
-from stocktake.integrations.file_store import FileFacts, FileStore
+from stocktake.integrations.file_store import FileFacts
 
 _FILES_COMPARED = 40
 _FILES_READ = 8
 _BYTES_READ = 64 * 10**6
 _CLOCKS_MAY_DIFFER_BY = 15 * 3600  # seconds, since a column may hold local time
+_A_WHILE = 3600  # seconds, as the default `grace`
 _SMALLEST_TIME = 10**8  # seconds since 1970
 _MOST_GUESSES = 3
 _NAME = re.compile(r"[\w.%+-]{1,255}\.\w{2,5}|[\w-]{16,255}")
@@ -76,7 +78,7 @@ def _add_rules(draft: Draft, survey: Survey) -> None:
 def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
     anchor, root, texts = rule.anchor, rule.place.root, [trial.text for trial in rule.main]
     found, tried = len(rule.found), len(rule.tried)
-    evidence = f"true for {found:,} of {plural(tried, 'value')} tried"
+    evidence = f"{found:,} of {plural(tried, 'value')} tried had a file"
     is_a_column = rule.main[0].is_whole_path and texts == [f"{{{anchor.text}}}"]
     if anchor.is_list:
         column, separator = SQL(anchor.sample.database.quoted(anchor.column)), anchor.sample.separator(anchor.column)
@@ -106,13 +108,13 @@ def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
 def _add_extras(draft: Draft, rule: LearntRule, block: Block) -> None:
     texts, tried = [trial.text for trial in rule.owns], rule.anchor.sample.size
     rows = len({entry.row for trial in rule.owns for entry in trial.files})
-    block.set("owns", texts, f"true for {rows:,} of {plural(tried, 'row')} tried")
+    block.set("owns", texts, f"{rows:,} of {plural(tried, 'row')} tried had such files")
     draft.found.append(f"{rule.anchor.table.name} owns {some_of(texts)} in {rule.place.root}")
 
 
 def _add_link(draft: Draft, link: LearntLinks) -> None:
     table, database, root = link.sample.table, link.sample.database, link.place.root if link.place else None
-    label, evidence = f"{table.name}.{link.column}", f"true for {link.resolved:,} of {plural(link.tried, 'link')} tried"
+    label, evidence = f"{table.name}.{link.column}", f"{link.resolved:,} of {plural(link.tried, 'link')} tried worked"
     registry = draft.registry_for_files(table)
     if link.may_be_served:
         block = registry.part("links", "Guess: some of these links may work without a file.", active=False)
@@ -177,26 +179,23 @@ def _holds_sizes(source: Source, texts: Sequence[str], files: Sequence[_File]) -
 
 def _checksum(rule: LearntRule, sources: Sequence[Source], files: Sequence[_File]) -> Source | None:
     """Some such columns hold the digest of a path or of the upload as it arrived, so the files have to be read."""
-    store = rule.place.store
+    store, small_first = rule.place.store, sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ)
     for source in sources:
         texts = rule.anchor.sample.texts(source)
-        checksums = {row: parse_checksum(texts[row]) for row, _ in rule.found if texts[row]}
-        if not checksums or None in checksums.values():
+        checksums = {row: checksum for row, _ in rule.found if (checksum := parse_checksum(texts[row]))}
+        if any(texts[row] and row not in checksums for row, _ in rule.found):
             continue
         outcomes: list[bool] = []
         budget = _BYTES_READ
-        for file in sorted(files, key=lambda file: file.facts.size > _BYTES_READ // _FILES_READ)[:_FILES_READ]:
-            checksum, budget = checksums.get(file.row), budget - file.facts.size
+        for file in [each for each in small_first if each.row in checksums][:_FILES_READ]:
+            checksum, budget = checksums[file.row], budget - file.facts.size
             with suppress(Unreadable):  # A file that cannot be read is no evidence either way.
-                if checksum and budget >= 0 and _is_free_to_compare(store, file.path, checksum):
+                is_free = not store.reading_is_paid or (checksum.algorithm == "md5" and store.md5(file.path))
+                if is_free and budget >= 0:
                     outcomes.append(has_checksums(store, file.path, None, {checksum}, Event()))
         if _agree(outcomes):
             return source
     return None
-
-
-def _is_free_to_compare(store: FileStore, path: str, checksum: Checksum) -> bool:
-    return not store.reading_is_paid or (checksum.algorithm == "md5" and store.md5(path) is not None)
 
 
 def _changed(rule: LearntRule, files: Sequence[_File]) -> str | None:
@@ -204,13 +203,12 @@ def _changed(rule: LearntRule, files: Sequence[_File]) -> str | None:
     sample, ranks = rule.anchor.sample, {}
     for name, texts in sample.columns.items():
         is_a_time = hints.is_time_of_change(name) or hints.is_time_of_upload(name)
-        column = sample.table.columns[name]
-        if is_a_time and (column.category == "D" or column.base_type in NUMBER_TYPES):
-            times = [
-                (seconds_in(texts[file.row] or "0"), file.facts.modified + _CLOCKS_MAY_DIFFER_BY) for file in files
-            ]
-            if _agree([_SMALLEST_TIME < stored <= written for stored, written in times]):
-                ranks[name] = hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
+        column, is_an_id = sample.table.columns[name], hints.refers_to_a_row(name)
+        if is_a_time and (column.category == "D" or (column.base_type in NUMBER_TYPES and not is_an_id)):
+            times = [(seconds_in(texts[file.row] or "0"), file.facts.modified) for file in files]
+            is_the_files = _agree([_SMALLEST_TIME < stored <= made + _CLOCKS_MAY_DIFFER_BY for stored, made in times])
+            if is_the_files or _agree([_SMALLEST_TIME < stored <= time.time() - _A_WHILE for stored, _ in times]):
+                ranks[name] = is_the_files, hints.likeness(name, rule.anchor.text), hints.is_time_of_change(name)
     return max(ranks, key=ranks.__getitem__, default=None)
 
 
@@ -302,8 +300,8 @@ def _add_logs(draft: Draft, survey: Survey) -> None:
             named = [(path, place) for place in survey.places for path in _named_files(log.columns[column], place)]
             alone = sum(path in place.unexplained for path, place in named)
             repeated = len(named) - alone
-            most_alone = max(_FEW_OLD_NAMES, 2 * repeated) if hints.is_audit_log(log.table.name) else repeated / 4
-            if named and alone <= most_alone:
+            is_an_audit_log = hints.is_audit_log(log.table.name) and alone <= max(_FEW_OLD_NAMES, 2 * repeated)
+            if named and (is_an_audit_log or (repeated > 1 and 4 * alone <= repeated)):
                 skipped.append(f"{log.database.name(log.table)}.{column}")
     if skipped:
         why = "These logs repeat the names of files, and would keep a file from being stray after its row is gone."
@@ -313,4 +311,5 @@ def _add_logs(draft: Draft, survey: Survey) -> None:
 
 def _named_files(texts: Sequence[str], place: Place) -> set[str]:
     names = [name for text in texts for name in (base_name(text[-255:]), *_NAME.findall(text))][:_MOST_NAMES]
-    return {path for name in filter(None, names) for path in place.near(name) if name in path}
+    near = ((name, path) for name in filter(None, names) for path in place.near(name))
+    return {path for name, path in near if base_name(path) == name or (len(name) >= 16 and name in path)}

@@ -12,18 +12,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from stocktake.core.paths import folders_above
+from stocktake.core.paths import base_name, folders_above
+from stocktake.db.queries import sql_literal
 from stocktake.db.tables import looks_secret
 from stocktake.discover import hints
-from stocktake.discover.database import sql_literal
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry, Sample
 from stocktake.discover.files.shapes import extension
-from stocktake.discover.files.trials import Trial, pieces_of
+from stocktake.discover.files.trials import Trial
 from stocktake.files.spellings import host_of
+from stocktake.files.wildcards import pieces_of
 
 _MOST_KINDS = 20
-_CHANCE = 0.05
+_CHANCE, _CHANCE_FOR_A_FLAG = 0.001, 0.05  # a flag is a state more often than it is a kind
 _FEWEST_OF_A_KIND = 4
 
 
@@ -55,7 +56,7 @@ def split_by_root(anchor: Anchor, trials: Mapping[Place, Sequence[Trial]]) -> di
             continue
         others = {place: set[str]().union(*held.values()) - own for place, own in held.items()}
         if all(held.values()) and any(others.values()) and not (looks_secret(name) or name == anchor.column):
-            return {place: _of_kinds(sample, name, others[place]) for place in held}
+            return {place: _of_kinds(sample, name, held[place], others[place]) for place in held}
     return {}
 
 
@@ -123,7 +124,7 @@ def _leads_to_a_folder(trial: Trial, entry: RowEntry) -> bool:
 def _by_value(
     trial: Trial, found: set[RowEntry], absent: set[RowEntry], elsewhere: Collection[RowEntry]
 ) -> Iterator[Exemption]:
-    """Values that point outside the root."""
+    """Values that point outside the root, and placeholders."""
     anchor, prefixes = trial.anchor, trial.prefixes
     own_hosts = {"", *map(host_of, (trial.place.root, *prefixes))}
     # The rule of another root makes its host the site's, so `check` would not excuse those rows by itself.
@@ -151,6 +152,10 @@ def _by_value(
         inside.append(" AND ".join(f"{value} NOT LIKE {like}" for like in signs))
     if outside:
         yield Exemption(f"({' OR '.join(inside)})" if inside[1:] else inside[0], {row for row, _ in outside})
+    names = sorted(text for _, text in absent - outside if hints.is_placeholder(base_name(text)))
+    for text, rows in Counter(names).most_common(3):
+        if rows > 1 or base_name(text).startswith("default."):  # `missing-persons.pdf` is a file that may be lost
+            yield Exemption(f"{value} <> {sql_literal(text)}", {row for row, each in absent if each == text})
 
 
 def _value_sql(anchor: Anchor) -> str | None:
@@ -189,7 +194,7 @@ class _Rows:
         has_few_values = len(kept) <= max(1, len(self.with_file) / 2) or hints.sorts_rows(name)
         has_kinds = has_few_values and len(kept) <= _MOST_KINDS and column.category in "SBEN"
         if has_kinds and (kinds := self._kinds(name, kept)):
-            yield _of_kinds(self.sample, name, kinds)
+            yield _of_kinds(self.sample, name, kept, kinds)
 
     def _kinds(self, name: str, kept: set[str]) -> set[str]:
         texts, category, kinds = self.sample.columns[name], self.sample.table.columns[name].category, defaultdict(set)
@@ -220,17 +225,20 @@ class _Rows:
             return False
         without, total = len(self.without), len(self.without) + len(self.with_file)
         chance = math.comb(without, len(rows)) / math.comb(total, len(rows))
-        return bool(chance * len(self.sample.columns) * 2**kinds < _CHANCE)
+        most = _CHANCE_FOR_A_FLAG if self.sample.table.columns[name].category == "B" else _CHANCE
+        return bool(chance * len(self.sample.columns) * 2**kinds < most)
 
 
 def _says_why(words: str) -> bool:
     return hints.says_there_is_no_file(words) or hints.says_folder(words)
 
 
-def _of_kinds(sample: Sample, name: str, left_out: set[str]) -> Exemption:
-    """It names the kinds that are left out, so that a new kind is checked."""
+def _of_kinds(sample: Sample, name: str, kept: set[str], left_out: set[str]) -> Exemption:
+    """Unless they are most kinds, it names those that are left out, so that a new kind is checked."""
     quoted = sample.database.quoted(name)
     rows = {row for row, text in enumerate(sample.columns[name]) if text in left_out}
+    if len(left_out) > max(len(kept), 2) and "" not in kept:
+        return Exemption(f"{quoted} IN ({', '.join(map(sql_literal, sorted(kept)))})", rows)
     conditions = [f"{quoted} IS DISTINCT FROM {sql_literal(text)}" for text in sorted(left_out - {""})]
     if "" in left_out:
         conditions.append(sample.database.emptiness_sql(sample.table.columns[name], is_empty=False))

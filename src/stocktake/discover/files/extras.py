@@ -70,7 +70,7 @@ class Extras:
         return next((trial for trial in trials if trial not in self._settled and self._is_credible(trial)), None)
 
     def _is_credible(self, trial: Trial) -> bool:
-        if trial.is_too_loose:
+        if trial.is_too_loose or trial.is_chance_in_a_foreign_folder():
             return False
         if trial.anchor.is_distinctive:
             return True
@@ -176,7 +176,8 @@ def _extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Seque
         elif exact.is_mostly_new():
             text = alignment.extras_by_name(parts, has_extension=anchor.holds_file_names)
             by_name |= dict.fromkeys(_beside(text, each) for each in main if each.anchor == anchor and each.prefixes)
-            by_name[Trial(anchor, place, text)] = None
+            at_any_depth = re.sub(r"(?<![^/])(\*/)+", "**/", text) if anchor.is_distinctive else text
+            by_name |= dict.fromkeys(Trial(anchor, place, each) for each in (text, at_any_depth))
     named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
     folders = [trial for trial in by_folder if trial.place == place and _is_the_rows_folder(trial)]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)
@@ -212,7 +213,7 @@ def _beside(text: str, main: Trial) -> Trial:
 
 def _rank(trial: Trial) -> tuple[int, ...]:
     new = len(trial.new_paths())
-    return -new, len(trial.paths) - new, not trial.text.endswith("**")
+    return -new, len(trial.paths) - new, "**/" in trial.text, not trial.text.endswith("**")
 
 
 def _is_proved(trial: Trial, *, has_a_rule: bool) -> bool:
@@ -235,7 +236,7 @@ def _is_the_rows_folder(trial: Trial) -> bool:
     others = (trial.paths & trial.place.paths) - new
     if not others:
         return True
-    if len({path.rpartition("/")[0] for path in others}) > _MOST_SUBFOLDERS * len(trial.files):  # a tenant's, say
+    if len(set(map(folder_of, others))) > _MOST_SUBFOLDERS * len(trial.files):  # a tenant's, say
         return False
     # A folder that holds rows' own files may just as well hold stray ones. Extras look alike from row to row.
     known = set(map(name_shape, others))

@@ -60,7 +60,7 @@ class Learner:
         self.rules: list[LearntRule] = []
         self.spread: list[Anchor] = []  # their files lie in several roots, and no column tells which
         self._folders: list[Trial] = []  # of the columns that name folders, until they get their rule
-        self._extras: set[str] = set()  # further files of rows that have their own, which no other table needs
+        self._extras: set[str] = set()  # further files of rows that have their own
         self._trials: dict[tuple[Anchor, Place], list[Trial]] = {}
 
     def main_trials(self, anchor: Anchor) -> list[Trial]:
@@ -114,9 +114,9 @@ class Learner:
         """
         before = len(self.rules)
         for trial in list(self._folders):
-            if is_last or (trial.tells_rows_apart and not trial.anchor.describes_one_file):
+            own = self._own_part_of(trial)
+            if is_last or (own.tells_rows_apart and not own.anchor.describes_one_file):
                 self._folders.remove(trial)
-                own = self._own_part_of(trial)
                 if own.new_paths() and (own.tells_rows_apart or own.is_mostly_new()):
                     self.add_folder(own)
         return len(self.rules) > before
@@ -200,7 +200,8 @@ class Learner:
         """Whether a row without its file is a fault. If in doubt it is not, and the files are the row's extras."""
         anchor, main = rule.anchor, rule.main[0]
         share = len(rule.found) / len(rule.tried)
-        if not main.is_whole_path and (main.is_derived or main.paths <= self._extras):
+        is_an_extra = main.is_derived or main.paths <= self._extras
+        if not main.is_whole_path and (is_an_extra or main.is_chance_in_a_foreign_folder()):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:
             is_plainly_a_path = main.is_whole_path and anchor.sounds_like_files and anchor.holds_file_names
@@ -210,7 +211,7 @@ class Learner:
         earlier = [trial for trial in self.main_trials(anchor) if not hints.is_optional(trial.anchor.text)]
         served = {row for trial in earlier if trial.anchor != anchor for row, _ in trial.files}
         if 2 * sum(row in served for row, _ in rule.found) > len(rule.found):
-            self._extras |= main.paths
+            self._extras |= main.paths  # so that a table which copies these rows does not need them either
             return False
         if anchor.is_about_people or (hints.is_optional(main.literals) and not hints.is_optional(anchor.table.name)):
             return False

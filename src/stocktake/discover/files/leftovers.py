@@ -96,6 +96,12 @@ class _Reach:
                     self._data_folders[shape].update(_forms(name[:-1]))
         trials = [trial for rule in rules for trial in (*rule.main, *rule.owns)]
         self._templates = [any_values(each.template) for each in trials if "**/" not in each.text and "/" in each.text]
+        # A column may well hold paths in a few of the application's top folders, so it takes more of those to show it.
+        self._freely_named: set[str] = set()  # the folders in which people, and not the application, name the folders
+        for rule in rules:
+            own = {each for trial in rule.main for path in trial.paths for each in folders_above(folder_shape(path))}
+            children = Counter(folder_of(folder[:-1]) for folder in own)
+            self._freely_named.update(parent for parent, count in children.items() if count >= (2 if parent else 4))
         # A folder that a row's value names is within reach, even if the only file in it is not that row's.
         named = (trial.stripped(path) for rule in rules for trial in rule.main for path in trial.rendered.values())
         for path in filterfalse(is_pattern, named):
@@ -109,7 +115,7 @@ class _Reach:
             is_alike = not self._data_folders[parent].isdisjoint(_forms(name))
             if folder in self._shapes and (is_alike or is_word(name)):
                 continue
-            could_be_data = is_alike or any(template.fullmatch(path) for template in self._templates)
+            could_be_data = is_alike or parent in self._freely_named or any(t.fullmatch(path) for t in self._templates)
             is_reached = could_be_data and is_usual_type and not hints.is_the_applications_own(name)
             return None if is_reached else (parent, f"{name}/")
         return None if shape in self._with_files else (shape, base_name(path))

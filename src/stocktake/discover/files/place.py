@@ -9,9 +9,9 @@ from itertools import chain, filterfalse, groupby, islice
 from random import Random
 
 from stocktake.core.config.settings import Config
+from stocktake.core.errors import unless_unreadable
 from stocktake.core.paths import folder_of, folders_above
 from stocktake.detect.files.ignored import is_system_file
-from stocktake.discover.database import unless_unreadable
 from stocktake.discover.files.shapes import ALGORITHMS, LONG_HEX, digest_keys, folder_shape, path_keys, value_keys
 from stocktake.integrations.file_store import FileFacts, open_root
 

@@ -14,15 +14,18 @@ from typing import NamedTuple, Self
 
 from psycopg.sql import SQL, Composable, Identifier
 
+from stocktake.core.errors import unless_unreadable
 from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
-from stocktake.discover.database import Database, unless_unreadable
+from stocktake.discover.database import Database
 from stocktake.discover.files.shapes import extension
 from stocktake.files.template import EACH, Source, source_text
 
 SAMPLE_ROWS = 100
-SEPARATOR_AFTER_A_NAME = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
+FEW_ROWS = 10  # of each unusual kind
+IS_FILLED = SQL("{column}::text <> ''")
+LIST_OF_NAMES = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
 _PART_OF_A_PATH = re.compile("[^\0\n\ud800-\udfff]{1,1024}")
 _DEEPEST_KEY = 3  # deeper JSON is content, which `links` reads
 _MOST_SOURCES = 40  # from one JSON column, and from all parents of a table
@@ -75,6 +78,10 @@ class Sample:
         sample._add(rows)
         sample.is_whole = total == len(rows) and not database.is_sampled_in_part(table)
         sample.scale = max(total / max(len(rows), 1), 1)
+        # A column that few rows fill, such as an avatar, may have no value in a sample of whole rows.
+        for name in filter(hints.names_files, sample.columns):
+            if not sample.is_whole and sum(map(bool, sample.columns[name])) < FEW_ROWS:
+                sample.add_rows(IS_FILLED.format(column=Identifier(name)), 2 * FEW_ROWS)
         return sample
 
     def add_rows(self, where: Composable, most: int, seconds: int = 1) -> int:
@@ -88,8 +95,11 @@ class Sample:
         return len(rows)
 
     def is_among(self, name: str, values: list[str]) -> Composable:
-        """A condition that an index on the column can serve."""
-        return SQL("{} = ANY ({}::text[]::{}[])").format(Identifier(name), values, self.table.columns[name].type_sql)
+        """Of values as they were sampled. An index on a key can serve it."""
+        column = self.table.columns[name]
+        if column.base_type == "uuid" or column.category in "NS":
+            return SQL("{} = ANY ({}::text[]::{}[])").format(Identifier(name), values, column.type_sql)
+        return SQL("{} = ANY ({}::text[])").format(column_sql(column), values)
 
     def _add(self, rows: Sequence[Row]) -> None:
         for number, values in enumerate(self.columns.values()):
@@ -125,7 +135,7 @@ class Sample:
     def separator(self, name: str) -> str | None:
         """What stands between the names, in a text column that holds lists of them."""
         texts = self.columns[name] if self.table.columns[name].category == "S" else []
-        found = next(filter(None, map(SEPARATOR_AFTER_A_NAME.search, texts)), None)
+        found = next(filter(None, map(LIST_OF_NAMES.search, texts)), None)
         return found[1] if found and not any(re.search(r'["<]|\]\(', text) for text in texts) else None
 
     def values(self, source: Source) -> list[tuple[str, ...]]:

@@ -44,7 +44,7 @@ class Survey:
         self.links: list[LearntLinks] = []
 
     def learn(self, passed_over: Collection[int], taken: Columns, routes: tuple[str, ...]) -> None:
-        """Nothing is learnt from the tables in `passed_over`, the columns that are `taken`, or links to `routes`."""
+        """Drops the samples of `passed_over`. Nothing is learnt from columns that are `taken`, or links to `routes`."""
         self.samples = {oid: sample for oid, sample in self.samples.items() if oid not in passed_over}
         samples = [sample for sample in self.samples.values() if not hints.is_audit_log(sample.table.name)]
         self._learn_from(samples, taken, routes)

@@ -17,18 +17,17 @@ from stocktake.discover.files import alignment
 from stocktake.discover.files.alignment import Parts, propose
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import PROSE, Anchor, RowEntry
-from stocktake.discover.files.shapes import any_values
+from stocktake.discover.files.shapes import any_values, folder_shape
 from stocktake.files.link_parser import spellings
 from stocktake.files.spellings import OR, host_of, spelled
 from stocktake.files.template import Template
-from stocktake.files.wildcards import WILDCARDS, Patterns, fixed_folder, is_pattern, show
+from stocktake.files.wildcards import Patterns, fixed_folder, is_pattern, pieces_of, show
 
 _LEARNT_FROM = 24  # rows; the others only test what was learnt
 _MOST_ALTERNATIVES = 4
 _MOST_PREFIXES = 6
 _LONG_NAME = 10  # characters
 _LOOKUPS = 10  # in a store whose listing was cut short
-_WILDCARD = re.compile("|".join(WILDCARDS.values()))
 
 
 @dataclass(frozen=True)
@@ -137,9 +136,10 @@ class Trial:
 
     @property
     def is_the_parents(self) -> bool:
-        """Whether it is made of foreign keys alone, and so leads to the files of the rows that those refer to."""
+        """Whether it is made of foreign keys alone, and does not give each of these rows a file of its own."""
         database, table = self.anchor.sample.database, self.anchor.table
-        return not self.anchor.is_key and all(database.reference(table, each[0]) for each in self.template.sources)
+        are_references = all(database.reference(table, source[0]) for source in self.template.sources)
+        return are_references and not (self.tells_rows_apart and (self.rate >= 0.95 or self.anchor.is_key))
 
     @property
     def is_a_folder(self) -> bool:
@@ -178,6 +178,14 @@ class Trial:
     def share_of_its_kind(self) -> float:
         """Of the unexplained files that the template could give for some row, the share that real rows have."""
         return self.estimate_new() / max(self.place.count_unexplained(any_values(self.template).fullmatch), 1)
+
+    def is_chance_in_a_foreign_folder(self) -> bool:
+        """A few namesakes in a scanner's folder must not make all the other files there stray."""
+        place, shapes = self.place, set(map(folder_shape, self.new_paths()))
+        is_foreign = shapes.isdisjoint(map(folder_shape, place.paths - place.unexplained))
+        return is_foreign and self.estimate_new() < 0.2 * place.count_unexplained(
+            lambda path: folder_shape(path) in shapes
+        )
 
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
@@ -227,11 +235,6 @@ class Trial:
 def without_value(path: str, value: str) -> str:
     """What a path says besides the name that the row gave it."""
     return path.replace(base_name(value).partition(".")[0] or value, " ")
-
-
-def pieces_of(pattern: str) -> list[str]:
-    """The text before, between and after the wildcards."""
-    return _WILDCARD.split(pattern)
 
 
 def _is_set_aside(path: str, rendered: str) -> bool:
@@ -403,6 +406,6 @@ def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
 
 def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
     """It is the file whose size the row holds, or whose path fits the table, or that adds least to the row's value."""
-    # The characters that the file's name adds, as `_small` does, less the extension.
-    affixes = len(re.sub(r"(?<=\.)(\w+|\*)$| ", "", trial.literals.rpartition("/")[2]))
-    return trial.has_recorded_sizes, likeness(trial), hints.is_original(trial.literals), -affixes, trial.score
+    added = re.sub(r"(?<=\.)(\w+|\*)$| ", "", base_name(trial.literals))  # such as `_small`, less the extension
+    says_so = hints.is_original(trial.literals), not hints.is_optional(trial.literals)
+    return trial.has_recorded_sizes, likeness(trial), says_so, -len(added), trial.score

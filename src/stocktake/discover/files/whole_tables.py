@@ -3,27 +3,25 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import SQL, Identifier
 
+from stocktake.core.errors import unless_unreadable
 from stocktake.core.paths import base_name
 from stocktake.discover import hints
-from stocktake.discover.database import unless_unreadable
 from stocktake.discover.files.place import Place
-from stocktake.discover.files.samples import SEPARATOR_AFTER_A_NAME, Anchor, Sample, column_sql, values_in
+from stocktake.discover.files.samples import FEW_ROWS, IS_FILLED, LIST_OF_NAMES, Anchor, Sample, column_sql, values_in
 from stocktake.discover.files.shapes import extension, folder_shape
 from stocktake.discover.files.trials import Trial
 
-_IS_FILLED = SQL("{column}::text <> ''")
 _IS_A_NEW_KIND = SQL("coalesce({value}, '') <> ALL ({values}::text[])")
 _HOLDS_ANY = SQL("""lower(concat_ws(' ', {columns}) COLLATE "C") ~ {pattern}""")
 MOST_VALUES = 3_000_000
 _SECONDS_FOR_A_COLUMN = 20
 _SECONDS_FOR_ALL_SEARCHES = 10
-_FEW = 10  # rows of each unusual kind
 _NAMES_SOUGHT = 60
 _START = re.compile(r"(?:\w+:)?/+[^/]*/")
 
@@ -42,11 +40,11 @@ class WholeTables:
         unusual = self._read_column(anchor)
         size = sample.size
         if unusual:
-            sample.add_rows(_is_among(sample, anchor.column, unusual), 3 * len(unusual), _SECONDS_FOR_A_COLUMN)
+            sample.add_rows(sample.is_among(anchor.column, unusual), 3 * len(unusual), _SECONDS_FOR_A_COLUMN)
         for name in _telling_columns(sample):
             kinds, column = sorted(set(sample.columns[name])), sample.table.columns[name]
-            if len(kinds) <= _FEW:
-                sample.add_rows(_IS_A_NEW_KIND.format(value=column_sql(column), values=kinds), _FEW)
+            if len(kinds) <= FEW_ROWS:
+                sample.add_rows(_IS_A_NEW_KIND.format(value=column_sql(column), values=kinds), FEW_ROWS)
         return sample.size > size
 
     def _read_column(self, anchor: Anchor) -> list[str]:
@@ -55,9 +53,9 @@ class WholeTables:
         separator = sample.separator(anchor.column)
         kept: set[str] = set()
         unusual: list[str] = []
-        kinds = Counter({_kind(value): _FEW for _, value in anchor.entries})
+        kinds = Counter({_kind(value): FEW_ROWS for _, value in anchor.entries})
         expression = column_sql(sample.table.columns[anchor.column]) or SQL("NULL")
-        is_filled = _IS_FILLED.format(column=Identifier(anchor.column))
+        is_filled = IS_FILLED.format(column=Identifier(anchor.column))
         rows = sample.database.scan(sample.table, [expression], is_filled, MOST_VALUES, _SECONDS_FOR_A_COLUMN)
         with unless_unreadable(lambda _: self.cut_short.append(anchor.label)):
             for count, (text,) in enumerate(rows, 1):
@@ -65,7 +63,7 @@ class WholeTables:
                     for place in self._places:
                         if place.may_be_sampled(value):
                             kept.add(text)
-                    if kinds[kind := _kind(value)] < _FEW and len(kinds) < 100:
+                    if kinds[kind := _kind(value)] < FEW_ROWS and len(kinds) < 100:
                         kinds[kind] += 1
                         unusual.append(text)
                 if count == MOST_VALUES:
@@ -83,7 +81,7 @@ class WholeTables:
         values = self._of_sampled_files[anchor]
         rows = Sample(sample.database, sample.table, {source[0] for source in trial.template.sources})
         if values:
-            rows.add_rows(_is_among(sample, anchor.column, values), 20 * len(values) + 100_000, _SECONDS_FOR_A_COLUMN)
+            rows.add_rows(sample.is_among(anchor.column, values), 20 * len(values) + 100_000, _SECONDS_FOR_A_COLUMN)
         return trial.paths | replace(trial, anchor=Anchor(rows, anchor.source)).paths
 
     def add_rows_that_name(self, paths: Iterable[str], samples: Sequence[Sample]) -> list[Sample]:
@@ -104,14 +102,10 @@ class WholeTables:
         return grown
 
 
-def _is_among(sample: Sample, name: str, values: Collection[str]) -> Composable:
-    return SQL("{} = ANY ({}::text[])").format(column_sql(sample.table.columns[name]), list(values))
-
-
 def _kind(value: str) -> tuple[str, bool]:
     """Values of one kind start alike, and are all lists or all not."""
     start = _START.match(value)
-    return start[0] if start else "", bool(SEPARATOR_AFTER_A_NAME.search(value))
+    return start[0] if start else "", bool(LIST_OF_NAMES.search(value))
 
 
 def _telling_columns(sample: Sample) -> list[str]:

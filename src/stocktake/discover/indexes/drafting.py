@@ -13,10 +13,11 @@ from stocktake.core.config.blocks import Block
 from stocktake.core.config.settings import Config
 from stocktake.core.errors import Unreadable
 from stocktake.core.text import plural
+from stocktake.db.queries import sql_literal
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Column, Table, looks_secret, words
 from stocktake.detect.mirrors.keys import RowKeys
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import Database
 from stocktake.discover.draft import Draft, RegistryDraft
 from stocktake.discover.indexes.matching import KeyMatch, Matcher
 from stocktake.discover.indexes.parts import FoundMirror, mirrors_in_all, written_sql

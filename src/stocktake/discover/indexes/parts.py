@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from os.path import commonprefix
 
+from stocktake.db.queries import sql_literal
 from stocktake.db.tables import Table
-from stocktake.discover.database import Database, sql_literal
+from stocktake.discover.database import Database
 from stocktake.discover.indexes.matching import KeyMatch, Matcher, has_key
 from stocktake.discover.indexes.sources import IndexSample, Part, SampledPoint, collections_table, in_collections
 from stocktake.integrations.payload import parse_path

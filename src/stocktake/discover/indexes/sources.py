@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 from psycopg.sql import SQL, Composable, Identifier
 
 from stocktake.core.errors import ConfigError, Unreadable
-from stocktake.db.queries import configured
+from stocktake.db.queries import configured, sql_literal
 from stocktake.db.tables import Column, Table, looks_secret, words
-from stocktake.discover.database import QUERIES, Database, sql_literal
+from stocktake.discover.database import QUERIES, Database
 from stocktake.frameworks.index_libraries import LAYOUTS, Collections, IndexLayout
 from stocktake.integrations.index import Scalar, Surroundings, open_index
 from stocktake.integrations.payload import parse_path, values_at

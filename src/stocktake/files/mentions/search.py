@@ -3,12 +3,12 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from stocktake.core.errors import Refused, Unreachable, Unreadable
+from stocktake.core.errors import Refused, Unreadable, unless_unreadable
 from stocktake.core.packing import Packed, batches
 from stocktake.core.paths import base_name
 from stocktake.core.text import some_of
@@ -179,14 +179,8 @@ class _Pass:
         for name, noted_hits in found:
             self._judge(noted_hits, name)
 
-    @contextmanager
-    def _noting_failure(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except Unreachable:
-            raise
-        except Unreadable as error:
-            self._result.failed[what] = str(error)
+    def _noting_failure(self, what: str) -> AbstractContextManager[None]:
+        return unless_unreadable(lambda error: self._result.failed.update({what: str(error)}))
 
     def _search_piece(
         self, piece: ColumnText, layers: Sequence[Layer], table: str, noted_hits: Packed[NotedHit]
