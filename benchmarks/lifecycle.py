@@ -53,7 +53,7 @@ class SeededSite:
         if self.names == "numbers":
             return f"{number}.pdf"
         if self.names == "words":
-            return f"{2020 + number % 7}/{1 + number % 12:02}/{' '.join(self.random.sample(WORDS, 2))} {number}.docx"
+            return f"{2020 + number % 7}/{1 + number % 12:02}/{' '.join(self.random.sample(WORDS, 2))} {number:07}.docx"
         return f"documents/{number}/original.png"
 
     def fill(self):

@@ -44,6 +44,7 @@ class Extras:
                 return
             likely = [claim.anchor for claim in claims]
             self._settle(claims)
+            self._learner.learn_folders(is_last=False)  # a new rule may show which part of a shared folder is a row's
 
     def _likely(self, anchors: Sequence[Anchor]) -> list[Anchor]:
         place, unexplained = self._place, sorted(self._place.unexplained)
@@ -51,8 +52,7 @@ class Extras:
         folders = " ".join({place.root, *map(folder_of, unexplained[:: len(unexplained) // 500 + 1])})
 
         def promise(anchor: Anchor) -> tuple[object, ...]:
-            is_named = _is_named(anchor, folders)
-            has_a_rule = bool(self._learner.main_trials(anchor))
+            is_named, has_a_rule = _is_named(anchor, folders), bool(self._learner.main_trials(anchor))
             rows = near[anchor] * anchor.sample.scale
             return has_a_rule, is_named, anchor.is_about_files, not anchor.is_shared, rows, anchor.is_key
 
