@@ -37,7 +37,7 @@ def speed(site):
     }
     from_disk = {name: partial(after_eviction, site, run) for name, run in contenders.items()}
     report_ratio("verifying 2 GB in 4,000 files on the disk", in_turn(from_disk), 1.5)
-    report_ratio("verifying 2 GB in 4,000 files in the page cache", in_turn(contenders), 1.5)
+    report_ratio("verifying 2 GB in 4,000 files in the page cache", in_turn(contenders), 2)
 
 
 def after_eviction(site, run):

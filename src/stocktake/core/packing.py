@@ -10,7 +10,6 @@ import ctypes
 import hashlib
 import itertools
 import struct
-import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -56,14 +55,14 @@ def _fields_of(kind: type) -> tuple[tuple[str, ...], dict[int, Callable[[str], o
     return tuple(types), readers
 
 
-def _compressed(chunk: _Chunk) -> bytes:
+def _compressed(chunk: _Chunk, level: int = 1) -> bytes:
     if isinstance(chunk, bytes):
         return chunk
     try:
         data = chunk.encode()
     except UnicodeEncodeError:  # a wildcard is a lone surrogate, and `surrogatepass` takes ten times as long on those
         data = _ESCAPED + chunk.encode("unicode_escape")
-    return zlib.compress(data, 1)
+    return zlib.compress(data, level)
 
 
 def _text_of(chunk: _Chunk) -> str:
@@ -143,8 +142,8 @@ class Packed(Generic[_Record]):
             for place in self._readers:
                 loose[place::width] = map(str, loose[place::width])
             text = "\0".join(loose)
-            is_wide = sys.getsizeof(text) > 3 * len(text)  # a single emoji makes each character take four bytes
-            self._chunks.append(_compressed(text) if compress or is_wide else text)
+            # One wide character would make each character of the text take two or four bytes.
+            self._chunks.append(text if text.isascii() and not compress else _compressed(text, level=int(compress)))
             self._packed_fields += len(loose)
             loose.clear()
 
