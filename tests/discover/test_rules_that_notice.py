@@ -152,6 +152,29 @@ def test_json_that_is_keyed_by_the_names_of_files_may_get_other_keys(site):
     assert found(site.check()) == {"phantom:nodes": ["20"]}
 
 
+@pytest.mark.parametrize("key", ["n + 100", "md5(n || 'k')::uuid", "'tk_live_4eC39HqLyjWD'", "'tk_XeCkLHqLyjWDarjt'"])
+@pytest.mark.parametrize("value", ["{}", "jsonb_build_object('path', {})"])
+def test_an_id_or_a_token_that_is_a_key_in_json_is_not_written_down(site, key, value):
+    path = "'f/' || md5(n::text) || '.pdf'"
+    table(site, "shares", f"jsonb_build_object(({key})::text, {value.format(path)}) files", 8)
+    paths = add_files(site, f"SELECT {path} FROM generate_series(1, 8) n")
+    written = init(site).text()
+    assert [key for (key,) in site.sql("SELECT jsonb_object_keys(files) FROM shares") if key in written] == []
+    site.sql(f"INSERT INTO shares SELECT n, jsonb_build_object('909', {value.format(path)}) FROM (VALUES (9)) v (n)")
+    remove(site, paths[0])
+    assert by_condition(site.check()) == {"phantom": ["1", "9"]}
+
+
+def test_a_token_among_the_keys_of_json_is_passed_over_and_a_long_name_is_not(site):
+    members = "'title', 'Page ' || n, 'backgroundImageFileName2', n || '.png', 'tk_live_4eC39HqLyjWD', n || '.pdf'"
+    table(site, "pages", f"jsonb_build_object({members}) settings", 8)
+    add_files(site, "SELECT id || '.png', id || '.pdf' FROM pages")
+    assert "4eC39HqLyjWD" not in init(site).text()
+    remove(site, "1.png")
+    assert by_condition(site.check())["phantom"] == ["1"]
+    assert "stray_file" not in by_condition(site.check())
+
+
 def test_a_sidecar_belongs_to_the_file_of_any_column(site):
     table(site, "books", "'f/' || md5(n || 'c') || '.png' cover, NULL manual", 4)
     add_files(site, "SELECT cover, cover || '.meta.json' FROM books")

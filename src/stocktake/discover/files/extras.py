@@ -13,13 +13,7 @@ from stocktake.discover.files.learner import Learner, LearntRule
 from stocktake.discover.files.place import Place
 from stocktake.discover.files.samples import Anchor, RowEntry
 from stocktake.discover.files.shapes import name_shape
-from stocktake.discover.files.trials import (
-    Trial,
-    best_of,
-    proposals,
-    trials_of,
-    without_value,
-)
+from stocktake.discover.files.trials import Trial, best_of, proposals, trials_of, without_value
 
 _MOST_VAGUE_ANCHORS = 30
 _MOST_CLAIMS = 30

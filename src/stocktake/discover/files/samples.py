@@ -19,7 +19,7 @@ from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.files.shapes import extension
+from stocktake.discover.files.shapes import extension, holds_a_code
 from stocktake.files.template import EACH, Source, source_text
 
 SAMPLE_ROWS = 100
@@ -206,7 +206,7 @@ def _members(document: object) -> list[tuple[str, object]]:
 def _paths(document: object, path: Source) -> Iterator[Source]:
     """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one.
 
-    So do those whose keys are the names of files, which differ from row to row.
+    So do those whose keys are ids or the names of files, which differ from row to row. A code is never written down.
     """
     if isinstance(document, str):
         yield path
@@ -214,10 +214,11 @@ def _paths(document: object, path: Source) -> Iterator[Source]:
         members = _members(document)
         keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
         is_collection = len(members) > 1 and bool(set.intersection(*keys))
+        is_keyed_by_ids = EACH not in path and all(name.isdigit() or holds_a_code(name) for name, _ in members)
         for name, value in members:
             is_keyed_by_a_file = isinstance(value, dict) and extension(name)
-            step = EACH if is_collection or is_keyed_by_a_file else name
-            if step and step.isprintable() and not (step == EACH and EACH in path):
+            step = EACH if is_collection or is_keyed_by_ids or is_keyed_by_a_file else name
+            if step and step.isprintable() and not holds_a_code(step) and not (step == EACH and EACH in path):
                 yield from _paths(value, (*path, step))
 
 
