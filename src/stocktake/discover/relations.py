@@ -103,15 +103,10 @@ def add_guesses(
     tables = {(table.schema, _plain(table.name)): table for table in database.tables}
     guesses = []
     for table in database.tables:
-        registry = draft.registry_of(table)
+        registry = None if table.oid in passed_over else draft.registry_of(table)
         for name, column in table.columns.items():
             is_free = column.readable and column.category != "A" and (table.oid, name) not in bound
-            if (
-                registry
-                and table.oid not in passed_over
-                and is_free
-                and (guess := _guess(database, tables, table, column))
-            ):
+            if registry and is_free and (guess := _guess(database, tables, table, column)):
                 guesses.append((registry, guess))
     for registry, guess in guesses[:_MOST_GUESSES]:
         registry.part(guess.header[-1], guess.why, active=False).options = guess.options
@@ -123,20 +118,16 @@ def _guess(database: Database, tables: _TablesByName, table: Table, column: Colu
     target = _table_named(tables, table, _REFERENCE, column.name)
     if target and target != table and len(target.key) == 1 and not is_secret(target, target.key):
         why = f"Guess: {column.name} has no foreign key, and its name points to {target.name}."
-        return (
-            Block(("relations",), why=why)
-            .set("column", column.name)
-            .set("to", f"{database.name(target)}.{target.key[0]}")
-        )
+        to = f"{database.name(target)}.{target.key[0]}"
+        return Block(("relations",), why=why).set("column", column.name).set("to", to)
     child = _table_named(tables, table, _COUNTER, column.name)
     if child and column.category == "N" and len(table.key) == 1:
         for name in child.columns:
             key = database.reference(child, name)
             if (database.by_oid(key.target_oid) if key else _table_named(tables, child, _REFERENCE, name)) == table:
                 why = f"Guess: by its name, {column.name} counts these rows. Add `where` if it counts only some."
-                return (
-                    Block(("counters",), why=why).set("column", column.name).set("of", f"{database.name(child)}.{name}")
-                )
+                counted = f"{database.name(child)}.{name}"
+                return Block(("counters",), why=why).set("column", column.name).set("of", counted)
     return None
 
 

@@ -63,9 +63,8 @@ def table_sources(database: Database) -> Iterator[IndexSample]:
         if database.can_read(table) and (vector := vector_column(table)):
             name, layout = database.name(table), _layout_of(table.columns)
             with database.sampling(table):
-                yield IndexSample(
-                    table.name, {"table": name}, layout, table, vector.name, _parts(database, table, layout)
-                )
+                parts = _parts(database, table, layout)
+                yield IndexSample(table.name, {"table": name}, layout, table, vector.name, parts)
 
 
 def collections_table(database: Database, table: Table, layout: IndexLayout | None) -> Table | None:
@@ -99,17 +98,12 @@ def _sample(database: Database, table: Table, only: str | None) -> list[SampledP
     columns = [column for column in table.columns.values() if _may_hold_a_key_or_text(table, column)]
     if not columns:
         return []
+    names = [column.name for column in columns]
+    selected = {"values": SQL(", ").join(map(_value, columns)), "columns": SQL(", ").join(map(Identifier, names))}
     with database.reader.snapshot(table) as snapshot:
-        rows = snapshot.rows(
-            QUERIES["mixed_points"].format(
-                values=SQL(", ").join(map(_value, columns)),
-                columns=SQL(", ").join(Identifier(column.name) for column in columns),
-                table=snapshot.sample_source(table),
-                filter=configured(only),
-                most=SAMPLE_POINTS,
-            )
-        )
-    return [_flattened(dict(zip((column.name for column in columns), row, strict=True))) for row in rows]
+        source = {"table": snapshot.sample_source(table), "filter": configured(only)}
+        rows = snapshot.rows(QUERIES["mixed_points"].format(**selected, **source, most=SAMPLE_POINTS))
+    return [_flattened(dict(zip(names, row, strict=True))) for row in rows]
 
 
 def _may_hold_a_key_or_text(table: Table, column: Column) -> bool:
