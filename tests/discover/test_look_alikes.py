@@ -142,3 +142,33 @@ def test_thumbnails_below_folders_of_any_depth(site):
     init(site)
     add_files(site, "SELECT 'thumbs/aa/bb/cc/' || uid || '_s.webp' FROM photos WHERE id = 4")
     assert found(site.check()) == {}
+
+
+@pytest.mark.parametrize("folder", ["", "docs/"])
+def test_earlier_versions_of_a_row_need_no_file_whatever_their_table_is_called(site, folder):
+    table(site, "docs", "'Doc ' || n title, 'report-' || n || '.pdf' filename, 1000 + n pages", 5)
+    site.sql("""CREATE TABLE _docs (id serial PRIMARY KEY, parent_id int REFERENCES docs, t text, filename text, p int);
+        INSERT INTO _docs (parent_id, t, filename, p) SELECT * FROM docs;
+        UPDATE docs SET filename = 'final.pdf' WHERE id = 1;
+        INSERT INTO _docs (parent_id, t, filename, p) SELECT * FROM docs WHERE id = 1""")
+    paths = add_files(site, f"SELECT '{folder}' || filename FROM docs ORDER BY id")
+    init(site)
+    remove(site, paths[1])
+    assert found(site.check()) == {"phantom:docs": ["2"]}
+
+
+def test_rows_that_share_only_ids_and_times_with_their_parent_are_no_versions_of_it(site):
+    table(site, "posts", "n + 10 user_id, n + 20 org_id, now() - n * interval '1 day' created_at, 'P' || n title", 9)
+    site.sql("""CREATE TABLE uploads AS SELECT id, user_id, org_id, created_at, 'f/' || id || '.pdf' path FROM posts;
+        ALTER TABLE uploads ADD PRIMARY KEY (id), ADD FOREIGN KEY (id) REFERENCES posts""")
+    add_files(site, "SELECT path FROM uploads WHERE id > 6")
+    init(site)
+    assert found(site.check()) == {"phantom:uploads": list("123456")}
+
+
+def test_a_stored_url_of_the_rows_own_file_may_be_out_of_date(site):
+    table(site, "media", "'p' || n || '.jpg' filename, CASE WHEN n < 3 THEN '/api/file/p' || n || '.jpg' END url", 9)
+    site.sql("UPDATE media SET filename = 'replacement.jpg' WHERE id = 1")
+    add_files(site, "SELECT filename FROM media")
+    init(site)
+    assert found(site.check()) == {}

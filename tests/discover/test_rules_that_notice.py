@@ -336,3 +336,33 @@ def test_a_small_foreign_folder_deep_in_a_large_root_is_not_called_stray(site, m
     init(site)
     site.files("up/archive/2026/report.pdf")
     assert found(site.check()) == {}
+
+
+@pytest.mark.parametrize("sign", ["'content_type', 'image/png'", "'size', 40"])
+def test_the_upload_in_a_rows_folder_is_required_although_a_row_holds_its_name(site, sign):
+    data = f"jsonb_build_object('file_id', md5(n::text), 'path', 'local/' || md5(n::text), {sign}) data"
+    table(site, "files", f"{data}, 'body' kind", 12)
+    paths = add_files(site, "SELECT md5(id::text) || '/body', md5(id::text) || '/metadata.json' FROM files ORDER BY id")
+    assert (site.folder / "up" / paths[0]).stat().st_size == 40
+    init(site)
+    remove(site, paths[0])
+    remove(site, paths[3])
+    assert found(site.check()) == {"phantom:files": ["1"]}
+
+
+def test_a_folder_for_deleted_files_is_checked_where_rows_name_it(site):
+    table(site, "archive", "'deleted' area, md5(n::text) || '.pdf' storage_key", 6)
+    paths = add_files(site, "SELECT area || '/' || left(storage_key, 1) || '/' || storage_key FROM archive ORDER BY id")
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:archive": ["1"]}
+
+
+def test_the_column_with_the_whole_name_gets_the_rule(site):
+    table(site, "earlier", "'View' || n || '.jpg' name, 20260101120000 + n || '!View' || n || '.jpg' kept_as", 6)
+    folders = "left(md5(name), 1) || '/' || left(md5(name), 2) || '/'"
+    paths = add_files(site, f"SELECT {folders} || kept_as FROM earlier ORDER BY id")
+    init(site)
+    site.files(f"up/{(other := paths[0].replace('2026', '2025'))}")
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:earlier": ["1"], "stray_file:earlier": [other]}

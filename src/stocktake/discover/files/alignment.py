@@ -409,7 +409,7 @@ def is_in_name(parts: Parts) -> bool:
 
 
 def has_a_definite_name(parts: Parts) -> bool:
-    return is_in_name(parts) or all(part.kind != "wildcard" for part in parts[_name_start(parts) :])
+    return is_in_name(parts) or all(part.fallback or part.kind != "wildcard" for part in parts[_name_start(parts) :])
 
 
 def extras_by_name(parts: Parts, *, has_extension: bool) -> str:

@@ -122,14 +122,30 @@ class Sample:
                 found += [(name,), (name, EACH)] if self.separator(name) else [(name,)]
         return found
 
+    @cached_property
+    def keeps_old_versions(self) -> bool:
+        """By its name, or because its rows repeat most of a row that they refer to, beyond ids and times."""
+        cells = {cell for texts in self.columns.values() for cell in enumerate(texts) if cell[1]}
+        for parent in filter(None, map(self._parent, self.columns)):
+            names = (name for name in parent.columns if parent.table.columns[name].category != "D")
+            content = (parent.columns[name] for name in names if not hints.refers_to_a_row(name))
+            varying = [texts for texts in content if len(set(texts) - {""}) > 1]
+            repeated = sum(2 * len(cells.intersection(enumerate(texts))) > self.size for texts in varying)
+            if parent.table != self.table and repeated > max(2, len(varying) / 2):
+                return True
+        return hints.keeps_old_versions(self.table.name)
+
+    @property
+    def is_about_the_past(self) -> bool:
+        return hints.is_log(self.table.name) or self.keeps_old_versions
+
     def parent_sources(self, hops: int = 2) -> list[Source]:
         found: list[Source] = []
-        if hops:
-            for name in self.columns:
-                if parent := self._parent(name):
-                    own = [source for source in parent.sources if len(source) == 1]
-                    inherited = [*own, *parent.parent_sources(hops - 1)]
-                    found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
+        for name in self.columns:
+            if hops and (parent := self._parent(name)):
+                own = [source for source in parent.sources if len(source) == 1]
+                inherited = [*own, *parent.parent_sources(hops - 1)]
+                found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
         return sorted(found, key=len)[:_MOST_SOURCES]
 
     def separator(self, name: str) -> str | None:
