@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stocktake.cli.report_text import print_report
+from tests.support.files import files_config
 
 HOSTILE = "=[red]x\x1b[2J\n"
 
@@ -19,6 +20,12 @@ def test_a_finding_reads_as_a_sentence_with_examples_and_a_next_step(site):
     assert done.stderr == ""
     for text in ("1 row of docs is missing a file", "2: gone is missing", "Next: Restore", "1 finding."):
         assert text in done.stdout
+
+
+def test_a_row_that_is_too_new_to_be_called_missing_is_not_passed_over_in_silence(site):
+    site.docs(["a", "slow"], ["a"], files_config("changed = 'made'"))
+    site.sql("ALTER TABLE docs ADD made timestamptz DEFAULT now()")
+    assert "docs: 1 row changed too lately to be judged." in site.run("check").stdout
 
 
 def test_twenty_units_are_listed_unless_all_are_asked_for(site):
