@@ -57,6 +57,8 @@ def test_its_issues_gain_details_and_are_otherwise_unchanged(released, cleanup):
         statuses = {issue.coalesce_key: issue.status for issue in cleanup.do(list_issues, None)}
         return statuses, released.value("SELECT count(*) FROM stocktake.events")
 
+    # The store ages with each day since it was written, and an issue that stays open is rightly escalated.
+    released.configure(f"scan.escalate_after = '3650d'\n{(released.folder / 'stocktake.toml').read_text()}")
     before = state()
     released.scan()
     assert state() == before
