@@ -62,6 +62,10 @@ def is_about_storing_files(name: str) -> bool:
     return names_files(name) or is_optional(name) or is_original(name)
 
 
+def is_about_the_past(table: str) -> bool:
+    return is_log(table) or keeps_old_versions(table)
+
+
 def likeness(names: str, folders: str) -> int:
     """How many words of some table and column names are also words of a path."""
     return len(_stems(names) & _stems(folders))

@@ -165,11 +165,8 @@ class _Proposal:
         # A catalog or a birth table whose section is commented out is still no gap.
         left_out = [table for name, table in bookkeeping.items() if table and not draft.is_active(name)]
         ignore = known.coverage_ignore + [glob.escape(each.qualified) for each in left_out + self._database.unlogged]
-        plain = [
-            registry
-            for registry in draft.registries.values()
-            if registry.table and not (registry.implied or registry.has_rules or registry.head.options)
-        ]
+        with_a_section = (each for each in draft.registries.values() if each.table and not each.implied)
+        plain = [registry for registry in with_a_section if not (registry.has_rules or registry.head.options)]
         lists_its_tables = known.closed_schemas or draft.is_active("births") or draft.is_active("catalog")
         counts_others = len(plain) > _MOST_LISTED and not lists_its_tables
         if counts_others:

@@ -264,9 +264,11 @@ def _hold_for_unread_tables(draft: Draft, database: Database, place: Place) -> N
 
 def _add_guesses(draft: Draft, survey: Survey) -> None:
     """Columns that look as if they named files, although none of those was found."""
-    with_rules = {rule.anchor.table for rule in survey.learner.rules}
-    anchors = (anchor for sample in survey.samples.values() for anchor in survey.anchors[sample])
-    lost = [anchor for anchor in anchors if _seems_lost(anchor, survey.places, has_a_rule=anchor.table in with_rules)]
+    with_rules, lost = {rule.anchor.table for rule in survey.learner.rules}, []
+    for sample in survey.samples.values():
+        if not hints.is_about_the_past(sample.table.name):
+            has_a_rule = sample.table in with_rules
+            lost += [each for each in survey.anchors[sample] if _seems_lost(each, survey.places, has_a_rule=has_a_rule)]
     for anchor in lost[:_MOST_GUESSES]:
         why = f"Guess: {anchor.column} may name files, but none of them was found."
         block = draft.registry_for_files(anchor.table).part("files", why, active=False)
@@ -279,8 +281,7 @@ def _add_guesses(draft: Draft, survey: Survey) -> None:
 
 
 def _seems_lost(anchor: Anchor, places: Sequence[Place], *, has_a_rule: bool) -> bool:
-    names_files = not anchor.source[1:] and anchor.sounds_like_files and anchor.holds_file_names
-    if not names_files or anchor.sample.is_about_the_past:
+    if anchor.source[1:] or not (anchor.sounds_like_files and anchor.holds_file_names):
         return False
     values = [value for _, value in anchor.entries]
     # Beside a column that leads to the file, a bare name is the one that the file was uploaded under.

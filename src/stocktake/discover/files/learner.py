@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from stocktake.core.paths import base_name, folder_of, folders_above
+from stocktake.core.paths import folder_of, folders_above
 from stocktake.discover import hints
 from stocktake.discover.files import alignment
 from stocktake.discover.files.exemptions import Exemption, exemptions, split_by_root
@@ -86,7 +86,7 @@ class Learner:
                 ranks |= self._ranked([first])
                 continue
             # That each row's folder holds a `config.json` today does not mean that the next one will.
-            if not (chosen[0].is_in_name or chosen[0].has_recorded_sizes) and self.learn_folders(is_last=False):
+            if not chosen[0].is_in_name and self.learn_folders(is_last=False):
                 continue
             self.progress(0, 0, f"Trying {anchor.label}")
             if self.tables.add_unusual_rows(anchor):
@@ -200,15 +200,12 @@ class Learner:
         """Whether a row without its file is a fault. If in doubt it is not, and the files are the row's extras."""
         anchor, main = rule.anchor, rule.main[0]
         share = len(rule.found) / len(rule.tried)
-        # A row's folder has one main file, however many of the row's values lead there.
-        taken = {folder_of(path) for each in self.main_trials(anchor) if not each.is_in_name for path in each.paths}
-        is_a_second = not main.is_in_name and not taken.isdisjoint(map(folder_of, main.paths))
-        is_an_extra = main.is_derived or main.paths <= self._extras or is_a_second
+        is_an_extra = main.is_derived or main.paths <= self._extras
         if not main.is_whole_path and (is_an_extra or main.is_chance_in_a_foreign_folder()):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:
             is_plainly_a_path = main.is_whole_path and anchor.sounds_like_files and anchor.holds_file_names
-            is_current = not anchor.sample.keeps_old_versions
+            is_current = not hints.keeps_old_versions(anchor.table.name)
             return share > 0.5 or (share == 0.5 and anchor.holds_file_names) or (is_plainly_a_path and is_current)
         # The anchor only identifies its row, so nothing in the row says that it has a file.
         earlier = [trial for trial in self.main_trials(anchor) if not hints.is_optional(trial.anchor.text)]
@@ -225,8 +222,9 @@ class Learner:
     def _require_shared_files(self, anchor: Anchor, place: Place) -> None:
         """A column may name only files that another table has too, and its rows still need them."""
         whole = next((trial for trial in self._trials_of(anchor, place) if trial.is_whole_path), None)
-        is_its_own = anchor.sounds_like_files and not anchor.is_deep and not anchor.sample.is_about_the_past
-        if whole and whole.rate >= 0.5 and is_its_own and not self.main_trials(anchor):
+        is_current = not hints.is_about_the_past(anchor.table.name)
+        is_its_own = anchor.sounds_like_files and not anchor.is_deep
+        if whole and whole.rate >= 0.5 and is_its_own and is_current and not self.main_trials(anchor):
             self._require([whole])
 
 
@@ -245,7 +243,8 @@ def _innermost(trials: Sequence[Trial]) -> list[Trial]:
         return 2 * sum(inside[each] for each in folders[trial]) > len(folders[trial])
 
     def precedence(trial: Trial) -> tuple[object, ...]:
-        return trial.anchor.sample.is_about_the_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart
+        is_past = hints.is_about_the_past(trial.anchor.table.name)
+        return is_past, -len(folders[trial]) * trial.scale, not trial.tells_rows_apart
 
     return sorted((trial for trial in trials if not holds_others(trial)), key=precedence)
 
@@ -263,11 +262,10 @@ def _is_one_of_many(trial: Trial) -> bool:
 def _precedence(chosen: Sequence[Trial]) -> tuple[object, ...]:
     """Of two anchors that lead to the same files, the first to be taken gets the rule."""
     main, anchor = chosen[0], chosen[0].anchor
-    is_log, is_history = hints.is_log(anchor.table.name), anchor.sample.keeps_old_versions
+    is_log, is_history = hints.is_log(anchor.table.name), hints.keeps_old_versions(anchor.table.name)
     doubts = is_log, main.is_derived, not main.is_in_name, anchor.is_label, not main.is_whole_path, is_history
     files = round(sum(trial.score * trial.scale for trial in chosen))
-    has_an_open_name = "*" in base_name(main.text).removesuffix(".*")
-    complexity = has_an_open_name, main.wildcards, -likeness(main), len(main.template.fields), len(anchor.source)
+    complexity = main.wildcards, -likeness(main), len(main.template.fields), len(anchor.source)
     # The number of files is an estimate, by which a side table with some of the same values can come out ahead.
     fit = not main.has_recorded_sizes, -files, not main.tells_rows_apart
     return *doubts, *fit, *complexity, not anchor.sounds_like_files

@@ -19,7 +19,7 @@ from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.files.shapes import extension, holds_a_code
+from stocktake.discover.files.shapes import extension
 from stocktake.files.template import EACH, Source, source_text
 
 SAMPLE_ROWS = 100
@@ -122,30 +122,14 @@ class Sample:
                 found += [(name,), (name, EACH)] if self.separator(name) else [(name,)]
         return found
 
-    @cached_property
-    def keeps_old_versions(self) -> bool:
-        """By its name, or because its rows repeat most of a row that they refer to, beyond ids and times."""
-        cells = {cell for texts in self.columns.values() for cell in enumerate(texts) if cell[1]}
-        for parent in filter(None, map(self._parent, self.columns)):
-            names = (name for name in parent.columns if parent.table.columns[name].category != "D")
-            content = (parent.columns[name] for name in names if not hints.refers_to_a_row(name))
-            varying = [texts for texts in content if len(set(texts) - {""}) > 1]
-            repeated = sum(2 * len(cells.intersection(enumerate(texts))) > self.size for texts in varying)
-            if parent.table != self.table and repeated > max(2, len(varying) / 2):
-                return True
-        return hints.keeps_old_versions(self.table.name)
-
-    @property
-    def is_about_the_past(self) -> bool:
-        return hints.is_log(self.table.name) or self.keeps_old_versions
-
     def parent_sources(self, hops: int = 2) -> list[Source]:
         found: list[Source] = []
-        for name in self.columns:
-            if hops and (parent := self._parent(name)):
-                own = [source for source in parent.sources if len(source) == 1]
-                inherited = [*own, *parent.parent_sources(hops - 1)]
-                found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
+        if hops:
+            for name in self.columns:
+                if parent := self._parent(name):
+                    own = [source for source in parent.sources if len(source) == 1]
+                    inherited = [*own, *parent.parent_sources(hops - 1)]
+                    found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
         return sorted(found, key=len)[:_MOST_SOURCES]
 
     def separator(self, name: str) -> str | None:
@@ -222,7 +206,7 @@ def _members(document: object) -> list[tuple[str, object]]:
 def _paths(document: object, path: Source) -> Iterator[Source]:
     """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one.
 
-    So do those whose keys are ids or the names of files, which differ from row to row. A code is never written down.
+    So do those whose keys are the names of files, which differ from row to row.
     """
     if isinstance(document, str):
         yield path
@@ -230,11 +214,10 @@ def _paths(document: object, path: Source) -> Iterator[Source]:
         members = _members(document)
         keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
         is_collection = len(members) > 1 and bool(set.intersection(*keys))
-        is_keyed_by_ids = EACH not in path and all(name.isdigit() or holds_a_code(name) for name, _ in members)
         for name, value in members:
             is_keyed_by_a_file = isinstance(value, dict) and extension(name)
-            step = EACH if is_collection or is_keyed_by_ids or is_keyed_by_a_file else name
-            if step and step.isprintable() and not holds_a_code(step) and not (step == EACH and EACH in path):
+            step = EACH if is_collection or is_keyed_by_a_file else name
+            if step and step.isprintable() and not (step == EACH and EACH in path):
                 yield from _paths(value, (*path, step))
 
 

@@ -16,7 +16,6 @@ from stocktake.files.wildcards import ANY_FOLDERS, ANYTHING, WITHIN_A_NAME
 
 _WILDCARDS = {ord(WITHIN_A_NAME): "[^/]*", ord(ANYTHING): ".*", ord(ANY_FOLDERS): "(?:.*/)?"}
 _WORD = re.compile(r"[@._-]{0,2}[^\W\d_]+(?:[-_. ][^\W\d_]+)*[_-]{0,2}")
-_WORDS_IN_ONE = re.compile("[A-Za-z][a-z]*(?:[A-Z][a-z]+)*[A-Z]*[0-9]{0,4}")  # such as `coverImageURL2`
 _CALENDAR = re.compile(
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?",
     re.IGNORECASE,
@@ -39,11 +38,6 @@ def is_word(name: str) -> bool:
         re.fullmatch(r"[0-9a-f]+|[A-Z]+|[^\W_]{20,}", name) or len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", name)) > 2
     )
     return not is_code
-
-
-def holds_a_code(name: str) -> bool:
-    """Whether a long run in it cannot be read as words, as in a UUID or a token, which may be a secret."""
-    return not all(map(_WORDS_IN_ONE.fullmatch, re.findall("[A-Za-z0-9]{12,}", name)))
 
 
 def plain_name(name: str) -> str:

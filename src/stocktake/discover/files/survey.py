@@ -108,15 +108,16 @@ class Survey:
         ruled = {*taken, *((each.table.oid, each.column) for each in anchors)}
         ruled.update((each.sample.table.oid, each.column) for each in self.links)
         for sample in samples:
-            for name in (name for name in sample.columns if links.links_of(sample, name)):
-                is_past = sample.is_about_the_past or hints.keeps_old_versions(name)
+            for name in sample.columns:
+                is_past = hints.is_about_the_past(sample.table.name) or hints.keeps_old_versions(name)
                 is_content = not (is_past or hints.is_label(name) or (sample.table.oid, name) in ruled)
                 if is_content and not self._is_the_url_of_its_own_file(sample, name):
                     yield sample, name
 
     def _is_the_url_of_its_own_file(self, sample: Sample, name: str) -> bool:
-        """As a link, it would report a lost file a second time, and one that was replaced as broken."""
+        """As a link, it would report a lost file a second time."""
         trials = (trial for rule in self.learner.rules if rule.anchor.sample == sample for trial in rule.main)
         own = [(sample.columns[name][entry.row], paths[0]) for trial in trials for entry, paths in trial.files.items()]
-        repeats = any(unquote(text.partition("?")[0]).endswith(f"/{base_name(path)}") for text, path in own)
-        return repeats and not any(PROSE.search(text) for text, _ in own)
+        urls = {text for text, _ in own if text}
+        repeating = {text for text, path in own if unquote(text.partition("?")[0]).endswith(f"/{base_name(path)}")}
+        return 2 * len(repeating) > len(urls) and not any(map(PROSE.search, urls))

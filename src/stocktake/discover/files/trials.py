@@ -148,10 +148,9 @@ class Trial:
 
     @cached_property
     def has_recorded_sizes(self) -> bool:
-        """Whether the rows hold the sizes of its first few files."""
+        """Whether a column holds the sizes of its first few files."""
         facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
-        sizes = [(row, each.size) for row, each in facts if each]
-        columns = map(self.anchor.sample.texts, self.anchor.sample.sources)
+        columns, sizes = self.anchor.sample.columns.values(), [(row, each.size) for row, each in facts if each]
         return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
 
     def new_paths(self) -> set[str]:
@@ -265,13 +264,11 @@ def proposals(anchor: Anchor, place: Place, data_names: Collection[str]) -> list
 def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
     """Tries the proposals, and variants of them unless one is perfect. Leaves out those that would miss a loss."""
     trials = {text: Trial(anchor, place, text) for text in map(alignment.written, proposed)}
-    has_a_perfect_one = any(each.score == len(anchor.entries) and each.text[0] != "*" for each in trials.values())
-    for parts in proposed:
-        trial = trials[alignment.written(parts)]
-        # Of several files in a row's folder, the perfect one may only describe another.
-        if not has_a_perfect_one or not (trial.is_in_name or trial.has_one_file_a_row):
-            for text in _variants(trial, parts):
-                trials.setdefault(text, Trial(anchor, place, text, order=1))
+    if not any(trial.score == len(anchor.entries) and not trial.text.startswith("*") for trial in trials.values()):
+        for parts in proposed:
+            if (trial := trials[alignment.written(parts)]).files:
+                for text in _variants(trial, parts):
+                    trials.setdefault(text, Trial(anchor, place, text, order=1))
     found = (trial for trial in trials.values() if trial.files and not trial.is_whole_path)
     return [trial for trial in found if not (trial.is_too_loose or trial.lets_siblings_cover or trial.is_the_parents)]
 
@@ -349,7 +346,7 @@ def is_proved(trial: Trial) -> bool:
         return True
     if not trial.is_whole_path:
         return trial.proofs() >= 2 and trial.is_mostly_new() and trial.score > 0
-    if anchor.is_label or anchor.sample.is_about_the_past:
+    if anchor.is_label or hints.is_about_the_past(anchor.table.name):
         if not trial.is_mostly_new() or trial.rate < 0.75:
             return False
     elif not trial.new_paths():
@@ -361,7 +358,8 @@ def is_proved(trial: Trial) -> bool:
 
 def best_of(trials: Sequence[Trial]) -> list[Trial]:
     """The best of an anchor's trials, and then those that find the files of the rows that it leaves without one."""
-    if not (proved := list(filter(is_proved, trials))):
+    proved = list(filter(is_proved, trials))
+    if not proved:
         return []
     first = _of_the_original(proved)
     chosen, covered = [first], set(first.files)

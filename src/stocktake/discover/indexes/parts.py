@@ -106,17 +106,11 @@ def _by_kind(
 ) -> list[tuple[Part, list[KeyMatch]]]:
     """Serial ids overlap, so points of several tables need a filter. It is written only if its values prove that."""
     for path, groups in list(_kinds(whole.points))[:_FIELDS_TRIED]:
-        parts = [
-            Part(points, kind, _both(whole.filter, _equals(database, source, path, kind)))
-            for kind, points in groups.items()
-        ]
+        filters = {kind: _both(whole.filter, _equals(database, source, path, kind)) for kind in groups}
+        parts = [Part(points, kind, filters[kind]) for kind, points in groups.items()]
         results = [(part, matcher.matches(source, part)[:1]) for part in parts]
-        tables = [
-            match.rows.table
-            for _, matches in results
-            for match in matches
-            if match.is_proven and path not in match.guess.paths
-        ]
+        proven = [match for _, matches in results for match in matches if match.is_proven]
+        tables = [match.rows.table for match in proven if path not in match.guess.paths]
         if 1 < len(tables) == len(set(tables)):
             return results
     return []

@@ -89,9 +89,8 @@ def in_collections(database: Database, listing: Table, collections: Collections,
     table = ".".join(map(database.quoted, database.name(listing).split(".", 1)))
     literals = ", ".join(map(sql_literal, names))
     test = f"= {literals}" if len(names) == 1 else f"IN ({literals})"
-    return (
-        f"{collections.column} IN (SELECT {collections.id_column} FROM {table} WHERE {collections.name_column} {test})"
-    )
+    ids = f"SELECT {collections.id_column} FROM {table} WHERE {collections.name_column} {test}"
+    return f"{collections.column} IN ({ids})"
 
 
 def _sample(database: Database, table: Table, only: str | None) -> list[SampledPoint]:
