@@ -29,8 +29,8 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
             say(f"{registry.code} was only partly checked. {registry.next_action}", "yellow")
         if pending := registry.details.get("pending_files"):
             say(f"{registry.code}: {plural(pending, 'new file')} without a row, still within the grace period.", "dim")
-        if pending := registry.details.get("pending_rows"):
-            say(f"{registry.code}: {plural(pending, 'row')} changed too lately to be judged. Check again later.", "dim")
+        if pending := registry.details.get("gap_parts", {}).get("pending_rows"):
+            say(f"{registry.code}: {plural(pending, 'new row')} without a file, still within the grace period.", "dim")
     if keys := report.not_rechecked:
         advice = " Archive an issue whose check you have removed." if report.complete else ""
         say(f"Still open, and not checked again: {some_of(keys)}.{advice}", "yellow")

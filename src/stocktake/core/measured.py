@@ -120,7 +120,7 @@ class RootFigures:
         columns = "; ".join(f"{column}, {quantity}" for column, quantity in largest_first)
         return (
             f"Kept in {self.place} only because the database mentions them: {columns}. "
-            "If those rows need their files, `stocktake init --update` learns a rule. "
+            "If those rows need their files, `stocktake init --update` may learn a rule. "
             "A log belongs in `mentions.skip`, or it keeps deleted files for ever."
         )
 
