@@ -172,3 +172,23 @@ def test_a_stored_url_of_the_rows_own_file_may_be_out_of_date(site):
     add_files(site, "SELECT filename FROM media")
     init(site)
     assert found(site.check()) == {}
+
+
+def test_answers_that_are_keyed_by_the_numbers_of_a_forms_fields(site):
+    answers = "jsonb_build_object('1', 'Name ' || n, '2', 'cv/' || n || '.pdf', '3', 'id/' || n || '.png') answers"
+    table(site, "entries", answers, 20)
+    paths = add_files(site, "SELECT answers->>'2', answers->>'3' FROM entries ORDER BY id")
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:entries": ["1"]}
+
+
+def test_of_two_columns_that_agree_today_one_is_of_the_upload_as_it_arrived(site):
+    size, digest = "length('up/' || n || '.pdf')", "md5('up/' || n || '.pdf')"
+    table(site, "docs", f"n || '.pdf' path, {size} raw_size, {size} size, {digest} raw_hash, {digest} hash", 12)
+    add_files(site, "SELECT path FROM docs")
+    init(site)
+    site.write("up/1.pdf", "packed")
+    site.sql("UPDATE docs SET size = 6, hash = md5('packed') WHERE id = 1")
+    site.write("up/2.pdf", "up/X.pdf")
+    assert found(site.check()) == {"corrupt_file:docs": ["2"]}

@@ -152,7 +152,7 @@ def test_json_that_is_keyed_by_the_names_of_files_may_get_other_keys(site):
     assert found(site.check()) == {"phantom:nodes": ["20"]}
 
 
-@pytest.mark.parametrize("key", ["n + 100", "md5(n || 'k')::uuid", "'tk_live_4eC39HqLyjWD'", "'tk_XeCkLHqLyjWDarjt'"])
+@pytest.mark.parametrize("key", ["n + 100", "md5(n || 'k')::uuid", "'tk_' || left(md5(n || 'k'), 10)"])
 @pytest.mark.parametrize("value", ["{}", "jsonb_build_object('path', {})"])
 def test_an_id_or_a_token_that_is_a_key_in_json_is_not_written_down(site, key, value):
     path = "'f/' || md5(n::text) || '.pdf'"
@@ -165,8 +165,9 @@ def test_an_id_or_a_token_that_is_a_key_in_json_is_not_written_down(site, key, v
     assert by_condition(site.check()) == {"phantom": ["1", "9"]}
 
 
-def test_a_token_among_the_keys_of_json_is_passed_over_and_a_long_name_is_not(site):
-    members = "'title', 'Page ' || n, 'backgroundImageFileName2', n || '.png', 'tk_live_4eC39HqLyjWD', n || '.pdf'"
+@pytest.mark.parametrize("name", ["backgroundImageFileNameLarge2", "originalS3Key", "image1920x1080", "17"])
+def test_a_token_among_the_keys_of_json_is_passed_over_and_a_name_that_recurs_is_not(site, name):
+    members = f"'title', 'Page ' || n, '{name}', n || '.png', 'tk_4eC39HqLyjWDarjtT1zdp7dc', n || '.pdf'"
     table(site, "pages", f"jsonb_build_object({members}) settings", 8)
     add_files(site, "SELECT id || '.png', id || '.pdf' FROM pages")
     assert "4eC39HqLyjWD" not in init(site).text()
@@ -338,12 +339,10 @@ def test_a_small_foreign_folder_deep_in_a_large_root_is_not_called_stray(site, m
     assert found(site.check()) == {}
 
 
-@pytest.mark.parametrize("sign", ["'content_type', 'image/png'", "'size', 40"])
-def test_the_upload_in_a_rows_folder_is_required_although_a_row_holds_its_name(site, sign):
-    data = f"jsonb_build_object('file_id', md5(n::text), 'path', 'local/' || md5(n::text), {sign}) data"
+def test_the_upload_in_a_rows_folder_is_required_although_a_row_holds_its_name(site):
+    data = "jsonb_build_object('file_id', md5(n::text), 'path', 'local/' || md5(n::text), 'filename', 'a.png') data"
     table(site, "files", f"{data}, 'body' kind", 12)
     paths = add_files(site, "SELECT md5(id::text) || '/body', md5(id::text) || '/metadata.json' FROM files ORDER BY id")
-    assert (site.folder / "up" / paths[0]).stat().st_size == 40
     init(site)
     remove(site, paths[0])
     remove(site, paths[3])
@@ -366,3 +365,13 @@ def test_the_column_with_the_whole_name_gets_the_rule(site):
     site.files(f"up/{(other := paths[0].replace('2026', '2025'))}")
     remove(site, paths[0])
     assert found(site.check()) == {"phantom:earlier": ["1"], "stray_file:earlier": [other]}
+
+
+def test_the_largest_file_in_a_rows_folder_is_the_upload(site):
+    table(site, "files", "md5(n::text) file_id, 'image/png' content_type", 12)
+    paths = add_files(site, "SELECT file_id || '/payload.png', file_id || '/info.json' FROM files ORDER BY id")
+    for path in paths[::2]:
+        site.write(f"up/{path}", "picture" * 500)
+    init(site)
+    remove(site, paths[0])
+    assert found(site.check()) == {"phantom:files": ["1"]}

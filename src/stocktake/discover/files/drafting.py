@@ -149,7 +149,8 @@ def options_of(rule: LearntRule) -> Iterator[tuple[str, str | bool]]:
     if not files:
         return
     sample = rule.anchor.sample
-    sources = [source for source in sample.sources if EACH not in source]
+    # Of columns that agree today, the one with a longer name, such as `original_size`, may not describe what is stored.
+    sources = sorted((each for each in sample.sources if EACH not in each), key=lambda each: len(source_text(each)))
     of_one_file = [] if rule.anchor.has_several_values or is_a_folder else sources
     size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
     checksum = _checksum(rule, of_one_file, files)

@@ -6,6 +6,7 @@ An *anchor* is such a value by which a row can be told from a file's path: a fil
 import json
 import re
 import statistics
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from stocktake.db.snapshot import Row
 from stocktake.db.tables import INTEGER_TYPES, Column, Table
 from stocktake.discover import hints
 from stocktake.discover.database import Database
-from stocktake.discover.files.shapes import extension
+from stocktake.discover.files.shapes import extension, is_word
 from stocktake.files.template import EACH, Source, source_text
 
 SAMPLE_ROWS = 100
@@ -27,6 +28,7 @@ FEW_ROWS = 10  # of each unusual kind
 IS_FILLED = SQL("{column}::text <> ''")
 LIST_OF_NAMES = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
 _PART_OF_A_PATH = re.compile("[^\0\n\ud800-\udfff]{1,1024}")
+_MAY_BE_A_SECRET = re.compile("(?![A-Za-z]+[0-9]?$)[A-Za-z0-9]{24}")  # as a key, which a template would spell out
 _DEEPEST_KEY = 3  # deeper JSON is content, which `links` reads
 _MOST_SOURCES = 40  # from one JSON column, and from all parents of a table
 PROSE = re.compile(r"""<\w|\]\(|\s(\w+:)?/""")  # text with a link in it, which is no path itself
@@ -115,7 +117,7 @@ class Sample:
         found: list[Source] = []
         for name, texts in self.columns.items():
             documents = [document for text in texts if (document := _parsed(text)) is not None]
-            paths = dict.fromkeys(path for document in documents for path in _paths(document, ()))
+            paths = list(_paths(documents, ()))
             general = [path for path in paths if not any(_is_instance(path, other) for other in paths if EACH in other)]
             found += [(name, *path) for path in general[:_MOST_SOURCES]]
             if len(documents) < sum(map(bool, texts)):
@@ -124,13 +126,21 @@ class Sample:
 
     def parent_sources(self, hops: int = 2) -> list[Source]:
         found: list[Source] = []
-        if hops:
-            for name in self.columns:
-                if parent := self._parent(name):
-                    own = [source for source in parent.sources if len(source) == 1]
-                    inherited = [*own, *parent.parent_sources(hops - 1)]
-                    found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
+        for name in self.columns:
+            if hops and (parent := self._parent(name)):
+                own = [source for source in parent.sources if len(source) == 1]
+                inherited = [*own, *parent.parent_sources(hops - 1)]
+                found += [(name, *each) for each in inherited if parent.texts(each) != self.columns[name]]
         return sorted(found, key=len)[:_MOST_SOURCES]
+
+    def copies_its_parent(self, source: Source) -> bool:
+        """Whether most rows that these refer to hold the same value, as a row and its earlier versions do."""
+        for name, keys in self.columns.items():
+            if (parent := self._parent(name)) and not hints.keeps_old_versions(parent.table.name):
+                rows = zip(keys, self.texts(source), zip(*parent.columns.values(), strict=True), strict=True)
+                if 2 * len({key for key, text, theirs in rows if text and text in theirs}) > len(set(keys)):
+                    return not self.database.reference(self.table, source[0])
+        return False
 
     def separator(self, name: str) -> str | None:
         """What stands between the names, in a text column that holds lists of them."""
@@ -203,22 +213,31 @@ def _members(document: object) -> list[tuple[str, object]]:
     return list(document.items()) if isinstance(document, dict) else []
 
 
-def _paths(document: object, path: Source) -> Iterator[Source]:
-    """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one.
+def _paths(documents: Sequence[object], path: Source) -> Iterator[Source]:
+    """The paths to the documents' values. Members that are built alike, as the sizes of an image are, share one.
 
-    So do those whose keys are the names of files, which differ from row to row.
+    So do those whose keys are data, such as ids or the names of files, which differ from row to row.
     """
-    if isinstance(document, str):
+    if any(isinstance(each, str) for each in documents):
         yield path
-    elif len(path) < _DEEPEST_KEY:
-        members = _members(document)
+    containers = list(filter(None, map(_members, documents))) if len(path) < _DEEPEST_KEY else []
+    uses = Counter(name for members in containers for name, _ in members)
+    has_data_keys = len(containers) > 1 and _are_data(uses)
+    by_step = defaultdict(list)
+    for members in containers:
         keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
-        is_collection = len(members) > 1 and bool(set.intersection(*keys))
+        is_collection = has_data_keys or (len(members) > 1 and bool(set.intersection(*keys)))
         for name, value in members:
-            is_keyed_by_a_file = isinstance(value, dict) and extension(name)
-            step = EACH if is_collection or is_keyed_by_a_file else name
-            if step and step.isprintable() and not (step == EACH and EACH in path):
-                yield from _paths(value, (*path, step))
+            by_step[EACH if is_collection or (isinstance(value, dict) and extension(name)) else name].append(value)
+    for step, values in by_step.items():
+        if step and step.isprintable() and not _MAY_BE_A_SECRET.search(step) and not (step == EACH and EACH in path):
+            yield from _paths(values, (*path, step))
+
+
+def _are_data(uses: Counter[str]) -> bool:
+    """The keys that an application's author chose are words, or recur from row to row as a form's field numbers do."""
+    unique = sum(count == 1 and not is_word(key) for key, count in uses.items())
+    return 2 * unique > uses.total() and not any(count > 1 and is_word(key) for key, count in uses.items())
 
 
 def _is_instance(path: Source, general: Source) -> bool:

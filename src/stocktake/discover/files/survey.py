@@ -115,9 +115,9 @@ class Survey:
                     yield sample, name
 
     def _is_the_url_of_its_own_file(self, sample: Sample, name: str) -> bool:
-        """As a link, it would report a lost file a second time."""
+        """As a link, it would report a lost file a second time, and one that was replaced as broken."""
         trials = (trial for rule in self.learner.rules if rule.anchor.sample == sample for trial in rule.main)
         own = [(sample.columns[name][entry.row], paths[0]) for trial in trials for entry, paths in trial.files.items()]
         urls = {text for text, _ in own if text}
         repeating = {text for text, path in own if unquote(text.partition("?")[0]).endswith(f"/{base_name(path)}")}
-        return 2 * len(repeating) > len(urls) and not any(map(PROSE.search, urls))
+        return 2 * len(repeating) >= len(urls) > 0 and not any(map(PROSE.search, urls))

@@ -149,9 +149,13 @@ class Trial:
     @cached_property
     def has_recorded_sizes(self) -> bool:
         """Whether a column holds the sizes of its first few files."""
-        facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
-        columns, sizes = self.anchor.sample.columns.values(), [(row, each.size) for row, each in facts if each]
+        columns, sizes = self.anchor.sample.columns.values(), self.first_sizes()
         return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
+
+    def first_sizes(self) -> list[tuple[int, int]]:
+        """A few rows, each with the size of its file."""
+        facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
+        return [(row, each.size) for row, each in facts if each]
 
     def new_paths(self) -> set[str]:
         """Its files that nothing explains yet."""
@@ -183,9 +187,8 @@ class Trial:
         """A few namesakes in a scanner's folder must not make all the other files there stray."""
         place, shapes = self.place, set(map(folder_shape, self.new_paths()))
         is_foreign = shapes.isdisjoint(map(folder_shape, place.paths - place.unexplained))
-        return is_foreign and self.estimate_new() < 0.2 * place.count_unexplained(
-            lambda path: folder_shape(path) in shapes
-        )
+        in_those_folders = place.count_unexplained(lambda path: folder_shape(path) in shapes) if is_foreign else 0
+        return self.estimate_new() < 0.2 * in_those_folders
 
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)
@@ -262,13 +265,15 @@ def proposals(anchor: Anchor, place: Place, data_names: Collection[str]) -> list
 
 
 def trials_of(anchor: Anchor, place: Place, proposed: Sequence[Parts]) -> list[Trial]:
-    """Tries the proposals, and variants of them unless one is perfect. Leaves out those that would miss a loss."""
+    """Tries the proposals, and variants that may do better. Leaves out those that would miss a loss."""
     trials = {text: Trial(anchor, place, text) for text in map(alignment.written, proposed)}
-    if not any(trial.score == len(anchor.entries) and not trial.text.startswith("*") for trial in trials.values()):
-        for parts in proposed:
-            if (trial := trials[alignment.written(parts)]).files:
-                for text in _variants(trial, parts):
-                    trials.setdefault(text, Trial(anchor, place, text, order=1))
+    has_a_perfect_one = any(each.score == len(anchor.entries) and each.text[0] != "*" for each in trials.values())
+    for parts in proposed:
+        trial = trials[alignment.written(parts)]
+        # In a row's folder, the perfect one may be a description of the file that this one would find.
+        if not has_a_perfect_one or not (trial.is_in_name or trial.has_one_file_a_row):
+            for text in _variants(trial, parts):
+                trials.setdefault(text, Trial(anchor, place, text, order=1))
     found = (trial for trial in trials.values() if trial.files and not trial.is_whole_path)
     return [trial for trial in found if not (trial.is_too_loose or trial.lets_siblings_cover or trial.is_the_parents)]
 
@@ -358,8 +363,7 @@ def is_proved(trial: Trial) -> bool:
 
 def best_of(trials: Sequence[Trial]) -> list[Trial]:
     """The best of an anchor's trials, and then those that find the files of the rows that it leaves without one."""
-    proved = list(filter(is_proved, trials))
-    if not proved:
+    if not (proved := list(filter(is_proved, trials))):
         return []
     first = _of_the_original(proved)
     chosen, covered = [first], set(first.files)
@@ -405,7 +409,8 @@ def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
 
 
 def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
-    """It is the file whose size the row holds, or whose path fits the table, or that adds least to the row's value."""
+    """The row holds its size, its path fits the table, it is its folder's largest, or it adds least to the value."""
     added = re.sub(r"(?<=\.)(\w+|\*)$| ", "", base_name(trial.literals))  # such as `_small`, less the extension
     says_so = hints.is_original(trial.literals), not hints.is_optional(trial.literals)
-    return trial.has_recorded_sizes, likeness(trial), says_so, -len(added), trial.score
+    bulk = 0 if trial.is_in_name else sum(size for _, size in trial.first_sizes()).bit_length()
+    return trial.has_recorded_sizes, likeness(trial), says_so, bulk, -len(added), trial.score
