@@ -25,7 +25,7 @@ def test_a_finding_reads_as_a_sentence_with_examples_and_a_next_step(site):
 def test_a_row_that_is_too_new_to_be_called_missing_is_not_passed_over_in_silence(site):
     site.docs(["a", "slow"], ["a"], files_config("changed = 'made'"))
     site.sql("ALTER TABLE docs ADD made timestamptz DEFAULT now()")
-    assert "docs: 1 new row without a file, still within the grace period." in site.run("check").stdout
+    assert "docs: recent rows lack 1 file, still within the grace period." in site.run("check").stdout
 
 
 def test_twenty_units_are_listed_unless_all_are_asked_for(site):

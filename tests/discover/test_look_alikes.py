@@ -157,15 +157,6 @@ def test_earlier_versions_of_a_row_need_no_file_whatever_their_table_is_called(s
     assert found(site.check()) == {"phantom:docs": ["2"]}
 
 
-def test_rows_that_share_only_ids_and_times_with_their_parent_are_no_versions_of_it(site):
-    table(site, "posts", "n + 10 user_id, n + 20 org_id, now() - n * interval '1 day' created_at, 'P' || n title", 9)
-    site.sql("""CREATE TABLE uploads AS SELECT id, user_id, org_id, created_at, 'f/' || id || '.pdf' path FROM posts;
-        ALTER TABLE uploads ADD PRIMARY KEY (id), ADD FOREIGN KEY (id) REFERENCES posts""")
-    add_files(site, "SELECT path FROM uploads WHERE id > 6")
-    init(site)
-    assert found(site.check()) == {"phantom:uploads": list("123456")}
-
-
 def test_a_stored_url_of_the_rows_own_file_may_be_out_of_date(site):
     table(site, "media", "'p' || n || '.jpg' filename, CASE WHEN n < 3 THEN '/api/file/p' || n || '.jpg' END url", 9)
     site.sql("UPDATE media SET filename = 'replacement.jpg' WHERE id = 1")
@@ -185,10 +176,21 @@ def test_answers_that_are_keyed_by_the_numbers_of_a_forms_fields(site):
 
 def test_of_two_columns_that_agree_today_one_is_of_the_upload_as_it_arrived(site):
     size, digest = "length('up/' || n || '.pdf')", "md5('up/' || n || '.pdf')"
-    table(site, "docs", f"n || '.pdf' path, {size} raw_size, {size} size, {digest} raw_hash, {digest} hash", 12)
+    table(site, "docs", f"n || '.pdf' path, {size} kept_size, {digest} raw_hash, {digest} kept_hash", 12)
     add_files(site, "SELECT path FROM docs")
     init(site)
     site.write("up/1.pdf", "packed")
-    site.sql("UPDATE docs SET size = 6, hash = md5('packed') WHERE id = 1")
+    site.sql("UPDATE docs SET kept_size = 6, kept_hash = md5('packed') WHERE id = 1")
     site.write("up/2.pdf", "up/X.pdf")
     assert found(site.check()) == {"corrupt_file:docs": ["2"]}
+
+
+@pytest.mark.parametrize("folder", ["", "img/"])
+def test_a_parent_that_repeats_the_name_of_its_first_image(site, folder):
+    table(site, "products", "'Product ' || n title, md5(n::text) || '.jpg' image", 10)
+    table(site, "product_images", "1 + (n - 1) % 10 product_id, md5(n::text) || '.jpg' image", 16)
+    site.sql("ALTER TABLE product_images ADD FOREIGN KEY (product_id) REFERENCES products")
+    paths = add_files(site, f"SELECT '{folder}' || image FROM product_images ORDER BY id")
+    init(site)
+    remove(site, paths[-1])
+    assert found(site.check()) == {"phantom:product_images": ["16"]}

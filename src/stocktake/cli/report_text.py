@@ -30,7 +30,7 @@ def print_report(report: Report, config: Config, *, all_units: bool, recorded: b
         if pending := registry.details.get("pending_files"):
             say(f"{registry.code}: {plural(pending, 'new file')} without a row, still within the grace period.", "dim")
         if pending := registry.details.get("gap_parts", {}).get("pending_rows"):
-            say(f"{registry.code}: {plural(pending, 'new row')} without a file, still within the grace period.", "dim")
+            say(f"{registry.code}: recent rows lack {plural(pending, 'file')}, still within the grace period.", "dim")
     if keys := report.not_rechecked:
         advice = " Archive an issue whose check you have removed." if report.complete else ""
         say(f"Still open, and not checked again: {some_of(keys)}.{advice}", "yellow")

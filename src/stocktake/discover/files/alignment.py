@@ -380,9 +380,8 @@ def narrowest(parts: Parts) -> str:
 
 def alternatives(parts: Parts, *, is_distinctive: bool) -> Iterator[str]:
     """What else to try where a proposal misses some rows, or gives some more than one file."""
-    yield written(
-        PathPart(part.fallback, "field") if part.kind == "wildcard" and part.fallback else part for part in parts
-    )
+    narrowed = {part: PathPart(part.fallback, "field") for part in parts if part.kind == "wildcard" and part.fallback}
+    yield written(narrowed.get(part, part) for part in parts)
     yield narrowest(parts)
     loose = [at for at, part in enumerate(parts) if part.kind in ("word", "field")]
     name_start = _name_start(parts)

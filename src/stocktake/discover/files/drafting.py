@@ -149,11 +149,12 @@ def options_of(rule: LearntRule) -> Iterator[tuple[str, str | bool]]:
     if not files:
         return
     sample = rule.anchor.sample
-    # Of columns that agree today, the one with a longer name, such as `original_size`, may not describe what is stored.
-    sources = sorted((each for each in sample.sources if EACH not in each), key=lambda each: len(source_text(each)))
+    sources = [source for source in sample.sources if EACH not in source]
     of_one_file = [] if rule.anchor.has_several_values or is_a_folder else sources
     size = next((source for source in of_one_file if _holds_sizes(source, sample.texts(source), files)), None)
-    checksum = _checksum(rule, of_one_file, files)
+    # Where a row describes two forms of its file, `packed_hash` goes with `packed_size`.
+    form = source_text(size).removesuffix("size") if size else ""
+    checksum = _checksum(rule, sorted(of_one_file, key=lambda each: not source_text(each).startswith(form)), files)
     yield from ((name, source_text(found)) for name, found in (("size", size), ("checksum", checksum)) if found)
     every = (rule.place.facts(path) for path in paths.values())
     if not (size or checksum or is_a_folder) and all(facts.size for facts in every if facts):

@@ -200,10 +200,7 @@ class Learner:
         """Whether a row without its file is a fault. If in doubt it is not, and the files are the row's extras."""
         anchor, main = rule.anchor, rule.main[0]
         share = len(rule.found) / len(rule.tried)
-        # A row's folder has one main file, however many of the row's values lead there.
-        taken = {folder_of(path) for each in self.main_trials(anchor) if not each.is_in_name for path in each.paths}
-        is_a_second = not main.is_in_name and 2 * sum(folder_of(path) in taken for path in main.paths) > len(main.paths)
-        is_an_extra = main.is_derived or main.paths <= self._extras or is_a_second
+        is_an_extra = main.is_derived or main.paths <= self._extras
         if not main.is_whole_path and (is_an_extra or main.is_chance_in_a_foreign_folder()):
             return False
         if anchor.sounds_like_files or anchor.holds_file_names or main.is_whole_path:
@@ -266,12 +263,13 @@ def _is_one_of_many(trial: Trial) -> bool:
 def _precedence(chosen: Sequence[Trial]) -> tuple[object, ...]:
     """Of two anchors that lead to the same files, the first to be taken gets the rule."""
     main, anchor = chosen[0], chosen[0].anchor
-    is_log = hints.is_log(anchor.table.name)
-    is_history = hints.keeps_old_versions(anchor.table.name) or anchor.sample.copies_its_parent(anchor.source)
+    is_log, is_history = hints.is_log(anchor.table.name), hints.keeps_old_versions(anchor.table.name)
     doubts = is_log, main.is_derived, not main.is_in_name, anchor.is_label, not main.is_whole_path, is_history
     files = round(sum(trial.score * trial.scale for trial in chosen))
-    has_an_open_name = "*" in base_name(main.text).removesuffix(".*")
-    complexity = has_an_open_name, main.wildcards, -likeness(main), len(main.template.fields), len(anchor.source)
+    entry, (path, *_) = next(iter(main.files.items()))
+    holds_the_name = any(texts[entry.row] == base_name(path) for texts in anchor.sample.columns.values())
+    is_needlessly_open = holds_the_name and "*" in base_name(main.text).removesuffix(".*")
+    complexity = is_needlessly_open, main.wildcards, -likeness(main), len(main.template.fields), len(anchor.source)
     # The number of files is an estimate, by which a side table with some of the same values can come out ahead.
-    fit = not main.has_recorded_sizes, -files, not main.tells_rows_apart
-    return *doubts, *fit, *complexity, not anchor.sounds_like_files
+    fit = not main.has_recorded_sizes, -files, anchor.sample.copies_its_parent(anchor.source)
+    return *doubts, *fit, not main.tells_rows_apart, *complexity, not anchor.sounds_like_files

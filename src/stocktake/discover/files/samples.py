@@ -6,7 +6,7 @@ An *anchor* is such a value by which a row can be told from a file's path: a fil
 import json
 import re
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ FEW_ROWS = 10  # of each unusual kind
 IS_FILLED = SQL("{column}::text <> ''")
 LIST_OF_NAMES = re.compile(r"\.\w{2,5}\s*([,;|\n])\s*\S")
 _PART_OF_A_PATH = re.compile("[^\0\n\ud800-\udfff]{1,1024}")
-_MAY_BE_A_SECRET = re.compile("(?![A-Za-z]+[0-9]?$)[A-Za-z0-9]{24}")  # as a key, which a template would spell out
+_ID = re.compile("[0-9@]|.{20}")
 _DEEPEST_KEY = 3  # deeper JSON is content, which `links` reads
 _MOST_SOURCES = 40  # from one JSON column, and from all parents of a table
 PROSE = re.compile(r"""<\w|\]\(|\s(\w+:)?/""")  # text with a link in it, which is no path itself
@@ -117,7 +117,9 @@ class Sample:
         found: list[Source] = []
         for name, texts in self.columns.items():
             documents = [document for text in texts if (document := _parsed(text)) is not None]
-            paths = list(_paths(documents, ()))
+            rows = Counter(path for each in _without_ids(documents) for path in dict.fromkeys(_paths(each, ())))
+            # A long code that only one row has as a key may be a token, which a rule must not spell out.
+            paths = [path for path in rows if rows[path] > 1 or all(len(key) < 20 or is_word(key) for key in path)]
             general = [path for path in paths if not any(_is_instance(path, other) for other in paths if EACH in other)]
             found += [(name, *path) for path in general[:_MOST_SOURCES]]
             if len(documents) < sum(map(bool, texts)):
@@ -134,13 +136,18 @@ class Sample:
         return sorted(found, key=len)[:_MOST_SOURCES]
 
     def copies_its_parent(self, source: Source) -> bool:
-        """Whether most rows that these refer to hold the same value, as a row and its earlier versions do."""
-        for name, keys in self.columns.items():
-            if (parent := self._parent(name)) and not hints.keeps_old_versions(parent.table.name):
-                rows = zip(keys, self.texts(source), zip(*parent.columns.values(), strict=True), strict=True)
-                if 2 * len({key for key, text, theirs in rows if text and text in theirs}) > len(set(keys)):
-                    return not self.database.reference(self.table, source[0])
+        """Whether most rows repeat this value and two others of a row that they refer to, as earlier versions do."""
+        for parent in filter(None, map(self._parent, self.columns)):
+            shared = (self._content(row) & parent._content(row) for row in range(self.size))
+            copies = sum(text in both and len(both) > 2 for text, both in zip(self.texts(source), shared, strict=True))
+            if 2 * copies > self.size and not hints.keeps_old_versions(parent.table.name):
+                return True
         return False
+
+    def _content(self, row: int) -> set[str]:
+        """Without ids, times and flags, which any row may share with its parent."""
+        names = (name for name in self.columns if self.table.columns[name].category in "SN")
+        return {text for name in names if len(text := self.columns[name][row]) > 1 and not hints.refers_to_a_row(name)}
 
     def separator(self, name: str) -> str | None:
         """What stands between the names, in a text column that holds lists of them."""
@@ -213,31 +220,32 @@ def _members(document: object) -> list[tuple[str, object]]:
     return list(document.items()) if isinstance(document, dict) else []
 
 
-def _paths(documents: Sequence[object], path: Source) -> Iterator[Source]:
-    """The paths to the documents' values. Members that are built alike, as the sizes of an image are, share one.
+def _without_ids(documents: Sequence[object]) -> Sequence[object]:
+    """Objects are as good as lists if their keys are ids that differ from row to row, and their values are alike."""
+    members = [member for document in documents for member in _members(document)]
+    keys = {key for key, _ in members}
+    kinds = {bool(extension(value)) if isinstance(value, str) else type(value) for _, value in members}
+    are_ids = len(documents) > 2 and 2 * len(keys) > len(members) and all(map(_ID.search, keys))
+    is_a_list = are_ids and len(kinds) == 1 and list not in kinds
+    return [[value for _, value in _members(document)] for document in documents] if is_a_list else documents
 
-    So do those whose keys are data, such as ids or the names of files, which differ from row to row.
+
+def _paths(document: object, path: Source) -> Iterator[Source]:
+    """The paths to a document's values. Members that are built alike, as the sizes of an image are, share one.
+
+    So do those whose keys are the names of files, which differ from row to row.
     """
-    if any(isinstance(each, str) for each in documents):
+    if isinstance(document, str):
         yield path
-    containers = list(filter(None, map(_members, documents))) if len(path) < _DEEPEST_KEY else []
-    uses = Counter(name for members in containers for name, _ in members)
-    has_data_keys = len(containers) > 1 and _are_data(uses)
-    by_step = defaultdict(list)
-    for members in containers:
+    elif len(path) < _DEEPEST_KEY:
+        members = _members(document)
         keys = [set(value) if isinstance(value, dict) else set() for _, value in members]
-        is_collection = has_data_keys or (len(members) > 1 and bool(set.intersection(*keys)))
+        is_collection = len(members) > 1 and bool(set.intersection(*keys))
         for name, value in members:
-            by_step[EACH if is_collection or (isinstance(value, dict) and extension(name)) else name].append(value)
-    for step, values in by_step.items():
-        if step and step.isprintable() and not _MAY_BE_A_SECRET.search(step) and not (step == EACH and EACH in path):
-            yield from _paths(values, (*path, step))
-
-
-def _are_data(uses: Counter[str]) -> bool:
-    """The keys that an application's author chose are words, or recur from row to row as a form's field numbers do."""
-    unique = sum(count == 1 and not is_word(key) for key, count in uses.items())
-    return 2 * unique > uses.total() and not any(count > 1 and is_word(key) for key, count in uses.items())
+            is_keyed_by_a_file = isinstance(value, dict) and extension(name)
+            step = EACH if is_collection or is_keyed_by_a_file else name
+            if step and step.isprintable() and not (step == EACH and EACH in path):
+                yield from _paths(value, (*path, step))
 
 
 def _is_instance(path: Source, general: Source) -> bool:

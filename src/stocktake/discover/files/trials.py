@@ -149,13 +149,9 @@ class Trial:
     @cached_property
     def has_recorded_sizes(self) -> bool:
         """Whether a column holds the sizes of its first few files."""
-        columns, sizes = self.anchor.sample.columns.values(), self.first_sizes()
-        return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
-
-    def first_sizes(self) -> list[tuple[int, int]]:
-        """A few rows, each with the size of its file."""
         facts = ((entry.row, self.place.facts(paths[0])) for entry, paths in islice(self.files.items(), 3))
-        return [(row, each.size) for row, each in facts if each]
+        columns, sizes = self.anchor.sample.columns.values(), [(row, each.size) for row, each in facts if each]
+        return len(sizes) > 1 and any(all(values[row] == str(size) for row, size in sizes) for values in columns)
 
     def new_paths(self) -> set[str]:
         """Its files that nothing explains yet."""
@@ -409,8 +405,7 @@ def _are_two_files_of_a_row(trial: Trial, top: Trial) -> bool:
 
 
 def _signs_of_the_original(trial: Trial) -> tuple[object, ...]:
-    """The row holds its size, its path fits the table, it is its folder's largest, or it adds least to the value."""
+    """It is the file whose size the row holds, or whose path fits the table, or that adds least to the row's value."""
     added = re.sub(r"(?<=\.)(\w+|\*)$| ", "", base_name(trial.literals))  # such as `_small`, less the extension
     says_so = hints.is_original(trial.literals), not hints.is_optional(trial.literals)
-    bulk = 0 if trial.is_in_name else sum(size for _, size in trial.first_sizes()).bit_length()
-    return trial.has_recorded_sizes, likeness(trial), says_so, bulk, -len(added), trial.score
+    return trial.has_recorded_sizes, likeness(trial), says_so, -len(added), trial.score

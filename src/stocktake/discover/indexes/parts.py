@@ -81,10 +81,8 @@ def _may_join(found: FoundMirror, group: Sequence[FoundMirror]) -> bool:
 
 def _are_disjoint(group: Sequence[FoundMirror]) -> bool:
     """Collections that hold the same rows are versions of an index, and not parts of one."""
-    keys = []
-    for each in group:
-        if each.match:
-            keys.append({key for point in each.part.points for key in each.match.guess.keys_of(point)})
+    matched = [(each.match.guess, each.part.points) for each in group if each.match]
+    keys = [{key for point in points for key in guess.keys_of(point)} for guess, points in matched]
     return len(set().union(*keys)) >= 0.9 * sum(map(len, keys))
 
 

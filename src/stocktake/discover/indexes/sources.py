@@ -124,9 +124,8 @@ def qdrant_sources(place: str, surroundings: Surroundings) -> Iterator[IndexSamp
             stored = whole.sample(members, SAMPLE_POINTS)
             layout = _layout_of(stored[0].payload or {}) if stored else None
             points = [_flattened(point.payload or {}, layout, str(point.id)) for point in stored]
-            yield IndexSample(
-                name, {"qdrant": place, "collection": name}, layout, parts=[Part(points)], members=members
-            )
+            options = {"qdrant": place, "collection": name}
+            yield IndexSample(name, options, layout, parts=[Part(points)], members=members)
     except Unreadable as error:
         raise ConfigError(f"--qdrant: {error}.") from error
 
