@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import chain
 
-from stocktake.core.errors import ConfigError, Refused, Unreachable, Unreadable
+from stocktake.core.errors import ConfigError, Refused, Unreadable, unless_unreadable
 from stocktake.core.fingerprints import Fingerprints
 from stocktake.core.model import Coverage
 from stocktake.core.packing import Packed, Text, batches
@@ -263,12 +263,9 @@ def _add_derived_files(rows_by_path: dict[str, tuple[str, ...]], root: Root) -> 
 
 def _check(site: Site, registry: Registry) -> Outcome:
     outcome = Outcome()
-    try:
+    scope = Scope(registry.code)
+    with unless_unreadable(lambda error: outcome.fail(scope, f"its unused rows are not checked, because {error}")):
         _record(site, registry, _Usage(site, registry), outcome)
-    except Unreachable:
-        raise
-    except Unreadable as error:
-        outcome.fail(Scope(registry.code), f"its unused rows are not checked, because {error}")
     return outcome
 
 

@@ -14,7 +14,7 @@ from stocktake.core.config.blocks import Block
 from stocktake.core.config.files import FilesSettings
 from stocktake.core.config.registry import RelationSettings
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.core.errors import unless_unreadable
 from stocktake.core.model import Note
 from stocktake.db.inventory import Inventory
 from stocktake.db.queries import Queries
@@ -53,9 +53,7 @@ class FrameworkProposal:
     registered: set[int] = field(default_factory=set)  # the tables that have a registry with no further section
     columns: set[tuple[int, str]] = field(default_factory=set)  # those that already have a rule, by table
     explained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # paths, by watched root
-    file_tables: dict[str, Table] = field(
-        default_factory=dict
-    )  # by root that no registry names: a table with files there
+    file_tables: dict[str, Table] = field(default_factory=dict)  # by root that no registry names: one with files there
     link_prefixes: list[str] = field(default_factory=list)  # it checks the links whose prefix ends in one of these
     closed_schemas: set[str] = field(default_factory=set)  # any other table there is a finding
     coverage_ignore: list[str] = field(default_factory=list)
@@ -126,13 +124,8 @@ def look_for_files(
 
 def _values_if_readable(reader: Reader, table: Table, group: Composable, column: Composable) -> Iterator[Row]:
     """A table that cannot be read counts as empty here. It is `check` that reports it."""
-    try:
-        with reader.snapshot(table) as snapshot:
-            yield from snapshot.read(QUERIES["file_values"].format(table=table.source, group=group, column=column))
-    except Unreachable:
-        raise
-    except Unreadable:
-        return
+    with unless_unreadable(), reader.snapshot(table) as snapshot:
+        yield from snapshot.read(QUERIES["file_values"].format(table=table.source, group=group, column=column))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from stocktake.catalog.table import Catalog, CatalogEntry
 from stocktake.core.config.registry import RegistrySettings
 from stocktake.core.config.settings import Config
-from stocktake.core.errors import Unreachable, Unreadable
+from stocktake.core.errors import Unreadable, unless_unreadable
 from stocktake.core.model import Decisions, Memory
 from stocktake.db.inventory import Inventory
 from stocktake.db.reader import Reader
@@ -123,10 +123,6 @@ def _entries(catalog: Catalog, reader: Reader) -> dict[str, CatalogEntry]:
 
 def _read(listings: Listings, table: Table, read: Callable[[], _Listed]) -> _Listed | None:
     listings[table.qualified] = None
-    try:
+    with unless_unreadable(lambda error: listings.update({table.qualified: error})):
         return read()
-    except Unreachable:
-        raise
-    except Unreadable as error:
-        listings[table.qualified] = error
-        return None
+    return None

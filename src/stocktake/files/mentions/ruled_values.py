@@ -15,7 +15,7 @@ from psycopg.sql import Composable
 
 from stocktake.core.config.files import FilesSettings
 from stocktake.core.config.registry import LinkSettings
-from stocktake.core.errors import ConfigError, Unreachable, Unreadable
+from stocktake.core.errors import ConfigError, unless_unreadable
 from stocktake.core.packing import batches
 from stocktake.db.rows import Rows
 from stocktake.db.tables import Table
@@ -131,12 +131,9 @@ class RuledTable:
 
     def own_files(self, values: Collection[RuledValue]) -> dict[RuledValue, list[tuple[FileStore, str]]]:
         """Those of the values that a rule reads, in rows that have their files, each with those files."""
-        try:
+        with unless_unreadable():
             return self._own_files(values)
-        except Unreachable:
-            raise
-        except Unreadable:  # it cannot be told whether the rows have their files, so each value is a mention
-            return {}
+        return {}  # it cannot be told whether the rows have their files, so each value is a mention
 
     def _own_files(self, values: Collection[RuledValue]) -> dict[RuledValue, list[tuple[FileStore, str]]]:
         files: defaultdict[RuledValue, list[tuple[FileStore, str]]] = defaultdict(list)
