@@ -36,7 +36,7 @@ def pieces_of(pattern: str) -> list[str]:
 
 def fixed_folder(pattern: str) -> str:
     """The folder in which the first wildcard stands."""
-    start = pieces_of(pattern)[0]
+    start = _MARK.split(pattern, maxsplit=1)[0]
     return start[: start.rfind("/") + 1]
 
 
