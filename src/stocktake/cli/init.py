@@ -18,6 +18,7 @@ from stocktake.core.text import printable
 
 if TYPE_CHECKING:
     from stocktake.discover.draft import Draft
+    from stocktake.discover.files.place import Progress
     from stocktake.discover.proposal import Request
 
 
@@ -55,7 +56,7 @@ def init(
         _require_room(path, force=force)
     blank = Config().located(path.absolute().parent, Urls.from_environment())
     with output.progress("Looking at the database") as progress:
-        draft = propose(blank, _request(folders, qdrant, blank.folder)._replace(progress=progress))
+        draft = propose(blank, _request(folders, qdrant, blank.folder, progress))
     if show:
         output.print_utf8([draft.text()])
         _print_to_do(draft.attention)
@@ -72,7 +73,7 @@ def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: 
     config = load_config(path)
     before = after = path.read_bytes().decode()
     with output.progress("Looking at the database") as progress:
-        missing = propose_update(config, _request(folders, qdrant, config.folder)._replace(progress=progress))
+        missing = propose_update(config, _request(folders, qdrant, config.folder, progress))
     for code in missing.placeholders:
         if after == (after := without_section(after, code)):
             missing.attention.append(f"The root of registry.{code} has a rule now, so remove that registry.")
@@ -90,7 +91,9 @@ def _update(path: Path, folders: Sequence[str], qdrant: Sequence[str], *, show: 
     _print_to_do(missing.attention)
 
 
-def _request(folders: Sequence[str], qdrant: Sequence[str], config_folder: Path) -> "Request":
+def _request(
+    folders: Sequence[str], qdrant: Sequence[str], config_folder: Path, progress: "Progress | None"
+) -> "Request":
     from stocktake.discover.proposal import Request
     from stocktake.store.shared_tables import WRITTEN_COLUMNS
 
@@ -102,7 +105,7 @@ def _request(folders: Sequence[str], qdrant: Sequence[str], config_folder: Path)
                 f"--files: {folder} is not a folder{'' if os.path.lexists(folder) else ': it does not exist'}."
             )
     roots = [_as_configured(given, config_folder) for given in folders]
-    return Request(roots, [_as_configured(given, config_folder) for given in qdrant], WRITTEN_COLUMNS)
+    return Request(roots, [_as_configured(given, config_folder) for given in qdrant], WRITTEN_COLUMNS, progress)
 
 
 def _as_configured(given: str, config_folder: Path) -> str:

@@ -99,8 +99,8 @@ class _Proposal:
         self._progress(0, 0, "Looking for indexes")
         indexes = add_indexes(draft, database, self._config, self._request.qdrant)
         passed_over = known.own_tables | {table.oid for table in indexes}
-        nameless = [table for table in content if not draft.registry_of(table)]
-        nameless += [table for table in content if unit_names.has_only_secret_keys(database, table)]
+        sampled = (sample.table for sample in survey.samples.values())
+        nameless = [t for t in sampled if not draft.registry_of(t) or unit_names.has_only_secret_keys(database, t)]
         survey.learn(passed_over | {table.oid for table in nameless}, known.columns, tuple(known.link_prefixes))
         add_findings(draft, survey, known)
         relations.add_unenforced(draft, database, known.columns)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from stocktake.core.config.blocks import one_or_list
 from stocktake.core.text import some_of
 from stocktake.db.tables import Table, looks_secret, words
 from stocktake.discover import hints
@@ -59,7 +60,7 @@ def add_keys(draft: Draft, database: Database) -> None:
                     secret.append(registry.code)
                 registry.parts.clear()
             elif key and tuple(key) != registry.table.key and registry.has_rules and not registry.head.strings("key"):
-                registry.head.set("key", key[0] if len(key) == 1 else list(key), "names a row in reports")
+                registry.head.set("key", one_or_list(key), "names a row in reports")
     if secret:
         draft.attention.append(
             f"These tables are only counted, as their keys may be secrets that a report would show: {some_of(secret)}."

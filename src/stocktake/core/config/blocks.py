@@ -47,3 +47,8 @@ class Block:
         if isinstance(value, str):
             return [value]
         return list(map(str, value)) if isinstance(value, Sequence) else []
+
+
+def one_or_list(texts: Sequence[str]) -> Value | None:
+    """The plainest value of an option that takes text or a list of texts."""
+    return list(texts) if texts[1:] else next(iter(texts), None)

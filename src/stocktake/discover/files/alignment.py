@@ -390,9 +390,13 @@ def alternatives(parts: Parts, *, is_distinctive: bool) -> Iterator[str]:
     if is_distinctive:
         text = written(parts)
         yield f"**/{text}"
-        yield re.sub(r"(?<![^/])(\*/)+", "**/", text)
+        yield at_any_depth(text)
         if is_in_name(parts):
             yield f"**/{written(parts[name_start:])}"
+
+
+def at_any_depth(template: str) -> str:
+    return re.sub(r"(?<![^/])(\*/)+", "**/", template)
 
 
 def without_the_name(parts: Parts) -> str | None:

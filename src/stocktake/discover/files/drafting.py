@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL
 
-from stocktake.core.config.blocks import Block
+from stocktake.core.config.blocks import Block, one_or_list
 from stocktake.core.errors import Unreadable
 from stocktake.core.paths import base_name
 from stocktake.core.text import plural, some_of
@@ -61,7 +61,7 @@ def _add_rules(draft: Draft, survey: Survey) -> None:
         block = registry.part("files", root=place.root)
         block.set("root", None if registry.folder == place.store.location else place.root)
         prefixes = dict.fromkeys(prefix for trial in (*rule.main, *rule.owns) for prefix in trial.prefixes)
-        block.set("strip_prefix", _one_or_list(list(prefixes)))
+        block.set("strip_prefix", one_or_list(list(prefixes)))
         if rule.main:
             _add_main_file(draft, rule, block)
         elif anchor in survey.learner.spread:
@@ -87,7 +87,7 @@ def _add_main_file(draft: Draft, rule: LearntRule, block: Block) -> None:
     elif is_a_column and not anchor.has_several_values:
         block.set("column", anchor.text if anchor.source[1:] else anchor.column, evidence)
     else:
-        block.set("template", _one_or_list(texts), evidence)
+        block.set("template", one_or_list(texts), evidence)
     if condition := " AND ".join(each.sql for each in rule.exemptions if each.sql):
         block.set("where", condition, "the other rows have no file here")
         draft.attention.append(
@@ -128,10 +128,6 @@ def _add_link(draft: Draft, link: LearntLinks) -> None:
     block.set("column", link.column, evidence).set("prefix", link.prefix).set("root", root)
     block.set("to", f"{database.name(link.to)}.{link.to.key[0]}" if link.to else None)
     block.set("hosts", link.hosts or None)
-
-
-def _one_or_list(texts: Sequence[str]) -> str | Sequence[str] | None:
-    return texts if texts[1:] else next(iter(texts), None)
 
 
 class _File(NamedTuple):

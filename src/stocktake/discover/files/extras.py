@@ -170,8 +170,8 @@ def _extras(anchor: Anchor, place: Place, proposed: Sequence[Parts], main: Seque
         elif exact.is_mostly_new():
             text = alignment.extras_by_name(parts, has_extension=anchor.holds_file_names)
             by_name |= dict.fromkeys(_beside(text, each) for each in main if each.anchor == anchor and each.prefixes)
-            at_any_depth = re.sub(r"(?<![^/])(\*/)+", "**/", text) if anchor.is_distinctive else text
-            by_name |= dict.fromkeys(Trial(anchor, place, each) for each in (text, at_any_depth))
+            wider = alignment.at_any_depth(text) if anchor.is_distinctive else text
+            by_name |= dict.fromkeys(Trial(anchor, place, each) for each in (text, wider))
     named = [trial for trial in by_name if _is_proved(trial, has_a_rule=bool(main))]
     folders = [trial for trial in by_folder if trial.place == place and _is_the_rows_folder(trial)]
     return sorted(named, key=_rank) + sorted(folders, key=_rank)

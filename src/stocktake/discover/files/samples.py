@@ -138,16 +138,17 @@ class Sample:
     def copies_its_parent(self, source: Source) -> bool:
         """Whether most rows repeat this value and two others of a row that they refer to, as earlier versions do."""
         for parent in filter(None, map(self._parent, self.columns)):
-            shared = (self._content(row) & parent._content(row) for row in range(self.size))
+            shared = map(set.intersection, self._contents(), parent._contents())
             copies = sum(text in both and len(both) > 2 for text, both in zip(self.texts(source), shared, strict=True))
             if 2 * copies > self.size and not hints.keeps_old_versions(parent.table.name):
                 return True
         return False
 
-    def _content(self, row: int) -> set[str]:
-        """Without ids, times and flags, which any row may share with its parent."""
+    def _contents(self) -> list[set[str]]:
+        """Each row's values, without ids, times and flags, which any row may share with its parent."""
         names = (name for name in self.columns if self.table.columns[name].category in "SN")
-        return {text for name in names if len(text := self.columns[name][row]) > 1 and not hints.refers_to_a_row(name)}
+        columns = [self.columns[name] for name in names if not hints.refers_to_a_row(name)]
+        return [{texts[row] for texts in columns if len(texts[row]) > 1} for row in range(self.size)]
 
     def separator(self, name: str) -> str | None:
         """What stands between the names, in a text column that holds lists of them."""

@@ -182,9 +182,9 @@ class Trial:
     def is_chance_in_a_foreign_folder(self) -> bool:
         """A few namesakes in a scanner's folder must not make all the other files there stray."""
         place, shapes = self.place, set(map(folder_shape, self.new_paths()))
-        is_foreign = shapes.isdisjoint(map(folder_shape, place.paths - place.unexplained))
-        in_those_folders = place.count_unexplained(lambda path: folder_shape(path) in shapes) if is_foreign else 0
-        return self.estimate_new() < 0.2 * in_those_folders
+        if not shapes.isdisjoint(map(folder_shape, place.paths - place.unexplained)):
+            return False
+        return self.estimate_new() < 0.2 * place.count_unexplained(lambda path: folder_shape(path) in shapes)
 
     def is_mostly_new(self) -> bool:
         return 2 * len(self.new_paths()) > len(self.paths & self.place.paths)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from psycopg.sql import SQL, Composable, Identifier
 
-from stocktake.core.config.blocks import Block
+from stocktake.core.config.blocks import Block, one_or_list
 from stocktake.core.config.settings import Config
 from stocktake.core.errors import Unreadable
 from stocktake.core.text import plural
@@ -172,7 +172,7 @@ class _Writer:
         why = f"{match.share:.0%} of the keys tried are those of rows{library}."
         block = self._block(registry, source, part.name or source.name, f"{why} {doubt or ''}", active=not doubt)
         paths = [path for path in match.guess.paths if path]
-        block.set("filter", part.filter).set("key", paths[0] if len(paths) == 1 else paths or None)
+        block.set("filter", part.filter).set("key", one_or_list(paths))
         block.set("strip_prefix", match.guess.prefix or None).set("on", match.on).set("vector", source.vector)
         block.set("where", where, "few or none of the other rows have points")
         if text := match.text:
@@ -225,7 +225,7 @@ class _Writer:
         self._keys[registry.code] = rows
         names = [column.name for column in rows.key]
         if tuple(names) != rows.table.key:
-            registry.head.set("key", names[0] if len(names) == 1 else names, "the index names rows by this")
+            registry.head.set("key", one_or_list(names), "the index names rows by this")
 
     def _selection(self, found: FoundMirror, match: KeyMatch) -> tuple[str | None, float]:
         """The `where` that the indexed rows pass, and the share of the rows passing it that have a point."""
